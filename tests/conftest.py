@@ -1,0 +1,46 @@
+"""Fixtures that every test file may use."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gramian import _core
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+
+settings.register_profile(
+    "gramian",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("gramian")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of public data sets, which the repository does not carry."""
+    folder = Path(os.environ.get("GRAMIAN_REFERENCE_DATA") or CHECKOUT.parent / "shared" / "data")
+    if not folder.is_dir():
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"no reference data in {folder}; point GRAMIAN_REFERENCE_DATA at it")
+    return folder
+
+
+@pytest.fixture(params=_core.simd_targets())
+def simd(request):
+    """Run the test once on each SIMD target that this machine has."""
+    before = _core.simd_target()
+    _core.set_simd_target(request.param)
+    yield request.param
+    _core.set_simd_target(before)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
