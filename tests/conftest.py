@@ -11,6 +11,8 @@ from gramian import _core
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 
+os.environ["MPLBACKEND"] = "Agg"
+
 settings.register_profile(
     "gramian",
     derandomize=True,
