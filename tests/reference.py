@@ -133,7 +133,9 @@ def _solve(columns, y, weights=None, weight_kind="precision", intercept=True, ri
 
     df_resid = nobs - len(params)
     holds = df_resid > 0 and not ridge
+    # X may hold a constant of its own, or span one, as a full set of dummies does.
     has_constant = intercept or not all(centred.diagonal()[:p])
+    has_constant = has_constant or 1 - total * (mean[:p] @ inverse @ mean[:p]) < 1e-60
     tss = centred[p, p] if has_constant else sums[-1, -1]
     return Exact(
         params=np.array(params, float),
