@@ -98,11 +98,13 @@ def test_weighted_moments_of_the_data(data, rng):
     assert_allclose(fit.corr, covariance / np.outer(spread, spread), atol=1e-13)
 
 
-@pytest.mark.parametrize("condition", [1, 1e3, 1e8])
-def test_condition_number_ignores_units_and_offsets(rng, condition):
-    X, y = problem(rng, 200, 5, condition)
-    X = (X + 10) * [1e-9, 1, 1e3, 1e9, 1]
-    assert_allclose(gm.fit(X, y).condition_number, exact_fit(X, y).condition, rtol=0.1)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_condition_number_is_that_of_the_design(rng, intercept):
+    X, y, w = rng.normal(5, [1, 20, 0.1], (200, 3)), rng.normal(size=200), rng.uniform(1, 4, 200)
+    design = np.column_stack([np.ones(200), X])[:, 1 - intercept :] * np.sqrt(w)[:, None]
+    for ridge in (0, 3):
+        fit = gm.fit(X, y, weights=w, intercept=intercept, ridge=ridge)
+        assert fit.condition_number == pytest.approx(np.linalg.cond(design), rel=1e-11)
 
 
 @pytest.mark.parametrize("intercept", [True, False])

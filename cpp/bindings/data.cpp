@@ -1,0 +1,168 @@
+// Views of Python's arrays, and the faults that are found in them.
+#include <bit>
+
+#include "bindings/arrow.hpp"
+#include "gramian/solve/powers.hpp"
+
+namespace gramian::bindings {
+namespace {
+
+Type type_of(const py::dtype& dtype) {
+  const auto size = static_cast<unsigned>(dtype.itemsize());
+  const auto of_size = [size](Type narrowest) {
+    return static_cast<Type>(static_cast<int>(narrowest) + std::countr_zero(size));
+  };
+  switch (dtype.kind()) {
+    case 'f':
+      return size == 8   ? Type::f64
+             : size == 4 ? Type::f32
+             : size == 2 ? Type::f16
+                         : Type::long_double;
+    case 'i':
+      return of_size(Type::i8);
+    case 'u':
+    case 'b':
+      return of_size(Type::u8);
+    case 'm':
+    case 'M':
+      return Type::time;
+    default:
+      throw py::type_error("cannot fit values of dtype " + py::str(dtype).cast<std::string>());
+  }
+}
+
+Strided column_of(const py::array& array, py::ssize_t j) {
+  const py::ssize_t offset = array.ndim() == 2 ? j * array.strides(1) : 0;
+  return {static_cast<const std::byte*>(array.data()) + offset, array.strides(0)};
+}
+
+// Appends the columns of a View or an array, and returns their rows.
+std::int64_t append(py::handle source, std::vector<Column>& columns,
+                    std::vector<py::object>& owners) {
+  owners.push_back(py::reinterpret_borrow<py::object>(source));
+  if (!py::isinstance<py::array>(source)) {
+    const View& view = source.cast<const View&>();
+    columns.insert(columns.end(), view.columns.begin(), view.columns.end());
+    return view.rows;
+  }
+  const auto array = py::reinterpret_borrow<py::array>(source);
+  if (array.ndim() != 1 && array.ndim() != 2) throw py::value_error("need 1 or 2 dimensions");
+  const py::dtype dtype = array.dtype();
+  const Type type = type_of(dtype);
+  const bool swapped =
+      dtype.byteorder() == (std::endian::native == std::endian::little ? '>' : '<');
+  for (py::ssize_t j = 0; j < (array.ndim() == 2 ? array.shape(1) : 1); ++j) {
+    columns.push_back({type, swapped, {1}, {{0, array.shape(0), column_of(array, j), {}}}});
+  }
+  return array.shape(0);
+}
+
+View masked_view(const py::array& values, const std::optional<py::array>& mask) {
+  View view = view_of(values);
+  if (!mask) return view;
+  if (mask->itemsize() != 1 || !mask->attr("shape").equal(values.attr("shape"))) {
+    throw py::value_error("a mask must be boolean, and shaped as its values");
+  }
+  for (int j = 0; Column& column : view.columns) column.segments[0].mask = column_of(*mask, j++);
+  view.owners.push_back(*mask);
+  return view;
+}
+
+void check_rows(std::int64_t rows, std::int64_t expected) {
+  if (rows != expected) throw py::value_error("the columns' lengths differ");
+}
+
+View join(const py::list& parts) {
+  View view;
+  for (bool first = true; py::handle part : parts) {
+    const std::int64_t rows = append(part, view.columns, view.owners);
+    if (!std::exchange(first, false)) check_rows(rows, view.rows);
+    view.rows = rows;
+  }
+  return view;
+}
+
+void bind_view(py::module_& module) {
+  py::class_<View>(module, "View")
+      .def(py::init(&masked_view), "values"_a, "mask"_a = py::none())
+      .def_static("from_arrow", &view_of_arrow)
+      .def_static("join", &join)
+      .def_readonly("rows", &View::rows)
+      .def_property_readonly("width", [](const View& view) { return view.columns.size(); })
+      .def("scaled", [](View view, double numerator, double denominator) {
+        for (Column& column : view.columns) column.scale = Wide{numerator} / Wide{denominator};
+        return view;
+      });
+}
+
+void bind_data(py::module_& module) {
+  py::class_<PowerBasis>(module, "PowerBasis")
+      .def_readonly("degree", &PowerBasis::degree)
+      .def(py::pickle(
+          [](const PowerBasis& b) {
+            return std::tuple(b.degree, b.centre.hi, b.centre.lo, b.gain, b.rounding);
+          },
+          [](std::tuple<int, double, double, double, double> state) {
+            const auto [degree, hi, lo, gain, rounding] = state;
+            return PowerBasis{degree, {hi, lo}, gain, rounding};
+          }));
+  const auto one_predictor = [](const Data& data) {
+    if (data.x.size() != 1) throw py::value_error("a polynomial has one predictor");
+  };
+  py::class_<BoundData>(module, "Data")
+      .def(py::init([=](py::handle x, py::handle y, py::handle weights, bool drop_missing,
+                        std::optional<PowerBasis> basis) {
+        BoundData data(x, y, weights, drop_missing);
+        if ((data.basis = basis)) one_predictor(data);
+        return data;
+      }))
+      .def_property_readonly("rows", [](const BoundData& data) { return data.rows; })
+      .def("choose_basis", [=](const BoundData& data, int degree, int threads) {
+        one_predictor(data);
+        return unlocked([&] { return choose_basis(data, degree, threads); });
+      });
+}
+
+// _core.BadValue carries (fault, role, column, row).
+void bind_faults(py::module_& module) {
+  static py::handle error = py::exception<BadValue>(module, "BadValue", PyExc_ValueError).release();
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    constexpr const char* kFaults[]{"missing", "infinite", "negative", "magnitude"};
+    constexpr const char* kRoles[]{"X", "y", "weights"};
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const BadValue& bad) {
+      py::set_error(error, py::make_tuple(kFaults[static_cast<int>(bad.fault)],
+                                          kRoles[static_cast<int>(bad.role)], bad.column, bad.row));
+    }
+  });
+}
+
+const Topic topic("", [](py::module_& module) {
+  bind_view(module);
+  bind_data(module);
+  bind_faults(module);
+});
+
+}  // namespace
+
+View view_of(py::handle source) {
+  View view;
+  view.rows = append(source, view.columns, view.owners);
+  return view;
+}
+
+BoundData::BoundData(py::handle x_source, py::handle y_source, py::handle weight_source,
+                     bool drop) {
+  owners.reserve(3);
+  drop_missing = drop;
+  rows = append(x_source, x, owners);
+  if (!y_source.is_none()) check_rows(append(y_source, y, owners), rows);
+  if (weight_source.is_none()) return;
+  std::vector<Column> found;
+  check_rows(append(weight_source, found, owners), rows);
+  if (found.size() != 1) throw py::value_error("weights must be one column");
+  weights = std::move(found[0]);
+}
+
+}  // namespace gramian::bindings

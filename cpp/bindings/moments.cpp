@@ -1,0 +1,89 @@
+// Moments are immutable in Python, so that solutions and threads can share them.
+#include "bindings/common.hpp"
+#include "gramian/moments/accumulate.hpp"
+#include "gramian/solve/powers.hpp"
+
+namespace gramian::bindings {
+namespace {
+
+using Words = py::array_t<double, py::array::c_style>;
+
+py::dict state_of(const Moments& m) {
+  return py::dict("terms"_a = m.terms, "targets"_a = m.targets, "rows"_a = m.rows,
+                  "dropped"_a = m.dropped, "careful"_a = m.careful,
+                  "weight"_a = to_array(std::array{m.weight.hi, m.weight.lo, m.log_weight}),
+                  "mean"_a = to_array(m.mean.words()),
+                  "cross"_a = to_array(m.cross.packed().words()),
+                  "rounding"_a = to_array(m.rounding));
+}
+
+Moments from_state(const py::dict& state) {
+  const auto terms = state["terms"].cast<int>(), targets = state["targets"].cast<int>();
+  const auto rows = state["rows"].cast<std::int64_t>(),
+             dropped = state["dropped"].cast<std::int64_t>();
+  const auto words = [&](const char* key, std::int64_t size) {
+    const auto array = state[key].cast<Words>();
+    if (array.size() != size) throw py::value_error(std::string("wrong size for ") + key);
+    return std::vector<double>(array.data(), array.data() + size);
+  };
+  if (std::min(terms, targets) < 0 || std::max(terms, targets) > Moments::kMaxColumns ||
+      std::min(rows, dropped) < 0) {
+    throw py::value_error("impossible counts");
+  }
+  const std::int64_t count = terms + targets;
+  std::vector<double> cross = words("cross", count * (count + 1));
+  const std::vector<double> weight = words("weight", 3);
+  Moments m(terms, targets);
+  m.rows = rows;
+  m.dropped = dropped;
+  m.careful = state["careful"].cast<bool>();
+  m.weight = {weight[0], weight[1]};
+  m.log_weight = weight[2];
+  m.mean.words() = words("mean", 2 * count);
+  m.cross.packed().words() = std::move(cross);
+  m.rounding = words("rounding", count);
+  return m;
+}
+
+py::array_t<double> dense_cross(const Moments& m) {
+  Matrix dense(m.variables(), m.variables());
+  for (int i = 0; i < m.variables(); ++i) {
+    for (int j = 0; j <= i; ++j) dense[i][j] = dense[j][i] = m.cross(i, j).hi;
+  }
+  return to_array(dense);
+}
+
+const Topic topic("", [](py::module_& module) {
+  module.attr("MAX_COLUMNS") = Moments::kMaxColumns;
+  py::class_<Moments, std::shared_ptr<Moments>>(module, "Moments")
+      .def(py::init([](const BoundData& data, int threads) {
+        return unlocked([&] { return accumulate(data, threads); });
+      }))
+      .def_readonly("terms", &Moments::terms)
+      .def_readonly("targets", &Moments::targets)
+      .def_readonly("rows", &Moments::rows)
+      .def_readonly("dropped", &Moments::dropped)
+      .def_readonly("log_weight", &Moments::log_weight)
+      .def_readonly("careful", &Moments::careful)
+      .def_property_readonly("weight", [](const Moments& m) { return m.weight.hi; })
+      .def(
+          "mean",
+          [](const Moments& m) { return to_array(std::span(m.mean.words()).first(m.variables())); })
+      .def("cross", &dense_cross)
+      .def(
+          "__add__",
+          [](Moments total, const Moments& other) {
+            total.merge(other);
+            return total;
+          },
+          py::is_operator())
+      .def("select",
+           [](const Moments& m, const std::vector<int>& terms) { return m.select(terms); })
+      .def("in_plain_powers", &in_plain_powers)
+      .def("state", &state_of)
+      .def_static("from_state", &from_state)
+      .def(py::pickle(&state_of, &from_state));
+});
+
+}  // namespace
+}  // namespace gramian::bindings

@@ -1,0 +1,115 @@
+#include "gramian/input/column.hpp"
+
+namespace gramian {
+namespace {
+
+double from_half(std::uint16_t bits) {
+  const int exponent = (bits >> 10) & 31, fraction = bits & 1023;
+  double size = fraction * 0x1p-24;
+  if (exponent == 31) {
+    size = fraction ? kNaN : kInfinity;
+  } else if (exponent > 0) {
+    size = (fraction + 1024) * 0x1p-25 * (1u << exponent);
+  }
+  return bits >> 15 ? -size : size;
+}
+
+Wide from_long_double(long double value) {
+  const double hi = static_cast<double>(value);
+  return {hi, std::isfinite(hi) ? static_cast<double>(value - hi) : 0};
+}
+
+}  // namespace
+
+void Column::read_exactly(const Segment& segment, double* hi, double* lo) const {
+  const Strided from = segment.values;
+  const auto fill = [&](auto element) {
+    for (std::int64_t i = 0; i < segment.end - segment.begin; ++i) {
+      const Wide value = element(from.data + i * from.stride, i);
+      hi[i] = value.hi;
+      lo[i] = value.lo;
+    }
+  };
+  const bool native = visit_native(type, [&]<class T>(T) {
+    fill([&](const std::byte* at, std::int64_t) {
+      const T value = read<T>(at, swapped);
+      if constexpr (kLongInteger<T>) {
+        if (type == Type::time && static_cast<std::int64_t>(value) == kNotATime) return Wide{kNaN};
+        const Wide parts = halves(value);
+        return exact_sum(parts.hi, parts.lo);
+      } else {
+        return Wide{static_cast<double>(value)};
+      }
+    });
+  });
+  if (native) return;
+  fill([&](const std::byte* at, std::int64_t i) {
+    if (type == Type::bit) return Wide{static_cast<double>(from.bit(i))};
+    if (type == Type::f16) return Wide{from_half(read<std::uint16_t>(at, swapped))};
+    return from_long_double(read<long double>(at, swapped));
+  });
+}
+
+Wide Column::at(std::int64_t row) const {
+  Wide value;
+  for_each_segment(row, row + 1, [&](const Segment& segment) {
+    read_exactly(segment, &value.hi, &value.lo);
+    apply_mask(segment, &value.hi);
+  });
+  return scale.hi == 1 ? value : value * scale;
+}
+
+Column Column::slice(std::int64_t begin, std::int64_t end) const {
+  Column part{type, swapped, scale, {}};
+  for_each_segment(begin, end, [&](const Segment& segment) {
+    part.segments.push_back(
+        {segment.begin - begin, segment.end - begin, segment.values, segment.mask});
+  });
+  return part;
+}
+
+double Column::rounding() const {
+  if (type == Type::f64) return 0x1p-53;
+  if (type == Type::f32) return 0x1p-24;
+  if (type == Type::f16) return 0x1p-11;
+  if (type == Type::long_double) return std::numeric_limits<long double>::epsilon() / 2;
+  return 0x1p-100;  // Integers are exact; this covers the rounding of their means.
+}
+
+int Column::native_size() const {
+  int size = 0;
+  visit_native(type, [&](auto value) { size = sizeof value; });
+  return size;
+}
+
+bool apply_mask(const Segment& segment, double* values) {
+  const Strided mask = segment.mask;
+  if (!mask.data) return false;
+  const std::int64_t count = segment.end - segment.begin;
+  bool any = false;
+  // Most values are present, so both kinds of mask are passed over a word at a time.
+  for (std::int64_t i = 0; i < count; ++i) {
+    bool missing;
+    if (mask.is_bitmap()) {
+      const std::int64_t bit = mask.first_bit + i;
+      if (bit % 8 == 0 && mask.data[bit / 8] == std::byte{255}) {
+        i += 7;
+        continue;
+      }
+      missing = !mask.bit(i);
+    } else {
+      if (mask.stride == 1 && i + 8 <= count && read<std::uint64_t>(mask.data + i) == 0) {
+        i += 7;
+        continue;
+      }
+      missing = mask.data[i * mask.stride] != std::byte{0};
+    }
+    if (missing) {
+      values[i] = kNaN;
+      any = true;
+    }
+  }
+  return any;
+}
+
+}  // namespace gramian

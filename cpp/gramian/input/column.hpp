@@ -1,0 +1,74 @@
+// A view of one column of the caller's memory. It owns nothing.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "gramian/input/element.hpp"
+
+namespace gramian {
+
+// Element i is at data + i * stride; in a bitmap it is bit number first_bit + i.
+struct Strided {
+  const std::byte* data = nullptr;
+  std::ptrdiff_t stride = 0;
+  std::int64_t first_bit = -1;  // Negative unless this is a bitmap.
+
+  bool is_bitmap() const { return first_bit >= 0; }
+  Strided skip(std::int64_t count) const {
+    if (!data) return *this;
+    return is_bitmap() ? Strided{data, 0, first_bit + count}
+                       : Strided{data + count * stride, stride};
+  }
+  bool bit(std::int64_t i) const {
+    return (std::to_integer<int>(data[(first_bit + i) >> 3]) >> ((first_bit + i) & 7)) & 1;
+  }
+};
+
+// Consecutive rows in one buffer. An array is one segment; an Arrow column may be many.
+struct Segment {
+  std::int64_t begin = 0, end = 0;
+  Strided values;
+  // Optional. Bytes that are nonzero where a value is missing (NumPy), or a bitmap that is zero
+  // there (Arrow).
+  Strided mask;
+
+  Segment part(std::int64_t from, std::int64_t to) const {
+    return {from, to, values.skip(from - begin), mask.skip(from - begin)};
+  }
+};
+
+struct Column {
+  Type type = Type::f64;
+  bool swapped = false;  // Stored in the other byte order.
+  Wide scale{1};         // A value is the stored number times this: a time's tick, in user units.
+  std::vector<Segment> segments;
+
+  // The exact value, NaN where it is missing. Slow: loops go through a TileReader.
+  Wide at(std::int64_t row) const;
+  // Rows [begin, end), renumbered from 0.
+  Column slice(std::int64_t begin, std::int64_t end) const;
+  // The relative error with which the type holds a number.
+  double rounding() const;
+  // Bytes an element; 0 for the types that the processor does not read directly.
+  int native_size() const;
+
+  // Calls visit(segment) for the parts of the segments that make up rows [begin, end).
+  template <class Visit>
+  void for_each_segment(std::int64_t begin, std::int64_t end, Visit visit) const {
+    auto segment = std::partition_point(segments.begin(), segments.end(),
+                                        [begin](const Segment& s) { return s.end <= begin; });
+    for (; segment != segments.end() && segment->begin < end; ++segment) {
+      visit(segment->part(std::max(begin, segment->begin), std::min(end, segment->end)));
+    }
+  }
+
+  // The stored numbers of a segment exactly, before `scale` and without regard to the mask.
+  void read_exactly(const Segment& segment, double* hi, double* lo) const;
+};
+
+// Sets to NaN the values that the segment's mask marks as missing. True if there are any.
+bool apply_mask(const Segment& segment, double* values);
+
+}  // namespace gramian

@@ -1,0 +1,21 @@
+// Kernels that copy the caller's memory into a tile, converting and shifting on the way.
+#pragma once
+
+#include "gramian/input/column.hpp"
+#include "gramian/numeric/wide_array.hpp"
+#include "gramian/simd/target.hpp"
+
+namespace gramian {
+
+// Both take native types only, and return whether every value they wrote is finite.
+struct LoadKernels {
+  // out[i] = (stored[i] - shift) * scale. Only 64-bit integers may have a scale other than 1.
+  bool (*column)(Type type, bool swapped, const Strided& from, int rows, Wide shift, double scale,
+                 double* out);
+  // The same for `width` >= 2 columns that lie side by side in memory, as in a C-order array.
+  bool (*adjacent)(Type type, const Strided& from, int rows, int width, WideIn shifts, double* out,
+                   std::ptrdiff_t out_stride);
+};
+GRAMIAN_DISPATCH(LoadKernels, load_kernels)
+
+}  // namespace gramian

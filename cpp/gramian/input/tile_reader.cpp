@@ -1,0 +1,275 @@
+#include "gramian/input/tile_reader.hpp"
+
+#include <cstdlib>
+#include <utility>
+
+#include "gramian/parallel/interrupt.hpp"
+
+namespace gramian {
+namespace {
+
+// Whether `next` is stored `distance` elements to the right of `first`, row after row.
+bool lies_beside(const Column& first, const Column& next, int distance) {
+  const auto plain = [](const Column& column) {
+    return column.segments.size() == 1 && column.native_size() > 0 && !column.swapped &&
+           column.scale.hi == 1 && column.type != Type::time;
+  };
+  if (first.type != next.type || !plain(first) || !plain(next)) return false;
+  const Strided a = first.segments[0].values, b = next.segments[0].values;
+  const auto gap =
+      reinterpret_cast<std::uintptr_t>(b.data) - reinterpret_cast<std::uintptr_t>(a.data);
+  return a.stride == b.stride && gap == static_cast<std::uintptr_t>(distance) * first.native_size();
+}
+
+Wide in_stored_units(Wide shift, const Column& column) {
+  if (column.scale.hi == 1) return shift;
+  // A shift that was one of the column's values must come back as that very integer.
+  const Wide ticks = shift / column.scale;
+  const double whole = std::rint(ticks.hi);
+  const Wide nearest = exact_sum(whole, std::rint((ticks.hi - whole) + ticks.lo));
+  return std::abs((ticks - nearest).hi) <= 0x1p-100 * std::abs(ticks.hi) ? nearest : ticks;
+}
+
+int suitable_capacity(int columns) {
+  constexpr int kTileDoubles = 1 << 15;  // 256 KiB stays in the second-level cache.
+  return std::clamp(kTileDoubles / columns, kMaxLanes, 256) / kMaxLanes * kMaxLanes;
+}
+
+}  // namespace
+
+TileReader::TileReader(const Data& data, int capacity, Precision precision)
+    : data_(data),
+      capacity_(capacity > 0 ? capacity : suitable_capacity(1 + data.variables())),
+      shifts_(data.variables()),
+      stored_shifts_(1 + data.variables()) {
+  tile_.columns = 1 + data.variables();
+  // An odd number of cache lines apart, so that columns do not compete for one cache set.
+  const auto rows = static_cast<int>(std::min<std::int64_t>(capacity_, data.rows));
+  tile_.stride = (ceil_div(rows, kMaxLanes) | 1) * kMaxLanes;
+  const std::ptrdiff_t size = tile_.stride * tile_.columns;
+  storage_.resize(precision == Precision::careful ? 2 * size : size);
+  tile_.values = storage_.data();
+  if (precision == Precision::careful) {
+    tile_.low = tile_.values + size;
+    zeros_ = WideArray(tile_.columns);
+  }
+  runs_.reserve(3);
+  if (data.weights) add_runs(&*data.weights, 1, 0);
+  add_runs(data.x.data(), static_cast<int>(data.x.size()), 1);
+  add_runs(data.y.data(), data.targets(), 1 + data.terms());
+  if (data.basis) stored_shifts_.set(1, in_stored_units(data.basis->centre, data.x[0]));
+}
+
+void TileReader::add_runs(const Column* columns, int count, int slot) {
+  for (int j = 0; j < count;) {
+    int width = 1;
+    while (j + width < count && lies_beside(columns[j], columns[j + width], width)) ++width;
+    runs_.push_back({columns + j, width, slot + j});
+    j += width;
+  }
+}
+
+void TileReader::set_shifts(WideIn shifts) {
+  for (int j = 0; j < data_.variables(); ++j) {
+    shifts_.set(j, shifts[j]);
+    if (const Column* column = data_.source(j)) {
+      stored_shifts_.set(1 + j, in_stored_units(shifts[j], *column));
+    }
+  }
+}
+
+bool TileReader::shift_to_sample(std::int64_t begin, std::int64_t end) {
+  constexpr int kSample = 16;
+  WideArray shifts(data_.variables());
+  set_shifts(shifts.begin());
+  int usable[kSample], found = 0;
+  std::int64_t first = begin;
+  for (int count = std::min(kSample, capacity_); found == 0; count = capacity_) {
+    if (first >= end) return false;
+    load_unweighted(first, static_cast<int>(std::min<std::int64_t>(count, end - first)));
+    for (int i = 0; i < tile_.rows && found < kSample; ++i) {
+      if (tile_.column(0)[i] != 0) usable[found++] = i;
+    }
+    if (found == 0) first += count;
+  }
+  for (int j = 0; j < data_.variables(); ++j) {
+    const double* values = tile_.column(1 + j);
+    double mean = 0;
+    for (int k = 0; k < found; ++k) mean += values[usable[k]];
+    mean /= found;
+    int best = usable[0];
+    double nearest = kInfinity;
+    for (int k = 0; k < found; ++k) {
+      const double distance = std::abs(values[usable[k]] - mean);
+      best = distance < nearest ? usable[k] : best;
+      nearest = std::min(distance, nearest);
+    }
+    if (tile_.low) {
+      shifts.set(j, tile_.wide_column(1 + j)[best]);
+    } else {
+      const Column* column = data_.source(j);
+      shifts.set(j, column ? column->at(first + best) : Wide{values[best]});
+    }
+  }
+  set_shifts(shifts.begin());
+  return true;
+}
+
+bool TileReader::load_segment(const Column& column, const Segment& segment, int slot, int offset) {
+  const auto count = static_cast<int>(segment.end - segment.begin);
+  double* const out = tile_.column(slot) + offset;
+  const int size = column.native_size();
+  if (tile_.low) {
+    double* const low = tile_.wide_column(slot).lo + offset;
+    if (size == 0 || (size == 8 && column.type != Type::f64)) {
+      column.read_exactly(segment, out, low);
+      return false;
+    }
+    std::fill_n(low, count, 0.0);
+    return load_.column(column.type, column.swapped, segment.values, count, {}, 1, out);
+  }
+  const Wide shift = stored_shifts_[slot];
+  if (size == 8 || (size > 0 && column.scale.hi == 1)) {
+    return load_.column(column.type, column.swapped, segment.values, count, shift, column.scale.hi,
+                        out);
+  }
+  double low[kMaxRows];
+  column.read_exactly(segment, out, low);
+  for (int i = 0; i < count; ++i) {
+    out[i] = ((out[i] - shift.hi) + (low[i] - shift.lo)) * column.scale.hi;
+  }
+  return false;
+}
+
+// True if the values are known to be finite.
+bool TileReader::load_run(const Run& run, std::int64_t first) {
+  const Column& leader = run.columns[0];
+  const bool long_integers = leader.type == Type::i64 || leader.type == Type::u64;
+  const bool together = run.width > 1 && !(tile_.low && long_integers);
+  bool finite = true;
+  if (together) {
+    const WideIn shifts = (tile_.low ? zeros_ : stored_shifts_).begin() + run.slot;
+    finite = load_.adjacent(leader.type, leader.segments[0].values.skip(first), tile_.rows,
+                            run.width, shifts, tile_.column(run.slot), tile_.stride);
+    if (tile_.low) std::fill_n(tile_.wide_column(run.slot).lo, run.width * tile_.stride, 0.0);
+  }
+  for (int j = 0; j < run.width; ++j) {
+    const Column& column = run.columns[j];
+    if (together && !column.segments[0].mask.data) continue;
+    column.for_each_segment(first, first + tile_.rows, [&](const Segment& segment) {
+      const auto offset = static_cast<int>(segment.begin - first);
+      if (!together) finite &= load_segment(column, segment, run.slot + j, offset);
+      if (segment.mask.data) finite &= !apply_mask(segment, tile_.column(run.slot + j) + offset);
+    });
+  }
+  return finite;
+}
+
+void TileReader::reset_weights() {
+  if (data_.weights || ones_ == tile_.rows) return;
+  std::fill_n(tile_.column(0), tile_.rows, 1.0);
+  if (tile_.low) std::fill_n(tile_.low, tile_.rows, 0.0);
+  ones_ = tile_.rows;
+}
+
+Tile& TileReader::load_unweighted(std::int64_t first, int count) {
+  checkpoint(std::int64_t{count} * tile_.columns * 8);
+  tile_.rows = count;
+  tile_.padded_rows = round_up(count, kMaxLanes);
+  tile_.tally = {};
+  reset_weights();
+  bool finite = true;
+  for (const Run& run : runs_) finite &= load_run(run, first);
+  for (int j = 0; j < tile_.columns && count < tile_.padded_rows; ++j) {
+    for (int i = count; i < tile_.padded_rows; ++i) {
+      tile_.column(j)[i] = 0;
+      if (tile_.low) tile_.wide_column(j).lo[i] = 0;
+    }
+  }
+  if (!finite) {
+    // The columns of the higher powers are not loaded, and hold what the last tile left.
+    for (int k = 2; data_.basis && k <= data_.terms(); ++k)
+      std::fill_n(tile_.column(k), count, 0.0);
+    const int ones = std::exchange(ones_, -1);
+    if (!prepare_.sweep(tile_, data_.drop_missing)) report_fault(first);
+    if (tile_.tally.dropped == 0) ones_ = ones;
+  }
+  if (!data_.weights) {
+    tile_.tally.rows = count - tile_.tally.dropped;
+    tile_.tally.weight = static_cast<double>(tile_.tally.rows);
+  } else if (!prepare_.take_roots(tile_)) {
+    report_fault(first);
+  }
+  if (tile_.low) {
+    for (const Run& run : runs_) {
+      for (int j = 0; j < run.width && run.slot > 0; ++j) {
+        prepare_.shift_carefully(tile_.wide_column(run.slot + j), tile_.padded_rows,
+                                 stored_shifts_[run.slot + j], run.columns[j].scale);
+      }
+    }
+  }
+  if (data_.basis) prepare_.take_powers(tile_, data_.terms(), data_.basis->gain, shifts_.begin());
+  return tile_;
+}
+
+Tile& TileReader::load(std::int64_t first, int count) {
+  load_unweighted(first, count);
+  if (data_.weights || (tile_.low && tile_.tally.rows < tile_.padded_rows)) prepare_.weigh(tile_);
+  return tile_;
+}
+
+Tile& TileReader::weigh(double* factors) {
+  double* const roots = tile_.column(0);
+  std::fill(factors + tile_.rows, factors + tile_.padded_rows, 0.0);
+  for (int i = 0; i < tile_.padded_rows; ++i) roots[i] *= roots[i] * factors[i];
+  ones_ = -1;
+  if (!prepare_.take_roots(tile_)) throw std::invalid_argument("a weight factor is negative");
+  prepare_.weigh(tile_);
+  return tile_;
+}
+
+Lookahead TileReader::lookahead(std::int64_t first) {
+  strips_.clear();
+  for (const Run& run : runs_) {
+    run.columns[0].for_each_segment(first, std::min(first + 1, data_.rows), [&](const Segment& at) {
+      const std::ptrdiff_t step = std::abs(at.values.stride);
+      if (step > 16 * run.width) return;  // Most of that memory belongs to other columns.
+      auto address = reinterpret_cast<std::uintptr_t>(at.values.data);
+      if (at.values.stride < 0) address -= step * capacity_;
+      for (std::ptrdiff_t k = 0; k < step; k += 8) strips_.push_back(address + k * capacity_);
+    });
+  }
+  return {strips_.data(), static_cast<int>(strips_.size())};
+}
+
+// Finds the tile's first fault in the caller's own numbers.
+void TileReader::report_fault(std::int64_t first) const {
+  using Fault = BadValue::Fault;
+  using Role = BadValue::Role;
+  std::optional<BadValue> overflow;
+  for (int i = 0; i < tile_.rows; ++i) {
+    const std::int64_t row = first + i;
+    const double weight = data_.weights ? data_.weights->at(row).hi : 1;
+    if (weight < 0) throw BadValue(Fault::negative, Role::weights, 0, row);
+    for (const Run& run : runs_) {
+      const Role role = run.slot == 0               ? Role::weights
+                        : run.slot <= data_.terms() ? Role::x
+                                                    : Role::y;
+      const int base = role == Role::weights ? 0 : role == Role::x ? 1 : 1 + data_.terms();
+      for (int j = 0; j < run.width; ++j) {
+        const double value = run.columns[j].at(row).hi;
+        const int column = run.slot + j - base;
+        if (std::isinf(value)) throw BadValue(Fault::infinite, role, column, row);
+        if (std::isnan(value) && weight != 0 && !data_.drop_missing) {
+          throw BadValue(Fault::missing, role, column, row);
+        }
+        if (!overflow && std::isfinite(value) && !std::isfinite(tile_.column(run.slot + j)[i])) {
+          overflow.emplace(Fault::magnitude, role, column, row);
+        }
+      }
+    }
+  }
+  throw overflow.value_or(BadValue(Fault::magnitude, Role::x, 0));
+}
+
+}  // namespace gramian

@@ -1,0 +1,199 @@
+#include "gramian/moments/accumulate.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "gramian/input/chunks.hpp"
+#include "gramian/input/tile_reader.hpp"
+#include "gramian/moments/accuracy.hpp"
+#include "gramian/numeric/products.hpp"
+
+namespace gramian {
+namespace {
+
+// Up to this many products the careful kernel costs no more than testing the fast one's result.
+constexpr double kAlwaysCareful = 2e4;
+
+struct Sums {
+  Moments moments;
+  // Each variable's sum of squares about its shifts: the scale of its rounding errors.
+  std::vector<double> error_scale;
+};
+
+// Rounding errors grow with the terms that one lane adds before the lanes go to double-double.
+int tile_rows(const ProductKernel& kernel, int columns, Precision precision) {
+  if (const char* text = std::getenv("GM_ROWS")) return std::atoi(text);
+  if (precision == Precision::careful) return 32 * kernel.lanes;
+  return std::min(64 * kernel.lanes, columns <= 24 ? 256 : 512);
+}
+
+// One thread's means of summing chunks.
+class ChunkSummer {
+ public:
+  ChunkSummer(const Data& data, Precision precision, const Reweigh& reweigh)
+      : data_(data),
+        careful_(precision == Precision::careful),
+        kernel_(careful_ ? product_kernels().careful : product_kernels().fast),
+        reweigh_(reweigh),
+        reader_(data, tile_rows(kernel_, 1 + data.variables(), precision), precision),
+        products_(1 + data.variables(), kernel_) {}
+
+  Sums sum(std::int64_t begin, std::int64_t end) {
+    Sums sums{Moments(data_.terms(), data_.targets()), std::vector<double>(data_.variables())};
+    reader_.shift_to_sample(begin, end);
+    // A shift far from the mean costs digits in centring; the mean just found is a better one.
+    // Each round gains 16 digits, which even the most unequal weights exhaust in a few.
+    const double allowed = careful_ ? 6 : 16;
+    for (int round = 0; round < 8; ++round) {
+      centre(add_tiles(begin, end), sums);
+      bool central = true;
+      for (int j = 0; j < data_.variables(); ++j) {
+        central &= !(sums.error_scale[j] > allowed * sums.moments.cross(j, j).hi);
+      }
+      if (central) break;
+      reader_.set_shifts(sums.moments.mean.begin());
+    }
+    return sums;
+  }
+
+ private:
+  Tally add_tiles(std::int64_t begin, std::int64_t end) {
+    if (std::exchange(used_, true)) products_.clear();
+    Tally tally;
+    for (std::int64_t first = begin; first < end;) {
+      const int count = reader_.rows_from(first, end);
+      const Tile& tile = reweigh_ ? load_reweighed(first, count) : reader_.load(first, count);
+      first += count;
+      products_.add(tile, first < end ? reader_.lookahead(first) : Lookahead{});
+      tally += tile.tally;
+    }
+    return tally;
+  }
+
+  const Tile& load_reweighed(std::int64_t first, int count) {
+    alignas(64) double factors[TileReader::kMaxRows];
+    reweigh_(reader_.load_unweighted(first, count), first, reader_.shifts().begin(), factors);
+    return reader_.weigh(factors);
+  }
+
+  // With s the sums of the shifted values: mean = shift + s / W, cross = products - s s' / W.
+  void centre(const Tally& tally, Sums& sums) const {
+    Moments& moments = sums.moments;
+    moments.rows = tally.rows;
+    moments.dropped = tally.dropped;
+    if (tally.rows == 0) return;
+    const int count = data_.variables();
+    WideArray row(1 + count), offsets(count);
+    products_.read_row(0, row.begin());
+    // The plain sum of whole weights is exact, where that of their rounded roots' squares is not.
+    moments.weight = careful_ || row[0].hi == tally.weight ? row[0] : whole(row[0], tally.weight);
+    moments.log_weight = tally.log_weight;
+    moments.careful = careful_;
+    for (int j = 0; j < count; ++j) {
+      products_.read_row(1 + j, row.begin());
+      offsets.set(j, row[0] / moments.weight);
+      moments.mean.set(j, reader_.shifts()[j] + offsets[j]);
+      sums.error_scale[j] = row[1 + j].hi;
+      const WideOut cross = moments.cross.row(j);
+      std::copy_n(row.begin().hi + 1, j + 1, cross.hi);
+      std::copy_n(row.begin().lo + 1, j + 1, cross.lo);
+      add_scaled(cross, -row[0], offsets.begin(), j + 1);
+      if (cross[j].hi < 0) cross.set(j, {});
+      const Column* column = data_.source(j);
+      moments.rounding[j] = column ? column->rounding() : data_.basis->rounding;
+    }
+  }
+
+  static Wide whole(Wide from_roots, double plain) {
+    const bool close = std::abs(plain - from_roots.hi) <= 0x1p-48 * plain;
+    return close && plain == std::rint(plain) && plain < 0x1p44 ? Wide{plain} : from_roots;
+  }
+
+  const Data& data_;
+  const bool careful_;
+  const ProductKernel& kernel_;
+  const Reweigh& reweigh_;
+  TileReader reader_;
+  ProductSums products_;
+  bool used_ = false;
+};
+
+Sums sum_chunks(const Data& data, Precision precision, int requested, const Reweigh& reweigh) {
+  const double pairs = square(data.variables() + 1) / 2;
+  const double row_cost = load_cost(data.variables()) + pairs / 45;
+  const Chunks chunks(data.rows, precision == Precision::careful ? 4 * row_cost : row_cost,
+                      2000 + 4 * pairs);
+  if (chunks.count() <= 1) return ChunkSummer(data, precision, reweigh).sum(0, data.rows);
+  const int threads = chunks.threads(requested);
+  std::vector<std::unique_ptr<ChunkSummer>> summers(threads);
+  std::optional<Sums> total;
+  reduce_in_order(
+      chunks.count(), threads,
+      [&](int worker, std::int64_t chunk) {
+        auto& summer = summers[worker];
+        if (!summer) summer = std::make_unique<ChunkSummer>(data, precision, reweigh);
+        return summer->sum(chunks.begin(chunk), chunks.end(chunk));
+      },
+      [&](Sums&& part) {
+        if (!total) return void(total = std::move(part));
+        total->moments.merge(part.moments);
+        for (int j = 0; j < data.variables(); ++j) total->error_scale[j] += part.error_scale[j];
+      });
+  return std::move(*total);
+}
+
+// A variable whose squares all underflow looks constant. Where that could be, looks at its
+// values, and leaves a trace that the solver refuses unless larger values are merged in.
+void mark_underflow(const Data& data, Moments& moments) {
+  Data suspects{data.rows, {}, {}, data.weights, {}, true};
+  std::vector<int> variables;
+  for (int j = 0; j < moments.variables() && moments.rows > 0; ++j) {
+    const double last_bit =
+        std::sqrt(moments.weight.hi / moments.rows) * moments.mean[j].hi * 1e-20;
+    if (moments.cross(j, j).hi > 0 || square(last_bit) > Moments::kSmallest) continue;
+    const Column* column = data.source(j);
+    if (!column || (column->rounding() < 1e-25 && !data.weights)) continue;  // Powers, integers.
+    suspects.x.push_back(*column);
+    variables.push_back(j);
+  }
+  if (variables.empty()) return;
+  TileReader reader(suspects);
+  WideArray means(std::ssize(variables));
+  for (int k = 0; k < means.size(); ++k) means.set(k, moments.mean[variables[k]]);
+  reader.set_shifts(means.begin());
+  for (std::int64_t first = 0; first < data.rows; first += reader.capacity()) {
+    const Tile& tile = reader.load_unweighted(first, reader.rows_from(first, data.rows));
+    for (int k = 0; k < means.size(); ++k) {
+      const double *roots = tile.column(0), *values = tile.column(1 + k);
+      double tiny = 0;
+      for (int i = 0; i < tile.rows; ++i) {
+        if (values[i] != 0 && roots[i] != 0 && std::abs(values[i] * roots[i]) < 1e-135) tiny = 1;
+      }
+      if (tiny != 0) moments.cross.set(variables[k], variables[k], {Moments::kUnderflow});
+    }
+  }
+}
+
+}  // namespace
+
+Moments accumulate_roughly(const Data& data, int threads) {
+  Moments moments = sum_chunks(data, Precision::fast, threads, nullptr).moments;
+  moments.check_overflow();
+  mark_underflow(data, moments);
+  return moments;
+}
+
+Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
+  const double products = static_cast<double>(data.rows) * square(data.variables() + 1);
+  const bool try_fast = products > kAlwaysCareful && data.rows > data.variables();
+  Sums sums = sum_chunks(data, try_fast ? Precision::fast : Precision::careful, threads, reweigh);
+  sums.moments.check_overflow();
+  if (try_fast && !fast_sums_suffice(sums.moments, sums.error_scale)) {
+    sums = {};
+    sums = sum_chunks(data, Precision::careful, threads, reweigh);
+  }
+  mark_underflow(data, sums.moments);
+  return std::move(sums.moments);
+}
+
+}  // namespace gramian

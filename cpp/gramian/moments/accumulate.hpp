@@ -1,0 +1,24 @@
+// From data to moments, by the fast kernel where that keeps every promised digit.
+#pragma once
+
+#include <functional>
+
+#include "gramian/input/data.hpp"
+#include "gramian/moments/moments.hpp"
+#include "gramian/numeric/tile.hpp"
+
+namespace gramian {
+
+// Multiplies the weights of a tile's rows by factors of its own, which may depend on the rows'
+// values. It gets the tile unweighted, its variables shifted by `shifts`, and writes each row's
+// factor, finite and at least 0. It runs on any thread, and may see a row more than once.
+using Reweigh =
+    std::function<void(const Tile& tile, std::int64_t first_row, WideIn shifts, double* factors)>;
+
+// The same bits for any `threads` (0: the default). Throws BadValue.
+Moments accumulate(const Data& data, int threads = 0, const Reweigh& reweigh = nullptr);
+
+// By the fast kernel alone: right for the means and spreads, but maybe not for a fit.
+Moments accumulate_roughly(const Data& data, int threads = 0);
+
+}  // namespace gramian

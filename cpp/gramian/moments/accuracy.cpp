@@ -1,0 +1,39 @@
+#include "gramian/moments/accuracy.hpp"
+
+#include <algorithm>
+
+#include "gramian/numeric/cholesky.hpp"
+
+namespace gramian {
+namespace {
+
+constexpr double kLeastEigenvalue = 1e-3;
+constexpr double kLeastUnexplained = 1e-6;
+
+}  // namespace
+
+bool fast_sums_suffice(const Moments& moments, std::span<const double> error_scale) {
+  // A constant was shifted to exact zeros, and has no error: it gets a scale of 0.
+  std::vector<double> scales(moments.variables());
+  for (int j = 0; j < moments.variables(); ++j) {
+    const double squares = std::max(error_scale[j], moments.cross(j, j).hi);
+    scales[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
+  }
+  const Cholesky factor(moments.cross, std::span(scales).first(moments.terms), kLeastEigenvalue);
+  if (!factor.well_conditioned()) return false;
+  std::vector<double> v(moments.terms);
+  for (int y = moments.terms; y < moments.variables(); ++y) {
+    if (scales[y] == 0) continue;
+    for (int j = 0; j < moments.terms; ++j) v[j] = moments.cross(y, j).hi * scales[y] * scales[j];
+    factor.forward(v);
+    double unexplained = moments.cross(y, y).hi * scales[y] * scales[y];
+    for (double value : v) unexplained -= square(value);
+    factor.backward(v);
+    double size = 1;
+    for (double value : v) size += square(value);
+    if (!(unexplained >= kLeastUnexplained * size)) return false;
+  }
+  return true;
+}
+
+}  // namespace gramian

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <vector>
+
+namespace gramian {
+
+template <class T>
+struct CacheLineAllocator {
+  using value_type = T;
+  static constexpr std::align_val_t kAlignment{64};
+
+  CacheLineAllocator() = default;
+  template <class U>
+  CacheLineAllocator(const CacheLineAllocator<U>&) {}
+  T* allocate(std::size_t n) { return static_cast<T*>(::operator new(n * sizeof(T), kAlignment)); }
+  void deallocate(T* memory, std::size_t) { ::operator delete(memory, kAlignment); }
+  bool operator==(const CacheLineAllocator&) const = default;
+};
+
+// Doubles that start on a cache line, so that no SIMD load straddles two.
+using AlignedVector = std::vector<double, CacheLineAllocator<double>>;
+
+// A dense row-major matrix of doubles, zero at first.
+class Matrix {
+ public:
+  Matrix() = default;
+  Matrix(int rows, int columns)
+      : rows_(rows), columns_(columns), values_(std::size_t(rows) * columns) {}
+
+  int rows() const { return rows_; }
+  int columns() const { return columns_; }
+  double* operator[](int i) { return values_.data() + std::ptrdiff_t{i} * columns_; }
+  const double* operator[](int i) const { return values_.data() + std::ptrdiff_t{i} * columns_; }
+
+ private:
+  int rows_ = 0, columns_ = 0;
+  std::vector<double> values_;
+};
+
+// Free of overflow and underflow wherever the result is.
+inline double euclidean_norm(const double* values, int count) {
+  double sum = 0;
+  for (int i = 0; i < count; ++i) sum += values[i] * values[i];
+  if (sum > 1e-290 && sum < 1e290) return std::sqrt(sum);
+  double norm = 0;
+  for (int i = 0; i < count; ++i) norm = std::hypot(norm, values[i]);
+  return norm;
+}
+
+template <class Integer>
+constexpr Integer ceil_div(Integer a, std::type_identity_t<Integer> b) {
+  return (a + b - 1) / b;
+}
+
+template <class Integer>
+constexpr Integer round_up(Integer a, std::type_identity_t<Integer> multiple) {
+  return ceil_div(a, multiple) * multiple;
+}
+
+}  // namespace gramian

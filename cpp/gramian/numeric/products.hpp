@@ -1,0 +1,49 @@
+// Sums of the products of every pair of a tile's columns: where nearly all the time goes.
+#pragma once
+
+#include "gramian/numeric/matrix.hpp"
+#include "gramian/numeric/tile.hpp"
+#include "gramian/simd/target.hpp"
+
+namespace gramian {
+
+// One way to sum products. `sums` is the kernel's own scratch space, zero at first.
+struct ProductKernel {
+  int lanes;
+  // The doubles of scratch space that `columns` columns need.
+  std::ptrdiff_t (*scratch_size)(int columns);
+  void (*add)(const Tile& tile, Lookahead ahead, double* sums);
+  // Writes the sums of column `row` with columns 0..row.
+  void (*read_row)(const double* sums, int row, WideOut out);
+};
+
+struct ProductKernels {
+  // Plain fused multiply-adds within a tile; tiles are added in double-double.
+  ProductKernel fast;
+  // Error-free products and sums, on careful tiles.
+  ProductKernel careful;
+
+  int block;
+  // out[i * block + j] = the dot product of row i of `a` and row j of `b`, for i, j < block.
+  // `length` is a multiple of kMaxLanes, and `out` has room for round_up(block^2, kMaxLanes).
+  void (*block_dots)(const double* a, const double* b, std::ptrdiff_t stride, int length,
+                     double* out);
+};
+GRAMIAN_DISPATCH(ProductKernels, product_kernels)
+
+// The running sums over many tiles. Careful tiles need the careful kernel.
+class ProductSums {
+ public:
+  ProductSums(int columns, const ProductKernel& kernel)
+      : kernel_(kernel), sums_(kernel.scratch_size(columns)) {}
+
+  void add(const Tile& tile, Lookahead ahead = {}) { kernel_.add(tile, ahead, sums_.data()); }
+  void read_row(int row, WideOut out) const { kernel_.read_row(sums_.data(), row, out); }
+  void clear() { std::fill(sums_.begin(), sums_.end(), 0.0); }
+
+ private:
+  const ProductKernel& kernel_;
+  AlignedVector sums_;
+};
+
+}  // namespace gramian

@@ -1,0 +1,236 @@
+// Lanes run along the rows, so no width wastes any. A block of columns meets another with all
+// their running sums in registers; the lanes are added up once for each tile.
+#include "gramian/numeric/products.hpp"
+
+#include "gramian/parallel/interrupt.hpp"
+#include "gramian/simd/batch.hpp"
+
+namespace gramian::GRAMIAN_TARGET {
+namespace {
+
+constexpr int pad(int count) { return (count + kLanes - 1) / kLanes * kLanes; }
+
+// `Height` columns against `Side` earlier ones, or against themselves.
+template <int Side, int Height, bool Diagonal>
+struct Block {
+  static constexpr int kHeight = Height, kWidth = Diagonal ? Height : Side;
+  static constexpr bool kDiagonal = Diagonal;
+  static constexpr int kPairs = Diagonal ? Height * (Height + 1) / 2 : Height * Side;
+
+  // visit(j, pair) for the partners j of column I.
+  template <int I, class Visit>
+  GRAMIAN_INLINE static void partners(Visit visit) {
+    unrolled<Diagonal ? I + 1 : Side>([&](int j) GRAMIAN_LAMBDA_INLINE {
+      visit(j, (Diagonal ? I * (I + 1) / 2 : I * Side) + j);
+    });
+  }
+};
+
+GRAMIAN_INLINE void prefetch(Lookahead ahead, int row) {
+  for (int k = 0; k < ahead.count; ++k) {
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead.strips[k] + row * sizeof(double)), 0, 2);
+  }
+}
+
+// Lane k is the sum of the lanes of sums[First + k].
+template <int First, int Count>
+GRAMIAN_INLINE Batch add_lanes(const Batch (&sums)[Count]) {
+  Batch group[kLanes];
+  unrolled<kLanes>([&](auto k) GRAMIAN_LAMBDA_INLINE {
+    group[k] = sums[First + k < Count ? First + k : First];
+  });
+  return xsimd::haddp(group);
+}
+
+template <class Shape>
+GRAMIAN_INLINE void multiply(const double* a, const double* b, std::ptrdiff_t stride, int rows,
+                             Lookahead ahead, Batch (&sums)[Shape::kPairs]) {
+  unrolled<Shape::kPairs>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = Batch(0.0); });
+  for (int row = 0; row < rows; row += kLanes) {
+    prefetch(ahead, row);
+    Batch right[Shape::kWidth];
+    unrolled<Shape::kWidth>([&](int j)
+                                GRAMIAN_LAMBDA_INLINE { right[j] = load(b + j * stride + row); });
+    unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
+      const Batch left = Shape::kDiagonal ? right[i] : load(a + i * stride + row);
+      Shape::template partners<i>([&](int j, int k) GRAMIAN_LAMBDA_INLINE {
+        sums[k] = xsimd::fma(left, right[j], sums[k]);
+      });
+    });
+  }
+}
+
+struct Fast {
+  // Side^2 sums, Side columns and one more fill the registers.
+  static constexpr int kSide = kRegisters == 32 ? 5 : 3;
+  static constexpr int kWords = 1;
+
+  static std::ptrdiff_t extra_size(int) { return 0; }
+  static void begin(const Tile&, double*) {}
+
+  template <class Shape>
+  [[gnu::noinline]] static void add(const Tile& tile, int a, int b, Lookahead ahead, const double*,
+                                    WideOut total) {
+    Batch sums[Shape::kPairs];
+    multiply<Shape>(tile.column(a), tile.column(b), tile.stride, tile.padded_rows, ahead, sums);
+    unrolled<pad(Shape::kPairs) / kLanes>([&](auto group) GRAMIAN_LAMBDA_INLINE {
+      const WideOut at = total + group * kLanes;
+      const WideBatch sum = exact_sum(load(at.hi), add_lanes<group * kLanes>(sums));
+      store(at, {sum.hi, sum.lo + load(at.lo)});
+    });
+  }
+};
+
+// By Cauchy-Schwarz no partial sum of products exceeds the product of the two columns' norms.
+// A running sum that starts at four times that bound changes by less than a factor of two, so
+// each step it takes, new - old, is exact, and a fused multiply-add recovers what the step lost.
+// That is four operations a product, where two_product and two_sum take ten.
+struct Careful {
+  static constexpr int kSide = kRegisters == 32 ? 3 : 2;
+  static constexpr int kWords = 2;
+
+  // For each column, twice the norm of each lane, then twice the norm of the whole.
+  static std::ptrdiff_t extra_size(int columns) { return std::ptrdiff_t{columns} * 2 * kLanes; }
+
+  static void begin(const Tile& tile, double* norms) {
+    for (int j = 0; j < tile.columns; ++j, norms += 2 * kLanes) {
+      Batch squares(0.0);
+      for (int row = 0; row < tile.padded_rows; row += kLanes) {
+        const Batch value = load(tile.column(j) + row);
+        squares = xsimd::fma(value, value, squares);
+      }
+      store(norms, 2.0 * xsimd::sqrt(squares));
+      store(norms + kLanes, Batch(2 * __builtin_sqrt(xsimd::reduce_add(squares))));
+    }
+  }
+
+  GRAMIAN_INLINE static void step(WideBatch a, WideBatch b, Batch& sum, Batch& lost) {
+    const Batch old = sum;
+    Batch error;
+    if constexpr (kFusedFma) {
+      sum = xsimd::fma(a.hi, b.hi, old);
+      error = xsimd::fms(a.hi, b.hi, sum - old);
+    } else {
+      const WideBatch product = exact_product(a.hi, b.hi);
+      sum = old + product.hi;
+      error = (product.hi - (sum - old)) + product.lo;
+    }
+    lost += xsimd::fma(a.hi, b.lo, xsimd::fma(a.lo, b.hi, error));
+  }
+
+  template <class Shape>
+  [[gnu::noinline]] static void add(const Tile& shared, int a, int b, Lookahead ahead,
+                                    const double* norms, WideOut total) {
+    const Tile tile = shared;
+    const auto for_each_bias = [&](int offset, auto visit) GRAMIAN_LAMBDA_INLINE {
+      unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
+        Shape::template partners<i>([&](int j, int k) GRAMIAN_LAMBDA_INLINE {
+          visit(k, load(norms + (a + i) * 2 * kLanes + offset) *
+                       load(norms + (b + j) * 2 * kLanes + offset));
+        });
+      });
+    };
+    Batch sums[Shape::kPairs], lost[Shape::kPairs];
+    for_each_bias(0, [&](int k, Batch bias) GRAMIAN_LAMBDA_INLINE {
+      sums[k] = bias;
+      lost[k] = Batch(0.0);
+    });
+    for (int row = 0; row < tile.padded_rows; row += kLanes) {
+      prefetch(ahead, row);
+      WideBatch right[Shape::kWidth];
+      unrolled<Shape::kWidth>(
+          [&](int j) GRAMIAN_LAMBDA_INLINE { right[j] = load(tile.wide_column(b + j) + row); });
+      unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
+        const WideBatch left = Shape::kDiagonal ? right[i] : load(tile.wide_column(a + i) + row);
+        Shape::template partners<i>(
+            [&](int j, int k) GRAMIAN_LAMBDA_INLINE { step(left, right[j], sums[k], lost[k]); });
+      });
+    }
+    for_each_bias(0, [&](int k, Batch bias) GRAMIAN_LAMBDA_INLINE { sums[k] -= bias; });
+    // Rounded to one grid, the lanes add up exactly.
+    for_each_bias(kLanes, [&](int k, Batch bias) GRAMIAN_LAMBDA_INLINE {
+      const Batch on_grid = (sums[k] + bias) - bias;
+      lost[k] += sums[k] - on_grid;
+      sums[k] = on_grid;
+    });
+    unrolled<pad(Shape::kPairs) / kLanes>([&](auto group) GRAMIAN_LAMBDA_INLINE {
+      constexpr int kFirst = group * kLanes;
+      const WideBatch sum = exact_sum(add_lanes<kFirst>(sums), add_lanes<kFirst>(lost));
+      store(total + kFirst, load(total + kFirst) + sum);
+    });
+  }
+};
+
+// Walks the lower triangle of blocks. The scratch space holds each block's high words and low
+// words, and then what the method itself needs.
+template <class Method>
+struct Triangle {
+  static constexpr int kSide = Method::kSide, kSlot = pad(kSide * kSide);
+  // A group of blocks of this size stays in the second-level cache while the others pass it.
+  static constexpr int kGroupBytes = 440 << 10;
+
+  static int blocks(int columns) { return (columns + kSide - 1) / kSide; }
+  static std::ptrdiff_t offset(std::ptrdiff_t i, int j) {
+    return (i * (i + 1) / 2 + j) * 2 * kSlot;
+  }
+
+  static std::ptrdiff_t scratch_size(int columns) {
+    return offset(blocks(columns), 0) + Method::extra_size(columns);
+  }
+
+  static void add(const Tile& tile, Lookahead ahead, double* sums) {
+    const int count = blocks(tile.columns);
+    double* const extra = sums + offset(count, 0);
+    Method::begin(tile, extra);
+    const int group = 1 + kGroupBytes / (kSide * Method::kWords * 8 * (tile.padded_rows + 1));
+    if (count > group) ahead.count = 0;  // The next tile would only evict this one.
+    // Each block prefetches a share of the strips in proportion to its work.
+    const double strips_per_pair = ahead.count / (0.5 * tile.columns * (tile.columns + 1));
+    int pairs = 0, issued = 0;
+    const auto run = [&]<class Shape>(Shape, int i, int j) {
+      const int due = static_cast<int>((pairs += Shape::kPairs) * strips_per_pair + 0.5);
+      double* const total = sums + offset(i, j);
+      Method::template add<Shape>(tile, i * kSide, j * kSide, {ahead.strips + issued, due - issued},
+                                  extra, {total, total + kSlot});
+      issued = due;
+    };
+    for (int first = 0; first < count; first += group) {
+      for (int i = first; i < count; ++i) {
+        const int height = tile.columns - i * kSide;
+        with_constant<kSide>(height < kSide ? height : kSide, [&](auto h) {
+          for (int j = first; j < first + group && j < i; ++j) run(Block<kSide, h, false>{}, i, j);
+          if (i < first + group) run(Block<kSide, h, true>{}, i, i);
+        });
+      }
+      if (count > group) checkpoint(std::int64_t{group} * count * tile.rows);
+    }
+  }
+
+  static void read_row(const double* sums, int row, WideOut out) {
+    const int block = row / kSide, i = row % kSide;
+    for (int j = 0; j <= block; ++j) {
+      const double* from = sums + offset(block, j) + (j < block ? i * kSide : i * (i + 1) / 2);
+      for (int k = 0; k < (j < block ? kSide : i + 1); ++k) {
+        out.set(j * kSide + k, exact_sum(from[k], from[k + kSlot]));
+      }
+    }
+  }
+
+  static constexpr ProductKernel kKernel{kLanes, scratch_size, add, read_row};
+};
+
+void block_dots(const double* a, const double* b, std::ptrdiff_t stride, int length, double* out) {
+  using Shape = Block<Fast::kSide, Fast::kSide, false>;
+  Batch sums[Shape::kPairs];
+  multiply<Shape>(a, b, stride, length, {}, sums);
+  unrolled<pad(Shape::kPairs) / kLanes>([&](auto group) GRAMIAN_LAMBDA_INLINE {
+    store(out + group * kLanes, add_lanes<group * kLanes>(sums));
+  });
+}
+
+}  // namespace
+
+const ProductKernels product_kernels{Triangle<Fast>::kKernel, Triangle<Careful>::kKernel,
+                                     Fast::kSide, block_dots};
+
+}  // namespace gramian::GRAMIAN_TARGET

@@ -1,0 +1,152 @@
+#include "gramian/parallel/threads.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "gramian/parallel/interrupt.hpp"
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+namespace gramian {
+namespace {
+
+// Starting and joining a thread takes tens of microseconds.
+constexpr double kNanosecondsPerThread = 80e3;
+
+int default_threads() {
+  int count = static_cast<int>(std::thread::hardware_concurrency());
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
+#endif
+  if (const char* text = std::getenv("OMP_NUM_THREADS")) {
+    const long limit = std::strtol(text, nullptr, 10);
+    if (limit > 0 && limit < count) count = static_cast<int>(limit);
+  }
+  return std::max(count, 1);
+}
+
+class Team {
+ public:
+  Team(std::int64_t tasks, const Task& run, int window,
+       const std::function<void(std::int64_t)>& finish)
+      : tasks_(tasks), run_(run), finish_(finish), ready_(window) {}
+
+  void run_all(int threads) {
+    std::vector<std::thread> others;
+    others.reserve(threads - 1);
+    try {
+      for (int worker = 1; worker < threads; ++worker) {
+        others.emplace_back([this, worker] {
+          watch_for_cancellation(stop_);
+          work(worker);
+        });
+      }
+    } catch (const std::exception&) {
+      // The system has no more threads to give; those that started do all the work.
+    }
+    work(0);
+    for (auto& thread : others) thread.join();
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  void work(int worker) {
+    std::unique_lock lock(mutex_);
+    while (!error_ && next_ < tasks_) {
+      if (finish_ && next_ >= finished_ + std::ssize(ready_)) {
+        wait(lock);
+        continue;
+      }
+      const std::int64_t task = next_++;
+      ++running_;
+      if (attempt(lock, task, [&] { run_(worker, task); }) && finish_) finish_ready(lock, task);
+      --running_;
+      changed_.notify_all();
+    }
+    // The calling thread stays alert for interrupts until the others are done.
+    while (worker == 0 && running_ > 0) wait(lock);
+  }
+
+  // Whichever thread finds the next task in order complete finishes it, and any after it.
+  void finish_ready(std::unique_lock<std::mutex>& lock, std::int64_t task) {
+    ready_[task % ready_.size()] = true;
+    while (!error_ && ready_[finished_ % ready_.size()]) {
+      const std::int64_t next = finished_;
+      ready_[next % ready_.size()] = false;
+      if (attempt(lock, next, [&] { finish_(next); })) ++finished_;
+    }
+  }
+
+  void wait(std::unique_lock<std::mutex>& lock) {
+    if (changed_.wait_for(lock, std::chrono::milliseconds(20)) == std::cv_status::timeout) {
+      attempt(lock, -1, [] { checkpoint(1 << 30); });
+    }
+  }
+
+  // Runs `step` unlocked. A fault in the data lets earlier tasks run on, since they may hold an
+  // earlier fault; anything else (an interrupt, no memory) cancels them.
+  template <class Step>
+  bool attempt(std::unique_lock<std::mutex>& lock, std::int64_t task, Step step) {
+    std::exception_ptr error;
+    lock.unlock();
+    try {
+      step();
+    } catch (const Cancelled&) {
+      lock.lock();
+      return false;
+    } catch (const std::logic_error&) {
+      error = std::current_exception();
+    } catch (...) {
+      error = std::current_exception();
+      task = -1;
+    }
+    lock.lock();
+    if (!error) return true;
+    if (!error_ || task < error_task_) {
+      error_ = error;
+      error_task_ = task;
+    }
+    if (task < 0) stop_ = true;
+    return false;
+  }
+
+  const std::int64_t tasks_;
+  const Task& run_;
+  const std::function<void(std::int64_t)>& finish_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<char> ready_;
+  std::int64_t next_ = 0, finished_ = 0, error_task_ = 0;
+  int running_ = 0;
+  std::exception_ptr error_;
+  std::atomic<bool> stop_ = false;
+};
+
+}  // namespace
+
+int plan_threads(int requested, std::int64_t tasks, double nanoseconds) {
+  const double useful = std::min(static_cast<double>(tasks), nanoseconds / kNanosecondsPerThread);
+  if (useful < 2) return 1;
+  return static_cast<int>(std::min<double>(useful, requested > 0 ? requested : default_threads()));
+}
+
+void parallel_for(std::int64_t tasks, int threads, const Task& run) {
+  if (threads > 1) return parallel_for(tasks, threads, run, 0, nullptr);
+  for (std::int64_t task = 0; task < tasks; ++task) run(0, task);
+}
+
+void parallel_for(std::int64_t tasks, int threads, const Task& run, int window,
+                  const std::function<void(std::int64_t)>& finish) {
+  Team(tasks, run, window, finish).run_all(std::max(threads, 1));
+}
+
+}  // namespace gramian

@@ -1,0 +1,46 @@
+// Threads over a task counter. They live for one call, so a fork finds no pool to break.
+// Results do not depend on their number as long as the cutting into tasks does not.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace gramian {
+
+// How many threads to use for `tasks` tasks that would take one thread about `nanoseconds`.
+// `requested` is the user's limit; 0 means the CPU affinity, capped by OMP_NUM_THREADS.
+int plan_threads(int requested, std::int64_t tasks, double nanoseconds);
+
+// `worker` is below the thread count, and no two threads share one: index scratch space by it.
+using Task = std::function<void(int worker, std::int64_t task)>;
+
+// Runs every task. If some throw, the caller gets the exception of the first in task order.
+void parallel_for(std::int64_t tasks, int threads, const Task& run);
+
+// The same, and `finish` follows each task, one at a time and in task order. A task starts only
+// when the one `window` places before it is finished.
+void parallel_for(std::int64_t tasks, int threads, const Task& run, int window,
+                  const std::function<void(std::int64_t task)>& finish);
+
+// Calls merge(compute(worker, task)) for each task: computing in parallel, merging in order.
+template <class Compute, class Merge>
+void reduce_in_order(std::int64_t tasks, int threads, Compute compute, Merge merge) {
+  if (threads <= 1) {
+    for (std::int64_t task = 0; task < tasks; ++task) merge(compute(0, task));
+    return;
+  }
+  const int window = 3 * threads;
+  std::vector<std::optional<decltype(compute(0, std::int64_t{}))>> slots(window);
+  parallel_for(
+      tasks, threads,
+      [&](int worker, std::int64_t task) { slots[task % window].emplace(compute(worker, task)); },
+      window,
+      [&](std::int64_t task) {
+        merge(std::move(*slots[task % window]));
+        slots[task % window].reset();
+      });
+}
+
+}  // namespace gramian

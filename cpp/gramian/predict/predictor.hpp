@@ -1,0 +1,37 @@
+// Predictions and residuals, taken about a centre so that offsets cost no digits.
+#pragma once
+
+#include "gramian/input/data.hpp"
+#include "gramian/numeric/matrix.hpp"
+#include "gramian/numeric/tile.hpp"
+#include "gramian/simd/target.hpp"
+
+namespace gramian {
+
+// target y = centre[terms + y] + the sum of slopes[y][j] * (term j - centre[j])
+struct Predictor {
+  WideArray centre;
+  Matrix slopes;
+
+  // Both fill `out`, rows by targets in C order, with NaN for a row that is dropped. `data` has
+  // no weights, and for predictions no targets.
+  void predict(const Data& data, double* out, int threads) const;
+  void residuals(const Data& data, double* out, int threads) const;
+
+  // The residuals of a tile that is shifted by `centre`, padded rows included, weighted as it is.
+  // `out` may be the target's own column.
+  void residuals(const Tile& tile, int target, double* out) const;
+};
+
+struct CombineKernels {
+  // out = start + sign * (the sum of coefficients[j] * column(first + j)), over the padded rows.
+  // `start` may be null, for zeros.
+  void (*combine)(const Tile& tile, int first, int count, const double* coefficients, double sign,
+                  const double* start, double* out);
+  // out[i * stride] = values[i] + level, or NaN where the tile's column 0 is zero.
+  void (*deliver)(const Tile& tile, const double* values, Wide level, double* out,
+                  std::ptrdiff_t stride);
+};
+GRAMIAN_DISPATCH(CombineKernels, combine_kernels)
+
+}  // namespace gramian

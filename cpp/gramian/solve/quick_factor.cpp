@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "gramian/numeric/cholesky.hpp"
+#include "gramian/parallel/interrupt.hpp"
+#include "gramian/solve/factor.hpp"
+
+namespace gramian {
+namespace {
+
+// The inverse, which is not refined, then has 11 digits, and each refinement gains as many.
+constexpr double kLeastEigenvalue = 1e-5;
+constexpr int kRefinements = 2;
+
+class QuickFactor final : public Factor {
+ public:
+  QuickFactor(const Symmetric& matrix, std::vector<double> scales, double least_eigenvalue)
+      : matrix_(matrix), scales_(std::move(scales)), cholesky_(matrix, scales_, least_eigenvalue) {
+    for (int j = 0; j < width(); ++j) {
+      scales_[j] > 0 ? pivots.push_back(j) : relations.push_back({j, {}, 0});
+    }
+  }
+
+  bool well_conditioned() const { return cholesky_.well_conditioned(); }
+
+  WideArray solve(WideIn b) const override {
+    WideArray x(width()), reached(width());
+    std::vector<double> step(width());
+    for (int round = 0; round <= kRefinements; ++round) {
+      if (round > 0) reached = matrix_.times(x);
+      for (int j = 0; j < width(); ++j) step[j] = (b[j] - reached[j]).hi * scales_[j];
+      cholesky_.forward(step);
+      cholesky_.backward(step);
+      for (int j = 0; j < width(); ++j) x.set(j, x[j] + Wide{step[j] * scales_[j]});
+      checkpoint(std::int64_t{20} * width() * width());
+    }
+    return x;
+  }
+
+  void whiten(WideIn v, double* out) const override {
+    for (int j = 0; j < width(); ++j) out[j] = v[j].hi * scales_[j];
+    cholesky_.forward({out, scales_.size()});
+  }
+
+  void whiten_units(double* out, std::ptrdiff_t stride) const override {
+    cholesky_.invert(out, stride);
+    for (int j = 0; j < width(); ++j) {
+      for (int k = j; k < width(); ++k) out[j * stride + k] *= scales_[j];
+    }
+  }
+
+  int width() const override { return static_cast<int>(scales_.size()); }
+
+ private:
+  const Symmetric& matrix_;
+  std::vector<double> scales_;
+  Cholesky cholesky_;
+};
+
+}  // namespace
+
+std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks& yardsticks) {
+  std::vector<double> scales(yardsticks.spread.size());
+  double least_eigenvalue = kLeastEigenvalue;
+  for (int j = 0; j < std::ssize(scales); ++j) {
+    if (matrix(j, j).hi == 0) continue;
+    scales[j] = 1 / yardsticks.spread[j];
+    least_eigenvalue = std::max(least_eigenvalue, 10 * square(yardsticks.noise[j] * scales[j]));
+  }
+  auto factor = std::make_unique<QuickFactor>(matrix, std::move(scales), least_eigenvalue);
+  if (!factor->well_conditioned()) return nullptr;
+  return factor;
+}
+
+}  // namespace gramian

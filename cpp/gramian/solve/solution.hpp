@@ -1,0 +1,65 @@
+// From moments to parameters and the statistics that need no second look at the data.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "gramian/predict/predictor.hpp"
+#include "gramian/solve/powers.hpp"
+#include "gramian/solve/system.hpp"
+
+namespace gramian {
+
+struct SolveOptions {
+  bool intercept = true;
+  double ridge = 0;
+  bool frequency = false;  // Weights count rows, where they would otherwise be precisions.
+};
+
+// Immutable. Parameters are the intercept, if there is one, and then a coefficient for each term.
+class Solution {
+ public:
+  // `basis` is that of the Data which gave the moments. Throws BadValue, and
+  // std::invalid_argument for moments of no rows.
+  Solution(std::shared_ptr<const Moments> moments, SolveOptions options,
+           std::optional<PowerBasis> basis = {});
+
+  std::shared_ptr<const Moments> moments;
+  SolveOptions options;
+  std::optional<PowerBasis> basis;
+
+  Matrix params;  // A row for each target.
+  Predictor predictor;
+  // For each target: the residual, total and explained sums of squares.
+  std::vector<double> ssr, tss, ess;
+  bool centred = true;  // Whether tss is about the mean: the model holds a constant.
+  int rank = 0;         // Of the penalised system, with ridge.
+  bool ill_conditioned = false;
+  std::vector<int> collinear;  // The terms whose coefficients cannot be estimated.
+  bool intercept_estimable = true;
+
+  int parameters() const { return params.columns(); }
+  double nobs() const;
+  double df_resid() const;         // NaN with ridge, and so are all that depend on it.
+  double scale(int target) const;  // The residual variance.
+  double rsquared(int target) const;
+  Matrix standard_errors() const;  // Shaped as `params`.
+
+  // R, with a row for each parameter, such that R R' is the inverse of the design's Gram matrix.
+  // The rows of parameters that cannot be estimated are NaN.
+  Matrix covariance_root() const;
+  // Z, with a row for column 0 and for each term of a tile shifted by predictor.centre. A row t of
+  // that tile has the leverage |Z' t|^2, and moves the parameters by R Z' t for each unit of its
+  // weighted residual. All the large offsets have cancelled beforehand.
+  Matrix whitener() const;
+
+ private:
+  void factor();
+  void estimate();
+  const Moments& solved() const { return plain_ ? *plain_ : *moments; }
+
+  std::unique_ptr<const Moments> plain_;  // If a polynomial is solved in plain powers.
+  std::unique_ptr<const System> system_;
+};
+
+}  // namespace gramian

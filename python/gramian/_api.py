@@ -1,0 +1,94 @@
+"""`fit` and `polyfit`."""
+
+from typing import Any
+
+from gramian import _core
+from gramian._fit import Fit, present, solve
+from gramian._input import Sample, Schema
+from gramian._options import check_flag, check_integer, check_ridge, check_threads, is_frequency
+from gramian._types import Missing, WeightKind
+
+MAX_DEGREE = 50
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    weight_kind: WeightKind = "precision",
+    intercept: bool = True,
+    ridge: float = 0.0,
+    missing: Missing = "raise",
+    time_unit: str = "second",
+    threads: int | None = None,
+) -> Fit:
+    """Fit y on the columns of X by least squares, in one pass and without a copy.
+
+    X has shape (n,) or (n, p), and y has shape (n,) or (n, k). Either may be an array, a list,
+    or a pandas, Polars or Arrow table or column.
+
+    Args:
+        weights: One for each row, at least 0. A row of weight 0 is absent.
+        weight_kind: "precision" if a weight is 1/variance; "frequency" if it counts rows.
+        intercept: Whether to add a constant term.
+        ridge: Adds `ridge * |coef|²` to the sum of squares.
+        missing: "raise" or "drop", for rows with a NaN, NaT, null or masked value.
+        time_unit: What one unit of a date or duration column is, from "nanosecond" to "year".
+        threads: The most threads to use. The result's bits do not depend on it.
+    """
+    schema, sample = Schema.read(X, y, weights, missing, time_unit)
+    _check_size(schema, sample)
+    try:
+        solution = _core.fit(
+            sample.x.view,
+            sample.y and sample.y.view,
+            sample.weights and sample.weights.view,
+            sample.drop,
+            check_flag("intercept", intercept),
+            check_ridge(ridge),
+            is_frequency(weight_kind),
+            check_threads(threads),
+        )
+    except _core.BadValue as fault:
+        raise schema.explain(fault) from None
+    return present(solution, schema)
+
+
+def polyfit(
+    x: Any,
+    y: Any,
+    degree: int,
+    *,
+    weights: Any = None,
+    weight_kind: WeightKind = "precision",
+    intercept: bool = True,
+    ridge: float = 0.0,
+    missing: Missing = "raise",
+    time_unit: str = "second",
+    threads: int | None = None,
+) -> Fit:
+    """Fit a polynomial in x. `params` go from the constant upward, and `predict` takes x.
+
+    The keywords are those of `fit`.
+    """
+    options = check_flag("intercept", intercept), check_ridge(ridge), is_frequency(weight_kind)
+    limit = check_threads(threads)
+    schema, sample = Schema.read(x, y, weights, missing, time_unit)
+    _check_size(schema, sample)
+    use_powers(schema, sample, degree, limit)
+    return solve(sample.collect(lambda s: _core.Moments(s.data, limit)), schema, *options)
+
+
+def use_powers(schema: Schema, sample: Sample, degree: int, threads: int) -> None:
+    """Make the terms of a schema and its first sample the powers of their one predictor."""
+    degree = check_integer("degree", degree, 1, MAX_DEGREE)
+    if schema.x.width != 1:
+        raise ValueError(f"a polynomial takes one column, but x has shape {sample.x.shape}")
+    schema.basis = sample.basis = sample.collect(lambda s: s.data.choose_basis(degree, threads))
+
+
+def _check_size(schema: Schema, sample: Sample) -> None:
+    if sample.x.rows == 0:
+        raise ValueError(f"no rows to fit: X has shape {sample.x.shape}")
+    schema.check_width(sample.x.rows)

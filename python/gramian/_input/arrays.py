@@ -1,0 +1,124 @@
+"""NumPy arrays, and whatever NumPy can make one of."""
+
+import datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian import _core
+from gramian._input.columns import Columns, Labels, side_by_side
+from gramian._input.times import time_columns
+
+TEXT_HINT = "a formula turns text into categories"
+_DLPACK_CPU = (1, 3)  # Ordinary memory, and pinned host memory.
+
+
+@lru_cache(maxsize=256)
+def plain_labels(tail: tuple[int, ...]) -> Labels:
+    """The labels of an array of numbers whose shape goes on with `tail` after the rows."""
+    return Labels(tail[0] if tail else 1, not tail)
+
+
+def array_columns(source: Any, what: str, time_unit: str, mask: Any = None) -> Columns:
+    """`what` names the source in messages; `mask` is true where a value is missing."""
+    values = _as_array(source, what)
+    if values.ndim not in (1, 2):
+        raise ValueError(f"{what} must have one or two dimensions, but has shape {values.shape}")
+    if type(source) is not np.ndarray and np.ma.is_masked(source):
+        mask = np.ma.getmask(source)
+    kind = values.dtype.kind
+    if kind in "fiub":
+        view = values if mask is None else _core.View(values, mask)
+        return Columns(view, len(values), plain_labels(values.shape[1:]))
+    if kind in "mM":
+        if kind == "M" and np.datetime_data(values.dtype)[0] in ("Y", "M"):
+            values = values.astype("datetime64[D]")  # Their ticks differ in length.
+        tick, count = np.datetime_data(values.dtype)
+        name = "datetime" if kind == "M" else "duration"
+        return time_columns(
+            _core.View(values, mask), values.ndim == 1, name, tick, time_unit, count
+        )
+    if kind == "O":
+        if mask is not None:
+            values = np.where(mask, np.array(None), values)
+        if values.ndim == 1:
+            return _object_column(values, what, time_unit)
+        parts = [
+            _object_column(v, f"column {j} of {what}", time_unit) for j, v in enumerate(values.T)
+        ]
+        return side_by_side(parts, len(values), None)
+    if kind == "c":
+        raise TypeError(
+            f"{what} of shape {values.shape} is complex: only real values can be fitted"
+        )
+    raise TypeError(f"{what} of shape {values.shape} holds text ({values.dtype}); {TEXT_HINT}")
+
+
+def _as_array(source: Any, what: str) -> NDArray[Any]:
+    if isinstance(source, np.ndarray):
+        return np.asarray(source)
+    shape = getattr(source, "shape", "unknown")
+    if hasattr(source, "__cuda_array_interface__") or (
+        hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] not in _DLPACK_CPU
+    ):
+        raise TypeError(f"{what} of shape {shape} lives on a GPU: copy it to host memory first")
+    if hasattr(source, "tocsr"):
+        raise TypeError(
+            f"{what} is a sparse matrix of shape {shape}: use SGD or gramian.sklearn, "
+            "which take sparse input, or pass a dense array"
+        )
+    try:
+        values = np.asarray(source)
+    except ValueError as error:
+        raise ValueError(f"{what} is not rectangular: its rows differ in length") from error
+    if values.ndim == 0 and values.dtype.kind in "OU":
+        raise TypeError(f"{what} must be an array or a table, not {type(source).__name__}")
+    if (
+        isinstance(source, list | tuple)
+        and values.dtype.kind == "f"
+        and (abs(values) > 2.0**53).any()
+    ):
+        return np.array(source, dtype=object)  # Long integers beside floats would lose digits.
+    return values
+
+
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, float):
+        return value != value
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def _as_number(value: Any, what: str, row: int) -> Any:
+    if isinstance(value, str | bytes):
+        raise TypeError(f"{what} holds text at row {row}: {value!r}; {TEXT_HINT}")
+    if isinstance(value, int) and abs(value) >= 2**63:
+        return float(value)
+    if isinstance(value, int | np.generic | complex):
+        return value
+    if hasattr(value, "to_numpy"):  # pandas' scalars, which may hold nanoseconds.
+        return value.to_numpy()
+    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
+        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    if isinstance(value, datetime.date):
+        return np.datetime64(value)
+    if isinstance(value, datetime.timedelta):
+        return np.timedelta64(value)
+    try:
+        return float(value)
+    except TypeError as error:
+        raise TypeError(f"{what} holds {value!r} at row {row}: {error}") from None
+
+
+def _object_column(objects: NDArray[Any], what: str, time_unit: str) -> Columns:
+    """Python objects have to be copied; each column gets the dtype that holds them."""
+    missing = np.fromiter(map(_is_missing, objects), bool, len(objects))
+    present = np.array(
+        [_as_number(objects[row], what, row) for row in np.flatnonzero(~missing).tolist()]
+    )
+    if present.dtype.kind == "O" or present.ndim != 1:
+        raise TypeError(f"{what} mixes values of kinds that have no common type")
+    values = np.zeros(len(objects), present.dtype)
+    values[~missing] = present
+    return array_columns(values, what, time_unit, missing)

@@ -1,0 +1,53 @@
+"""Views of the caller's columns, and what is remembered of them."""
+
+from dataclasses import dataclass
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian import _core
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """All that a model keeps of a set of columns."""
+
+    width: int
+    flat: bool  # They came with one dimension.
+    names: tuple[str, ...] | None = None
+    # For each column "datetime", "duration" or "number"; None if all are numbers.
+    kinds: tuple[str, ...] | None = None
+
+    def shown(self, role: str) -> tuple[str, ...]:
+        """The names, or those that stand in: x1, x2, ...; y alone, or y1, y2, ...."""
+        if self.names is not None:
+            return self.names
+        if role != "X" and self.width == 1:
+            return (role,)
+        return tuple(f"{role.lower()}{j + 1}" for j in range(self.width))
+
+    def kind(self, column: int) -> str:
+        return "number" if self.kinds is None else self.kinds[column]
+
+
+@final
+@dataclass(slots=True)
+class Columns:
+    view: _core.View | NDArray[Any]
+    rows: int
+    labels: Labels
+    index: Any = None  # Of a pandas object.
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.rows,) if self.labels.flat else (self.rows, self.labels.width)
+
+
+def side_by_side(parts: list[Columns], rows: int, names: tuple[str, ...] | None) -> Columns:
+    """One set of columns from single ones."""
+    kinds = tuple(part.labels.kind(0) for part in parts)
+    labels = Labels(len(parts), False, names, None if set(kinds) <= {"number"} else kinds)
+    if not parts:
+        return Columns(_core.View(np.empty((rows, 0))), rows, labels)
+    return Columns(_core.View.join([part.view for part in parts]), rows, labels)

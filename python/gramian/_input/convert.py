@@ -1,0 +1,120 @@
+"""Tells tables, series and arrays apart, and matches their columns to a model's."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gramian._errors import listing
+from gramian._input.arrays import array_columns, plain_labels
+from gramian._input.columns import Columns, Labels, side_by_side
+from gramian._input.series import is_instance, series_columns
+
+
+def as_columns(source: Any, role: str, time_unit: str, expected: Labels | None = None) -> Columns:
+    """View `source`, which messages call `role`.
+
+    With `expected`, the result has those columns: taken by name where both sides have names,
+    and else by position.
+    """
+    if type(source) is np.ndarray and 0 < source.ndim < 3 and source.dtype.kind in "fiub":
+        shape = source.shape
+        columns = Columns(source, shape[0], plain_labels(shape[1:]))
+    elif (table := _open_table(source)) is not None:
+        columns = _table_columns(source, *table, role, time_unit, expected)
+    elif isinstance(source, np.ndarray | list | tuple):
+        columns = array_columns(source, role, time_unit)
+    else:
+        columns = _named_series(source, role, time_unit, expected)
+    if expected is not None and columns.labels is not expected:
+        _check_match(columns, expected, role)
+    return columns
+
+
+def _open_table(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
+    """A table's column labels, and a way to get a column by its position."""
+    if is_instance(source, "pandas", "DataFrame"):
+        labels = list(source.columns)
+        unique = source.columns.is_unique
+        return labels, lambda j: source[labels[j]] if unique else source.iloc[:, j]
+    if is_instance(source, "polars", "DataFrame"):
+        return source.columns, source.to_series
+    if is_instance(source, "pyarrow", "Table", "RecordBatch"):
+        return source.column_names, source.column
+    if isinstance(source, Mapping):
+        keys = list(source)
+    elif isinstance(source, np.ndarray) and source.dtype.names and source.ndim == 1:
+        keys = list(source.dtype.names)
+    else:
+        return None
+    return keys, lambda j: source[keys[j]]
+
+
+def _table_columns(
+    source: Any,
+    labels: list[Any],
+    column: Callable[[int], Any],
+    role: str,
+    time_unit: str,
+    expected: Labels | None,
+) -> Columns:
+    names = tuple(map(str, labels))
+    positions = _positions(names, expected, role)
+    names = tuple(names[j] for j in positions)
+    sources = [column(j) for j in positions]
+    parts = [
+        series_columns(values, f"column {name!r} of {role}", time_unit)
+        for name, values in zip(names, sources, strict=True)
+    ]
+    rows = parts[0].rows if parts else len(source)
+    for name, part in zip(names, parts, strict=True):
+        if part.shape != (rows,):
+            raise ValueError(f"column {name!r} of {role} has shape {part.shape}, not {(rows,)}")
+    columns = side_by_side(parts, rows, names)
+    if is_instance(source, "pandas", "DataFrame"):
+        columns.index = source.index
+    elif indexes := [s.index for s in sources if is_instance(s, "pandas", "Series")]:
+        columns.index = indexes[0]
+        if not all(index.equals(columns.index) for index in indexes):
+            raise ValueError(f"the indexes of the columns of {role} differ: align them first")
+    return columns
+
+
+def _positions(names: tuple[str, ...], expected: Labels | None, role: str) -> list[int]:
+    if expected is None or expected.names is None or expected.names == names:
+        return list(range(len(names)))
+    found = {name: j for j, name in enumerate(names)}
+    if absent := [name for name in expected.names if name not in found]:
+        raise ValueError(f"{role} lacks the columns {listing(absent)}; it has {listing(names)}")
+    if len(found) < len(names) or len(set(expected.names)) < expected.width:
+        raise ValueError(f"the columns of {role} cannot be matched by name: some share one")
+    return [found[name] for name in expected.names]
+
+
+def _named_series(source: Any, role: str, time_unit: str, expected: Labels | None) -> Columns:
+    columns = series_columns(source, role, time_unit)
+    if is_instance(source, "pandas", "Series"):
+        columns.index = source.index
+    name = getattr(source, "name", None)
+    if isinstance(name, str) and name and columns.labels.flat:
+        columns.labels = replace(columns.labels, names=(name,))
+        _positions((name,), expected, role)
+    return columns
+
+
+def _check_match(columns: Columns, expected: Labels, role: str) -> None:
+    if columns.labels.width != expected.width:
+        hint = f"; one row has shape (1, {expected.width})" if columns.labels.flat else ""
+        raise ValueError(
+            f"{role} has shape {columns.shape}, but the model has {expected.width} "
+            f"column{'s' * (expected.width != 1)}{hint}"
+        )
+    if columns.labels.kinds == expected.kinds:
+        return
+    for j, name in enumerate(expected.shown(role)):
+        if columns.labels.kind(j) != expected.kind(j):
+            raise TypeError(
+                f"column {name!r} of {role} holds {columns.labels.kind(j)}s, "
+                f"but the model was given {expected.kind(j)}s there"
+            )

@@ -1,0 +1,77 @@
+"""What a model remembers of its input, so that later data is read the same way."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gramian import _core
+from gramian._input.columns import Labels
+from gramian._input.convert import as_columns
+from gramian._input.sample import Sample, Source, explain
+from gramian._input.times import TIME_UNITS
+from gramian._options import check_choice, drops_missing
+
+
+@dataclass(slots=True)
+class Schema:
+    x: Labels
+    y: Labels
+    time_unit: str
+    drop: bool
+    basis: _core.PowerBasis | None = None
+
+    @staticmethod
+    def read(X: Any, y: Any, weights: Any, missing: str, time_unit: str) -> tuple["Schema", Sample]:
+        """The first data that a model sees."""
+        if time_unit != "second":
+            check_choice("time_unit", time_unit, TIME_UNITS)
+        drop = drops_missing(missing)
+        terms, targets = as_columns(X, "X", time_unit), as_columns(y, "y", time_unit)
+        if targets.labels.width == 0:
+            raise ValueError(f"y has no columns: its shape is {targets.shape}")
+        sample = Sample(terms, targets, weights, drop)
+        return Schema(terms.labels, targets.labels, time_unit, drop), sample
+
+    def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
+        """Later data in memory, with this schema's columns. `y` may be None."""
+        terms = as_columns(X, "X", self.time_unit, self.x)
+        targets = None if y is None else as_columns(y, "y", self.time_unit, self.y)
+        return Sample(terms, targets, weights, drop, self.basis)
+
+    def source(self, X: Any, y: Any, weights: Any = None, *, drop: bool | None = None) -> Source:
+        """What a model's methods were given as X, y and weights. `drop` overrides `missing`."""
+        if y is None:
+            raise TypeError("y is needed as well as X")
+        return self.sample(X, y, weights, self.drop if drop is None else drop)
+
+    def predictors(self, X: Any) -> Source:
+        """What a model was given to predict from. Rows with a missing value are dropped."""
+        return self.sample(X, None, None, drop=True)
+
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        if self.basis is None:
+            return self.x.shown("X")
+        name = self.x.names[0] if self.x.names else "x"
+        return (name, *(f"{name}^{k}" for k in range(2, self.basis.degree + 1)))
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return self.y.shown("y")
+
+    def parameter_names(self, intercept: bool) -> tuple[str, ...]:
+        return ("const",) * intercept + self.term_names
+
+    def check_width(self, rows: int) -> None:
+        """Refuse, before any allocation, what the closed form cannot hold."""
+        if self.x.width <= _core.MAX_COLUMNS >= self.y.width:
+            return
+        role, width = ("X", self.x.width) if self.x.width > self.y.width else ("y", self.y.width)
+        raise ValueError(
+            f"{role} has shape {(rows, width)}, but the closed form takes at most "
+            f"{_core.MAX_COLUMNS:,} columns. Use SGD for so many, "
+            f"or transpose {role} if its rows and columns are swapped"
+        )
+
+    def explain(self, fault: _core.BadValue) -> ValueError:
+        """The error to raise for a fault that the core found."""
+        return explain(fault, self.x, self.y)

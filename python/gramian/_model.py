@@ -1,0 +1,84 @@
+"""What every fitted linear model can do, however it was fitted."""
+
+import datetime
+from abc import ABC, abstractmethod
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gramian import _core
+from gramian._input import Sample, Schema
+from gramian._options import check_threads
+from gramian._text import equation
+from gramian._types import Floats, PerTarget
+
+
+class LinearModel(ABC):
+    __slots__ = ()
+
+    _schema: Schema
+
+    @property
+    @abstractmethod
+    def params(self) -> Floats:
+        """The intercept, if there is one, then the coefficients; a row for each target."""
+
+    @property
+    @abstractmethod
+    def _has_intercept(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def _predictor(self) -> _core.Predictor: ...
+
+    @property
+    def coef(self) -> Floats:
+        """`params` without the intercept."""
+        return self.params[..., int(self._has_intercept) :]
+
+    @property
+    def intercept(self) -> PerTarget:
+        """The intercept, which is 0 if none was fitted."""
+        params = self.params
+        values = params[..., 0] if self._has_intercept else np.zeros(params.shape[:-1])
+        return float(values) if values.ndim == 0 else values
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A name for each of `params`."""
+        return self._schema.parameter_names(self._has_intercept)
+
+    def predict(self, X: Any, *, threads: int | None = None) -> Floats:
+        """The fitted values for new rows, NaN where a row has a missing value.
+
+        Named columns are matched by name. A number stands for one row of one predictor.
+        """
+        task = partial(
+            _by_row, "predict", self._predictor, self._schema.y.flat, check_threads(threads)
+        )
+        if isinstance(X, int | float | np.generic | datetime.date | datetime.timedelta):
+            return self._schema.predictors([X]).collect(task)[0]  # type: ignore[no-any-return]
+        return self._schema.predictors(X).collect(task)  # type: ignore[no-any-return]
+
+    def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
+        """`y - predict(X)`, without the digits that subtracting large values would lose."""
+        task = partial(
+            _by_row, "residuals", self._predictor, self._schema.y.flat, check_threads(threads)
+        )
+        return self._schema.source(X, y, drop=True).collect(task)  # type: ignore[no-any-return]
+
+    def _equations(self) -> list[str]:
+        schema = self._schema
+        terms = ("",) * self._has_intercept + schema.term_names
+        rows = np.atleast_2d(self.params)
+        return [
+            equation(name, terms, row) for name, row in zip(schema.target_names, rows, strict=True)
+        ]
+
+
+def _by_row(
+    method: str, predictor: _core.Predictor, flat: bool, threads: int, sample: Sample
+) -> Floats:
+    values: Floats = getattr(predictor, method)(sample.data, threads)
+    return values[:, 0] if flat else values

@@ -1,0 +1,64 @@
+"""Checks of the keywords that many calls share. Each returns what the core takes."""
+
+import operator
+from collections.abc import Collection
+from typing import Any
+
+from gramian._errors import listing
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}")
+
+
+def check_integer(name: str, value: Any, least: int, most: int = 2**62) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if not least <= number <= most:
+        bound = f"at least {least}" if number < least else f"at most {most:,}"
+        raise ValueError(f"{name} must be {bound}, not {number}")
+    return number
+
+
+def check_threads(threads: int | None) -> int:
+    return 0 if threads is None else min(check_integer("threads", threads, 1), 1024)
+
+
+def check_ridge(ridge: float) -> float:
+    try:
+        if 0 <= ridge <= 1e280:
+            return float(ridge)
+    except (TypeError, ValueError):
+        raise TypeError(f"ridge must be one number, not {ridge!r}") from None
+    raise ValueError(f"ridge must be from 0 to 1e280, not {ridge!r}")
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if value is True or value is False:
+        return value
+    if getattr(value, "ndim", 0) != 0 or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_alpha(alpha: float) -> float:
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}")
+    return float(alpha)
+
+
+def is_frequency(weight_kind: str) -> bool:
+    if weight_kind == "precision":
+        return False
+    check_choice("weight_kind", weight_kind, ("precision", "frequency"))
+    return True
+
+
+def drops_missing(missing: str) -> bool:
+    if missing == "raise":
+        return False
+    check_choice("missing", missing, ("raise", "drop"))
+    return True

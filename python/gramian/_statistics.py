@@ -1,0 +1,228 @@
+"""The figures of a least-squares fit that follow from its moments alone.
+
+Definitions are those of statsmodels. A figure that is undefined is NaN.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gramian import _core
+from gramian._input import Schema
+from gramian._model import LinearModel
+from gramian._options import check_alpha
+from gramian._types import Floats, PerTarget
+
+
+class Statistics(LinearModel):
+    __slots__ = ("_bse", "_schema", "_solution")
+
+    def __init__(self, solution: _core.Solution, schema: Schema) -> None:
+        self._solution = solution
+        self._schema = schema
+        self._bse: Floats | None = None
+
+    @property
+    def params(self) -> Floats:
+        """The intercept, if there is one, then the coefficients; a row for each target."""
+        return self._solution.params(self._schema.y.flat)
+
+    @property
+    def _has_intercept(self) -> bool:
+        return self._solution.intercept
+
+    @property
+    def _predictor(self) -> _core.Predictor:
+        return self._solution.predictor
+
+    def _per_target(self, values: Any) -> PerTarget:
+        return float(values) if self._schema.y.flat else values
+
+    # Counts
+
+    @property
+    def nobs(self) -> float:
+        """The rows of positive weight, or the sum of the weights if they are frequencies."""
+        return _count(self._solution.nobs)
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows left out for a missing value."""
+        return self._solution.moments.dropped
+
+    @property
+    def rank(self) -> int:
+        """The number of independent columns, the intercept's included."""
+        return self._unpenalised().rank
+
+    @property
+    def df_model(self) -> float:
+        """`rank`, less one if the model holds a constant."""
+        solution = self._solution
+        return math.nan if solution.ridge else solution.rank - solution.centred
+
+    @property
+    def df_resid(self) -> float:
+        """`nobs - rank`."""
+        return _count(self._solution.df_resid)
+
+    # Quality
+
+    @property
+    def ssr(self) -> PerTarget:
+        """The weighted sum of squared residuals."""
+        return self._solution.ssr(self._schema.y.flat)
+
+    @property
+    def centered_tss(self) -> PerTarget:
+        """The weighted sum of squares of y about its mean."""
+        return self._solution.centered_tss(self._schema.y.flat)
+
+    @property
+    def centered(self) -> bool:
+        """Whether the model holds a constant, so that R² and F measure y about its mean."""
+        return self._solution.centred
+
+    @property
+    def rsquared(self) -> PerTarget:
+        """The explained fraction of y's sum of squares, which is about 0 unless `centered`."""
+        return self._solution.rsquared(self._schema.y.flat)
+
+    @property
+    def rsquared_adj(self) -> PerTarget:
+        """R², adjusted for the degrees of freedom."""
+        total = self._solution.tss(self._schema.y.flat)
+        return self._per_target(1 - _ratio(self.scale * (self.nobs - self.centered), total))
+
+    @property
+    def scale(self) -> PerTarget:
+        """The unbiased residual variance, `ssr / df_resid`."""
+        return self._solution.scale(self._schema.y.flat)
+
+    @property
+    def sigma_mle(self) -> PerTarget:
+        """The maximum-likelihood standard deviation of the noise, at weight 1."""
+        nobs = math.nan if self._solution.ridge else self.nobs
+        return self._per_target(np.sqrt(self.ssr / nobs))
+
+    @property
+    def llf(self) -> PerTarget:
+        """The Gaussian log-likelihood at its maximum: infinite for a perfect fit."""
+        solution = self._solution
+        precision = 0 if solution.frequency else solution.moments.log_weight / 2
+        with np.errstate(divide="ignore"):
+            entropy = np.log(self.sigma_mle) + (math.log(2 * math.pi) + 1) / 2
+        return self._per_target(precision - self.nobs * entropy)
+
+    @property
+    def aic(self) -> PerTarget:
+        """Akaike's information criterion."""
+        return 2 * self._solution.rank - 2 * self.llf
+
+    @property
+    def bic(self) -> PerTarget:
+        """The Bayesian information criterion."""
+        return math.log(self.nobs) * self._solution.rank - 2 * self.llf
+
+    @property
+    def condition_number(self) -> float:
+        """Of the weighted design as given, with its constant: neither centred nor scaled."""
+        solution, moments = self._unpenalised(), self._plain_moments()
+        if solution.collinear or solution.rank == 0:
+            return math.inf
+        first, end = int(not solution.intercept), 1 + moments.terms
+        mean = np.append(1.0, moments.mean())[:end] * math.sqrt(moments.weight)
+        gram = np.outer(mean, mean)
+        gram[1:, 1:] += moments.cross()[: end - 1, : end - 1]
+        # The least singular value is found as the largest of the inverse, which keeps its digits.
+        largest = float(np.linalg.norm(gram[first:, first:], 2))
+        return math.sqrt(largest) * float(np.linalg.norm(solution.covariance_root(), 2))
+
+    # Inference
+
+    @property
+    def bse(self) -> Floats:
+        """The standard errors of `params`."""
+        if self._bse is None:
+            self._bse = self._solution.bse(self._schema.y.flat)
+        return self._bse.copy()
+
+    def cov_params(self) -> Floats:
+        """The covariance matrix of `params`; one for each target."""
+        root = self._solution.covariance_root()
+        with np.errstate(over="ignore"):
+            covariance: Floats = np.multiply.outer(self.scale, root @ root.T)
+        return covariance
+
+    @property
+    def tvalues(self) -> Floats:
+        """`params / bse`."""
+        return _ratio(self.params, self.bse)
+
+    @property
+    def pvalues(self) -> Floats:
+        """Two-sided, from Student's t with `df_resid` degrees of freedom."""
+        from scipy.special import stdtr
+
+        return np.asarray(2 * stdtr(self.df_resid, -np.abs(self.tvalues)))
+
+    def conf_int(self, alpha: float = 0.05) -> Floats:
+        """The lower and upper limit, along a last axis, of each parameter's 1 - alpha interval."""
+        from scipy.special import stdtrit
+
+        reach = -stdtrit(self.df_resid, check_alpha(alpha) / 2) * self.bse
+        return np.stack([self.params - reach, self.params + reach], axis=-1)
+
+    @property
+    def fvalue(self) -> PerTarget:
+        """The F statistic against a model of the constant alone, or of nothing."""
+        explained = self._solution.ess(self._schema.y.flat)
+        return self._per_target(_ratio(explained, self.scale * (self.df_model or math.nan)))
+
+    @property
+    def f_pvalue(self) -> PerTarget:
+        """The p-value of `fvalue`."""
+        from scipy.special import fdtrc
+
+        return self._per_target(fdtrc(self.df_model, self.df_resid, self.fvalue))
+
+    # From the moments
+
+    @property
+    def mean(self) -> Floats:
+        """The weighted means of the columns of [X, y]."""
+        return self._plain_moments().mean()
+
+    @property
+    def std(self) -> Floats:
+        """Their sample standard deviations, with `nobs - 1` degrees of freedom."""
+        moments = self._plain_moments()
+        correction = self.nobs / (self.nobs - 1) if self.nobs > 1 else math.nan
+        return np.sqrt(np.diag(moments.cross()) / moments.weight * correction)
+
+    @property
+    def corr(self) -> Floats:
+        """Their correlation matrix."""
+        cross = self._plain_moments().cross()
+        norms = np.sqrt(np.diag(cross))
+        corr = np.clip(_ratio(cross, np.outer(norms, norms)), -1, 1)
+        np.fill_diagonal(corr, _ratio(norms, norms))
+        return corr
+
+    def _plain_moments(self) -> _core.Moments:
+        moments, basis = self._solution.moments, self._solution.basis
+        return moments if basis is None else moments.in_plain_powers(basis)
+
+    def _unpenalised(self) -> _core.Solution:
+        s = self._solution
+        return _core.Solution(s.moments, s.intercept, 0, s.frequency, s.basis) if s.ridge else s
+
+
+def _count(value: float) -> float:
+    return int(value) if value.is_integer() else value
+
+
+def _ratio(numerator: Any, denominator: Any) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.asarray(np.divide(numerator, denominator))
