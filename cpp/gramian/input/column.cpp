@@ -82,6 +82,20 @@ int Column::native_size() const {
   return size;
 }
 
+int adjacent_columns(std::span<const Column> columns) {
+  const Column& first = columns[0];
+  const auto beside = [&](int j) {
+    if (!first.plain() || !columns[j].plain() || columns[j].type != first.type) return false;
+    const Strided a = first.segments[0].values, b = columns[j].segments[0].values;
+    const auto gap =
+        reinterpret_cast<std::intptr_t>(b.data) - reinterpret_cast<std::intptr_t>(a.data);
+    return a.stride == b.stride && gap == std::intptr_t{j} * first.native_size();
+  };
+  int width = 1;
+  while (width < std::ssize(columns) && beside(width)) ++width;
+  return width;
+}
+
 bool apply_mask(const Segment& segment, double* values) {
   const Strided mask = segment.mask;
   if (!mask.data) return false;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "gramian/input/element.hpp"
@@ -54,6 +55,11 @@ struct Column {
   // Bytes an element; 0 for the types that the processor does not read directly.
   int native_size() const;
 
+  // Whether this is one buffer of numbers that the processor reads directly, masked or not.
+  bool plain() const {
+    return segments.size() == 1 && type < Type::time && !swapped && scale.hi == 1;
+  }
+
   // Calls visit(segment) for the parts of the segments that make up rows [begin, end).
   template <class Visit>
   void for_each_segment(std::int64_t begin, std::int64_t end, Visit visit) const {
@@ -67,6 +73,9 @@ struct Column {
   // The stored numbers of a segment exactly, before `scale` and without regard to the mask.
   void read_exactly(const Segment& segment, double* hi, double* lo) const;
 };
+
+// How many of `columns`, from the first, lie side by side in memory, as in a C-order array.
+int adjacent_columns(std::span<const Column> columns);
 
 // Sets to NaN the values that the segment's mask marks as missing. True if there are any.
 bool apply_mask(const Segment& segment, double* values);

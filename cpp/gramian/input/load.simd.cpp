@@ -1,6 +1,6 @@
 #include "gramian/input/load.hpp"
 
-#include "gramian/simd/batch.hpp"
+#include "gramian/simd/transpose.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
@@ -39,19 +39,44 @@ GRAMIAN_INLINE std::uint64_t fault_bits(double value) {
   return __builtin_bit_cast(std::uint64_t, value - value);
 }
 
-// A plain loop, which the compiler vectorises for each type where the stride is a constant.
+// Plain loops, which the compiler vectorises for each type where the stride is a constant.
 template <class T, bool Swapped, bool Times, class Stride>
 bool load_elements(const std::byte* from, Stride stride, int rows, Shifter<T> shifter,
                    double* __restrict out) {
+  constexpr int kGroup = 64;
   std::uint64_t faults = 0;
-  for (std::ptrdiff_t i = 0; i < rows; ++i) {
-    const T stored = read<T>(from + i * stride, Swapped);
-    double value = shifter(stored);
-    if constexpr (Times) value += stored == kNotATime ? kNaN : 0.0;
-    out[i] = value;
-    if constexpr (Times || std::is_floating_point_v<T>) faults |= fault_bits(value);
+  const auto convert = [&](std::ptrdiff_t first, auto count) GRAMIAN_LAMBDA_INLINE {
+    for (std::ptrdiff_t i = first; i < first + count; ++i) {
+      const T stored = read<T>(from + i * stride, Swapped);
+      double value = shifter(stored);
+      if constexpr (Times) value += stored == kNotATime ? kNaN : 0.0;
+      out[i] = value;
+      if constexpr (Times || std::is_floating_point_v<T>) faults |= fault_bits(value);
+    }
+  };
+  std::ptrdiff_t first = 0;
+  if constexpr (!std::is_integral_v<Stride>) {
+    for (; first + kGroup <= rows; first += kGroup) {
+      prefetch<kGroup * sizeof(T)>(from, (first + rows) * stride);
+      convert(first, std::integral_constant<int, kGroup>{});
+    }
   }
+  convert(first, rows - first);
   return faults == 0;
+}
+
+// The common case, without the horizontal test that the compiler would make for each group.
+template <class T>
+bool load_floats(const std::byte* from, int rows, Wide shift, double* out) {
+  Batch faults(0.0);
+  for (std::ptrdiff_t i = 0; i < rows; i += kLanes) {
+    prefetch<1>(from, (i + rows) * sizeof(T));
+    const Batch value =
+        (Batch(Packet<T, kLanes>::read(from + i * sizeof(T))) - shift.hi) - shift.lo;
+    store(out + i, value);
+    faults |= value - value;
+  }
+  return !xsimd::any(xsimd::isnan(faults));
 }
 
 template <class T, bool Times = false>
@@ -59,6 +84,9 @@ bool load_typed(bool swapped, const Strided& from, int rows, Shifter<T> shifter,
   using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
   if (swapped) return load_elements<T, true, Times>(from.data, from.stride, rows, shifter, out);
   if (from.stride == Packed{}) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (rows % kLanes == 0) return load_floats<T>(from.data, rows, shifter.shift, out);
+    }
     return load_elements<T, false, Times>(from.data, Packed{}, rows, shifter, out);
   }
   return load_elements<T, false, Times>(from.data, from.stride, rows, shifter, out);
@@ -75,69 +103,6 @@ bool column(Type type, bool swapped, const Strided& from, int rows, Wide shift, 
   return finite;
 }
 
-template <class T, int Count>
-struct Packet {
-  typedef T Stored __attribute__((vector_size(Count * sizeof(T))));
-  typedef double Converted __attribute__((vector_size(Count * sizeof(double))));
-
-  GRAMIAN_INLINE static Converted read(const std::byte* from) {
-    Stored stored;
-    std::memcpy(&stored, from, sizeof stored);
-    return __builtin_convertvector(stored, Converted);
-  }
-};
-
-// Lanes 2k and 2k + 1 get two neighbouring elements of the row at `from + 2k * stride`. Joining
-// them as they are loaded takes no shuffle port, and leaves one interleave to do a transpose.
-template <class T>
-GRAMIAN_INLINE Batch alternate_rows(const std::byte* from, std::ptrdiff_t stride) {
-  const auto pair = [&](int k)
-                        GRAMIAN_LAMBDA_INLINE { return Packet<T, 2>::read(from + 2 * k * stride); };
-#if defined(__AVX512F__)
-  __m512d joined = _mm512_broadcast_f64x2(pair(0));
-  joined = _mm512_mask_broadcast_f64x2(joined, 0x0c, pair(1));
-  joined = _mm512_mask_broadcast_f64x2(joined, 0x30, pair(2));
-  return _mm512_mask_broadcast_f64x2(joined, 0xc0, pair(3));
-#elif defined(__AVX__)
-  return _mm256_set_m128d(pair(1), pair(0));
-#else
-  return Batch(pair(0));
-#endif
-}
-
-// `Width` neighbouring columns of kLanes rows.
-template <class T, int Width>
-GRAMIAN_INLINE void transpose(const std::byte* from, std::ptrdiff_t stride, Batch (&out)[Width]) {
-  if constexpr (Width == 2) {
-    const Batch even = alternate_rows<T>(from, stride);
-    const Batch odd = alternate_rows<T>(from + stride, stride);
-#if defined(__AVX512F__)
-    out[0] = _mm512_unpacklo_pd(even, odd);
-    out[1] = _mm512_unpackhi_pd(even, odd);
-#elif defined(__AVX__)
-    out[0] = _mm256_unpacklo_pd(even, odd);
-    out[1] = _mm256_unpackhi_pd(even, odd);
-#else
-    out[0] = xsimd::zip_lo(even, odd);
-    out[1] = xsimd::zip_hi(even, odd);
-#endif
-  } else {
-#if defined(__AVX512F__)
-    const auto two_rows = [&](int row) GRAMIAN_LAMBDA_INLINE {
-      return _mm512_insertf64x4(_mm512_castpd256_pd512(Packet<T, 4>::read(from + row * stride)),
-                                Packet<T, 4>::read(from + (row + 2) * stride), 1);
-    };
-    const __m512d r02 = two_rows(0), r13 = two_rows(1), r46 = two_rows(4), r57 = two_rows(5);
-    const __m512d top02 = _mm512_unpacklo_pd(r02, r13), top13 = _mm512_unpackhi_pd(r02, r13);
-    const __m512d end02 = _mm512_unpacklo_pd(r46, r57), end13 = _mm512_unpackhi_pd(r46, r57);
-    out[0] = _mm512_shuffle_f64x2(top02, end02, 0x88);
-    out[1] = _mm512_shuffle_f64x2(top13, end13, 0x88);
-    out[2] = _mm512_shuffle_f64x2(top02, end02, 0xdd);
-    out[3] = _mm512_shuffle_f64x2(top13, end13, 0xdd);
-#endif
-  }
-}
-
 // Whole batches of rows. The last block of columns overlaps the one before it, so that nothing
 // beyond the view is read.
 template <class T, int Width>
@@ -145,10 +110,12 @@ bool load_blocks(const Strided& from, int rows, int width, WideIn shifts, double
                  std::ptrdiff_t out_stride) {
   const std::byte* const data = from.data;
   const std::ptrdiff_t stride = from.stride;
+  const std::ptrdiff_t ahead = (width > 100 ? 2 * kLanes : 256) * stride;
   Batch faults(0.0);
   for (std::ptrdiff_t i = 0; i < rows; i += kLanes) {
     for (std::ptrdiff_t next = 0; next < width; next += Width) {
       const std::ptrdiff_t j = next + Width <= width ? next : width - Width;
+      prefetch<Width * kLanes * sizeof(T)>(data + i * stride, ahead + next * kLanes * sizeof(T));
       Batch block[Width];
       transpose<T>(data + i * stride + j * sizeof(T), stride, block);
       unrolled<Width>([&](int k) GRAMIAN_LAMBDA_INLINE {
@@ -180,8 +147,8 @@ bool adjacent(Type type, const Strided& from, int rows, int width, WideIn shifts
       exact = bits >> 53 == 0;
     }
     const int whole = exact ? rows - rows % kLanes : 0;
-    if (kLanes == 8 && width >= 4) {
-      finite = load_blocks<T, kLanes == 8 ? 4 : 2>(from, whole, width, shifts, out, out_stride);
+    if (width >= kWidestBlock) {
+      finite = load_blocks<T, kWidestBlock>(from, whole, width, shifts, out, out_stride);
     } else {
       finite = load_blocks<T, 2>(from, whole, width, shifts, out, out_stride);
     }

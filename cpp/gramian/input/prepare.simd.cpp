@@ -1,7 +1,7 @@
 #include "gramian/input/prepare.hpp"
 
 #include "gramian/input/element.hpp"
-#include "gramian/simd/batch.hpp"
+#include "gramian/simd/lane_sums.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
@@ -33,64 +33,29 @@ bool sweep(Tile& result, bool drop) {
   return true;
 }
 
-// The logarithm of a product costs one call: mantissas are multiplied and exponents added.
-class LogSum {
- public:
-  GRAMIAN_INLINE void add(Batch positive) {
-    const Bits bits = xsimd::bitwise_cast<std::uint64_t>(positive);
-    exponents_ += bits >> 52;
-    mantissas_ *= xsimd::bitwise_cast<double>((bits & Bits(kFraction)) | Bits(kBias << 52));
-  }
-
-  // At most 1,000 numbers may be added, or their mantissas overflow.
-  GRAMIAN_INLINE double total(int count) const {
-    const double exponent = static_cast<double>(xsimd::reduce_add(exponents_)) - kBias * count;
-    return __builtin_log(xsimd::reduce_mul(mantissas_)) + exponent * 0.6931471805599453;
-  }
-
- private:
-  using Bits = xsimd::batch<std::uint64_t>;
-  static constexpr std::uint64_t kBias = 1023, kFraction = (std::uint64_t{1} << 52) - 1;
-
-  Bits exponents_{0};
-  Batch mantissas_{1.0};
-};
-
-bool take_roots(Tile& tile) {
-  double* const weights = tile.column(0);
-  const int rows = tile.padded_rows;
-  const Batch zero(0.0), one(1.0);
-  Batch sum = zero, count = zero, least = one;
-  LogSum logs;
-  for (int i = 0; i < rows; i += kLanes) {
-    const Batch weight = load(weights + i);
-    const auto absent = weight == zero;
-    const Batch factor = xsimd::select(absent, one, weight);
-    sum += weight;
-    count += xsimd::select(absent, zero, one);
-    least = xsimd::min(least, factor);
-    logs.add(factor);
-  }
-  const double smallest = xsimd::reduce_min(least);
-  if (smallest < 0) return false;
-  tile.tally.rows = static_cast<std::int64_t>(xsimd::reduce_add(count));
-  tile.tally.weight = xsimd::reduce_add(sum);
-  tile.tally.log_weight = logs.total(rows);
-  if (smallest < std::numeric_limits<double>::min()) {  // A subnormal has no usable exponent.
-    tile.tally.log_weight = 0;
-    for (int i = 0; i < rows; ++i) {
-      if (weights[i] > 0) tile.tally.log_weight += __builtin_log(weights[i]);
-    }
-  }
-  for (int i = 0; i < rows; i += kLanes) {
-    const Batch weight = load(weights + i);
+bool take_roots(Tile& result) {
+  const Tile tile = result;
+  const Batch zero(0.0);
+  WeightTally weights;
+  for (int i = 0; i < tile.padded_rows; i += kLanes) {
+    const Batch weight = load(tile.column(0) + i);
+    weights.add(weight);
     if (tile.low) {
       const WideBatch root = square_root(WideBatch{weight, zero});
       const auto absent = weight == zero;
       store(tile.wide_column(0) + i,
             {xsimd::select(absent, zero, root.hi), xsimd::select(absent, zero, root.lo)});
     } else {
-      store(weights + i, xsimd::sqrt(weight));
+      store(tile.column(0) + i, xsimd::sqrt(weight));
+    }
+  }
+  if (weights.least() < 0) return false;
+  result.tally = weights.tally(tile.padded_rows);
+  result.tally.dropped = tile.tally.dropped;
+  if (weights.least() < kLeastNormal) {
+    result.tally.log_weight = 0;
+    for (int i = 0; i < tile.rows; ++i) {
+      if (tile.column(0)[i] > 0) result.tally.log_weight += 2 * __builtin_log(tile.column(0)[i]);
     }
   }
   return true;

@@ -8,19 +8,6 @@
 namespace gramian {
 namespace {
 
-// Whether `next` is stored `distance` elements to the right of `first`, row after row.
-bool lies_beside(const Column& first, const Column& next, int distance) {
-  const auto plain = [](const Column& column) {
-    return column.segments.size() == 1 && column.native_size() > 0 && !column.swapped &&
-           column.scale.hi == 1 && column.type != Type::time;
-  };
-  if (first.type != next.type || !plain(first) || !plain(next)) return false;
-  const Strided a = first.segments[0].values, b = next.segments[0].values;
-  const auto gap =
-      reinterpret_cast<std::uintptr_t>(b.data) - reinterpret_cast<std::uintptr_t>(a.data);
-  return a.stride == b.stride && gap == static_cast<std::uintptr_t>(distance) * first.native_size();
-}
-
 Wide in_stored_units(Wide shift, const Column& column) {
   if (column.scale.hi == 1) return shift;
   // A shift that was one of the column's values must come back as that very integer.
@@ -62,9 +49,12 @@ TileReader::TileReader(const Data& data, int capacity, Precision precision)
 
 void TileReader::add_runs(const Column* columns, int count, int slot) {
   for (int j = 0; j < count;) {
-    int width = 1;
-    while (j + width < count && lies_beside(columns[j], columns[j + width], width)) ++width;
-    runs_.push_back({columns + j, width, slot + j});
+    const int width = adjacent_columns({columns + j, columns + count});
+    const auto masked = [](const Column& column) { return column.segments[0].mask.data; };
+    const bool direct =
+        !tile_.low && columns[j].plain() && std::none_of(columns + j, columns + j + width, masked);
+    runs_.push_back(
+        {columns + j, width, slot + j, direct ? columns[j].segments[0].values : Strided{}});
     j += width;
   }
 }
@@ -179,7 +169,19 @@ Tile& TileReader::load_unweighted(std::int64_t first, int count) {
   tile_.tally = {};
   reset_weights();
   bool finite = true;
-  for (const Run& run : runs_) finite &= load_run(run, first);
+  for (const Run& run : runs_) {
+    if (!run.direct.data) {
+      finite &= load_run(run, first);
+      continue;
+    }
+    const Strided from = run.direct.skip(first);
+    const WideIn shifts = stored_shifts_.begin() + run.slot;
+    double* const out = tile_.column(run.slot);
+    finite &=
+        run.width == 1
+            ? load_.column(run.columns->type, false, from, count, shifts[0], 1, out)
+            : load_.adjacent(run.columns->type, from, count, run.width, shifts, out, tile_.stride);
+  }
   for (int j = 0; j < tile_.columns && count < tile_.padded_rows; ++j) {
     for (int i = count; i < tile_.padded_rows; ++i) {
       tile_.column(j)[i] = 0;
@@ -226,20 +228,6 @@ Tile& TileReader::weigh(double* factors) {
   if (!prepare_.take_roots(tile_)) throw std::invalid_argument("a weight factor is negative");
   prepare_.weigh(tile_);
   return tile_;
-}
-
-Lookahead TileReader::lookahead(std::int64_t first) {
-  strips_.clear();
-  for (const Run& run : runs_) {
-    run.columns[0].for_each_segment(first, std::min(first + 1, data_.rows), [&](const Segment& at) {
-      const std::ptrdiff_t step = std::abs(at.values.stride);
-      if (step > 16 * run.width) return;  // Most of that memory belongs to other columns.
-      auto address = reinterpret_cast<std::uintptr_t>(at.values.data);
-      if (at.values.stride < 0) address -= step * capacity_;
-      for (std::ptrdiff_t k = 0; k < step; k += 8) strips_.push_back(address + k * capacity_);
-    });
-  }
-  return {strips_.data(), static_cast<int>(strips_.size())};
 }
 
 // Finds the tile's first fault in the caller's own numbers.

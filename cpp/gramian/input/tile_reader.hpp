@@ -45,9 +45,6 @@ class TileReader {
   // 0). `factors` has room for the padded rows, and is overwritten.
   Tile& weigh(double* factors);
 
-  // Where the tile that starts at `first` will be read from. Valid until the next call.
-  Lookahead lookahead(std::int64_t first);
-
   // Calls visit(tile, first_row) for each tile of [begin, end).
   template <class Visit>
   void for_each_tile(std::int64_t begin, std::int64_t end, Visit visit) {
@@ -61,7 +58,8 @@ class TileReader {
   struct Run {
     const Column* columns;
     int width;
-    int slot;  // The tile column of the first.
+    int slot;        // The tile column of the first.
+    Strided direct;  // Set if a load kernel needs no help: a fast tile, one buffer, no mask.
   };
 
   void add_runs(const Column* columns, int count, int slot);
@@ -80,8 +78,7 @@ class TileReader {
   WideArray shifts_;
   WideArray stored_shifts_;  // By tile column, in the units of the stored numbers.
   WideArray zeros_;          // As many, for a careful tile: it is shifted after it is loaded.
-  std::vector<std::uintptr_t> strips_;
-  int ones_ = -1;  // Column 0 is known to hold this many ones and then padding.
+  int ones_ = -1;            // Column 0 is known to hold this many ones and then padding.
 };
 
 }  // namespace gramian

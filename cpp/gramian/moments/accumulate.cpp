@@ -6,6 +6,7 @@
 #include "gramian/input/chunks.hpp"
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/moments/accuracy.hpp"
+#include "gramian/moments/narrow.hpp"
 #include "gramian/numeric/products.hpp"
 
 namespace gramian {
@@ -22,9 +23,9 @@ struct Sums {
 
 // Rounding errors grow with the terms that one lane adds before the lanes go to double-double.
 int tile_rows(const ProductKernel& kernel, int columns, Precision precision) {
-  if (const char* text = std::getenv("GM_ROWS")) return std::atoi(text);
   if (precision == Precision::careful) return 32 * kernel.lanes;
-  return std::min(64 * kernel.lanes, columns <= 24 ? 256 : 512);
+  // A narrow tile and the rows prefetched for the next one fit the first-level cache together.
+  return std::min(64 * kernel.lanes, columns <= 7 ? 256 : columns <= 24 ? 128 : 512);
 }
 
 // One thread's means of summing chunks.
@@ -36,7 +37,9 @@ class ChunkSummer {
         kernel_(careful_ ? product_kernels().careful : product_kernels().fast),
         reweigh_(reweigh),
         reader_(data, tile_rows(kernel_, 1 + data.variables(), precision), precision),
-        products_(1 + data.variables(), kernel_) {}
+        products_(1 + data.variables(), kernel_) {
+    if (!careful_ && !reweigh) narrow_ = NarrowSums::of(data);
+  }
 
   Sums sum(std::int64_t begin, std::int64_t end) {
     Sums sums{Moments(data_.terms(), data_.targets()), std::vector<double>(data_.variables())};
@@ -60,11 +63,13 @@ class ChunkSummer {
   Tally add_tiles(std::int64_t begin, std::int64_t end) {
     if (std::exchange(used_, true)) products_.clear();
     Tally tally;
-    for (std::int64_t first = begin; first < end;) {
+    std::int64_t first = begin;
+    if (narrow_) first = narrow_->sum(begin, end, reader_.shifts().begin(), tally);
+    while (first < end) {
       const int count = reader_.rows_from(first, end);
       const Tile& tile = reweigh_ ? load_reweighed(first, count) : reader_.load(first, count);
       first += count;
-      products_.add(tile, first < end ? reader_.lookahead(first) : Lookahead{});
+      products_.add(tile);
       tally += tile.tally;
     }
     return tally;
@@ -76,6 +81,11 @@ class ChunkSummer {
     return reader_.weigh(factors);
   }
 
+  void read_row(int row, WideOut out) const {
+    products_.read_row(row, out);
+    if (narrow_) narrow_->add_row(row, out);
+  }
+
   // With s the sums of the shifted values: mean = shift + s / W, cross = products - s s' / W.
   void centre(const Tally& tally, Sums& sums) const {
     Moments& moments = sums.moments;
@@ -84,13 +94,13 @@ class ChunkSummer {
     if (tally.rows == 0) return;
     const int count = data_.variables();
     WideArray row(1 + count), offsets(count);
-    products_.read_row(0, row.begin());
+    read_row(0, row.begin());
     // The plain sum of whole weights is exact, where that of their rounded roots' squares is not.
     moments.weight = careful_ || row[0].hi == tally.weight ? row[0] : whole(row[0], tally.weight);
     moments.log_weight = tally.log_weight;
     moments.careful = careful_;
     for (int j = 0; j < count; ++j) {
-      products_.read_row(1 + j, row.begin());
+      read_row(1 + j, row.begin());
       offsets.set(j, row[0] / moments.weight);
       moments.mean.set(j, reader_.shifts()[j] + offsets[j]);
       sums.error_scale[j] = row[1 + j].hi;
@@ -115,6 +125,7 @@ class ChunkSummer {
   const Reweigh& reweigh_;
   TileReader reader_;
   ProductSums products_;
+  std::optional<NarrowSums> narrow_;
   bool used_ = false;
 };
 

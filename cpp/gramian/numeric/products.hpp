@@ -12,7 +12,7 @@ struct ProductKernel {
   int lanes;
   // The doubles of scratch space that `columns` columns need.
   std::ptrdiff_t (*scratch_size)(int columns);
-  void (*add)(const Tile& tile, Lookahead ahead, double* sums);
+  void (*add)(const Tile& tile, double* sums);
   // Writes the sums of column `row` with columns 0..row.
   void (*read_row)(const double* sums, int row, WideOut out);
 };
@@ -37,7 +37,7 @@ class ProductSums {
   ProductSums(int columns, const ProductKernel& kernel)
       : kernel_(kernel), sums_(kernel.scratch_size(columns)) {}
 
-  void add(const Tile& tile, Lookahead ahead = {}) { kernel_.add(tile, ahead, sums_.data()); }
+  void add(const Tile& tile) { kernel_.add(tile, sums_.data()); }
   void read_row(int row, WideOut out) const { kernel_.read_row(sums_.data(), row, out); }
   void clear() { std::fill(sums_.begin(), sums_.end(), 0.0); }
 

@@ -3,12 +3,10 @@
 #include "gramian/numeric/products.hpp"
 
 #include "gramian/parallel/interrupt.hpp"
-#include "gramian/simd/batch.hpp"
+#include "gramian/simd/lane_sums.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
-
-constexpr int pad(int count) { return (count + kLanes - 1) / kLanes * kLanes; }
 
 // `Height` columns against `Side` earlier ones, or against themselves.
 template <int Side, int Height, bool Diagonal>
@@ -26,28 +24,11 @@ struct Block {
   }
 };
 
-GRAMIAN_INLINE void prefetch(Lookahead ahead, int row) {
-  for (int k = 0; k < ahead.count; ++k) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead.strips[k] + row * sizeof(double)), 0, 2);
-  }
-}
-
-// Lane k is the sum of the lanes of sums[First + k].
-template <int First, int Count>
-GRAMIAN_INLINE Batch add_lanes(const Batch (&sums)[Count]) {
-  Batch group[kLanes];
-  unrolled<kLanes>([&](auto k) GRAMIAN_LAMBDA_INLINE {
-    group[k] = sums[First + k < Count ? First + k : First];
-  });
-  return xsimd::haddp(group);
-}
-
 template <class Shape>
 GRAMIAN_INLINE void multiply(const double* a, const double* b, std::ptrdiff_t stride, int rows,
-                             Lookahead ahead, Batch (&sums)[Shape::kPairs]) {
+                             Batch (&sums)[Shape::kPairs]) {
   unrolled<Shape::kPairs>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = Batch(0.0); });
   for (int row = 0; row < rows; row += kLanes) {
-    prefetch(ahead, row);
     Batch right[Shape::kWidth];
     unrolled<Shape::kWidth>([&](int j)
                                 GRAMIAN_LAMBDA_INLINE { right[j] = load(b + j * stride + row); });
@@ -69,15 +50,10 @@ struct Fast {
   static void begin(const Tile&, double*) {}
 
   template <class Shape>
-  [[gnu::noinline]] static void add(const Tile& tile, int a, int b, Lookahead ahead, const double*,
-                                    WideOut total) {
+  [[gnu::noinline]] static void add(const Tile& tile, int a, int b, const double*, WideOut total) {
     Batch sums[Shape::kPairs];
-    multiply<Shape>(tile.column(a), tile.column(b), tile.stride, tile.padded_rows, ahead, sums);
-    unrolled<pad(Shape::kPairs) / kLanes>([&](auto group) GRAMIAN_LAMBDA_INLINE {
-      const WideOut at = total + group * kLanes;
-      const WideBatch sum = exact_sum(load(at.hi), add_lanes<group * kLanes>(sums));
-      store(at, {sum.hi, sum.lo + load(at.lo)});
-    });
+    multiply<Shape>(tile.column(a), tile.column(b), tile.stride, tile.padded_rows, sums);
+    add_to_totals(sums, total);
   }
 };
 
@@ -119,8 +95,8 @@ struct Careful {
   }
 
   template <class Shape>
-  [[gnu::noinline]] static void add(const Tile& shared, int a, int b, Lookahead ahead,
-                                    const double* norms, WideOut total) {
+  [[gnu::noinline]] static void add(const Tile& shared, int a, int b, const double* norms,
+                                    WideOut total) {
     const Tile tile = shared;
     const auto for_each_bias = [&](int offset, auto visit) GRAMIAN_LAMBDA_INLINE {
       unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
@@ -136,7 +112,6 @@ struct Careful {
       lost[k] = Batch(0.0);
     });
     for (int row = 0; row < tile.padded_rows; row += kLanes) {
-      prefetch(ahead, row);
       WideBatch right[Shape::kWidth];
       unrolled<Shape::kWidth>(
           [&](int j) GRAMIAN_LAMBDA_INLINE { right[j] = load(tile.wide_column(b + j) + row); });
@@ -178,21 +153,14 @@ struct Triangle {
     return offset(blocks(columns), 0) + Method::extra_size(columns);
   }
 
-  static void add(const Tile& tile, Lookahead ahead, double* sums) {
+  static void add(const Tile& tile, double* sums) {
     const int count = blocks(tile.columns);
     double* const extra = sums + offset(count, 0);
     Method::begin(tile, extra);
     const int group = 1 + kGroupBytes / (kSide * Method::kWords * 8 * (tile.padded_rows + 1));
-    if (count > group) ahead.count = 0;  // The next tile would only evict this one.
-    // Each block prefetches a share of the strips in proportion to its work.
-    const double strips_per_pair = ahead.count / (0.5 * tile.columns * (tile.columns + 1));
-    int pairs = 0, issued = 0;
     const auto run = [&]<class Shape>(Shape, int i, int j) {
-      const int due = static_cast<int>((pairs += Shape::kPairs) * strips_per_pair + 0.5);
       double* const total = sums + offset(i, j);
-      Method::template add<Shape>(tile, i * kSide, j * kSide, {ahead.strips + issued, due - issued},
-                                  extra, {total, total + kSlot});
-      issued = due;
+      Method::template add<Shape>(tile, i * kSide, j * kSide, extra, {total, total + kSlot});
     };
     for (int first = 0; first < count; first += group) {
       for (int i = first; i < count; ++i) {
@@ -222,7 +190,7 @@ struct Triangle {
 void block_dots(const double* a, const double* b, std::ptrdiff_t stride, int length, double* out) {
   using Shape = Block<Fast::kSide, Fast::kSide, false>;
   Batch sums[Shape::kPairs];
-  multiply<Shape>(a, b, stride, length, {}, sums);
+  multiply<Shape>(a, b, stride, length, sums);
   unrolled<pad(Shape::kPairs) / kLanes>([&](auto group) GRAMIAN_LAMBDA_INLINE {
     store(out + group * kLanes, add_lanes<group * kLanes>(sums));
   });

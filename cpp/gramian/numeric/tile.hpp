@@ -38,11 +38,4 @@ struct Tile {
   GRAMIAN_INLINE WideOut wide_column(int j) const { return {column(j), low + j * stride}; }
 };
 
-// Memory that the next tile will be read from, as strips that are each as long as one of its
-// columns. A kernel prefetches them while it computes, so that the memory bus never idles.
-struct Lookahead {
-  const std::uintptr_t* strips = nullptr;
-  int count = 0;
-};
-
 }  // namespace gramian

@@ -1,0 +1,101 @@
+#include "gramian/moments/narrow.hpp"
+
+#include "gramian/simd/lane_sums.hpp"
+#include "gramian/simd/transpose.hpp"
+
+namespace gramian::GRAMIAN_TARGET {
+namespace {
+
+constexpr int kAhead = 4096;  // Bytes: more than memory delivers in the time that one load takes.
+
+GRAMIAN_INLINE Batch read_packed(NarrowRows::Packed column, std::int64_t row) {
+  const auto read = [&]<class T>(T) GRAMIAN_LAMBDA_INLINE {
+    prefetch<1>(column.data, row * sizeof(T) + kAhead / 2);
+    return Batch(Packet<T, kLanes>::read(column.data + row * sizeof(T)));
+  };
+  return column.single ? read(float{}) : read(double{});
+}
+
+template <class T, int Width>
+GRAMIAN_INLINE void read_side_by_side(const std::byte* from, std::ptrdiff_t stride, Batch* out) {
+  constexpr int kBlock = Width >= kWidestBlock ? kWidestBlock : 2;
+  prefetch<Width * kLanes * sizeof(T)>(from, kAhead / (Width * kLanes * 4) * kLanes * stride);
+  unrolled<(Width + kBlock - 1) / kBlock>([&](int index) GRAMIAN_LAMBDA_INLINE {
+    const int j = (index + 1) * kBlock <= Width ? index * kBlock : Width - kBlock;
+    Batch block[kBlock];
+    transpose<T>(from + j * sizeof(T), stride, block);
+    unrolled<kBlock>([&](int k) GRAMIAN_LAMBDA_INLINE { out[j + k] = block[k]; });
+  });
+}
+
+template <int Count, bool SideBySide>
+GRAMIAN_INLINE void read_variables(const NarrowRows& rows, std::int64_t row,
+                                   Batch (&values)[Count]) {
+  if constexpr (SideBySide) {
+    const std::byte* const from = rows.columns[0].data + row * rows.row_stride;
+    if (rows.columns[0].single) {
+      read_side_by_side<float, Count - 1>(from, rows.row_stride, values);
+    } else {
+      read_side_by_side<double, Count - 1>(from, rows.row_stride, values);
+    }
+  }
+  unrolled<Count>([&](int j) GRAMIAN_LAMBDA_INLINE {
+    if (!SideBySide || j == Count - 1) values[j] = read_packed(rows.columns[j], row);
+  });
+}
+
+template <int Count, bool SideBySide, bool Weighted>
+[[gnu::noinline]] std::int64_t sum_rows(const NarrowRows rows, std::int64_t first, std::int64_t end,
+                                        WideIn shifts, WideOut totals, Tally& tally) {
+  constexpr int kPairs = (Count + 1) * (Count + 2) / 2;
+  while (end - first >= kLanes) {
+    // As many terms in a lane as in a tile, before they go to double-double.
+    const int count = end - first >= 64 * kLanes ? 64 * kLanes : (end - first) / kLanes * kLanes;
+    Batch sums[kPairs];
+    unrolled<kPairs>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = Batch(0.0); });
+    WeightTally weights;
+    for (std::int64_t row = first; row < first + count; row += kLanes) {
+      Batch values[Count], weight;
+      read_variables<Count, SideBySide>(rows, row, values);
+      if constexpr (Weighted) weights.add(weight = read_packed(rows.weights, row));
+      unrolled<Count>([&](auto i) GRAMIAN_LAMBDA_INLINE {
+        constexpr int kRow = (i + 1) * (i + 2) / 2;
+        values[i] = (values[i] - shifts.hi[i]) - shifts.lo[i];
+        Batch left = values[i];
+        if constexpr (Weighted) left *= weight;
+        sums[kRow] += left;
+        unrolled<i + 1>([&](int j) GRAMIAN_LAMBDA_INLINE {
+          sums[kRow + 1 + j] = xsimd::fma(left, values[j], sums[kRow + 1 + j]);
+        });
+      });
+    }
+    Batch probe(0.0);
+    unrolled<Count>([&](int i) GRAMIAN_LAMBDA_INLINE { probe += sums[(i + 1) * (i + 2) / 2]; });
+    if (xsimd::any(xsimd::isnan(probe - probe)) || weights.least() < kLeastNormal) break;
+    const Tally added = Weighted ? weights.tally(count) : Tally{count, 0, 1.0 * count, 0};
+    sums[0] = Batch(added.weight / kLanes);
+    add_to_totals(sums, totals);
+    tally += added;
+    first += count;
+  }
+  return first;
+}
+
+std::int64_t sum(const NarrowRows& rows, std::int64_t begin, std::int64_t end, WideIn shifts,
+                 WideOut totals, Tally& tally) {
+  with_constant<NarrowRows::kMaxVariables - 1>(rows.variables - 1, [&](auto rest) {
+    const auto run = [&]<bool SideBySide>(std::bool_constant<SideBySide>) {
+      const auto kernel = rows.weights.data ? sum_rows<rest + 1, SideBySide, true>
+                                            : sum_rows<rest + 1, SideBySide, false>;
+      begin = kernel(rows, begin, end, shifts, totals, tally);
+    };
+    rows.row_stride != 0 ? run(std::bool_constant<(rest > 1)>{}) : run(std::false_type{});
+  });
+  return begin;
+}
+
+}  // namespace
+
+const NarrowKernels narrow_kernels{sum};
+
+}  // namespace gramian::GRAMIAN_TARGET
