@@ -123,3 +123,15 @@ def test_the_target_can_be_forced(simd):
     with pytest.raises(ValueError, match=simd):
         _core.set_simd_target("mmx")
     assert _core.simd_target() == simd
+
+
+def test_a_wide_solve_has_the_same_bits_on_any_threads(rng):
+    X = rng.normal(size=(1500, 700))
+    y = X.sum(axis=1) + rng.normal(size=1500)
+    one, three = gm.fit(X, y, threads=1), gm.fit(X, y, threads=3)
+    assert one.params.tobytes() == three.params.tobytes()
+    assert one.bse.tobytes() == three.bse.tobytes()
+    design = np.column_stack([np.ones(1500), X])
+    inverse = np.linalg.inv(design.T @ design)
+    np.testing.assert_allclose(three.params, np.linalg.lstsq(design, y)[0], rtol=0, atol=1e-12)
+    np.testing.assert_allclose(three.bse, np.sqrt(three.scale * inverse.diagonal()), rtol=1e-11)

@@ -109,3 +109,19 @@ def test_predict_checks_the_shapes(rng):
         fit.predict(X[:, :2])
     with pytest.raises(ValueError, match=r"20.*19|19.*20"):
         fit.residuals(X, y[1:])
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 9, 50])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_long_predictions_agree_with_numpy(simd, rng, width, order, dtype):
+    X = np.asarray(rng.normal(3, 2, (20_003, width)), dtype, order)
+    y = X @ rng.normal(size=width) + rng.normal(size=len(X))
+    fit = gm.fit(X, y)
+    X[15_000, -1] = np.nan
+    expected = X.astype(float) @ fit.coef + fit.intercept
+    np.testing.assert_allclose(fit.predict(X), expected, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(fit.residuals(X, y), y - expected, rtol=0, atol=1e-12)
+    X[17_000, 0] = np.inf
+    with pytest.raises(ValueError, match="row 17000"):
+        fit.predict(X)

@@ -21,20 +21,17 @@ auto by_target(Figure figure) {
   };
 }
 
-auto by_row(void (Predictor::*write)(const Data&, double*, int) const) {
-  return [write](const Predictor& predictor, const BoundData& data, int threads) {
-    py::array_t<double> out({data.rows, std::int64_t{predictor.slopes.rows()}});
-    double* const values = out.mutable_data();
-    unlocked([&] { (predictor.*write)(data, values, threads); });
-    return out;
-  };
+py::array_t<double> evaluate(const Predictor& predictor, const BoundData& data, int threads) {
+  py::array_t<double> out({data.rows, std::int64_t{predictor.slopes.rows()}});
+  double* const values = out.mutable_data();
+  unlocked([&] { predictor.evaluate(data, values, threads); });
+  return out;
 }
 
 void bind_predictor(py::module_& module) {
   using Words = py::array_t<double, py::array::c_style>;
   py::class_<Predictor>(module, "Predictor")
-      .def("predict", by_row(&Predictor::predict))
-      .def("residuals", by_row(&Predictor::residuals))
+      .def("evaluate", &evaluate)
       .def(py::pickle(
           [](const Predictor& p) {
             return std::pair<Words, Words>(to_array(p.centre.words()), to_array(p.slopes));
@@ -105,7 +102,7 @@ void bind_solution(py::module_& module) {
     const BoundData data(x, y, weights, drop_missing);
     return unlocked([&] {
       return Solution(std::make_shared<Moments>(accumulate(data, threads)),
-                      {intercept, ridge, frequency});
+                      {intercept, ridge, frequency, threads});
     });
   });
 }

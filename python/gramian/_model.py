@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from gramian import _core
-from gramian._input import Sample, Schema
+from gramian._input import Sample, Schema, Source
 from gramian._options import check_threads
 from gramian._text import equation
 from gramian._types import Floats, PerTarget
+
+_SCALARS = (int, float, np.generic, datetime.date, datetime.timedelta)
 
 
 class LinearModel(ABC):
@@ -54,19 +56,18 @@ class LinearModel(ABC):
 
         Named columns are matched by name. A number stands for one row of one predictor.
         """
-        task = partial(
-            _by_row, "predict", self._predictor, self._schema.y.flat, check_threads(threads)
-        )
-        if isinstance(X, int | float | np.generic | datetime.date | datetime.timedelta):
-            return self._schema.predictors([X]).collect(task)[0]  # type: ignore[no-any-return]
-        return self._schema.predictors(X).collect(task)  # type: ignore[no-any-return]
+        if isinstance(X, _SCALARS):
+            return self.predict([X], threads=threads)[0]  # type: ignore[no-any-return]
+        return self._evaluate(self._schema.predictors(X), threads)
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
-        task = partial(
-            _by_row, "residuals", self._predictor, self._schema.y.flat, check_threads(threads)
-        )
-        return self._schema.source(X, y, drop=True).collect(task)  # type: ignore[no-any-return]
+        return self._evaluate(self._schema.source(X, y, drop=True), threads)
+
+    def _evaluate(self, source: Source, threads: int | None) -> Floats:
+        task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))
+        values: Floats = source.collect(task)
+        return values
 
     def _equations(self) -> list[str]:
         schema = self._schema
@@ -77,8 +78,6 @@ class LinearModel(ABC):
         ]
 
 
-def _by_row(
-    method: str, predictor: _core.Predictor, flat: bool, threads: int, sample: Sample
-) -> Floats:
-    values: Floats = getattr(predictor, method)(sample.data, threads)
+def _by_row(predictor: _core.Predictor, flat: bool, threads: int, sample: Sample) -> Floats:
+    values = predictor.evaluate(sample.data, threads)
     return values[:, 0] if flat else values

@@ -1,5 +1,7 @@
 #include "gramian/input/column.hpp"
 
+#include <bit>
+
 namespace gramian {
 namespace {
 
@@ -101,27 +103,30 @@ bool apply_mask(const Segment& segment, double* values) {
   if (!mask.data) return false;
   const std::int64_t count = segment.end - segment.begin;
   bool any = false;
-  // Most values are present, so both kinds of mask are passed over a word at a time.
-  for (std::int64_t i = 0; i < count; ++i) {
-    bool missing;
-    if (mask.is_bitmap()) {
+  const auto set_missing = [&](std::int64_t i) {
+    values[i] = kNaN;
+    any = true;
+  };
+  // Most values are present, so masks are read a word at a time where they can be.
+  constexpr bool kLittle = std::endian::native == std::endian::little;
+  std::int64_t i = 0;
+  if (mask.is_bitmap()) {
+    for (; kLittle && i + 64 <= count; i += 56) {
       const std::int64_t bit = mask.first_bit + i;
-      if (bit % 8 == 0 && mask.data[bit / 8] == std::byte{255}) {
-        i += 7;
-        continue;
-      }
-      missing = !mask.bit(i);
-    } else {
-      if (mask.stride == 1 && i + 8 <= count && read<std::uint64_t>(mask.data + i) == 0) {
-        i += 7;
-        continue;
-      }
-      missing = mask.data[i * mask.stride] != std::byte{0};
+      std::uint64_t missing = (~read<std::uint64_t>(mask.data + bit / 8) >> bit % 8) << 8 >> 8;
+      for (; missing; missing &= missing - 1) set_missing(i + std::countr_zero(missing));
     }
-    if (missing) {
-      values[i] = kNaN;
-      any = true;
+    for (; i < count; ++i) {
+      if (!mask.bit(i)) set_missing(i);
     }
+    return any;
+  }
+  for (; kLittle && mask.stride == 1 && i + 8 <= count; i += 8) {
+    std::uint64_t missing = read<std::uint64_t>(mask.data + i);
+    for (; missing; missing &= missing - 1) set_missing(i + std::countr_zero(missing) / 8);
+  }
+  for (; i < count; ++i) {
+    if (mask.data[i * mask.stride] != std::byte{0}) set_missing(i);
   }
   return any;
 }

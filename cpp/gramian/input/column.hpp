@@ -59,6 +59,7 @@ struct Column {
   bool plain() const {
     return segments.size() == 1 && type < Type::time && !swapped && scale.hi == 1;
   }
+  bool plain_floats() const { return plain() && type <= Type::f32 && !segments[0].mask.data; }
 
   // Calls visit(segment) for the parts of the segments that make up rows [begin, end).
   template <class Visit>

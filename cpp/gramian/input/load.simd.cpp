@@ -103,27 +103,18 @@ bool column(Type type, bool swapped, const Strided& from, int rows, Wide shift, 
   return finite;
 }
 
-// Whole batches of rows. The last block of columns overlaps the one before it, so that nothing
-// beyond the view is read.
-template <class T, int Width>
-bool load_blocks(const Strided& from, int rows, int width, WideIn shifts, double* out,
+// Whole batches of rows.
+template <class T, int Block>
+bool load_blocks(const Strided from, int rows, int width, WideIn shifts, double* out,
                  std::ptrdiff_t out_stride) {
-  const std::byte* const data = from.data;
-  const std::ptrdiff_t stride = from.stride;
-  const std::ptrdiff_t ahead = (width > 100 ? 2 * kLanes : 256) * stride;
   Batch faults(0.0);
   for (std::ptrdiff_t i = 0; i < rows; i += kLanes) {
-    for (std::ptrdiff_t next = 0; next < width; next += Width) {
-      const std::ptrdiff_t j = next + Width <= width ? next : width - Width;
-      prefetch<Width * kLanes * sizeof(T)>(data + i * stride, ahead + next * kLanes * sizeof(T));
-      Batch block[Width];
-      transpose<T>(data + i * stride + j * sizeof(T), stride, block);
-      unrolled<Width>([&](int k) GRAMIAN_LAMBDA_INLINE {
-        const Batch value = (block[k] - shifts.hi[j + k]) - shifts.lo[j + k];
-        store(out + (j + k) * out_stride + i, value);
-        faults |= value - value;
-      });
-    }
+    for_each_column<T, Block>(from.data + i * from.stride, from.stride, width,
+                              [&](std::ptrdiff_t j, int, Batch stored) GRAMIAN_LAMBDA_INLINE {
+                                const Batch value = (stored - shifts.hi[j]) - shifts.lo[j];
+                                store(out + j * out_stride + i, value);
+                                if constexpr (std::is_floating_point_v<T>) faults |= value - value;
+                              });
   }
   return !xsimd::any(xsimd::isnan(faults));
 }

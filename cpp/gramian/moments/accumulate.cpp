@@ -199,7 +199,7 @@ Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
   const bool try_fast = products > kAlwaysCareful && data.rows > data.variables();
   Sums sums = sum_chunks(data, try_fast ? Precision::fast : Precision::careful, threads, reweigh);
   sums.moments.check_overflow();
-  if (try_fast && !fast_sums_suffice(sums.moments, sums.error_scale)) {
+  if (try_fast && !fast_sums_suffice(sums.moments, sums.error_scale, threads)) {
     sums = {};
     sums = sum_chunks(data, Precision::careful, threads, reweigh);
   }

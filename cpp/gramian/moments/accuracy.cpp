@@ -12,14 +12,15 @@ constexpr double kLeastUnexplained = 1e-6;
 
 }  // namespace
 
-bool fast_sums_suffice(const Moments& moments, std::span<const double> error_scale) {
+bool fast_sums_suffice(const Moments& moments, std::span<const double> error_scale, int threads) {
   // A constant was shifted to exact zeros, and has no error: it gets a scale of 0.
   std::vector<double> scales(moments.variables());
   for (int j = 0; j < moments.variables(); ++j) {
     const double squares = std::max(error_scale[j], moments.cross(j, j).hi);
     scales[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
   }
-  const Cholesky factor(moments.cross, std::span(scales).first(moments.terms), kLeastEigenvalue);
+  const Cholesky factor(moments.cross, std::span(scales).first(moments.terms), kLeastEigenvalue,
+                        threads);
   if (!factor.well_conditioned()) return false;
   std::vector<double> v(moments.terms);
   for (int y = moments.terms; y < moments.variables(); ++y) {

@@ -11,6 +11,6 @@ namespace gramian {
 // True if that is small against the moments in every direction: by 1e-12 among the terms, and by
 // 1e-9 against each target's residual sum of squares. Merging only adds positive semidefinite
 // matrices, so moments that pass stay good enough whatever is merged with them later.
-bool fast_sums_suffice(const Moments& moments, std::span<const double> error_scale);
+bool fast_sums_suffice(const Moments& moments, std::span<const double> error_scale, int threads);
 
 }  // namespace gramian

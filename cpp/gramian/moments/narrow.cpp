@@ -15,10 +15,10 @@ std::optional<NarrowSums> NarrowSums::of(const Data& data) {
   }
   bool suits = true;
   const auto take = [&](const Column& column, bool side_by_side) -> NarrowRows::Packed {
-    suits &= column.plain() && (column.type == Type::f64 || column.type == Type::f32);
+    suits &= column.plain_floats();
     if (!suits) return {};
     const Segment& all = column.segments[0];
-    suits = !all.mask.data && (side_by_side || all.values.stride == column.native_size());
+    suits = side_by_side || all.values.stride == column.native_size();
     return {all.values.data, column.type == Type::f32};
   };
   for (int j = 0; j < count; ++j) {

@@ -6,11 +6,11 @@
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-constexpr int kAhead = 4096;  // Bytes: more than memory delivers in the time that one load takes.
+constexpr int kAhead = 2048;  // Bytes, in each packed column.
 
 GRAMIAN_INLINE Batch read_packed(NarrowRows::Packed column, std::int64_t row) {
   const auto read = [&]<class T>(T) GRAMIAN_LAMBDA_INLINE {
-    prefetch<1>(column.data, row * sizeof(T) + kAhead / 2);
+    prefetch<1>(column.data, row * sizeof(T) + kAhead);
     return Batch(Packet<T, kLanes>::read(column.data + row * sizeof(T)));
   };
   return column.single ? read(float{}) : read(double{});
@@ -19,13 +19,8 @@ GRAMIAN_INLINE Batch read_packed(NarrowRows::Packed column, std::int64_t row) {
 template <class T, int Width>
 GRAMIAN_INLINE void read_side_by_side(const std::byte* from, std::ptrdiff_t stride, Batch* out) {
   constexpr int kBlock = Width >= kWidestBlock ? kWidestBlock : 2;
-  prefetch<Width * kLanes * sizeof(T)>(from, kAhead / (Width * kLanes * 4) * kLanes * stride);
-  unrolled<(Width + kBlock - 1) / kBlock>([&](int index) GRAMIAN_LAMBDA_INLINE {
-    const int j = (index + 1) * kBlock <= Width ? index * kBlock : Width - kBlock;
-    Batch block[kBlock];
-    transpose<T>(from + j * sizeof(T), stride, block);
-    unrolled<kBlock>([&](int k) GRAMIAN_LAMBDA_INLINE { out[j + k] = block[k]; });
-  });
+  for_each_column<T, kBlock>(
+      from, stride, Width, [&](int j, int, Batch value) GRAMIAN_LAMBDA_INLINE { out[j] = value; });
 }
 
 template <int Count, bool SideBySide>

@@ -5,6 +5,7 @@
 #include "gramian/numeric/power_iteration.hpp"
 #include "gramian/numeric/products.hpp"
 #include "gramian/parallel/interrupt.hpp"
+#include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {
@@ -38,8 +39,10 @@ constexpr int kBand = 60;  // A multiple of every target's block.
 
 }  // namespace
 
-Cholesky::Cholesky(const Symmetric& matrix, std::span<const double> scales, double least_eigenvalue)
+Cholesky::Cholesky(const Symmetric& matrix, std::span<const double> scales, double least_eigenvalue,
+                   int threads)
     : order_(static_cast<int>(scales.size())),
+      threads_(threads),
       stride_((ceil_div(order_, kMaxLanes) | 1) * kMaxLanes),
       lower_((order_ + kMaxBlock) * stride_),
       reciprocals_(order_) {
@@ -66,14 +69,24 @@ bool Cholesky::factor(const Symmetric& matrix, std::span<const double> scales, d
     reciprocals_[i] = 1 / root;
     return root;
   };
-  for (int band = 0; band < order_ && sound; band += kBand) {
-    const int end = std::min(band + kBand, order_);
-    for (int i0 = 0; i0 < end; i0 += block) {
-      for (int j0 = std::max(band, i0); j0 < end; j0 += block) {
+  const auto fill = [&](int first_row, int end_row, int first_column, int end_column) {
+    for (int i0 = first_column; i0 < end_column; i0 += block) {
+      for (int j0 = std::max(first_row, i0); j0 < end_row; j0 += block) {
         fill_block(lower_.data(), lower_.data(), stride_, order_, j0, i0, 0, finish);
       }
     }
-    checkpoint(std::int64_t{end} * end * (end - band));
+    checkpoint(std::int64_t{end_row - first_row} * (end_column - first_column) * end_column);
+  };
+  // Columns go in panels. Once a panel's own rows are done, the bands below it are independent.
+  for (int panel = 0; panel < order_ && sound; panel += 2 * kBand) {
+    const int end = std::min(panel + 2 * kBand, order_), bands = ceil_div(order_ - end, kBand);
+    fill(panel, end, panel, end);
+    if (bands == 0) break;
+    const double products = 1.0 * (order_ - end) * (end - panel) * end;
+    parallel_for(bands, plan_threads(threads_, bands, products / 30), [&](int, std::int64_t band) {
+      const int first = end + static_cast<int>(band) * kBand;
+      fill(first, std::min(first + kBand, order_), panel, end);
+    });
   }
   return sound;
 }
@@ -81,10 +94,11 @@ bool Cholesky::factor(const Symmetric& matrix, std::span<const double> scales, d
 void Cholesky::invert(double* out, std::ptrdiff_t out_stride) const {
   const int block = product_kernels().block;
   const auto finish = [&](int j, int i, double sum) { return ((i == j) - sum) * reciprocals_[i]; };
-  AlignedVector rows((std::min(kBand, order_) + kMaxBlock) * stride_);
-  for (int band = 0; band < order_; band += kBand) {
-    const int end = std::min(band + kBand, order_);
-    std::fill(rows.begin(), rows.end(), 0.0);
+  const int bands = ceil_div(order_, kBand);
+  const int threads = plan_threads(threads_, bands, std::pow(order_, 3) / 6 / 30);
+  parallel_for(bands, threads, [&](int, std::int64_t index) {
+    const int band = static_cast<int>(index) * kBand, end = std::min(band + kBand, order_);
+    AlignedVector rows((end - band + kMaxBlock) * stride_);
     for (int i0 = band; i0 < order_; i0 += block) {
       for (int j0 = band; j0 < end && j0 <= i0; j0 += block) {
         fill_block(rows.data(), lower_.data(), stride_, order_, j0 - band, i0,
@@ -96,7 +110,7 @@ void Cholesky::invert(double* out, std::ptrdiff_t out_stride) const {
       std::copy_n(rows.data() + (j - band) * stride_, order_, out + j * out_stride);
     }
     checkpoint(std::int64_t{order_} * order_ * (end - band));
-  }
+  });
 }
 
 void Cholesky::forward(std::span<double> v) const {

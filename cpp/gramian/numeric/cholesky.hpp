@@ -13,7 +13,8 @@ class Cholesky {
  public:
   // Factors the leading block of `matrix` that matches `scales`, with row and column j multiplied
   // by scales[j]. Where a scale is 0 the identity's row stands in.
-  Cholesky(const Symmetric& matrix, std::span<const double> scales, double least_eigenvalue);
+  Cholesky(const Symmetric& matrix, std::span<const double> scales, double least_eigenvalue,
+           int threads);
 
   // Whether the scaled matrix's eigenvalues are all above about least_eigenvalue. The other
   // methods need that.
@@ -28,7 +29,7 @@ class Cholesky {
   bool factor(const Symmetric& matrix, std::span<const double> scales, double least_pivot);
   const double* row(int i) const { return lower_.data() + i * stride_; }
 
-  int order_;
+  int order_, threads_;
   std::ptrdiff_t stride_;
   AlignedVector lower_;              // Rows of L, with zeros above the diagonal and as padding.
   std::vector<double> reciprocals_;  // Of its diagonal.

@@ -13,10 +13,9 @@ struct Predictor {
   WideArray centre;
   Matrix slopes;
 
-  // Both fill `out`, rows by targets in C order, with NaN for a row that is dropped. `data` has
-  // no weights, and for predictions no targets.
-  void predict(const Data& data, double* out, int threads) const;
-  void residuals(const Data& data, double* out, int threads) const;
+  // Fills `out`, rows by targets in C order, with residuals if `data` has targets and else with
+  // predictions; NaN for a row that is dropped. `data` has no weights.
+  void evaluate(const Data& data, double* out, int threads) const;
 
   // The residuals of a tile that is shifted by `centre`, padded rows included, weighted as it is.
   // `out` may be the target's own column.

@@ -90,4 +90,25 @@ GRAMIAN_INLINE void transpose(const std::byte* from, std::ptrdiff_t stride, Batc
   }
 }
 
+// visit(j, j's place in its block, column j of kLanes rows), once for each of `width` >= Block
+// columns. The last block overlaps the one before it, so that nothing beyond the view is read.
+template <class T, int Block, class Visit>
+GRAMIAN_INLINE void for_each_column(const std::byte* from, std::ptrdiff_t stride, int width,
+                                    Visit visit) {
+  // About 12 KiB ahead: far enough to cover memory's latency, near enough to stay in cache.
+  const std::ptrdiff_t ahead =
+      (1 + 1536 / (width * static_cast<int>(sizeof(T)))) * kMaxLanes * stride;
+  const auto run = [&](std::ptrdiff_t j, int skipped) GRAMIAN_LAMBDA_INLINE {
+    prefetch<Block * kLanes * sizeof(T)>(from, ahead + j * kLanes * sizeof(T));
+    Batch block[Block];
+    transpose<T>(from + j * sizeof(T), stride, block);
+    unrolled<Block>([&](int k) GRAMIAN_LAMBDA_INLINE {
+      if (k >= skipped) visit(j + k, k, block[k]);
+    });
+  };
+  std::ptrdiff_t j = 0;
+  for (; j + Block <= width; j += Block) run(j, 0);
+  if (j < width) run(width - Block, j + Block - width);
+}
+
 }  // namespace gramian::GRAMIAN_TARGET

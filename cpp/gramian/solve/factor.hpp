@@ -46,6 +46,7 @@ std::unique_ptr<Factor> factor_carefully(const Symmetric& matrix, const Yardstic
 
 // Cholesky in plain doubles, with solutions refined in double-double. Null unless the terms,
 // apart from those whose row is zero, are well-conditioned. `matrix` must outlive the result.
-std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks& yardsticks);
+std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks& yardsticks,
+                                       int threads);
 
 }  // namespace gramian

@@ -13,8 +13,11 @@ constexpr int kRefinements = 2;
 
 class QuickFactor final : public Factor {
  public:
-  QuickFactor(const Symmetric& matrix, std::vector<double> scales, double least_eigenvalue)
-      : matrix_(matrix), scales_(std::move(scales)), cholesky_(matrix, scales_, least_eigenvalue) {
+  QuickFactor(const Symmetric& matrix, std::vector<double> scales, double least_eigenvalue,
+              int threads)
+      : matrix_(matrix),
+        scales_(std::move(scales)),
+        cholesky_(matrix, scales_, least_eigenvalue, threads) {
     for (int j = 0; j < width(); ++j) {
       scales_[j] > 0 ? pivots.push_back(j) : relations.push_back({j, {}, 0});
     }
@@ -58,7 +61,8 @@ class QuickFactor final : public Factor {
 
 }  // namespace
 
-std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks& yardsticks) {
+std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks& yardsticks,
+                                       int threads) {
   std::vector<double> scales(yardsticks.spread.size());
   double least_eigenvalue = kLeastEigenvalue;
   for (int j = 0; j < std::ssize(scales); ++j) {
@@ -66,7 +70,7 @@ std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks
     scales[j] = 1 / yardsticks.spread[j];
     least_eigenvalue = std::max(least_eigenvalue, 10 * square(yardsticks.noise[j] * scales[j]));
   }
-  auto factor = std::make_unique<QuickFactor>(matrix, std::move(scales), least_eigenvalue);
+  auto factor = std::make_unique<QuickFactor>(matrix, std::move(scales), least_eigenvalue, threads);
   if (!factor->well_conditioned()) return nullptr;
   return factor;
 }

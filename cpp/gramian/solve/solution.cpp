@@ -45,12 +45,12 @@ Solution::Solution(std::shared_ptr<const Moments> given, SolveOptions chosen,
 void Solution::factor() {
   check_range(*moments);
   if (!basis || (options.intercept && options.ridge == 0)) {
-    system_ = std::make_unique<System>(*moments, options.intercept, options.ridge);
+    system_ = std::make_unique<System>(*moments, options.intercept, options.ridge, options.threads);
     if (!basis || system_->rank() > moments->terms) return;
   }
   auto plain = std::make_unique<const Moments>(in_plain_powers(*moments, *basis));
   check_range(*plain);
-  auto system = std::make_unique<System>(*plain, options.intercept, options.ridge);
+  auto system = std::make_unique<System>(*plain, options.intercept, options.ridge, options.threads);
   if (system_ && system->rank() < system_->rank()) return;
   plain_ = std::move(plain);
   system_ = std::move(system);
@@ -62,7 +62,8 @@ void Solution::estimate() {
   rank = system_->rank();
   ill_conditioned = system_->ill_conditioned();
   if (!options.intercept) {
-    centred = options.ridge > 0 ? System(m, false, 0).spans_constant() : system_->spans_constant();
+    centred = options.ridge > 0 ? System(m, false, 0, options.threads).spans_constant()
+                                : system_->spans_constant();
   }
   predictor = {moments->mean, Matrix(m.targets, terms)};
   std::vector<WideArray> slopes;

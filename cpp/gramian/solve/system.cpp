@@ -12,7 +12,7 @@ constexpr int kQuickFrom = 24;
 
 }  // namespace
 
-System::System(const Moments& moments, bool intercept, double ridge)
+System::System(const Moments& moments, bool intercept, double ridge, int threads)
     : moments_(moments), ridge_(ridge), reduction_(moments, intercept, ridge) {
   const int terms = moments.terms;
   yardsticks_.spread.resize(terms);
@@ -27,7 +27,7 @@ System::System(const Moments& moments, bool intercept, double ridge)
   const auto max_rank =
       ridge > 0 ? terms : static_cast<int>(std::min<std::int64_t>(terms, moments.rows - 1));
   if (terms >= kQuickFrom && max_rank == terms)
-    factor_ = factor_quickly(reduction_.cross(), yardsticks_);
+    factor_ = factor_quickly(reduction_.cross(), yardsticks_, threads);
   if (!factor_) factor_ = factor_carefully(reduction_.cross(), yardsticks_, max_rank);
   std::erase_if(factor_->relations,
                 [&](const Relation& r) { return r.term == reduction_.anchor(); });

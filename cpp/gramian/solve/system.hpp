@@ -27,7 +27,7 @@ class System {
   static constexpr double kFloor = 1e-28;
 
   // `moments` must outlive this, and have at least one row.
-  System(const Moments& moments, bool intercept, double ridge);
+  System(const Moments& moments, bool intercept, double ridge, int threads);
   System(const System&) = delete;
 
   int rank() const;  // The intercept counts.
