@@ -1,0 +1,74 @@
+# Every target sets up what it needs in a virtual environment of its own.
+PYTHON ?= python3
+VENV ?= .venv
+# Extra CMake definitions, such as GRAMIAN_WERROR=ON.
+DEFINES ?=
+
+BIN := $(VENV)/bin
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -name '*.pyc')
+# Without build isolation the compiler's paths stay put, so that rebuilds are incremental.
+INSTALL := $(BIN)/pip install --quiet --no-build-isolation -C build-dir=build/$(notdir $(VENV)) \
+	$(addprefix -C cmake.define.,$(DEFINES))
+BUILD_REQUIRES := import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
+
+.PHONY: demo test bench lint format sanitize sanitize-threads wheel clean
+
+demo: $(VENV)/.base
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/.test
+	$(BIN)/pytest -q $(ARGS)
+
+bench: $(VENV)/.bench
+	$(BIN)/pytest -q benchmarks $(ARGS)
+	$(BIN)/python benchmarks/report.py
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run -Werror $(filter cpp/%,$(SOURCES))
+
+format: $(VENV)/.lint
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(filter cpp/%,$(SOURCES))
+
+# The interpreter is not instrumented, so the sanitizer's runtime is preloaded, and with it the C++
+# library whose exceptions it intercepts. CPython never frees some objects, hence no leak check.
+define sanitized
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps --upgrade --target build/$@/site \
+		-C build-dir=build/$@ -C install.strip=false -C cmake.define.GRAMIAN_SANITIZE=$(1) .
+	GRAMIAN_SANITIZED=1 PYTHONPATH=$(CURDIR)/build/$@/site ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)" \
+		$(BIN)/pytest -q --capture=sys $(3)
+endef
+
+sanitize: $(VENV)/.test
+	$(call sanitized,address$(,)undefined,libasan.so,$(ARGS))
+
+sanitize-threads: $(VENV)/.test
+	$(call sanitized,thread,libtsan.so,-k "threads and not fork and not OMP" $(ARGS))
+
+wheel: $(VENV)/.tools
+	rm -rf dist
+	$(BIN)/python -m build
+
+clean:
+	rm -rf $(VENV) build dist
+
+, := ,
+
+$(VENV)/.tools: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -c '$(BUILD_REQUIRES)' > $(VENV)/build-requires.txt
+	$(BIN)/pip install --quiet --upgrade pip build cmake ninja -r $(VENV)/build-requires.txt
+	touch $@
+
+$(VENV)/.base: $(VENV)/.tools $(SOURCES)
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.test $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: $(VENV)/.tools $(SOURCES)
+	$(INSTALL) ".[$*]"
+	touch $@
