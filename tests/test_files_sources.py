@@ -1,0 +1,133 @@
+"""Globs, streams and Parquet."""
+
+import gzip
+import io
+import os
+import sys
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+pl = pytest.importorskip("polars")
+
+from gramian._files import FileTable, parquet  # noqa: E402
+from test_files import CLEAN, ROWS, long_file, rows  # noqa: E402
+
+
+def test_a_glob_is_sorted_and_matched_by_name(tmp_path):
+    folder = tmp_path / "it's run [2]"
+    folder.mkdir()
+    (folder / "b.gz").write_bytes(gzip.compress(b"G;extra;x\n7,0;1;2,5\n"))
+    (folder / "a.csv").write_text("x,g\n1,7\n")
+    pl.DataFrame({"g": [7.0], "x": [3]}).write_parquet(folder / "c*[1].parquet")
+    (folder / "d.csv").write_text("x,g\n")
+    table = FileTable(folder / "*")
+    for _ in range(2):
+        assert rows(table, as_text=["g"]) == [(1, "7"), (2.5, "7"), (3, "7")]
+    assert table.locate(1).endswith("b.gz, line 2")
+    assert table.locate(2).endswith("c*[1].parquet, row 1")
+    assert rows(FileTable([folder / "c*[1].parquet", folder / "a.csv"]), ["x"]) == [(3,), (1,)]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"), [("y\n1\n", "b.csv has no column 'x'"), ("x\nno\n", "b.csv, line 2")]
+)
+def test_a_later_file_is_held_to_the_first(tmp_path, second, message):
+    (tmp_path / "a.csv").write_text("x\n1\n")
+    (tmp_path / "b.csv").write_text(second)
+    with pytest.raises(ValueError, match=message):
+        rows(FileTable(tmp_path / "*.csv"))
+
+
+def test_a_later_file_settles_the_order_of_dates(tmp_path):
+    (tmp_path / "a.csv").write_text("t,x\n01/02/2024,1\n")
+    (tmp_path / "b.csv").write_text("t,x\n13/02/2024,1\n")
+    assert rows(FileTable(tmp_path / "*.csv"))[0] == (datetime(2024, 2, 1), 1)
+
+
+def test_paths_that_name_no_file(tmp_path):
+    with pytest.raises(FileNotFoundError, match="no file matches"):
+        FileTable(tmp_path / "nowhere" / "*.csv")
+    with pytest.raises(IsADirectoryError, match="folder"):
+        FileTable(tmp_path)
+
+
+def test_a_file_that_changes_between_passes(tmp_path):
+    (path := tmp_path / "a.csv").write_text(CLEAN)
+    table = FileTable(path)
+    assert rows(table) == ROWS
+    path.write_text(CLEAN + "4,1,Rome\n")
+    with pytest.raises(ValueError, match="changed"):
+        rows(table)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_standard_input_is_read_once(monkeypatch, pack):
+    content = pack(long_file(90_000).encode())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    table = FileTable("-")
+    assert (table.rereadable, table.progress) == (False, None)
+    assert rows(table, ["n"]) == [(n,) for n in range(2, 90_001)]
+    assert table.locate(89_998) == "standard input, line 90000"
+    with pytest.raises(ValueError, match="only once"):
+        table.frames(["n"])
+    assert not sys.stdin.closed
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs /dev/fd")
+def test_a_pipe_by_its_path():
+    out, into = os.pipe()
+    os.write(into, CLEAN.encode())
+    os.close(into)
+    assert rows(FileTable(f"/dev/fd/{out}")) == ROWS
+    os.close(out)
+
+
+def test_parquet_is_sliced_in_order_with_progress(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "_FRAME_BYTES", 10_000)
+    monkeypatch.setattr(parquet, "_SMALL_FILE_BYTES", 1)
+    data = pl.DataFrame({"*": range(2**60, 2**60 + 1000), "^s$": ["a", "NA"] * 500, "z": 0.5})
+    data.write_parquet(tmp_path / "a", row_group_size=300)
+    table = FileTable(tmp_path / "a")
+    progress = [table.progress for _ in table.frames(["z"])]
+    assert len(progress) > 2
+    assert progress == sorted(set(progress))
+    assert progress[-1] == 1
+    assert rows(table) == data.rows()
+
+
+def test_parquet_types(tmp_path):
+    noon = datetime(2024, 1, 31, 12)
+    pl.DataFrame(
+        {
+            "zoned": pl.Series([noon.replace(tzinfo=UTC)]).dt.convert_time_zone("Asia/Tokyo"),
+            "day": [date(2024, 1, 31)],
+            "money": [Decimal("1.25")],
+            "id": [Decimal(2**60 + 1)],
+            "level": pl.Series(["a"], dtype=pl.Categorical),
+            "zip": ["01234"],
+            "list": [[1]],
+        }
+    ).write_parquet(tmp_path / "a")
+    table = FileTable(tmp_path / "a")
+    expected = (noon, date(2024, 1, 31), 1.25, 2**60 + 1, "a", "01234")
+    assert rows(table, table.columns[:-1]) == [expected]
+    assert rows(table, ["day", "zoned"], as_text=["day", "zoned"]) == [("2024-01-31", str(noon))]
+    with pytest.raises(ValueError, match="'list' has type List"):
+        rows(table)
+
+
+def test_a_stray_cell_in_parquet(tmp_path):
+    pl.DataFrame({"x": ["1.5", "oops", "2"]}).write_parquet(tmp_path / "a")
+    with pytest.raises(ValueError, match=r"row 2: .*'oops'"):
+        rows(FileTable(tmp_path / "a"))
+
+
+def test_truncated_parquet_and_parquet_in_a_stream(tmp_path):
+    pl.DataFrame({"x": range(100)}).write_parquet(path := tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match="give the file's path"):
+        FileTable(io.BytesIO(path.read_bytes()))
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(ValueError, match=r"a\.parquet: .*truncated"):
+        FileTable(path)
