@@ -1,5 +1,7 @@
 """Collinear columns: the least-norm answer, a warning, and inference only where it exists."""
 
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,3 +119,28 @@ def test_ridge_settles_collinear_columns_without_a_warning(rng):
     x, y = problem(rng, 40, 1)
     X = x * [1, 2, 2]
     assert_digits(gm.fit(X, y, ridge=0.5), exact_fit(X, y, ridge=0.5))
+
+
+@pytest.mark.filterwarnings("ignore::gramian.RankWarning")
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("seed", range(40))
+def test_least_norm_in_any_units_is_the_limit_of_ridge(seed, intercept):
+    rng = np.random.default_rng(seed)
+    rows, width = rng.choice([2, 5, 40]), rng.integers(4, 7)
+    base = np.column_stack([rng.integers(-20, 20, (rows, 2)), np.ones(rows)])
+    X = base @ rng.integers(-1, 2, (3, width)) * 2.0 ** rng.integers(-40, 40, width)
+    y = rng.normal(3, 1, rows)
+
+    table = np.vectorize(Fraction)(np.column_stack([X, y]))
+    table = table - table.sum(axis=0) / rows if intercept else table
+    system = (table.T @ table)[:width] + np.eye(width, width + 1, dtype=object) * Fraction(
+        1, 10**150
+    )
+    for j in range(width):
+        pivot = system[j] / system[j, j]
+        system -= np.outer(system[:, j], pivot)
+        system[j] = pivot
+    exact, sizes = system[:, -1].astype(float), np.linalg.norm(X, axis=0)
+
+    errors = abs(gm.fit(X, y, intercept=intercept).coef - exact) * sizes
+    assert errors.max() <= 1e-12 * (np.linalg.norm(y) + abs(exact) @ sizes)

@@ -7,8 +7,9 @@
 namespace gramian {
 namespace {
 
-constexpr double kLeastEigenvalue = 1e-3;
-constexpr double kLeastUnexplained = 1e-6;
+// Set for the worst data, whose rows repeat so that rounding errors add up instead of cancelling.
+constexpr double kLeastEigenvalue = 2e-3;
+constexpr double kLeastUnexplained = 2e-6;
 
 }  // namespace
 
