@@ -72,8 +72,9 @@ def to_times(cells: pl.Series, name: str, dayfirst: bool | None) -> pl.Series:
             advice = "pass dayfirst=True or dayfirst=False"
             raise RowError(row, f"{problem} could have the day or the month first; {advice}")
         if form := _format_of(cell, dayfirst):
-            parsed = left.str.to_datetime(form, time_unit=dtype.time_unit, strict=False)
-            times = times.fill_null(parsed.dt.replace_time_zone(None).set(~has_year, None))
+            texts = left.set(~has_year, None)
+            parsed = texts.str.to_datetime(form, time_unit=dtype.time_unit, strict=False)
+            times = times.fill_null(parsed.dt.replace_time_zone(None))
         if times[row] is None:
             advice = f"write it like 2024-01-31, or pass na={cell!r} if it means missing"
             raise RowError(row, f"{problem} is not a date that can be read; {advice}")

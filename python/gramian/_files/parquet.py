@@ -3,6 +3,7 @@
 It is read in slices, on demand: Polars' own batch iterator runs a gigabyte ahead of its consumer.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,8 +16,8 @@ from .chunk import Chunk
 from .names import Names
 from .options import FileOptions
 
-_FRAME_BYTES = 64 << 20
-_SMALL_FILE_BYTES = 200 << 20
+_FRAME_BYTES = 48 << 20
+_SMALL_FILE_BYTES = 192 << 20
 
 
 class ParquetFile:
@@ -58,9 +59,9 @@ class ParquetFile:
 
     def chunks(self, wanted: Sequence[tuple[int, Column]]) -> Iterator[Chunk]:
         # A query maps the whole row group of each of its columns, and the file may be one group.
-        together, budget = len(wanted), _FRAME_BYTES
+        together = len(wanted)
         if self._size > _SMALL_FILE_BYTES:
-            together, budget = max(1, budget * len(self._dtypes) // self._size), budget // 2
+            together = max(1, _FRAME_BYTES * len(self._dtypes) // self._size)
         selected = [pl.nth(index).alias(str(i)) for i, (index, _) in enumerate(wanted)]
         queries = [
             self._scan.select(selected[i : i + together]) for i in range(0, len(wanted), together)
@@ -68,7 +69,9 @@ class ParquetFile:
         has_text = any(self.kind(index) == "text" for index, _ in wanted)
         start, row_bytes = 0, 8 * len(wanted) + 8192 * has_text  # text is measured as it comes
         while start < self._height:
-            height = min(max(1, budget // max(row_bytes, 32)), self._height - start)
+            left = self._height - start
+            slices = math.ceil(left * max(row_bytes, 32) / _FRAME_BYTES)
+            height = math.ceil(left / slices)
             with self._reading(start):
                 read = (x for query in queries for x in query.slice(start, height).collect())
                 pairs = zip(read, wanted, strict=True)
