@@ -53,6 +53,18 @@ py::array_t<double> dense_cross(const Moments& m) {
   return to_array(dense);
 }
 
+// Row i of `map` is new term i's constant, then its coefficient on each term.
+Moments transform(const Moments& m, const Words& map) {
+  if (map.ndim() != 2 || map.shape(1) != 1 + m.terms) throw py::value_error("wrong shape for map");
+  std::vector<WideArray> rows(map.shape(0), WideArray(m.terms));
+  WideArray constants(map.shape(0));
+  for (py::ssize_t i = 0; i < map.shape(0); ++i) {
+    constants.set(i, {*map.data(i)});
+    std::copy_n(map.data(i) + 1, m.terms, rows[i].begin().hi);
+  }
+  return unlocked([&] { return m.transform(rows, constants.begin()); });
+}
+
 const Topic topic("", [](py::module_& module) {
   module.attr("MAX_COLUMNS") = Moments::kMaxColumns;
   py::class_<Moments, std::shared_ptr<Moments>>(module, "Moments")
@@ -79,6 +91,7 @@ const Topic topic("", [](py::module_& module) {
           py::is_operator())
       .def("select",
            [](const Moments& m, const std::vector<int>& terms) { return m.select(terms); })
+      .def("transform", &transform)
       .def("in_plain_powers", &in_plain_powers)
       .def("state", &state_of)
       .def_static("from_state", &from_state)

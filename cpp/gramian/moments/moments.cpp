@@ -4,8 +4,23 @@
 #include <stdexcept>
 
 #include "gramian/input/data.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
+namespace {
+
+// The counts and weights of `source`, with room for other terms.
+Moments same_rows(const Moments& source, int terms) {
+  Moments result(terms, source.targets);
+  result.rows = source.rows;
+  result.dropped = source.dropped;
+  result.weight = source.weight;
+  result.log_weight = source.log_weight;
+  result.careful = source.careful;
+  return result;
+}
+
+}  // namespace
 
 Moments::Moments(int terms, int targets)
     : terms(terms),
@@ -58,18 +73,40 @@ Moments Moments::select(std::span<const int> kept_terms) const {
     throw std::out_of_range("no such column");
   }
   for (int j = terms; j < variables(); ++j) kept.push_back(j);
-  Moments part(static_cast<int>(kept_terms.size()), targets);
-  part.rows = rows;
-  part.dropped = dropped;
-  part.weight = weight;
-  part.log_weight = log_weight;
-  part.careful = careful;
+  Moments part = same_rows(*this, static_cast<int>(kept_terms.size()));
   for (int i = 0; i < part.variables(); ++i) {
     part.mean.set(i, mean[kept[i]]);
     part.rounding[i] = rounding[kept[i]];
     for (int j = 0; j <= i; ++j) part.cross.set(i, j, cross(kept[i], kept[j]));
   }
   return part;
+}
+
+Moments Moments::transform(std::span<const WideArray> map, WideIn constants) const {
+  Moments result = same_rows(*this, static_cast<int>(map.size()));
+  std::vector<std::vector<std::pair<int, Wide>>> parts(result.variables());
+  for (int i = 0; i < result.terms; ++i) {
+    result.mean.set(i, constants[i]);
+    for (int j = 0; j < terms; ++j) {
+      if (map[i][j].hi != 0) parts[i].emplace_back(j, map[i][j]);
+    }
+  }
+  for (int y = 0; y < targets; ++y) parts[result.terms + y].emplace_back(terms + y, Wide{1});
+  for (int i = 0; i < result.variables(); ++i) {
+    WideArray products(variables());  // Of new variable i with the old ones.
+    for (const auto& [j, factor] : parts[i]) {
+      result.mean.set(i, result.mean[i] + factor * mean[j]);
+      result.rounding[i] = std::max(result.rounding[i], rounding[j]);
+      for (int k = 0; k < variables(); ++k) products.set(k, products[k] + factor * cross(j, k));
+    }
+    for (int k = 0; k <= i; ++k) {
+      Wide sum;
+      for (const auto& [j, factor] : parts[k]) sum += factor * products[j];
+      result.cross.set(i, k, k == i && sum.hi < 0 ? Wide{} : sum);
+    }
+    checkpoint(std::int64_t{40} * variables() * std::ssize(parts[i]));
+  }
+  return result;
 }
 
 // One rounding has a root mean square of about 0.43 of its bound, so twice the bound covers a

@@ -40,6 +40,9 @@ struct Moments {
   void scale_weights(Wide factor);
   // The moments of the listed terms, in that order, and of all the targets.
   Moments select(std::span<const int> kept_terms) const;
+  // The moments of new terms, constants[i] + the sum of map[i][j] * term j, and of the targets.
+  // The cost follows the nonzero entries of `map`.
+  Moments transform(std::span<const WideArray> map, WideIn constants) const;
 
   // The size that a variable's rounding errors could reach, as a root sum of squares.
   double noise(int variable) const;

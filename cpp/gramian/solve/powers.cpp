@@ -43,20 +43,14 @@ Expansion expand_t_in_x(const PowerBasis& basis) {
 
 Moments in_plain_powers(const Moments& moments, const PowerBasis& basis) {
   const Expansion table = expand_x_in_t(basis);
-  const int count = moments.variables();
-  Moments plain = moments;
-  std::vector<WideArray> rows(count, WideArray(count));  // Each new variable in the old ones.
-  for (int i = 0; i < count; ++i) {
-    if (i < moments.terms) {
-      for (int j = 0; j <= i; ++j) rows[i].set(j, table[1 + j][1 + i]);
-      plain.mean.set(i, table[0][1 + i] + dot(rows[i].begin(), moments.mean.begin(), count));
-    } else {
-      rows[i].set(i, Wide{1});
-    }
-    const WideArray image = moments.cross.times(rows[i]);
-    for (int k = 0; k <= i; ++k) plain.cross.set(i, k, dot(image.begin(), rows[k].begin(), count));
-    if (plain.cross(i, i).hi <= 0 && moments.cross(i, i).hi > 0)
-      plain.cross.set(i, i, {Moments::kUnderflow});
+  std::vector<WideArray> map(moments.terms, WideArray(moments.terms));
+  for (int i = 0; i < moments.terms; ++i) {
+    for (int j = 0; j <= i; ++j) map[i].set(j, table[1 + j][1 + i]);
+  }
+  Moments plain = moments.transform(map, table[0].begin() + 1);
+  for (int i = 0; i < moments.terms; ++i) {
+    const bool lost = plain.cross(i, i).hi == 0 && moments.cross(i, i).hi > 0;
+    if (lost) plain.cross.set(i, i, {Moments::kUnderflow});
   }
   return plain;
 }
