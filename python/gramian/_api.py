@@ -1,14 +1,48 @@
 """`fit` and `polyfit`."""
 
+import operator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from gramian import _core
+from gramian._covariance import Cov, CovType, check_cov, sandwich
 from gramian._fit import Fit, present, solve
-from gramian._input import Sample, Schema
+from gramian._input import Sample, Schema, Source
 from gramian._options import check_flag, check_integer, check_ridge, check_threads, is_frequency
 from gramian._types import Missing, WeightKind
 
 MAX_DEGREE = 50
+
+
+@dataclass(frozen=True, slots=True)
+class FitOptions:
+    """The keywords of `fit` that do not concern reading the data, checked."""
+
+    intercept: bool
+    ridge: float
+    frequency: bool
+    threads: int
+    cov: Cov | None  # None for the classical one.
+
+    @staticmethod
+    def check(
+        intercept: bool,
+        ridge: float,
+        weight_kind: str,
+        threads: int | None,
+        cov: CovType,
+        cluster: Any,
+        lags: int | None,
+    ) -> "FitOptions":
+        ridge = check_ridge(ridge)
+        return FitOptions(
+            check_flag("intercept", intercept),
+            ridge,
+            is_frequency(weight_kind),
+            check_threads(threads),
+            check_cov(cov, cluster, lags, ridge),
+        )
 
 
 def fit(
@@ -19,6 +53,9 @@ def fit(
     weight_kind: WeightKind = "precision",
     intercept: bool = True,
     ridge: float = 0.0,
+    cov: CovType = "classical",
+    cluster: Any = None,
+    lags: int | None = None,
     missing: Missing = "raise",
     time_unit: str = "second",
     threads: int | None = None,
@@ -33,12 +70,21 @@ def fit(
         weight_kind: "precision" if a weight is 1/variance; "frequency" if it counts rows.
         intercept: Whether to add a constant term.
         ridge: Adds `ridge * |coef|²` to the sum of squares.
+        cov: The covariance behind standard errors, tests and intervals: "classical", "HC0" to
+            "HC3", "cluster" or "HAC" (Newey-West). All but the first take a second pass.
+        cluster: For `cov="cluster"`, a key for each row.
+        lags: For `cov="HAC"`, how many rows apart errors may be correlated.
         missing: "raise" or "drop", for rows with a NaN, NaT, null or masked value.
         time_unit: What one unit of a date or duration column is, from "nanosecond" to "year".
         threads: The most threads to use. The result's bits do not depend on it.
     """
     schema, sample = Schema.read(X, y, weights, missing, time_unit)
     _check_size(schema, sample)
+    if cov != "classical" or cluster is not None or lags is not None:
+        options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+        if cluster is not None:
+            sample.set_clusters(cluster, options.threads)
+        return fit_source(schema, sample, options)
     try:
         solution = _core.fit(
             sample.x.view,
@@ -64,6 +110,9 @@ def polyfit(
     weight_kind: WeightKind = "precision",
     intercept: bool = True,
     ridge: float = 0.0,
+    cov: CovType = "classical",
+    cluster: Any = None,
+    lags: int | None = None,
     missing: Missing = "raise",
     time_unit: str = "second",
     threads: int | None = None,
@@ -72,12 +121,27 @@ def polyfit(
 
     The keywords are those of `fit`.
     """
-    options = check_flag("intercept", intercept), check_ridge(ridge), is_frequency(weight_kind)
-    limit = check_threads(threads)
+    options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
     schema, sample = Schema.read(x, y, weights, missing, time_unit)
     _check_size(schema, sample)
-    use_powers(schema, sample, degree, limit)
-    return solve(sample.collect(lambda s: _core.Moments(s.data, limit)), schema, *options)
+    if cluster is not None:
+        sample.set_clusters(cluster, options.threads)
+    use_powers(schema, sample, degree, options.threads)
+    return fit_source(schema, sample, options)
+
+
+def fit_source(schema: Schema, source: Source, options: FitOptions) -> Fit:
+    """The fit of any source. For `cov="cluster"`, its samples must have had `set_clusters`."""
+    moments = source.reduce(partial(_moments, options.threads), operator.add)
+    plain = solve(moments, schema, options.intercept, options.ridge, options.frequency)
+    if options.cov is None:
+        return plain
+    solution = plain._solution
+    return Fit(solution, schema, sandwich(solution, source, options.cov, options.threads))
+
+
+def _moments(threads: int, sample: Sample) -> _core.Moments:
+    return _core.Moments(sample.data, threads)
 
 
 def use_powers(schema: Schema, sample: Sample, degree: int, threads: int) -> None:

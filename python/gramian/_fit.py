@@ -1,15 +1,95 @@
 """The result of a least-squares fit."""
 
-from gramian import _core
+from typing import Any, Literal
+
+from gramian import _core, _intervals
+from gramian._diagnostics import Diagnostics, diagnose
 from gramian._errors import ConditionWarning, RankWarning, listing, warn
 from gramian._input import Schema
+from gramian._options import check_flag, check_threads
+from gramian._report import Report
 from gramian._statistics import Statistics
+from gramian._summary import as_dict, as_frame, summarise
+from gramian._types import Floats
 
 
 class Fit(Statistics):
-    """A least-squares fit: small, immutable, and with no reference to its data."""
+    """A least-squares fit: small, immutable, and with no reference to its data.
+
+    Methods that look at rows take them again. A fit made from a formula takes its data in place
+    of `X, y`.
+    """
 
     __slots__ = ()
+
+    def predict_interval(
+        self,
+        X: Any,
+        alpha: float = 0.05,
+        kind: Literal["mean", "observation"] = "mean",
+        *,
+        weights: Any = None,
+        threads: int | None = None,
+    ) -> Floats:
+        """The lower and upper limit, along a last axis, of a 1 - alpha interval for each row.
+
+        Args:
+            kind: "mean" for the expected value of y; "observation" for a new value of y.
+            weights: The precisions of the new observations, or one for all; 1 if left out.
+        """
+        return _intervals.predict_interval(self, X, alpha, kind, weights, check_threads(threads))
+
+    def diagnostics(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        cluster: Any = None,
+        influence: bool = False,
+        threads: int | None = None,
+    ) -> Diagnostics:
+        """Tests of the residuals of the data that was fitted. Other data is refused.
+
+        Args:
+            weights: Those of the fit, if it had any.
+            cluster: Needed only if the fit dropped rows for want of a cluster key.
+            influence: Adds leverage, studentized residuals and Cook's distance for each row.
+        """
+        source = self._schema.source(X, y, weights, cluster=cluster)
+        return diagnose(self, source, check_flag("influence", influence), check_threads(threads))
+
+    def summary(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        cluster: Any = None,
+        alpha: float = 0.05,
+        threads: int | None = None,
+    ) -> Report:
+        """The regression table, to print or to show in a notebook.
+
+        Given the data, as `diagnostics` takes it, it includes the residual tests.
+        """
+        if X is None:
+            if y is not None or weights is not None:
+                raise TypeError("summary takes all of the data that was fitted, or none")
+            return summarise(self, None, alpha)
+        tests = self.diagnostics(X, y, weights=weights, cluster=cluster, threads=threads)
+        return summarise(self, tests, alpha)
+
+    def to_frame(self, alpha: float = 0.05) -> Any:
+        """The summary's table of terms, as a pandas DataFrame."""
+        return as_frame(self, alpha)
+
+    def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
+        """The figures under their own names, safe for JSON: NaN and infinity become None."""
+        return as_dict(self, alpha)
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     def __repr__(self) -> str:
         equations = self._equations()
@@ -23,6 +103,8 @@ class Fit(Statistics):
         counts = f"{self.nobs:,} row{'s' * (self.nobs != 1)}"
         if self.n_dropped:
             counts += f", {self.n_dropped:,} dropped"
+        if self._robust is not None:
+            counts += f", {self.cov_type} covariance"
         if self._solution.ridge:
             counts += f", ridge {self._solution.ridge:g}"
         return f"Fit of {counts}:" + ("\n  " if len(lines) > 1 else " ") + "\n  ".join(lines)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gramian import _core
+from gramian._covariance import CovType, Robust
 from gramian._input import Schema
 from gramian._model import LinearModel
 from gramian._options import check_alpha
@@ -16,12 +17,15 @@ from gramian._types import Floats, PerTarget
 
 
 class Statistics(LinearModel):
-    __slots__ = ("_bse", "_schema", "_solution")
+    __slots__ = ("_bse", "_robust", "_schema", "_solution")
 
-    def __init__(self, solution: _core.Solution, schema: Schema) -> None:
+    def __init__(
+        self, solution: _core.Solution, schema: Schema, robust: Robust | None = None
+    ) -> None:
         self._solution = solution
         self._schema = schema
-        self._bse: Floats | None = None
+        self._robust = robust
+        self._bse: Floats | None = None if robust is None else self._by_target(robust.bse)
 
     @property
     def params(self) -> Floats:
@@ -38,6 +42,10 @@ class Statistics(LinearModel):
 
     def _per_target(self, values: Any) -> PerTarget:
         return float(values) if self._schema.y.flat else values
+
+    def _by_target(self, values: Floats) -> Any:
+        """Without the first axis, which is that of the targets, if y had one dimension."""
+        return values[0] if self._schema.y.flat else values
 
     # Counts
 
@@ -142,6 +150,16 @@ class Statistics(LinearModel):
     # Inference
 
     @property
+    def cov_type(self) -> CovType:
+        """The `cov` that the standard errors, tests and intervals come from."""
+        return "classical" if self._robust is None else self._robust.kind
+
+    @property
+    def n_clusters(self) -> int | None:
+        """With `cov="cluster"`, the clusters that have a row that counts."""
+        return None if self._robust is None else self._robust.clusters
+
+    @property
     def bse(self) -> Floats:
         """The standard errors of `params`."""
         if self._bse is None:
@@ -150,6 +168,8 @@ class Statistics(LinearModel):
 
     def cov_params(self) -> Floats:
         """The covariance matrix of `params`; one for each target."""
+        if self._robust is not None:
+            return self._by_target(self._robust.matrix())  # type: ignore[no-any-return]
         root = self._solution.covariance_root()
         with np.errstate(over="ignore"):
             covariance: Floats = np.multiply.outer(self.scale, root @ root.T)
@@ -162,30 +182,43 @@ class Statistics(LinearModel):
 
     @property
     def pvalues(self) -> Floats:
-        """Two-sided, from Student's t with `df_resid` degrees of freedom."""
-        from scipy.special import stdtr
+        """Two-sided, from Student's t with `df_resid`; from the normal if `cov` is robust."""
+        from scipy.special import ndtr, stdtr
 
-        return np.asarray(2 * stdtr(self.df_resid, -np.abs(self.tvalues)))
+        tail = -np.abs(self.tvalues)
+        return np.asarray(2 * (ndtr(tail) if self._robust else stdtr(self.df_resid, tail)))
+
+    def _critical_value(self, alpha: float) -> float:
+        from scipy.special import ndtri, stdtrit
+
+        tail = check_alpha(alpha) / 2
+        return -float(ndtri(tail) if self._robust else stdtrit(self.df_resid, tail))
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
         """The lower and upper limit, along a last axis, of each parameter's 1 - alpha interval."""
-        from scipy.special import stdtrit
-
-        reach = -stdtrit(self.df_resid, check_alpha(alpha) / 2) * self.bse
+        reach = self._critical_value(alpha) * self.bse
         return np.stack([self.params - reach, self.params + reach], axis=-1)
 
     @property
     def fvalue(self) -> PerTarget:
-        """The F statistic against a model of the constant alone, or of nothing."""
+        """The F statistic against a model of the constant alone, or of nothing.
+
+        With a robust `cov` it is the Wald statistic over `df_model`.
+        """
         explained = self._solution.ess(self._schema.y.flat)
-        return self._per_target(_ratio(explained, self.scale * (self.df_model or math.nan)))
+        value = _ratio(explained, self.scale * (self.df_model or math.nan))
+        if self._robust is not None:
+            wald = self._by_target(self._robust.fvalues(self._solution))
+            value = np.where(self.ssr > 0, wald, value)
+        return self._per_target(value)
 
     @property
     def f_pvalue(self) -> PerTarget:
-        """The p-value of `fvalue`."""
+        """The p-value of `fvalue`. Clusters leave its denominator `n_clusters - 1` degrees."""
         from scipy.special import fdtrc
 
-        return self._per_target(fdtrc(self.df_model, self.df_resid, self.fvalue))
+        degrees = self.df_resid if self.n_clusters is None else self.n_clusters - 1
+        return self._per_target(fdtrc(self.df_model, degrees, self.fvalue))
 
     # From the moments
 

@@ -1,6 +1,9 @@
-"""Fitted equations as text."""
+"""Numbers, names and fitted equations as text."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 
 def equation(target: str, terms: Sequence[str], values: Iterable[float], most: int = 8) -> str:
@@ -12,3 +15,23 @@ def equation(target: str, terms: Sequence[str], values: Iterable[float], most: i
     if len(terms) > most:
         text += f" + ... ({len(terms) - most} more)"
     return f"{target} = {text or 0}"
+
+
+def number(value: float, digits: int = 6, room: int = 11) -> str:
+    """To so many significant digits, or as many as fit in `room` characters."""
+    while len(text := f"{value:#.{digits}g}".replace(".e", "e").rstrip(".")) > room and digits > 1:
+        digits -= 1
+    return "0" if value == 0 else text
+
+
+def printable(text: str) -> str:
+    """With control characters, which a terminal would obey, written as escapes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def json_safe(values: Any) -> Any:
+    """A number or an array as Python's numbers and lists, with None for NaN and infinity."""
+    array = np.asarray(values)
+    if array.dtype.kind == "f":
+        array = np.where(np.isfinite(array), array.astype(object), np.array(None))
+    return array.tolist()

@@ -1,12 +1,16 @@
 """Rows in memory, checked and ready for the core; and what any source of rows offers."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from gramian import _core
+from gramian._core import inference
 from gramian._input.columns import Columns, Labels
 from gramian._input.convert import as_columns
 from gramian._types import Floats
+
+if TYPE_CHECKING:
+    from gramian._input.keys import Keys
 
 T = TypeVar("T")
 
@@ -25,9 +29,9 @@ class Source(Protocol):
 
 
 class Sample:
-    """X, and maybe y and weights, of equal length. It is a Source of one sample."""
+    """X, and maybe y, weights and cluster keys, of equal length. It is a Source of one sample."""
 
-    __slots__ = ("basis", "drop", "weights", "x", "y")
+    __slots__ = ("basis", "clusters", "drop", "weights", "x", "y")
 
     def __init__(
         self,
@@ -38,6 +42,7 @@ class Sample:
         basis: _core.PowerBasis | None = None,
     ) -> None:
         self.x, self.y, self.drop, self.basis = x, y, drop, basis
+        self.clusters: Keys | None = None
         self.weights = None if weights is None else _weight_column(weights)
         if y is not None and (y.rows != x.rows or y.index is not None):
             _check_aligned("X", x, "y", y)
@@ -45,6 +50,15 @@ class Sample:
             _check_aligned("X", x, "weights", self.weights)
             if y is not None:
                 _check_aligned("y", y, "weights", self.weights)
+
+    def set_clusters(self, keys: Any, threads: int = 0) -> None:
+        """Give each row a cluster. A row without a key is missing, as one with a NaN is."""
+        from gramian._input.keys import read_keys
+
+        self.clusters = read_keys(keys, "cluster", self, threads)
+        if self.clusters.first_missing >= 0:
+            weights = inference.keyed_weights(self.data, self.clusters.coder)
+            self.weights = _weight_column(weights)
 
     @property
     def data(self) -> _core.Data:

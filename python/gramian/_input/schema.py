@@ -37,11 +37,16 @@ class Schema:
         targets = None if y is None else as_columns(y, "y", self.time_unit, self.y)
         return Sample(terms, targets, weights, drop, self.basis)
 
-    def source(self, X: Any, y: Any, weights: Any = None, *, drop: bool | None = None) -> Source:
-        """What a model's methods were given as X, y and weights. `drop` overrides `missing`."""
+    def source(
+        self, X: Any, y: Any, weights: Any = None, *, drop: bool | None = None, cluster: Any = None
+    ) -> Source:
+        """What a model's methods were given as X, y and so on. `drop` overrides `missing`."""
         if y is None:
             raise TypeError("y is needed as well as X")
-        return self.sample(X, y, weights, self.drop if drop is None else drop)
+        sample = self.sample(X, y, weights, self.drop if drop is None else drop)
+        if cluster is not None:
+            sample.set_clusters(cluster)
+        return sample
 
     def predictors(self, X: Any) -> Source:
         """What a model was given to predict from. Rows with a missing value are dropped."""

@@ -1,0 +1,192 @@
+// Second passes. Their results are tuples of arrays, so that they pickle as they are.
+#include "bindings/common.hpp"
+#include "bindings/keys.hpp"
+#include "gramian/inference/by_row.hpp"
+#include "gramian/inference/residual_sums.hpp"
+#include "gramian/inference/sandwich.hpp"
+#include "gramian/parallel/interrupt.hpp"
+
+namespace gramian::bindings {
+namespace {
+
+using Array = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using WindowArrays = std::tuple<Array, Array, Array>;
+using ResidualArrays = std::tuple<std::int64_t, double, Array>;
+
+Matrix to_matrix(const Array& array, py::ssize_t columns) {
+  if (array.ndim() != 2 || array.shape(1) != columns) throw py::value_error("wrong shape");
+  Matrix matrix(array.shape(0), columns);
+  std::copy_n(array.data(), array.size(), matrix[0]);
+  return matrix;
+}
+
+// A frame, with the solution that it refers to.
+struct BoundFrame : Frame {
+  explicit BoundFrame(py::object solved) : Frame(build(solved)), owner(std::move(solved)) {}
+  py::object owner;
+
+ private:
+  static Frame build(const py::object& solved) {
+    const auto& solution = solved.cast<const Solution&>();
+    return unlocked([&] { return Frame(solution); });
+  }
+};
+
+using F = const BoundFrame&;
+using D = const BoundData&;
+
+void need_targets(F frame, D data) {
+  if (data.targets() != frame.targets()) throw py::value_error("the targets differ");
+}
+
+template <class Figure>
+auto by_target(Figure figure) {
+  return [figure](F frame) {
+    std::vector<double> values;
+    for (int y = 0; y < frame.targets(); ++y) values.push_back(figure(frame, y));
+    return to_array(values);
+  };
+}
+
+ScoreRule make_rule(F frame, bool whiten, const std::optional<Array>& rotation, int power) {
+  ScoreRule rule{whiten, {}, power};
+  if (rotation) rule.rotation = to_matrix(*rotation, rule.width(frame));
+  return rule;
+}
+
+ResidualArrays to_arrays(const ResidualSums& sums) {
+  Matrix table(std::ssize(sums.targets), 7);
+  for (int y = 0; y < table.rows(); ++y) {
+    const auto& [powers, steps, first, last] = sums.targets[y];
+    std::ranges::copy(std::array{powers[0], powers[1], powers[2], powers[3], steps, first, last},
+                      table[y]);
+  }
+  return {sums.rows, sums.weight, to_array(table)};
+}
+
+ResidualSums from_arrays(const ResidualArrays& arrays) {
+  ResidualSums sums{std::get<0>(arrays), std::get<1>(arrays), {}};
+  const Matrix table = to_matrix(std::get<2>(arrays), 7);
+  for (int y = 0; y < table.rows(); ++y) {
+    const double* const v = table[y];
+    sums.targets.push_back({{v[0], v[1], v[2], v[3]}, v[4], v[5], v[6]});
+  }
+  return sums;
+}
+
+WindowArrays to_arrays(const WindowSums& sums) {
+  return {to_array(sums.products), to_array(sums.head), to_array(sums.tail)};
+}
+
+WindowArrays join_windows(const std::vector<WindowArrays>& pieces, int lags, bool close) {
+  const auto width = static_cast<int>(std::get<0>(pieces.at(0)).shape(0));
+  if (lags < 0 || width < 1) throw py::value_error("wrong shape");
+  std::vector<WindowSums> all;
+  for (const auto& [products, head, tail] : pieces) {
+    all.push_back({to_matrix(products, width), to_matrix(head, width), to_matrix(tail, width)});
+  }
+  return to_arrays(unlocked([&] {
+    WindowSummer summer(width, lags);
+    if (close) summer.add_zeros(lags);
+    for (const WindowSums& sums : all) summer.add_sums(sums);
+    if (close) summer.add_zeros(lags);
+    return summer.finish();
+  }));
+}
+
+template <class Write>
+py::array_t<double> by_row(D data, std::int64_t size, Write write) {
+  py::array_t<double> out({data.rows, size});
+  double* const values = out.mutable_data();
+  unlocked([&] { write(values); });
+  return out;
+}
+
+// The weights, or ones, with NaN where a row has no key: a pass that drops rows drops those too.
+py::array_t<double> keyed_weights(D data, const BoundCoder& coder) {
+  if (coder.rows() != data.rows) throw py::value_error("the lengths differ");
+  return by_row(data, 1, [&](double* out) {
+    for (std::int64_t row = 0; row < data.rows; ++row) {
+      std::int32_t code;
+      coder.read(row, 1, &code);
+      out[row] = code < 0 ? kNaN : data.weights ? data.weights->at(row).hi : 1;
+      checkpoint(50);
+    }
+  });
+}
+
+void bind_passes(py::class_<BoundFrame>& frame_class) {
+  frame_class
+      .def("sum_residuals",
+           [](F frame, D data, int threads) {
+             need_targets(frame, data);
+             return to_arrays(unlocked([&] { return sum_residuals(frame, data, threads); }));
+           })
+      .def("sum_windows",
+           [](F frame, D data, bool whiten, const std::optional<Array>& rotation, int power,
+              int lags, int threads) {
+             need_targets(frame, data);
+             if (lags < 0) throw py::value_error("negative lags");
+             const ScoreRule rule = make_rule(frame, whiten, rotation, power);
+             std::vector<WindowArrays> arrays;
+             for (const WindowSums& sums :
+                  unlocked([&] { return sum_windows(frame, data, rule, lags, threads); })) {
+               arrays.push_back(to_arrays(sums));
+             }
+             return arrays;
+           })
+      .def("sum_clusters",
+           [](F frame, D data, bool whiten, const BoundCoder& coder, int threads) {
+             need_targets(frame, data);
+             const ScoreRule rule{whiten, {}, 0};
+             const py::object zeros = py::module_::import("numpy").attr("zeros");
+             Array sums = zeros(py::make_tuple(coder.count(), frame.targets(), rule.width(frame)));
+             py::array_t<bool> seen = zeros(coder.count(), "bool");
+             double* const values = sums.mutable_data();
+             bool* const flags = seen.mutable_data();
+             unlocked([&] { sum_clusters(frame, data, rule, coder, values, flags, threads); });
+             return std::pair(sums, seen);
+           })
+      .def("influence",
+           [](F frame, D data, int threads) {
+             need_targets(frame, data);
+             return by_row(data, 1 + 3 * frame.targets(),
+                           [&](double* out) { measure_influence(frame, data, out, threads); });
+           })
+      .def("spread", [](F frame, D data, const std::vector<Array>& arrays, int threads) {
+        std::vector<Matrix> roots;
+        for (const Array& root : arrays) roots.push_back(to_matrix(root, frame.width()));
+        return by_row(data, std::max<std::int64_t>(1, std::ssize(roots)),
+                      [&](double* out) { measure_spread(frame, data, roots, out, threads); });
+      });
+}
+
+const Topic topic("inference", [](py::module_& module) {
+  py::class_<BoundFrame> frame_class(module, "Frame");
+  frame_class.def(py::init<py::object>())
+      .def_readonly("solution", &BoundFrame::owner)
+      .def_property_readonly("needs_whitening", [](F frame) { return frame.needs_whitening; })
+      .def("sigma", [](F frame) { return to_array(frame.sigma); })
+      .def("noise", by_target([](F frame, int y) { return frame.noise(y); }))
+      .def("shift", by_target(residual_shift))
+      .def("axes", [](F frame) { return to_array(frame.plain_axes); })
+      .def("explained",
+           [](F frame) {
+             Matrix rows(frame.targets(), frame.width());
+             for (int y = 0; y < rows.rows(); ++y) std::ranges::copy(frame.explained(y), rows[y]);
+             return to_array(rows);
+           })
+      .def(py::pickle([](F frame) { return py::tuple(py::make_tuple(frame.owner)); },
+                      [](const py::tuple& state) { return BoundFrame(py::object(state[0])); }));
+  bind_passes(frame_class);
+  module.def("keyed_weights", keyed_weights);
+  module.def("join_windows", join_windows);
+  module.def("join_residuals", [](const ResidualArrays& first, const ResidualArrays& second) {
+    ResidualSums sums = from_arrays(first);
+    sums.merge(from_arrays(second));
+    return to_arrays(sums);
+  });
+});
+
+}  // namespace
+}  // namespace gramian::bindings

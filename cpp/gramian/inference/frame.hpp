@@ -1,0 +1,53 @@
+// What a second pass over the data needs to know of a solution.
+#pragma once
+
+#include "gramian/solve/solution.hpp"
+
+namespace gramian {
+
+// Vectors here have an entry for column 0 and for each term of a tile that is shifted by the
+// predictor's centre. Whitened coordinates are a row's dot products with the axes.
+class Frame {
+ public:
+  // `solution` must outlive this.
+  explicit Frame(const Solution& solution);
+
+  const Solution& solution;
+  std::vector<WideArray> axes;  // The columns of Solution::whitener().
+  Matrix plain_axes;            // The same as rows of doubles.
+  // For each target, the root mean square of the weighted residuals: their unit in every pass.
+  std::vector<double> sigma;
+  // Whether sums of products of unwhitened columns would lose digits when whitened afterwards.
+  bool needs_whitening = false;
+  // Whether doubles would lose digits in the residuals or in whitening. If so, the axes are
+  // right to double-double, and so is each target's combination of the columns in `fitted`.
+  bool careful = false;
+  std::vector<WideArray> fitted;
+
+  int terms() const { return solution.moments->terms; }
+  int targets() const { return solution.moments->targets; }
+  int width() const { return static_cast<int>(axes.size()); }
+
+  // A target's fitted values in whitened coordinates and units of sigma, less their mean if the
+  // model holds a constant. Their sum of squares is the explained one.
+  std::vector<double> explained(int target) const;
+  // The root sum of squares that rounding the inputs could leave in the residuals.
+  double noise(int target) const;
+
+  // A combination of the columns that is zero, to within `tolerance`, in all the fitted rows.
+  struct Constraint {
+    WideArray direction;
+    double tolerance;
+  };
+  std::vector<Constraint> constraints() const;
+
+ private:
+  WideArray times_gram(const WideArray& v) const;
+  WideArray solve(const WideArray& products) const;
+  WideArray products_with(int target, Wide mean) const;
+  WideArray origin() const;
+  void refine_axes();
+  WideArray refined_fit(int target) const;
+};
+
+}  // namespace gramian

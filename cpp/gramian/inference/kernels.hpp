@@ -1,0 +1,29 @@
+// The arithmetic of a second pass. Counts of rows are padded unless they are called `exact`.
+#pragma once
+
+#include "gramian/numeric/tile.hpp"
+#include "gramian/simd/target.hpp"
+
+namespace gramian {
+
+struct InferenceKernels {
+  // Column k of `out` = the sum over j of matrix[k * in.columns + j] * column j of `in`.
+  void (*transform)(const Tile& in, const double* matrix, const Tile& out);
+  // Each column of `out` = that of `in`, times each row's factor.
+  void (*scale_rows)(const Tile& in, const double* factors, const Tile& out);
+  // Each row's sum of squares.
+  void (*row_squares)(const Tile& tile, double* out);
+  // sums[k] += the sum of count * (value - shift)^(k + 1), for k < 4. A row's count is its root
+  // squared if `repeats`, and else 1 unless its root is 0.
+  void (*add_powers)(const double* values, const double* roots, int rows, bool repeats,
+                     double shift, double* sums);
+  // The sum of the squared differences of neighbours.
+  double (*squared_steps)(const double* values, int exact);
+  // out[i] = a[i] + b[i]. `out` may be `a`, with `b` further along the same array.
+  void (*add)(const double* a, const double* b, std::ptrdiff_t rows, double* out);
+  // Adds row i of the tile to the numbers at sums + places[i].
+  void (*scatter)(const Tile& tile, const std::ptrdiff_t* places, double* sums);
+};
+GRAMIAN_DISPATCH(InferenceKernels, inference_kernels)
+
+}  // namespace gramian

@@ -1,0 +1,123 @@
+// Reads tiles of data as a solution sees them: residuals, whitened rows, leverage and scores.
+#pragma once
+
+#include <memory>
+
+#include "gramian/inference/frame.hpp"
+#include "gramian/inference/kernels.hpp"
+#include "gramian/input/chunks.hpp"
+#include "gramian/input/tile_reader.hpp"
+
+namespace gramian {
+
+// A tile with storage of its own, which is allocated at first use.
+class TileBuffer {
+ public:
+  Tile& shaped(const Tile& like, int columns);
+
+ private:
+  AlignedVector storage_;
+  Tile tile_;
+};
+
+// A row's score is its residual times its row of the design, in some coordinates.
+struct ScoreRule {
+  bool whiten = false;
+  // If it has rows, they are the final coordinates, as combinations of those before.
+  Matrix rotation;
+  // The residual is divided by (1 - leverage)^(this / 2): 1 for HC2, and 2 for HC3.
+  int leverage_power = 0;
+
+  int width(const Frame& frame) const {
+    return rotation.rows() > 0 ? rotation.rows() : whiten ? frame.width() : 1 + frame.terms();
+  }
+};
+
+// One reader serves one thread. What it returns is valid until the next load.
+class ResidualReader {
+ public:
+  // The least 1 - leverage that is told from 0.
+  static constexpr double kLeastFreedom = 1e-10;
+
+  // Both must outlive this.
+  ResidualReader(const Frame& frame, const Data& data);
+
+  // Calls visit(tile, first_row) for each tile of [begin, end), which has only the design's
+  // columns.
+  template <class Visit>
+  void for_each_tile(std::int64_t begin, std::int64_t end, Visit visit) {
+    reader_.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
+      take(tile);
+      visit(design_, first);
+    });
+  }
+
+  // In units of the frame's sigma. `weighted` ones are times the root of the weight, and `single`
+  // ones too unless the weight is a frequency. Each call overwrites the last one's result.
+  double* weighted_residuals(int target);
+  double* single_residuals(int target);
+  const Tile& whitened();
+  // Where the weight is a frequency, that of one of the row's copies.
+  const double* leverage();
+  // The tile in the rule's coordinates, times one of the kinds of residuals.
+  const Tile& scores(const ScoreRule& rule, double* residuals);
+
+ private:
+  void take(const Tile& tile);
+  void combine_carefully(const WideArray& coefficients, const WideIn* start, double* out) const;
+
+  const Frame& frame_;
+  const InferenceKernels& kernels_ = inference_kernels();
+  TileReader reader_;
+  const Tile* tile_ = nullptr;
+  Tile design_;
+  TileBuffer white_, rotated_, scores_;
+  const Tile* whitened_ = nullptr;
+  bool has_leverage_ = false;
+  alignas(64) double residuals_[TileReader::kMaxRows], leverage_[TileReader::kMaxRows];
+};
+
+// A threaded pass of ResidualReaders, as Scan is of TileReaders.
+class ResidualScan {
+ public:
+  // Throws std::invalid_argument unless `data` has the frame's terms, and its targets or none.
+  ResidualScan(const Frame& frame, const Data& data, double row_cost, int threads,
+               double chunk_cost = 2000);
+
+  int threads() const { return threads_; }
+
+  // Calls merge(compute(reader, worker, begin, end)) for each chunk of rows, merging in row order.
+  template <class Compute, class Merge>
+  void reduce(Compute compute, Merge merge) {
+    reduce_in_order(
+        chunks_.count(), threads_,
+        [&](int worker, std::int64_t chunk) {
+          return compute(reader(worker), worker, chunks_.begin(chunk), chunks_.end(chunk));
+        },
+        merge);
+  }
+
+  // Calls visit(reader, tile, first_row) for each tile, on any thread and in any order.
+  template <class Visit>
+  void for_each_tile(Visit visit) {
+    parallel_for(chunks_.count(), threads_, [&](int worker, std::int64_t chunk) {
+      ResidualReader& mine = reader(worker);
+      mine.for_each_tile(chunks_.begin(chunk), chunks_.end(chunk),
+                         [&](const Tile& tile, std::int64_t first) { visit(mine, tile, first); });
+    });
+  }
+
+ private:
+  ResidualReader& reader(int worker);
+
+  const Frame& frame_;
+  const Data& data_;
+  Chunks chunks_;
+  int threads_;
+  std::vector<std::unique_ptr<ResidualReader>> readers_;
+};
+
+// About the nanoseconds that one row takes in a product of two matrices of this width.
+inline double product_cost(int width) { return square(width) / 90; }
+
+}  // namespace gramian

@@ -1,0 +1,31 @@
+// The sums behind the residual tests, in pieces that merge.
+#pragma once
+
+#include <array>
+
+#include "gramian/inference/frame.hpp"
+
+namespace gramian {
+
+// Of the rows that count, with their residuals in units of the frame's sigma.
+struct ResidualSums {
+  struct Target {
+    std::array<double, 4> powers{};  // Sums of the first four powers of residual - shift.
+    double steps = 0;                // The sum of the squared differences of neighbours.
+    double first = 0, last = 0;
+  };
+
+  std::int64_t rows = 0;
+  double weight = 0;
+  std::vector<Target> targets;
+
+  // Becomes the sums of these rows followed by the other's.
+  void merge(const ResidualSums& other);
+};
+
+// About the mean of the residuals, which without a constant may dwarf their spread.
+double residual_shift(const Frame& frame, int target);
+
+ResidualSums sum_residuals(const Frame& frame, const Data& data, int threads);
+
+}  // namespace gramian

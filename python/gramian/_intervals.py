@@ -1,0 +1,69 @@
+"""Intervals about predictions."""
+
+import datetime
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gramian._core.inference import Frame
+from gramian._input import Sample
+from gramian._options import check_choice
+from gramian._statistics import Statistics
+from gramian._types import Floats
+
+
+def predict_interval(
+    fit: Statistics, X: Any, alpha: float, kind: str, weights: Any, threads: int
+) -> Floats:
+    check_choice("kind", kind, ("mean", "observation"))
+    if weights is not None and kind == "mean":
+        raise ValueError('weights= describes new observations: it goes with kind="observation"')
+    critical = fit._critical_value(alpha)
+    frame, robust = Frame(fit._solution), fit._robust
+    noise = np.sqrt(fit._solution.scale(False))
+    if robust is None:
+        roots, unit = [], noise
+    else:
+        roots, unit = (
+            robust.roots(),
+            np.where(np.isnan(robust.middle[:, 0, 0]), math.nan, frame.sigma()),
+        )
+    single = isinstance(X, int | float | np.generic | datetime.date | datetime.timedelta)
+    source = fit._schema.predictors([X] if single else X)
+    if kind == "mean":
+        noise = np.zeros_like(noise)
+    elif weights is not None:
+        if not isinstance(source, Sample) and np.ndim(weights):
+            raise ValueError("for data that is not in memory, weights must be one number")
+        with np.errstate(divide="ignore"):
+            noise = noise / np.sqrt(_precisions(weights, source))
+    task = partial(_limits, frame, roots, critical * unit, critical * noise, threads)
+    limits = source.collect(task)
+    limits = limits[:, 0] if fit._schema.y.flat else limits
+    return limits[0] if single else limits  # type: ignore[no-any-return]
+
+
+def _precisions(weights: Any, source: Any) -> Floats:
+    """One for all the rows, or a column with one for each."""
+    if np.ndim(weights):
+        Sample(source.x, None, weights, drop=True)  # Checks the type, length and index.
+    values = np.ma.filled(np.asanyarray(weights, np.float64), np.nan)
+    if np.any(values < 0):
+        raise ValueError("weights has a negative value: weights must be at least 0")
+    return values.reshape(-1, 1)
+
+
+def _limits(
+    frame: Frame, roots: list[Floats], unit: Floats, noise: Floats, threads: int, sample: Sample
+) -> Floats:
+    data = sample.data
+    centre = frame.solution.predictor.predict(data, threads)
+    reach = frame.spread(data, roots, threads) * unit
+    if noise.any():
+        np.hypot(reach, noise, out=reach)
+    limits = np.empty((*centre.shape, 2))
+    np.subtract(centre, reach, out=limits[..., 0])
+    np.add(centre, reach, out=limits[..., 1])
+    return limits

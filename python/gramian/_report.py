@@ -1,0 +1,149 @@
+"""A report of tables and notes, laid out for an 80-column terminal and as HTML.
+
+Everything given is plain text, and is escaped here.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from itertools import zip_longest
+
+from gramian._text import printable
+
+WIDTH = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    """Paragraphs, wrapped with a hanging indent."""
+
+    paragraphs: Sequence[str]
+
+    def text(self) -> list[str]:
+        return [line for paragraph in self.paragraphs for line in _wrap(printable(paragraph))]
+
+    def html(self) -> str:
+        return "".join(f"<p>{_markup(paragraph)}</p>" for paragraph in self.paragraphs)
+
+
+@dataclass(frozen=True, slots=True)
+class Pairs:
+    """Two columns of short (label, value) pairs, side by side."""
+
+    left: Sequence[tuple[str, str]]
+    right: Sequence[tuple[str, str]]
+
+    def text(self) -> list[str]:
+        def half(label: str, value: str) -> str:
+            return _pad(label, WIDTH // 2 - 3 - _width(value)) + " " + value
+
+        return [f"{half(*a)}    {half(*b)}".rstrip() for a, b in self._rows()]
+
+    def html(self) -> str:
+        return _table("".join(f"<tr>{_cells(a)}{_cells(b)}</tr>" for a, b in self._rows()))
+
+    def _rows(self) -> list[tuple[tuple[str, str], tuple[str, str]]]:
+        return list(zip_longest(self.left, self.right, fillvalue=("", "")))
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Rows of a name and some figures. A name too long for its column gets a line of its own."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def text(self) -> list[str]:
+        rows = [self.header, *self.rows]
+        names = [printable(row[0]) for row in rows]
+        widths = [1 + max(len(row[j]) for row in rows) for j in range(1, len(self.header))]
+        spare = WIDTH - sum(widths) - max(map(_width, names))
+        widths = [width + min(max(spare // len(widths), 1), 4) for width in widths]
+        room = WIDTH - sum(widths)
+        lines = []
+        for name, row in zip(names, rows, strict=True):
+            if _width(name) > room:
+                lines += _wrap(name)
+                name = ""
+            lines.append(_pad(name, room) + "".join(map(str.rjust, row[1:], widths)))
+        return lines
+
+    def html(self) -> str:
+        header = "".join(f"<th>{_markup(label)}</th>" for label in self.header)
+        body = "".join(f"<tr>{_cells(row)}</tr>" for row in self.rows)
+        return _table(f"<thead><tr>{header}</tr></thead><tbody>{body}</tbody>")
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    title: str
+    blocks: Sequence[Lines | Pairs | Table]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Report:
+    """Print it, or leave it as the value of a notebook's cell."""
+
+    sections: Sequence[Section]
+
+    def __repr__(self) -> str:
+        lines: list[str] = []
+        for section in self.sections:
+            lines += [""] * bool(lines) + _wrap(printable(section.title))
+            for k, block in enumerate(section.blocks):
+                lines += [("-" if k else "=") * WIDTH, *block.text()]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        body = "".join(
+            f"<p><strong>{_markup(section.title)}</strong></p>"
+            + "".join(block.html() for block in section.blocks)
+            for section in self.sections
+        )
+        # The classes keep MathJax from reading dollar signs in names as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _width(text: str) -> int:
+    """The terminal cells that text takes: two for a wide character, none for a combining one."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in unicodedata.normalize("NFC", text)
+        if unicodedata.category(c) not in ("Mn", "Me")
+    )
+
+
+def _pad(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
+
+
+def _wrap(text: str) -> list[str]:
+    """Broken at spaces where there are any. Unlike textwrap, this counts terminal cells."""
+    lines = [""]
+    for word in text.split(" "):
+        if lines[-1].strip():
+            if _width(f"{lines[-1]} {word}") > WIDTH and _width(word) <= WIDTH - 2:
+                lines.append("  ")
+            else:
+                lines[-1] += " "
+        for piece in [word] if _width(lines[-1] + word) <= WIDTH else word:
+            if _width(lines[-1] + piece) > WIDTH:
+                lines.append("  ")
+            lines[-1] += piece
+    return [line.rstrip() for line in lines]
+
+
+def _markup(text: str) -> str:
+    return escape(printable(text))
+
+
+def _cells(row: Sequence[str]) -> str:
+    figures = "".join(f'<td style="text-align:right">{_markup(cell)}</td>' for cell in row[1:])
+    return f'<th style="text-align:left">{_markup(row[0])}</th>{figures}'
+
+
+def _table(rows: str) -> str:
+    return f'<table style="margin:0.5em 0;font-variant-numeric:tabular-nums">{rows}</table>'
