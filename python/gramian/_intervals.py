@@ -1,6 +1,5 @@
 """Intervals about predictions."""
 
-import datetime
 import math
 from functools import partial
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from gramian._core.inference import Frame
 from gramian._input import Sample
+from gramian._model import _SCALARS
 from gramian._options import check_choice
 from gramian._statistics import Statistics
 from gramian._types import Floats
@@ -30,7 +30,7 @@ def predict_interval(
             robust.roots(),
             np.where(np.isnan(robust.middle[:, 0, 0]), math.nan, frame.sigma()),
         )
-    single = isinstance(X, int | float | np.generic | datetime.date | datetime.timedelta)
+    single = isinstance(X, _SCALARS)
     source = fit._schema.predictors([X] if single else X)
     if kind == "mean":
         noise = np.zeros_like(noise)
@@ -59,7 +59,7 @@ def _limits(
     frame: Frame, roots: list[Floats], unit: Floats, noise: Floats, threads: int, sample: Sample
 ) -> Floats:
     data = sample.data
-    centre = frame.solution.predictor.predict(data, threads)
+    centre = frame.solution.predictor.evaluate(data, threads)
     reach = frame.spread(data, roots, threads) * unit
     if noise.any():
         np.hypot(reach, noise, out=reach)

@@ -3,15 +3,18 @@
 Everything given is plain text, and is escaped here.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 
-from gramian._text import printable
+from gramian._text import number, printable
+from gramian._types import Floats
 
 WIDTH = 80
+BETWEEN_TERMS = " (?=[-+] )"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,9 +22,10 @@ class Lines:
     """Paragraphs, wrapped with a hanging indent."""
 
     paragraphs: Sequence[str]
+    breaks: str = " "  # A pattern for the spaces at which a line may end.
 
     def text(self) -> list[str]:
-        return [line for paragraph in self.paragraphs for line in _wrap(printable(paragraph))]
+        return [line for text in self.paragraphs for line in _wrap(printable(text), self.breaks)]
 
     def html(self) -> str:
         return "".join(f"<p>{_markup(paragraph)}</p>" for paragraph in self.paragraphs)
@@ -49,30 +53,39 @@ class Pairs:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Rows of a name and some figures. A name too long for its column gets a line of its own."""
+    """Rows of a name and some figures, with a heading and significant digits for each figure."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    digits: Sequence[int]
+    names: Sequence[str]
+    values: Floats
 
     def text(self) -> list[str]:
-        rows = [self.header, *self.rows]
-        names = [printable(row[0]) for row in rows]
-        widths = [1 + max(len(row[j]) for row in rows) for j in range(1, len(self.header))]
-        spare = WIDTH - sum(widths) - max(map(_width, names))
-        widths = [width + min(max(spare // len(widths), 1), 4) for width in widths]
+        """Figures give up some room to long names. If that is not enough, those get a line each."""
+        names = ["", *map(printable, self.names)]
+        for room, gap in ((11, 2), (11, 1), (10, 1), (9, 1), (11, 2)):
+            rows = [self.header, *self._figures(room)]
+            widths = [gap + max(map(len, column)) for column in zip(*rows, strict=True)]
+            if (spare := WIDTH - sum(widths) - max(map(_width, names))) >= 0:
+                widths = [width + min(spare // len(widths), 3) for width in widths]
+                break
         room = WIDTH - sum(widths)
         lines = []
         for name, row in zip(names, rows, strict=True):
             if _width(name) > room:
                 lines += _wrap(name)
                 name = ""
-            lines.append(_pad(name, room) + "".join(map(str.rjust, row[1:], widths)))
+            lines.append(_pad(name, room) + "".join(map(str.rjust, row, widths)))
         return lines
 
     def html(self) -> str:
-        header = "".join(f"<th>{_markup(label)}</th>" for label in self.header)
-        body = "".join(f"<tr>{_cells(row)}</tr>" for row in self.rows)
+        header = "".join(f"<th>{_markup(label)}</th>" for label in ("", *self.header))
+        rows = zip(self.names, self._figures(WIDTH), strict=True)
+        body = "".join(f"<tr>{_cells((name, *row))}</tr>" for name, row in rows)
         return _table(f"<thead><tr>{header}</tr></thead><tbody>{body}</tbody>")
+
+    def _figures(self, room: int) -> list[list[str]]:
+        return [list(map(number, row, self.digits, repeat(room))) for row in self.values.tolist()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,10 +133,10 @@ def _pad(text: str, width: int) -> str:
     return text + " " * (width - _width(text))
 
 
-def _wrap(text: str) -> list[str]:
+def _wrap(text: str, breaks: str = " ") -> list[str]:
     """Broken at spaces where there are any. Unlike textwrap, this counts terminal cells."""
     lines = [""]
-    for word in text.split(" "):
+    for word in re.split(breaks, text):
         if lines[-1].strip():
             if _width(f"{lines[-1]} {word}") > WIDTH and _width(word) <= WIDTH - 2:
                 lines.append("  ")

@@ -7,7 +7,7 @@ import numpy as np
 from gramian._diagnostics import Diagnostics
 from gramian._errors import listing, require
 from gramian._input import Schema
-from gramian._report import Lines, Pairs, Report, Section, Table
+from gramian._report import BETWEEN_TERMS, Lines, Pairs, Report, Section, Table
 from gramian._statistics import Statistics
 from gramian._text import json_safe, number
 from gramian._types import Floats
@@ -22,7 +22,7 @@ _FIGURES = (
 def summarise(fit: Statistics, tests: Diagnostics | None, alpha: float) -> Report:
     """A section for each target."""
     solution, letter = fit._solution, "t" if fit._robust is None else "z"
-    header = ["", "coef", "std err", letter, f"P>|{letter}|"]
+    header = ["coef", "std err", letter, f"P>|{letter}|"]
     header += [f"[{alpha / 2:.4g}", f"{1 - alpha / 2:.6g}]"]
     counts = [
         ("Observations", _count(fit.nobs)),
@@ -51,12 +51,9 @@ def summarise(fit: Statistics, tests: Diagnostics | None, alpha: float) -> Repor
     sections, notes = [], _notes(fit, tests)
     for k, (equation, terms) in enumerate(zip(fit._equations(), _terms(fit, alpha), strict=True)):
         figures = _of_target(k, quality)
-        rows = [
-            [name, *map(number, row, (6, 4, 4, 3, 6, 6))]
-            for name, row in zip(fit.names, terms, strict=True)
-        ]
-        blocks: list[Lines | Pairs | Table] = [Lines([equation])]
-        blocks += [Pairs(counts + figures[:1], figures[1:]), Table(header, rows)]
+        table = Table(header, (6, 4, 4, 3, 6, 6), fit.names, terms)
+        blocks: list[Lines | Pairs | Table] = [Lines([equation], BETWEEN_TERMS)]
+        blocks += [Pairs(counts + figures[:1], figures[1:]), table]
         if tests is not None:
             residual = _of_target(k, _residual_tests(tests))
             blocks.append(Pairs(residual[:4], residual[4:]))
