@@ -1,0 +1,251 @@
+// The groups are cut into bands whose tables are of a bounded size, and a band's rows into chunks.
+// A task sums one chunk into a table of its own; a band's tables are added in order and solved.
+#include "gramian/many/group_pass.hpp"
+
+#include "gramian/many/rows.hpp"
+#include "gramian/parallel/interrupt.hpp"
+#include "gramian/parallel/threads.hpp"
+
+namespace gramian {
+namespace {
+
+constexpr int kRows = ExactReader::kRows;
+
+// Each group is shifted by one of its own rows, so that a constant becomes exactly 0.
+struct Shifts {
+  std::vector<double> hi, lo;
+  std::vector<char> known;
+  int lacking = 0;
+};
+
+struct Band {
+  int first, size;  // Among the groups.
+  RowRange rows;
+  std::int64_t chunks;
+  Shifts shifts{};
+
+  std::int64_t cut(std::int64_t chunk) const {
+    return std::min(rows.begin + chunk * ceil_div(rows.end - rows.begin, chunks), rows.end);
+  }
+};
+
+struct Worker {
+  Worker(const Data& data) : reader(data) {}
+
+  ExactReader reader;
+  AlignedVector scratch;
+  // The rows of a tile that belong to the band, and their groups' places in it.
+  std::int32_t rows[kRows], slots[kRows];
+};
+
+class Pass {
+ public:
+  Pass(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
+       Precision precision, Results& results)
+      : data_(data),
+        keys_(keys),
+        groups_(groups),
+        results_(results),
+        kernel_(precision == Precision::careful ? group_kernels().careful : group_kernels().fast),
+        words_(sum_count(data.variables()) * (precision == Precision::careful ? 2 : 1)) {
+    if (std::ssize(groups) < keys.count()) places_ = places_of(keys, groups);
+  }
+
+  void run(int requested) {
+    const double cost = static_cast<double>(data_.rows) * (2 + words_ / 4.0);
+    const int threads = plan_threads(requested, data_.rows, cost);
+    keys_.sorted() ? cut_sorted() : cut_shuffled(threads);
+    std::vector<std::pair<Band*, std::int64_t>> tasks;
+    std::vector<Band*> shared;
+    for (Band& band : bands_) {
+      for (std::int64_t chunk = 0; chunk < band.chunks; ++chunk) tasks.emplace_back(&band, chunk);
+      if (band.chunks > 1) shared.push_back(&band);
+    }
+    std::vector<std::unique_ptr<Worker>> workers(threads);
+    const auto worker = [&](int index) -> Worker& {
+      if (!workers[index]) workers[index] = std::make_unique<Worker>(data_);
+      return *workers[index];
+    };
+    parallel_for(std::ssize(shared), std::min<std::int64_t>(threads, std::ssize(shared)),
+                 [&](int index, std::int64_t k) { find_shifts(*shared[k], worker(index)); });
+    AlignedVector total, scratch;
+    auto merging = tasks.begin();
+    reduce_in_order(
+        std::ssize(tasks), std::min<std::int64_t>(threads, std::ssize(tasks)),
+        [&](int index, std::int64_t task) {
+          const auto [band, chunk] = tasks[task];
+          AlignedVector sums = sum(*band, chunk, worker(index));
+          if (band->chunks > 1) return sums;
+          solve(*band, sums, worker(index).scratch);
+          return AlignedVector();
+        },
+        [&](AlignedVector&& sums) {
+          const auto [band, chunk] = *merging++;
+          if (band->chunks == 1) return;
+          if (chunk == 0) return void(total = std::move(sums));
+          kernel_.merge(total.data(), sums.data(), sums.size());
+          if (chunk + 1 == band->chunks) solve(*band, total, scratch);
+        });
+  }
+
+ private:
+  // A chunk is long enough to pay for its table, and else short, as rounding errors grow with it.
+  static std::int64_t chunks_for(std::int64_t rows, std::int64_t groups) {
+    const auto root = static_cast<std::int64_t>(std::sqrt(static_cast<double>(rows)));
+    return std::max<std::int64_t>(rows / std::max({std::int64_t{8192}, 16 * groups, root}) / 2 * 2,
+                                  1);
+  }
+
+  // Each band has rows of its own, and a table that stays in the cache.
+  void cut_sorted() {
+    const int most = std::max(32768 / words_, kMaxLanes), count = std::ssize(groups_);
+    for (int first = 0, size; first < count; first += size) {
+      const std::int64_t begin = keys_.first_rows()[groups_[first]];
+      const auto end = [&](int groups) { return end_of_group(keys_, groups_[first + groups - 1]); };
+      for (size = 1; first + size < count && size < most && end(size + 1) - begin < 16384;) ++size;
+      bands_.push_back({first, size, {begin, end(size)}, chunks_for(end(size) - begin, size)});
+    }
+  }
+
+  // Each band reads all the keys, so there are as few as memory and the threads allow. With one
+  // chunk a group's sums do not depend on its band, and only then may the threads choose them.
+  void cut_shuffled(int threads) {
+    const std::int64_t count = std::ssize(groups_), chunks = chunks_for(data_.rows, count);
+    const std::int64_t doubles =
+        std::max<std::int64_t>(1 << 21, std::int64_t{keys_.count()} * results_.model.figures() / 2);
+    std::int64_t bands = ceil_div(count * words_, doubles);
+    if (chunks == 1) bands = round_up(bands, std::min(threads, 8));
+    const std::int64_t size = ceil_div(count, bands);
+    for (std::int64_t first = 0; first < count; first += size) {
+      bands_.push_back({static_cast<int>(first),
+                        static_cast<int>(std::min(size, count - first)),
+                        {0, data_.rows},
+                        chunks});
+    }
+  }
+
+  // Fills the worker's rows and slots for a tile, and returns how many there are.
+  int pick(const Band& band, std::int64_t first, int count, Worker& worker) const {
+    std::int32_t codes[kRows];
+    keys_.read(first, count, codes);
+    if (!places_.empty()) {
+      for (int i = 0; i < count; ++i) codes[i] = places_[1 + codes[i]];
+    }
+    const auto size = static_cast<std::uint32_t>(band.size);
+    const std::int32_t least = band.first;
+    std::uint32_t outside = 0;
+    for (int i = 0; i < count; ++i) {
+      worker.rows[i] = i;
+      worker.slots[i] = codes[i] - least;
+      outside |= static_cast<std::uint32_t>(codes[i] - least) >= size;
+    }
+    if (!outside) return count;
+    int picked = 0;
+    for (int i = 0; i < count; ++i) {
+      worker.rows[picked] = i;
+      worker.slots[picked] = codes[i] - least;
+      picked += static_cast<std::uint32_t>(codes[i] - least) < size;
+    }
+    return picked;
+  }
+
+  // Calls visit(rows, picked) for each tile that holds rows of the band.
+  template <class Visit>
+  void scan(const Band& band, RowRange range, Worker& worker, Visit visit) const {
+    for (std::int64_t first = range.begin; first < range.end; first += kRows) {
+      const auto count = static_cast<int>(std::min<std::int64_t>(kRows, range.end - first));
+      const int picked = pick(band, first, count, worker);
+      if (picked > 0) visit(worker.reader.load(first, count), picked);
+      checkpoint(picked * words_);
+    }
+  }
+
+  void clear_shifts(Band& band) const {
+    const std::size_t size = std::size_t(band.size) * data_.variables();
+    band.shifts = {std::vector<double>(size),
+                   std::vector<double>(ExactReader::has_low(data_) ? size : 0),
+                   std::vector<char>(band.size), band.size};
+  }
+
+  void adopt_shifts(Shifts& shifts, const ExactRows& from, const Worker& worker, int picked) const {
+    const int variables = data_.variables();
+    for (int i = 0; i < picked && shifts.lacking > 0; ++i) {
+      const std::ptrdiff_t slot = worker.slots[i], row = worker.rows[i];
+      if (shifts.known[slot] || from.weights[row] == 0) continue;
+      shifts.known[slot] = true;
+      --shifts.lacking;
+      for (int j = 0; j < variables; ++j) {
+        shifts.hi[slot * variables + j] = from.values[j * from.stride + row];
+        if (from.low) shifts.lo[slot * variables + j] = from.low[j * from.stride + row];
+      }
+    }
+  }
+
+  // For a band of several chunks, which must share their shifts. A group's first row mostly serves.
+  void find_shifts(Band& band, Worker& worker) const {
+    constexpr int kGlance = 32;
+    clear_shifts(band);
+    const auto look = [&](std::int64_t first, int count) {
+      scan(band, {first, std::min(first + count, band.rows.end)}, worker,
+           [&](const ExactRows& from, int picked) {
+             adopt_shifts(band.shifts, from, worker, picked);
+           });
+    };
+    std::int64_t first = band.rows.begin;
+    for (; first < std::min(band.rows.begin + 4 * band.size, band.rows.end); first += kRows)
+      look(first, kRows);
+    for (int slot = 0; slot < band.size; ++slot) {
+      if (!band.shifts.known[slot]) look(keys_.first_rows()[groups_[band.first + slot]], kGlance);
+    }
+    for (; first < band.rows.end && band.shifts.lacking > 0; first += kRows) look(first, kRows);
+  }
+
+  GroupTable table(const Band& band, AlignedVector& sums) const {
+    return {data_.variables(), sums.data(), band.shifts.hi.data(),
+            band.shifts.lo.empty() ? nullptr : band.shifts.lo.data()};
+  }
+
+  AlignedVector sum(Band& band, std::int64_t chunk, Worker& worker) const {
+    if (band.chunks == 1) clear_shifts(band);
+    AlignedVector sums(std::size_t(band.size) * words_);
+    scan(band, {band.cut(chunk), band.cut(chunk + 1)}, worker,
+         [&](const ExactRows& from, int picked) {
+           if (band.chunks == 1) adopt_shifts(band.shifts, from, worker, picked);
+           kernel_.add(table(band, sums), from, worker.rows, worker.slots, picked);
+         });
+    return sums;
+  }
+
+  void solve(Band& band, AlignedVector& sums, AlignedVector& scratch) const {
+    const std::size_t size = lane_scratch_size(results_.model, 1);
+    scratch.resize(size + results_.model.figures() * kMaxLanes);
+    const auto chain = static_cast<double>(band.cut(1) - band.rows.begin + band.chunks);
+    kernel_.solve(table(band, sums), groups_.data() + band.first, band.size, chain, scratch.data(),
+                  scratch.data() + size, results_);
+    band.shifts = {};
+  }
+
+  const Data& data_;
+  const KeyCoder& keys_;
+  const std::span<const std::int32_t> groups_;
+  Results& results_;
+  const GroupKernel& kernel_;
+  const int words_;                   // The doubles in a group's sums.
+  std::vector<std::int32_t> places_;  // Empty if every group is tried.
+  std::vector<Band> bands_;
+};
+
+}  // namespace
+
+void try_groups(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
+                Precision precision, int threads, Results& results) {
+  Pass(data, keys, groups, precision, results).run(threads);
+}
+
+std::vector<std::int32_t> places_of(const KeyCoder& keys, std::span<const std::int32_t> groups) {
+  std::vector<std::int32_t> places(1 + keys.count(), -1);
+  for (std::int32_t place = 0; std::int32_t code : groups) places[1 + code] = place++;
+  return places;
+}
+
+}  // namespace gramian

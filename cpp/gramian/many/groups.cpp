@@ -1,0 +1,71 @@
+#include "gramian/many/groups.hpp"
+
+#include <numeric>
+
+#include "gramian/many/group_pass.hpp"
+#include "gramian/many/rows.hpp"
+#include "gramian/parallel/threads.hpp"
+
+namespace gramian {
+namespace {
+
+// The rows of each of some groups, as runs of neighbours.
+std::vector<std::vector<RowRange>> find_rows(const KeyCoder& keys,
+                                             std::span<const std::int32_t> groups) {
+  std::vector<std::vector<RowRange>> ranges(groups.size());
+  if (keys.sorted()) {
+    for (std::size_t k = 0; k < groups.size(); ++k) {
+      ranges[k] = {{keys.first_rows()[groups[k]], end_of_group(keys, groups[k])}};
+    }
+    return ranges;
+  }
+  const std::vector<std::int32_t> places = places_of(keys, groups);
+  constexpr std::int64_t kBlock = 1024;
+  std::int32_t codes[kBlock];
+  for (std::int64_t first = 0; first < keys.rows(); first += kBlock) {
+    const std::int64_t end = std::min(first + kBlock, keys.rows());
+    keys.read(first, end - first, codes);
+    for (std::int64_t row = first; row < end; ++row) {
+      const std::int32_t place = places[1 + codes[row - first]];
+      if (place < 0) continue;
+      auto& runs = ranges[place];
+      if (runs.empty() || runs.back().end != row) runs.push_back({row, row});
+      ++runs.back().end;
+    }
+  }
+  return ranges;
+}
+
+void fit_singly(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
+                int threads, Results& results) {
+  constexpr std::size_t kRunsAtOnce = 1024;  // Each takes a Segment for every column.
+  const auto ranges = find_rows(keys, groups);
+  const auto count = std::ssize(groups);
+  const double cost =
+      static_cast<double>(count) *
+      (5000 + 5.0 * data.variables() * static_cast<double>(data.rows) / keys.count());
+  parallel_for(count, plan_threads(threads, count, cost), [&](int, std::int64_t k) {
+    Moments moments(data.terms(), data.targets());
+    for (std::span runs = ranges[k]; !runs.empty();) {
+      const std::size_t size = std::min(runs.size(), kRunsAtOnce);
+      moments.merge(moments_of(data, runs.first(size)));
+      runs = runs.subspan(size);
+    }
+    results.solve(groups[k], std::move(moments));
+  });
+}
+
+}  // namespace
+
+void fit_groups(const Data& data, const KeyCoder& keys, int threads, Results& results) {
+  std::vector<std::int32_t> open(keys.count());
+  std::iota(open.begin(), open.end(), 0);
+  for (Precision precision : {Precision::fast, Precision::careful}) {
+    if (open.empty() || !results.model.suits_lanes()) break;
+    try_groups(data, keys, open, precision, threads, results);
+    std::erase_if(open, [&](std::int32_t g) { return results.verdicts[g] != Verdict::doubtful; });
+  }
+  if (!open.empty()) fit_singly(data, keys, open, threads, results);
+}
+
+}  // namespace gramian

@@ -1,0 +1,72 @@
+// The SIMD kernels of rolling and grouped fits. Each has a fast and a careful version.
+#pragma once
+
+#include "gramian/many/results.hpp"
+#include "gramian/numeric/wide_array.hpp"
+
+namespace gramian {
+
+// Variable j of row i is values[j * stride + i], plus the same entry of `low` unless that is null.
+// An absent row has finite values and a weight of 0.
+struct ExactRows {
+  const double *weights, *values, *low;
+  std::ptrdiff_t stride;
+};
+
+// The doubles of scratch space that a kernel takes if it keeps `sets` sets of sums.
+inline std::size_t lane_scratch_size(const ManyModel& model, int sets) {
+  return std::size_t{2} * kMaxLanes *
+         ((sets + 2) * sum_count(model.variables()) + 16 * model.variables());
+}
+
+// Consecutive blocks of windows in each lane. Every number here is kLanes doubles side by side.
+// A lane's rows are `tail` rows and then its blocks'. Window j of a block is the block's first
+// j + 1 rows, its middle, and the `tail` rows before the block less the first j.
+struct Sweep {
+  static constexpr int kStrip = 32;
+
+  int block, blocks, tail;
+  ExactRows rows;
+  // The middle's sums and then their shifts, for a sweep of one block; else null.
+  WideIn middle;
+  std::int64_t first;  // Lane 0's first window. Each lane's follow those of the one before.
+  double* scratch;     // For sets() sets.
+  double* sheet;       // For the figures of kStrip steps.
+
+  GRAMIAN_INLINE int strips() const { return (tail > block ? tail : block) / kStrip + 1; }
+  GRAMIAN_INLINE int sets() const { return strips() + kStrip + 5; }
+};
+
+struct WindowKernels {
+  int lanes;
+  // to[i * lanes + lane] = from[lane * stride + i]
+  void (*interleave)(const double* from, std::ptrdiff_t stride, int count, double* to);
+  void (*fast)(const Sweep& sweep, Results& results);
+  void (*careful)(const Sweep& sweep, Results& results);
+};
+GRAMIAN_DISPATCH(WindowKernels, window_kernels)
+
+// The sums and shifts of some groups, a group after another. Careful sums are Wides.
+struct GroupTable {
+  int variables;
+  double* sums;
+  const double *shifts, *low_shifts;  // The latter is null if the rows have no low words.
+};
+
+struct GroupKernel {
+  // Adds row rows[i] to group slots[i], for i < count.
+  void (*add)(const GroupTable& table, const ExactRows& from, const std::int32_t* rows,
+              const std::int32_t* slots, int count);
+  void (*merge)(double* sums, const double* more, std::size_t doubles);
+  // Writes slot i as fit fits[i]. No sum was rounded more than `chain` times. `scratch` is for one
+  // set, and `sheet` for the figures of one step.
+  void (*solve)(const GroupTable& table, const std::int32_t* fits, int count, double chain,
+                double* scratch, double* sheet, Results& results);
+};
+
+struct GroupKernels {
+  GroupKernel fast, careful;
+};
+GRAMIAN_DISPATCH(GroupKernels, group_kernels)
+
+}  // namespace gramian

@@ -1,0 +1,268 @@
+// Solves a fit in each SIMD lane, and says which of the answers are certain.
+// Only *.simd.cpp files include this.
+//
+// Let e_j^2 be variable j's sum of squares about its shift, so that rounding moves the entry
+// (i, j) of the normal equations A b = c by about u e_i e_j. With K = sum of e_j^2 inv(A)_jj and
+// size^2 = e_y^2 + sum of (b_j e_j)^2, to first order
+//   a parameter moves by   u size sqrt(K v), where v is its entry on the inverse's diagonal;
+//   v moves by             u K v;
+//   ssr moves by           u size^2.
+// An answer is certain if each of these is under 1e-9 of its figure.
+#pragma once
+
+#include "gramian/input/element.hpp"
+#include "gramian/many/lanes.hpp"
+
+namespace gramian::GRAMIAN_TARGET {
+
+// `Terms` > 0 promises so many terms and one target.
+template <class Number, int Terms>
+class LaneSolver {
+ public:
+  static constexpr int kVariables = Terms > 0 ? Terms + 1 : 0;
+
+  GRAMIAN_INLINE LaneSolver(const ManyModel& model, Arena& arena)
+      : model_(model),
+        cross_(arena, triangle(variables())),
+        mean_(arena, variables()),
+        centred_(arena, variables()),
+        reciprocal_(arena, variables()),
+        vector_(arena, variables()),
+        work_(arena, variables()),
+        scale_(arena, variables()),
+        variance_(arena, variables()) {}
+
+  GRAMIAN_INLINE int terms() const { return Terms > 0 ? Terms : model_.terms; }
+  GRAMIAN_INLINE int variables() const { return Terms > 0 ? Terms + 1 : model_.variables(); }
+
+  // sum(k) is the k-th sum, which was rounded at most `chain` times. Figure f goes to
+  // out + f * stride.
+  template <class Sum>
+  GRAMIAN_INLINE void solve(Sum sum, const WideBatch* shifts, double chain, double* out,
+                            std::ptrdiff_t stride) {
+    rows_ = high(sum(sum_count(variables()) - 1));
+    weight_ = sum(0);
+    nobs_ = model_.frequency ? high(weight_) : rows_;
+    // Roundings mostly add as a random walk, but those of a repeated value can add in step.
+    const Batch roundings = xsimd::min(rows_, Batch(chain));
+    likely_squared_ = (kUnit * kUnit) * (8.0 + 0.5 * roundings);
+    worst_ = kUnit * (4.0 + 0.125 * roundings);
+
+    Mask certain(true);
+    about_mean_ = Mask(true);
+    const bool seek_constant = !model_.intercept && model_.stats;
+    // Whether the terms span a constant is judged without the penalty.
+    for (bool last = !(seek_constant && model_.ridge > 0), first = true;; last = true) {
+      const double ridge = last ? model_.ridge : 0;
+      centre(sum, shifts, ridge);
+      certain = certain & factor(ridge);
+      if (seek_constant && first) certain = certain & find_constant();
+      if (last) break;
+      first = false;
+    }
+    for (int y = terms(); y < variables(); ++y) certain = certain & regress(y, out, stride);
+
+    const Mask no_fit = (rows_ < Batch(static_cast<double>(model_.least_rows()))) |
+                        (deficient_ & in_range_ & Mask(model_.ridge == 0));
+    const Mask ok = certain & in_range_ & ~no_fit;
+    const auto code = [](Verdict verdict) { return Batch(static_cast<double>(verdict)); };
+    store(out + ManyModel::kVerdict * stride,
+          select(ok, code(Verdict::ok),
+                 select(no_fit, code(Verdict::no_fit), code(Verdict::doubtful))));
+    store(out + ManyModel::kNobs * stride, nobs_);
+    if (xsimd::all(ok)) return;
+    for (int f = ManyModel::kParams; f < model_.figures(); ++f) {
+      store(out + f * stride, select(ok, load(out + f * stride), Batch(kNaN)));
+    }
+  }
+
+ private:
+  static constexpr double kUnit = kCareful<Number> ? 0x1p-105 : 0x1p-53;
+  static constexpr double kTolerance = 1e-9;
+  static constexpr double kFloor = 1e-28;  // System::kFloor.
+
+  GRAMIAN_INLINE static Batch zero() { return Batch(0.0); }
+  GRAMIAN_INLINE static Number number(double value) { return make<Number>(Batch(value)); }
+  GRAMIAN_INLINE Number* row(int i) { return cross_.at + triangle(i); }
+
+  // Forms the normal equations: about the means with an intercept, and else about 0.
+  template <class Sum>
+  GRAMIAN_INLINE void centre(Sum sum, const WideBatch* shifts, double ridge) {
+    per_weight_ = number(1) / weight_;
+    in_range_ = high(weight_) > Batch(1e-250);
+    tame_ = Mask(kCareful<Number>);
+    Number* const offsets = work_.at;
+    for (int i = 0; i < variables(); ++i) {
+      const int k = triangle(i + 1);
+      const Number total = sum(k);
+      offsets[i] = total * per_weight_;
+      const Number mean = mean_.at[i] = make<Number>(shifts[i].hi, shifts[i].lo) + offsets[i];
+      for (int j = 0; j <= i; ++j) row(i)[j] = plus_product(sum(k + 1 + j), -total, offsets[j]);
+      centred_.at[i] = row(i)[i];
+      const Batch shifted = high(sum(k + 1 + i));
+      const Batch uncentred = shifted + high(weight_) * high(mean) * high(mean);
+      const Mask constant = (shifted == zero()) & (high(total) == zero());
+      const Batch scale = model_.intercept ? shifted : uncentred;
+      in_range_ = in_range_ & (constant | (shifted > Batch(1e-250))) & (uncentred < Batch(1e280));
+      tame_ = tame_ & (constant | (scale < 1e3 * high(centred_.at[i])));
+      scale_.at[i] = scale;
+      if (!model_.intercept) {
+        in_range_ = in_range_ & ((high(mean) == zero()) | (uncentred > Batch(1e-250)));
+        const Number moment = weight_ * mean;
+        for (int j = 0; j <= i; ++j) row(i)[j] = plus_product(row(i)[j], moment, mean_.at[j]);
+      }
+      if (ridge > 0 && i < terms()) {
+        row(i)[i] = row(i)[i] + number(ridge);
+        scale_.at[i] += ridge;
+      }
+    }
+  }
+
+  // With A = L D L' over the first `end` terms, replaces v by inv(D) inv(L) v, and returns
+  // v' inv(A) v. v is taken as zero before entry `begin`.
+  GRAMIAN_INLINE Number forward(Number* v, int begin, int end) {
+    Number explained = number(0);
+    for (int j = begin; j < end; ++j) {
+      Number rest = v[j];
+      for (int k = begin; k < j; ++k) rest = plus_product(rest, work_.at[k], row(j)[k]);
+      work_.at[j] = -rest;
+      v[j] = rest * reciprocal_.at[j];
+      explained = plus_product(explained, rest, v[j]);
+    }
+    return explained;
+  }
+
+  // Completes `forward`, to v = inv(A) v. Returns the sum of (v_j e_j)^2.
+  GRAMIAN_INLINE Batch backward(Number* v) {
+    Batch size = zero();
+    for (int j = terms() - 1; j >= 0; --j) {
+      for (int k = 0; k < j; ++k) v[k] = plus_product(v[k], -v[j], row(j)[k]);
+      size += high(v[j]) * scale_.at[j] * high(v[j]);
+    }
+    return size;
+  }
+
+  // The square of Moments::noise.
+  GRAMIAN_INLINE Batch noise(int j) const {
+    const Batch mean = high(mean_.at[j]);
+    return 4 * square(model_.rounding[j]) * (high(centred_.at[j]) + high(weight_) * mean * mean);
+  }
+
+  // Where the rank is full beyond doubt: with N the terms' noise, |N v|^2 is at most
+  // trace(N inv(A) N) v' A v, so a small trace leaves no combination v within the noise.
+  GRAMIAN_INLINE Mask factor(double ridge) {
+    Mask positive(true);
+    deficient_ = Mask(false);
+    for (int j = 0; j < terms(); ++j) {
+      const Number pivot = row(j)[j] - forward(row(j), 0, j);
+      reciprocal_.at[j] = number(1) / pivot;
+      positive = positive & (high(pivot) > zero());
+      deficient_ = deficient_ | (scale_.at[j] == zero()) |
+                   (tame_ & (xsimd::abs(high(pivot)) <= 0.1 * kFloor * high(centred_.at[j])));
+    }
+    Batch blur = condition_ = zero();
+    for (int j = 0; j < terms(); ++j) {
+      for (int k = j; k < terms(); ++k) vector_.at[k] = number(k == j);
+      const Batch variance = variance_.at[j] = high(forward(vector_.at, j, terms()));
+      condition_ += variance * scale_.at[j];
+      blur += variance * noise(j);
+    }
+    if (model_.intercept) {
+      for (int j = 0; j < terms(); ++j) vector_.at[j] = mean_.at[j];
+      intercept_variance_ = high(per_weight_) + high(forward(vector_.at, 0, terms()));
+    }
+    // Past 1e16 a Solution may find the fit ill-conditioned, and must have its say.
+    return positive & ((blur < Batch(0.1)) | Mask(ridge > 0)) &
+           (worst_ * condition_ < Batch(kTolerance)) & (condition_ < Batch(1e16));
+  }
+
+  // Regresses the column of ones on the terms, as System::spans_constant does.
+  GRAMIAN_INLINE Mask find_constant() {
+    Number* const b = vector_.at;
+    for (int j = 0; j < terms(); ++j) b[j] = weight_ * mean_.at[j];
+    const Batch left = high(weight_ - forward(b, 0, terms()));
+    const Batch error = 16.0 * worst_ * (high(weight_) + backward(b));
+    Batch tolerance = error + kFloor * high(weight_);
+    Mask constant(false);
+    for (int j = 0; j < terms(); ++j) {
+      tolerance += high(b[j]) * noise(j) * high(b[j]);
+      constant = constant | (high(centred_.at[j]) == zero());
+    }
+    about_mean_ = (left <= error) | (rows_ <= Batch(terms()));
+    return (left > 100.0 * tolerance) |
+           (about_mean_ & (tame_ | (constant & Mask(kCareful<Number>))));
+  }
+
+  GRAMIAN_INLINE Mask regress(int y, double* out, std::ptrdiff_t stride) {
+    Number* const b = row(y);
+    Number explained = forward(b, 0, terms());
+    const Batch size = scale_.at[y] + backward(b);
+    const Batch moved = likely_squared_ * size * xsimd::max(condition_, Batch(1.0));
+    const int first = (y - terms()) * model_.parameters() + model_.intercept;
+    Mask certain(true);
+    const auto put = [&](int j, Batch value, Batch variance) GRAMIAN_LAMBDA_INLINE {
+      const Batch error = moved * variance;
+      certain = certain & (error < square(kTolerance) * value * value);
+      if (kCareful<Number> && model_.ridge == 0) {  // No more than rounding is left of it.
+        value = select(value * value < 16.0 * error, zero(), value);
+      }
+      store(out + (ManyModel::kParams + first + j) * stride, value + 0.0);
+    };
+    Number intercept = mean_.at[y];
+    for (int j = 0; j < terms(); ++j) {
+      put(j, high(b[j]), variance_.at[j]);
+      intercept = plus_product(intercept, -b[j], mean_.at[j]);
+    }
+    if (model_.intercept) put(-1, high(intercept), intercept_variance_);
+    if (model_.stats) {
+      for (int j = 0; j < terms() && model_.ridge > 0; ++j) {
+        explained = plus_product(explained, number(model_.ridge) * b[j], b[j]);
+      }
+      certain = certain & put_statistics(y, explained, size, first, out, stride);
+    }
+    // A Solution has no more digits to offer than tame sums do, and a constant y has no error.
+    return (certain | tame_ | (scale_.at[y] == zero())) & (size < Batch(1e280));
+  }
+
+  GRAMIAN_INLINE Mask put_statistics(int y, Number explained, Batch size, int first, double* out,
+                                     std::ptrdiff_t stride) {
+    const Number* const b = row(y);
+    const Number left = b[y] - explained;
+    const Mask interpolates = (rows_ <= Batch(model_.parameters())) & Mask(model_.ridge == 0);
+    Mask exact = interpolates;
+    if constexpr (kCareful<Number>) {
+      Batch spread = high(centred_.at[y]);
+      for (int j = 0; j < terms(); ++j) spread += high(b[j]) * high(centred_.at[j]) * high(b[j]);
+      exact = exact | (high(left) <= kFloor * spread + 4.0 * worst_ * size);
+    }
+    const Batch ssr = select(exact, zero(), high(left));
+    const Batch freedom = nobs_ - static_cast<double>(model_.parameters());
+    const Mask estimable = (freedom > zero()) & Mask(model_.ridge == 0);
+    const Batch sigma = select(estimable, xsimd::sqrt(ssr / freedom), Batch(kNaN));
+    double* const bse = out + (model_.first_bse() + first) * stride;
+    if (model_.intercept) store(bse - stride, sigma * xsimd::sqrt(intercept_variance_));
+    for (int j = 0; j < terms(); ++j) store(bse + j * stride, sigma * xsimd::sqrt(variance_.at[j]));
+
+    const Batch total = select(about_mean_, high(centred_.at[y]), high(b[y]));
+    Batch ess = high(explained);
+    if (!model_.intercept) ess = select(about_mean_, high(centred_.at[y] - left), ess);
+    if (model_.ridge == 0) ess = xsimd::max(ess, zero());
+    const Batch rsquared = select(exact, Batch(1.0), ess / total);
+    store(out + (model_.first_rsquared() + y - terms()) * stride,
+          select(total > zero(), rsquared, Batch(kNaN)));
+    return interpolates | (worst_ * size < kTolerance * ssr);
+  }
+
+  const ManyModel& model_;
+  Array<Number, triangle(kVariables)> cross_;  // A, and then L in its place.
+  Array<Number, kVariables> mean_, centred_, reciprocal_, vector_, work_;
+  Array<Batch, kVariables> scale_, variance_;  // e^2 and v.
+  Number weight_{}, per_weight_{};
+  Batch rows_{}, nobs_{}, condition_{}, intercept_variance_{};
+  Batch likely_squared_{}, worst_{};  // Of u.
+  Mask in_range_{};                   // No sum overflowed or underflowed.
+  Mask tame_{};  // The sums are double-doubles, and centring costs them at most 3 digits.
+  Mask deficient_{}, about_mean_{};
+};
+
+}  // namespace gramian::GRAMIAN_TARGET

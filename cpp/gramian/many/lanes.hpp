@@ -1,0 +1,94 @@
+// Arithmetic written once for plain and double-double numbers, single or a SIMD batch of them.
+// Only *.simd.cpp files include this.
+#pragma once
+
+#include "gramian/many/model.hpp"
+#include "gramian/simd/batch.hpp"
+
+namespace gramian::GRAMIAN_TARGET {
+
+using Mask = Batch::batch_bool_type;
+
+template <class Number>
+constexpr bool kCareful = false;
+template <class T>
+constexpr bool kCareful<Pair<T>> = true;
+
+GRAMIAN_INLINE Batch high(Batch value) { return value; }
+GRAMIAN_INLINE Batch high(WideBatch value) { return value.hi; }
+
+template <class Number, class T>
+GRAMIAN_INLINE Number make(T hi, T lo = T(0.0)) {
+  if constexpr (kCareful<Number>) {
+    return {hi, lo};
+  } else {
+    return hi;
+  }
+}
+
+// sum + a b
+template <class Number>
+GRAMIAN_INLINE Number plus_product(Number sum, Number a, Number b) {
+  if constexpr (kFusedFma && !kCareful<Number>) {
+    using std::fma;
+    return fma(a, b, sum);
+  } else {
+    return sum + a * b;
+  }
+}
+
+// value - shift, with an error relative to the difference.
+template <class Number, class T>
+GRAMIAN_INLINE Number difference(Pair<T> value, Pair<T> shift) {
+  if constexpr (kCareful<Number>) {
+    return value - shift;
+  } else {
+    return (value.hi - shift.hi) + (value.lo - shift.lo);
+  }
+}
+
+// to = from + the sums of one row, whose shifted values are `row`. `present` is 1 or 0.
+template <class Number, class T>
+GRAMIAN_INLINE void add_row(Number* to, const Number* from, T weight, T present, const Number* row,
+                            int variables) {
+  const Number w = make<Number>(weight);
+  to[0] = from[0] + w;
+  for (int i = 0, k = 1; i < variables; k += ++i + 1) {
+    const Number weighted = w * row[i];
+    to[k] = from[k] + weighted;
+    for (int j = 0; j <= i; ++j) to[k + 1 + j] = plus_product(from[k + 1 + j], weighted, row[j]);
+  }
+  const int last = sum_count(variables) - 1;
+  to[last] = from[last] + make<Number>(present);
+}
+
+// Hands out scratch space, which starts on a cache line.
+class Arena {
+ public:
+  explicit Arena(double* space) : next_(space) {}
+
+  template <class T>
+  GRAMIAN_INLINE T* take(std::ptrdiff_t count) {
+    T* const taken = reinterpret_cast<T*>(next_);
+    next_ += count * (sizeof(T) / sizeof(double));
+    return taken;
+  }
+
+ private:
+  double* next_;
+};
+
+// An array that can live in registers where its size is known, which `Size` > 0 says.
+template <class T, int Size>
+struct Array {
+  T at[Size];
+  GRAMIAN_INLINE Array(Arena&, int) {}
+};
+
+template <class T>
+struct Array<T, 0> {
+  T* at;
+  GRAMIAN_INLINE Array(Arena& arena, int size) : at(arena.take<T>(size)) {}
+};
+
+}  // namespace gramian::GRAMIAN_TARGET

@@ -1,0 +1,73 @@
+#include "gramian/many/results.hpp"
+
+#include <algorithm>
+
+#include "gramian/solve/solution.hpp"
+
+namespace gramian {
+
+ManyModel many_model(const Data& data, const SolveOptions& options, bool stats,
+                     std::int64_t min_rows) {
+  ManyModel model{data.terms(), data.targets(), options.intercept, options.frequency,
+                  stats,        options.ridge,  min_rows};
+  if (!model.suits_lanes()) return model;
+  double coarsest = 0;
+  for (const Column& column : data.x) coarsest = std::max(coarsest, column.rounding());
+  // Without an intercept, the noise of any one term may pass into all the others.
+  for (int j = 0; j < model.terms; ++j) {
+    model.rounding[j] = model.intercept ? data.x[j].rounding() : 2 * coarsest;
+  }
+  return model;
+}
+
+void Results::write(Figures figures, std::int64_t first, int fits) {
+  const std::int64_t kept = std::min<std::int64_t>(fits, count - first);
+  if (kept <= 0) return;
+  const auto copy = [=]<class T>(int figure, int width, T* array) {
+    for (int j = 0; j < width; ++j) {
+      const double* from = figures.values + (figure + j) * figures.figure_stride;
+      T* to = array + first * width + j;
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < kept; ++i) {
+        to[i * width] = static_cast<T>(from[i * figures.fit_stride]);
+      }
+    }
+  };
+  const int width = model.targets * model.parameters();
+  copy(ManyModel::kVerdict, 1, reinterpret_cast<std::uint8_t*>(verdicts));
+  model.frequency ? copy(ManyModel::kNobs, 1, weights) : copy(ManyModel::kNobs, 1, rows);
+  copy(ManyModel::kParams, width, params);
+  if (!model.stats) return;
+  copy(model.first_bse(), width, bse);
+  copy(model.first_rsquared(), model.targets, rsquared);
+}
+
+void Results::solve(std::int64_t fit, Moments moments, bool wanted) {
+  if (model.frequency) {
+    weights[fit] = moments.weight.hi;
+  } else {
+    rows[fit] = moments.rows;
+  }
+  if (!wanted || moments.rows < model.least_rows()) return reject(fit);
+  const Solution solution(std::make_shared<Moments>(std::move(moments)),
+                          {model.intercept, model.ridge, model.frequency});
+  if (solution.rank < model.parameters()) return reject(fit);
+  verdicts[fit] = Verdict::ok;
+  if (solution.ill_conditioned) ++ill_conditioned;
+  const int width = model.targets * model.parameters();
+  std::copy_n(solution.params[0], width, params + fit * width);
+  if (!model.stats) return;
+  std::copy_n(solution.standard_errors()[0], width, bse + fit * width);
+  for (int y = 0; y < model.targets; ++y) rsquared[fit * model.targets + y] = solution.rsquared(y);
+}
+
+void Results::reject(std::int64_t fit) {
+  const int width = model.targets * model.parameters();
+  verdicts[fit] = Verdict::no_fit;
+  std::fill_n(params + fit * width, width, kNaN);
+  if (!model.stats) return;
+  std::fill_n(bse + fit * width, width, kNaN);
+  std::fill_n(rsquared + fit * model.targets, model.targets, kNaN);
+}
+
+}  // namespace gramian

@@ -1,0 +1,40 @@
+// The two ways in which many fits read their rows.
+#pragma once
+
+#include <span>
+
+#include "gramian/input/tile_reader.hpp"
+#include "gramian/many/kernels.hpp"
+#include "gramian/moments/moments.hpp"
+
+namespace gramian {
+
+// Reads values unshifted and unrounded, since each fit has shifts of its own.
+class ExactReader {
+ public:
+  static constexpr int kRows = 256;
+
+  explicit ExactReader(const Data& data);
+
+  // Whether some column needs low words.
+  static bool has_low(const Data& data);
+  // At most kRows rows, valid until the next load. Throws BadValue.
+  ExactRows load(std::int64_t first, int count);
+
+ private:
+  const Data data_;
+  TileReader reader_;
+};
+
+struct RowRange {
+  std::int64_t begin, end;
+};
+
+// The moments of the rows in some ranges, on this thread. Throws BadValue.
+Moments moments_of(const Data& data, std::span<const RowRange> ranges);
+
+inline Moments moments_of(const Data& data, RowRange range) {
+  return moments_of(data, {&range, 1});
+}
+
+}  // namespace gramian

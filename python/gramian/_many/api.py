@@ -1,0 +1,133 @@
+"""`fit_groups` and `fit_rolling`."""
+
+from typing import Any, NamedTuple
+
+from gramian._api import _check_size
+from gramian._core import many
+from gramian._errors import ConditionWarning, warn
+from gramian._input import Sample, Schema
+from gramian._input.keys import read_keys
+from gramian._many.fits import Fits
+from gramian._options import check_flag, check_integer, check_ridge, check_threads, is_frequency
+from gramian._types import Missing, WeightKind
+
+
+class Options(NamedTuple):
+    intercept: bool
+    ridge: float
+    frequency: bool
+    stats: bool
+    min_rows: int
+
+
+def fit_groups(
+    X: Any,
+    y: Any,
+    by: Any,
+    *,
+    min_rows: int | None = None,
+    stats: bool = True,
+    weights: Any = None,
+    weight_kind: WeightKind = "precision",
+    intercept: bool = True,
+    ridge: float = 0.0,
+    missing: Missing = "raise",
+    time_unit: str = "second",
+    threads: int | None = None,
+) -> Fits:
+    """Fit y on X within each group of rows that share a key.
+
+    A group without full rank is NaN, with `ok` false. The other keywords are those of `fit`.
+
+    Args:
+        by: A key for each row, in any order: integers, strings, categories, dates or floats.
+        min_rows: A group with fewer complete rows of positive weight is not fitted.
+        stats: Whether to compute `bse` and `rsquared`.
+    """
+    options = _options(intercept, ridge, weight_kind, stats, min_rows)
+    return groups(
+        *Schema.read(X, y, weights, missing, time_unit), by, options, check_threads(threads)
+    )
+
+
+def fit_rolling(
+    X: Any,
+    y: Any,
+    window: int | None,
+    *,
+    min_rows: int | None = None,
+    stats: bool = False,
+    weights: Any = None,
+    weight_kind: WeightKind = "precision",
+    intercept: bool = True,
+    ridge: float = 0.0,
+    missing: Missing = "raise",
+    time_unit: str = "second",
+    threads: int | None = None,
+) -> Fits:
+    """Fit y on X in the window that ends at each row, that row included.
+
+    A window without full rank is NaN, with `ok` false. The other keywords are those of `fit`.
+
+    Args:
+        window: Its length in rows, or None for all the rows so far.
+        min_rows: Fit every window, a short one at the start too, that has so many complete rows
+            of positive weight. By default the fits begin where the window has its whole length.
+        stats: Whether to compute `bse` and `rsquared`.
+    """
+    options = _options(intercept, ridge, weight_kind, stats, min_rows)
+    first = 0
+    if window is not None:
+        window = check_integer("window", window, 1)
+        if options.min_rows > window:
+            raise ValueError(f"min_rows is {min_rows}, but the window has only {window} rows")
+        first = window - 1 if min_rows is None else 0
+    schema, sample = Schema.read(X, y, weights, missing, time_unit)
+    return rolling(schema, sample, window, first, options, check_threads(threads))
+
+
+def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: int) -> Fits:
+    _check_size(schema, sample)
+    keys = read_keys(by, "by", sample, threads)
+    if len(keys.distinct) == 0:
+        raise ValueError(f"no rows to fit: all {sample.x.rows} keys in by are missing")
+    arrays = sample.collect(lambda s: many.groups(s.data, keys.coder, options, threads))
+    return _present(arrays, schema, options, "group", keys.distinct, keys.name)
+
+
+def rolling(
+    schema: Schema, sample: Sample, window: int | None, first: int, options: Options, threads: int
+) -> Fits:
+    """Windows that end before row `first` are not fitted."""
+    _check_size(schema, sample)
+    length = window or sample.x.rows
+    arrays = sample.collect(lambda s: many.rolling(s.data, length, first, options, threads))
+    indexes = (c.index for c in (sample.x, sample.y, sample.weights) if c and c.index is not None)
+    return _present(arrays, schema, options, "window", next(indexes, None), None)
+
+
+def _options(
+    intercept: bool, ridge: float, weight_kind: str, stats: bool, min_rows: int | None
+) -> Options:
+    return Options(
+        check_flag("intercept", intercept),
+        check_ridge(ridge),
+        is_frequency(weight_kind),
+        check_flag("stats", stats),
+        1 if min_rows is None else check_integer("min_rows", min_rows, 1),
+    )
+
+
+def _present(
+    arrays: "many._Arrays", schema: Schema, options: Options, unit: str, keys: Any, key_name: Any
+) -> Fits:
+    params, bse, rsquared, nobs, ok, ill_conditioned = arrays
+    if ill_conditioned:
+        warn(
+            f"in {ill_conditioned:,} of {len(ok):,} {unit}s the centred, scaled columns have a "
+            "condition number above 1e9: they are nearly collinear, and the coefficients may have "
+            "lost digits",
+            ConditionWarning,
+        )
+    statistics = None if bse is None or rsquared is None else (bse, rsquared)
+    return Fits(params, statistics, nobs, ok, schema, options.intercept, unit, keys, key_name)
