@@ -181,3 +181,16 @@ def _decimal(fraction):
 
 def _root(fraction):
     return float(_decimal(fraction).sqrt(DECIMALS))
+
+
+def textbook_sgd(X, y, rate, epochs, batch_size=1, weights=None, ridge=0.0, intercept=True):
+    """Intercept and coefficients after constant steps on half the squared error, in row order."""
+    weights = np.ones(len(y)) if weights is None else weights
+    level, coef = 0.0, np.zeros(X.shape[1])
+    for _ in range(epochs):
+        for first in range(0, len(y), batch_size):
+            rows = slice(first, first + batch_size)
+            pulls = weights[rows] * (X[rows] @ coef + level - y[rows])
+            coef = coef - rate * (pulls @ X[rows] / len(pulls) + ridge / len(y) * coef)
+            level -= rate * pulls.mean() * intercept
+    return np.concatenate([[level], coef])

@@ -1,0 +1,95 @@
+"""`gm.SGD` beside scikit-learn's SGDRegressor.
+
+Our epoch is a whole `fit(epochs=1)`: it also finds the columns' scales and measures the loss.
+"""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.linear_model import SGDRegressor
+from sklearn.preprocessing import StandardScaler
+
+import gramian as gm
+from fitting import shape
+from harness import peak_extra_megabytes
+from synthetic import problem
+
+pytestmark = pytest.mark.filterwarnings("ignore::gramian.ConvergenceWarning")
+ORDERS = pytest.mark.parametrize("order", ["unshuffled", "shuffled"])
+
+
+def race_epoch(bench, job, X, y, order, target):
+    shuffle = order == "shuffled"
+    peer = SGDRegressor(penalty=None, max_iter=1, tol=None, shuffle=shuffle)
+    bench.race(
+        f"{job}, {order}",
+        lambda: gm.SGD(epochs=1, shuffle=shuffle).fit(X, y),
+        {"SGDRegressor": lambda: peer.fit(X, y)},
+        target,
+    )
+
+
+@ORDERS
+@pytest.mark.parametrize(("rows", "columns"), [(4_000_000, 10), (1_000_000, 50)])
+def test_epoch(bench, rng, rows, columns, order):
+    target = 8 if order == "shuffled" else 3
+    race_epoch(
+        bench, f"SGD epoch, {shape(rows, columns)}", *problem(rng, rows, columns), order, target
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(200, 3), (3_000_000, 2), (70_000, 300), (1000, 20_000)]
+)
+def test_epoch_of_other_shapes(bench, rng, rows, columns):
+    race_epoch(
+        bench, f"SGD epoch, {shape(rows, columns)}", *problem(rng, rows, columns), "shuffled", None
+    )
+
+
+@ORDERS
+def test_sparse_epoch(bench, rng, order):
+    rows, columns, each = 1_000_000, 100_000, 20
+    band = columns // each
+    indices = rng.integers(0, band, (rows, each), np.int32) + np.arange(0, columns, band, np.int32)
+    starts = np.arange(0, rows * each + 1, each, np.int32)
+    X = sp.csr_array((rng.random(rows * each), indices.ravel(), starts), (rows, columns))
+    y = X @ rng.standard_normal(columns) + rng.standard_normal(rows)
+    race_epoch(bench, "sparse SGD epoch, 1e6 x 1e5, 20 entries a row", X, y, order, 2)
+
+
+def test_to_near_the_least_loss(bench, rng):
+    X, y = problem(rng, 1_000_000, 20)
+    X = X * np.geomspace(1e-4, 1e6, 20) + 1000
+    enough = 1.001 * gm.fit(X, y).ssr
+
+    def ours():
+        return gm.SGD(tol=1e-3).fit(X, y)
+
+    def peer():
+        # Its quickest way there: one averaged pass, in the rows' own order.
+        scaled = StandardScaler().fit_transform(X)
+        model = SGDRegressor(penalty=None, max_iter=1, tol=None, shuffle=False, average=True)
+        return model.fit(scaled, y), scaled
+
+    model, scaled = peer()
+    assert np.sum((model.predict(scaled) - y) ** 2) < enough
+    assert np.sum(ours().residuals(X, y) ** 2) < enough
+    job = "SGD to within 0.1% of the least loss, 1e6 x 20"
+    bench.race(job, ours, {"StandardScaler + SGDRegressor": peer}, 10)
+    bench.limit("SGD with defaults, 1e6 x 20", len(gm.SGD().fit(X, y).history), 3, "epochs")
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_update(bench, rng, size):
+    X, y = problem(rng, size, 10)
+    sgd, peer = gm.SGD(), SGDRegressor(penalty=None, shuffle=False)
+    peers = {"SGDRegressor": lambda: peer.partial_fit(X, y)}
+    bench.race(f"SGD update, {shape(size, 10)}", lambda: sgd.update(X, y), peers)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(10_000_000, 4), (1000, 20_000)])
+def test_memory(bench, rows, columns):
+    setup = f"X = np.random.default_rng(0).random(({rows}, {columns}), np.float32); gm.SGD"
+    megabytes = peak_extra_megabytes(setup, "gm.SGD(ridge=100).fit(X, X[:, 0])")
+    bench.limit(f"extra memory, SGD, {shape(rows, columns)}", megabytes, 32, "MB")

@@ -1,0 +1,122 @@
+// Models are immutable in Python: a call returns a new one, so a failed call changes nothing.
+#include "bindings/common.hpp"
+#include "gramian/sgd/model.hpp"
+#include "gramian/sgd/sparse_rows.hpp"
+
+namespace gramian::bindings {
+namespace {
+
+using namespace sgd;
+
+// The arrays of a CSR matrix.
+struct Csr {
+  int columns;
+  py::array starts, indices, values;
+
+  SparseData beside(const Data& rest) const {
+    View view = view_of(values);
+    if (starts.size() != rest.rows + 1 || values.ndim() != 1) {
+      throw py::value_error("X is a malformed sparse matrix: its arrays do not suit its shape");
+    }
+    return {rest,
+            columns,
+            as_indices(starts),
+            as_indices(indices),
+            std::move(view.columns[0]),
+            std::min<std::int64_t>(view.rows, indices.size())};
+  }
+
+  static Indices as_indices(const py::array& array) {
+    const bool wide = py::isinstance<py::array_t<std::int64_t, py::array::c_style>>(array);
+    if (!wide && !py::isinstance<py::array_t<std::int32_t, py::array::c_style>>(array)) {
+      throw py::type_error("X is a malformed sparse matrix: its indices must be int32 or int64");
+    }
+    return {static_cast<const std::byte*>(array.data()), wide};
+  }
+};
+
+// A fit if there is no model `before`, and else an update.
+py::tuple learn(const Model* before, const BoundData& data, const Csr* x, const Settings& settings,
+                int threads) {
+  if (data.targets() != 1) throw py::value_error("SGD takes one target");
+  const auto sparse = x ? std::optional(x->beside(data)) : std::nullopt;
+  Outcome out = unlocked([&] {
+    const auto rows = sparse ? sparse_rows(*sparse, threads) : dense_rows(data, threads);
+    return before ? update(*before, *rows, settings) : fit(*rows, settings);
+  });
+  return py::make_tuple(std::move(out.model), out.losses, out.converged);
+}
+
+py::array_t<double> evaluate_sparse(const Predictor& predictor, const BoundData& data, const Csr& x,
+                                    int threads) {
+  const SparseData sparse = x.beside(data);
+  py::array_t<double> out({data.rows, std::int64_t{predictor.slopes.rows()}});
+  double* const values = out.mutable_data();
+  unlocked([&] { evaluate(predictor, sparse, values, threads); });
+  return out;
+}
+
+// visit(key, numbers) for each array of a model.
+template <class AnyModel, class Visit>
+void for_each_array(AnyModel& model, Visit visit) {
+  visit("mean", std::span(model.seen.mean.words()));
+  visit("squares", std::span(model.seen.squares));
+  visit("peak", std::span(model.seen.peak));
+  visit("rounding", std::span(model.seen.rounding));
+  visit("iterate", std::span(model.iterate));
+  visit("centre", std::span(model.predictor.centre.words()));
+  visit("coef", std::span(model.predictor.slopes[0], model.iterate.size()));
+}
+
+py::dict state_of(const Model& model) {
+  py::dict state("rows"_a = model.seen.rows, "dropped"_a = model.seen.dropped,
+                 "weight"_a = model.seen.weight, "passes"_a = model.passes);
+  for_each_array(model, [&](const char* key, auto numbers) { state[key] = to_array(numbers); });
+  return state;
+}
+
+Model from_state(const py::dict& state) {
+  Model model(static_cast<int>(py::len(state["coef"])));
+  model.seen.rows = state["rows"].cast<std::int64_t>();
+  model.seen.dropped = state["dropped"].cast<std::int64_t>();
+  model.seen.weight = state["weight"].cast<double>();
+  model.passes = state["passes"].cast<std::uint64_t>();
+  for_each_array(model, [&](const char* key, std::span<double> numbers) {
+    const auto array = state[key].cast<py::array_t<double, py::array::c_style>>();
+    if (array.size() != std::ssize(numbers)) {
+      throw py::value_error(std::string("wrong size for ") + key);
+    }
+    std::copy_n(array.data(), array.size(), numbers.begin());
+  });
+  return model;
+}
+
+std::vector<int> constant_columns(const Model& model, bool with_zeros) {
+  std::vector<int> found;
+  for (int j = 0; j < model.seen.terms(); ++j) {
+    if (model.seen.is_constant(j) && (with_zeros || model.seen.mean[j].hi != 0)) found.push_back(j);
+  }
+  return found;
+}
+
+const Topic topic("sgd", [](py::module_& module) {
+  py::register_local_exception<Diverged>(module, "Diverged", PyExc_ValueError);
+  py::class_<Csr>(module, "Csr").def(py::init<int, py::array, py::array, py::array>());
+  py::class_<Settings>(module, "Settings")
+      .def(py::init<bool, double, double, bool, std::uint64_t, std::int64_t, double, std::int64_t,
+                    double>());
+  py::class_<Model>(module, "Model")
+      .def(py::init<int>())
+      .def_readonly("predictor", &Model::predictor)
+      .def_property_readonly("rows", [](const Model& model) { return model.seen.rows; })
+      .def_property_readonly("dropped", [](const Model& model) { return model.seen.dropped; })
+      .def("parameters", [](const Model& model) { return to_array(model.parameters()); })
+      .def("constant_columns", &constant_columns)
+      .def("state", &state_of)
+      .def_static("from_state", &from_state);
+  module.def("learn", &learn);
+  module.def("evaluate", &evaluate_sparse);
+});
+
+}  // namespace
+}  // namespace gramian::bindings

@@ -1,0 +1,133 @@
+#include "gramian/input/tile_reader.hpp"
+#include "gramian/predict/predictor.hpp"
+#include "gramian/sgd/kernels.hpp"
+#include "gramian/sgd/rows.hpp"
+
+namespace gramian::sgd {
+namespace {
+
+class DenseCursor : public Cursor {
+ public:
+  explicit DenseCursor(const Data& data) : reader_(data) {}
+
+  Row at(std::int64_t row, std::int64_t until) override {
+    if (!tile_ || row < first_ || row >= first_ + tile_->rows) {
+      tile_ = &reader_.load_unweighted(row, reader_.rows_from(row, until));
+      first_ = row;
+    }
+    const double* root = tile_->values + (row - first_);
+    const std::ptrdiff_t stride = tile_->stride;
+    const int terms = tile_->columns - 2;
+    return {nullptr, root + stride, stride, terms, square(*root), root[(1 + terms) * stride]};
+  }
+
+ private:
+  TileReader reader_;
+  const Tile* tile_ = nullptr;
+  std::int64_t first_ = 0;
+};
+
+class DenseRows : public Rows {
+ public:
+  DenseRows(const Data& data, int threads)
+      : Rows(data.rows, data.terms(), 1.5 * load_cost(data.variables()), threads), data_(data) {}
+
+  WideArray sample() const override {
+    TileReader reader(data_);
+    reader.shift_to_sample(0, count);
+    return reader.shifts();
+  }
+
+  Summary summarise(const WideArray& near) const override {
+    const Survey survey =
+        total(Survey{{}, std::vector<Sums>(terms + 1)}, kColumnCost,
+              [&](Survey& part, std::int64_t begin, std::int64_t end) {
+                TileReader reader(data_);
+                reader.set_shifts(near.begin());
+                reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t) {
+                  part.tally += tile.tally;
+                  sgd_kernels().survey(tile, part.sums.data());
+                });
+              });
+    Vector rounding(terms + 1);
+    for (int j = 0; j <= terms; ++j) {
+      const Column* column = data_.source(j);
+      rounding[j] = column ? column->rounding() : data_.basis->rounding;
+    }
+    return {survey, near, std::move(rounding)};
+  }
+
+  Slope slope(const WideArray& centre, const Vector& coef, bool with_y) const override {
+    return total(Slope{0, Vector(terms)}, kColumnCost,
+                 [&](Slope& part, std::int64_t begin, std::int64_t end) {
+                   TileReader reader(data_);
+                   reader.set_shifts(centre.begin());
+                   add_rows(reader, {begin, end}, coef, with_y, part);
+                 });
+  }
+
+  void walk(const WideArray& centre, const Steps& steps, const Order& order, Block positions,
+            Walk& walk) const override {
+    const auto capacity = std::min(round_up(steps.batch, kMaxLanes), largest_batch());
+    TileReader reader(data_, static_cast<int>(capacity));
+    reader.set_shifts(centre.begin());
+    Slope batch{0, Vector(terms)};
+    order.for_each_batch(positions, steps.batch, [&](Block rows, std::int64_t) {
+      batch.loss = 0;
+      const Tally tally = add_rows(reader, rows, walk.position, steps.with_y, batch);
+      const double rate = walk.rate(steps) * steps.unit;
+      const double share = walk.advance(steps, tally.rows, rate * tally.weight);
+      sgd_kernels().step(
+          {terms, steps.metric, steps.drift, steps.ridge, rate, batch.loss, tally.weight, share},
+          batch.gradient.data(), walk.position.data(), walk.sum.data());
+    });
+  }
+
+  std::unique_ptr<Cursor> cursor() const override { return std::make_unique<DenseCursor>(data_); }
+
+  // Long batches are quicker, but a pass needs many steps.
+  std::int64_t usual_batch(std::int64_t seen) const override {
+    return std::clamp<std::int64_t>(seen / 1024 / kMaxLanes * kMaxLanes, kMaxLanes,
+                                    largest_batch());
+  }
+  // Loads prefetch the rows that follow, which a jump wastes.
+  std::int64_t block_rows(std::int64_t batch) const override {
+    return batch * std::clamp<std::int64_t>(count / batch / 2048, 1, 8);
+  }
+  // For uncorrelated columns. The step shortens itself for others.
+  double batch_curvature(double length, std::int64_t batch) const override {
+    return length + static_cast<double>(batch);
+  }
+
+ private:
+  static constexpr double kColumnCost = 20;
+
+  // A tile is read twice, so it should stay in cache.
+  std::int64_t largest_batch() const {
+    return std::clamp((1 << 15) / (terms + 2) / kMaxLanes * kMaxLanes, kMaxLanes, 256);
+  }
+
+  Tally add_rows(TileReader& reader, Block block, const Vector& coef, bool with_y,
+                 Slope& out) const {
+    Tally tally;
+    reader.for_each_tile(block.begin, block.end, [&](const Tile& tile, std::int64_t) {
+      alignas(64) double residuals[TileReader::kMaxRows];
+      const double* y = tile.column(1 + terms);
+      for (int i = 0; i < tile.padded_rows; ++i) residuals[i] = with_y ? -y[i] : 0;
+      combine_kernels().combine(tile, 1, terms, coef.data(), 1, residuals, residuals);
+      out.loss += sgd_kernels().correlate(tile, residuals, out.gradient.data());
+      tally += tile.tally;
+    });
+    return tally;
+  }
+
+  const Data& data_;
+};
+
+}  // namespace
+
+std::unique_ptr<Rows> dense_rows(const Data& data, int threads) {
+  return std::make_unique<DenseRows>(data, threads);
+}
+
+}  // namespace gramian::sgd

@@ -1,0 +1,118 @@
+#include "gramian/sgd/kernels.hpp"
+
+#include "gramian/input/element.hpp"
+#include "gramian/simd/batch.hpp"
+
+namespace gramian::GRAMIAN_TARGET {
+namespace {
+
+// visit(first, width) for groups of up to four variables, whose sums hide each other's latency.
+template <class Visit>
+GRAMIAN_INLINE void in_groups(int count, Visit visit) {
+  int first = 0;
+  for (; first + 4 <= count; first += 4) visit(first, std::integral_constant<int, 4>{});
+  with_constant<3>(count - first, [&](auto width) GRAMIAN_LAMBDA_INLINE { visit(first, width); });
+}
+
+void survey(const Tile& shared, sgd::Sums* out) {
+  const Tile tile = shared;
+  in_groups(tile.columns - 1,
+            [&]<int Width>(int first, std::integral_constant<int, Width>) GRAMIAN_LAMBDA_INLINE {
+              Batch sums[Width], squares[Width], peaks[Width];
+              unrolled<Width>([&](int k)
+                                  GRAMIAN_LAMBDA_INLINE { sums[k] = squares[k] = peaks[k] = 0.0; });
+              for (int i = 0; i < tile.padded_rows; i += kLanes) {
+                const Batch root = load(tile.column(0) + i);
+                unrolled<Width>([&](int k) GRAMIAN_LAMBDA_INLINE {
+                  const Batch value = load(tile.column(1 + first + k) + i);
+                  sums[k] = xsimd::fma(root, value, sums[k]);
+                  squares[k] = xsimd::fma(value, value, squares[k]);
+                  peaks[k] = xsimd::max(peaks[k], xsimd::abs(value));
+                });
+              }
+              unrolled<Width>([&](int k) GRAMIAN_LAMBDA_INLINE {
+                sgd::Sums& total = out[first + k];
+                total.sum += xsimd::reduce_add(sums[k]);
+                total.squares += xsimd::reduce_add(squares[k]);
+                if (xsimd::any(peaks[k] > Batch(total.peak)))
+                  total.peak = xsimd::reduce_max(peaks[k]);
+              });
+            });
+}
+
+double correlate(const Tile& shared, const double* residuals, double* gradient) {
+  const Tile tile = shared;
+  const int terms = tile.columns - 2;
+  in_groups(terms,
+            [&]<int Width>(int first, std::integral_constant<int, Width>) GRAMIAN_LAMBDA_INLINE {
+              Batch sums[Width];
+              unrolled<Width>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = 0.0; });
+              for (int i = 0; i < tile.padded_rows; i += kLanes) {
+                const Batch residual = load(residuals + i);
+                unrolled<Width>([&](int k) GRAMIAN_LAMBDA_INLINE {
+                  sums[k] = xsimd::fma(residual, load(tile.column(1 + first + k) + i), sums[k]);
+                });
+              }
+              unrolled<Width>([&](int k) GRAMIAN_LAMBDA_INLINE {
+                gradient[first + k] += xsimd::reduce_add(sums[k]);
+              });
+            });
+  Batch squares(0.0);
+  for (int i = 0; i < tile.padded_rows; i += kLanes) {
+    squares = xsimd::fma(load(residuals + i), load(residuals + i), squares);
+  }
+  return xsimd::reduce_add(squares);
+}
+
+// Polyak's step, loss / |gradient|^2, is the one that comes nearest to the coefficients that fit
+// the batch exactly, if there are any. No shorter step moves away from them, whatever the rows.
+void step(const sgd::Move& shared, double* __restrict gradient, double* __restrict position,
+          double* __restrict sum) {
+  const sgd::Move move = shared;
+  Batch lengths(0.0);
+  int whole = 0;
+  for (; whole + kLanes <= move.terms; whole += kLanes) {
+    const Batch slope = load(gradient + whole);
+    lengths = xsimd::fma(slope * move.rate * load(move.metric + whole), slope, lengths);
+  }
+  double length = xsimd::reduce_add(lengths);
+  for (int j = whole; j < move.terms; ++j) {
+    length += gradient[j] * move.rate * move.metric[j] * gradient[j];
+  }
+  const double rate = length > move.loss ? move.rate * (move.loss / length) : move.rate;
+  const double time = rate * move.weight;
+  const auto take = [&](auto shrink) GRAMIAN_LAMBDA_INLINE {
+    for (int j = 0; j < move.terms; ++j) {
+      const double pull = rate * gradient[j] + time * move.drift[j];
+      position[j] = shrink(position[j] - move.metric[j] * pull, j);
+      sum[j] += move.share * position[j];
+      gradient[j] = 0;
+    }
+  };
+  if (move.ridge == 0) return take([](double value, int) { return value; });
+  take([&](double value, int j) { return value / (1 + time * move.ridge * move.metric[j]); });
+}
+
+template <class Index>
+int copy_typed(const std::byte* from, int count, Index columns, std::int32_t* __restrict out) {
+  Index largest = 0;
+  for (std::ptrdiff_t k = 0; k < count; ++k) {
+    const Index index = read<Index>(from + k * sizeof(Index));
+    largest = index > largest ? index : largest;
+    out[k] = static_cast<std::int32_t>(index);
+  }
+  int descents = 0;
+  for (int k = 1; k < count; ++k) descents += out[k] <= out[k - 1];
+  return count > 0 && largest >= columns ? -1 : descents;
+}
+
+int copy_indices(const std::byte* from, bool wide, int count, int columns, std::int32_t* out) {
+  return wide ? copy_typed<std::uint64_t>(from, count, columns, out)
+              : copy_typed<std::uint32_t>(from, count, columns, out);
+}
+
+}  // namespace
+
+const sgd::Kernels sgd_kernels{survey, correlate, step, copy_indices};
+
+}  // namespace gramian::GRAMIAN_TARGET

@@ -1,0 +1,170 @@
+#include "gramian/sgd/problem.hpp"
+
+namespace gramian::sgd {
+
+Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings)
+    : rows(rows),
+      seen(seen),
+      settings(settings),
+      ridge((settings.ridge + settings.row_ridge * static_cast<double>(seen.rows)) / seen.weight),
+      metric_(rows.terms),
+      batch_(
+          std::min(settings.batch > 0 ? settings.batch : rows.usual_batch(seen.rows), rows.count)) {
+  if (!settings.intercept && ridge == 0 && settings.learning_rate == 0) {
+    for (int j = 0; j < rows.terms && constant_ < 0; ++j) {
+      if (seen.is_constant(j) && seen.mean[j].hi != 0) constant_ = j;
+    }
+  }
+  centred_ = settings.intercept || constant_ >= 0;
+  centre_ = centred_ ? seen.mean : WideArray(rows.terms + 1);
+
+  double length = 0;
+  for (int j = 0; j < rows.terms; ++j) {
+    const double spread = variance(j);
+    if (centred_ ? seen.is_constant(j) : spread == 0) continue;
+    metric_[j] = 1 / (spread + ridge);
+    length += spread * metric_[j];
+  }
+  rate_ = 0.5 / rows.batch_curvature(length, batch_);
+  // A column that rests on a few rows gets shorter steps, so that none of them overshoots. Else
+  // the drift, which every row applies, would outrun the few rows that check it.
+  const double unit = static_cast<double>(seen.rows) / seen.weight;
+  for (int j = 0; j < rows.terms; ++j) {
+    const double reach = rate_ * unit * square(seen.peak[j]);
+    if (metric_[j] * reach > 1) metric_[j] = 1 / reach;
+  }
+}
+
+Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
+  Slope slope = rows.slope(centre_, coef, with_y);
+  slope.loss /= weight;
+  for (int j = 0; j < rows.terms; ++j) {
+    slope.loss += ridge * coef[j] * coef[j];
+    slope.gradient[j] = slope.gradient[j] / weight + ridge * coef[j];
+  }
+  return slope;
+}
+
+Steps Problem::steps(const Vector& drift, bool with_y) const {
+  return {.metric = metric_.data(),
+          .drift = drift.data(),
+          .with_y = with_y,
+          .ridge = ridge,
+          .unit = static_cast<double>(seen.rows) / seen.weight,
+          .batch = batch_,
+          .first_rate = rate_,
+          .patience = with_y ? 50 / rate_ : kInfinity,
+          .walkers = 1};
+}
+
+Order Problem::order(bool shuffle, std::uint64_t pass) const {
+  return {rows.count, rows.block_rows(batch_), shuffle, random_bits(settings.seed, pass)};
+}
+
+// Walks over parts of a long pass, averaged, are as good as one walk over all of it once each is
+// long enough to forget its start (Jain and others, 2018). The shape alone sets their number.
+Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
+  const Order blocks = order(settings.shuffle, pass);
+  const double time = rate_ * static_cast<double>(rows.count);
+  const double cost = rows.row_cost * static_cast<double>(rows.count);
+  if (time > 100 && cost > 1e6) steps.walkers = 2;
+  while (steps.walkers > 1 && steps.walkers < 16 && time > 2000 * steps.walkers) steps.walkers *= 2;
+  if (steps.walkers == 1) {
+    rows.walk(centre_, steps, blocks, {0, blocks.size()}, start);
+    return start;
+  }
+  Walk total{Vector(rows.terms)};
+  reduce_in_order(
+      steps.walkers, plan_threads(rows.threads, steps.walkers, cost),
+      [&](int, std::int64_t k) {
+        Walk walk = start;
+        const Block part{k * blocks.size() / steps.walkers,
+                         (k + 1) * blocks.size() / steps.walkers};
+        rows.walk(centre_, steps, blocks, part, walk);
+        return walk;
+      },
+      [&](const Walk& walk) {
+        total.mass += walk.mass;
+        for (int j = 0; j < rows.terms; ++j) {
+          total.sum[j] += walk.sum[j];
+          total.position[j] += walk.position[j] / steps.walkers;
+        }
+      });
+  return total;
+}
+
+// A fixed ridge R weighs R / t in the mean loss at time t, so early iterates are shrunk too much.
+// The chunk from s to t has weight t^3 - s^3 in the average. If its steps take the ridge
+// R (t^2 - s^2) / (t^3 - s^3), the average of the ridges is R / t after every chunk.
+Walk Problem::descend(Vector start, const Summary& before, std::uint64_t pass) const {
+  const Vector none(rows.terms);
+  Steps plain = steps(none, true);
+  const double past = before.weight / seen.weight;
+  plain.ridge -= settings.ridge / seen.weight * past * past / (1 + past + past * past);
+  return share_pass(plain, {std::move(start), static_cast<double>(before.rows)}, pass);
+}
+
+Vector Problem::correct(const Vector& gradient, std::uint64_t pass) const {
+  Walk walk = share_pass(steps(gradient, false), {Vector(rows.terms)}, pass);
+  for (double& value : walk.sum) value /= walk.mass;
+  return std::move(walk.sum);
+}
+
+// With y = 0, steps shrink a position by about exp(-curvature * time) in each direction. A random
+// start has a part in every direction. So if it all but vanishes, no curvature is below 1 / time,
+// unless its part along that one was under 1e-5 or so by chance.
+double Problem::least_curvature() const {
+  constexpr double kVanished = 1e-10;
+  const std::uint64_t key = random_bits(~settings.seed, 0);
+  Walk walk{Vector(rows.terms)};
+  double from_ridge = kInfinity;
+  for (int j = 0; j < rows.terms; ++j) {
+    const auto draw = static_cast<std::int64_t>(random_bits(key, j));
+    walk.position[j] = static_cast<double>(draw) * 0x1p-62 * std::sqrt(metric_[j]);
+    if (metric_[j] > 0) from_ridge = std::min(from_ridge, ridge * metric_[j]);
+  }
+  if (from_ridge > 1e-3) return from_ridge;
+  const Vector none(rows.terms);
+  double left = distance(walk.position), before = kInfinity;
+  for (std::uint64_t pass = 0; left < before / 4; ++pass) {
+    before = left;
+    const Order blocks = order(true, ~pass);
+    for (std::int64_t at = 0; at < blocks.size();) {
+      const std::int64_t end = pass > 0 ? blocks.size() : std::min(2 * at + 32, blocks.size());
+      rows.walk(centre_, steps(none, false), blocks, {at, end}, walk);
+      left = distance(walk.position);
+      if (left < kVanished) return std::max(1 / walk.time, from_ridge);
+      at = end;
+    }
+  }
+  return from_ridge;
+}
+
+void Problem::take_out_constant(Vector& coef) const {
+  if (constant_ >= 0) coef[constant_] = 0;
+}
+
+void Problem::put_in_constant(Vector& coef) const {
+  if (constant_ < 0) return;
+  coef[constant_] = (intercept_of(centre_, coef.data(), rows.terms) / centre_[constant_]).hi;
+}
+
+void Problem::publish(Vector coef, Predictor& out) const {
+  put_in_constant(coef);
+  out.centre = centre_;
+  std::ranges::copy(coef, out.slopes[0]);
+}
+
+double Problem::steepness(const Vector& gradient) const {
+  double sum = 0;
+  for (int j = 0; j < rows.terms; ++j) sum += gradient[j] * metric_[j] * gradient[j];
+  return sum;
+}
+
+double Problem::distance(const Vector& move) const {
+  double sum = 0;
+  for (int j = 0; j < rows.terms; ++j) sum += metric_[j] > 0 ? move[j] / metric_[j] * move[j] : 0;
+  return sum;
+}
+
+}  // namespace gramian::sgd

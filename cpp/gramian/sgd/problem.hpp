@@ -1,0 +1,55 @@
+// The loss in standardised form. Taken about the means it has no intercept left to find, and a
+// diagonal metric does the scaling, so that coefficients stay in the user's units.
+#pragma once
+
+#include "gramian/sgd/model.hpp"
+
+namespace gramian::sgd {
+
+class Problem {
+ public:
+  // `seen` covers `rows`, and any rows before them. The arguments must outlive the problem.
+  Problem(const Rows& rows, const Summary& seen, const Settings& settings);
+
+  // The mean loss over rows of total weight `weight`, and half its gradient. Without y these are
+  // coef . H coef and H coef, for the curvature H.
+  Slope slope(const Vector& coef, double weight, bool with_y = true) const;
+
+  // One pass of plain steps, at a rate that falls with the rows seen. `before` covers earlier rows.
+  Walk descend(Vector start, const Summary& before, std::uint64_t pass) const;
+  // One pass of steps whose noise is cancelled by the full gradient at their start (Johnson and
+  // Zhang, 2013). Returns the move to their average.
+  Vector correct(const Vector& gradient, std::uint64_t pass) const;
+  // A bound from below on the curvature in the metric, or 0 if none is found.
+  double least_curvature() const;
+
+  // Without an intercept, a constant column stands in for one. It takes no part in the steps.
+  void take_out_constant(Vector& coef) const;
+  void put_in_constant(Vector& coef) const;
+  void publish(Vector coef, Predictor& out) const;
+
+  bool centred() const { return centred_; }
+  double variance(int j) const { return seen.information(j, centred_) / seen.weight; }
+  // The squared lengths of a gradient, and of a move.
+  double steepness(const Vector& gradient) const;
+  double distance(const Vector& move) const;
+
+  const Rows& rows;
+  const Summary& seen;
+  const Settings& settings;
+  const double ridge;  // For the mean loss.
+
+ private:
+  Steps steps(const Vector& drift, bool with_y) const;
+  Order order(bool shuffle, std::uint64_t pass) const;
+  Walk share_pass(Steps steps, Walk start, std::uint64_t pass) const;
+
+  int constant_ = -1;
+  bool centred_;
+  WideArray centre_;
+  Vector metric_;
+  std::int64_t batch_;
+  double rate_;
+};
+
+}  // namespace gramian::sgd

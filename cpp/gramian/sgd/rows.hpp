@@ -1,0 +1,150 @@
+// The passes that SGD makes over its rows, which dense and sparse storage each make their own way.
+// A `centre` has an entry for each variable, and is subtracted from it.
+#pragma once
+
+#include <memory>
+
+#include "gramian/input/chunks.hpp"
+#include "gramian/input/data.hpp"
+#include "gramian/sgd/order.hpp"
+#include "gramian/sgd/summary.hpp"
+
+namespace gramian::sgd {
+
+// With residuals r = x . coef - y, the sums of w r^2 and of w r x.
+struct Slope {
+  double loss = 0;
+  Vector gradient;
+
+  void operator+=(const Slope& other) {
+    loss += other.loss;
+    for (std::size_t j = 0; j < gradient.size(); ++j) gradient[j] += other.gradient[j];
+  }
+};
+
+// A batch moves coefficient j by -rate * metric[j] * (the sum over its rows of
+// unit * w * (r x_j + drift[j] + ridge * coef[j])), or by less where that would overshoot.
+struct Steps {
+  const double* metric;
+  const double* drift;
+  bool with_y;  // Else y counts as zero.
+  double ridge;
+  double unit;  // 1 / the mean weight.
+  std::int64_t batch;
+  double first_rate;
+  double patience;  // The rate falls as 1 / sqrt(1 + clock / patience).
+  int walkers;      // How many walks share the pass, and so the clock.
+};
+
+// A run of steps, and the average of its iterates. The average weighs them by the square of the
+// clock, so that it forgets its start (Shamir and Zhang, 2013).
+struct Walk {
+  Vector position;
+  double clock = 0;  // Rows before the position.
+  Vector sum = Vector(position.size());
+  double mass = 0;  // The average is sum / mass.
+  double time = 0;  // The sum of the rows' rates.
+
+  double rate(const Steps& steps) const {
+    return steps.first_rate / std::sqrt(1 + clock / steps.patience);
+  }
+  // Returns the weight in the average of the iterate that these rows led to.
+  double advance(const Steps& steps, std::int64_t rows, double rates) {
+    const double span = static_cast<double>(rows) * steps.walkers;
+    const double share = span * (3 * clock * (clock + span) + span * span);
+    clock += span;
+    mass += share;
+    time += rates;
+    return share;
+  }
+};
+
+// Entry k is values[k * stride], in column indices[k], or in column k if `indices` is null.
+struct Row {
+  const std::int32_t* indices;
+  const double* values;
+  std::ptrdiff_t stride;
+  int size;
+  double weight, y;  // The weight is 0 if the row does not count.
+};
+
+inline double dot(const Row& row, const double* coef) {
+  const auto term = [&](int k) {
+    return row.indices ? row.values[k] * coef[row.indices[k]]
+                       : row.values[k * row.stride] * coef[k];
+  };
+  double even = 0, odd = 0;
+  int k = 0;
+  for (; k + 1 < row.size; k += 2) {
+    even += term(k);
+    odd += term(k + 1);
+  }
+  return k < row.size ? even + odd + term(k) : even + odd;
+}
+
+inline void add_multiple(const Row& row, double factor, double* out) {
+  if (row.indices) {
+    for (int k = 0; k < row.size; ++k) out[row.indices[k]] += factor * row.values[k];
+  } else {
+    for (int k = 0; k < row.size; ++k) out[k] += factor * row.values[k * row.stride];
+  }
+}
+
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+  // Valid until the next call. The rows from `row` up to `until` will be asked for next.
+  virtual Row at(std::int64_t row, std::int64_t until) = 0;
+};
+
+class Rows {
+ public:
+  Rows(std::int64_t count, int terms, double row_cost, int threads)
+      : count(count), terms(terms), row_cost(row_cost), threads(threads) {}
+  virtual ~Rows() = default;
+
+  // A value that each variable takes.
+  virtual WideArray sample() const = 0;
+  virtual Summary summarise(const WideArray& near) const = 0;
+  virtual Slope slope(const WideArray& centre, const Vector& coef, bool with_y) const = 0;
+  // Takes the blocks from order[positions.begin] up to order[positions.end].
+  virtual void walk(const WideArray& centre, const Steps& steps, const Order& order,
+                    Block positions, Walk& walk) const = 0;
+  // Reads the rows as they are stored.
+  virtual std::unique_ptr<Cursor> cursor() const = 0;
+
+  // The batch size that suits a model of `seen` rows, unless one is asked for.
+  virtual std::int64_t usual_batch(std::int64_t seen) const = 0;
+  // A multiple of the batch size.
+  virtual std::int64_t block_rows(std::int64_t batch) const = 0;
+  // A typical batch's largest curvature, given the mean squared length of a standardised row.
+  virtual double batch_curvature(double length, std::int64_t batch) const = 0;
+
+  const std::int64_t count;
+  const int terms;
+  const double row_cost;  // About the nanoseconds that a pass spends on a row.
+  const int threads;
+
+ protected:
+  // Adds up add(part, begin, end) over chunks of rows, in an order that no thread count changes.
+  // Each part starts as `zero`, and takes about `column_cost` nanoseconds a column to set up.
+  template <class Part, class Add>
+  Part total(const Part& zero, double column_cost, Add add) const {
+    const Chunks chunks(count, row_cost, 2000 + column_cost * terms);
+    Part sum = zero;
+    reduce_in_order(
+        chunks.count(), chunks.threads(threads),
+        [&](int, std::int64_t chunk) {
+          Part part = zero;
+          add(part, chunks.begin(chunk), chunks.end(chunk));
+          return part;
+        },
+        [&](const Part& part) { sum += part; });
+    return sum;
+  }
+};
+
+// `data` has one target, and must outlive the result.
+std::unique_ptr<Rows> dense_rows(const Data& data, int threads);
+
+}  // namespace gramian::sgd

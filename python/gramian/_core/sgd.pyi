@@ -1,0 +1,44 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian._core import Data, Predictor
+
+class Diverged(ValueError): ...
+
+class Csr:
+    def __init__(
+        self, columns: int, starts: NDArray[Any], indices: NDArray[Any], values: NDArray[Any], /
+    ) -> None: ...
+
+class Settings:
+    def __init__(
+        self,
+        intercept: bool,
+        ridge: float,
+        row_ridge: float,
+        shuffle: bool,
+        seed: int,
+        batch: int,
+        learning_rate: float,
+        epochs: int,
+        tolerance: float,
+        /,
+    ) -> None: ...
+
+class Model:
+    predictor: Predictor
+    rows: int
+    dropped: int
+    def __init__(self, terms: int, /) -> None: ...
+    def parameters(self) -> NDArray[np.float64]: ...
+    def constant_columns(self, with_zeros: bool, /) -> list[int]: ...
+    def state(self) -> dict[str, Any]: ...
+    @staticmethod
+    def from_state(state: dict[str, Any], /) -> Model: ...
+
+def learn(
+    before: Model | None, data: Data, x: Csr | None, settings: Settings, threads: int, /
+) -> tuple[Model, list[float], bool]: ...
+def evaluate(predictor: Predictor, data: Data, x: Csr, threads: int, /) -> NDArray[np.float64]: ...
