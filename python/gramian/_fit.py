@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from gramian import _core, _intervals
+from gramian import _core, _intervals, _plots
 from gramian._diagnostics import Diagnostics, diagnose
 from gramian._errors import ConditionWarning, RankWarning, listing, warn
 from gramian._input import Schema
@@ -79,6 +79,47 @@ class Fit(Statistics):
             return summarise(self, None, alpha)
         tests = self.diagnostics(X, y, weights=weights, cluster=cluster, threads=threads)
         return summarise(self, tests, alpha)
+
+    def plot(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        ax: Any = None,
+        target: int | str = 0,
+        band: Literal["mean", "observation"] | None = "mean",
+        alpha: float = 0.05,
+        threads: int | None = None,
+    ) -> Any:
+        """Draw data with the fitted curve, or against its fitted values for several predictors.
+
+        Args:
+            weights: Rows of weight 0 are left out.
+            ax: The matplotlib axes to draw on, which are returned; new ones if None.
+            target: The position or name of the target to draw.
+            band: The kind of 1 - alpha interval to shade about the curve.
+        """
+        source = self._schema.source(X, y, weights, drop=True)
+        return _plots.plot_fit(self, source, ax, target, band, alpha, check_threads(threads))
+
+    def plot_residuals(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        ax: Any = None,
+        target: int | str = 0,
+        threads: int | None = None,
+    ) -> Any:
+        """Draw residuals against fitted values, and their normal Q-Q plot, on a pair of axes.
+
+        Residuals are multiplied by the roots of precision weights. The rest is as in `plot`.
+        """
+        source = self._schema.source(X, y, weights, drop=True)
+        options = self._solution.frequency, check_threads(threads), weights is not None
+        return _plots.plot_residuals(self, source, ax, target, *options)
 
     def to_frame(self, alpha: float = 0.05) -> Any:
         """The summary's table of terms, as a pandas DataFrame."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramian._core.inference import Frame
-from gramian._input import Sample
+from gramian._input import Sample, Source
 from gramian._model import _SCALARS
 from gramian._options import check_choice
 from gramian._statistics import Statistics
@@ -20,18 +20,24 @@ def predict_interval(
     check_choice("kind", kind, ("mean", "observation"))
     if weights is not None and kind == "mean":
         raise ValueError('weights= describes new observations: it goes with kind="observation"')
-    critical = fit._critical_value(alpha)
+    critical, single = fit._critical_value(alpha), isinstance(X, _SCALARS)
+    source = fit._schema.predictors([X] if single else X)
+    ends = limits(fit, source, critical, kind, weights, threads)
+    ends = ends[:, 0] if fit._schema.y.flat else ends
+    return ends[0] if single else ends  # type: ignore[no-any-return]
+
+
+def limits(
+    fit: Statistics, source: Source, critical: float, kind: str, weights: Any, threads: int
+) -> Any:
+    """Rows by targets by the two limits, which lie `critical` standard errors to either side."""
     frame, robust = Frame(fit._solution), fit._robust
     noise = np.sqrt(fit._solution.scale(False))
     if robust is None:
         roots, unit = [], noise
     else:
-        roots, unit = (
-            robust.roots(),
-            np.where(np.isnan(robust.middle[:, 0, 0]), math.nan, frame.sigma()),
-        )
-    single = isinstance(X, _SCALARS)
-    source = fit._schema.predictors([X] if single else X)
+        roots = robust.roots()
+        unit = np.where(np.isnan(robust.middle[:, 0, 0]), math.nan, frame.sigma())
     if kind == "mean":
         noise = np.zeros_like(noise)
     elif weights is not None:
@@ -40,9 +46,7 @@ def predict_interval(
         with np.errstate(divide="ignore"):
             noise = noise / np.sqrt(_precisions(weights, source))
     task = partial(_limits, frame, roots, critical * unit, critical * noise, threads)
-    limits = source.collect(task)
-    limits = limits[:, 0] if fit._schema.y.flat else limits
-    return limits[0] if single else limits  # type: ignore[no-any-return]
+    return source.collect(task)
 
 
 def _precisions(weights: Any, source: Any) -> Floats:
@@ -63,7 +67,7 @@ def _limits(
     reach = frame.spread(data, roots, threads) * unit
     if noise.any():
         np.hypot(reach, noise, out=reach)
-    limits = np.empty((*centre.shape, 2))
-    np.subtract(centre, reach, out=limits[..., 0])
-    np.add(centre, reach, out=limits[..., 1])
-    return limits
+    ends = np.empty((*centre.shape, 2))
+    np.subtract(centre, reach, out=ends[..., 0])
+    np.add(centre, reach, out=ends[..., 1])
+    return ends

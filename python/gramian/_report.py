@@ -25,7 +25,7 @@ class Lines:
     breaks: str = " "  # A pattern for the spaces at which a line may end.
 
     def text(self) -> list[str]:
-        return [line for text in self.paragraphs for line in _wrap(printable(text), self.breaks)]
+        return [line for text in self.paragraphs for line in wrap(printable(text), self.breaks)]
 
     def html(self) -> str:
         return "".join(f"<p>{_markup(paragraph)}</p>" for paragraph in self.paragraphs)
@@ -73,7 +73,7 @@ class Table:
         lines = []
         for name, row in zip(names, rows, strict=True):
             if _width(name) > room:
-                lines += _wrap(name)
+                lines += wrap(name)
                 name = ""
             lines.append(_pad(name, room) + "".join(map(str.rjust, row, widths)))
         return lines
@@ -103,7 +103,7 @@ class Report:
     def __repr__(self) -> str:
         lines: list[str] = []
         for section in self.sections:
-            lines += [""] * bool(lines) + _wrap(printable(section.title))
+            lines += [""] * bool(lines) + wrap(printable(section.title))
             for k, block in enumerate(section.blocks):
                 lines += [("-" if k else "=") * WIDTH, *block.text()]
         return "\n".join(lines)
@@ -133,17 +133,17 @@ def _pad(text: str, width: int) -> str:
     return text + " " * (width - _width(text))
 
 
-def _wrap(text: str, breaks: str = " ") -> list[str]:
+def wrap(text: str, breaks: str = " ", width: int = WIDTH) -> list[str]:
     """Broken at spaces where there are any. Unlike textwrap, this counts terminal cells."""
     lines = [""]
     for word in re.split(breaks, text):
         if lines[-1].strip():
-            if _width(f"{lines[-1]} {word}") > WIDTH and _width(word) <= WIDTH - 2:
+            if _width(f"{lines[-1]} {word}") > width and _width(word) <= width - 2:
                 lines.append("  ")
             else:
                 lines[-1] += " "
-        for piece in [word] if _width(lines[-1] + word) <= WIDTH else word:
-            if _width(lines[-1] + piece) > WIDTH:
+        for piece in [word] if _width(lines[-1] + word) <= width else word:
+            if _width(lines[-1] + piece) > width:
                 lines.append("  ")
             lines[-1] += piece
     return [line.rstrip() for line in lines]

@@ -10,13 +10,12 @@ import numpy as np
 
 from gramian import _core
 from gramian._covariance import CovType, Robust
+from gramian._inference import Inference, ratio
 from gramian._input import Schema
-from gramian._model import LinearModel
-from gramian._options import check_alpha
 from gramian._types import Floats, PerTarget
 
 
-class Statistics(LinearModel):
+class Statistics(Inference):
     __slots__ = ("_bse", "_robust", "_schema", "_solution")
 
     def __init__(
@@ -101,7 +100,7 @@ class Statistics(LinearModel):
     def rsquared_adj(self) -> PerTarget:
         """R², adjusted for the degrees of freedom."""
         total = self._solution.tss(self._schema.y.flat)
-        return self._per_target(1 - _ratio(self.scale * (self.nobs - self.centered), total))
+        return self._per_target(1 - ratio(self.scale * (self.nobs - self.centered), total))
 
     @property
     def scale(self) -> PerTarget:
@@ -176,28 +175,8 @@ class Statistics(LinearModel):
         return covariance
 
     @property
-    def tvalues(self) -> Floats:
-        """`params / bse`."""
-        return _ratio(self.params, self.bse)
-
-    @property
-    def pvalues(self) -> Floats:
-        """Two-sided, from Student's t with `df_resid`; from the normal if `cov` is robust."""
-        from scipy.special import ndtr, stdtr
-
-        tail = -np.abs(self.tvalues)
-        return np.asarray(2 * (ndtr(tail) if self._robust else stdtr(self.df_resid, tail)))
-
-    def _critical_value(self, alpha: float) -> float:
-        from scipy.special import ndtri, stdtrit
-
-        tail = check_alpha(alpha) / 2
-        return -float(ndtri(tail) if self._robust else stdtrit(self.df_resid, tail))
-
-    def conf_int(self, alpha: float = 0.05) -> Floats:
-        """The lower and upper limit, along a last axis, of each parameter's 1 - alpha interval."""
-        reach = self._critical_value(alpha) * self.bse
-        return np.stack([self.params - reach, self.params + reach], axis=-1)
+    def _t_degrees(self) -> float:
+        return self.df_resid if self._robust is None else math.inf
 
     @property
     def fvalue(self) -> PerTarget:
@@ -206,7 +185,7 @@ class Statistics(LinearModel):
         With a robust `cov` it is the Wald statistic over `df_model`.
         """
         explained = self._solution.ess(self._schema.y.flat)
-        value = _ratio(explained, self.scale * (self.df_model or math.nan))
+        value = ratio(explained, self.scale * (self.df_model or math.nan))
         if self._robust is not None:
             wald = self._by_target(self._robust.fvalues(self._solution))
             value = np.where(self.ssr > 0, wald, value)
@@ -239,8 +218,8 @@ class Statistics(LinearModel):
         """Their correlation matrix."""
         cross = self._plain_moments().cross()
         norms = np.sqrt(np.diag(cross))
-        corr = np.clip(_ratio(cross, np.outer(norms, norms)), -1, 1)
-        np.fill_diagonal(corr, _ratio(norms, norms))
+        corr = np.clip(ratio(cross, np.outer(norms, norms)), -1, 1)
+        np.fill_diagonal(corr, ratio(norms, norms))
         return corr
 
     def _plain_moments(self) -> _core.Moments:
@@ -254,8 +233,3 @@ class Statistics(LinearModel):
 
 def _count(value: float) -> float:
     return int(value) if value.is_integer() else value
-
-
-def _ratio(numerator: Any, denominator: Any) -> Floats:
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return np.asarray(np.divide(numerator, denominator))

@@ -6,10 +6,11 @@ import numpy as np
 
 from gramian._diagnostics import Diagnostics
 from gramian._errors import listing, require
+from gramian._inference import Inference
 from gramian._input import Schema
 from gramian._report import BETWEEN_TERMS, Lines, Pairs, Report, Section, Table
 from gramian._statistics import Statistics
-from gramian._text import json_safe, number
+from gramian._text import count, json_safe, number
 from gramian._types import Floats
 
 _FIGURES = (
@@ -21,14 +22,12 @@ _FIGURES = (
 
 def summarise(fit: Statistics, tests: Diagnostics | None, alpha: float) -> Report:
     """A section for each target."""
-    solution, letter = fit._solution, "t" if fit._robust is None else "z"
-    header = ["coef", "std err", letter, f"P>|{letter}|"]
-    header += [f"[{alpha / 2:.4g}", f"{1 - alpha / 2:.6g}]"]
+    solution = fit._solution
     counts = [
-        ("Observations", _count(fit.nobs)),
-        ("Rows dropped", _count(fit.n_dropped)),
-        ("Df residuals", _count(fit.df_resid)),
-        ("Df model", _count(fit.df_model)),
+        ("Observations", count(fit.nobs)),
+        ("Rows dropped", count(fit.n_dropped)),
+        ("Df residuals", count(fit.df_resid)),
+        ("Df model", count(fit.df_model)),
         ("Covariance", _covariance(fit)),
         ("Condition number", number(fit.condition_number, 4)),
     ]
@@ -48,10 +47,9 @@ def summarise(fit: Statistics, tests: Diagnostics | None, alpha: float) -> Repor
     )
     method = "Ridge regression" if solution.ridge else "Least squares"
     method += ", weighted" * weighted
-    sections, notes = [], _notes(fit, tests)
-    for k, (equation, terms) in enumerate(zip(fit._equations(), _terms(fit, alpha), strict=True)):
+    sections, notes, tables = [], _notes(fit, tests), coefficient_tables(fit, alpha)
+    for k, (equation, table) in enumerate(zip(fit._equations(), tables, strict=True)):
         figures = _of_target(k, quality)
-        table = Table(header, (6, 4, 4, 3, 6, 6), fit.names, terms)
         blocks: list[Lines | Pairs | Table] = [Lines([equation], BETWEEN_TERMS)]
         blocks += [Pairs(counts + figures[:1], figures[1:]), table]
         if tests is not None:
@@ -63,7 +61,15 @@ def summarise(fit: Statistics, tests: Diagnostics | None, alpha: float) -> Repor
     return Report(sections)
 
 
-def as_frame(fit: Statistics, alpha: float) -> Any:
+def coefficient_tables(fit: Inference, alpha: float) -> list[Table]:
+    """One for each target."""
+    letter, terms = "z" if fit._t_degrees == np.inf else "t", _terms(fit, alpha)
+    header = ["coef", "std err", letter, f"P>|{letter}|"]
+    header += [f"[{alpha / 2:.4g}", f"{1 - alpha / 2:.6g}]"]
+    return [Table(header, (6, 4, 4, 3, 6, 6), fit.names, values) for values in terms]
+
+
+def as_frame(fit: Inference, alpha: float) -> Any:
     pandas = require("pandas", "tables")
     if fit._schema.y.flat:
         index = pandas.Index(fit.names, name="term")
@@ -100,7 +106,7 @@ def time_notes(schema: Schema) -> list[str]:
     return notes
 
 
-def _terms(fit: Statistics, alpha: float) -> Floats:
+def _terms(fit: Inference, alpha: float) -> Floats:
     """Targets by terms by the table's six columns."""
     columns = np.stack([fit.params, fit.bse, fit.tvalues, fit.pvalues], axis=-1)
     table = np.concatenate([columns, fit.conf_int(alpha)], axis=-1)
@@ -124,10 +130,6 @@ def _residual_tests(tests: Diagnostics) -> list[tuple[str, Any]]:
         ("Jarque-Bera", tests.jarque_bera),
         ("Prob (Jarque-Bera)", tests.jarque_bera_pvalue),
     ]
-
-
-def _count(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) and value < 1e15 else number(value)
 
 
 def _covariance(fit: Statistics) -> str:

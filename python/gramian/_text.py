@@ -24,6 +24,10 @@ def number(value: float, digits: int = 6, room: int = 11) -> str:
     return "0" if value == 0 else text
 
 
+def count(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) and value < 1e15 else number(value)
+
+
 def printable(text: str) -> str:
     """With control characters, which a terminal would obey, written as escapes."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

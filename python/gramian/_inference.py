@@ -1,0 +1,54 @@
+"""Tests and intervals of the parameters of any model that has standard errors."""
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from gramian._model import LinearModel
+from gramian._options import check_alpha
+from gramian._types import Floats
+
+
+class Inference(LinearModel):
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def bse(self) -> Floats:
+        """The standard errors of `params`."""
+
+    @property
+    @abstractmethod
+    def _t_degrees(self) -> float:
+        """The degrees of freedom of the t distribution of `tvalues`: infinite for the normal."""
+
+    @property
+    def tvalues(self) -> Floats:
+        """`params / bse`."""
+        return ratio(self.params, self.bse)
+
+    @property
+    def pvalues(self) -> Floats:
+        """Two-sided: from Student's t with `df_resid`, or from the normal for robust errors."""
+        from scipy.special import ndtr, stdtr
+
+        tail, degrees = -np.abs(self.tvalues), self._t_degrees
+        return np.asarray(2 * (ndtr(tail) if degrees == math.inf else stdtr(degrees, tail)))
+
+    def conf_int(self, alpha: float = 0.05) -> Floats:
+        """The lower and upper limit, along a last axis, of each parameter's 1 - alpha interval."""
+        reach = self._critical_value(alpha) * self.bse
+        return np.stack([self.params - reach, self.params + reach], axis=-1)
+
+    def _critical_value(self, alpha: float) -> float:
+        from scipy.special import ndtri, stdtrit
+
+        tail, degrees = check_alpha(alpha) / 2, self._t_degrees
+        return -float(ndtri(tail) if degrees == math.inf else stdtrit(degrees, tail))
+
+
+def ratio(numerator: Any, denominator: Any) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.asarray(np.divide(numerator, denominator))

@@ -1,0 +1,193 @@
+"""Plots of a model with its data. Each draws on the axes given, or new ones, and returns them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gramian._errors import listing, require
+from gramian._input import Labels, Sample, Schema, Source, as_columns
+from gramian._input.times import TIME_UNITS
+from gramian._intervals import limits
+from gramian._model import LinearModel
+from gramian._options import check_choice, check_integer
+from gramian._report import BETWEEN_TERMS, wrap
+from gramian._scatter import Cloud, Projection
+from gramian._statistics import Statistics
+from gramian._text import printable
+
+# Names are drawn as they are, whatever dollar signs and backslashes they hold.
+_PLAIN = {"parse_math": False, "usetex": False}
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """An axis for one column: matplotlib counts dates in days."""
+
+    label: str
+    dates: bool = False
+    unit: float = 1.0
+
+    @staticmethod
+    def of(schema: Schema, labels: Labels, column: int, name: str) -> "Scale":
+        if labels.kind(column) == "datetime":
+            return Scale(name, True, TIME_UNITS[schema.time_unit] / TIME_UNITS["day"])
+        return Scale(name if labels.kind(column) == "number" else f"{name} ({schema.time_unit}s)")
+
+    def apply(self, axis: Any) -> None:
+        axis.set_label_text("\n".join(wrap(printable(self.label), width=50)), **_PLAIN)
+        if self.dates:
+            dates = require("matplotlib.dates", "plot")
+            axis.axis_date()
+            axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=7))
+            axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
+
+
+class ModelPlot:
+    """One target against its one predictor, or else against its fitted values."""
+
+    def __init__(
+        self, model: LinearModel, target: int | str, frequency: bool, threads: int
+    ) -> None:
+        schema = model._schema
+        self.model, self.target = model, target_index(schema, target)
+        self.curved = schema.x.width == 1
+        name = schema.target_names[self.target]
+        self.up = Scale.of(schema, schema.y, self.target, name)
+        if self.curved:
+            self.across = Scale.of(schema, schema.x, 0, schema.term_names[0])
+        else:
+            self.across = Scale.of(schema, schema.y, self.target, f"fitted {name}")
+        self.units = self.across.unit, self.up.unit
+        self.projection = Projection(
+            model._predictor,
+            self.target,
+            "predictor" if self.curved else "fitted",
+            "observed",
+            frequency,
+            threads,
+        )
+
+    def grid(self, left: float, right: float) -> tuple[Any, Sample]:
+        """Places across the axes, and the same as values of the one predictor."""
+        x = np.linspace(left, right, 257)
+        columns = as_columns(x, "X", "second")
+        return x * self.across.unit, Sample(columns, None, None, True, self.model._schema.basis)
+
+    def draw_model(self, ax: Any, left: float, right: float) -> None:
+        """The curve with its equation, or the diagonal; and the axes' labels."""
+        x, sample = self.grid(left, right)
+        y, title = x, "Observed against fitted values"
+        if self.curved:
+            title = printable(self.model._equations()[self.target])
+            y = self.model._predictor.evaluate(sample.data, 1)[:, self.target] * self.up.unit
+        ax.plot(x, y, color="C1", linewidth=1.6, zorder=3)
+        ax.set_title("\n".join(wrap(title, BETWEEN_TERMS, 60)), fontsize="medium", **_PLAIN)
+        self.across.apply(ax.xaxis)
+        self.up.apply(ax.yaxis)
+
+
+def new_axes(count: int = 1) -> Any:
+    pyplot = require("matplotlib.pyplot", "plot")
+    size = None if count == 1 else (4.5 * count, 4)
+    return pyplot.subplots(1, count, figsize=size, layout="constrained")[1]
+
+
+def target_index(schema: Schema, target: int | str) -> int:
+    names = schema.target_names
+    if not isinstance(target, str):
+        return check_integer("target", target, 0, len(names) - 1)
+    if target not in names:
+        raise ValueError(f"target must be a position or one of {listing(names)}, not {target!r}")
+    return names.index(target)
+
+
+def plot_fit(
+    fit: Statistics,
+    source: Source,
+    ax: Any,
+    target: int | str,
+    band: str | None,
+    alpha: float,
+    threads: int,
+) -> Any:
+    if band is not None:
+        check_choice("band", band, ("mean", "observation"))
+    critical = fit._critical_value(alpha)
+    plot = ModelPlot(fit, target, fit._solution.frequency, threads)
+    cloud = _cloud(source, plot.projection)
+    ax = new_axes() if ax is None else ax
+    cloud.draw(ax, units=plot.units)
+    plot.draw_model(ax, *cloud.box[:2])
+    if plot.curved and band is not None:
+        x, sample = plot.grid(*cloud.box[:2])
+        ends = limits(fit, sample, critical, band, None, 1)[:, plot.target] * plot.up.unit
+        if np.isfinite(ends).any():
+            label = (
+                f"{100 * (1 - alpha):.6g}% interval of {'the' if band == 'mean' else 'an'} {band}"
+            )
+            ax.fill_between(x, *ends.T, color=("C1", 0.25), zorder=2, label=label).set_edgecolor(
+                ("C1", 0.6)
+            )
+            corner = "upper right" if ends[0].sum() > ends[-1].sum() else "upper left"
+            ax.legend(loc=corner, fontsize="small", frameon=False)  # A frame could hide outliers.
+    return ax
+
+
+def plot_residuals(
+    model: LinearModel,
+    source: Source,
+    ax: Any,
+    target: int | str,
+    frequency: bool,
+    threads: int,
+    weighted: bool,
+) -> Any:
+    if ax is not None and np.shape(ax) != (2,):
+        raise ValueError("ax must be a pair of axes: for the residuals, and for the Q-Q plot")
+    schema = model._schema
+    k = target_index(schema, target)
+    cloud = _cloud(
+        source, Projection(model._predictor, k, "fitted", "residual", frequency, threads)
+    )
+    across = Scale.of(schema, schema.y, k, f"fitted {schema.target_names[k]}")
+    label = "weighted residual" if weighted and not frequency else "residual"
+    up = Scale(label if schema.y.kind(k) == "number" else f"{label} ({schema.time_unit}s)")
+    ax = new_axes(2) if ax is None else ax
+    cloud.draw(ax[0], units=(across.unit, 1))
+    ax[0].axhline(0, color="C1", linewidth=1.2)
+    ax[0].set_title("Residuals against fitted values", fontsize="medium")
+    across.apply(ax[0].xaxis)
+    _draw_quantiles(ax[1], *cloud.distribution())
+    for each in ax:
+        up.apply(each.yaxis)
+    return ax
+
+
+def _cloud(source: Source, projection: Projection) -> Cloud:
+    cloud = Cloud(source, projection)
+    if cloud.rows == 0:
+        raise ValueError("no rows to plot: there are none that are complete and of positive weight")
+    return cloud
+
+
+def _draw_quantiles(ax: Any, values: Any, counts: Any) -> None:
+    """Each value at the normal quantile of its middle rank, and a line through the quartiles."""
+    from scipy.special import ndtri
+
+    ends = np.cumsum(counts)
+    z = ndtri((ends - counts / 2) / ends[-1])
+    # One value can stand for many observations, which spread along the axis.
+    if counts.max() > 1.5 and ends[-1] > 1:
+        reach = -ndtri(0.5 / ends[-1])
+        more = np.linspace(-reach, reach, min(int(ends[-1]), 1000))
+        found = np.searchsorted(ndtri(ends / ends[-1]), more)
+        shared = counts[found] > 1.5
+        ax.plot(more[shared], values[found[shared]], "o", color="C0", ms=3, mew=0)
+    ax.plot(z, values, "o", color="C0", ms=3, mew=0)
+    quartile = -float(ndtri(0.25))
+    low, high = np.interp([-quartile, quartile], z, values)
+    span = np.array(ax.dataLim.intervalx)
+    ax.plot(span, (low + high) / 2 + span * (high - low) / (2 * quartile), color="C1", lw=1.2)
+    ax.set_xlabel("normal quantile")
+    ax.set_title("Normal Q-Q", fontsize="medium")
