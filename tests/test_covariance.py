@@ -148,10 +148,9 @@ def test_digits(rng, cov, power, intercept, offset, condition, noise):
     X += offset
     if not intercept and noise < 1:
         y = X @ [1, -2, 1] + noise * rng.standard_normal(25)
-    fit = gm.fit(X, y, cov=cov, intercept=intercept) if offset < 1e9 or intercept else None
-    if fit is None:
-        X[:, 0] = 1
-        fit = gm.fit(X, y, cov=cov, intercept=False)
+    if not intercept and offset == 1e9:
+        X[:, 0] = 1  # Without a constant, columns so far from zero are all but collinear.
+    fit = gm.fit(X, y, cov=cov, intercept=intercept)
     assert_allclose(fit.bse, exact_bse(design(X, intercept), y, power), rtol=1e-9)
 
 

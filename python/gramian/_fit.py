@@ -129,8 +129,9 @@ class Fit(Statistics):
         """The figures under their own names, safe for JSON: NaN and infinity become None."""
         return as_dict(self, alpha)
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+    def _repr_html_(self) -> str | None:
+        """A notebook shows the summary, unless that would be very long."""
+        return self.summary()._repr_html_() if self.params.size <= 100 else None
 
     def __repr__(self) -> str:
         equations = self._equations()

@@ -123,14 +123,12 @@ def plot_fit(
         x, sample = plot.grid(*cloud.box[:2])
         ends = limits(fit, sample, critical, band, None, 1)[:, plot.target] * plot.up.unit
         if np.isfinite(ends).any():
-            label = (
-                f"{100 * (1 - alpha):.6g}% interval of {'the' if band == 'mean' else 'an'} {band}"
-            )
-            ax.fill_between(x, *ends.T, color=("C1", 0.25), zorder=2, label=label).set_edgecolor(
-                ("C1", 0.6)
-            )
-            corner = "upper right" if ends[0].sum() > ends[-1].sum() else "upper left"
-            ax.legend(loc=corner, fontsize="small", frameon=False)  # A frame could hide outliers.
+            subject = "the mean" if band == "mean" else "an observation"
+            label = f"{100 * (1 - alpha):.6g}% interval of {subject}"
+            colors = {"facecolor": ("C1", 0.25), "edgecolor": ("C1", 0.6)}
+            ax.fill_between(x, *ends.T, label=label, **colors)
+            # A legend could hide the very outliers that the plot is to show.
+            ax.title.set_text(f"{ax.get_title()}\nwith the {label}")
     return ax
 
 
