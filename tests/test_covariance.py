@@ -256,3 +256,18 @@ def test_pickle_keeps_the_covariance(rng):
 def test_bad_options(rng, options, message):
     with pytest.raises(ValueError, match=message):
         gm.fit(*uneven(rng, 9, 1), **options)
+
+
+@pytest.mark.parametrize("cov", ROBUST)
+@pytest.mark.parametrize("weight_kind", ["precision", "frequency"])
+def test_mixing_columns_changes_nothing_for_the_others(simd, rng, cov, weight_kind):
+    """Small integers mix exactly, into columns that only double-double can tell apart."""
+    X, y = rng.integers(-99, 99, (700, 3)).astype(float), rng.integers(-99, 99, 700)
+    X[::13, 2] = np.nan
+    options = {"weights": rng.integers(0, 4, 700), "weight_kind": weight_kind, "missing": "drop"}
+    options |= cov_options(cov, 700)
+    mixed = X @ [[1, 1e8, 0], [0, 1, 0], [0, 0, 1]] + [0, 1e12, 1e12]
+    fit, plain = gm.fit(mixed, y + 1e7 * X[:, 0], **options), gm.fit(X, y, **options)
+    assert_allclose(fit.bse[2:], plain.bse[2:], rtol=1e-11)
+    widths = np.diff(fit.predict_interval(mixed)), np.diff(plain.predict_interval(X))
+    assert_allclose(*widths, rtol=1e-5)  # The limits themselves are near 1e9.

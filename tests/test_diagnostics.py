@@ -18,6 +18,7 @@ from gramian._api import FitOptions, fit_source
 from gramian._diagnostics import diagnose
 from gramian._input import Schema
 from peer_models import COVARIANCES, cov_options, design, statsmodels_fit, uneven
+from test_guest import run_python, sanitized
 
 BY_ROW = ["leverage", "standardized_residuals", "studentized_residuals", "cooks_distance"]
 
@@ -209,23 +210,53 @@ class Pieces:
         return np.concatenate([sample.collect(task) for sample in self.samples])
 
 
-@given(st.sampled_from(COVARIANCES), st.lists(st.integers(0, 60), min_size=1, max_size=12))
-def test_pieces_merge_into_the_whole(cov, cuts):
+@given(
+    st.sampled_from(COVARIANCES),
+    st.sampled_from(["precision", "frequency"]),
+    st.lists(st.integers(0, 60), min_size=1, max_size=12),
+)
+def test_pieces_merge_into_the_whole(cov, weight_kind, cuts):
     rng = np.random.default_rng(0)
     (X, y), weights, options = uneven(rng, 60, 2), rng.integers(0, 3, 60), cov_options(cov, 60)
-    whole = gm.fit(X, y, weights=weights, **options)
+    whole = gm.fit(X, y, weights=weights, weight_kind=weight_kind, **options)
     schema, _ = Schema.read(X, y, weights, "raise", "second")
-    keys = options.get("cluster")
+    keys = options["cluster"].astype(str) if cov == "cluster" else None
     source = Pieces(
         [
             schema.source(X[s], y[s], weights[s], cluster=None if keys is None else keys[s])
             for s in (slice(*ends) for ends in pairwise([0, *sorted(cuts), 60]))
         ]
     )
-    checked = FitOptions.check(True, 0, "precision", None, cov, keys, options.get("lags"))
+    checked = FitOptions.check(True, 0, weight_kind, None, cov, keys, options.get("lags"))
     fit = fit_source(schema, source, checked)
     assert_allclose(fit.bse, whole.bse, rtol=1e-11)
     tests = diagnose(fit, source, True, 0)
     expected = whole.diagnostics(X, y, weights=weights, influence=True)
     assert_allclose(figures(tests), figures(expected), rtol=1e-10)
     assert_allclose(tests.cooks_distance, expected.cooks_distance, rtol=1e-9)
+
+
+@pytest.mark.skipif(sanitized, reason="a sanitized kernel is many times slower")
+def test_ctrl_c_stops_every_second_pass():
+    code = """
+        import os, signal, threading, time
+        import numpy as np
+        import gramian as gm
+        from gramian._covariance import Cov, sandwich
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        fit = gm.fit(np.arange(99) % 7, np.arange(99))
+        x = np.broadcast_to(1.0, 10**11)
+        source = fit._schema.source(x, x)
+        for call in [
+            lambda: fit.summary(x, x),
+            lambda: sandwich(fit._solution, source, Cov("HC3"), 0),
+            lambda: sandwich(fit._solution, source, Cov("HAC", 50), 1),
+        ]:
+            threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+            start = time.perf_counter()
+            try:
+                call()
+            except KeyboardInterrupt:
+                print(time.perf_counter() - start - 0.1)
+    """
+    assert [float(delay) < 1 for delay in run_python(code)] == [True] * 3

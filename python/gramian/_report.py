@@ -15,6 +15,7 @@ from gramian._types import Floats
 
 WIDTH = 80
 BETWEEN_TERMS = " (?=[-+] )"
+_FIGURE = 'style="text-align:right;white-space:nowrap"'
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ class Table:
         return lines
 
     def html(self) -> str:
-        header = "".join(f"<th>{_markup(label)}</th>" for label in ("", *self.header))
+        header = "".join(f"<th {_FIGURE}>{_markup(label)}</th>" for label in ("", *self.header))
         rows = zip(self.names, self._figures(WIDTH), strict=True)
         body = "".join(f"<tr>{_cells((name, *row))}</tr>" for name, row in rows)
         return _table(f"<thead><tr>{header}</tr></thead><tbody>{body}</tbody>")
@@ -154,7 +155,7 @@ def _markup(text: str) -> str:
 
 
 def _cells(row: Sequence[str]) -> str:
-    figures = "".join(f'<td style="text-align:right">{_markup(cell)}</td>' for cell in row[1:])
+    figures = "".join(f"<td {_FIGURE}>{_markup(cell)}</td>" for cell in row[1:])
     return f'<th style="text-align:left">{_markup(row[0])}</th>{figures}'
 
 
