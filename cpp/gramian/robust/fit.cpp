@@ -1,0 +1,249 @@
+#include "gramian/robust/fit.hpp"
+
+#include "gramian/moments/accumulate.hpp"
+#include "gramian/robust/gaussian.hpp"
+#include "gramian/robust/influence.hpp"
+#include "gramian/robust/median_line.hpp"
+#include "gramian/robust/search.hpp"
+
+namespace gramian::robust {
+namespace {
+
+using Kind = Criterion::Kind;
+using Shape = Loss::Shape;
+
+// In scales: where outliers begin. For LTS the custom is the 97.5% point of |noise| instead.
+constexpr double kOutlier = 2.5, kTrimmedOutlier = 2.2414;
+constexpr int kExactLineRows = 200;
+constexpr Stop kFinal{500, 1e-9};
+
+// The raw optimum of a small sample fits its own noise, and understates the scale by this factor.
+// The formula is fitted to simulations of Gaussian data, of 5 to 400 rows and 1 to 11 parameters.
+double small_sample_factor(const Criterion& criterion, double rows, double h) {
+  const double freedom = criterion.rank + (criterion.kind == Kind::median ? 0.5 : 0);
+  return std::exp(7 * freedom / rows * (rows - h) / (rows - criterion.rank));
+}
+
+class Fitter {
+ public:
+  Fitter(const Data& data, const Options& options, Rows& all, Subsample& sample, Random& random)
+      : data_(data),
+        options_(options),
+        frame_(all.frame),
+        all_(all),
+        sample_(sample),
+        random_(random),
+        rows_(all.sizes.count),
+        sampled_(sample.block.rows < rows_) {}
+
+  Result run() {
+    result_.rows = rows_;
+    switch (options_.method) {
+        // clang-format off
+      case Method::huber: m_estimate(Shape::huber, kHuber); break;
+      case Method::bisquare: m_estimate(Shape::bisquare, kBisquare); break;
+      case Method::mm: mm_estimate(); break;
+      case Method::lts: trim(Kind::trimmed); break;
+      case Method::lmeds: trim(Kind::median); break;
+      case Method::ransac: ransac(); break;
+        // clang-format on
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // Small data has many local optima, and is cheap to search.
+  Search::Effort effort() const {
+    const int plenty = frame_.terms < 2 ? 100 : 200;
+    const int shortlist = std::max(12, plenty * 75 / std::max(sample_.block.rows, 75));
+    return {std::max(200, 3 * shortlist), shortlist, 3 + shortlist / 20, shortlist};
+  }
+
+  void m_estimate(Shape shape, double tuning) {
+    const Criterion criterion{Kind::rescaled, shape, tuning};
+    Plane start = plain_start(sample_);
+    if (sampled_) start = reweight(sample_.rows, criterion, start, {kFinal.steps, 1e-3}).plane;
+    const Verdict verdict = finish(criterion, start);
+    result_.raw_params = result_.solution->params;
+    result_.scale = verdict.scale;
+    result_.objective = describe_smooth(verdict, false) * square(tuning);
+  }
+
+  // Yohai (1987). The scale's error is the square of the S-estimate's, which may stop early.
+  void mm_estimate() {
+    Search search(sample_, random_);
+    const Criterion criterion{.kind = Kind::smooth, .rank = search.rank()};
+    const Estimate raw = reweight(all_, criterion, search.run(criterion, effort()).plane,
+                                  {kFinal.steps, sampled_ ? 1e-4 : 1e-9});
+    record(raw);
+    result_.scale = raw.verdict.scale;
+    const Criterion last{Kind::fixed, Shape::bisquare, kFinalBisquare * result_.scale};
+    describe_smooth(finish(raw.verdict.exact ? Criterion{Kind::consensus} : last, raw.plane), true);
+  }
+
+  void trim(Kind kind) {
+    Search search(sample_, random_);
+    const Criterion criterion = covering(kind, search.rank());
+    result_.h = criterion.covered(rows_);
+    const bool small_line = frame_.intercept && frame_.terms == 1 && frame_.targets == 1 &&
+                            !data_.weights && rows_ <= kExactLineRows;
+    const Plane start = kind == Kind::median && small_line
+                            ? least_median_line(sample_.block, static_cast<int>(result_.h))
+                            : search.run(criterion, effort()).plane;
+    const Estimate raw = reweight(all_, criterion, start, {kFinal.steps, sampled_ ? 1e-3 : 0});
+    record(raw);
+    // The textbook reweights once. Large data goes on, to shed what the subsample left in the fit.
+    const bool once = !sampled_ && !raw.verdict.exact;
+    keep_inliers(threshold(criterion, raw.verdict, rows_), raw.plane, {once ? 0 : kFinal.steps});
+    if (once) result_.converged = raw.converged;
+  }
+
+  // Fischler and Bolles (1981). A bad candidate's own scale would make every row its inlier, so
+  // the default threshold comes from a search that needs none.
+  void ransac() {
+    constexpr Search::Effort kQuick{20, 4, 2, 0};
+    Search search(sample_, random_);
+    Criterion criterion{.kind = Kind::consensus, .cutoff = options_.threshold};
+    Estimate raw;
+    if (criterion.cutoff == 0) {
+      const Criterion first = covering(Kind::trimmed, search.rank());
+      raw = search.run(first, sampled_ ? kQuick : Search::Effort{100, 10, 3, 0});
+      criterion.cutoff = threshold(first, raw.verdict, sample_.block.rows);
+    }
+    if (criterion.cutoff > 0) raw = search.run(criterion, kQuick);
+    record(raw);
+    result_.objective = keep_inliers(criterion.cutoff, raw.plane, {kFinal.steps}).objective;
+  }
+
+  Criterion covering(Kind kind, int rank) const {
+    const std::int64_t usual =
+        kind == Kind::trimmed ? (rows_ + rank + 1) / 2 : rows_ / 2 + (rank + 1) / 2;
+    if (options_.h > 0 && (options_.h <= rank || options_.h > rows_)) {
+      throw std::invalid_argument("h must be from " + std::to_string(rank + 1) + " to " +
+                                  std::to_string(rows_) + ", the number of rows, not " +
+                                  std::to_string(options_.h));
+    }
+    const auto h = static_cast<double>(options_.h > 0 ? options_.h : usual);
+    return {.kind = kind, .coverage = h / static_cast<double>(rows_), .rank = rank};
+  }
+
+  // The radius outside which Gaussian noise is as rare as it is beyond kOutlier in one dimension.
+  double outlier_radius() const {
+    const double reach = options_.method == Method::lts ? kTrimmedOutlier : kOutlier;
+    return frame_.targets == 1 ? reach
+                               : radius_holding(probability_within(reach, 1), frame_.targets);
+  }
+
+  double threshold(const Criterion& criterion, const Verdict& verdict, std::int64_t rows) const {
+    if (options_.threshold > 0) return options_.threshold;
+    const int k = frame_.targets;
+    const auto n = static_cast<double>(rows), h = static_cast<double>(criterion.covered(rows));
+    const double radius = radius_holding(h / (n + 1), k);
+    const double variance = criterion.kind == Kind::median
+                                ? verdict.objective / square(radius)
+                                : verdict.objective / (h * k * variance_within(radius, k));
+    return outlier_radius() * std::sqrt(variance) * small_sample_factor(criterion, n, h);
+  }
+
+  void record(const Estimate& raw) {
+    result_.raw_params = frame_.params_of(raw.plane);
+    result_.objective = raw.verdict.objective;
+  }
+
+  Verdict finish(const Criterion& criterion, const Plane& start, Stop stop = kFinal) {
+    Estimate last = reweight(all_, criterion, start, stop);
+    if (!last.solution || last.solution->df_resid() < 1) {
+      throw std::invalid_argument(
+          "no fit found: no more rows agree with the best candidate than it takes to determine it");
+    }
+    all_.publish(last.verdict.loss);
+    result_.solution = std::move(last.solution);
+    result_.steps = last.steps;
+    result_.converged = last.converged;
+    return last.verdict;
+  }
+
+  // Least squares on the rows within `cutoff` of the fit, which is 0 for an exact one.
+  Verdict keep_inliers(double cutoff, const Plane& start, Stop stop) {
+    const Verdict verdict = finish({.kind = Kind::consensus, .cutoff = cutoff}, start, stop);
+    const Solution& solution = *result_.solution;
+    result_.threshold = verdict.loss.cutoff;
+    result_.covariance_root = solution.covariance_root();
+    result_.df_resid = solution.df_resid();
+    double variance = 0;
+    for (int y = 0; y < frame_.targets; ++y) {
+      result_.deviation.push_back(std::sqrt(solution.scale(y)));
+      variance += solution.scale(y) / frame_.targets;
+    }
+    // The inliers lack the tails of the noise. This restores them, unless the cut is a deep one.
+    for (int round = 0; round < 10 && !verdict.exact && variance > 0; ++round) {
+      const double radius = round == 0 ? outlier_radius() : cutoff / result_.scale;
+      const double kept =
+          variance_within(std::clamp(radius, 0.8 * outlier_radius(), 1e3), frame_.targets);
+      result_.scale = std::sqrt(variance / kept);
+    }
+    return verdict;
+  }
+
+  // Huber's (1981) covariance. With `weighted` the design's Gram matrix is taken under the final
+  // weights, so that rejected leverage points lend no precision. Returns the sum of the losses.
+  double describe_smooth(const Verdict& verdict, bool weighted) {
+    const Influence sums = sum_influence(all_.sizes, verdict.loss);
+    const auto n = static_cast<double>(rows_);
+    const int rank = result_.solution->rank;
+    result_.threshold = verdict.exact ? verdict.loss.cutoff : kOutlier * result_.scale;
+    result_.df_resid = n - rank;
+    const double slope = sums.slope / n;
+    const double correction = 1 + rank / n * (sums.slope_squares / n / square(slope) - 1);
+    double deviation =
+        correction * verdict.loss.cutoff * std::sqrt(sums.squares / (n - rank)) / slope;
+    if (weighted || verdict.exact) {
+      result_.covariance_root = result_.solution->covariance_root();
+      deviation *= std::sqrt(sums.weight / n);
+    } else {
+      Data design = data_;
+      static constexpr std::byte kZero{};  // The real target's squares may overflow.
+      design.y = {{Type::u8, false, {1}, {{0, design.rows, {&kZero, 0}, {}}}}};
+      const auto moments = std::make_shared<Moments>(accumulate(design, options_.threads));
+      result_.covariance_root =
+          Solution(moments, {.intercept = frame_.intercept}, frame_.basis).covariance_root();
+    }
+    result_.deviation = {verdict.exact ? 0 : slope > 0 ? deviation : kNaN};
+    return sums.loss;
+  }
+
+  const Data& data_;
+  const Options& options_;
+  const Frame& frame_;
+  Rows& all_;
+  Subsample& sample_;
+  Random& random_;
+  const std::int64_t rows_;
+  const bool sampled_;  // Whether the subsample is only a part of the rows.
+  Result result_;
+};
+
+}  // namespace
+
+Result fit(Data data, const Options& options, Workspace space, std::span<bool> inliers) {
+  const Census census(data, options.threads);
+  const int parameters = (options.degree > 0 ? options.degree : data.terms()) + options.intercept;
+  if (census.rows <= parameters) {
+    throw std::invalid_argument(
+        "too few rows: a robust fit of " + std::to_string(parameters) +
+        " parameters needs more rows than that, but has " + std::to_string(census.rows) +
+        (census.rows < data.rows ? " that are complete and of positive weight" : ""));
+  }
+  Random random(options.seed);
+  RowNumbers drawn = draw_rows(census, std::max(1500, 30 * parameters), random);
+  const Frame frame(Excerpt(data, drawn), options.intercept, options.degree);
+  data.basis = frame.basis;
+  if (std::ssize(drawn) < census.rows) add_rare_rows(data, frame, random, options.threads, drawn);
+  Subsample sample(data, drawn, frame);
+  Rows all(data, census, frame, space, options.threads);
+  Result result = Fitter(data, options, all, sample, random).run();
+  mark_inliers(all.sizes, result.threshold, inliers);
+  return result;
+}
+
+}  // namespace gramian::robust

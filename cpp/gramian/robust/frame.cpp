@@ -1,0 +1,135 @@
+#include "gramian/robust/frame.hpp"
+
+#include <algorithm>
+
+#include "gramian/parallel/interrupt.hpp"
+#include "gramian/robust/excerpt.hpp"
+#include "gramian/robust/sizes.hpp"
+
+namespace gramian::robust {
+namespace {
+
+constexpr double kArithmetic = 64 * 0x1p-53;
+// A large offset makes the rounding of the input look coarse even where, as for whole timestamps,
+// there was none. Residuals above this fraction of the effects are never put down to it.
+constexpr double kCoarsest = 2e-6;
+
+// One of the column's own values, exactly.
+Wide median_of(const Column& column, std::int64_t rows) {
+  checkpoint(100 * rows);
+  std::vector<double> hi(rows), lo(rows), ties;
+  column.read_exactly(column.segments[0], hi.data(), lo.data());
+  std::vector<double> order = hi;
+  const double middle = select(order, rows / 2);
+  std::int64_t index = rows / 2;
+  for (std::int64_t i = 0; i < rows; ++i) {
+    index -= hi[i] < middle;
+    if (hi[i] == middle) ties.push_back(lo[i]);
+  }
+  const Wide value{middle, select(ties, index)};
+  return column.scale.hi == 1 ? value : value * column.scale;
+}
+
+// The median size of a column's unweighted values, and that of those which are not 0 (or else 1).
+std::pair<double, double> deviations(const Block& block, int j) {
+  std::vector<double> sizes;
+  sizes.reserve(block.rows);
+  for (int i = 0; i < block.rows; ++i) {
+    const double size = std::abs(block.column(j)[i] / block.column(0)[i]);
+    if (size != 0) sizes.push_back(size < kInfinity ? size : std::numeric_limits<double>::max());
+  }
+  const std::int64_t count = std::ssize(sizes), middle = count - 1 - block.rows / 2;
+  return {middle < 0 ? 0 : select(sizes, middle), count == 0 ? 1 : select(sizes, (count - 1) / 2)};
+}
+
+}  // namespace
+
+Frame::Frame(Data sample, bool intercept, int degree) : intercept(intercept) {
+  const auto find_centre = [&] {
+    centre = WideArray(sample.variables());
+    for (int j = 0; j < sample.variables(); ++j) {
+      if (const Column* column = sample.source(j)) centre.set(j, median_of(*column, sample.rows));
+    }
+  };
+  find_centre();
+  if (degree > 0) {
+    const double spread = deviations(Block(sample, centre.begin()), 1).second;
+    sample.basis = basis = PowerBasis{degree, centre[0], std::ldexp(0.5, -std::ilogb(spread))};
+    find_centre();
+  }
+  terms = sample.terms();
+  targets = sample.targets();
+
+  const Block block(sample, centre.begin());
+  std::vector<double> roots(block.column(0), block.column(0) + block.rows);
+  root = select(roots, block.rows / 2);
+  unit = deviation_ = {1};
+  input_error_ = {0};
+  rounding = kArithmetic;
+  for (int j = 0; j < sample.variables(); ++j) {
+    const auto [of_all, of_nonzero] = deviations(block, 1 + j);
+    const double precision = 2 * (sample.source(j) ? *sample.source(j) : sample.x[0]).rounding();
+    deviation_.push_back(of_all);
+    unit.push_back(of_nonzero);
+    input_error_.push_back(precision * (std::abs(centre[j].hi) + 2 * of_all));
+    if (j >= terms) rounding = std::max(rounding, precision);
+  }
+}
+
+Plane Frame::plane_of(const Solution& solution) const {
+  const Predictor& fit = solution.predictor;
+  Plane plane(targets, 1 + terms);
+  for (int y = 0; y < targets; ++y) {
+    Wide level = fit.centre[terms + y] - centre[terms + y];
+    for (int j = 0; j < terms; ++j) {
+      plane[y][1 + j] = fit.slopes[y][j];
+      level += Wide{fit.slopes[y][j]} * (centre[j] - fit.centre[j]);
+    }
+    plane[y][0] = level.hi;
+  }
+  return plane;
+}
+
+Matrix Frame::params_of(const Plane& plane) const {
+  const Expansion table = basis ? expand_t_in_x(*basis) : Expansion{};
+  Matrix params(targets, terms + intercept);
+  for (int y = 0; y < targets; ++y) {
+    WideArray b(1 + terms);
+    b.set(0, centre[terms + y] + Wide{plane[y][0]});
+    for (int j = 0; j < terms; ++j) {
+      b.set(1 + j, Wide{plane[y][1 + j]});
+      b.set(0, b[0] - b[1 + j] * centre[j]);
+    }
+    for (int j = !intercept; j <= terms; ++j) {
+      params[y][j - !intercept] = (basis ? dot(table[j].begin(), b.begin(), 1 + terms) : b[j]).hi;
+    }
+  }
+  return params;
+}
+
+std::vector<double> Frame::origin() const {
+  std::vector<double> row{1};
+  for (int j = 0; j < terms + targets; ++j) {
+    row.push_back(basis && j < terms ? row.back() * -basis->centre.hi * basis->gain
+                                     : -centre[j].hi);
+  }
+  return row;
+}
+
+double Frame::effects(const Plane& plane, const std::vector<double>& by_column) const {
+  double sum = 0;
+  for (int y = 0; y < targets; ++y) {
+    sum += by_column[1 + terms + y];
+    for (int j = 0; j <= terms; ++j) sum += std::abs(plane[y][j]) * by_column[j];
+  }
+  return sum * root;
+}
+
+double Frame::noise(const Plane& plane) const { return kArithmetic * effects(plane, deviation_); }
+
+double Frame::floor(const Plane& plane) const {
+  return noise(plane) +
+         std::min(effects(plane, input_error_), kCoarsest * effects(plane, deviation_));
+}
+
+}  // namespace gramian::robust

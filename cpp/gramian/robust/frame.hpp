@@ -1,0 +1,44 @@
+// The coordinates in which fits are compared: about the medians, which no outlier can move.
+#pragma once
+
+#include "gramian/solve/solution.hpp"
+
+namespace gramian::robust {
+
+// A fit, as a row for each target: the coefficients of column 0 and of the terms of a tile that is
+// shifted by the frame's centre.
+using Plane = Matrix;
+
+class Frame {
+ public:
+  // `sample` is an excerpt with no basis. `degree` is 0 unless the fit is a polynomial.
+  Frame(Data sample, bool intercept, int degree);
+
+  bool intercept;
+  std::optional<PowerBasis> basis;
+  int terms, targets;
+  WideArray centre;
+  // For each column of a tile, the median of its distances from the centre that are not 0.
+  std::vector<double> unit;
+  double root;      // The median root of a weight.
+  double rounding;  // What rounding may do to a residual, relative to the row's shifted target.
+
+  Plane plane_of(const Solution& solution) const;
+  Matrix params_of(const Plane& plane) const;  // As Solution::params.
+  // The variables of the row x = 0, y = 0, as a tile would hold them.
+  std::vector<double> origin() const;
+
+  // The size of residual that the arithmetic may leave in a typical row that lies on the plane.
+  double noise(const Plane& plane) const;
+  // The same, with the rounding of the input. A fit whose scale is no larger is exact.
+  double floor(const Plane& plane) const;
+
+ private:
+  // The sum of each coefficient's size times its column's entry; a target's coefficient is 1.
+  double effects(const Plane& plane, const std::vector<double>& by_column) const;
+
+  std::vector<double> deviation_;    // As `unit`, but zeros count.
+  std::vector<double> input_error_;  // Of a typical value of each column.
+};
+
+}  // namespace gramian::robust

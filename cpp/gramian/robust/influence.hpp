@@ -1,0 +1,19 @@
+// The last look at the residuals: what standard errors need of them, and which rows are inliers.
+#pragma once
+
+#include "gramian/robust/sizes.hpp"
+
+namespace gramian::robust {
+
+// Sums over the rows, with u = size / cutoff and psi(u) = u * weight(u) the derivative of the loss.
+struct Influence {
+  double loss = 0, weight = 0;
+  double squares = 0;                   // Of psi.
+  double slope = 0, slope_squares = 0;  // Of its derivative.
+};
+
+Influence sum_influence(const Sizes& sizes, Loss loss);
+
+void mark_inliers(const Sizes& sizes, double threshold, std::span<bool> inliers);
+
+}  // namespace gramian::robust

@@ -1,0 +1,46 @@
+// The losses, and the kernels that go over a vector of residual sizes.
+//
+// A row's size is the norm of its residuals, times the root of its own weight. A row that is
+// absent, or only pads the vector to a multiple of kMaxLanes, has the size NaN.
+#pragma once
+
+#include "gramian/numeric/tile.hpp"
+#include "gramian/simd/target.hpp"
+
+namespace gramian {
+
+// With u = size / cutoff, a row's weight is
+//   hard:      1 up to u = 1, then 0
+//   huber:     1 up to u = 1, then 1 / u
+//   bisquare:  (1 - u^2)^2 up to u = 1, then 0
+struct Loss {
+  enum class Shape { hard, huber, bisquare };
+
+  Shape shape = Shape::hard;
+  double cutoff = 0;
+};
+
+// Two sums over rows, named by the kernel that returns them.
+struct TwoSums {
+  double first = 0, second = 0;
+};
+
+struct LossKernels {
+  // Folds the residuals of tile column `target` into `sizes`, which the first target overwrites.
+  // A residual within `rounding` of its target is 0, and one that overflowed is infinite.
+  void (*add_target)(const Tile& tile, int target, const double* fitted, double rounding,
+                     bool first, double* sizes);
+  // weights = the loss's weights, times `prior` unless that is null. Returns how many changed (if
+  // `compare`), and the largest size.
+  TwoSums (*weigh)(const double* sizes, const double* prior, std::int64_t count, Loss loss,
+                   bool compare, double* weights);
+  // The number of sizes up to `cutoff`, and the sum of their squares.
+  TwoSums (*within)(const double* sizes, std::int64_t count, double cutoff);
+  // The sums of the bisquare loss rho = 1 - (1 - u^2)^3, and of its derivative by log(u^2).
+  TwoSums (*bisquare)(const double* sizes, std::int64_t count, double cutoff);
+  // Copies the sizes in [low, high] to `out`. Returns the number below `low`, and that copied.
+  TwoSums (*bracket)(const double* sizes, std::int64_t count, double low, double high, double* out);
+};
+GRAMIAN_DISPATCH(LossKernels, loss_kernels)
+
+}  // namespace gramian

@@ -1,0 +1,90 @@
+#include "gramian/robust/loss.hpp"
+
+#include "gramian/input/element.hpp"
+#include "gramian/simd/batch.hpp"
+
+namespace gramian::GRAMIAN_TARGET {
+namespace {
+
+void add_target(const Tile& shared, int target, const double* fitted, double rounding, bool first,
+                double* sizes) {
+  const Tile tile = shared;
+  const Batch zero(0.0), infinity(kInfinity);
+  for (int i = 0; i < tile.padded_rows; i += kLanes) {
+    const Batch y = load(tile.column(target) + i);
+    Batch size = xsimd::abs(y - load(fitted + i));
+    size = xsimd::select(size <= xsimd::abs(y) * rounding, zero, size);
+    if (!first) size = xsimd::sqrt(xsimd::fma(size, size, load(sizes + i) * load(sizes + i)));
+    size = xsimd::select(size < infinity, size, infinity);
+    store(sizes + i, xsimd::select(load(tile.column(0) + i) != zero, size, Batch(kNaN)));
+  }
+}
+
+TwoSums weigh(const double* sizes, const double* prior, std::int64_t count, Loss loss, bool compare,
+              double* weights) {
+  const Batch zero(0.0), one(1.0), cutoff(loss.cutoff), inverse = one / cutoff;
+  Batch changed = zero, largest = zero;
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    const Batch size = load(sizes + i);
+    Batch inside = one, outside = zero;
+    if (loss.shape == Loss::Shape::huber) {
+      outside = xsimd::select(size > cutoff, cutoff / size, zero);
+      largest = xsimd::select(size > largest, size, largest);
+    } else if (loss.shape == Loss::Shape::bisquare) {
+      const Batch u = size * inverse, rest = xsimd::fnma(u, u, one);
+      inside = rest * rest;
+    }
+    Batch weight = xsimd::select(size <= cutoff, inside, outside);
+    if (prior) weight *= load(prior + i);
+    if (compare) changed += xsimd::select(weight != load(weights + i), one, zero);
+    store(weights + i, weight);
+  }
+  return {xsimd::reduce_add(changed), xsimd::reduce_max(largest)};
+}
+
+TwoSums within(const double* sizes, std::int64_t count, double cutoff) {
+  const Batch zero(0.0), one(1.0);
+  Batch rows = zero, squares = zero;
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    const Batch size = load(sizes + i);
+    const auto inside = size <= Batch(cutoff);
+    rows += xsimd::select(inside, one, zero);
+    squares += xsimd::select(inside, size * size, zero);
+  }
+  return {xsimd::reduce_add(rows), xsimd::reduce_add(squares)};
+}
+
+TwoSums bisquare(const double* sizes, std::int64_t count, double cutoff) {
+  const Batch zero(0.0), one(1.0), inverse(1 / cutoff);
+  Batch loss = zero, slope = zero;
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    const Batch u = load(sizes + i) * inverse;
+    const Batch v = xsimd::select(u < one, u * u, xsimd::select(u >= one, one, zero));
+    const Batch rest = one - v;
+    loss += v * xsimd::fma(rest, rest, rest + one);
+    slope += v * rest * rest;
+  }
+  return {xsimd::reduce_add(loss), 3 * xsimd::reduce_add(slope)};
+}
+
+TwoSums bracket(const double* sizes, std::int64_t count, double low, double high, double* out) {
+  Batch below(0.0);
+  std::int64_t copied = 0;
+  // One word of flags for 64 rows, so that the loop over its bits is mispredicted but once.
+  for (std::int64_t first = 0; first < count; first += 64) {
+    std::uint64_t flags = 0;
+    for (int i = 0; i < 64 && first + i < count; i += kLanes) {
+      const Batch size = load(sizes + first + i);
+      below += xsimd::select(size < Batch(low), Batch(1.0), Batch(0.0));
+      flags |= ((size >= Batch(low)) & (size <= Batch(high))).mask() << i;
+    }
+    for (; flags; flags &= flags - 1) out[copied++] = sizes[first + __builtin_ctzll(flags)];
+  }
+  return {xsimd::reduce_add(below), static_cast<double>(copied)};
+}
+
+}  // namespace
+
+const LossKernels loss_kernels{add_target, weigh, within, bisquare, bracket};
+
+}  // namespace gramian::GRAMIAN_TARGET

@@ -1,0 +1,126 @@
+#include "gramian/robust/reweight.hpp"
+
+#include <deque>
+#include <numeric>
+
+namespace gramian::robust {
+namespace {
+
+// Leaps begin once steps are this short, in scales: by then the local minimum has been chosen.
+constexpr double kNear = 0.05;
+// Under a hard loss the step is a smooth function of the fit only if the rows are this many.
+constexpr std::int64_t kSmoothFrom = 10000;
+
+// How far the fitted values move from one plane to the other, as a weighted root mean square.
+double distance(const Plane& from, const Plane& to, const Moments& moments, const Frame& frame) {
+  double squares = 0;
+  for (int y = 0; y < frame.targets; ++y) {
+    WideArray step(moments.variables());
+    double level = to[y][0] - from[y][0];
+    for (int j = 0; j < frame.terms; ++j) {
+      step.set(j, Wide{to[y][1 + j] - from[y][1 + j]});
+      level += step[j].hi * (moments.mean[j] - frame.centre[j]).hi;
+    }
+    squares += moments.weight.hi * square(level) +
+               std::abs(dot(moments.cross.times(step).begin(), step.begin(), frame.terms).hi);
+  }
+  return std::sqrt(squares / static_cast<double>(moments.rows));
+}
+
+// Reweighting converges linearly. Anderson's (1965) acceleration leaps to the combination of the
+// last few results whose steps, combined likewise, come nearest to cancelling.
+class Accelerator {
+ public:
+  explicit Accelerator(const Frame& frame) : unit_(frame.unit) {}
+
+  void forget() { history_.clear(); }
+
+  // Records a step, and moves its end further if it can.
+  bool leap(const Plane& from, Plane& to) {
+    const int count = to.rows() * to.columns();
+    Step now{{to[0], to[0] + count}, std::vector<double>(count)};
+    for (int i = 0; i < count; ++i) now.move[i] = (to[0][i] - from[0][i]) * unit_[i % to.columns()];
+    Step best = now;
+    std::vector<Step> basis;
+    for (Step change : history_) {
+      change.add(-1, now);
+      const double before = change.dot(change);
+      for (const Step& other : basis) change.remove(other);
+      if (!(change.dot(change) > 1e-8 * before)) continue;
+      best.remove(change);
+      basis.push_back(std::move(change));
+    }
+    history_.push_front(std::move(now));
+    if (history_.size() > kDepth) history_.pop_back();
+    std::ranges::copy(best.end, to[0]);
+    return !basis.empty();
+  }
+
+ private:
+  static constexpr std::size_t kDepth = 3;
+
+  struct Step {
+    std::vector<double> end, move;
+
+    double dot(const Step& other) const {
+      return std::inner_product(move.begin(), move.end(), other.move.begin(), 0.0);
+    }
+    void add(double factor, const Step& other) {
+      for (std::size_t i = 0; i < end.size(); ++i) {
+        end[i] += factor * other.end[i];
+        move[i] += factor * other.move[i];
+      }
+    }
+    void remove(const Step& other) { add(-dot(other) / other.dot(other), other); }
+  };
+
+  const std::vector<double>& unit_;
+  std::deque<Step> history_;
+};
+
+}  // namespace
+
+Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop) {
+  using Kind = Criterion::Kind;
+  const Frame& frame = rows.frame;
+  const auto judge = [&](const Plane& plane) {
+    rows.measure(plane);
+    return criterion.judge(rows.sizes, frame.floor(plane));
+  };
+  const bool trims = criterion.kind == Kind::trimmed || criterion.kind == Kind::median;
+  Estimate now;
+  now.verdict = judge(start);
+  now.plane = std::move(start);
+  Accelerator accelerator(frame);
+  int setbacks = 0;
+  for (double last_move = kInfinity; now.verdict.scale < kInfinity;) {
+    const bool hard = now.verdict.loss.shape == Loss::Shape::hard;
+    now.converged = !rows.weigh(now.verdict.loss, hard && now.steps > 0);
+    if (now.converged || !(now.solution = rows.solve())) break;
+    Plane next = frame.plane_of(*now.solution);
+    const double move = distance(now.plane, next, *now.solution->moments, frame);
+    const bool stalled = move >= last_move && move <= frame.noise(next);
+    now.converged = stalled || move <= stop.tolerance * now.verdict.scale;
+    if (++now.steps > stop.steps || now.converged) break;
+
+    const bool smooth = !hard || (trims && rows.sizes.count >= kSmoothFrom);
+    const bool near = move < kNear * now.verdict.scale;
+    setbacks += near && move > last_move;
+    if (!near || move > last_move) accelerator.forget();
+    last_move = move;
+    Plane further = next;
+    const bool leapt = smooth && near && setbacks < 8 && accelerator.leap(now.plane, further);
+    Verdict verdict = judge(further);
+    if (leapt && verdict.objective > now.verdict.objective) {
+      accelerator.forget();
+      verdict = judge(further = next);
+    }
+    now.converged = trims && verdict.objective > now.verdict.objective;
+    if (now.converged) break;
+    now.plane = std::move(further);
+    now.verdict = verdict;
+  }
+  return now;
+}
+
+}  // namespace gramian::robust

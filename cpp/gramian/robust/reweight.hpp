@@ -1,0 +1,27 @@
+// The reweighting loop: residuals, weights, least squares, and again.
+//
+// Under a hard loss a step is the concentration step of Rousseeuw and Van Driessen (2006), or the
+// local optimisation of RANSAC (Chum, Matas and Kittler, 2003).
+#pragma once
+
+#include "gramian/robust/criterion.hpp"
+#include "gramian/robust/rows.hpp"
+
+namespace gramian::robust {
+
+struct Stop {
+  int steps;
+  double tolerance = 0;  // For the root mean square move of the fitted values, in scales.
+};
+
+struct Estimate {
+  Plane plane;
+  Verdict verdict;                   // On `plane`.
+  std::optional<Solution> solution;  // Under the weights that the rows were left with.
+  int steps = 0;
+  bool converged = false;
+};
+
+Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop);
+
+}  // namespace gramian::robust

@@ -1,0 +1,138 @@
+#include "gramian/robust/rows.hpp"
+
+#include "gramian/input/scan.hpp"
+#include "gramian/moments/accumulate.hpp"
+
+namespace gramian::robust {
+namespace {
+
+// In cutoffs: how far a residual may be under Huber's loss before it is drawn in.
+constexpr double kFar = 1e6;
+
+Column column_of(const double* values, std::int64_t rows) {
+  const Strided from{reinterpret_cast<const std::byte*>(values), sizeof(double)};
+  return {Type::f64, false, {1}, {{0, rows, from, {}}}};
+}
+
+void fit_tile(const Tile& tile, const Plane& plane, int target, double* fitted) {
+  combine_kernels().combine(tile, 0, plane.columns(), plane[target], 1, nullptr, fitted);
+}
+
+}  // namespace
+
+Census::Census(const Data& data, int threads) {
+  if (data.weights || data.drop_missing) prior.resize(round_up(data.rows, kMaxLanes));
+  const WideArray zeros(data.variables());
+  const auto count = [&](TileReader& reader, std::int64_t begin, std::int64_t end) {
+    Tally tally;
+    for (std::int64_t first = begin; first < end; first += reader.capacity()) {
+      const Tile& tile = reader.load_unweighted(first, reader.rows_from(first, end));
+      tally += tile.tally;
+      if (prior.empty()) continue;
+      std::transform(tile.column(0), tile.column(0) + tile.rows, &prior[first], square);
+    }
+    return tally;
+  };
+  Scan(data, zeros.begin(), 0, threads).reduce(count, [&](const Tally& tally) {
+    rows += tally.rows;
+    dropped += tally.dropped;
+  });
+  if (!data.weights && dropped == 0) prior = std::vector<double>();
+}
+
+Rows::Rows(const Data& data, const Census& census, const Frame& frame, Workspace space, int threads,
+           const Block* block)
+    : frame(frame),
+      sizes{space.sizes, census.rows, threads},
+      data_(data),
+      census_(census),
+      block_(block),
+      weights_(space.weights),
+      weighted_(data) {
+  weighted_.weights = column_of(weights_.data(), data.rows);
+}
+
+// The fitted value is summed before the target meets it. Else two huge coefficients that cancel
+// would swallow the target, and pass for an exact fit.
+void Rows::measure(const Plane& plane) {
+  measured_ = plane;
+  const auto visit = [&](const Tile& tile, std::int64_t first) {
+    alignas(64) double fitted[TileReader::kMaxRows];
+    for (int y = 0; y < frame.targets; ++y) {
+      fit_tile(tile, plane, y, fitted);
+      loss_kernels().add_target(tile, 1 + frame.terms + y, fitted, frame.rounding, y == 0,
+                                &sizes.values[first]);
+    }
+  };
+  if (!block_) {
+    const double cost = frame.targets * (0.5 + frame.terms / 40.0);
+    return Scan(data_, frame.centre.begin(), cost, sizes.threads).for_each_tile(visit);
+  }
+  checkpoint(std::int64_t{block_->rows} * block_->columns);
+  for (int first = 0; first < block_->rows; first += TileReader::kMaxRows) {
+    visit(block_->part(first, TileReader::kMaxRows), first);
+  }
+}
+
+TwoSums Rows::write_weights(Loss loss, const double* prior, bool compare) {
+  TwoSums total;
+  sizes.reduce(
+      [&](std::int64_t begin, std::int64_t length) {
+        return loss_kernels().weigh(&sizes.values[begin], prior ? prior + begin : nullptr, length,
+                                    loss, compare, &weights_[begin]);
+      },
+      [&](TwoSums part) {
+        total = {total.first + part.first, std::max(total.second, part.second)};
+      });
+  return total;
+}
+
+bool Rows::weigh(Loss loss, bool compare) {
+  const double* prior = census_.prior.empty() ? nullptr : census_.prior.data();
+  const auto [changed, largest] = write_weights(loss, prior, compare);
+  drawn_in_.clear();
+  if (largest > kFar * loss.cutoff) draw_in_far_targets(loss.cutoff);
+  return !compare || changed > 0;
+}
+
+void Rows::publish(Loss loss) {
+  if (!census_.prior.empty() || !drawn_in_.empty()) write_weights(loss, nullptr, false);
+}
+
+// Under Huber's loss a far target pulls as hard at any distance, but its weighted square grows
+// until it drowns the other rows'. Moved to kFar cutoffs from the fit, it gives the same equations.
+void Rows::draw_in_far_targets(double cutoff) {
+  drawn_in_.resize(data_.rows);
+  const Scan scan(data_, frame.centre.begin(), 3, sizes.threads);
+  scan.for_each_tile([&](const Tile& tile, std::int64_t first) {
+    alignas(64) double fitted[TileReader::kMaxRows];
+    fit_tile(tile, measured_, 0, fitted);
+    for (int i = 0; i < tile.rows; ++i) {
+      const double root = tile.column(0)[i];
+      double y = tile.column(1 + frame.terms)[i];
+      if (sizes.values[first + i] > kFar * cutoff && std::abs(y) > 2 * std::abs(fitted[i])) {
+        y = fitted[i] + std::copysign(kFar * cutoff, y);
+        weights_[first + i] = square(root) / kFar;
+      }
+      drawn_in_[first + i] = root > 0 ? y / root : 0;
+    }
+  });
+}
+
+std::optional<Solution> Rows::solve() const {
+  auto moments = std::make_shared<Moments>();
+  if (drawn_in_.empty()) {
+    *moments = accumulate(weighted_, sizes.threads);
+  } else {
+    Data data = weighted_;
+    data.y = {column_of(drawn_in_.data(), data.rows)};
+    *moments = accumulate(data, sizes.threads);
+    moments->mean.set(frame.terms, moments->mean[frame.terms] + frame.centre[frame.terms]);
+  }
+  if (moments->rows == 0) return {};
+  moments->dropped = census_.dropped;
+  return Solution(std::move(moments), {.intercept = frame.intercept, .threads = sizes.threads},
+                  frame.basis);
+}
+
+}  // namespace gramian::robust

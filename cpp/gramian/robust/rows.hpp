@@ -1,0 +1,58 @@
+// The passes that a robust fit makes over its rows, be they the caller's or a subsample of them.
+#pragma once
+
+#include "gramian/robust/excerpt.hpp"
+#include "gramian/robust/frame.hpp"
+#include "gramian/robust/sizes.hpp"
+
+namespace gramian::robust {
+
+// Which rows take part. Taking it also finds every fault in the data, and throws BadValue.
+struct Census {
+  Census(const Data& data, int threads);
+
+  std::int64_t rows = 0;     // Complete, and of positive weight.
+  std::int64_t dropped = 0;  // For a missing value.
+  // Each row's own weight, 0 if it is absent. Empty if all are 1.
+  std::vector<double> prior;
+};
+
+// Room for a vector of sizes and one of weights, each padded to a multiple of kMaxLanes rows.
+struct Workspace {
+  std::span<double> sizes, weights;
+};
+
+// The weights go through a vector, not straight from a tile's residuals into its sums: only so can
+// the sums be shifted by a row that has weight. One outlier of 1e100 as the shift wipes out a tile.
+class Rows {
+ public:
+  // All must outlive this. `block`, if not null, holds the data already loaded.
+  Rows(const Data& data, const Census& census, const Frame& frame, Workspace space, int threads,
+       const Block* block = nullptr);
+
+  const Frame& frame;
+  const Sizes sizes;
+
+  // Sets `sizes` to those of the plane's residuals.
+  void measure(const Plane& plane);
+  // Sets the weights from `sizes`. With `compare`, false if they are as they were.
+  bool weigh(Loss loss, bool compare = false);
+  // The least-squares fit under those weights; empty if all are 0.
+  std::optional<Solution> solve() const;
+  // Leaves the loss's own weights in the workspace, without the rows' prior ones.
+  void publish(Loss loss);
+
+ private:
+  TwoSums write_weights(Loss loss, const double* prior, bool compare);
+  void draw_in_far_targets(double cutoff);
+
+  const Data& data_;
+  const Census& census_;
+  const Block* block_;
+  std::span<double> weights_;
+  Data weighted_;
+  Plane measured_;
+  std::vector<double> drawn_in_;  // If not empty, stands for the target less its centre.
+};
+
+}  // namespace gramian::robust

@@ -1,0 +1,51 @@
+// The sampling loop: draw planes through random rows, screen them, and refine the best.
+#pragma once
+
+#include "gramian/robust/elemental.hpp"
+#include "gramian/robust/probe.hpp"
+#include "gramian/robust/reweight.hpp"
+#include "gramian/robust/subsample.hpp"
+
+namespace gramian::robust {
+
+// Least squares on the rows of a subsample that are not absurdly far from its centre.
+Plane plain_start(Subsample& sample);
+
+class Search {
+ public:
+  // How many candidates are drawn at least, are given two steps, are followed to the end, and
+  // serve to shake the best out of a local minimum.
+  struct Effort {
+    int trials, shortlist, finalists, shakes;
+  };
+
+  Search(Subsample& sample, Random& random);
+
+  int rank() const { return rank_; }
+  // The best plane found. Under the consensus criterion the number of trials adapts to the share
+  // of inliers seen so far, and too small a share for the trials allowed is an error.
+  Estimate run(const Criterion& criterion, Effort effort);
+
+ private:
+  struct Candidate {
+    double score;
+    Plane plane;
+  };
+
+  std::vector<Candidate> screen(const Criterion& criterion, Effort effort);
+  void shake(Estimate& best, const Criterion& criterion, std::span<const Candidate> others);
+  void check_consensus(const Plane& plane, double cutoff);
+  // The trials after which a draw of inliers alone has been missed with probability `risk`.
+  double trials_for(double share, double risk) const;
+  double share_within(const Plane& plane, double cutoff);
+
+  Subsample& sample_;
+  Random& random_;
+  Elemental elemental_;
+  int rank_ = 0;
+  std::vector<Probe> probes_;
+  int trials_ = 0;  // Those of the last run.
+  std::vector<Plane> starts_;
+};
+
+}  // namespace gramian::robust

@@ -1,0 +1,120 @@
+#include "gramian/robust/sizes.hpp"
+
+#include <algorithm>
+
+#include "gramian/input/element.hpp"
+#include "gramian/robust/random.hpp"
+
+namespace gramian::robust {
+namespace {
+
+// Moves the values that pass the test to the front, with no branch on it. Returns their number.
+template <class Test>
+std::int64_t partition(std::span<double> values, Test passes) {
+  std::int64_t front = 0;
+  for (double& slot : values) {
+    const double value = slot;
+    slot = values[front];
+    values[front] = value;
+    front += passes(value);
+  }
+  return front;
+}
+
+// Two values that enclose the given fraction's quantile, unless a random sample of n^(2/3) is off
+// by more than `reach` standard deviations (Floyd and Rivest, 1975).
+std::pair<double, double> enclose(std::span<const double> values, double fraction, double reach) {
+  Random random(0);
+  std::vector<double> sample;
+  for (auto left = static_cast<int>(square(std::cbrt(values.size())) / 2); left > 0; --left) {
+    const double value = values[random.below(std::ssize(values))];
+    if (!std::isnan(value)) sample.push_back(value);
+  }
+  const auto count = static_cast<double>(sample.size()), margin = reach * std::sqrt(count) / 2 + 1;
+  const double low = fraction * count - margin, high = fraction * count + margin;
+  return {low < 0 ? 0 : select(sample, static_cast<std::int64_t>(low)),
+          high >= count ? kInfinity : select(sample, static_cast<std::int64_t>(high))};
+}
+
+}  // namespace
+
+// Quickselect. std::nth_element, which mispredicts every other comparison, is left the last few
+// values, or all that remain after too many bad pivots.
+double select(std::span<double> values, std::int64_t index) {
+  for (int round = 0; round < 48 && values.size() > 8; ++round) {
+    checkpoint(4 * std::ssize(values));
+    const double a = values.front(), b = values[values.size() / 2], c = values.back();
+    const double pivot = std::max(std::min(a, b), std::min(std::max(a, b), c));
+    std::int64_t front = partition(values, [pivot](double value) { return value < pivot; });
+    if (front == 0) {
+      front = partition(values, [pivot](double value) { return value == pivot; });
+      if (index < front) return pivot;
+    }
+    values = index < front ? values.first(front) : values.subspan(front);
+    if (index >= front) index -= front;
+  }
+  std::nth_element(values.begin(), values.begin() + index, values.end());
+  return values[index];
+}
+
+std::pair<double, double> Sizes::neighbours(std::int64_t lower, std::int64_t upper) const {
+  constexpr std::int64_t kBlock = 4096;
+  for (double reach = 3.5;; reach *= 4) {
+    const auto ends = std::ssize(values) <= kBlock
+                          ? std::pair(0.0, kInfinity)
+                          : enclose(values, static_cast<double>(lower) / count, reach);
+    struct Part {
+      std::int64_t below = 0;
+      std::vector<double> between;
+    } all;
+    reduce(
+        [&](std::int64_t begin, std::int64_t length) {
+          Part part;
+          double block[kBlock];
+          for (std::int64_t i = 0; i < length; i += kBlock) {
+            const auto [below, copied] = loss_kernels().bracket(
+                &values[begin + i], std::min(kBlock, length - i), ends.first, ends.second, block);
+            part.below += static_cast<std::int64_t>(below);
+            part.between.insert(part.between.end(), block, block + static_cast<int>(copied));
+          }
+          return part;
+        },
+        [&](Part&& part) {
+          all.below += part.below;
+          all.between.insert(all.between.end(), part.between.begin(), part.between.end());
+        });
+    if (lower <= all.below || upper > all.below + std::ssize(all.between)) continue;
+    const auto at = all.between.begin() + (lower - 1 - all.below);
+    const double first = select(all.between, at - all.between.begin());
+    return {first, upper == lower ? first : *std::min_element(at + 1, all.between.end())};
+  }
+}
+
+double Sizes::median() const {
+  const auto [lower, upper] = neighbours((count + 1) / 2, count / 2 + 1);
+  return lower / 2 + upper / 2;
+}
+
+TwoSums Sizes::sum(TwoSums (*kernel)(const double*, std::int64_t, double), double cutoff) const {
+  TwoSums total;
+  reduce([&](std::int64_t begin, std::int64_t n) { return kernel(&values[begin], n, cutoff); },
+         [&](TwoSums part) { total = {total.first + part.first, total.second + part.second}; });
+  return total;
+}
+
+TwoSums Sizes::within(double cutoff) const { return sum(loss_kernels().within, cutoff); }
+
+// The sum is concave and rising in 1 / cutoff^2, so Newton's method in that variable closes in
+// from one side after its first step.
+double Sizes::bisquare_cutoff(double total, double cutoff) const {
+  for (int step = 0; step < 200; ++step) {
+    const auto [loss, slope] = sum(loss_kernels().bisquare, cutoff);
+    if (loss == total) break;
+    const double factor = std::clamp(1 + (total - loss) / slope, 0.1, 1e6);
+    cutoff /= std::sqrt(factor);
+    if (std::abs(factor - 1) < 1e-6) break;  // The error that is left is about its square.
+  }
+  return cutoff;
+}
+
+}  // namespace gramian::robust
