@@ -49,16 +49,20 @@ void bind_predictor(py::module_& module) {
 }
 
 Solution solve(std::shared_ptr<Moments> moments, bool intercept, double ridge, bool frequency,
-               std::optional<PowerBasis> basis) {
+               std::optional<PowerBasis> basis, std::optional<double> nobs) {
   if (basis && basis->degree != moments->terms) throw py::value_error("wrong degree");
-  return unlocked(
-      [&] { return Solution(std::move(moments), {intercept, ridge, frequency}, basis); });
+  return unlocked([&] {
+    return Solution(std::move(moments),
+                    {.intercept = intercept, .ridge = ridge, .frequency = frequency, .nobs = nobs},
+                    basis);
+  });
 }
 
 void bind_solution(py::module_& module) {
   using S = const Solution&;
   py::class_<Solution>(module, "Solution")
-      .def(py::init(&solve))
+      .def(py::init(&solve), "moments"_a, "intercept"_a, "ridge"_a, "frequency"_a, "basis"_a,
+           "nobs"_a = py::none())
       .def_property_readonly("moments",
                              [](S s) { return std::const_pointer_cast<Moments>(s.moments); })
       .def_property_readonly("intercept", [](S s) { return s.options.intercept; })
@@ -92,9 +96,10 @@ void bind_solution(py::module_& module) {
       .def(py::pickle(
           [](S s) {
             return std::tuple(std::const_pointer_cast<Moments>(s.moments), s.options.intercept,
-                              s.options.ridge, s.options.frequency, s.basis);
+                              s.options.ridge, s.options.frequency, s.basis, s.options.nobs);
           },
-          [](std::tuple<std::shared_ptr<Moments>, bool, double, bool, std::optional<PowerBasis>>
+          [](std::tuple<std::shared_ptr<Moments>, bool, double, bool, std::optional<PowerBasis>,
+                        std::optional<double>>
                  state) { return std::apply(solve, state); }));
   // Data, Moments and Solution in one call: for a small fit, each call costs as much as its work.
   module.def("fit", [](py::handle x, py::handle y, py::handle weights, bool drop_missing,

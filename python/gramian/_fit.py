@@ -153,11 +153,19 @@ class Fit(Statistics):
 
 
 def solve(
-    moments: _core.Moments, schema: Schema, intercept: bool, ridge: float, frequency: bool
+    moments: _core.Moments,
+    schema: Schema,
+    intercept: bool,
+    ridge: float,
+    frequency: bool,
+    nobs: float | None = None,
 ) -> Fit:
-    """The fit of moments that were summed from data of this schema."""
+    """The fit of moments that were summed from data of this schema.
+
+    `nobs` replaces their count of rows.
+    """
     try:
-        solution = _core.Solution(moments, intercept, ridge, frequency, schema.basis)
+        solution = _core.Solution(moments, intercept, ridge, frequency, schema.basis, nobs)
     except _core.BadValue as fault:
         raise schema.explain(fault) from None
     return present(solution, schema)

@@ -47,6 +47,7 @@ void Column::read_exactly(const Segment& segment, double* hi, double* lo) const 
   if (native) return;
   fill([&](const std::byte* at, std::int64_t i) {
     if (type == Type::bit) return Wide{static_cast<double>(from.bit(i))};
+    if (type == Type::wide) return Wide{read<double>(at), read<double>(at + sizeof(double))};
     if (type == Type::f16) return Wide{from_half(read<std::uint16_t>(at, swapped))};
     return from_long_double(read<long double>(at, swapped));
   });

@@ -11,7 +11,8 @@
 
 namespace gramian {
 
-// `time` is an int64 whose least value means "missing"; `bit` is one bit of a bitmap.
+// `time` is an int64 whose least value means "missing"; `bit` is one bit of a bitmap;
+// `wide` is a Wide.
 enum class Type : std::uint8_t {
   f64,
   f32,
@@ -26,6 +27,7 @@ enum class Type : std::uint8_t {
   time,
   f16,
   long_double,
+  wide,
   bit
 };
 

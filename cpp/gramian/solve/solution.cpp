@@ -108,6 +108,7 @@ void Solution::estimate() {
 }
 
 double Solution::nobs() const {
+  if (options.nobs) return *options.nobs;
   return options.frequency ? moments->weight.hi : static_cast<double>(moments->rows);
 }
 

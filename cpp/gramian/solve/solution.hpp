@@ -15,6 +15,7 @@ struct SolveOptions {
   double ridge = 0;
   bool frequency = false;  // Weights count rows, where they would otherwise be precisions.
   int threads = 1;         // The most to use, or 0 for the default. Only wide systems use several.
+  std::optional<double> nobs{};  // Replaces the count of rows, where old ones count for less.
 };
 
 // Immutable. Parameters are the intercept, if there is one, and then a coefficient for each term.
