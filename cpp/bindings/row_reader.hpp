@@ -1,0 +1,39 @@
+// Reads one row of Python numbers in tens of nanoseconds, without running any Python code.
+#pragma once
+
+#include "bindings/common.hpp"
+#include "gramian/streams/row_buffer.hpp"
+
+namespace gramian::bindings {
+
+class RowReader {
+ public:
+  RowReader() = default;  // Reads nothing.
+  // `labels` are the Labels of X and y.
+  RowReader(py::handle x_labels, py::handle y_labels);
+
+  // Valid until the next call. Nothing for any input but the common kinds with the right length:
+  // Python then reads it, or says what is wrong. `weight` may be null.
+  std::optional<RowBuffer::Row> read(PyObject* x, PyObject* y, PyObject* weight);
+
+ private:
+  struct Part {
+    int first = 0, width = 0;
+    std::vector<py::object> names;  // Empty unless they tell the columns apart.
+  };
+
+  bool read_part(PyObject* source, const Part& part);
+  bool read_array(PyObject* source, const Part& part);
+  bool read_number(PyObject* source, int slot);
+  template <class T>
+  void store(T value, int slot);
+
+  bool numbers_only_ = false;
+  Part x_, y_;
+  // A slot for each variable, and one for the weight.
+  std::vector<double> values_, lows_, rounding_;
+  bool any_lows_ = false;
+  py::object ndarray_, float32_, integer_;  // NumPy's types.
+};
+
+}  // namespace gramian::bindings

@@ -1,0 +1,57 @@
+"""Writes a file so that it is at every moment either the old one or the whole new one."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that replaces `path` when the block ends, and vanishes if the block raises.
+
+    As with `open`, a link is followed, the permissions are kept, and a read-only file is refused.
+    """
+    path = os.fspath(path)
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:
+        mode = None
+    if mode is not None and not stat.S_ISREG(mode):  # A pipe or a device must not be replaced.
+        with open(path, "wb") as file:
+            yield file
+        return
+    if mode is not None and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    draft = os.path.join(folder, f".gramian-{os.urandom(8).hex()}.tmp")
+    permissions = 0o666 if mode is None else stat.S_IMODE(mode)
+    try:
+        with open(draft, "xb", opener=lambda name, how: os.open(name, how, permissions)) as file:
+            yield file
+            file.flush()
+            if mode is not None:
+                os.chmod(draft, permissions)  # The umask may have taken some away.
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        if isinstance(error, OSError) and error.filename == draft:
+            raise OSError(error.errno, error.strerror, path) from None
+        raise
+    _sync_folder(folder)
+
+
+def _sync_folder(folder: str) -> None:
+    """Make a rename outlast a power cut, on the file systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

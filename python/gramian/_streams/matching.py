@@ -1,0 +1,135 @@
+"""Matches rows, chunks, other accumulators and chosen columns to a stream's columns."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gramian._errors import listing
+from gramian._input import Labels, Schema
+from gramian._input.arrays import _is_missing
+from gramian._input.series import is_instance
+
+_NOT_A_TIME = {"datetime": np.datetime64("NaT", "s"), "duration": np.timedelta64("NaT", "s")}
+
+
+def row_as_chunk(row: Any, role: str, expected: Labels | None) -> Any:
+    """One row, in a form that `update` takes."""
+    if is_instance(row, "pandas", "Series"):
+        if not row.index.is_unique:
+            raise ValueError(f"the values of {role} cannot be matched by name: some share one")
+        unlabelled = is_instance(row.index, "pandas", "RangeIndex") and row.index.step == 1
+        row = row.to_numpy() if unlabelled else dict(zip(row.index, row.array, strict=True))
+    if isinstance(row, Mapping):
+        names = expected.names if expected and expected.names and expected.kinds else ()
+        kinds = {name: expected.kind(j) for j, name in enumerate(names) if expected}
+        return {key: _cells([value], [kinds.get(str(key))]) for key, value in row.items()}
+    if isinstance(row, np.ndarray) and row.dtype.kind == "O":
+        row = row.tolist()
+    wanted = expected.kinds if expected and expected.kinds else ()
+    if isinstance(row, list | tuple):
+        if any(np.ndim(value) for value in row):
+            raise _not_one_row(role)
+        return _cells(row, wanted)[None]
+    if isinstance(row, np.void):
+        return np.array([row])
+    if np.ndim(row) == 0 and not isinstance(row, np.ndarray):
+        return _cells([row], wanted)
+    if np.ndim(row) < 2:
+        return np.asanyarray(row)[None]
+    if len(row) != 1:
+        raise _not_one_row(role)
+    return row
+
+
+def _not_one_row(role: str) -> ValueError:
+    return ValueError(f"add takes one row, but {role} has two dimensions: use update for a chunk")
+
+
+def _cells(values: list[Any] | tuple[Any, ...], kinds: Iterable[str | None]) -> Any:
+    """As objects, the values keep their own types. A missing one gets its column's."""
+    cells = np.fromiter(values, object, len(values))
+    for j, (value, kind) in enumerate(zip(values, kinds, strict=False)):
+        if kind in _NOT_A_TIME and (_is_missing(value)):
+            cells[j] = _NOT_A_TIME[kind]
+    return cells
+
+
+def refuse_extra_columns(source: Any, role: str, expected: Labels) -> None:
+    """A model picks its columns from a wider table, but a stream would lose the others' values."""
+    if isinstance(source, np.ndarray):
+        names = source.dtype.names
+    elif isinstance(source, Mapping):
+        names = tuple(source)
+    else:
+        names = getattr(source, "column_names" if _is_arrow(source) else "columns", None)
+    if names is not None and len(names) > expected.width:
+        known = set(expected.shown(role))
+        raise ValueError(
+            f"{role} has columns that the accumulator lacks: "
+            f"{listing(name for name in names if str(name) not in known)}"
+        )
+
+
+def _is_arrow(source: Any) -> bool:
+    return is_instance(source, "pyarrow", "Table", "RecordBatch")
+
+
+def with_names(schema: Schema, x: Labels, y: Labels) -> Schema:
+    """The schema, with the names that it lacked: the first names given are the ones to match."""
+    if x.names and not schema.x.names:
+        schema = replace(schema, x=replace(schema.x, names=x.names))
+    if y.names and not schema.y.names:
+        schema = replace(schema, y=replace(schema.y, names=y.names))
+    return schema
+
+
+def order_of(theirs: Labels, mine: Labels, role: str) -> list[int]:
+    """Where each of my columns is among theirs. Only those of X may be in another order."""
+    order = list(range(theirs.width))
+    agree = theirs.width == mine.width
+    if agree and mine.names and theirs.names and mine.names != theirs.names:
+        found = {name: j for j, name in enumerate(theirs.names)}
+        agree = role == "X" and len(found) == mine.width and found.keys() == set(mine.names)
+        order = [found.get(name, 0) for name in mine.names]
+    if not agree:
+        raise ValueError(
+            f"cannot merge accumulators of different columns: {role} has {mine.width} in one "
+            f"({listing(mine.shown(role))}) and {theirs.width} in the other "
+            f"({listing(theirs.shown(role))})"
+        )
+    for j, k in enumerate(order):
+        if mine.kind(j) != theirs.kind(k):
+            raise TypeError(
+                f"cannot merge: column {mine.shown(role)[j]!r} of {role} holds {mine.kind(j)}s "
+                f"in one accumulator and {theirs.kind(k)}s in the other"
+            )
+    return order
+
+
+def choose(labels: Labels, columns: Any) -> tuple[list[int], Labels]:
+    """The positions and labels of the columns of X that are listed by name or position."""
+    names = labels.shown("X")
+    listed = [columns] if isinstance(columns, str) or not np.iterable(columns) else columns
+    kept = [_position(column, names) for column in listed]
+    if len(set(kept)) < len(kept):
+        raise ValueError(f"columns lists a column twice: {listing(names[j] for j in kept)}")
+    kinds = tuple(labels.kind(j) for j in kept)
+    chosen = tuple(names[j] for j in kept)
+    return kept, Labels(len(kept), False, chosen, None if set(kinds) <= {"number"} else kinds)
+
+
+def _position(column: Any, names: tuple[str, ...]) -> int:
+    if isinstance(column, str):
+        if names.count(column) != 1:
+            problem = "several columns are" if column in names else "no column is"
+            raise ValueError(f"{problem} named {column!r}: X has {listing(names)}")
+        return names.index(column)
+    if isinstance(column, bool | np.bool_) or not hasattr(column, "__index__"):
+        raise TypeError(f"columns must list names or positions, not {column!r}")
+    position = operator.index(column)
+    if not -len(names) <= position < len(names):
+        raise ValueError(f"there is no column {position}: X has {len(names)}")
+    return position % len(names)
