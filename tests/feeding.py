@@ -27,7 +27,7 @@ def whole(X, y, weights, **options):
 
 
 def ragged(X, y, weights, **options):
-    return in_chunks(X, y, weights, [0, 1, 2, 700, 37, 255, 0, 256, 3, 4000], **options)
+    return in_chunks(X, y, weights, [0, 1, 2, 700, 37, 127, 0, 128, 3, 4000], **options)
 
 
 def short_chunks(X, y, weights, **options):

@@ -6,7 +6,7 @@ namespace {
 // 2^63 such rows still sum to less than Moments::kLargest.
 constexpr double kLargestValue = 1e100, kLargestWeight = 1e60;
 // From this many rows on, copying a narrow chunk costs more than summing it by itself.
-constexpr int kShortRows = 256;
+constexpr int kShortRows = 128;
 
 // With fewer rows than this the fast kernel's sums are too near singular to be kept.
 int rows_for_fast_kernel(int variables) { return 2 * variables; }
