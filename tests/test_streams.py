@@ -197,7 +197,7 @@ def test_empty_is_the_identity(rng):
     X, y = problem(rng, 100, 2)
     acc, empty = by_row(X, y, None), gm.Accumulator().update([], []).update(np.empty((0, 5)), [])
     before = bits(acc)
-    acc.update([], []).update(X[:0], y[:0])
+    acc.update([], []).update(X[:0], y[:0]).update(np.array([]), ())
     assert bits(acc) == bits(acc + empty) == bits(empty + acc) == bits(sum([acc])) == before
     assert empty.nobs == 0
 

@@ -106,7 +106,7 @@ class Accumulator(streams.Stream):
     def _read(self, schema: Schema | None, X: Any, y: Any, weights: Any) -> tuple[Schema, Sample]:
         if y is None:
             raise TypeError("y is needed as well as X")
-        if schema is None or (type(X) is list and not X):  # [] says nothing of its columns.
+        if schema is None or _is_shapeless(X):
             options = self._options
             schema, sample = Schema.read(X, y, weights, options["missing"], options["time_unit"])
             schema.check_width(sample.x.rows)
@@ -245,6 +245,13 @@ class Accumulator(streams.Stream):
             length = check_integer("length", header["length"], moments.rows)
             schema = Schema(x, y, self._options["time_unit"], self._drop)
             self._extend(streams.Summary(moments, length, header["count"]), None, schema)
+
+
+def _is_shapeless(X: Any) -> bool:
+    """Whether X is an empty sequence, which says nothing of its columns."""
+    if type(X) is np.ndarray:
+        return X.shape == (0,) and not X.dtype.names
+    return type(X) in (list, tuple) and not X
 
 
 def _check_halflife(halflife: Any) -> float | None:
