@@ -109,6 +109,38 @@ def test_times_keep_their_nanoseconds(feed):
     np.testing.assert_allclose(fit.coef, [2e9], rtol=1e-12)
 
 
+TICKS = np.array([-40_001, -7, 0, 3, 12_345, 99_999])
+MOMENTS = np.datetime64("1970-03-01", "us") + TICKS * 123_456_789_012
+UNITS = ["Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns", "ps", "5s"]
+ZONES = [datetime.UTC, datetime.timezone(datetime.timedelta(hours=2))]
+TIMES = [
+    *(list(TICKS.astype(f"{kind}8[{unit}]")) for kind in "mM" for unit in UNITS),
+    MOMENTS.tolist(),
+    (MOMENTS - MOMENTS[3]).tolist(),
+    *([time.replace(tzinfo=zone) for time in MOMENTS.tolist()] for zone in ZONES),
+    list(pd.to_datetime(TICKS, unit="ns")),
+]
+
+
+@pytest.mark.parametrize("times", TIMES, ids=lambda times: repr(times[-1]))
+@pytest.mark.parametrize("unit", ["second", "year"])
+def test_single_times_are_read_as_columns_of_them_are(times, unit):
+    y = [1, 4, 2, 8, 5, 7]
+    fit, batch = by_row(times, y, None, time_unit=unit).fit(), gm.fit(times, y, time_unit=unit)
+    np.testing.assert_allclose(fit.params, batch.params, rtol=1e-15)
+
+
+def test_one_time_is_constant_whichever_way_it_comes():
+    time = np.datetime64("2024-05-06T07:08:09.123456", "us")
+    acc = gm.Accumulator(time_unit="year").update(np.full(200, time), np.arange(200))
+    acc.add(time, 1)
+    acc.add(time.item(), 2)
+    with pytest.warns(gm.RankWarning):
+        assert acc.fit().coef == 0
+    with pytest.raises(TypeError, match="durations"):
+        acc.add(time - time, 1)
+
+
 def test_rows_of_python_times_beside_numbers():
     acc = gm.Accumulator(time_unit="day", missing="drop")
     for i in range(6):
@@ -162,7 +194,7 @@ def test_add_takes_its_arguments_like_any_method():
     assert acc.nobs == 10
     assert list(inspect.signature(acc.add).parameters) == ["x", "y", "weight"]
     for args, keywords in [((1,), {}), ((1, 2, 3, 4), {}), ((1, 2), {"weights": 1})]:
-        with pytest.raises(TypeError):
+        with pytest.raises(TypeError, match=r"Accumulator\.add\("):
             acc.add(*args, **keywords)
 
 

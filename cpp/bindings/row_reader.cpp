@@ -13,23 +13,34 @@ PyTypeObject* as_type(const py::object& type) {
 
 }  // namespace
 
-RowReader::RowReader(py::handle x_labels, py::handle y_labels) {
-  const auto part = [](py::handle labels, int first) {
-    Part found{first, labels.attr("width").cast<int>(), {}};
-    const py::object names = labels.attr("names");
-    if (!names.is_none() && py::len(py::set(names)) == py::len(names)) {
-      found.names = names.cast<std::vector<py::object>>();
-    }
-    return found;
-  };
-  numbers_only_ = x_labels.attr("kinds").is_none() && y_labels.attr("kinds").is_none();
-  x_ = part(x_labels, 0);
-  y_ = part(y_labels, x_.width);
-  values_ = lows_ = rounding_ = std::vector<double>(x_.width + y_.width + 1);
+RowReader::RowReader(py::handle schema, double time_unit) : time_unit_(time_unit) {
+  x_ = describe(schema.attr("x"));
+  y_ = describe(schema.attr("y"));
+  kinds_.push_back(Kind::number);
+  values_ = lows_ = rounding_ = std::vector<double>(kinds_.size());
   const py::module_ numpy = py::module_::import("numpy");
   ndarray_ = numpy.attr("ndarray");
   float32_ = numpy.attr("float32");
   integer_ = numpy.attr("int64");
+}
+
+// Gives the next slots to the columns of some Labels.
+RowReader::Part RowReader::describe(py::handle labels) {
+  Part part{static_cast<int>(kinds_.size()),
+            labels.attr("width").cast<int>(),
+            !labels.attr("kinds").is_none(),
+            {}};
+  const py::object names = labels.attr("names");
+  if (!names.is_none() && py::len(py::set(names)) == py::len(names)) {
+    part.names = names.cast<std::vector<py::object>>();
+  }
+  for (int j = 0; j < part.width; ++j) {
+    const auto kind = labels.attr("kind")(j).cast<std::string>();
+    kinds_.push_back(kind == "number"     ? Kind::number
+                     : kind == "datetime" ? Kind::datetime
+                                          : Kind::duration);
+  }
+  return part;
 }
 
 template <class T>
@@ -63,9 +74,24 @@ bool RowReader::read_number(PyObject* source, int slot) {
   return true;
 }
 
+bool RowReader::read_time(PyObject* source, int slot) {
+  const std::optional<Wide> nanoseconds = times_.nanoseconds(source, kinds_[slot]);
+  if (!nanoseconds) return false;
+  const Wide value = *nanoseconds / Wide{time_unit_};
+  values_[slot] = value.hi;
+  lows_[slot] = value.lo;
+  rounding_[slot] = kIntegerRounding;
+  any_lows_ = true;
+  return true;
+}
+
+bool RowReader::read_value(PyObject* source, int slot) {
+  return kinds_[slot] == Kind::number ? read_number(source, slot) : read_time(source, slot);
+}
+
 bool RowReader::read_array(PyObject* source, const Part& part) {
   const auto array = py::reinterpret_borrow<py::array>(source);
-  if (array.ndim() != 1 || array.shape()[0] != part.width) return false;
+  if (part.has_times || array.ndim() != 1 || array.shape()[0] != part.width) return false;
   const py::dtype dtype = array.dtype();
   if (dtype.byteorder() != '=' && dtype.byteorder() != '|') return false;
   const auto* data = static_cast<const std::byte*>(array.data());
@@ -89,7 +115,7 @@ bool RowReader::read_part(PyObject* source, const Part& part) {
     if (PySequence_Fast_GET_SIZE(source) != part.width) return false;
     PyObject** items = PySequence_Fast_ITEMS(source);
     for (int j = 0; j < part.width; ++j) {
-      if (!read_number(items[j], part.first + j)) return false;
+      if (!read_value(items[j], part.first + j)) return false;
     }
     return true;
   }
@@ -98,15 +124,14 @@ bool RowReader::read_part(PyObject* source, const Part& part) {
     if (part.names.empty() || PyDict_GET_SIZE(source) != part.width) return false;
     for (int j = 0; j < part.width; ++j) {
       PyObject* item = PyDict_GetItem(source, part.names[j].ptr());
-      if (!item || !read_number(item, part.first + j)) return false;
+      if (!item || !read_value(item, part.first + j)) return false;
     }
     return true;
   }
-  return part.width == 1 && read_number(source, part.first);
+  return part.width == 1 && read_value(source, part.first);
 }
 
 std::optional<RowBuffer::Row> RowReader::read(PyObject* x, PyObject* y, PyObject* weight) {
-  if (!numbers_only_) return {};
   if (std::exchange(any_lows_, false)) std::ranges::fill(lows_, 0.0);
   const int last = x_.width + y_.width;
   values_[last] = 1;

@@ -1,16 +1,15 @@
-// Reads one row of Python numbers in tens of nanoseconds, without running any Python code.
+// Reads one row of Python values in tens of nanoseconds, without running any Python code.
 #pragma once
 
-#include "bindings/common.hpp"
+#include "bindings/time_scalars.hpp"
 #include "gramian/streams/row_buffer.hpp"
 
 namespace gramian::bindings {
 
 class RowReader {
  public:
-  RowReader() = default;  // Reads nothing.
-  // `labels` are the Labels of X and y.
-  RowReader(py::handle x_labels, py::handle y_labels);
+  // `time_unit` is in nanoseconds.
+  RowReader(py::handle schema, double time_unit);
 
   // Valid until the next call. Nothing for any input but the common kinds with the right length:
   // Python then reads it, or says what is wrong. `weight` may be null.
@@ -19,18 +18,24 @@ class RowReader {
  private:
   struct Part {
     int first = 0, width = 0;
+    bool has_times = false;
     std::vector<py::object> names;  // Empty unless they tell the columns apart.
   };
 
+  Part describe(py::handle labels);
   bool read_part(PyObject* source, const Part& part);
   bool read_array(PyObject* source, const Part& part);
   bool read_number(PyObject* source, int slot);
+  bool read_time(PyObject* source, int slot);
+  bool read_value(PyObject* source, int slot);
   template <class T>
   void store(T value, int slot);
 
-  bool numbers_only_ = false;
+  double time_unit_;
+  TimeScalars times_;
   Part x_, y_;
   // A slot for each variable, and one for the weight.
+  std::vector<Kind> kinds_;
   std::vector<double> values_, lows_, rounding_;
   bool any_lows_ = false;
   py::object ndarray_, float32_, integer_;  // NumPy's types.

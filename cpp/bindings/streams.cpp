@@ -14,8 +14,9 @@ using Shared = std::shared_ptr<Summary>;  // Never changed once shared.
 
 class Stream {
  public:
-  Stream(std::optional<double> halflife, int threads)
-      : halflife_(halflife.value_or(kInfinity)), threads_(threads) {}
+  // `time_unit` is in nanoseconds.
+  Stream(std::optional<double> halflife, double time_unit, int threads)
+      : halflife_(halflife.value_or(kInfinity)), time_unit_(time_unit), threads_(threads) {}
 
   // What Python knows of the columns; None until the first rows are in.
   const py::object& schema() const { return schema_; }
@@ -23,7 +24,7 @@ class Stream {
   bool add(PyObject* x, PyObject* y, PyObject* weight) {
     if (!total_) return false;
     if (pending_.full()) settle();
-    const auto row = reader_.read(x, y, weight);
+    const auto row = reader_->read(x, y, weight);
     return row && pending_.append(*row);
   }
 
@@ -41,7 +42,7 @@ class Stream {
   bool extend(const Summary& newer, const py::object& expected, const py::object& schema) {
     std::optional<RowReader> reader;
     std::optional<RowBuffer> first_buffer;
-    if (!schema.is(expected)) reader.emplace(schema.attr("x"), schema.attr("y"));
+    if (!schema.is(expected)) reader.emplace(schema, time_unit_);
     if (expected.is_none()) {
       first_buffer.emplace(newer.moments.terms, newer.moments.targets,
                            schema.attr("drop").cast<bool>());
@@ -49,7 +50,7 @@ class Stream {
     while (expected.is(schema_)) {
       if (!try_to_settle(&newer)) continue;
       if (first_buffer) pending_ = std::move(*first_buffer);
-      if (reader) reader_ = std::move(*reader);
+      if (reader) reader_ = std::move(reader);
       schema_ = schema;
       return true;
     }
@@ -101,12 +102,12 @@ class Stream {
     return true;
   }
 
-  double halflife_;
+  double halflife_, time_unit_;
   int threads_;
   py::object schema_ = py::none();
   Shared total_;
   RowBuffer pending_;
-  RowReader reader_;
+  std::optional<RowReader> reader_;
 };
 
 // A plain C method, because pybind11's dispatch alone would take longer than all of this.
@@ -141,7 +142,7 @@ const Topic topic("streams", [](py::module_& module) {
       .def_readonly("length", &Summary::length)
       .def_readonly("count", &Summary::count);
   py::class_<Stream> stream(module, "Stream");
-  stream.def(py::init<std::optional<double>, int>())
+  stream.def(py::init<std::optional<double>, double, int>())
       .def_property_readonly("_schema", &Stream::schema)
       .def("_update", &Stream::update)
       .def("_extend", &Stream::extend)

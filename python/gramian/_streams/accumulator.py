@@ -64,7 +64,9 @@ class Accumulator(streams.Stream):
             "weight_kind": weight_kind,
             "time_unit": time_unit,
         }
-        super().__init__(self.halflife, check_threads(threads))
+        super().__init__(
+            self.halflife, TIME_UNITS[time_unit] / TIME_UNITS["nanosecond"], check_threads(threads)
+        )
 
     @property
     def halflife(self) -> float | None:
@@ -128,6 +130,8 @@ class Accumulator(streams.Stream):
             matching.row_as_chunk(y, "y", schema.y if schema else None),
             None if weight is None else matching.row_as_chunk(weight, "weight", None),
         )
+
+    _add_as_chunk.__qualname__ = "Accumulator.add"  # For the errors of a wrong call.
 
     # Merging
 
