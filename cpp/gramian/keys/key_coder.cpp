@@ -3,79 +3,48 @@
 #include <stdexcept>
 
 #include "gramian/input/chunks.hpp"
+#include "gramian/keys/ordinals.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
 
 constexpr int kBlock = 512;
-constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
 
-// An unsigned integer that sorts as the value does.
-template <class T>
-std::uint64_t ordinal(T value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    const auto bits = std::bit_cast<std::uint64_t>(value + 0.0);  // -0 becomes 0.
-    return bits & kSign ? ~bits : bits | kSign;
-  } else {
-    return static_cast<std::uint64_t>(value) ^ (std::is_signed_v<T> ? kSign : 0);
-  }
-}
-
-template <class T, class Visit>
-GRAMIAN_INLINE void visit_integers(const Segment& part, Visit& visit) {
-  const Strided from = part.values;
-  const std::int64_t begin = part.begin, count = part.end - begin;
-  for (std::int64_t i = 0; i < count; ++i) {
-    visit(begin + i, ordinal(read<T>(from.data + i * from.stride)));
-  }
-}
-
+// Calls visit(first_row, ordinals, count) for runs of present keys and miss(row) for the others,
+// in the order of the rows.
 template <class Visit, class Miss>
-void visit_any(const Column& column, const Segment& part, Visit& visit, Miss& miss) {
+void visit_segment(const Column& column, const Segment& part, Visit& visit, Miss& miss) {
+  const auto count = static_cast<int>(part.end - part.begin);
+  alignas(64) std::uint64_t ordinals[kBlock];
+  const bool native = column.native_size() > 0;
+  if (native &&
+      !ordinal_kernels().load(column.type, column.swapped, part.values, count, ordinals) &&
+      !part.mask.data) {
+    return visit(part.begin, ordinals, count);
+  }
   double hi[kBlock], lo[kBlock];
   column.read_exactly(part, hi, lo);
   apply_mask(part, hi);
-  const auto visit_all = [&](auto key) {
-    for (std::int64_t i = 0; i < part.end - part.begin; ++i) {
-      hi[i] == hi[i] ? visit(part.begin + i, key(i)) : miss(part.begin + i);
-    }
-  };
-  const bool native = visit_native(column.type, [&]<class T>(T) {
-    visit_all([&](std::int64_t i) {
-      return ordinal(read<T>(part.values.data + i * part.values.stride, column.swapped));
-    });
-  });
-  if (native) return;
-  visit_all([&](std::int64_t i) {
-    return column.type == Type::bit ? static_cast<std::uint64_t>(hi[i]) : ordinal(hi[i]);
-  });
+  for (int i = 0; i < count && !native; ++i) ordinals[i] = ordinal(hi[i]);
+  for (int begin = 0, end; begin < count; begin = end + 1) {
+    for (end = begin; end < count && !std::isnan(hi[end]);) ++end;
+    if (end > begin) visit(part.begin + begin, ordinals + begin, end - begin);
+    if (end < count) miss(part.begin + end);
+  }
 }
 
-// Calls visit(row, ordinal) or miss(row) for each row of [begin, end), in order.
 template <class Visit, class Miss>
-void for_each_key(const Column& column, std::int64_t begin, std::int64_t end, Visit visit,
+void for_each_run(const Column& column, std::int64_t begin, std::int64_t end, Visit visit,
                   Miss miss) {
   for (std::int64_t first = begin; first < end; first += kBlock) {
     checkpoint(100 * kBlock);
-    column.for_each_segment(first, std::min(end, first + kBlock), [&](const Segment& part) {
-      const bool plain =
-          !part.mask.data && !column.swapped && column.type >= Type::i8 && column.type <= Type::u64;
-      if (!plain) return visit_any(column, part, visit, miss);
-      visit_native(column.type, [&]<class T>(T) {
-        if constexpr (std::is_integral_v<T>) visit_integers<T>(part, visit);
-      });
-    });
+    column.for_each_segment(first, std::min(end, first + kBlock),
+                            [&](const Segment& part) { visit_segment(column, part, visit, miss); });
   }
 }
 
 void ignore(std::int64_t) {}
-
-void check_count(std::size_t keys) {
-  if (keys >= std::numeric_limits<std::int32_t>::max()) {
-    throw std::invalid_argument("there are more than 2 billion distinct keys");
-  }
-}
 
 }  // namespace
 
@@ -83,8 +52,9 @@ KeyCoder::KeyCoder(Column column, std::int64_t rows, int threads)
     : column_(std::move(column)), rows_(rows), first_missing_(rows) {
   const std::uint64_t greatest = survey(threads);
   if (greatest < least_) return;
-  if (greatest - least_ <
-      static_cast<std::uint64_t>(std::clamp<std::int64_t>(1 << 22, rows, 8 * rows))) {
+  const auto modest = std::min<std::uint64_t>(std::clamp<std::int64_t>(1 << 22, rows, 8 * rows),
+                                              std::numeric_limits<std::int32_t>::max() - 1);
+  if (greatest - least_ < modest) {
     span_ = greatest - least_ + 1;
     number_densely(threads);
   } else {
@@ -94,63 +64,60 @@ KeyCoder::KeyCoder(Column column, std::int64_t rows, int threads)
 
 // Finds the least key, the first missing one and whether they are sorted. Returns the greatest.
 std::uint64_t KeyCoder::survey(int threads) {
-  struct Found {
-    std::uint64_t least, greatest;
-    std::int64_t missing;
-    bool sorted;
-  };
-  const Found nothing{~std::uint64_t{0}, 0, rows_, true};
-  Found all = nothing;
-  const Chunks chunks(rows_, 0.5);
+  Extent all;
+  const Chunks chunks(rows_, 0.2);
   reduce_in_order(
       chunks.count(), chunks.threads(threads),
       [&](int, std::int64_t chunk) {
-        Found found = nothing;
-        for_each_key(
+        Extent extent;
+        std::int64_t missing = rows_;
+        for_each_run(
             column_, chunks.begin(chunk), chunks.end(chunk),
-            [&](std::int64_t, std::uint64_t key) {
-              found.sorted &= key >= found.greatest;
-              found.least = std::min(found.least, key);
-              found.greatest = std::max(found.greatest, key);
+            [&](std::int64_t, const std::uint64_t* ordinals, int count) {
+              ordinal_kernels().extend(extent, ordinals, count);
             },
-            [&](std::int64_t row) { found.missing = std::min(found.missing, row); });
-        return found;
+            [&](std::int64_t row) { missing = std::min(missing, row); });
+        return std::pair(extent, missing);
       },
-      [&](const Found& next) {
+      [&](const std::pair<Extent, std::int64_t>& found) {
+        const auto& [next, missing] = found;
         all = {std::min(all.least, next.least), std::max(all.greatest, next.greatest),
-               std::min(all.missing, next.missing),
                all.sorted && next.sorted && next.least >= all.greatest};
+        first_missing_ = std::min(first_missing_, missing);
       });
   least_ = all.least;
-  first_missing_ = all.missing;
-  sorted_ = all.sorted && all.missing == rows_;
+  sorted_ = all.sorted && first_missing_ == rows_;
   return all.greatest;
 }
 
 void KeyCoder::number_densely(int threads) {
-  // Counted from the end, so that the first row is the greatest and 0 is none.
-  const Zeros<std::int64_t> from_end(span_);
-  const Chunks chunks(rows_, 0.7);
-  parallel_for(chunks.count(), chunks.threads(threads), [&](int, std::int64_t chunk) {
-    const auto mark = [table = from_end.data(), least = least_, rows = rows_](std::int64_t row,
-                                                                              std::uint64_t key) {
-      std::int64_t* const entry = table + (key - least);
-      std::int64_t known = __atomic_load_n(entry, __ATOMIC_RELAXED);
-      while (known < rows - row &&
-             !__atomic_compare_exchange_n(entry, &known, rows - row, true, __ATOMIC_RELAXED,
-                                          __ATOMIC_RELAXED)) {
-      }
+  // Each thread has a table of first rows, counted from the end so that 0 is none. That takes no
+  // lock, and no branch for a random key to mispredict.
+  const Chunks chunks(rows_, 0.5);
+  const auto span = static_cast<std::int64_t>(span_);
+  const int workers = std::clamp<std::int64_t>(rows_ / (4 * span), 1, chunks.threads(threads));
+  std::vector<Zeros<std::int64_t>> tables;
+  for (int worker = 0; worker < workers; ++worker) tables.emplace_back(span_ + 1);
+  parallel_for(chunks.count(), workers, [&](int worker, std::int64_t chunk) {
+    std::int64_t* const table = tables[worker].data() + 1;
+    const auto mark = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
+      std::int32_t places[kBlock];
+      ordinal_kernels().offset(ordinals, count, least_, span_, places);
+      const std::int64_t from_end = rows_ - first;
+      for (int i = 0; i < count; ++i) table[places[i]] = std::max(table[places[i]], from_end - i);
     };
-    for_each_key(column_, chunks.begin(chunk), chunks.end(chunk), mark, ignore);
+    for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), mark, ignore);
   });
-  dense_ = Zeros<std::int32_t>(span_);
-  for (std::uint64_t k = 0; k < span_; ++k) {
+  dense_ = Zeros<std::int32_t>(span_ + 1);
+  for (std::int64_t k = 1; k <= span; ++k) {
     if (k % kBlock == 0) checkpoint(4 * kBlock);
-    if (from_end.data()[k] == 0) continue;
-    first_rows_.push_back(rows_ - from_end.data()[k]);
-    check_count(first_rows_.size());
+    std::int64_t from_end = 0;
+    for (const auto& table : tables) from_end = std::max(from_end, table.data()[k]);
+    if (from_end == 0) continue;
+    first_rows_.push_back(rows_ - from_end);
     dense_.data()[k] = count();
   }
+  consecutive_ = count() == span;
 }
 
 void KeyCoder::number_by_hashing(int threads) {
@@ -159,12 +126,10 @@ void KeyCoder::number_by_hashing(int threads) {
   std::vector<KeyTable> seen(chunks.threads(threads));
   // A worker takes its chunks in ascending order, so its table keeps its first row of each key.
   parallel_for(chunks.count(), std::ssize(seen), [&](int worker, std::int64_t chunk) {
-    for_each_key(
-        column_, chunks.begin(chunk), chunks.end(chunk),
-        [&table = seen[worker]](std::int64_t row, std::uint64_t key) {
-          table.insert(key, row + 1);
-        },
-        ignore);
+    const auto insert = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
+      for (int i = 0; i < count; ++i) seen[worker].insert(ordinals[i], first + i + 1);
+    };
+    for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), insert, ignore);
   });
   const auto before = [](const Entry& a, const Entry& b) {
     return a.key != b.key ? a.key < b.key : a.value < b.value;
@@ -186,7 +151,9 @@ void KeyCoder::number_by_hashing(int threads) {
     table = KeyTable();
     checkpoint(100 * std::ssize(all));
   }
-  check_count(all.size());
+  if (all.size() >= std::numeric_limits<std::int32_t>::max()) {
+    throw std::invalid_argument("there are more than 2 billion distinct keys");
+  }
   hashed_ = KeyTable(all.size());
   for (const Entry& entry : all) {
     checkpoint(100);
@@ -196,18 +163,19 @@ void KeyCoder::number_by_hashing(int threads) {
 }
 
 void KeyCoder::read(std::int64_t first, std::int64_t count, std::int32_t* codes) const {
-  const auto look_up = [&](auto find) {
-    for_each_key(
-        column_, first, first + count,
-        [=](std::int64_t row, std::uint64_t key) {
-          codes[row - first] = static_cast<std::int32_t>(find(key)) - 1;
-        },
-        [=](std::int64_t row) { codes[row - first] = kMissing; });
+  const auto look_up = [&](std::int64_t row, const std::uint64_t* ordinals, int size) {
+    std::int32_t* const out = codes + (row - first);
+    if (span_ == 0) {
+      for (int i = 0; i < size; ++i)
+        out[i] = static_cast<std::int32_t>(hashed_.find(ordinals[i])) - 1;
+      return;
+    }
+    ordinal_kernels().offset(ordinals, size, least_, span_, out);
+    const std::int32_t* const table = dense_.data() + 1;
+    for (int i = 0; i < size && !consecutive_; ++i) out[i] = table[out[i]] - 1;
   };
-  if (span_ == 0) return look_up([this](std::uint64_t key) { return hashed_.find(key); });
-  look_up([table = dense_.data(), least = least_, span = span_](std::uint64_t key) {
-    return key - least < span ? table[key - least] : 0;  // Another thread may write to the keys.
-  });
+  for_each_run(column_, first, first + count, look_up,
+               [&](std::int64_t row) { codes[row - first] = kMissing; });
 }
 
 void KeyCoder::renumber(std::span<const std::int32_t> codes) {
@@ -226,7 +194,8 @@ void KeyCoder::renumber(std::span<const std::int32_t> codes) {
   const auto replace = [&](auto& value) {
     if (value != 0) value = codes[value - 1] + 1;
   };
-  std::for_each(dense_.data(), dense_.data() + span_, replace);
+  if (span_ > 0) std::for_each_n(dense_.data() + 1, span_, replace);
+  consecutive_ = false;
   // A hashed key that becomes missing must go, or it would end the probes that pass over it.
   KeyTable kept(span_ == 0 ? codes.size() : 0);
   for (KeyTable::Entry entry : hashed_.entries()) {

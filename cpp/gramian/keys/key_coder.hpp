@@ -39,9 +39,11 @@ class KeyCoder {
   Column column_;
   std::int64_t rows_, first_missing_;
   bool sorted_ = true;
+  bool consecutive_ = false;  // A code is its key less the least, and needs no table.
   std::uint64_t least_ = 0, span_ = 0;
   std::vector<std::int64_t> first_rows_;
-  // Each holds code + 1. Integers of a modest range index the first; other keys are hashed.
+  // Each holds code + 1. Integers of a modest range index the first, from entry 1 on: entry 0
+  // catches a key that another thread has changed. Other keys are hashed.
   Zeros<std::int32_t> dense_;
   KeyTable hashed_;
 };

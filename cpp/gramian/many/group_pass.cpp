@@ -47,7 +47,7 @@ class Pass {
         groups_(groups),
         results_(results),
         kernel_(precision == Precision::careful ? group_kernels().careful : group_kernels().fast),
-        words_(sum_count(data.variables()) * (precision == Precision::careful ? 2 : 1)) {
+        words_(record_size(data.variables(), precision == Precision::careful)) {
     if (std::ssize(groups) < keys.count()) places_ = places_of(keys, groups);
   }
 
@@ -161,7 +161,7 @@ class Pass {
   }
 
   void clear_shifts(Band& band) const {
-    const std::size_t size = std::size_t(band.size) * data_.variables();
+    const std::size_t size = std::size_t(band.size) * data_.variables() + kMaxLanes;
     band.shifts = {std::vector<double>(size),
                    std::vector<double>(ExactReader::has_low(data_) ? size : 0),
                    std::vector<char>(band.size), band.size};
@@ -201,7 +201,7 @@ class Pass {
   }
 
   GroupTable table(const Band& band, AlignedVector& sums) const {
-    return {data_.variables(), sums.data(), band.shifts.hi.data(),
+    return {data_.variables(), keys_.sorted(), sums.data(), band.shifts.hi.data(),
             band.shifts.lo.empty() ? nullptr : band.shifts.lo.data()};
   }
 

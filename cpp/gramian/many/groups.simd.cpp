@@ -5,47 +5,110 @@
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-// `Scalar` is double or Wide. `Variables` > 0 promises so many.
-template <class Scalar, int Variables>
-void add_rows(const GroupTable& shared, const ExactRows& source, const std::int32_t* rows,
+// `Scalar` is double or Wide.
+template <class Scalar>
+void add_rows(const GroupTable& table, const ExactRows& from, const std::int32_t* rows,
               const std::int32_t* slots, int count) {
-  constexpr int kAhead = 12;
-  const GroupTable table = shared;
-  const ExactRows from = source;
-  const int variables = Variables > 0 ? Variables : table.variables;
-  const std::ptrdiff_t sums = sum_count(variables);
-  Scalar* const all = reinterpret_cast<Scalar*>(table.sums);
+  const int variables = table.variables;
   for (int i = 0; i < count; ++i) {
-    if (Variables > 0 && i + kAhead < count) {
-      const std::ptrdiff_t next = slots[i + kAhead];
-      __builtin_prefetch(table.shifts + next * variables);
-      for (int k = 0; k < sums + 7; k += 8)
-        __builtin_prefetch(all + next * sums + (k < sums ? k : sums - 1));
-    }
-    Scalar row[Variables > 0 ? Variables : ManyModel::kMaxLaneVariables];
+    Scalar row[ManyModel::kMaxLaneVariables];
     const std::ptrdiff_t slot = slots[i];
     for (int j = 0; j < variables; ++j) {
       const std::ptrdiff_t at = j * from.stride + rows[i], shift = slot * variables + j;
-      if (from.low || kCareful<Scalar>) {
-        row[j] =
-            difference<Scalar>(Wide{from.values[at], from.low ? from.low[at] : 0},
-                               Wide{table.shifts[shift], from.low ? table.low_shifts[shift] : 0});
-      } else {
-        row[j] = make<Scalar>(from.values[at] - table.shifts[shift]);
-      }
+      row[j] =
+          difference<Scalar>(Wide{from.values[at], from.low ? from.low[at] : 0},
+                             Wide{table.shifts[shift], from.low ? table.low_shifts[shift] : 0});
     }
     const double weight = from.weights[rows[i]];
-    add_row(all + slot * sums, all + slot * sums, weight, weight > 0 ? 1.0 : 0.0, row, variables);
+    const auto sums =
+        reinterpret_cast<Scalar*>(table.sums + slot * record_size(variables, kCareful<Scalar>));
+    add_row(sums, weight, weight > 0 ? 1.0 : 0.0, row, variables);
   }
 }
 
+// With a row in one register as z = (variables, 1, ...), sum k is (w z)[left] z[right]. These give
+// the two lanes for each sum in register `Part` of a record. The last lane of w z counts the row.
+template <int Variables, int Part, bool Left>
+struct Factor {
+  static constexpr std::uint64_t get(std::size_t lane, std::size_t) {
+    const int k = Part * kLanes + static_cast<int>(lane);
+    if (k >= sum_count(Variables) - 1) return kLanes - 1;
+    int i = 0;
+    while (triangle(i + 1) <= k) ++i;
+    const int entry = Left ? i : k - triangle(i);
+    return entry == 0 ? Variables : entry - 1;
+  }
+};
+
+template <int Begin, int End>
+struct Between {
+  static constexpr bool get(int lane, int) { return lane >= Begin && lane < End; }
+};
+
+// `inside` in lanes [Begin, End), and `outside` in the others.
+template <int Begin, int End>
+GRAMIAN_INLINE Batch blend(Batch inside, Batch outside) {
+  return select(xsimd::make_batch_bool_constant<double, Between<Begin, End>>(), inside, outside);
+}
+
+template <int Variables>
+GRAMIAN_INLINE Batch load_row(const double* first, std::ptrdiff_t stride) {
+  Batch row(*first);
+  unrolled<Variables - 1>([&](auto j) GRAMIAN_LAMBDA_INLINE {
+    row = blend<j + 1, j + 2>(Batch(first[(j + 1) * stride]), row);
+  });
+  return row;
+}
+
+template <int Variables, bool Sorted>
+void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const std::int32_t* rows,
+                     const std::int32_t* slots, int count) {
+  constexpr int kParts = (sum_count(Variables) + kLanes - 1) / kLanes, kAhead = 16;
+  constexpr std::ptrdiff_t kRecord = record_size(Variables, false);
+  const GroupTable table = shared;
+  const ExactRows from = source;
+  for (int i = 0; i < count;) {
+    if (!Sorted && i + kAhead < count) {
+      const std::ptrdiff_t next = slots[i + kAhead];
+      __builtin_prefetch(table.shifts + next * Variables);
+      for (int k = 0; k < kRecord; k += 8) __builtin_prefetch(table.sums + next * kRecord + k);
+    }
+    const std::ptrdiff_t slot = slots[i];
+    double* const record = table.sums + slot * kRecord;
+    Batch sums[kParts];
+    unrolled<kParts>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = load(record + k * kLanes); });
+    do {
+      Batch z = load_row<Variables>(from.values + rows[i], from.stride) -
+                load(table.shifts + slot * Variables);
+      if (from.low) {
+        z += load_row<Variables>(from.low + rows[i], from.stride) -
+             load(table.low_shifts + slot * Variables);
+      }
+      z = blend<0, Variables>(z, Batch(1.0));
+      const Batch w(from.weights[rows[i]]);
+      const Batch weighted = blend<0, kLanes - 1>(w * z, presence(w));
+      unrolled<kParts>([&](auto k) GRAMIAN_LAMBDA_INLINE {
+        constexpr auto left =
+            xsimd::make_batch_constant<std::uint64_t, Factor<Variables, k, true>>();
+        constexpr auto right =
+            xsimd::make_batch_constant<std::uint64_t, Factor<Variables, k, false>>();
+        sums[k] = plus_product(sums[k], xsimd::swizzle(weighted, left), xsimd::swizzle(z, right));
+      });
+    } while (++i < count && Sorted && slots[i] == slot);
+    unrolled<kParts>([&](int k) GRAMIAN_LAMBDA_INLINE { store(record + k * kLanes, sums[k]); });
+  }
+}
+
+template <int Narrow = kLanes - 2>
 void add_fast(const GroupTable& table, const ExactRows& from, const std::int32_t* rows,
               const std::int32_t* slots, int count) {
-  constexpr int kUnrolled = 8;
-  if (table.variables > kUnrolled) return add_rows<double, 0>(table, from, rows, slots, count);
-  with_constant<kUnrolled>(table.variables, [&](auto variables) {
-    add_rows<double, variables>(table, from, rows, slots, count);
-  });
+  auto add = add_rows<double>;
+  if constexpr (Narrow > 0) {
+    with_constant<Narrow>(table.variables, [&](auto variables) {
+      add = table.sorted ? add_narrow_rows<variables, true> : add_narrow_rows<variables, false>;
+    });
+  }
+  add(table, from, rows, slots, count);
 }
 
 template <class Scalar>
@@ -55,13 +118,14 @@ void merge(double* sums, const double* more, std::size_t doubles) {
   for (std::size_t k = 0; k < doubles * sizeof(double) / sizeof(Scalar); ++k) to[k] += from[k];
 }
 
-template <class Number>
+template <class Number, bool Line>
 void solve(const GroupTable& table, const std::int32_t* fits, int count, double chain,
            double* scratch, double* sheet, Results& results) {
   constexpr int kWords = kCareful<Number> ? 2 : 1;
   Arena arena(scratch);
-  LaneSolver<Number, 0> solver(results.model, arena);
+  LaneSolver<Number, Line> solver(results.model, arena);
   const int variables = solver.variables(), words = kWords * sum_count(variables);
+  const int record = record_size(variables, kCareful<Number>);
   WideBatch* const shifts = arena.take<WideBatch>(variables);
   double* const sums = arena.take<double>(words * kLanes);
   for (int first = 0; first < count; first += kLanes) {
@@ -73,7 +137,7 @@ void solve(const GroupTable& table, const std::int32_t* fits, int count, double 
       }
       return load(lanes);
     };
-    for (int k = 0; k < words; ++k) store(sums + k * kLanes, gather(table.sums + k, words));
+    for (int k = 0; k < words; ++k) store(sums + k * kLanes, gather(table.sums + k, record));
     for (int j = 0; j < variables; ++j) {
       shifts[j] = {gather(table.shifts + j, variables),
                    table.low_shifts ? gather(table.low_shifts + j, variables) : Batch(0.0)};
@@ -86,15 +150,21 @@ void solve(const GroupTable& table, const std::int32_t* fits, int count, double 
     const int filled = count - first < kLanes ? count - first : kLanes;
     const bool consecutive = fits[first + filled - 1] - fits[first] == filled - 1;
     for (int lane = 0; lane < filled; lane += consecutive ? filled : 1) {
-      results.write({sheet + lane, kLanes, 1}, fits[first + lane], consecutive ? filled : 1);
+      results.write(sheet + lane, kLanes, 1, fits[first + lane], consecutive ? filled : 1);
     }
     checkpoint(std::int64_t{8} * words * variables);
   }
 }
 
+void solve_fast(const GroupTable& table, const std::int32_t* fits, int count, double chain,
+                double* scratch, double* sheet, Results& results) {
+  const auto chosen = is_line(results.model) ? solve<Batch, true> : solve<Batch, false>;
+  chosen(table, fits, count, chain, scratch, sheet, results);
+}
+
 }  // namespace
 
-const GroupKernels group_kernels{{add_fast, merge<double>, solve<Batch>},
-                                 {add_rows<Wide, 0>, merge<Wide>, solve<WideBatch>}};
+const GroupKernels group_kernels{{add_fast<>, merge<double>, solve_fast},
+                                 {add_rows<Wide>, merge<Wide>, solve<WideBatch, false>}};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -49,8 +49,10 @@ GRAMIAN_DISPATCH(WindowKernels, window_kernels)
 // The sums and shifts of some groups, a group after another. Careful sums are Wides.
 struct GroupTable {
   int variables;
+  bool sorted;  // Whether a group's rows come together.
   double* sums;
-  const double *shifts, *low_shifts;  // The latter is null if the rows have no low words.
+  // Each is followed by kMaxLanes spare doubles. The latter is null if rows have no low words.
+  const double *shifts, *low_shifts;
 };
 
 struct GroupKernel {

@@ -15,11 +15,15 @@
 
 namespace gramian::GRAMIAN_TARGET {
 
-// `Terms` > 0 promises so many terms and one target.
-template <class Number, int Terms>
+// The commonest model, which is worth a solver that is compiled for it alone.
+GRAMIAN_INLINE bool is_line(const ManyModel& model) {
+  return model.terms == 1 && model.targets == 1 && model.intercept && model.ridge == 0;
+}
+
+template <class Number, bool Line>
 class LaneSolver {
  public:
-  static constexpr int kVariables = Terms > 0 ? Terms + 1 : 0;
+  static constexpr int kVariables = Line ? 2 : 0;
 
   GRAMIAN_INLINE LaneSolver(const ManyModel& model, Arena& arena)
       : model_(model),
@@ -32,8 +36,8 @@ class LaneSolver {
         scale_(arena, variables()),
         variance_(arena, variables()) {}
 
-  GRAMIAN_INLINE int terms() const { return Terms > 0 ? Terms : model_.terms; }
-  GRAMIAN_INLINE int variables() const { return Terms > 0 ? Terms + 1 : model_.variables(); }
+  GRAMIAN_INLINE int terms() const { return Line ? 1 : model_.terms; }
+  GRAMIAN_INLINE int variables() const { return Line ? 2 : model_.variables(); }
 
   // sum(k) is the k-th sum, which was rounded at most `chain` times. Figure f goes to
   // out + f * stride.
@@ -50,12 +54,12 @@ class LaneSolver {
 
     Mask certain(true);
     about_mean_ = Mask(true);
-    const bool seek_constant = !model_.intercept && model_.stats;
+    const bool seek_constant = !intercept() && model_.stats;
     // Whether the terms span a constant is judged without the penalty.
-    for (bool last = !(seek_constant && model_.ridge > 0), first = true;; last = true) {
-      const double ridge = last ? model_.ridge : 0;
-      centre(sum, shifts, ridge);
-      certain = certain & factor(ridge);
+    for (bool last = !(seek_constant && ridge() > 0), first = true;; last = true) {
+      const double penalty = last ? ridge() : 0;
+      centre(sum, shifts, penalty);
+      certain = certain & factor(penalty);
       if (seek_constant && first) certain = certain & find_constant();
       if (last) break;
       first = false;
@@ -63,7 +67,7 @@ class LaneSolver {
     for (int y = terms(); y < variables(); ++y) certain = certain & regress(y, out, stride);
 
     const Mask no_fit = (rows_ < Batch(static_cast<double>(model_.least_rows()))) |
-                        (deficient_ & in_range_ & Mask(model_.ridge == 0));
+                        (deficient_ & in_range_ & Mask(ridge() == 0));
     const Mask ok = certain & in_range_ & ~no_fit;
     const auto code = [](Verdict verdict) { return Batch(static_cast<double>(verdict)); };
     store(out + ManyModel::kVerdict * stride,
@@ -81,13 +85,16 @@ class LaneSolver {
   static constexpr double kTolerance = 1e-9;
   static constexpr double kFloor = 1e-28;  // System::kFloor.
 
+  GRAMIAN_INLINE bool intercept() const { return Line || model_.intercept; }
+  GRAMIAN_INLINE double ridge() const { return Line ? 0 : model_.ridge; }
+  GRAMIAN_INLINE int parameters() const { return terms() + intercept(); }
   GRAMIAN_INLINE static Batch zero() { return Batch(0.0); }
   GRAMIAN_INLINE static Number number(double value) { return make<Number>(Batch(value)); }
   GRAMIAN_INLINE Number* row(int i) { return cross_.at + triangle(i); }
 
   // Forms the normal equations: about the means with an intercept, and else about 0.
   template <class Sum>
-  GRAMIAN_INLINE void centre(Sum sum, const WideBatch* shifts, double ridge) {
+  GRAMIAN_INLINE void centre(Sum sum, const WideBatch* shifts, double penalty) {
     per_weight_ = number(1) / weight_;
     in_range_ = high(weight_) > Batch(1e-250);
     tame_ = Mask(kCareful<Number>);
@@ -102,18 +109,18 @@ class LaneSolver {
       const Batch shifted = high(sum(k + 1 + i));
       const Batch uncentred = shifted + high(weight_) * high(mean) * high(mean);
       const Mask constant = (shifted == zero()) & (high(total) == zero());
-      const Batch scale = model_.intercept ? shifted : uncentred;
+      const Batch scale = intercept() ? shifted : uncentred;
       in_range_ = in_range_ & (constant | (shifted > Batch(1e-250))) & (uncentred < Batch(1e280));
       tame_ = tame_ & (constant | (scale < 1e3 * high(centred_.at[i])));
       scale_.at[i] = scale;
-      if (!model_.intercept) {
+      if (!intercept()) {
         in_range_ = in_range_ & ((high(mean) == zero()) | (uncentred > Batch(1e-250)));
         const Number moment = weight_ * mean;
         for (int j = 0; j <= i; ++j) row(i)[j] = plus_product(row(i)[j], moment, mean_.at[j]);
       }
-      if (ridge > 0 && i < terms()) {
-        row(i)[i] = row(i)[i] + number(ridge);
-        scale_.at[i] += ridge;
+      if (penalty > 0 && i < terms()) {
+        row(i)[i] = row(i)[i] + number(penalty);
+        scale_.at[i] += penalty;
       }
     }
   }
@@ -150,7 +157,7 @@ class LaneSolver {
 
   // Where the rank is full beyond doubt: with N the terms' noise, |N v|^2 is at most
   // trace(N inv(A) N) v' A v, so a small trace leaves no combination v within the noise.
-  GRAMIAN_INLINE Mask factor(double ridge) {
+  GRAMIAN_INLINE Mask factor(double penalty) {
     Mask positive(true);
     deficient_ = Mask(false);
     for (int j = 0; j < terms(); ++j) {
@@ -167,12 +174,12 @@ class LaneSolver {
       condition_ += variance * scale_.at[j];
       blur += variance * noise(j);
     }
-    if (model_.intercept) {
+    if (intercept()) {
       for (int j = 0; j < terms(); ++j) vector_.at[j] = mean_.at[j];
       intercept_variance_ = high(per_weight_) + high(forward(vector_.at, 0, terms()));
     }
     // Past 1e16 a Solution may find the fit ill-conditioned, and must have its say.
-    return positive & ((blur < Batch(0.1)) | Mask(ridge > 0)) &
+    return positive & ((blur < Batch(0.1)) | Mask(penalty > 0)) &
            (worst_ * condition_ < Batch(kTolerance)) & (condition_ < Batch(1e16));
   }
 
@@ -198,25 +205,25 @@ class LaneSolver {
     Number explained = forward(b, 0, terms());
     const Batch size = scale_.at[y] + backward(b);
     const Batch moved = likely_squared_ * size * xsimd::max(condition_, Batch(1.0));
-    const int first = (y - terms()) * model_.parameters() + model_.intercept;
+    const int first = (y - terms()) * parameters() + intercept();
     Mask certain(true);
     const auto put = [&](int j, Batch value, Batch variance) GRAMIAN_LAMBDA_INLINE {
       const Batch error = moved * variance;
       certain = certain & (error < square(kTolerance) * value * value);
-      if (kCareful<Number> && model_.ridge == 0) {  // No more than rounding is left of it.
+      if (kCareful<Number> && ridge() == 0) {  // No more than rounding is left of it.
         value = select(value * value < 16.0 * error, zero(), value);
       }
       store(out + (ManyModel::kParams + first + j) * stride, value + 0.0);
     };
-    Number intercept = mean_.at[y];
+    Number constant = mean_.at[y];
     for (int j = 0; j < terms(); ++j) {
       put(j, high(b[j]), variance_.at[j]);
-      intercept = plus_product(intercept, -b[j], mean_.at[j]);
+      constant = plus_product(constant, -b[j], mean_.at[j]);
     }
-    if (model_.intercept) put(-1, high(intercept), intercept_variance_);
+    if (intercept()) put(-1, high(constant), intercept_variance_);
     if (model_.stats) {
-      for (int j = 0; j < terms() && model_.ridge > 0; ++j) {
-        explained = plus_product(explained, number(model_.ridge) * b[j], b[j]);
+      for (int j = 0; j < terms() && ridge() > 0; ++j) {
+        explained = plus_product(explained, number(ridge()) * b[j], b[j]);
       }
       certain = certain & put_statistics(y, explained, size, first, out, stride);
     }
@@ -228,7 +235,7 @@ class LaneSolver {
                                      std::ptrdiff_t stride) {
     const Number* const b = row(y);
     const Number left = b[y] - explained;
-    const Mask interpolates = (rows_ <= Batch(model_.parameters())) & Mask(model_.ridge == 0);
+    const Mask interpolates = (rows_ <= Batch(parameters())) & Mask(ridge() == 0);
     Mask exact = interpolates;
     if constexpr (kCareful<Number>) {
       Batch spread = high(centred_.at[y]);
@@ -236,17 +243,17 @@ class LaneSolver {
       exact = exact | (high(left) <= kFloor * spread + 4.0 * worst_ * size);
     }
     const Batch ssr = select(exact, zero(), high(left));
-    const Batch freedom = nobs_ - static_cast<double>(model_.parameters());
-    const Mask estimable = (freedom > zero()) & Mask(model_.ridge == 0);
+    const Batch freedom = nobs_ - static_cast<double>(parameters());
+    const Mask estimable = (freedom > zero()) & Mask(ridge() == 0);
     const Batch sigma = select(estimable, xsimd::sqrt(ssr / freedom), Batch(kNaN));
     double* const bse = out + (model_.first_bse() + first) * stride;
-    if (model_.intercept) store(bse - stride, sigma * xsimd::sqrt(intercept_variance_));
+    if (intercept()) store(bse - stride, sigma * xsimd::sqrt(intercept_variance_));
     for (int j = 0; j < terms(); ++j) store(bse + j * stride, sigma * xsimd::sqrt(variance_.at[j]));
 
     const Batch total = select(about_mean_, high(centred_.at[y]), high(b[y]));
     Batch ess = high(explained);
-    if (!model_.intercept) ess = select(about_mean_, high(centred_.at[y] - left), ess);
-    if (model_.ridge == 0) ess = xsimd::max(ess, zero());
+    if (!intercept()) ess = select(about_mean_, high(centred_.at[y] - left), ess);
+    if (ridge() == 0) ess = xsimd::max(ess, zero());
     const Batch rsquared = select(exact, Batch(1.0), ess / total);
     store(out + (model_.first_rsquared() + y - terms()) * stride,
           select(total > zero(), rsquared, Batch(kNaN)));

@@ -47,19 +47,23 @@ GRAMIAN_INLINE Number difference(Pair<T> value, Pair<T> shift) {
   }
 }
 
-// to = from + the sums of one row, whose shifted values are `row`. `present` is 1 or 0.
+// 1 where a weight is positive, and else 0.
+GRAMIAN_INLINE Batch presence(Batch weight) {
+  return select(weight > Batch(0.0), Batch(1.0), Batch(0.0));
+}
+
+// Adds one row, whose shifted values are `row`. `present` is 1 or 0.
 template <class Number, class T>
-GRAMIAN_INLINE void add_row(Number* to, const Number* from, T weight, T present, const Number* row,
-                            int variables) {
+GRAMIAN_INLINE void add_row(Number* sums, T weight, T present, const Number* row, int variables) {
   const Number w = make<Number>(weight);
-  to[0] = from[0] + w;
-  for (int i = 0, k = 1; i < variables; k += ++i + 1) {
+  sums[0] += w;
+  for (int i = 0; i < variables; ++i) {
+    Number* const products = sums + triangle(i + 1) + 1;
     const Number weighted = w * row[i];
-    to[k] = from[k] + weighted;
-    for (int j = 0; j <= i; ++j) to[k + 1 + j] = plus_product(from[k + 1 + j], weighted, row[j]);
+    products[-1] += weighted;
+    for (int j = 0; j <= i; ++j) products[j] = plus_product(products[j], weighted, row[j]);
   }
-  const int last = sum_count(variables) - 1;
-  to[last] = from[last] + make<Number>(present);
+  sums[sum_count(variables) - 1] += make<Number>(present);
 }
 
 // Hands out scratch space, which starts on a cache line.

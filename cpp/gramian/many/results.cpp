@@ -20,22 +20,24 @@ ManyModel many_model(const Data& data, const SolveOptions& options, bool stats,
   return model;
 }
 
-void Results::write(Figures figures, std::int64_t first, int fits) {
+void Results::write(const double* figures, int figure_stride, int fit_stride, std::int64_t first,
+                    int fits) {
   const std::int64_t kept = std::min<std::int64_t>(fits, count - first);
   if (kept <= 0) return;
   const auto copy = [=]<class T>(int figure, int width, T* array) {
     for (int j = 0; j < width; ++j) {
-      const double* from = figures.values + (figure + j) * figures.figure_stride;
+      const double* from = figures + (figure + j) * figure_stride;
       T* to = array + first * width + j;
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < kept; ++i) {
-        to[i * width] = static_cast<T>(from[i * figures.fit_stride]);
+        to[i * width] = static_cast<T>(from[i * fit_stride]);
       }
     }
   };
   const int width = model.targets * model.parameters();
   copy(ManyModel::kVerdict, 1, reinterpret_cast<std::uint8_t*>(verdicts));
-  model.frequency ? copy(ManyModel::kNobs, 1, weights) : copy(ManyModel::kNobs, 1, rows);
+  if (weights) copy(ManyModel::kNobs, 1, weights);
+  if (rows) copy(ManyModel::kNobs, 1, rows);
   copy(ManyModel::kParams, width, params);
   if (!model.stats) return;
   copy(model.first_bse(), width, bse);
@@ -43,11 +45,8 @@ void Results::write(Figures figures, std::int64_t first, int fits) {
 }
 
 void Results::solve(std::int64_t fit, Moments moments, bool wanted) {
-  if (model.frequency) {
-    weights[fit] = moments.weight.hi;
-  } else {
-    rows[fit] = moments.rows;
-  }
+  if (weights) weights[fit] = moments.weight.hi;
+  if (rows) rows[fit] = moments.rows;
   if (!wanted || moments.rows < model.least_rows()) return reject(fit);
   const Solution solution(std::make_shared<Moments>(std::move(moments)),
                           {model.intercept, model.ridge, model.frequency});
@@ -61,13 +60,13 @@ void Results::solve(std::int64_t fit, Moments moments, bool wanted) {
   for (int y = 0; y < model.targets; ++y) rsquared[fit * model.targets + y] = solution.rsquared(y);
 }
 
-void Results::reject(std::int64_t fit) {
+void Results::reject(std::int64_t first, std::int64_t fits) {
   const int width = model.targets * model.parameters();
-  verdicts[fit] = Verdict::no_fit;
-  std::fill_n(params + fit * width, width, kNaN);
+  std::fill_n(verdicts + first, fits, Verdict::no_fit);
+  std::fill_n(params + first * width, fits * width, kNaN);
   if (!model.stats) return;
-  std::fill_n(bse + fit * width, width, kNaN);
-  std::fill_n(rsquared + fit * model.targets, model.targets, kNaN);
+  std::fill_n(bse + first * width, fits * width, kNaN);
+  std::fill_n(rsquared + first * model.targets, fits * model.targets, kNaN);
 }
 
 }  // namespace gramian

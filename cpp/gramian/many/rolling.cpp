@@ -92,6 +92,9 @@ class Roller {
 
   void fit(std::int64_t first, std::int64_t end) {
     Verdict* const verdicts = results_.verdicts;
+    if (end <= first_wanted_ && !results_.rows && !results_.weights) {
+      return results_.reject(first, end - first);
+    }
     if (reader_) {
       sweep_.first = first;
       stage(first - plan_.middle * plan_.block - plan_.tail, plan_.tail, 0);
@@ -131,7 +134,7 @@ class Roller {
   // Returns how many windows are left in doubt.
   std::int64_t run(void (*kernel)(const Sweep&, Results&), std::int64_t first, std::int64_t end) {
     kernel(sweep_, results_);
-    for (std::int64_t i = first; i < std::min(end, first_wanted_); ++i) results_.reject(i);
+    if (first < first_wanted_) results_.reject(first, std::min(end, first_wanted_) - first);
     return std::count(results_.verdicts + next_doubtful(first, end), results_.verdicts + end,
                       Verdict::doubtful);
   }

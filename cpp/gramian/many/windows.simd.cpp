@@ -18,7 +18,7 @@ void interleave(const double* __restrict from, std::ptrdiff_t stride, int count,
 // A window's sums are a suffix of the tail plus the middle plus a prefix of the block, so nothing
 // is ever subtracted. Suffixes are kept for one strip of rows at a time, which bounds both the
 // memory and the number of times that a sum is rounded.
-template <class Number, int Terms>
+template <class Number, bool Line>
 class Sweeper {
  public:
   GRAMIAN_INLINE Sweeper(const Sweep& sweep, Results& results, Arena& arena)
@@ -43,7 +43,7 @@ class Sweeper {
   }
 
  private:
-  static constexpr int kVariables = LaneSolver<Number, Terms>::kVariables;
+  static constexpr int kVariables = LaneSolver<Number, Line>::kVariables;
 
   GRAMIAN_INLINE static Number zero() { return make<Number>(Batch(0.0)); }
   GRAMIAN_INLINE int sums() const { return sum_count(solver_.variables()); }
@@ -67,8 +67,7 @@ class Sweeper {
     for (int j = 0; j < solver_.variables(); ++j) {
       row_.at[j] = difference<Number>(value(position, j), shifts_.at[j]);
     }
-    add_row(running_.at, running_.at, w, select(w > Batch(0.0), Batch(1.0), Batch(0.0)), row_.at,
-            solver_.variables());
+    add_row(running_.at, w, presence(w), row_.at, solver_.variables());
   }
 
   // The middle's mean, or else the block's first row, which is in all of its windows: then a
@@ -130,7 +129,7 @@ class Sweeper {
 
   GRAMIAN_INLINE void flush() {
     for (int lane = 0; lane < kLanes; ++lane) {
-      results_.write({sweep_.sheet + lane, kStrip * kLanes, kLanes},
+      results_.write(sweep_.sheet + lane, kStrip * kLanes, kLanes,
                      sweep_.first + lane * sweep_.blocks * sweep_.block + written_, filled_);
     }
     checkpoint(std::int64_t{8} * filled_ * sums() * solver_.variables());
@@ -140,7 +139,7 @@ class Sweeper {
 
   const Sweep sweep_;
   Results& results_;
-  LaneSolver<Number, Terms> solver_;
+  LaneSolver<Number, Line> solver_;
   Array<WideBatch, kVariables> shifts_;
   Array<Number, kVariables> row_;
   Array<Number, (kVariables > 0 ? sum_count(kVariables) : 0)> running_;
@@ -150,19 +149,19 @@ class Sweeper {
   int filled_ = 0, written_ = 0;  // Steps in the sheet, and before it.
 };
 
-template <class Number, int Terms>
+template <class Number, bool Line>
 void sweep_as(const Sweep& sweep, Results& results) {
   Arena arena(sweep.scratch);
-  Sweeper<Number, Terms>(sweep, results, arena).run();
+  Sweeper<Number, Line>(sweep, results, arena).run();
 }
 
 void sweep_fast(const Sweep& sweep, Results& results) {
-  const bool line = results.model.terms == 1 && results.model.targets == 1;
-  line ? sweep_as<Batch, 1>(sweep, results) : sweep_as<Batch, 0>(sweep, results);
+  is_line(results.model) ? sweep_as<Batch, true>(sweep, results)
+                         : sweep_as<Batch, false>(sweep, results);
 }
 
 }  // namespace
 
-const WindowKernels window_kernels{kLanes, interleave, sweep_fast, sweep_as<WideBatch, 0>};
+const WindowKernels window_kernels{kLanes, interleave, sweep_fast, sweep_as<WideBatch, false>};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -10,7 +10,7 @@ from gramian._core.keys import Coder
 _Options: TypeAlias = tuple[bool, float, bool, bool, int]
 # params, bse, rsquared, nobs, ok, the number of ill-conditioned fits
 _Arrays: TypeAlias = tuple[
-    _Floats, _Floats | None, _Floats | None, NDArray[Any], NDArray[np.bool_], int
+    _Floats, _Floats | None, _Floats | None, NDArray[Any] | None, NDArray[np.bool_], int
 ]
 
 def rolling(

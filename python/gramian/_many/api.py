@@ -92,7 +92,7 @@ def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: i
     if len(keys.distinct) == 0:
         raise ValueError(f"no rows to fit: all {sample.x.rows} keys in by are missing")
     arrays = sample.collect(lambda s: many.groups(s.data, keys.coder, options, threads))
-    return _present(arrays, schema, options, "group", keys.distinct, keys.name)
+    return _present(arrays, schema, options, 0, keys.distinct, keys.name)
 
 
 def rolling(
@@ -103,7 +103,7 @@ def rolling(
     length = window or sample.x.rows
     arrays = sample.collect(lambda s: many.rolling(s.data, length, first, options, threads))
     indexes = (c.index for c in (sample.x, sample.y, sample.weights) if c and c.index is not None)
-    return _present(arrays, schema, options, "window", next(indexes, None), None)
+    return _present(arrays, schema, options, length, next(indexes, None), None)
 
 
 def _options(
@@ -119,9 +119,11 @@ def _options(
 
 
 def _present(
-    arrays: "many._Arrays", schema: Schema, options: Options, unit: str, keys: Any, key_name: Any
+    arrays: "many._Arrays", schema: Schema, options: Options, window: int, keys: Any, key_name: Any
 ) -> Fits:
-    params, bse, rsquared, nobs, ok, ill_conditioned = arrays
+    """`window` is 0 for groups."""
+    params, bse, rsquared, counted, ok, ill_conditioned = arrays
+    unit, nobs = "window" if window else "group", window if counted is None else counted
     if ill_conditioned:
         warn(
             f"in {ill_conditioned:,} of {len(ok):,} {unit}s the centred, scaled columns have a "

@@ -1,6 +1,7 @@
 """The result of many fits."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,29 +12,36 @@ from gramian._input import Schema
 from gramian._types import Floats
 
 
-@dataclass(frozen=True, slots=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Fits:
-    """A fit for each group or window. Every array has a row for each.
-
-    Attributes:
-        nobs: The rows of positive weight, or the sum of the weights if they are frequencies.
-        ok: Whether there is a fit. Where there is none, every figure but `nobs` is NaN.
-    """
+    """A fit for each group or window. Every array has a row for each."""
 
     _params: Floats
     _statistics: tuple[Floats, Floats] | None
-    nobs: NDArray[Any]
-    ok: NDArray[np.bool_]
+    _nobs: NDArray[Any] | int  # The window's length, if every row counts.
+    _ok: NDArray[np.bool_]
     _schema: Schema
     _has_intercept: bool
     _unit: str
     _keys: Any  # An array or a pandas Index; None for the rows' positions.
     _key_name: Any
 
-    @property
+    @cached_property
     def keys(self) -> NDArray[Any]:
         """The groups' keys in order; or the label of each window's last row, else its position."""
         return np.arange(len(self)) if self._keys is None else np.asarray(self._keys)
+
+    @property
+    def ok(self) -> NDArray[np.bool_]:
+        """Whether there is a fit. Where there is none, every figure but `nobs` is NaN."""
+        return self._ok
+
+    @cached_property
+    def nobs(self) -> NDArray[Any]:
+        """The rows of positive weight, or the sum of the weights if they are frequencies."""
+        if isinstance(self._nobs, int):
+            return np.minimum(np.arange(1, len(self) + 1), self._nobs)
+        return self._nobs
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -1,0 +1,54 @@
+// Plain loops, which the compiler vectorises for each target.
+#include "gramian/keys/ordinals.hpp"
+
+namespace gramian::GRAMIAN_TARGET {
+namespace {
+
+template <class T, class Stride>
+bool load_typed(const std::byte* from, Stride stride, bool swapped, int count,
+                std::uint64_t* __restrict out) {
+  std::uint64_t suspect = 0;
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    const T value = read<T>(from + i * stride, swapped);
+    out[i] = ordinal(value);
+    if constexpr (std::is_floating_point_v<T>) suspect |= value != value;
+    if constexpr (std::is_same_v<T, std::int64_t>) suspect |= value == kNotATime;
+  }
+  return suspect != 0;
+}
+
+bool load(Type type, bool swapped, const Strided& from, int count, std::uint64_t* out) {
+  bool suspect = false;
+  visit_native(type, [&]<class T>(T) {
+    using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
+    suspect = from.stride == Packed{} && !swapped
+                  ? load_typed<T>(from.data, Packed{}, false, count, out)
+                  : load_typed<T>(from.data, from.stride, swapped, count, out);
+  });
+  return suspect;
+}
+
+void extend(Extent& extent, const std::uint64_t* ordinals, int count) {
+  std::uint64_t least = extent.least, greatest = extent.greatest;
+  std::uint64_t descents = ordinals[0] < greatest;
+  for (int i = 0; i < count; ++i) {
+    least = ordinals[i] < least ? ordinals[i] : least;
+    greatest = ordinals[i] > greatest ? ordinals[i] : greatest;
+  }
+  for (int i = 1; i < count && extent.sorted; ++i) descents |= ordinals[i] < ordinals[i - 1];
+  extent = {least, greatest, extent.sorted && descents == 0};
+}
+
+void offset(const std::uint64_t* ordinals, int count, std::uint64_t least, std::uint64_t span,
+            std::int32_t* codes) {
+  for (int i = 0; i < count; ++i) {
+    const std::uint64_t place = ordinals[i] - least;
+    codes[i] = static_cast<std::int32_t>(place < span ? place : ~std::uint64_t{0});
+  }
+}
+
+}  // namespace
+
+const OrdinalKernels ordinal_kernels{load, extend, offset};
+
+}  // namespace gramian::GRAMIAN_TARGET
