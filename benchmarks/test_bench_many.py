@@ -124,7 +124,7 @@ def test_groups(bench, rng, rows, columns, groups, kind, target):
     ("job", "statement", "result"),
     [
         ("1,000 groups", "gm.fit_groups(x, y, by)", 0),
-        ("window 1e6, beyond the result", "gm.fit_rolling(x, y, 10**6)", 250),
+        ("window 1e6, beyond the result", "gm.fit_rolling(x, y, 10**6)", 170),
     ],
 )
 def test_memory(bench, job, statement, result):

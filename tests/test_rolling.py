@@ -125,14 +125,14 @@ def test_ill_conditioned_windows_warn(rng):
         gm.fit_rolling(np.column_stack([a, a + 1e-11 * b]), b, 10)
 
 
-@pytest.mark.parametrize("window", [5, 9000])
+@pytest.mark.parametrize("window", [5, 1500, 9000, 30_000])
 @pytest.mark.parametrize(
     ("value", "message"),
     [(np.nan, "missing value.* row 12345"), (np.inf, "infinite.* row 12345"), (1e200, "magnitude")],
 )
 def test_bad_values_are_named(rng, window, value, message):
     X, y = problem(rng, 20_000, 2)
-    X[12_345, 1] = value
+    X[[12_345, 15_010, 18_001], 1] = value
     with pytest.raises(ValueError, match=f"{message}.*column 1"):
         gm.fit_rolling(X, y, window)
 

@@ -1,6 +1,7 @@
 #include "bindings/keys.hpp"
 #include "gramian/many/groups.hpp"
 #include "gramian/many/rolling.hpp"
+#include "gramian/many/rows.hpp"
 #include "gramian/solve/solution.hpp"
 
 namespace gramian::bindings {
@@ -31,7 +32,13 @@ py::tuple fit_many(const Data& data, std::int64_t count, const Options& options,
                                                       : allocate(results.rows);
   const py::object ok = allocate(flags);
   results.verdicts = reinterpret_cast<Verdict*>(flags);  // In the end none is doubtful.
-  unlocked([&] { fit(results); });
+  unlocked([&] {
+    try {
+      fit(results);
+    } catch (const BadValue& fault) {
+      throw_first_fault(data, fault);
+    }
+  });
   return py::make_tuple(params, bse, rsquared, nobs, ok, results.ill_conditioned.load());
 }
 

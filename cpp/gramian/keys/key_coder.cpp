@@ -98,8 +98,11 @@ void KeyCoder::number_densely(int threads) {
   const int workers = std::clamp<std::int64_t>(rows_ / (4 * span), 1, chunks.threads(threads));
   std::vector<Zeros<std::int64_t>> tables;
   for (int worker = 0; worker < workers; ++worker) tables.emplace_back(span_ + 1);
+  std::vector<std::int64_t> unseen(workers);  // The least key that each table lacks.
   parallel_for(chunks.count(), workers, [&](int worker, std::int64_t chunk) {
     std::int64_t* const table = tables[worker].data() + 1;
+    unseen[worker] = std::find(table + unseen[worker], table + span, 0) - table;
+    if (unseen[worker] == span) return;  // A worker's later chunks hold later rows.
     const auto mark = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
       std::int32_t places[kBlock];
       ordinal_kernels().offset(ordinals, count, least_, span_, places);

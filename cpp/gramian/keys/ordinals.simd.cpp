@@ -8,6 +8,11 @@ template <class T, class Stride>
 bool load_typed(const std::byte* from, Stride stride, bool swapped, int count,
                 std::uint64_t* __restrict out) {
   std::uint64_t suspect = 0;
+  // The next block is read after other work, by when it can be in the cache.
+  for (std::ptrdiff_t i = count; i < 2 * count; i += 64 / sizeof(T)) {
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) + i * stride));
+  }
   for (std::ptrdiff_t i = 0; i < count; ++i) {
     const T value = read<T>(from + i * stride, swapped);
     out[i] = ordinal(value);

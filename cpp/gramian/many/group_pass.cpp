@@ -14,7 +14,7 @@ constexpr int kRows = ExactReader::kRows;
 // Each group is shifted by one of its own rows, so that a constant becomes exactly 0.
 struct Shifts {
   std::vector<double> hi, lo;
-  std::vector<char> known;
+  std::unique_ptr<bool[]> known;  // Entry 1 + slot; entry 0 is spare.
   int lacking = 0;
 };
 
@@ -92,7 +92,7 @@ class Pass {
   // A chunk is long enough to pay for its table, and else short, as rounding errors grow with it.
   static std::int64_t chunks_for(std::int64_t rows, std::int64_t groups) {
     const auto root = static_cast<std::int64_t>(std::sqrt(static_cast<double>(rows)));
-    return std::max<std::int64_t>(rows / std::max({std::int64_t{8192}, 16 * groups, root}) / 2 * 2,
+    return std::max<std::int64_t>(rows / std::max({std::int64_t{8192}, 24 * groups, root}) / 2 * 2,
                                   1);
   }
 
@@ -164,16 +164,25 @@ class Pass {
     const std::size_t size = std::size_t(band.size) * data_.variables() + kMaxLanes;
     band.shifts = {std::vector<double>(size),
                    std::vector<double>(ExactReader::has_low(data_) ? size : 0),
-                   std::vector<char>(band.size), band.size};
+                   std::make_unique<bool[]>(1 + band.size), band.size};
   }
 
   void adopt_shifts(Shifts& shifts, const ExactRows& from, const Worker& worker, int picked) const {
+    if (shifts.lacking == 0) return;
+    // Without a branch, which tiny groups would mispredict.
+    int fresh[kRows], count = 0;
+    bool* const known = shifts.known.get() + 1;
+    for (int i = 0; i < picked; ++i) {
+      const int slot = worker.slots[i];
+      const bool was_known = known[slot], present = from.weights[worker.rows[i]] != 0;
+      known[present ? slot : -1] = true;
+      fresh[count] = i;
+      count += present & !was_known;
+    }
+    shifts.lacking -= count;
     const int variables = data_.variables();
-    for (int i = 0; i < picked && shifts.lacking > 0; ++i) {
+    for (int i : std::span(fresh, count)) {
       const std::ptrdiff_t slot = worker.slots[i], row = worker.rows[i];
-      if (shifts.known[slot] || from.weights[row] == 0) continue;
-      shifts.known[slot] = true;
-      --shifts.lacking;
       for (int j = 0; j < variables; ++j) {
         shifts.hi[slot * variables + j] = from.values[j * from.stride + row];
         if (from.low) shifts.lo[slot * variables + j] = from.low[j * from.stride + row];
@@ -195,7 +204,8 @@ class Pass {
     for (; first < std::min(band.rows.begin + 4 * band.size, band.rows.end); first += kRows)
       look(first, kRows);
     for (int slot = 0; slot < band.size; ++slot) {
-      if (!band.shifts.known[slot]) look(keys_.first_rows()[groups_[band.first + slot]], kGlance);
+      if (!band.shifts.known[1 + slot])
+        look(keys_.first_rows()[groups_[band.first + slot]], kGlance);
     }
     for (; first < band.rows.end && band.shifts.lacking > 0; first += kRows) look(first, kRows);
   }

@@ -12,6 +12,7 @@
 
 #include "gramian/input/element.hpp"
 #include "gramian/many/lanes.hpp"
+#include "gramian/solve/system.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 
@@ -83,7 +84,7 @@ class LaneSolver {
  private:
   static constexpr double kUnit = kCareful<Number> ? 0x1p-105 : 0x1p-53;
   static constexpr double kTolerance = 1e-9;
-  static constexpr double kFloor = 1e-28;  // System::kFloor.
+  static constexpr double kFloor = System::kFloor;
 
   GRAMIAN_INLINE bool intercept() const { return Line || model_.intercept; }
   GRAMIAN_INLINE double ridge() const { return Line ? 0 : model_.ridge; }

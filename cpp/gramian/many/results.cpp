@@ -24,7 +24,12 @@ void Results::write(const double* figures, int figure_stride, int fit_stride, st
                     int fits) {
   const std::int64_t kept = std::min<std::int64_t>(fits, count - first);
   if (kept <= 0) return;
+  const std::int64_t next = first + kept, after = std::min(next + kept, count);
   const auto copy = [=]<class T>(int figure, int width, T* array) {
+    // The processor does not follow as many streams as there are lanes and arrays.
+    for (std::int64_t k = next * width; k < after * width; k += 64 / sizeof(T)) {
+      __builtin_prefetch(array + k, 1);
+    }
     for (int j = 0; j < width; ++j) {
       const double* from = figures + (figure + j) * figure_stride;
       T* to = array + first * width + j;

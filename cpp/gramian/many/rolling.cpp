@@ -92,7 +92,8 @@ class Roller {
 
   void fit(std::int64_t first, std::int64_t end) {
     Verdict* const verdicts = results_.verdicts;
-    if (end <= first_wanted_ && !results_.rows && !results_.weights) {
+    // These rows are still checked, as part of the first window that is wanted.
+    if (end <= first_wanted_ && first_wanted_ < data_.rows && !results_.rows && !results_.weights) {
       return results_.reject(first, end - first);
     }
     if (reader_) {

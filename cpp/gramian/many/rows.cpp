@@ -53,15 +53,13 @@ Moments moments_of(const Data& data, std::span<const RowRange> ranges) {
   for (const Column& column : data.x) picked.x.push_back(pick(column, ranges));
   for (const Column& column : data.y) picked.y.push_back(pick(column, ranges));
   if (data.weights) picked.weights = pick(*data.weights, ranges);
-  try {
-    return accumulate(picked, 1);
-  } catch (BadValue& fault) {
-    if (fault.row < 0) throw;
-    auto range = ranges.begin();
-    for (; fault.row >= range->end - range->begin; ++range) fault.row -= range->end - range->begin;
-    fault.row += range->begin;
-    throw;
-  }
+  return accumulate(picked, 1);
+}
+
+void throw_first_fault(const Data& data, const BadValue& fault) {
+  if (fault.row >= 0)
+    TileReader(data).for_each_tile(0, data.rows, [](const Tile&, std::int64_t) {});
+  throw BadValue(fault.fault, fault.role, fault.column);
 }
 
 }  // namespace gramian

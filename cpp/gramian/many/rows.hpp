@@ -37,4 +37,7 @@ inline Moments moments_of(const Data& data, RowRange range) {
   return moments_of(data, {&range, 1});
 }
 
+// Many fits read rows out of order and renumbered. Given a fault that they met, throws the first.
+[[noreturn]] void throw_first_fault(const Data& data, const BadValue& fault);
+
 }  // namespace gramian

@@ -19,6 +19,8 @@ from gramian._input.columns import Columns, Labels
 from gramian._input.sample import Sample, _check_aligned
 from gramian._input.series import is_instance, series_columns
 
+_BLOCK = 1 << 14
+
 
 @dataclass(frozen=True, slots=True)
 class Keys:
@@ -103,7 +105,7 @@ def _as_numbers(source: Any) -> tuple[Any, bool]:
     if dtype.kind in "iubfmM" and getattr(dtype, "itemsize", 8) <= 8:
         return source, True
     if isinstance(source, np.ndarray):
-        return _number_objects(source.tolist()), False
+        return _number_objects(source), False
     if dtype.name == "category":
         return source.array.codes, True
     return source.factorize()[0], False
@@ -118,7 +120,7 @@ def _polars_numbers(source: Any) -> tuple[Any, bool]:
     short = dtype.is_integer() and "128" not in str(dtype)
     if short or dtype.is_float() or dtype.is_temporal() or dtype == pl.Boolean:
         return source, True
-    return _number_objects(source.to_list()), False
+    return _number_objects(source), False
 
 
 def _arrow_numbers(source: Any) -> tuple[Any, bool]:
@@ -130,9 +132,14 @@ def _arrow_numbers(source: Any) -> tuple[Any, bool]:
     return indices, coded.type.ordered
 
 
-def _number_objects(objects: list[Any]) -> NDArray[np.int64]:
-    numbers: defaultdict[Any, int] = defaultdict(count().__next__)
-    return np.fromiter(map(numbers.__getitem__, objects), np.int64, len(objects))
+def _number_objects(source: Any) -> NDArray[np.int64]:
+    """A block at a time, so that few objects are alive at once and Ctrl-C is answered."""
+    seen: defaultdict[Any, int] = defaultdict(count().__next__)
+    numbers = np.empty(len(source), np.int64)
+    for start in range(0, len(source), _BLOCK):
+        block = _objects(source[start : start + _BLOCK])
+        numbers[start : start + _BLOCK] = np.fromiter(map(seen.__getitem__, block), np.int64)
+    return numbers
 
 
 def _take(source: Any, rows: NDArray[np.int64]) -> Any:
