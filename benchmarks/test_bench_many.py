@@ -52,6 +52,7 @@ def group_peers(X, y, by):
         (3 * MILLION, 1, 50_000, 2),
         (300_000, 2, 60, 2),
         (50_000, 20, 500, 2),
+        (10_000, 50, 500, 2),
         (1000, 1, 30, 1),
     ],
 )
@@ -124,6 +125,7 @@ def test_groups(bench, rng, rows, columns, groups, kind, target):
     ("job", "statement", "result"),
     [
         ("1,000 groups", "gm.fit_groups(x, y, by)", 0),
+        ("1,000 groups, strided keys", "gm.fit_groups(x, y, by[::-1])", 0),
         ("window 1e6, beyond the result", "gm.fit_rolling(x, y, 10**6)", 170),
     ],
 )

@@ -134,7 +134,7 @@ def assert_own_fit(fits, which, X, y, rows, weights=None, **options):
     for name, floor in floors.items():
         found, expected = getattr(fits, name)[which], getattr(fit, name)
         close = np.isclose(found, expected, rtol=1e-9, atol=floor, equal_nan=True)
-        assert close.all(), f"{name} of {which}: {found}, not {expected}"
+        assert close.all(), f"{name} of {which}: {found.tolist()}, not {expected}"
 
 
 def _parameter_scales(fit):

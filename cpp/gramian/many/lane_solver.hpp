@@ -253,12 +253,16 @@ class LaneSolver {
 
     const Batch total = select(about_mean_, high(centred_.at[y]), high(b[y]));
     Batch ess = high(explained);
-    if (!intercept()) ess = select(about_mean_, high(centred_.at[y] - left), ess);
+    Batch least = ssr;  // Of the figures that are differences.
+    if (!intercept()) {
+      ess = select(about_mean_, high(centred_.at[y] - left), ess);
+      least = xsimd::min(ssr, xsimd::abs(ess));
+    }
     if (ridge() == 0) ess = xsimd::max(ess, zero());
     const Batch rsquared = select(exact, Batch(1.0), ess / total);
     store(out + (model_.first_rsquared() + y - terms()) * stride,
           select(total > zero(), rsquared, Batch(kNaN)));
-    return interpolates | (worst_ * size < kTolerance * ssr);
+    return interpolates | (worst_ * size < kTolerance * least);
   }
 
   const ManyModel& model_;

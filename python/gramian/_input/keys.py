@@ -60,7 +60,7 @@ def read_keys(source: Any, role: str, sample: Sample, threads: int) -> Keys:
         )
     distinct = _take(source, coder.first_rows())
     if is_instance(source, "pandas", "Series"):
-        distinct = sys.modules["pandas"].Index(distinct)
+        distinct = sys.modules["pandas"].Index(distinct, name=source.name)
     else:
         distinct = _narrowed(np.asarray(distinct))
     return Keys(coder, distinct, getattr(source, "name", None))
@@ -143,7 +143,10 @@ def _number_objects(source: Any) -> NDArray[np.int64]:
 
 
 def _take(source: Any, rows: NDArray[np.int64]) -> Any:
-    return source.gather(rows) if is_instance(source, "polars", "Series") else source.take(rows)
+    """NumPy's own `take`, which pandas calls, would first copy a strided column whole."""
+    if is_instance(source, "pyarrow", "ChunkedArray"):
+        return source.take(rows)
+    return (source.array if is_instance(source, "pandas", "Series") else source)[rows]
 
 
 def _objects(values: Any) -> list[Any]:
