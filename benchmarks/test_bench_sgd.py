@@ -93,3 +93,12 @@ def test_memory(bench, rows, columns):
     setup = f"X = np.random.default_rng(0).random(({rows}, {columns}), np.float32); gm.SGD"
     megabytes = peak_extra_megabytes(setup, "gm.SGD(ridge=100).fit(X, X[:, 0])")
     bench.limit(f"extra memory, SGD, {shape(rows, columns)}", megabytes, 32, "MB")
+
+
+@pytest.mark.parametrize("rows", [1000, 100_000])
+def test_update_with_hashed_features(bench, rng, rows):
+    X = sp.random_array((rows, 2**20), density=50 / 2**20, format="csr", rng=rng)
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    y, sgd, peer = rng.standard_normal(rows), gm.SGD(), SGDRegressor()
+    job = f"sparse SGD update, {rows:,} rows of 50 entries, 2^20 columns"
+    bench.race(job, lambda: sgd.update(X, y), {"SGDRegressor": lambda: peer.partial_fit(X, y)})

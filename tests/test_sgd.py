@@ -203,7 +203,7 @@ def test_shapes():
     ("X", "y", "weights", "message"),
     [
         ([], [], None, "no rows"),
-        (STEPS, STEPS, 0 * STEPS, "weight 0"),
+        (STEPS, STEPS, 0 * STEPS, "weight zero"),
         (STEPS, STEPS[1:], None, "lengths differ"),
         (STEPS, np.c_[STEPS, STEPS], None, "one target"),
         (STEPS, STEPS, -STEPS, "negative"),

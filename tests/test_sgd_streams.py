@@ -80,7 +80,12 @@ def test_a_column_of_ones_stands_in_for_the_intercept(rng):
 @STORAGE
 def test_chunks_with_no_usable_row(rng, store):
     X, y = problem(rng, 100, 2)
-    sgd = gm.SGD(missing="drop").update(store(X[:0]), y[:0]).update(store(X), y * np.nan)
+    sgd = (
+        gm.SGD(missing="drop")
+        .update([], [])
+        .update(store(X[:0]), y[:0])
+        .update(store(X), y * np.nan)
+    )
     sgd.update(store(X), y).update(store(X), y, np.zeros(100))
     assert_array_equal(sgd.params, gm.SGD().update(store(X), y).params)
     assert (sgd.nobs, sgd.n_dropped, len(sgd.history)) == (100, 100, 1)

@@ -38,37 +38,35 @@ class DenseRows : public Rows {
     return reader.shifts();
   }
 
-  Summary summarise(const WideArray& near) const override {
+  Summary summarise(WideArray near) const override {
     const Survey survey =
-        total(Survey{{}, std::vector<Sums>(terms + 1)}, kColumnCost,
-              [&](Survey& part, std::int64_t begin, std::int64_t end) {
-                TileReader reader(data_);
-                reader.set_shifts(near.begin());
-                reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t) {
-                  part.tally += tile.tally;
-                  sgd_kernels().survey(tile, part.sums.data());
-                });
-              });
+        total(no_survey(), kColumnCost, [&](Survey& part, std::int64_t begin, std::int64_t end) {
+          TileReader reader(data_, tile_rows());
+          reader.set_shifts(near.begin());
+          reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t) {
+            part.tally += tile.tally;
+            sgd_kernels().survey(tile, part.sums.data());
+          });
+        });
     Vector rounding(terms + 1);
     for (int j = 0; j <= terms; ++j) {
       const Column* column = data_.source(j);
       rounding[j] = column ? column->rounding() : data_.basis->rounding;
     }
-    return {survey, near, std::move(rounding)};
+    return {survey, std::move(near), std::move(rounding)};
   }
 
   Slope slope(const WideArray& centre, const Vector& coef, bool with_y) const override {
-    return total(Slope{0, Vector(terms)}, kColumnCost,
-                 [&](Slope& part, std::int64_t begin, std::int64_t end) {
-                   TileReader reader(data_);
-                   reader.set_shifts(centre.begin());
-                   add_rows(reader, {begin, end}, coef, with_y, part);
-                 });
+    return total(no_slope(), kColumnCost, [&](Slope& part, std::int64_t begin, std::int64_t end) {
+      TileReader reader(data_, tile_rows());
+      reader.set_shifts(centre.begin());
+      add_rows(reader, {begin, end}, coef, with_y, part);
+    });
   }
 
   void walk(const WideArray& centre, const Steps& steps, const Order& order, Block positions,
             Walk& walk) const override {
-    const auto capacity = std::min(round_up(steps.batch, kMaxLanes), largest_batch());
+    const auto capacity = std::min<std::int64_t>(round_up(steps.batch, kMaxLanes), tile_rows());
     TileReader reader(data_, static_cast<int>(capacity));
     reader.set_shifts(centre.begin());
     Slope batch{0, Vector(terms)};
@@ -102,8 +100,11 @@ class DenseRows : public Rows {
  private:
   static constexpr double kColumnCost = 20;
 
-  // A tile is read twice, so it should stay in cache.
-  std::int64_t largest_batch() const {
+  // A tile is read twice, so it should stay in the first-level cache, or failing that the second.
+  int tile_rows() const {
+    return std::min<int>(largest_batch(), std::max((1 << 12) / (terms + 2) / 64, 1) * 64);
+  }
+  int largest_batch() const {
     return std::clamp((1 << 15) / (terms + 2) / kMaxLanes * kMaxLanes, kMaxLanes, 256);
   }
 

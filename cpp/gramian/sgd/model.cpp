@@ -12,14 +12,8 @@ Summary empty_summary(int terms) {
 
 Summary summarise(const Rows& rows) {
   if (rows.count == 0) return empty_summary(rows.terms);
-  const WideArray sample = rows.sample();
-  Summary summary = rows.summarise(sample);
-  // Squares about a value that is far from the mean have cancelled: take them again.
-  for (int j = 0; j <= rows.terms; ++j) {
-    const double gap = (summary.mean[j] - sample[j]).hi;
-    if (summary.squares[j] < 1e-12 * summary.weight * gap * gap)
-      return rows.summarise(summary.mean);
-  }
+  Summary summary = rows.summarise(rows.sample());
+  if (summary.cancelled) return rows.summarise(std::move(summary.mean));
   return summary;
 }
 

@@ -16,7 +16,8 @@ Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings
     }
   }
   centred_ = settings.intercept || constant_ >= 0;
-  centre_ = centred_ ? seen.mean : WideArray(rows.terms + 1);
+  if (!centred_) origin_ = WideArray(rows.terms + 1);
+  centre_ = centred_ ? &seen.mean : &origin_;
 
   double length = 0;
   for (int j = 0; j < rows.terms; ++j) {
@@ -36,7 +37,7 @@ Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings
 }
 
 Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
-  Slope slope = rows.slope(centre_, coef, with_y);
+  Slope slope = rows.slope(*centre_, coef, with_y);
   slope.loss /= weight;
   for (int j = 0; j < rows.terms; ++j) {
     slope.loss += ridge * coef[j] * coef[j];
@@ -70,7 +71,7 @@ Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
   if (time > 100 && cost > 1e6) steps.walkers = 2;
   while (steps.walkers > 1 && steps.walkers < 16 && time > 2000 * steps.walkers) steps.walkers *= 2;
   if (steps.walkers == 1) {
-    rows.walk(centre_, steps, blocks, {0, blocks.size()}, start);
+    rows.walk(*centre_, steps, blocks, {0, blocks.size()}, start);
     return start;
   }
   Walk total{Vector(rows.terms)};
@@ -80,7 +81,7 @@ Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
         Walk walk = start;
         const Block part{k * blocks.size() / steps.walkers,
                          (k + 1) * blocks.size() / steps.walkers};
-        rows.walk(centre_, steps, blocks, part, walk);
+        rows.walk(*centre_, steps, blocks, part, walk);
         return walk;
       },
       [&](const Walk& walk) {
@@ -131,7 +132,7 @@ double Problem::least_curvature() const {
     const Order blocks = order(true, ~pass);
     for (std::int64_t at = 0; at < blocks.size();) {
       const std::int64_t end = pass > 0 ? blocks.size() : std::min(2 * at + 32, blocks.size());
-      rows.walk(centre_, steps(none, false), blocks, {at, end}, walk);
+      rows.walk(*centre_, steps(none, false), blocks, {at, end}, walk);
       left = distance(walk.position);
       if (left < kVanished) return std::max(1 / walk.time, from_ridge);
       at = end;
@@ -146,12 +147,12 @@ void Problem::take_out_constant(Vector& coef) const {
 
 void Problem::put_in_constant(Vector& coef) const {
   if (constant_ < 0) return;
-  coef[constant_] = (intercept_of(centre_, coef.data(), rows.terms) / centre_[constant_]).hi;
+  coef[constant_] = (intercept_of(*centre_, coef.data(), rows.terms) / seen.mean[constant_]).hi;
 }
 
 void Problem::publish(Vector coef, Predictor& out) const {
   put_in_constant(coef);
-  out.centre = centre_;
+  out.centre = *centre_;
   std::ranges::copy(coef, out.slopes[0]);
 }
 

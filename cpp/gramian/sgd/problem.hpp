@@ -10,6 +10,7 @@ class Problem {
  public:
   // `seen` covers `rows`, and any rows before them. The arguments must outlive the problem.
   Problem(const Rows& rows, const Summary& seen, const Settings& settings);
+  Problem(const Problem&) = delete;
 
   // The mean loss over rows of total weight `weight`, and half its gradient. Without y these are
   // coef . H coef and H coef, for the curvature H.
@@ -46,7 +47,8 @@ class Problem {
 
   int constant_ = -1;
   bool centred_;
-  WideArray centre_;
+  WideArray origin_;
+  const WideArray* centre_;  // The means, or `origin_`.
   Vector metric_;
   std::int64_t batch_;
   double rate_;

@@ -105,7 +105,8 @@ class Rows {
 
   // A value that each variable takes.
   virtual WideArray sample() const = 0;
-  virtual Summary summarise(const WideArray& near) const = 0;
+  // `near` is what the sums are taken about. This and the passes below need at least one row.
+  virtual Summary summarise(WideArray near) const = 0;
   virtual Slope slope(const WideArray& centre, const Vector& coef, bool with_y) const = 0;
   // Takes the blocks from order[positions.begin] up to order[positions.end].
   virtual void walk(const WideArray& centre, const Steps& steps, const Order& order,
@@ -126,21 +127,29 @@ class Rows {
   const int threads;
 
  protected:
+  auto no_survey() const {
+    return [this] { return Survey{{}, std::vector<Sums>(terms + 1)}; };
+  }
+  auto no_slope() const {
+    return [this] { return Slope{0, Vector(terms)}; };
+  }
+
   // Adds up add(part, begin, end) over chunks of rows, in an order that no thread count changes.
-  // Each part starts as `zero`, and takes about `column_cost` nanoseconds a column to set up.
-  template <class Part, class Add>
-  Part total(const Part& zero, double column_cost, Add add) const {
+  // Each part starts as zero(), and takes about `column_cost` nanoseconds a column to set up.
+  template <class Zero, class Add>
+  auto total(Zero zero, double column_cost, Add add) const {
+    using Part = decltype(zero());
     const Chunks chunks(count, row_cost, 2000 + column_cost * terms);
-    Part sum = zero;
+    std::optional<Part> sum;
     reduce_in_order(
         chunks.count(), chunks.threads(threads),
         [&](int, std::int64_t chunk) {
-          Part part = zero;
+          Part part = zero();
           add(part, chunks.begin(chunk), chunks.end(chunk));
           return part;
         },
-        [&](const Part& part) { sum += part; });
-    return sum;
+        [&](Part&& part) { sum ? * sum += part : void(sum = std::move(part)); });
+    return std::move(sum).value();
   }
 };
 

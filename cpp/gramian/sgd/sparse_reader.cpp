@@ -16,21 +16,22 @@ namespace {
 
 SplitCentre::SplitCentre(const SparseData& data, const std::vector<int>& full_columns,
                          WideIn centre)
-    : shift(data.columns + data.rest.targets()),
-      offset(centre.hi, centre.hi + data.columns),
-      shifts_columns(!full_columns.empty()) {
+    : targets(centre + data.columns), offset(centre.hi, data.columns) {
+  if (full_columns.empty()) return;
+  shift = WideArray(data.columns);
+  remainder_.assign(offset.begin(), offset.end());
+  offset = remainder_;
   for (int j : full_columns) {
     shift.set(j, centre[j]);
-    offset[j] = 0;
+    remainder_[j] = 0;
   }
-  if (data.rest.targets() > 0) shift.set(data.columns, centre[data.columns]);
 }
 
 SparseReader::SparseReader(const SparseData& data, const SplitCentre* centre)
     : data_(data),
-      shift_(centre && centre->shifts_columns ? &centre->shift : nullptr),
+      shift_(centre && centre->shift.size() > 0 ? &centre->shift : nullptr),
       rest_(data.rest, kBlockRows) {
-  if (centre) rest_.set_shifts(centre->shift.begin() + data.columns);
+  if (centre) rest_.set_shifts(centre->targets);
 }
 
 void SparseReader::load(std::int64_t first, std::int64_t until) {
@@ -63,13 +64,14 @@ std::int64_t SparseReader::load_bounds(std::int64_t first, std::int64_t until) {
     begin_[rows_ + 1] = end_[rows_] = static_cast<int>(end - start);
     previous = end;
   }
+  next_entry_ = previous;
   return start;
 }
 
 // True if they ascend within each row.
 bool SparseReader::load_indices(std::int64_t start) {
   const int count = begin_[rows_];
-  if (std::ssize(indices_) <= count) indices_.resize(std::size_t(count) + 1);
+  indices_.resize(std::max(indices_.size(), std::size_t(count) + kAhead));
   const Indices from = data_.indices;
   int descents = sgd_kernels().copy_indices(from.data + start * (from.wide ? 8 : 4), from.wide,
                                             count, data_.columns, indices_.data());

@@ -2,6 +2,8 @@
 // here.
 #pragma once
 
+#include <span>
+
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/sgd/rows.hpp"
 
@@ -29,17 +31,24 @@ struct SparseData {
 // left for the caller to carry through its algebra. That would cancel badly for a column far from
 // zero. But such a column has an entry in every row, and so the reader can subtract its `shift`.
 struct SplitCentre {
+  // `centre` covers the columns, then the targets, and must outlive this.
   SplitCentre(const SparseData& data, const std::vector<int>& full_columns, WideIn centre);
+  SplitCentre(const SplitCentre&) = delete;
 
-  WideArray shift;  // Of the columns, then the targets.
-  Vector offset;
-  bool shifts_columns;
+  WideIn targets;
+  std::span<const double> offset;
+  WideArray shift;  // Empty if no column is full.
+
+ private:
+  Vector remainder_;
 };
 
 // One reader serves one thread. The arguments must outlive it.
 class SparseReader final : public Cursor {
  public:
   static constexpr int kBlockRows = 128;
+  // This many column numbers can be read past a row's own: mostly those of the next rows.
+  static constexpr int kAhead = 48;
 
   explicit SparseReader(const SparseData& data, const SplitCentre* centre = nullptr);
 
@@ -47,6 +56,7 @@ class SparseReader final : public Cursor {
   Row at(std::int64_t row, std::int64_t until) override {
     if (row < first_ || row >= first_ + rows_) load(row, until);
     const auto i = static_cast<int>(row - first_);
+    prefetch_block_after(begin_[i], end_[i]);
     return {indices_.data() + begin_[i],
             values_.data() + begin_[i],
             1,
@@ -67,6 +77,20 @@ class SparseReader final : public Cursor {
   std::int64_t dropped() const { return dropped_; }
 
  private:
+  // Spread over the rows, this keeps the memory bus busy while the caller computes.
+  // It must be inlined: GCC drops a call to a function that only prefetches.
+  GRAMIAN_INLINE void prefetch_block_after(int begin, int end) const {
+    const auto request = [&](const void* data, std::ptrdiff_t size) __attribute__((always_inline)) {
+      const auto base = reinterpret_cast<std::uintptr_t>(data) + next_entry_ * size;
+      for (std::ptrdiff_t byte = begin * size; byte < end * size; byte += 64) {
+        __builtin_prefetch(reinterpret_cast<const void*>(base + byte), 0, 2);
+      }
+    };
+    const Strided& values = data_.values.segments[0].values;
+    request(data_.indices.data, data_.indices.wide ? 8 : 4);
+    request(values.data, std::min<std::ptrdiff_t>(values.stride, 16));
+  }
+
   void load(std::int64_t first, std::int64_t until);
   std::int64_t load_bounds(std::int64_t first, std::int64_t until);
   bool load_indices(std::int64_t start);
@@ -76,7 +100,7 @@ class SparseReader final : public Cursor {
   const SparseData& data_;
   const WideArray* shift_;  // Null if no column has one.
   TileReader rest_;
-  std::int64_t first_ = 0, dropped_ = 0;
+  std::int64_t first_ = 0, next_entry_ = 0, dropped_ = 0;
   int rows_ = 0;
   int begin_[kBlockRows + 1], end_[kBlockRows];
   double weights_[kBlockRows];

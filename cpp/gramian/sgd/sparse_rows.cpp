@@ -11,6 +11,10 @@ double row_cost_of(const SparseData& data) {
   return 5 + 1.5 * static_cast<double>(data.entries) / static_cast<double>(data.rest.rows + 1);
 }
 
+double level_of(const SplitCentre& centre, const double* coef) {
+  return std::transform_reduce(centre.offset.begin(), centre.offset.end(), coef, 0.0);
+}
+
 void add(Sums& sums, double root, double deviation) {
   const double value = root * deviation;
   sums.sum += root * value;
@@ -38,7 +42,7 @@ class SparseRows : public Rows {
     return values;
   }
 
-  Summary summarise(const WideArray& near) const override {
+  Summary summarise(WideArray near) const override {
     const SplitCentre split(data_, full_, near.begin());
     const auto add_rows = [&](Survey& part, std::int64_t begin, std::int64_t end) {
       SparseReader reader(data_, &split);
@@ -52,26 +56,26 @@ class SparseRows : public Rows {
     };
     Vector rounding(terms + 1, data_.values.rounding());
     rounding[terms] = data_.rest.y[0].rounding();
-    return {total(Survey{{}, std::vector<Sums>(terms + 1)}, 12, add_rows), split.shift,
-            std::move(rounding)};
+    const Survey survey = total(no_survey(), 12, add_rows);
+    for (int j = 0; j < terms; ++j) near.set(j, full_.empty() ? Wide{} : split.shift[j]);
+    return {survey, std::move(near), std::move(rounding)};
   }
 
   Slope slope(const WideArray& centre, const Vector& coef, bool with_y) const override {
     const SplitCentre split(data_, full_, centre.begin());
-    const double level = std::inner_product(coef.begin(), coef.end(), split.offset.begin(), 0.0);
-    return total(Slope{0, Vector(terms)}, 4,
-                 [&](Slope& part, std::int64_t begin, std::int64_t end) {
-                   SparseReader reader(data_, &split);
-                   double pull = 0, loss = 0;
-                   reader.for_each_row({begin, end}, [&](const Row& row, std::int64_t) {
-                     const double residual = dot(row, coef.data()) - level - (with_y ? row.y : 0);
-                     add_multiple(row, row.weight * residual, part.gradient.data());
-                     pull += row.weight * residual;
-                     loss += row.weight * residual * residual;
-                   });
-                   part.loss = loss;
-                   for (int j = 0; j < terms; ++j) part.gradient[j] -= pull * split.offset[j];
-                 });
+    const double level = level_of(split, coef.data());
+    return total(no_slope(), 4, [&](Slope& part, std::int64_t begin, std::int64_t end) {
+      SparseReader reader(data_, &split);
+      double pull = 0, loss = 0;
+      reader.for_each_row({begin, end}, [&](const Row& row, std::int64_t) {
+        const double residual = dot(row, coef.data()) - level - (with_y ? row.y : 0);
+        add_multiple(row, row.weight * residual, part.gradient.data());
+        pull += row.weight * residual;
+        loss += row.weight * residual * residual;
+      });
+      part.loss = loss;
+      for (int j = 0; j < terms; ++j) part.gradient[j] -= pull * split.offset[j];
+    });
   }
 
   void walk(const WideArray& centre, const Steps& steps, const Order& order, Block positions,
@@ -110,9 +114,8 @@ void evaluate(const Predictor& predictor, const SparseData& data, double* out, i
   const SplitCentre split(data, full_columns(data), predictor.centre.begin());
   Vector levels(targets);
   for (int y = 0; y < targets; ++y) {
-    Wide level = residuals ? Wide{} : predictor.centre[data.columns + y];
-    for (int j = 0; j < data.columns; ++j) level -= Wide{predictor.slopes[y][j] * split.offset[j]};
-    levels[y] = level.hi;
+    const double level = residuals ? 0 : predictor.centre[data.columns + y].hi;
+    levels[y] = level - level_of(split, predictor.slopes[y]);
   }
   const Chunks chunks(data.rest.rows, targets * row_cost_of(data));
   parallel_for(chunks.count(), chunks.threads(threads), [&](int, std::int64_t chunk) {

@@ -15,7 +15,7 @@ struct alignas(32) Feature {
 
 class Walker {
  public:
-  Walker(const Vector& offset, const Steps& steps, Walk& walk)
+  Walker(std::span<const double> offset, const Steps& steps, Walk& walk)
       : offset_(offset), steps_(steps), walk_(walk), rate_(walk.rate(steps) * steps.unit) {
     features_.reserve(offset.size());
     for (std::size_t j = 0; j < offset.size(); ++j) {
@@ -32,11 +32,13 @@ class Walker {
   void step(SparseReader& reader, Block batch, std::int64_t until) {
     double length = 0, weight = 0, pull = 0, pull_on_level = 0;
     pulls_.resize(batch.end - batch.begin);
+    Row row{};
     for (std::int64_t i = batch.begin; i < batch.end; ++i) {
-      const Row row = reader.at(i, until);
+      row = reader.at(i, until);
       if (row.weight == 0) continue;
       double u = 0, squares = 0, offset = 0, drift = 0;
       for (int k = 0; k < row.size; ++k) {
+        __builtin_prefetch(&features_[row.indices[k + SparseReader::kAhead]]);
         const Feature& feature = features_[row.indices[k]];
         const double x = row.values[k];
         u += x * feature.u;
@@ -54,7 +56,7 @@ class Walker {
     }
     const double rate = rate_ * length > 1 ? 1 / length : rate_;
     for (std::int64_t i = batch.begin; i < batch.end; ++i) {
-      const Row row = reader.at(i, until);
+      if (pulls_.size() > 1) row = reader.at(i, until);
       if (row.weight == 0) continue;
       const double factor = rate * pulls_[i - batch.begin];
       for (int k = 0; k < row.size; ++k) {
@@ -94,7 +96,7 @@ class Walker {
   }
 
  private:
-  const Vector& offset_;
+  std::span<const double> offset_;
   const Steps& steps_;
   Walk& walk_;
   std::vector<Feature> features_;

@@ -39,6 +39,7 @@ struct Summary {
 
   std::int64_t rows = 0, dropped = 0;
   double weight = 0;
+  bool cancelled = false;  // Some squares were taken so far from the mean that they lack digits.
   WideArray mean;
   Vector squares, peak, rounding;
 };

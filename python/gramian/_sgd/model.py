@@ -72,14 +72,17 @@ class SGD(LinearModel):
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Start afresh, and take epochs until `tol` is met. Warns if `epochs` run out first."""
+        self._fit(X, y, weights, ConvergenceWarning)
+        return self
+
+    def _fit(self, X: Any, y: Any, weights: Any, warning: type[Warning] | None) -> None:
         with self._lock:
             schema, model, losses, converged = self._learn(X, y, weights, fresh=True)
             self._warn_of_constants(schema, model, sparse.is_sparse(X))
-            if not converged:
-                self._warn_of_stopping(losses)
+            if warning and not converged:
+                self._warn_of_stopping(losses, warning)
             self._schema, self._model = schema, model
             self._history, self._converged = array("d", losses), converged
-        return self
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Go on from the current model with one pass over a chunk, which may have any length."""
@@ -92,7 +95,9 @@ class SGD(LinearModel):
     def _learn(
         self, X: Any, y: Any, weights: Any, fresh: bool
     ) -> tuple[Schema, sgd.Model, list[float], bool]:
-        options, before = self._options, None if fresh else self._model
+        # An empty first chunk, such as [], says nothing of the columns.
+        resumes = not fresh and self.nobs + self.n_dropped > 0
+        options, before = self._options, self._model if resumes else None
         X, entries = sparse.split(X)
         if y is None:
             raise TypeError("y is needed as well as X")
@@ -118,7 +123,7 @@ class SGD(LinearModel):
                 'unchanged: lower the rate, or leave it "auto"'
             ) from None
         if fresh and not losses:
-            cause = ", and every row is missing or has weight 0" if sample.x.rows else ""
+            cause = ", and every row is missing or has weight zero" if sample.x.rows else ""
             raise ValueError(f"no rows to fit: X has shape {sample.x.shape}{cause}")
         return schema, model, losses, converged
 
@@ -135,14 +140,14 @@ class SGD(LinearModel):
                 RankWarning,
             )
 
-    def _warn_of_stopping(self, losses: list[float]) -> None:
+    def _warn_of_stopping(self, losses: list[float], warning: type[Warning]) -> None:
         options = self._options
-        cure = "add ridge" if options.learning_rate == "auto" else 'leave learning_rate "auto"'
+        cure = "add a penalty" if options.learning_rate == "auto" else 'leave learning_rate "auto"'
         warn(
             f"SGD stopped after {len(losses)} epoch{'s' * (len(losses) != 1)} at a loss of "
             f"{losses[-1]:.6g}, which may be more than tol={options.tol:g} above the least. "
             f"Allow more epochs, or {cure}",
-            ConvergenceWarning,
+            warning,
         )
 
     @property

@@ -1,6 +1,7 @@
 """SciPy's sparse matrices. A dense stand-in of their shape goes through the usual checks."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -53,11 +54,35 @@ def core_data(sample: Sample, entries: sgd.Csr | None) -> _core.Data:
     return _core.Data(np.empty((sample.x.rows, 0)), y, weights, sample.drop, None)
 
 
-def by_row(predictor: _core.Predictor, schema: Schema, X: Any, y: Any, threads: int) -> Floats:
+def by_row(
+    predictor: _core.Predictor, schema: Schema, X: Any, y: Any, threads: int, drop: bool = True
+) -> Floats:
     """A model's predictions for a sparse X, or with y its residuals."""
     stand_in, entries = split(X)
     assert entries is not None
-    values = schema.sample(stand_in, y, None, drop=True).collect(
+    values = schema.sample(stand_in, y, None, drop).collect(
         lambda sample: sgd.evaluate(predictor, core_data(sample, entries), entries, threads)
     )
     return values[:, 0] if schema.y.flat else values
+
+
+def dense_blocks(X: Any, y: Any, weights: Any, missing: str) -> Iterator[tuple[Any, Any, Any]]:
+    """X, y and weights for the closed form, a few megabytes of dense rows at a time."""
+    X = as_csr(X)
+    rows, columns = X.shape
+    stand_in, entries = split(X)
+    schema, sample = Schema.read(stand_in, y, weights, missing, "second")
+    schema.check_width(rows)
+    # Faults are found first, while rows have their own numbers and before SciPy trusts an index.
+    by_row(sgd.Model(columns).predictor, schema, X, None, 0, schema.drop)
+    sample.collect(lambda whole: _core.Moments(core_data(whole, entries), 0))
+    size = max(2**20 // columns, columns // 4)  # Each block also costs a merge of the moments.
+    for first in range(0, rows, size):
+        block = slice(first, first + size)
+        yield X[block].toarray(), _part(y, block), _part(weights, block)
+
+
+def _part(values: Any, rows: slice) -> Any:
+    if values is None:
+        return None
+    return values.iloc[rows] if hasattr(values, "iloc") else values[rows]
