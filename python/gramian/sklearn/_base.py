@@ -1,0 +1,146 @@
+"""scikit-learn's conventions for input and attributes, around a model of ours."""
+
+import math
+from numbers import Real
+from typing import Any, Self
+
+import joblib  # type: ignore[import-untyped]
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from gramian._model import LinearModel
+from gramian._options import check_threads, drops_missing
+from gramian._sgd import sparse
+from gramian._types import Floats, Missing
+
+
+class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A subclass has the parameters below, and a `_learn`. Its tags say what input it takes."""
+
+    fit_intercept: bool
+    missing: Missing
+    n_jobs: int | None
+    result_: LinearModel
+
+    def _learn(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
+        """The attributes that a fit of this data has, `result_` among them."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit y on the columns of X, forgetting any earlier data."""
+        learnt = self._learn(*self._checked(X, y, sample_weight))
+        self._adopt(X, learnt)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        rows = self._as_rows(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        model, drop = self.result_, drops_missing(self.missing)
+        schema, threads = model._schema, self._threads()
+        if sparse.is_sparse(rows):
+            return sparse.by_row(model._predictor, schema, rows, None, check_threads(threads), drop)
+        return model._evaluate(schema.sample(rows, None, None, drop), threads)
+
+    # Read-only, since `predict` works from `result_` and would not see a change.
+
+    @property
+    def coef_(self) -> Floats:
+        check_is_fitted(self)
+        coef = self.result_.coef.view()
+        coef.flags.writeable = False
+        return coef
+
+    @property
+    def intercept_(self) -> Any:
+        check_is_fitted(self)
+        return self.result_.intercept if self.result_._has_intercept else 0.0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "drop"
+        return tags
+
+    def _adopt(self, X: Any, learnt: dict[str, Any]) -> None:
+        validate_data(self, X, skip_check_array=True, reset=True)
+        self.__dict__.update(learnt)
+
+    def _threads(self) -> int | None:
+        return None if self.n_jobs in (None, -1) else int(joblib.effective_n_jobs(self.n_jobs))
+
+    def _as_rows(self, X: Any) -> Any:
+        """Arrays and tables go through untouched: the core finds bad values as it reads them."""
+        shape = getattr(X, "shape", ())
+        if len(shape) == 2 and 0 not in shape:
+            if sparse.is_sparse(X):
+                if self.__sklearn_tags__().input_tags.sparse:
+                    return X
+            elif _is_plain(X) or hasattr(X, "columns"):
+                return X
+        return check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
+
+    def _checked(self, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+        X = self._as_rows(X)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if not (_is_plain(y) or hasattr(y, "to_numpy")):
+            y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        if len(y.shape) != 1 and not self.__sklearn_tags__().target_tags.multi_output:
+            flat = column_or_1d(y, warn=True)
+            y = y[:, 0] if np.ma.is_masked(y) else flat
+        if isinstance(weights, Real):
+            weights = np.broadcast_to(float(weights), X.shape[0])
+        elif weights is not None and not hasattr(weights, "shape"):
+            weights = np.asarray(weights)
+        return X, y, weights
+
+
+class IncrementalRegressor(LinearRegressor):
+    """Adds `partial_fit`."""
+
+    # Parameters that may not change between chunks.
+    _FIXED: tuple[str, ...] = ("fit_intercept", "missing")
+
+    def _begin(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
+        """As `_learn`, for the first chunk."""
+        raise NotImplementedError
+
+    def _continue(self, X: Any, y: Any, weights: Any) -> None:
+        raise NotImplementedError
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from one more chunk of rows. It may follow `fit`."""
+        data = self._checked(X, y, sample_weight)
+        if not hasattr(self, "n_features_in_"):
+            self._adopt(X, self._begin(*data))
+            return self
+        validate_data(self, X, skip_check_array=True, reset=False)
+        for name, value in self._began_with.items():
+            if getattr(self, name) != value:
+                raise ValueError(
+                    f"{name} was {value!r} for the earlier rows: set it back, or call fit"
+                )
+        self._continue(*data)
+        return self
+
+    def _adopt(self, X: Any, learnt: dict[str, Any]) -> None:
+        super()._adopt(X, learnt)
+        self._began_with = {name: getattr(self, name) for name in self._FIXED}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def check_penalty(alpha: Any) -> float:
+    if isinstance(alpha, Real) and 0 <= float(alpha) < math.inf:
+        return float(alpha)
+    raise ValueError(f"alpha must be one finite number, at least 0, not {alpha!r}")
+
+
+def _is_plain(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "fiubmM"
