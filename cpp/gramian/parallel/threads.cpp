@@ -5,11 +5,13 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
+#include <memory>
 #include <mutex>
-#include <system_error>
 #include <thread>
+#include <utility>
 
 #include "gramian/parallel/interrupt.hpp"
+#include "gramian/parallel/workers.hpp"
 
 #ifdef __linux__
 #include <sched.h>
@@ -18,7 +20,7 @@
 namespace gramian {
 namespace {
 
-// Starting and joining a thread takes tens of microseconds.
+// Starting a thread takes tens of microseconds.
 constexpr double kNanosecondsPerThread = 80e3;
 
 int default_threads() {
@@ -34,33 +36,39 @@ int default_threads() {
   return std::max(count, 1);
 }
 
-class Team {
+// Shared, because a worker may start only after the caller has done every task and left.
+class Team : public std::enable_shared_from_this<Team> {
  public:
   Team(std::int64_t tasks, const Task& run, int window,
        const std::function<void(std::int64_t)>& finish)
       : tasks_(tasks), run_(run), finish_(finish), ready_(window) {}
 
   void run_all(int threads) {
-    std::vector<std::thread> others;
-    others.reserve(threads - 1);
     try {
       for (int worker = 1; worker < threads; ++worker) {
-        others.emplace_back([this, worker] {
-          watch_for_cancellation(stop_);
-          work(worker);
+        start_worker([team = shared_from_this(), worker] {
+          watch_for_cancellation(team->stop_);
+          std::unique_lock lock(team->mutex_);
+          team->work(worker, lock);
         });
       }
     } catch (const std::exception&) {
       // The system has no more threads to give; those that started do all the work.
     }
-    work(0);
-    for (auto& thread : others) thread.join();
-    if (error_) std::rethrow_exception(error_);
+    std::unique_lock lock(mutex_);
+    work(0, lock);
+    // The last tasks usually end sooner than a sleeping thread would wake.
+    const auto deadline = std::chrono::steady_clock::now() + kSpin;
+    lock.unlock();
+    while (running_ > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    lock.lock();
+    while (running_ > 0) wait(lock);
+    next_ = tasks_;
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
  private:
-  void work(int worker) {
-    std::unique_lock lock(mutex_);
+  void work(int worker, std::unique_lock<std::mutex>& lock) {
     while (!error_ && next_ < tasks_) {
       if (finish_ && next_ >= finished_ + std::ssize(ready_)) {
         wait(lock);
@@ -72,8 +80,6 @@ class Team {
       --running_;
       changed_.notify_all();
     }
-    // The calling thread stays alert for interrupts until the others are done.
-    while (worker == 0 && running_ > 0) wait(lock);
   }
 
   // Whichever thread finds the next task in order complete finishes it, and any after it.
@@ -86,6 +92,7 @@ class Team {
     }
   }
 
+  // Meanwhile the calling thread stays alert for interrupts.
   void wait(std::unique_lock<std::mutex>& lock) {
     if (changed_.wait_for(lock, std::chrono::milliseconds(20)) == std::cv_status::timeout) {
       attempt(lock, -1, [] { checkpoint(1 << 30); });
@@ -126,7 +133,7 @@ class Team {
   std::condition_variable changed_;
   std::vector<char> ready_;
   std::int64_t next_ = 0, finished_ = 0, error_task_ = 0;
-  int running_ = 0;
+  std::atomic<int> running_ = 0;
   std::exception_ptr error_;
   std::atomic<bool> stop_ = false;
 };
@@ -146,7 +153,7 @@ void parallel_for(std::int64_t tasks, int threads, const Task& run) {
 
 void parallel_for(std::int64_t tasks, int threads, const Task& run, int window,
                   const std::function<void(std::int64_t)>& finish) {
-  Team(tasks, run, window, finish).run_all(std::max(threads, 1));
+  std::make_shared<Team>(tasks, run, window, finish)->run_all(std::max(threads, 1));
 }
 
 }  // namespace gramian

@@ -1,4 +1,4 @@
-// Threads over a task counter. They live for one call, so a fork finds no pool to break.
+// Threads over a task counter.
 // Results do not depend on their number as long as the cutting into tasks does not.
 #pragma once
 
