@@ -71,6 +71,13 @@ def test_ridge_is_added_once_to_the_rows_seen(rng, store):
     assert_allclose(sgd.params, gm.fit(X, y, ridge=5000).params, rtol=0.04)
 
 
+def test_a_model_that_a_chunk_proves_worse_than_the_mean_is_dropped(rng):
+    X, y = problem(rng, 20, 5)
+    X, y, weights = np.r_[X, X], np.r_[1e4 * y, y], np.repeat([1e-12, 1], 20)
+    sgd = gm.SGD().update(X[:20], y[:20], weights[:20]).update(X[20:], y[20:], weights[20:])
+    assert np.mean(sgd.residuals(X[20:], y[20:]) ** 2) < 1.01 * y[20:].var()
+
+
 def test_a_column_of_ones_stands_in_for_the_intercept(rng):
     x = rng.standard_normal(5000)
     X, y = np.column_stack([1e9 + x, np.ones(5000)]), 2 * x + rng.standard_normal(5000)

@@ -109,7 +109,13 @@ void update_automatic(const Problem& problem, const Summary& before, double weig
     const double past = now > 0 ? before.information(j, problem.centred()) / now : 0;
     coef[j] += (1 - past * past * past) * (walk.sum[j] / walk.mass - coef[j]);
   }
-  out.losses.push_back(problem.slope(coef, weight).loss);
+  double loss = problem.slope(coef, weight).loss;
+  // If this chunk alone costs more than all the rows would with no slopes, none is better.
+  if (!(loss * weight <= problem.variance(terms) * problem.seen.weight)) {
+    coef.assign(terms, 0);
+    loss = problem.slope(coef, weight).loss;
+  }
+  out.losses.push_back(loss);
   problem.publish(std::move(coef), model.predictor);
   model.iterate = std::move(walk.position);
   problem.put_in_constant(model.iterate);
