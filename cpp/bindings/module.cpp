@@ -2,6 +2,7 @@
 
 #include "bindings/common.hpp"
 #include "gramian/parallel/interrupt.hpp"
+#include "gramian/parallel/threads.hpp"
 #include "gramian/simd/read_once.hpp"
 
 namespace gramian::bindings {
@@ -21,6 +22,7 @@ void bind_machine(py::module_& module) {
   if (const char* name = std::getenv("GRAMIAN_SIMD"); name && *name) set_target(name);
   module.def("simd_targets", supported_targets);
   module.def("simd_target", [] { return supported_targets()[static_cast<int>(active_target())]; });
+  module.def("limit_threads", limit_threads);
   module.def("set_simd_target", set_target);
   module.def(
       "read_once",

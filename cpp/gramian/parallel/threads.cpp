@@ -23,6 +23,8 @@ namespace {
 // Starting a thread takes tens of microseconds.
 constexpr double kNanosecondsPerThread = 80e3;
 
+thread_local int thread_limit = 0;
+
 int default_threads() {
   int count = static_cast<int>(std::thread::hardware_concurrency());
 #ifdef __linux__
@@ -140,8 +142,11 @@ class Team : public std::enable_shared_from_this<Team> {
 
 }  // namespace
 
+int limit_threads(int most) { return std::exchange(thread_limit, most); }
+
 int plan_threads(int requested, std::int64_t tasks, double nanoseconds) {
-  const double useful = std::min(static_cast<double>(tasks), nanoseconds / kNanosecondsPerThread);
+  double useful = std::min(static_cast<double>(tasks), nanoseconds / kNanosecondsPerThread);
+  if (thread_limit > 0) useful = std::min<double>(useful, thread_limit);
   if (useful < 2) return 1;
   return static_cast<int>(std::min<double>(useful, requested > 0 ? requested : default_threads()));
 }

@@ -13,6 +13,10 @@ namespace gramian {
 // `requested` is the user's limit; 0 means the CPU affinity, capped by OMP_NUM_THREADS.
 int plan_threads(int requested, std::int64_t tasks, double nanoseconds);
 
+// Caps what plan_threads gives the calling thread, for hosts that run several calls at once.
+// 0 lifts the cap. Returns the one before.
+int limit_threads(int most);
+
 // `worker` is below the thread count, and no two threads share one: index scratch space by it.
 using Task = std::function<void(int worker, std::int64_t task)>;
 
