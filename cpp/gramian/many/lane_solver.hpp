@@ -32,8 +32,8 @@ class LaneSolver {
         mean_(arena, variables()),
         centred_(arena, variables()),
         reciprocal_(arena, variables()),
-        vector_(arena, variables()),
-        work_(arena, variables()),
+        vector_(arena, kAtOnce * variables()),
+        work_(arena, kAtOnce * variables()),
         scale_(arena, variables()),
         variance_(arena, variables()) {}
 
@@ -83,6 +83,8 @@ class LaneSolver {
 
  private:
   static constexpr double kUnit = kCareful<Number> ? 0x1p-105 : 0x1p-53;
+  // Vectors that share one pass over L. A wide fit is bound by reading L from the cache.
+  static constexpr int kAtOnce = Line || kCareful<Number> ? 1 : 4;
   static constexpr double kTolerance = 1e-9;
   static constexpr double kFloor = System::kFloor;
 
@@ -126,18 +128,42 @@ class LaneSolver {
     }
   }
 
-  // With A = L D L' over the first `end` terms, replaces v by inv(D) inv(L) v, and returns
-  // v' inv(A) v. v is taken as zero before entry `begin`.
-  GRAMIAN_INLINE Number forward(Number* v, int begin, int end) {
-    Number explained = number(0);
-    for (int j = begin; j < end; ++j) {
-      Number rest = v[j];
-      for (int k = begin; k < j; ++k) rest = plus_product(rest, work_.at[k], row(j)[k]);
-      work_.at[j] = -rest;
-      v[j] = rest * reciprocal_.at[j];
-      explained = plus_product(explained, rest, v[j]);
+  // With A = L D L' over the first `end` terms, replaces each v(c) by inv(D) inv(L) v(c), and adds
+  // v' inv(A) v to explained[c]. The vectors are taken as zero before entry `begin`. A call can
+  // `resume` at the `end` of the last, given the same `work`.
+  template <int Count, class Vectors>
+  GRAMIAN_INLINE void forward(Vectors v, int begin, int resume, int end, Number* work,
+                              Number* explained) {
+    for (int j = resume; j < end; ++j) {
+      Number rest[Count];
+      unrolled<Count>([&](int c) GRAMIAN_LAMBDA_INLINE { rest[c] = v(c)[j]; });
+      for (int k = begin; k < j; ++k) {
+        unrolled<Count>([&](int c) GRAMIAN_LAMBDA_INLINE {
+          rest[c] = plus_product(rest[c], work[k * kAtOnce + c], row(j)[k]);
+        });
+      }
+      unrolled<Count>([&](int c) GRAMIAN_LAMBDA_INLINE {
+        const Number scaled = v(c)[j] = rest[c] * reciprocal_.at[j];
+        work[j * kAtOnce + c] = -rest[c];
+        explained[c] = plus_product(explained[c], rest[c], scaled);
+      });
     }
+  }
+
+  GRAMIAN_INLINE Number forward(Number* v) {
+    Number explained = number(0);
+    forward<1>([v](int) { return v; }, 0, 0, terms(), work_.at, &explained);
     return explained;
+  }
+
+  // Calls step(count, first) to cover the terms, with a constant count.
+  template <class Step>
+  GRAMIAN_INLINE void in_steps(Step step) {
+    int first = 0;
+    for (; kAtOnce > 1 && first + kAtOnce <= terms(); first += kAtOnce) {
+      step(std::integral_constant<int, kAtOnce>{}, first);
+    }
+    for (; first < terms(); ++first) step(std::integral_constant<int, 1>{}, first);
   }
 
   // Completes `forward`, to v = inv(A) v. Returns the sum of (v_j e_j)^2.
@@ -161,23 +187,37 @@ class LaneSolver {
   GRAMIAN_INLINE Mask factor(double penalty) {
     Mask positive(true);
     deficient_ = Mask(false);
-    for (int j = 0; j < terms(); ++j) {
-      const Number pivot = row(j)[j] - forward(row(j), 0, j);
-      reciprocal_.at[j] = number(1) / pivot;
-      positive = positive & (high(pivot) > zero());
-      deficient_ = deficient_ | (scale_.at[j] == zero()) |
-                   (tame_ & (xsimd::abs(high(pivot)) <= 0.1 * kFloor * high(centred_.at[j])));
-    }
+    in_steps([&](auto count, int first) GRAMIAN_LAMBDA_INLINE {
+      Number explained[kAtOnce];
+      for (Number& sum : explained) sum = number(0);
+      forward<count>([&](int c) { return row(first + c); }, 0, 0, first, work_.at, explained);
+      for (int c = 0, j = first; c < count; ++c, ++j) {
+        forward<1>([&](int) { return row(j); }, 0, first, j, work_.at + c, explained + c);
+        const Number pivot = row(j)[j] - explained[c];
+        reciprocal_.at[j] = number(1) / pivot;
+        positive = positive & (high(pivot) > zero());
+        deficient_ = deficient_ | (scale_.at[j] == zero()) |
+                     (tame_ & (xsimd::abs(high(pivot)) <= 0.1 * kFloor * high(centred_.at[j])));
+      }
+    });
     Batch blur = condition_ = zero();
-    for (int j = 0; j < terms(); ++j) {
-      for (int k = j; k < terms(); ++k) vector_.at[k] = number(k == j);
-      const Batch variance = variance_.at[j] = high(forward(vector_.at, j, terms()));
-      condition_ += variance * scale_.at[j];
-      blur += variance * noise(j);
-    }
+    in_steps([&](auto count, int first) GRAMIAN_LAMBDA_INLINE {
+      const auto unit = [&](int c) { return vector_.at + c * variables(); };
+      Number variances[kAtOnce];
+      for (int c = 0; c < count; ++c) {
+        variances[c] = number(0);
+        for (int k = first; k < terms(); ++k) unit(c)[k] = number(k == first + c);
+      }
+      forward<count>(unit, first, first, terms(), work_.at, variances);
+      for (int c = 0, j = first; c < count; ++c, ++j) {
+        const Batch variance = variance_.at[j] = high(variances[c]);
+        condition_ += variance * scale_.at[j];
+        blur += variance * noise(j);
+      }
+    });
     if (intercept()) {
       for (int j = 0; j < terms(); ++j) vector_.at[j] = mean_.at[j];
-      intercept_variance_ = high(per_weight_) + high(forward(vector_.at, 0, terms()));
+      intercept_variance_ = high(per_weight_) + high(forward(vector_.at));
     }
     // Past 1e16 a Solution may find the fit ill-conditioned, and must have its say.
     return positive & ((blur < Batch(0.1)) | Mask(penalty > 0)) &
@@ -188,7 +228,7 @@ class LaneSolver {
   GRAMIAN_INLINE Mask find_constant() {
     Number* const b = vector_.at;
     for (int j = 0; j < terms(); ++j) b[j] = weight_ * mean_.at[j];
-    const Batch left = high(weight_ - forward(b, 0, terms()));
+    const Batch left = high(weight_ - forward(b));
     const Batch error = 16.0 * worst_ * (high(weight_) + backward(b));
     Batch tolerance = error + kFloor * high(weight_);
     Mask constant(false);
@@ -203,7 +243,7 @@ class LaneSolver {
 
   GRAMIAN_INLINE Mask regress(int y, double* out, std::ptrdiff_t stride) {
     Number* const b = row(y);
-    Number explained = forward(b, 0, terms());
+    Number explained = forward(b);
     const Batch size = scale_.at[y] + backward(b);
     const Batch moved = likely_squared_ * size * xsimd::max(condition_, Batch(1.0));
     const int first = (y - terms()) * parameters() + intercept();

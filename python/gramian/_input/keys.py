@@ -156,7 +156,7 @@ def _objects(values: Any) -> list[Any]:
 
 def _ranks(keys: list[Any], ordered: bool) -> NDArray[np.int32]:
     """Each key's place among the distinct ones, and -1 for a missing one."""
-    present = dict.fromkeys(key for key in keys if not (_is_missing(key) or key != key))
+    present = dict.fromkeys(k for k in keys if type(k) is str or not (_is_missing(k) or k != k))
     places = dict(zip(present if ordered else sorted(present), count()))
     return np.array([places.get(key, -1) for key in keys], np.int32)
 
