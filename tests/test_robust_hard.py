@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import gramian as gm
+from test_guest import run_python, sanitized
 from test_robust import METHODS, SAMPLING, clean
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -235,3 +236,23 @@ def test_no_consensus_is_an_error(rng, rows, method):
     X, y, _ = clean(rng, rows, 3)
     with pytest.raises(ValueError, match="no fit found"):
         gm.fit_robust(X, y, method, threshold=1e-9)
+
+
+@pytest.mark.skipif(sanitized, reason="a sanitized kernel is many times slower")
+@pytest.mark.parametrize(("rows", "columns"), [(3_000_000, 300), (20_000, 600)])
+def test_ctrl_c_is_answered_within_a_second(rows, columns):
+    (delay,) = run_python(f"""
+        import os, signal, threading, time
+        import numpy as np
+        import gramian as gm
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        series = np.random.default_rng(0).normal(size={rows + columns})
+        X = np.lib.stride_tricks.sliding_window_view(series[:-1], {columns})
+        threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+        start = time.perf_counter()
+        try:
+            gm.fit_robust(X, series[{columns}:])
+        except KeyboardInterrupt:
+            print(time.perf_counter() - start - 0.5)
+    """)
+    assert float(delay) < 1

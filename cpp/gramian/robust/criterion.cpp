@@ -23,7 +23,8 @@ Verdict Criterion::judge(const Sizes& sizes, double floor) const {
       return {{shape, cutoff * scale}, scale};
     }
     case Kind::fixed:
-      return {{shape, cutoff}, cutoff / kFinalBisquare};
+      return {
+          {Loss::Shape::bisquare, cutoff}, cutoff / kFinalBisquare, sizes.bisquare_loss(cutoff)};
     case Kind::smooth: {
       // The losses sum to (n - p) / 2, which they cannot unless more rows than that miss the fit.
       const double guess = sizes.smallest(sizes.count - (sizes.count - rank) / 2);

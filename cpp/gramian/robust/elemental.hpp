@@ -4,9 +4,9 @@
 // (Koller and Stahel, 2017), so a column that is nearly always 0 costs time but never a trial.
 #pragma once
 
+#include "gramian/numeric/random.hpp"
 #include "gramian/robust/excerpt.hpp"
 #include "gramian/robust/frame.hpp"
-#include "gramian/robust/random.hpp"
 
 namespace gramian::robust {
 

@@ -62,7 +62,13 @@ class Fitter {
   void m_estimate(Shape shape, double tuning) {
     const Criterion criterion{Kind::rescaled, shape, tuning};
     Plane start = plain_start(sample_);
-    if (sampled_) start = reweight(sample_.rows, criterion, start, {kFinal.steps, 1e-3}).plane;
+    if (sampled_ && shape == Shape::huber) {
+      start = reweight(sample_.rows, criterion, start, {kFinal.steps, 1e-3}).plane;
+    } else if (sampled_) {  // The start picks the local minimum, so it is least squares on all
+                            // rows.
+      const Estimate plain = reweight(all_, {Kind::rescaled, Shape::hard, kAbsurd}, start, {0});
+      if (plain.solution) start = frame_.plane_of(*plain.solution);
+    }
     const Verdict verdict = finish(criterion, start);
     result_.raw_params = result_.solution->params;
     result_.scale = verdict.scale;
@@ -77,7 +83,7 @@ class Fitter {
                                   {kFinal.steps, sampled_ ? 1e-4 : 1e-9});
     record(raw);
     result_.scale = raw.verdict.scale;
-    const Criterion last{Kind::fixed, Shape::bisquare, kFinalBisquare * result_.scale};
+    const Criterion last{.kind = Kind::fixed, .cutoff = kFinalBisquare * result_.scale};
     describe_smooth(finish(raw.verdict.exact ? Criterion{Kind::consensus} : last, raw.plane), true);
   }
 
@@ -154,7 +160,11 @@ class Fitter {
     Estimate last = reweight(all_, criterion, start, stop);
     if (!last.solution || last.solution->df_resid() < 1) {
       throw std::invalid_argument(
-          "no fit found: no more rows agree with the best candidate than it takes to determine it");
+          options_.threshold > 0
+              ? "no fit found: no more rows are within the threshold than it takes to determine one"
+              : "no fit found: the " + std::to_string(rows_) +
+                    " rows are too few for this method, "
+                    "which ends up passing through some of them and ignoring the rest");
     }
     all_.publish(last.verdict.loss);
     result_.solution = std::move(last.solution);

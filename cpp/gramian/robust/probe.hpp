@@ -2,9 +2,9 @@
 // The objectives are nearly blind to them, so they get attention of their own.
 #pragma once
 
+#include "gramian/numeric/random.hpp"
 #include "gramian/robust/excerpt.hpp"
 #include "gramian/robust/frame.hpp"
-#include "gramian/robust/random.hpp"
 
 namespace gramian::robust {
 

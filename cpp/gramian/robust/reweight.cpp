@@ -7,7 +7,8 @@ namespace gramian::robust {
 namespace {
 
 // Leaps begin once steps are this short, in scales: by then the local minimum has been chosen.
-constexpr double kNear = 0.05;
+// The bisquare at a moving scale has no objective to hold a leap to that minimum, and waits longer.
+constexpr double kNear = 0.05, kVeryNear = 0.002;
 // Under a hard loss the step is a smooth function of the fit only if the rows are this many.
 constexpr std::int64_t kSmoothFrom = 10000;
 
@@ -33,7 +34,10 @@ class Accelerator {
  public:
   explicit Accelerator(const Frame& frame) : unit_(frame.unit) {}
 
-  void forget() { history_.clear(); }
+  void forget() {
+    history_.clear();
+    stride_ = 1;
+  }
 
   // Records a step, and moves its end further if it can.
   bool leap(const Plane& from, Plane& to) {
@@ -52,12 +56,21 @@ class Accelerator {
     }
     history_.push_front(std::move(now));
     if (history_.size() > kDepth) history_.pop_back();
-    std::ranges::copy(best.end, to[0]);
+    // Near a saddle the steps grow, and that combination lies behind. Then lengthen them instead.
+    double ahead = 0;
+    for (int i = 0; i < count; ++i) {
+      ahead += (best.end[i] - from[0][i]) * unit_[i % to.columns()] * history_.front().move[i];
+    }
+    stride_ = ahead < 0 ? std::min(2 * stride_, kLongest) : 1;
+    for (int i = 0; i < count; ++i) {
+      to[0][i] = ahead < 0 ? from[0][i] + stride_ * (to[0][i] - from[0][i]) : best.end[i];
+    }
     return !basis.empty();
   }
 
  private:
-  static constexpr std::size_t kDepth = 3;
+  static constexpr std::size_t kDepth = 5;
+  static constexpr double kLongest = 16;
 
   struct Step {
     std::vector<double> end, move;
@@ -76,6 +89,7 @@ class Accelerator {
 
   const std::vector<double>& unit_;
   std::deque<Step> history_;
+  double stride_ = 1;
 };
 
 }  // namespace
@@ -88,11 +102,14 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
     return criterion.judge(rows.sizes, frame.floor(plane));
   };
   const bool trims = criterion.kind == Kind::trimmed || criterion.kind == Kind::median;
+  const bool cautious =
+      criterion.kind == Kind::rescaled && criterion.shape == Loss::Shape::bisquare;
   Estimate now;
   now.verdict = judge(start);
   now.plane = std::move(start);
   Accelerator accelerator(frame);
-  int setbacks = 0;
+  int setbacks = 0, resume = 0;
+  bool leapt = false;
   for (double last_move = kInfinity; now.verdict.scale < kInfinity;) {
     const bool hard = now.verdict.loss.shape == Loss::Shape::hard;
     now.converged = !rows.weigh(now.verdict.loss, hard && now.steps > 0);
@@ -104,14 +121,18 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
     if (++now.steps > stop.steps || now.converged) break;
 
     const bool smooth = !hard || (trims && rows.sizes.count >= kSmoothFrom);
-    const bool near = move < kNear * now.verdict.scale;
-    setbacks += near && move > last_move;
-    if (!near || move > last_move) accelerator.forget();
+    const bool near = move < (cautious ? kVeryNear : kNear) * now.verdict.scale;
+    // With no objective to check a leap against, a longer step after it is the sign of a bad one.
+    if (leapt && std::isnan(now.verdict.objective) && move > 2 * last_move) {
+      resume = now.steps + 2 * ++setbacks;
+    }
+    const bool may_leap = smooth && near && now.steps >= resume;
+    if (!may_leap) accelerator.forget();
     last_move = move;
     Plane further = next;
-    const bool leapt = smooth && near && setbacks < 8 && accelerator.leap(now.plane, further);
+    leapt = may_leap && accelerator.leap(now.plane, further);
     Verdict verdict = judge(further);
-    if (leapt && verdict.objective > now.verdict.objective) {
+    if (leapt && verdict.objective > now.verdict.objective * (1 + 1e-11)) {
       accelerator.forget();
       verdict = judge(further = next);
     }

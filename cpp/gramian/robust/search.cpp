@@ -11,8 +11,7 @@ using Kind = Criterion::Kind;
 
 constexpr Stop kToTheEnd{100, 1e-5};
 constexpr double kRisk = 1e-6;
-constexpr int kFewRows = 500;    // With more, the rows at a strip's edges leave minimax no room.
-constexpr double kAbsurd = 1e6;  // In the frame's units.
+constexpr int kFewRows = 500;  // With more, the rows at a strip's edges leave minimax no room.
 
 // Least squares on the rows within limit(sizes) of the centre, in all the variables.
 template <class Limit>

@@ -8,6 +8,8 @@
 
 namespace gramian::robust {
 
+constexpr double kAbsurd = 1e6;  // A distance, in median distances.
+
 // Least squares on the rows of a subsample that are not absurdly far from its centre.
 Plane plain_start(Subsample& sample);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gramian/input/element.hpp"
-#include "gramian/robust/random.hpp"
+#include "gramian/numeric/random.hpp"
 
 namespace gramian::robust {
 namespace {

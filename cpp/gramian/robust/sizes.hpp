@@ -21,6 +21,7 @@ struct Sizes {
   double median() const;
   // The number of sizes up to `cutoff`, and the sum of their squares.
   TwoSums within(double cutoff) const;
+  double bisquare_loss(double cutoff) const { return sum(loss_kernels().bisquare, cutoff).first; }
   // The cutoff at which the bisquare losses sum to `total`, from a guess of the right magnitude.
   double bisquare_cutoff(double total, double guess) const;
 

@@ -32,7 +32,7 @@ void add_hits(const Data& data, const Frame& frame, const std::vector<Probe>& pr
       alignas(64) double scratch[TileReader::kMaxRows];
       for (std::size_t k = 0; k < probes.size(); ++k) {
         probes[k].for_each_hit(tile, scratch, [&](int i, double) {
-          lotteries[k].offer({Random(salt + first + i).next(), first + i});
+          lotteries[k].offer({random_bits(salt, first + i), first + i});
         });
       }
     });

@@ -1,7 +1,7 @@
 // The rows on which candidates are screened and fits are begun. Their number does not grow with n.
 #pragma once
 
-#include "gramian/robust/random.hpp"
+#include "gramian/numeric/random.hpp"
 #include "gramian/robust/rows.hpp"
 
 namespace gramian::robust {

@@ -10,12 +10,11 @@ from gramian._errors import ConvergenceWarning, listing, warn
 from gramian._fit import present
 from gramian._input import Sample, Schema
 from gramian._options import check_choice, check_flag, check_integer, check_threads
-from gramian._robust.result import Method, Outcome, RobustFit
+from gramian._robust.result import SELECTING, Method, Outcome, RobustFit
 from gramian._types import Missing
 
 _METHODS = robust.Method.__members__
 _COVERING = ("lts", "lmeds")
-_SELECTING = ("ransac", *_COVERING)
 
 
 def fit_robust(
@@ -79,7 +78,7 @@ class Settings:
         threads: int | None,
     ) -> "Settings":
         check_choice("method", method, _METHODS)
-        for name, value, takers in (("threshold", threshold, _SELECTING), ("h", h, _COVERING)):
+        for name, value, takers in (("threshold", threshold, SELECTING), ("h", h, _COVERING)):
             if value is not None and method not in takers:
                 raise ValueError(f"{name} is for the methods {listing(takers)}, not {method!r}")
         return Settings(
@@ -96,10 +95,10 @@ class Settings:
         _check_size(schema, sample)
         if self.degree and schema.x.width != 1:
             raise ValueError(f"degree needs one column, but X has shape {sample.x.shape}")
-        if schema.y.width > 1 and self.method not in _SELECTING:
+        if schema.y.width > 1 and self.method not in SELECTING:
             raise ValueError(
                 f"method {self.method!r} takes one target, but y has {schema.y.width}: "
-                f"fit them one at a time, or together with one of {listing(_SELECTING)}"
+                f"fit them one at a time, or together with one of {listing(SELECTING)}"
             )
         options = self.intercept, self.degree, self.threshold, self.h, self.seed, self.threads
         solution, fields = sample.collect(

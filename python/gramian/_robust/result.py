@@ -1,17 +1,23 @@
 """The result of a robust fit."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
+from gramian._inference import Inference
 from gramian._input import Schema
-from gramian._model import LinearModel
+from gramian._options import check_threads
+from gramian._report import Report
+from gramian._robust import display
+from gramian._summary import as_frame
 from gramian._types import Floats
 
 Method: TypeAlias = Literal["mm", "huber", "bisquare", "ransac", "lts", "lmeds"]
+# The methods whose result is least squares on the rows that they select.
+SELECTING = ("ransac", "lts", "lmeds")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +40,7 @@ class Outcome:
     df_resid: float
 
 
-class RobustFit(LinearModel):
+class RobustFit(Inference):
     """A robust fit. It holds a weight and a flag for each row, but no reference to the data."""
 
     __slots__ = ("_outcome", "_schema", "_solution")
@@ -124,6 +130,10 @@ class RobustFit(LinearModel):
         return int(self._outcome.df_resid)
 
     @property
+    def _t_degrees(self) -> float:
+        return self.df_resid if self.method in SELECTING else np.inf
+
+    @property
     def bse(self) -> Floats:
         """The standard errors of `params`."""
         norms = np.hypot.reduce(self._outcome.covariance_root, axis=1, initial=0)
@@ -134,6 +144,31 @@ class RobustFit(LinearModel):
         roots = np.multiply.outer(self._outcome.deviation, self._outcome.covariance_root)
         with np.errstate(over="ignore"):
             return self._by_target(roots @ roots.mT)
+
+    def summary(self, *, alpha: float = 0.05) -> Report:
+        """The regression table, to print or to show in a notebook."""
+        return display.summarise(self, alpha)
+
+    def to_frame(self, alpha: float = 0.05) -> Any:
+        """The summary's table of terms, as a pandas DataFrame."""
+        return as_frame(self, alpha)
+
+    def plot(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        ax: Any = None,
+        target: int | str = 0,
+        threads: int | None = None,
+    ) -> Any:
+        """Draw the data that was fitted, with its outliers marked, the fit, and the ordinary one.
+
+        With several predictors the target is drawn against its fitted values. The keywords are
+        those of `Fit.plot`.
+        """
+        return display.plot(self, X, y, weights, ax, target, check_threads(threads))
 
     def __repr__(self) -> str:
         counts = f"{self.nobs:,} rows, {self.n_outliers:,} outlier{'s' * (self.n_outliers != 1)}"

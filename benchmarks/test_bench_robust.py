@@ -1,0 +1,75 @@
+"""`gm.fit_robust` on rows of which a fifth are gross outliers."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from sklearn.linear_model import HuberRegressor, RANSACRegressor
+
+import gramian as gm
+from fitting import shape
+from harness import peak_extra_megabytes
+
+TARGETS = {"huber": 10, "ransac": 10, "mm": 2, "lts": 2, "lmeds": 2}
+SAMPLING = ["ransac", "mm", "lts", "lmeds"]
+
+
+@cache
+def spoilt(rows, columns, seed=0):
+    rng = np.random.default_rng(seed)
+    X, truth = rng.normal(size=(rows, columns)), rng.uniform(1, 3, columns + 1)
+    y = truth[0] + X @ truth[1:] + rng.normal(size=rows)
+    bad = rng.random(rows) < 0.2
+    y[bad] += rng.uniform(20, 60, bad.sum())
+    return X, y, truth
+
+
+def race(bench, method, rows, columns, target):
+    X, y, _ = spoilt(rows, columns)
+    peer = HuberRegressor() if method == "huber" else RANSACRegressor(random_state=0)
+    bench.race(
+        f"robust, {method}, {shape(rows, columns)}",
+        lambda: gm.fit_robust(X, y, method).bse,
+        {type(peer).__name__: lambda: peer.fit(X, y)},
+        target,
+    )
+
+
+@pytest.mark.parametrize("columns", [1, 10])
+@pytest.mark.parametrize("method", TARGETS)
+def test_headline(bench, method, columns):
+    race(bench, method, 1_000_000, columns, TARGETS[method])
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(100, 1), (3000, 4), (70_000, 30)])
+@pytest.mark.parametrize("method", ["huber", "ransac", "mm"])
+def test_other_shapes(bench, method, rows, columns):
+    race(bench, method, rows, columns, 1)
+
+
+@pytest.mark.parametrize("columns", [1, 10])
+def test_error(bench, columns):
+    X, y, truth = spoilt(1_000_000, columns)
+    peer = RANSACRegressor(random_state=0).fit(X, y).estimator_
+    theirs = np.linalg.norm([peer.intercept_, *peer.coef_] - truth)
+    worst = max(np.linalg.norm(gm.fit_robust(X, y, method).params - truth) for method in SAMPLING)
+    job = f"robust, worst error of the sampling methods, {shape(len(y), columns)}"
+    bench.limit(job, worst / theirs, 1, "× RANSACRegressor's")
+
+
+@pytest.mark.parametrize("method", TARGETS)
+def test_ten_times_the_rows(bench, method):
+    X, y, _ = spoilt(10_000_000, 1)
+    bench.within(
+        f"robust, {method}, 1e7 x 1",
+        lambda: gm.fit_robust(X, y, method),
+        lambda: gm.fit_robust(X[:1_000_000], y[:1_000_000], method),
+        13,
+        of="1e6 x 1",
+    )
+
+
+def test_peak_memory(bench):
+    setup = "X = np.random.default_rng(0).normal(size=(4_000_000, 20)); y = X[::-1, 0].copy()"
+    megabytes = peak_extra_megabytes(setup, "gm.fit_robust(X, y)")
+    bench.limit("extra memory, robust, 4e6 x 20", megabytes / 32, 3, "vectors of n doubles")

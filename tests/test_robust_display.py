@@ -1,0 +1,60 @@
+"""The summary and the plot of a robust fit."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import same_color
+
+import gramian as gm
+from test_robust import METHODS, clean
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def marks(ax, color):
+    return next(line for line in ax.lines if same_color(line.get_color(), color)).get_xydata()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_summary_shows_the_figures(rng, method):
+    X, y, _ = clean(rng, 200, 2)
+    y[::10] += 50
+    fit = gm.fit_robust(pd.DataFrame(X, columns=["<b>", "age"]), y, method)
+    text = str(fit.summary())
+    assert f"{fit.n_outliers} ({fit.n_outliers / 200:.1%})" in text
+    row = next(line for line in text.splitlines() if line.startswith("age")).split()[1:]
+    np.testing.assert_allclose(np.double(row), fit.to_frame().loc["age"], rtol=1e-3, atol=1e-3)
+    assert "<b>" not in fit.summary()._repr_html_()
+    assert f"{fit.n_outliers} outliers" in repr(fit)
+
+
+@pytest.mark.parametrize("degree", [None, 2])
+def test_the_plot_marks_the_outliers_and_shows_both_curves(rng, degree):
+    x, weights = rng.uniform(0, 9, 100), np.arange(100) != 10
+    y = x + rng.normal(0, 0.1, 100) + 20 * (np.arange(100) % 10 == 0)
+    y[3] = np.nan
+    options = {"weights": weights, "missing": "drop"}
+    fit = gm.fit_robust(x, y, degree=degree, **options)
+    ax = fit.plot(x, y, weights=weights)
+    np.testing.assert_allclose(marks(ax, "C0")[:, 0], x[fit.inliers])
+    np.testing.assert_allclose(marks(ax, "C3")[:, 0], x[~fit.inliers & weights & ~np.isnan(y)])
+    for color, model in (("C1", fit), ("0.3", gm.polyfit(x, y, degree or 1, **options))):
+        across, up = marks(ax, color).T
+        np.testing.assert_allclose(up, model.predict(across))
+
+
+def test_many_rows_predictors_and_targets_are_plotted(rng):
+    X, y, _ = clean(rng, 30_000, 3)
+    Y = np.column_stack([-y + rng.normal(size=30_000), y + 50 * (np.arange(30_000) % 10 == 0)])
+    fit = gm.fit_robust(X, Y, "ransac")
+    ax = fit.plot(X, Y, target=1)
+    assert len(ax.images) == 1
+    across, up = marks(ax, "0.3").T
+    np.testing.assert_allclose(up, gm.fit(fit.predict(X)[:, 1], Y[:, 1]).predict(across))
+    with pytest.raises(ValueError, match="that were fitted, of 30,000 rows"):
+        fit.plot(X[1:], Y[1:])
