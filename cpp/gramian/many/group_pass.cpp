@@ -112,7 +112,7 @@ class Pass {
   void cut_shuffled(int threads) {
     const std::int64_t count = std::ssize(groups_), chunks = chunks_for(data_.rows, count);
     const std::int64_t doubles =
-        std::max<std::int64_t>(1 << 21, std::int64_t{keys_.count()} * results_.model.figures());
+        std::max<std::int64_t>(1 << 21, std::int64_t{keys_.count()} * results_.model.figures() / 2);
     std::int64_t bands = ceil_div(count * words_, doubles);
     if (chunks == 1) bands = round_up(bands, std::min(threads, 8));
     const std::int64_t size = ceil_div(count, bands);
