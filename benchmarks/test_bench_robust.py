@@ -49,12 +49,16 @@ def test_other_shapes(bench, method, rows, columns):
 
 @pytest.mark.parametrize("columns", [1, 10])
 def test_error(bench, columns):
-    X, y, truth = spoilt(1_000_000, columns)
-    peer = RANSACRegressor(random_state=0).fit(X, y).estimator_
-    theirs = np.linalg.norm([peer.intercept_, *peer.coef_] - truth)
-    worst = max(np.linalg.norm(gm.fit_robust(X, y, method).params - truth) for method in SAMPLING)
-    job = f"robust, worst error of the sampling methods, {shape(len(y), columns)}"
-    bench.limit(job, worst / theirs, 1, "× RANSACRegressor's")
+    """Over several data sets: on one, two efficient fits differ by luck alone."""
+    errors = []
+    for seed in range(5):
+        X, y, truth = spoilt.__wrapped__(1_000_000, columns, seed)
+        peer = RANSACRegressor(random_state=seed).fit(X, y).estimator_
+        ours = [gm.fit_robust(X, y, method).params for method in SAMPLING]
+        errors.append(np.array([[peer.intercept_, *peer.coef_], *ours]) - truth)
+    theirs, *each = np.linalg.norm(errors, axis=(0, 2))
+    job = f"robust, error of the worst sampling method, {shape(len(y), columns)}"
+    bench.limit(job, max(each) / theirs, 1, "× RANSACRegressor's")
 
 
 @pytest.mark.parametrize("method", TARGETS)

@@ -6,16 +6,9 @@
 #include <cstdint>
 
 #include "gramian/numeric/matrix.hpp"
+#include "gramian/numeric/random.hpp"
 
 namespace gramian::sgd {
-
-// The `index`th output of SplitMix64 (Steele, Lea and Flood, 2014).
-inline std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index) {
-  std::uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
 
 struct Block {
   std::int64_t begin, end;
