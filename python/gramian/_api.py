@@ -1,15 +1,25 @@
 """`fit` and `polyfit`."""
 
 import operator
+import sys
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from gramian import _core
 from gramian._covariance import Cov, CovType, check_cov, sandwich
 from gramian._fit import Fit, present, solve
 from gramian._input import Sample, Schema, Source
-from gramian._options import check_flag, check_integer, check_ridge, check_threads, is_frequency
+from gramian._input.arrays import is_dask
+from gramian._options import (
+    FileKeywords,
+    check_flag,
+    check_integer,
+    check_ridge,
+    check_threads,
+    is_frequency,
+    second_argument,
+)
 from gramian._types import Missing, WeightKind
 
 MAX_DEGREE = 50
@@ -47,8 +57,9 @@ class FitOptions:
 
 def fit(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
+    data: Any = None,
     weights: Any = None,
     weight_kind: WeightKind = "precision",
     intercept: bool = True,
@@ -56,14 +67,20 @@ def fit(
     cov: CovType = "classical",
     cluster: Any = None,
     lags: int | None = None,
-    missing: Missing = "raise",
+    missing: Missing | None = None,
     time_unit: str = "second",
     threads: int | None = None,
+    progress: bool = False,
+    **file_keywords: Unpack[FileKeywords],
 ) -> Fit:
     """Fit y on the columns of X by least squares, in one pass and without a copy.
 
     X has shape (n,) or (n, p), and y has shape (n,) or (n, k). Either may be an array, a list,
-    or a pandas, Polars or Arrow table or column.
+    or a pandas, Polars or Arrow table or column, or a Dask collection.
+
+    Or pass a formula and its data, as in `fit("y ~ x + C(city)", data)`. The data may be a
+    table, a Dask data frame, or the path of a CSV or Parquet file; `weights` and `cluster` may
+    then name columns.
 
     Args:
         weights: One for each row, at least 0. A row of weight 0 is absent.
@@ -74,10 +91,26 @@ def fit(
             "HC3", "cluster" or "HAC" (Newey-West). All but the first take a second pass.
         cluster: For `cov="cluster"`, a key for each row.
         lags: For `cov="HAC"`, how many rows apart errors may be correlated.
-        missing: "raise" or "drop", for rows with a NaN, NaT, null or masked value.
+        missing: "raise" or "drop", for rows with a NaN, NaT, null or masked value. By default
+            a formula drops them, and arrays raise.
         time_unit: What one unit of a date or duration column is, from "nanosecond" to "year".
         threads: The most threads to use. The result's bits do not depend on it.
+        progress: Whether long work on a table, a file or Dask shows a bar on a terminal.
+        file_keywords: `sep`, `decimal`, `encoding`, `na`, `header` and `dayfirst`, for text files.
     """
+    y = second_argument(X, y, data, file_keywords)
+    if isinstance(X, str):
+        from gramian._formula import Problem
+
+        options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+        reading = options.intercept, missing, time_unit, progress, file_keywords
+        return Problem.pose(X, y, weights, cluster, *reading).fit(options)[0]
+    missing = "raise" if missing is None else missing
+    if "dask" in sys.modules and any(map(is_dask, given := (X, y, weights, cluster))):
+        from gramian._sources.dask import DaskArrays
+
+        options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+        return fit_source(*DaskArrays.read(given, missing, time_unit, progress), options)
     schema, sample = Schema.read(X, y, weights, missing, time_unit)
     _check_size(schema, sample)
     if cov != "classical" or cluster is not None or lags is not None:

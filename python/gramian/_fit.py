@@ -118,7 +118,8 @@ class Fit(Statistics):
         Residuals are multiplied by the roots of precision weights. The rest is as in `plot`.
         """
         source = self._schema.source(X, y, weights, drop=True)
-        options = self._solution.frequency, check_threads(threads), weights is not None
+        weighted = weights is not None or self._schema.finds_weights
+        options = self._solution.frequency, check_threads(threads), weighted
         return _plots.plot_residuals(self, source, ax, target, *options)
 
     def to_frame(self, alpha: float = 0.05) -> Any:

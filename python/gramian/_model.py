@@ -62,7 +62,7 @@ class LinearModel(ABC):
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
-        return self._evaluate(self._schema.source(X, y, drop=True), threads)
+        return self._evaluate(self._schema.observations(X, y), threads)
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
         task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))

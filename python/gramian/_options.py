@@ -1,8 +1,8 @@
 """Checks of the keywords that many calls share. Each returns what the core takes."""
 
 import operator
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, TypedDict
 
 from gramian._errors import listing
 
@@ -62,3 +62,34 @@ def drops_missing(missing: str) -> bool:
         return False
     check_choice("missing", missing, ("raise", "drop"))
     return True
+
+
+class FileKeywords(TypedDict, total=False):
+    """How to read text files. FileOptions gives the meanings."""
+
+    sep: str | None
+    decimal: str | None
+    encoding: str | None
+    na: str | float | Sequence[str | float] | None
+    header: bool | int | None
+    dayfirst: bool | None
+
+
+def check_file_keywords(keywords: FileKeywords, for_files: bool) -> None:
+    if unknown := [name for name in keywords if name not in FileKeywords.__annotations__]:
+        raise TypeError(f"unexpected keyword argument {listing(unknown)}")
+    if not for_files and (given := [name for name, x in keywords.items() if x is not None]):
+        raise TypeError(f"only a formula with the path of a file takes {listing(given)}")
+
+
+def second_argument(X: Any, y: Any, data: Any, file_keywords: FileKeywords) -> Any:
+    """The y that goes with X, or the data that goes with a formula."""
+    if isinstance(X, str):
+        if (y is None) == (data is None):
+            raise TypeError(f"the formula {X!r} needs its data, as the next argument or as data=")
+        return y if data is None else data
+    if y is None or data is not None:
+        raise TypeError("pass either X and y, or a formula such as 'y ~ x' and its data")
+    if file_keywords:
+        check_file_keywords(file_keywords, for_files=False)
+    return y

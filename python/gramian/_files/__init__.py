@@ -1,4 +1,4 @@
-"""CSV, TSV and Parquet files as a stream of Polars frames. Needs Polars, and none of gramian.
+"""CSV, TSV and Parquet files as a stream of Polars frames. Needs Polars.
 
     table = FileTable("logs/*.csv.gz", FileOptions(na="-"))
     table.columns                  # the first file's names; column1, column2, ... without a header

@@ -8,17 +8,14 @@ from typing import Literal
 
 import polars as pl
 
+from gramian._strays import NUMBER_LIKE, as_category
+
 from .blocks import RowError
 from .dates import DATE_LIKE, to_times
 from .options import FileOptions
 
 Kind = Literal["number", "time", "boolean", "text"]
 
-# Wider than what parses: "$12", "(3)", "5%" and "12 kg" are refused, not taken for labels.
-NUMBER_LIKE = (
-    r"[-+−(<>~$€£¥ ]*(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:[eE][-+]?\d+)?"
-    r"(?:[-)%$€£¥]| [^\s\d]{1,4}|[kcm]?[gm])?|[-+]?(?i:inf|infinity)"
-)
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
 _EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _FRACTION = re.compile(r"[-+−]?[\d.,' ]*?([.,])\d+(?:[eE][-+]?\d+)?")
@@ -99,10 +96,9 @@ def stray_message(column: Column, cell: str) -> str:
     problem = f"column {column.name!r} holds {column.kind}s, but {cell[:60]!r}"
     if column.kind == "number" and re.fullmatch(r"[-+]?[0-9.,]*[0-9]", cell):
         return f"{problem} has an unclear decimal mark; pass decimal='.' or decimal=','"
-    name = column.name if column.name.isidentifier() else f"`{column.name}`"
     return (
         f"{problem} is not one; correct it, pass na={cell[:60]!r} if it means missing, "
-        f"or write C({name}) if the column is a category"
+        f"or write {as_category(column.name)} if the column is a category"
     )
 
 

@@ -7,7 +7,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from .cells import NUMBER_LIKE, Column, stray_message
+from gramian._strays import NUMBER_LIKE, as_category
+
+from .cells import Column, stray_message
 
 _MAX_COMPARED = 10_000
 
@@ -63,6 +65,8 @@ class LabelWatch:
         name = self._column.name
         message = f"{place_of(label)}: column {name!r} holds both {first!r} and {label!r}"
         if not self._column.as_text:
-            raise ValueError(f"{message}; spell them alike, or write C({name}) to keep them apart")
+            raise ValueError(
+                f"{message}; spell them alike, or write {as_category(name)} to keep them apart"
+            )
         warnings.warn(f"{message}, which count as different labels", stacklevel=2)
         self._warned = True

@@ -21,12 +21,15 @@ class Names:
         if len(found) > 1:
             raise ValueError(f"{self._file}: {len(found)} columns are named {name!r}")
         if not found:
-            near = get_close_matches(name, self.all) or [x[:40] for x in self.all[:12]]
-            raise ValueError(
-                f"{self._file} has no column {name!r}, but has {', '.join(map(repr, near))}; "
-                "if those are not its names, pass sep= or header="
-            )
+            raise ValueError(self.lacks(name))
         return found[0]
+
+    def lacks(self, name: str) -> str:
+        near = get_close_matches(name, self.all) or [x[:40] for x in self.all[:12]]
+        return (
+            f"{self._file} has no column {name!r}, but has {', '.join(map(repr, near))}; "
+            "if those are not its names, pass sep= or header="
+        )
 
 
 def _plain(name: str) -> str:

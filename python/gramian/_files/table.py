@@ -62,6 +62,10 @@ class FileTable:
         found = self._first.names.matches(name)
         return self.columns[found[0]] if found else None
 
+    def lacks(self, name: str) -> str:
+        """The message for a name that `find` does not know."""
+        return self._first.names.lacks(name)
+
     def kind(self, name: str) -> Kind:
         """Judged from the column's first values. `frames` refuses a later one of another kind."""
         if name not in self._kinds:

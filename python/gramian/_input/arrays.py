@@ -56,6 +56,10 @@ def array_columns(source: Any, what: str, time_unit: str, mask: Any = None) -> C
     raise TypeError(f"{what} of shape {values.shape} holds text ({values.dtype}); {TEXT_HINT}")
 
 
+def is_dask(source: Any) -> bool:
+    return type(source).__module__.startswith("dask")
+
+
 def _as_array(source: Any, what: str) -> NDArray[Any]:
     if isinstance(source, np.ndarray):
         return np.asarray(source)
@@ -64,6 +68,11 @@ def _as_array(source: Any, what: str) -> NDArray[Any]:
         hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] not in _DLPACK_CPU
     ):
         raise TypeError(f"{what} of shape {shape} lives on a GPU: copy it to host memory first")
+    if is_dask(source):
+        raise TypeError(
+            f"{what} is a Dask collection, which only gm.fit takes, and which is never gathered: "
+            "call its compute() if it fits in memory"
+        )
     if hasattr(source, "tocsr"):
         raise TypeError(
             f"{what} is a sparse matrix of shape {shape}: use SGD or gramian.sklearn, "

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gramian import _core
+from gramian._input.arrays import is_dask
 from gramian._input.columns import Labels
 from gramian._input.convert import as_columns
 from gramian._input.sample import Sample, Source, explain
@@ -43,14 +44,33 @@ class Schema:
         """What a model's methods were given as X, y and so on. `drop` overrides `missing`."""
         if y is None:
             raise TypeError("y is needed as well as X")
-        sample = self.sample(X, y, weights, self.drop if drop is None else drop)
+        drop = self.drop if drop is None else drop
+        if any(map(is_dask, (X, y, weights, cluster))):
+            return self._distributed((X, y, weights, cluster), drop)
+        sample = self.sample(X, y, weights, drop)
         if cluster is not None:
             sample.set_clusters(cluster)
         return sample
 
     def predictors(self, X: Any) -> Source:
         """What a model was given to predict from. Rows with a missing value are dropped."""
+        if is_dask(X):
+            return self._distributed((X, None, None, None), drop=True)
         return self.sample(X, None, None, drop=True)
+
+    def observations(self, X: Any, y: Any) -> Source:
+        """What a model was given to find the residuals of, whatever weights it was fitted with."""
+        return self.source(X, y, drop=True)
+
+    def _distributed(self, given: tuple[Any, ...], drop: bool) -> Source:
+        from gramian._sources.dask import DaskArrays
+
+        return DaskArrays.of(self, given, drop)
+
+    @property
+    def finds_weights(self) -> bool:
+        """Whether `source` looks for the weights in the data."""
+        return False
 
     @property
     def term_names(self) -> tuple[str, ...]:

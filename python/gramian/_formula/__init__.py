@@ -1,0 +1,5 @@
+"""Formulas: from text such as "y ~ a + C(city)" and a table to the columns that the core reads."""
+
+from gramian._formula.fitting import Problem
+
+__all__ = ["Problem"]

@@ -1,0 +1,164 @@
+"""The model's own columns: levels in order, baselines, contrasts and names."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gramian import _core
+from gramian._errors import listing, require
+from gramian._formula.design import Coding, Product
+from gramian._formula.factor import Factor
+from gramian._formula.model import Formula
+from gramian._formula.tally import Tally, cells_of, kron
+from gramian._formula.values import Categories, Level, Shape, level_of
+from gramian._input import Labels
+from gramian._sources import RowFault
+from gramian._types import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Levels:
+    """Those of one category, as the model has them."""
+
+    fitted: Sequence[Level]
+    unfitted: frozenset[str]  # The keys seen only in rows that did not count.
+
+    def recode(self, values: Categories, name: str) -> Categories:
+        """Number the rows' levels as the model does. An unfitted one counts as missing."""
+        known = dict.fromkeys(self.unfitted, -1) | {x.key: j for j, x in enumerate(self.fitted)}
+        new = np.array([level.key not in known for level in values.levels] + [False])
+        if new.any() and (rows := new[values.codes]).any():
+            row = int(np.argmax(rows))
+            raise RowFault(
+                row,
+                f"{name} has the level {values.levels[values.codes[row]].name[:60]!r}, which the "
+                f"fit has not seen; it has {listing(level.name for level in self.fitted)}",
+            )
+        return values.recoded([known.get(level.key, -1) for level in values.levels], self.fitted)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    levels: Mapping[int, Levels]
+    products: Sequence[Product]
+    x: Labels
+    y: Labels
+
+    @staticmethod
+    def choose(formula: Formula, tally: Tally) -> "Layout":
+        factors, shapes = formula.factors, tally.shapes
+        means = dict(zip(tally.cells, tally.moments.mean().tolist(), strict=False))
+        levels = {
+            f: _order(factors[f], seen, {k for k in seen if means[((f, k),)] > 0}, tally.orders[f])
+            for f, seen in tally.levels.items()
+        }
+        columns = {
+            (f, reduced): _contrast(factors[f], levels[f].fitted, reduced)
+            if f in levels
+            else (None, _fields(factors[f], shapes[f]))
+            for coded in formula.coded(shapes)
+            for f, reduced in coded
+        }
+        products, x, y = [], [], []
+        for coded in formula.coded(shapes):
+            products.append([(f, columns[f, reduced][0]) for f, reduced in coded])
+            x += _named([columns[part][1] for part in coded], [shapes[f] for f, _ in coded])
+        for term in formula.targets:
+            y += _named([_fields(factors[f], shapes[f]) for f in term], [shapes[f] for f in term])
+        return Layout(levels, products, _labels(x, False), _labels(y, len(y) == 1))
+
+    def moments(self, tally: Tally) -> _core.Moments:
+        """Those of the model's columns."""
+        if not self.levels and all(len(product) == 1 for product in self.products):
+            return tally.moments
+        picks: dict[int, Sequence[str]] = {f: s.fields or ("",) for f, s in tally.shapes.items()}
+        picks |= {f: [level.key for level in x.fitted] for f, x in self.levels.items()}
+        places = {cell: 1 + j for j, cell in enumerate(tally.cells)}
+        combine, row = np.zeros((self.x.width, 1 + len(places))), 0
+        for product in self.products:
+            block = kron([_as_map(coding, len(picks[f])) for f, coding in product])
+            for j, cell in enumerate(cells_of([f for f, _ in product], picks)):
+                if cell in places:
+                    combine[row : row + len(block), places[cell]] = block[:, j]
+            row += len(block)
+        moments = tally.moments.transform(combine)
+        # A contrast that is constant by cancellation must be exactly so, or it would be fitted.
+        parts = np.square(combine[:, 1:]) @ np.diagonal(tally.moments.cross())[: len(places)]
+        constant = np.diagonal(moments.cross())[:row] < 1e-28 * parts
+        if constant.any():
+            combine[constant] = 0
+            combine[constant, 0] = moments.mean()[:row][constant]
+            return tally.moments.transform(combine)
+        return moments
+
+
+def _order(
+    factor: Factor, seen: Mapping[str, Level], counted: set[str], declared: Sequence[str] | None
+) -> Levels:
+    stated = factor.settings()[1]
+    if stated is not None:
+        fitted = [level_of(value) for value in stated]
+        if unknown := sorted(counted - {level.key for level in fitted}):
+            raise ValueError(f"{factor.text} does not list the data's levels {listing(unknown)}")
+    elif declared is not None and counted <= set(declared):
+        fitted = [seen[key] for key in declared if key in counted]
+    else:
+        fitted = sorted((seen[key] for key in counted), key=lambda level: level.name)
+        if all(level.value is not None for level in fitted):
+            fitted.sort(key=lambda level: level.value or 0)
+    return Levels(fitted, frozenset(seen) - {level.key for level in fitted})
+
+
+def _contrast(factor: Factor, levels: Sequence[Level], reduced: bool) -> tuple[Coding, list[str]]:
+    names, chosen = [level.name for level in levels], factor.settings()[0]
+    if chosen is None:
+        prefix = "T." * reduced
+        codes = np.arange(int(reduced), len(names))
+        return codes, [f"{factor.text}[{prefix}{name}]" for name in names[reduced:]]
+    contrasts = _as_contrasts(factor, chosen, levels)
+    if len(names) == 1 and reduced:
+        return np.arange(0), []
+    matrix = np.asarray(contrasts.get_coding_matrix(names, reduced), np.float64)
+    form = contrasts.get_factor_format(names, reduced)
+    fields = contrasts.get_coding_column_names(names, reduced)
+    dummies = np.array_equal(np.eye(len(names))[:, (codes := matrix.argmax(axis=0))], matrix)
+    return codes if dummies else matrix, [form.format(name=factor.text, field=x) for x in fields]
+
+
+def _as_contrasts(factor: Factor, chosen: Any, levels: Sequence[Level]) -> Any:
+    module = require("formulaic.transforms.contrasts", "tables")
+    contrasts = chosen() if callable(chosen) else chosen
+    if not isinstance(contrasts, module.Contrasts):
+        contrasts = module.CustomContrasts(contrasts)
+        if np.shape(contrasts.contrasts)[:1] != (len(levels),):
+            raise ValueError(f"{factor.text} needs a row of contrasts for {len(levels)} levels")
+    if getattr(contrasts, "base", module.UNSET) is module.UNSET:
+        return contrasts
+    names = {level.key: level.name for level in levels}
+    if (key := level_of(contrasts.base).key) not in names:
+        raise ValueError(f"the baseline of {factor.text} is not among {listing(names.values())}")
+    return replace(contrasts, base=names[key])
+
+
+def _as_map(coding: Coding, width: int) -> Floats:
+    if coding is None:
+        return np.eye(width)
+    return np.eye(width)[coding] if coding.ndim == 1 else coding.T
+
+
+def _fields(factor: Factor, shape: Shape) -> list[str]:
+    return [f"{factor.text}[{field}]" for field in shape.fields] if shape.fields else [factor.text]
+
+
+def _named(names: list[list[str]], shapes: list[Shape]) -> list[tuple[str, str]]:
+    """The name and the kind of each of a product's columns."""
+    kind = next((s.kind for s in shapes if s.kind in ("datetime", "duration")), "number")
+    return [(":".join(reversed(parts)), kind) for parts in itertools.product(*reversed(names))]
+
+
+def _labels(columns: list[tuple[str, str]], flat: bool) -> Labels:
+    names, kinds = tuple(name for name, _ in columns), tuple(kind for _, kind in columns)
+    return Labels(len(names), flat, names, None if set(kinds) <= {"number"} else kinds)

@@ -1,0 +1,198 @@
+"""One factor of a formula: a column, or code that computes one."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from gramian._errors import require
+from gramian._formula import transforms
+from gramian._formula.expression import Compiler, Expression, Learner, as_series
+from gramian._formula.values import (
+    Categories,
+    Numbers,
+    Shape,
+    read_categories,
+    read_either,
+    read_numbers,
+)
+from gramian._sources import Frame, Table, Wanted
+from gramian._types import Floats
+
+
+@dataclass(slots=True)
+class Factor:
+    text: str
+    columns: tuple[str, ...]
+    marked: bool = False  # As a category, by C().
+    expression: Expression | None = None
+    # Of the data that was fitted, if a row's value proved to depend on the rows after it.
+    fingerprint: int | None = None
+
+    @staticmethod
+    def compile(
+        text: str,
+        is_code: bool,
+        is_column: Callable[[str], bool],
+        require_column: Callable[[str], str],
+        context: Mapping[str, Any],
+    ) -> "Factor":
+        if not is_code:
+            return Factor(text, (require_column(text),))
+        if (match := re.fullmatch(r"C\((\w+)\)", text)) and is_column(match[1]):
+            return Factor(text, (match[1],), marked=True)
+        expression = Compiler(is_column, require_column, context).compile(text)
+        if not expression.columns:
+            raise ValueError(f"{text} in the formula uses no column of the data")
+        return Factor(text, tuple(expression.columns), expression.settings is not None, expression)
+
+    @property
+    def is_column(self) -> bool:
+        """Whether its values are those of its one column."""
+        return self.expression is None or self.expression.code == "_0"
+
+    @property
+    def needs_all_rows(self) -> bool:
+        """Whether it cannot be computed a chunk at a time, as things stand."""
+        expression = self.expression
+        return expression is not None and (
+            not expression.row_wise
+            or any(not (x.name or x.self_contained or x.state) for x in expression.learners)
+        )
+
+    def settings(self) -> tuple[Any, list[Any] | None]:
+        """The contrasts and the levels that C() was given."""
+        if self.expression is None or self.expression.settings is None:
+            return None, None
+
+        def unpack(contrasts: Any = None, *, levels: Any = None) -> tuple[Any, list[Any] | None]:
+            return contrasts, None if levels is None else list(levels)
+
+        with self._blaming({}):
+            arguments, keywords = self.expression.run(self.expression.settings, {})
+            return unpack(*arguments, **keywords)
+
+    def learn(self, table: Table) -> None:
+        """Find the state of each transform, with as many passes as it takes."""
+        expression = self.expression
+        for learner in expression.learners if expression else ():
+            if learner.name is not None:
+                learner.state.update(alpha=[], norms2=[])
+                task, wanted = partial(self._next_sums, learner), Wanted(self.columns, copied=True)
+                while (sums := table.reduce(wanted, task, add))[2]:
+                    transforms.learn(learner.state, sums[:2])
+                    if sums[2] == sums[3]:
+                        break
+        if self.needs_all_rows:
+            table.reduce(Wanted(self.columns), self._probe, lambda first, second: first)
+
+    def read(self, frame: Frame, time_unit: str, shape: Shape | None) -> Numbers | Categories:
+        """`shape` is what the values must be like, if that is known."""
+        is_category = self.marked if shape is None else shape.kind == "category"
+        if self.is_column:
+            name = self.columns[0]
+            values, spelled = frame.columns[name], frame.spelled.get(name)
+        else:
+            name, values, spelled = self.text, self._compute(frame), "computed"
+        if isinstance(values, dict):
+            parts = [read_numbers(part, name, time_unit).columns[0] for part in values.values()]
+            return Numbers(parts, tuple(map(str, values)))
+        if is_category:
+            return read_categories(values, name, spelled)
+        return (read_either if shape is None else read_numbers)(values, name, time_unit)
+
+    def _compute(self, frame: Frame) -> Any:
+        """A Series, or a dictionary of them."""
+        assert self.expression is not None
+        pandas = require("pandas", "tables")
+        columns = self._series(frame)
+        if self.fingerprint is not None and self.fingerprint != _fingerprint(columns):
+            raise ValueError(
+                f"{self.text} depends on all the rows that were fitted, so it cannot be computed "
+                "for others. Use center(x) or scale(x), or make it a column before fitting"
+            )
+        with self._blaming(frame.columns):
+            result = self._run(columns)
+            parts = result if isinstance(result, dict) else {None: result}
+            if any(np.shape(part) != (frame.rows,) for part in parts.values()) or not parts:
+                raise ValueError("it must give one value for each row")
+        gaps = np.logical_or.reduce([series.isna().to_numpy() for series in columns.values()])
+        for key, part in parts.items():
+            series = pandas.Series(part, copy=False).reset_index(drop=True)
+            if not self.expression.minds_missing and gaps.any():
+                series = series.astype("boolean") if series.dtype == bool else series
+                series = series.mask(gaps)
+            parts[key] = series
+        return parts.get(None, parts)
+
+    def _series(self, frame: Frame) -> dict[str, Any]:
+        return {name: as_series(frame.columns[name]) for name in self.columns}
+
+    def _run(self, columns: dict[str, Any]) -> Any:
+        assert self.expression is not None
+        result = self.expression.run(self.expression.code, columns)
+        if getattr(getattr(result, "__formulaic_metadata__", None), "encoder", None):
+            raise ValueError("C() must enclose the whole of it, and hashed() is not supported")
+        result = require("formulaic.utils.cast", "tables").as_columns(result)
+        result = getattr(result, "__wrapped__", result)
+        return dict(result) if isinstance(result, dict) else result
+
+    def _next_sums(self, learner: Learner, frame: Frame) -> Floats:
+        """The recurrence's sums; then the passes still needed, and 1, which count over frames."""
+        assert self.expression is not None
+        assert learner.name is not None
+        with self._blaming(frame.columns):
+            (values, *others), keywords = self.expression.run(
+                learner.arguments, self._series(frame)
+            )
+            left = transforms.passes_needed(learner.name, (*others,), keywords)
+            left -= len(learner.state["alpha"])
+            return np.array([*transforms.next_sums(values, learner.state), left, 1])
+
+    def _probe(self, frame: Frame) -> None:
+        """Let transforms learn from all the rows, and see if later rows change earlier ones."""
+        whole = self._compute(frame)
+        whole = whole if isinstance(whole, dict) else {None: whole}
+        for rows in {frame.rows // 2, min(frame.rows // 4, 3)} - {0}:
+            try:
+                start = self._compute(frame.part(0, rows))
+                start = start if isinstance(start, dict) else {None: start}
+                same = all(_agree(start[key], part.iloc[:rows]) for key, part in whole.items())
+            except (ValueError, KeyError):
+                same = False
+            if not same:
+                self.fingerprint = _fingerprint(self._series(frame))
+                return
+
+    @contextmanager
+    def _blaming(self, columns: Mapping[str, Any]) -> Iterator[None]:
+        """Say which factor failed; or which cell, if there is text among numbers."""
+        try:
+            yield
+        except (MemoryError, Warning):
+            raise
+        except Exception as error:
+            for name in self.columns if columns else ():
+                read_either(columns[name], name, "second")
+            cause = str(error).partition("\n")[0]
+            raise ValueError(
+                f"{self.text} cannot be computed: {type(error).__name__}: {cause}"
+            ) from error
+
+
+def _agree(first: Any, second: Any) -> bool:
+    if first.dtype.kind == second.dtype.kind == "f":
+        a, b = (np.asarray(series, np.float64) for series in (first, second))
+        return bool(np.allclose(a, b, rtol=1e-14, atol=0, equal_nan=True))
+    return bool(first.astype(object).equals(second.astype(object)))
+
+
+def _fingerprint(columns: dict[str, Any]) -> int:
+    pandas = require("pandas", "tables")
+    plain = {name: x.astype(float) if x.dtype.kind == "f" else x for name, x in columns.items()}
+    return int(pandas.util.hash_pandas_object(pandas.DataFrame(plain)).sum())

@@ -1,0 +1,154 @@
+"""From a formula and its data to a fit, or to the sample that other kinds of fit take."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gramian._api import FitOptions
+from gramian._covariance import sandwich
+from gramian._fit import Fit, solve
+from gramian._formula.coding import Layout
+from gramian._formula.design import FormulaSample
+from gramian._formula.model import Formula, Reader
+from gramian._formula.schema import Expansion, FormulaSchema, attach
+from gramian._formula.scope import callers_names
+from gramian._formula.tally import Tally, merge, tally_frame
+from gramian._input import Sample
+from gramian._input.series import is_instance
+from gramian._input.times import TIME_UNITS
+from gramian._options import (
+    FileKeywords,
+    check_choice,
+    check_file_keywords,
+    check_flag,
+    drops_missing,
+)
+from gramian._sources import Table, open_table
+from gramian._sources.memory import OneFrame
+from gramian._sources.opening import is_file
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A formula and its data, before any row is summed."""
+
+    table: Table
+    reader: Reader
+
+    @staticmethod
+    def pose(
+        formula: str,
+        data: Any,
+        weights: Any,
+        keys: Any,
+        intercept: bool,
+        missing: str | None,
+        time_unit: str,
+        progress: bool,
+        file_keywords: FileKeywords,
+        context: Mapping[str, Any] | None = None,
+    ) -> "Problem":
+        """`keys` are those of clusters or groups. `context` is the caller's names by default."""
+        check_choice("time_unit", time_unit, TIME_UNITS)
+        check_file_keywords(file_keywords, is_file(data))
+        drop = missing is None or drops_missing(missing)
+        table = open_table(data, file_keywords, check_flag("progress", progress))
+        reserved = [table.require(name) for name in (weights, keys) if isinstance(name, str)]
+        names = callers_names() if context is None else context
+        compiled = Formula.compile(formula, table, reserved, intercept, names)
+        return Problem(
+            *attach(table, Reader(compiled, time_unit, drop, file_keywords), weights, keys)
+        )
+
+    def learned(self) -> "Problem":
+        """Once its transforms have seen the data."""
+        table = self.reader.suit(self.table)
+        for factor in self.reader.formula.factors:
+            factor.learn(table)
+        return Problem(table, self.reader)
+
+    def tally(self, threads: int) -> Tally:
+        task = partial(tally_frame, self.reader, threads)
+        join: Callable[[Tally, Tally], Tally] = partial(merge, self.reader.formula)
+        return self.table.reduce(self.reader.wanted, task, join)
+
+    def fit(self, options: FitOptions) -> tuple[Fit, Tally, Table]:
+        """Also gives the table that a further pass should read."""
+        problem = self.learned()
+        if options.cov is not None and not problem.table.rereadable:
+            raise ValueError(
+                f"the {options.cov.kind} covariance takes a second pass, but a stream can be read "
+                "only once: save the data to a file, and give its path"
+            )
+        tally = problem.tally(options.threads)
+        fit = solve_tally(self.reader, tally, options.ridge, options.frequency)
+        if options.cov is not None:
+            schema, solution = fit._schema, fit._solution
+            assert isinstance(schema, FormulaSchema)
+            rows = schema.rows(problem.table, schema.reader)
+            fit = Fit(solution, schema, sandwich(solution, rows, options.cov, options.threads))
+        return fit, tally, problem.table
+
+    def whole(self, purpose: str, threads: int) -> tuple[FormulaSchema, Sample, Any]:
+        """All the rows as one sample, for `purpose`, and their keys."""
+        table = self.table.gather(self.reader.wanted, purpose)
+        assert isinstance(table, OneFrame)
+        frame, reader = table.frame, replace(self.reader, keys=None)
+        problem = Problem(table, reader).learned()
+        # The sums show which levels count; without categories, a row shows all that is needed.
+        start = Problem(OneFrame(frame.part(0, min(frame.rows, 1))), replace(reader, drop=True))
+        simple = all(f.is_column and not f.marked for f in reader.formula.factors)
+        tally = start.tally(threads) if simple and _all_typed(frame.columns, reader) else None
+        if tally is None or tally.levels or frame.rows == 0:
+            tally = _with_rows(problem.tally(threads))
+        schema = _schema(reader, tally)
+        unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
+        expansion = Expansion(replace(schema.reader, drop=reader.drop or unfitted), schema.layout)
+        sample = FormulaSample(expansion.reader, expansion.batch(frame), schema.layout.products)
+        sample.x.index = frame.index
+        if self.reader.keys is None:
+            return schema, sample, None
+        keys = frame.columns[self.reader.keys]
+        if is_instance(keys, "polars", "Series") and not keys.name:
+            numeric = frame.spelled.get(self.reader.keys) == "number"
+            keys = (_as_numbers(keys) if numeric else keys).alias(self.reader.keys)
+        return schema, sample, keys
+
+
+def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool) -> Fit:
+    schema = _schema(reader, _with_rows(tally))
+    moments = schema.layout.moments(tally)
+    return solve(moments, schema, reader.formula.intercept, ridge, frequency)
+
+
+def _schema(reader: Reader, tally: Tally) -> FormulaSchema:
+    layout = Layout.choose(reader.formula, tally)
+    return FormulaSchema.of(replace(reader, shapes=tally.shapes), layout)
+
+
+def _with_rows(tally: Tally) -> Tally:
+    if tally.moments.rows == 0:
+        dropped = tally.moments.dropped
+        cause = (
+            f"all {dropped:,} have a missing value" if dropped else "it is empty, or of weight 0"
+        )
+        raise ValueError(f"the data has no rows to fit: {cause}")
+    return tally
+
+
+def _all_typed(columns: Mapping[str, Any], reader: Reader) -> bool:
+    """Whether the dtypes alone tell numbers from text."""
+    dtypes = (getattr(columns[name], "dtype", None) for name in reader.wanted.columns)
+    return not any(isinstance(dtype, np.dtype) and dtype.kind in "OUST" for dtype in dtypes)
+
+
+def _as_numbers(labels: Any) -> Any:
+    """A file's keys as numbers, if those are spelled just as the keys are."""
+    for dtype in (int, float):
+        numbers = labels.cast(dtype, strict=False)
+        if numbers.cast(str).str.strip_suffix(".0").equals(labels):
+            return numbers
+    return labels

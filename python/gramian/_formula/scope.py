@@ -1,0 +1,65 @@
+"""What the names in a formula's code stand for."""
+
+import builtins
+import copy
+import os
+import sys
+from collections import ChainMap
+from collections.abc import Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramian._errors import require
+from gramian._formula.transforms import STREAMED
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_TYPE_NAMES = ("int", "float", "bool", "str")
+_MAX_HELD = 10_000
+
+
+def callers_names() -> Mapping[str, Any]:
+    """The variables of the first caller outside this package."""
+    frame = sys._getframe()
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return ChainMap(frame.f_locals, frame.f_globals)
+
+
+def language() -> dict[str, Any]:
+    """The names that every formula knows."""
+    names = dict(require("formulaic.transforms", "tables").TRANSFORMS)
+    del names["exp10"]  # formulaic 1.2 computes x**10 under that name.
+    return names | STREAMED
+
+
+def builtin(name: str, called: bool) -> Any:
+    """Only where it is called or names a type, so that a column `id` is missed if it is absent."""
+    return vars(builtins).get(name) if called or name in _TYPE_NAMES else None
+
+
+class Module(NamedTuple):
+    """Stands for a module, which cannot be pickled."""
+
+    name: str
+
+
+def hold(name: str, value: Any) -> Any:
+    """One of the caller's values, as a model keeps it: safe from later changes, and never data."""
+    if isinstance(value, ModuleType):
+        return Module(value.__name__)
+    is_table = hasattr(value, "iloc") or hasattr(value, "__arrow_c_stream__")
+    is_container = isinstance(value, list | tuple | set | dict | np.ndarray)
+    size = getattr(value, "size", None) or len(value) if is_container else 0
+    if (is_table and not isinstance(value, type)) or size > _MAX_HELD:
+        raise ValueError(
+            f"{name!r} in the formula is not a column of the data, but a {type(value).__name__} "
+            "from outside it: add it to the data as a column"
+        )
+    return copy.deepcopy(value) if is_container else value
+
+
+def release(held: Any) -> Any:
+    return import_module(held.name) if isinstance(held, Module) else held

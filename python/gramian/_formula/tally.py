@@ -1,0 +1,166 @@
+"""Moments with a column for every level, which merge by name. The baselines are chosen later.
+
+A full set of dummies is singular, and would send every chunk to the careful kernel. So a chunk is
+summed without the dummy of each category's commonest level, which is then restored by a linear
+map: it is 1 less the other dummies, and likewise within a product.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from gramian import _core
+from gramian._formula import design
+from gramian._formula.design import FormulaSample, Product
+from gramian._formula.model import Batch, Formula, Reader, unlike
+from gramian._formula.parsing import Term
+from gramian._formula.values import Categories, Level, Shape, check_levels
+from gramian._sources import Frame
+from gramian._types import Floats
+
+# A column: for each of its factors, in ascending order, a level's key or a number's field.
+Cell: TypeAlias = tuple[tuple[int, str], ...]
+
+# A restored column keeps its digits while its sum of squares is this much of its parts'.
+_LEAST_REMAINDER = 1e-4
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    shapes: Mapping[int, Shape]
+    levels: Mapping[int, Mapping[str, Level]]  # All that were seen, in dropped rows too.
+    orders: Mapping[int, tuple[str, ...] | None]
+    cells: Sequence[Cell]
+    moments: _core.Moments
+
+
+def cells_of(term: Sequence[int], picks: Mapping[int, Sequence[str]]) -> list[Cell]:
+    """The columns of a product, the first factor's varying fastest."""
+    choices = [[(f, pick) for pick in picks[f]] for f in reversed(term)]
+    return [tuple(sorted(cell)) for cell in itertools.product(*choices)]
+
+
+def kron(matrices: Sequence[Floats]) -> Floats:
+    """The map of a product's columns, from the maps of its factors'."""
+    return reduce(lambda total, matrix: np.asarray(np.kron(matrix, total), np.float64), matrices)
+
+
+def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
+    with design.locating(frame):
+        batch = reader.read(frame)
+    shapes = {f: values.shape for f, values in batch.values.items()}
+    categories = [f for f, shape in shapes.items() if shape.kind == "category"]
+    blocks = [tuple(sorted(f for f, _ in coded)) for coded in reader.formula.coded(shapes)]
+    blocks = list(dict.fromkeys(blocks + [(f,) for f in categories]))
+    parts = design.parts(batch, [[(f, None) for f in block] for block in blocks])
+    tallies = (_tally_part(reader, part, shapes, blocks, threads) for part in parts)
+    return reduce(lambda first, second: merge(reader.formula, first, second), tallies)
+
+
+def merge(formula: Formula, first: Tally, second: Tally) -> Tally:
+    if first.shapes != second.shapes:  # A column without a value does not show its kind.
+        if first.moments.rows and second.moments.rows:
+            f = next(f for f, shape in first.shapes.items() if shape != second.shapes[f])
+            raise unlike(formula.factors[f], second.shapes[f], first.shapes[f])
+        kept, empty = (first, second) if first.moments.rows else (second, first)
+        moments = kept.moments + _widened(empty, kept.cells)
+        return Tally(kept.shapes, kept.levels, kept.orders, kept.cells, moments)
+    levels = {f: {**second.levels[f], **seen} for f, seen in first.levels.items()}
+    for f, seen in levels.items():
+        check_levels(formula.factors[f].text, len(seen))
+    orders = {f: _common_order(order, second.orders[f]) for f, order in first.orders.items()}
+    cells = list(dict.fromkeys([*first.cells, *second.cells]))
+    design.check_columns(len(cells))
+    moments = _widened(first, cells) + _widened(second, cells)
+    return Tally(first.shapes, levels, orders, cells, moments)
+
+
+def _common_order(
+    first: tuple[str, ...] | None, second: tuple[str, ...] | None
+) -> tuple[str, ...] | None:
+    """Categories that a library inferred for each chunk alone say nothing of the order."""
+    return first if first == second else None
+
+
+def _widened(tally: Tally, cells: Sequence[Cell]) -> _core.Moments:
+    """The moments of these columns, of which those that it lacks are zero."""
+    if tally.cells == cells:
+        return tally.moments
+    places = {cell: 1 + j for j, cell in enumerate(tally.cells)}
+    found = [(i, places[cell]) for i, cell in enumerate(cells) if cell in places]
+    selection = np.zeros((len(cells), 1 + len(places)))
+    selection[[i for i, _ in found], [j for _, j in found]] = 1
+    return tally.moments.transform(selection)
+
+
+def _tally_part(
+    reader: Reader, batch: Batch, shapes: Mapping[int, Shape], blocks: list[Term], threads: int
+) -> Tally:
+    def summed(products: Sequence[Product]) -> _core.Moments:
+        sample = FormulaSample(reader, batch, products)
+        return sample.collect(lambda s: _core.Moments(s.data, threads))
+
+    picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
+    levels, orders, present, bases = {}, {}, {}, {}
+    for f, values in batch.values.items():
+        if isinstance(values, Categories):
+            counts = np.bincount(values.codes + np.intp(1), minlength=1)[1:]
+            present[f] = np.flatnonzero(counts)
+            levels[f] = {values.levels[c].key: values.levels[c] for c in present[f].tolist()}
+            picks[f], orders[f] = tuple(levels[f]), values.order
+            if len(present[f]):
+                bases[f] = int(np.argmax(counts[present[f]]))
+
+    moments = None
+    if bases and len(bases) == len(present):
+        pieces, restore = _restoration(blocks, {f: len(p) for f, p in picks.items()}, bases)
+        kept = {f: np.delete(present[f], base) for f, base in bases.items()}
+        reduced = summed([[(f, kept.get(f)) for f in piece] for piece in pieces])
+        moments = reduced.transform(restore)
+        parts = np.square(restore[:, 1:]) @ np.diagonal(reduced.cross())[: reduced.terms]
+        if np.any(np.diagonal(moments.cross())[: moments.terms] < _LEAST_REMAINDER * parts):
+            moments = None
+    if moments is None:
+        moments = summed([[(f, present.get(f)) for f in block] for block in blocks])
+    cells = [cell for block in blocks for cell in cells_of(block, picks)]
+    return Tally(shapes, levels, orders, cells, moments)
+
+
+def _restoration(
+    blocks: list[Term], widths: Mapping[int, int], bases: Mapping[int, int]
+) -> tuple[list[Term], Floats]:
+    """Products without the base levels that span the blocks, and the map from them to those."""
+    starts: dict[Term, int] = {(): 0}  # The constant comes first.
+    entries, row, column = [], 0, 1
+    for block in blocks:
+        for kept in itertools.product(*([True, False] if f in bases else [True] for f in block)):
+            maps = [
+                _factor_map(widths[f], bases.get(f), keep)
+                for f, keep in zip(block, kept, strict=True)
+            ]
+            piece = tuple(itertools.compress(block, kept))
+            if piece not in starts:
+                starts[piece] = column
+                column += math.prod(matrix.shape[1] for matrix in maps)
+            entries.append((row, starts[piece], kron(maps)))
+        row += math.prod(widths[f] for f in block)
+    restore = np.zeros((row, column))
+    for top, left, matrix in entries:
+        restore[top : top + matrix.shape[0], left : left + matrix.shape[1]] = matrix
+    return list(starts)[1:], restore
+
+
+def _factor_map(width: int, base: int | None, kept: bool) -> Floats:
+    """The share of a factor's columns that comes from its kept ones, or else from the constant."""
+    identity = np.eye(width)
+    if base is None:
+        return identity
+    if not kept:
+        return identity[:, [base]]
+    identity[base] = -1
+    return np.delete(identity, base, axis=1)

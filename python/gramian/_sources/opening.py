@@ -1,0 +1,31 @@
+"""Tells the kinds of `data` apart."""
+
+import os
+from typing import Any
+
+from gramian._errors import require
+from gramian._input.series import is_instance
+from gramian._options import FileKeywords
+from gramian._sources.frame import Table
+from gramian._sources.memory import MemoryTable
+
+
+def is_file(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return all(isinstance(path, str | os.PathLike) for path in data)
+    return isinstance(data, str | os.PathLike) or hasattr(type(data), "read")
+
+
+def open_table(data: Any, keywords: FileKeywords, progress: bool = False) -> Table:
+    if isinstance(data, Table):
+        return data
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        from gramian._sources.dask import DaskTable
+
+        return DaskTable(data, progress)
+    if not is_file(data):
+        return MemoryTable(data, progress)
+    require("polars", "tables")
+    from gramian._sources.files import Files
+
+    return Files(data, dict(keywords), progress)
