@@ -143,7 +143,7 @@ class Fit(Statistics):
         ]
         if len(equations) > len(lines):
             lines.append(f"... ({len(equations) - len(lines)} more)")
-        counts = f"{self.nobs:,} row{'s' * (self.nobs != 1)}"
+        counts = f"{self.nobs:,.15g} row{'s' * (self.nobs != 1)}"
         if self.n_dropped:
             counts += f", {self.n_dropped:,} dropped"
         if self._robust is not None:

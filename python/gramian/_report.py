@@ -41,7 +41,7 @@ class Pairs:
 
     def text(self) -> list[str]:
         def half(label: str, value: str) -> str:
-            return _pad(label, WIDTH // 2 - 3 - _width(value)) + " " + value
+            return pad(label, WIDTH // 2 - 3 - text_width(value)) + " " + value
 
         return [f"{half(*a)}    {half(*b)}".rstrip() for a, b in self._rows()]
 
@@ -67,16 +67,16 @@ class Table:
         for room, gap in ((11, 2), (11, 1), (10, 1), (9, 1), (11, 2)):
             rows = [self.header, *self._figures(room)]
             widths = [gap + max(map(len, column)) for column in zip(*rows, strict=True)]
-            if (spare := WIDTH - sum(widths) - max(map(_width, names))) >= 0:
+            if (spare := WIDTH - sum(widths) - max(map(text_width, names))) >= 0:
                 widths = [width + min(spare // len(widths), 3) for width in widths]
                 break
         room = WIDTH - sum(widths)
         lines = []
         for name, row in zip(names, rows, strict=True):
-            if _width(name) > room:
+            if text_width(name) > room:
                 lines += wrap(name)
                 name = ""
-            lines.append(_pad(name, room) + "".join(map(str.rjust, row, widths)))
+            lines.append(pad(name, room) + "".join(map(str.rjust, row, widths)))
         return lines
 
     def html(self) -> str:
@@ -119,7 +119,7 @@ class Report:
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
     """The terminal cells that text takes: two for a wide character, none for a combining one."""
     if text.isascii():
         return len(text)
@@ -130,8 +130,8 @@ def _width(text: str) -> int:
     )
 
 
-def _pad(text: str, width: int) -> str:
-    return text + " " * (width - _width(text))
+def pad(text: str, width: int) -> str:
+    return text + " " * (width - text_width(text))
 
 
 def wrap(text: str, breaks: str = " ", width: int = WIDTH) -> list[str]:
@@ -139,12 +139,12 @@ def wrap(text: str, breaks: str = " ", width: int = WIDTH) -> list[str]:
     lines = [""]
     for word in re.split(breaks, text):
         if lines[-1].strip():
-            if _width(f"{lines[-1]} {word}") > width and _width(word) <= width - 2:
+            if text_width(f"{lines[-1]} {word}") > width and text_width(word) <= width - 2:
                 lines.append("  ")
             else:
                 lines[-1] += " "
-        for piece in [word] if _width(lines[-1] + word) <= width else word:
-            if _width(lines[-1] + piece) > width:
+        for piece in [word] if text_width(lines[-1] + word) <= width else word:
+            if text_width(lines[-1] + piece) > width:
                 lines.append("  ")
             lines[-1] += piece
     return [line.rstrip() for line in lines]

@@ -18,10 +18,16 @@ _FIGURES = (
     *("ssr", "centered_tss", "centered", "rsquared", "rsquared_adj", "scale", "llf", "aic", "bic"),
     *("condition_number", "nobs", "n_dropped", "rank", "df_model", "df_resid"),
 )
+_HOW_TO_TEST = (
+    "For the residual tests, pass the data that was fitted: summary(X, y), "
+    "or summary(data) after a formula."
+)
 
 
-def summarise(fit: Statistics, tests: Diagnostics | None, alpha: float) -> Report:
-    """A section for each target."""
+def summarise(
+    fit: Statistics, tests: Diagnostics | None, alpha: float, untested: str = _HOW_TO_TEST
+) -> Report:
+    """A section for each target. `untested` is the note that stands in for absent tests."""
     solution = fit._solution
     counts = [
         ("Observations", count(fit.nobs)),
@@ -47,7 +53,7 @@ def summarise(fit: Statistics, tests: Diagnostics | None, alpha: float) -> Repor
     )
     method = "Ridge regression" if solution.ridge else "Least squares"
     method += ", weighted" * weighted
-    sections, notes, tables = [], _notes(fit, tests), coefficient_tables(fit, alpha)
+    sections, notes, tables = [], _notes(fit, tests, untested), coefficient_tables(fit, alpha)
     for k, (equation, table) in enumerate(zip(fit._equations(), tables, strict=True)):
         figures = _of_target(k, quality)
         blocks: list[Lines | Pairs | Table] = [Lines([equation], BETWEEN_TERMS)]
@@ -140,7 +146,7 @@ def _covariance(fit: Statistics) -> str:
     return fit.cov_type
 
 
-def _notes(fit: Statistics, tests: Diagnostics | None) -> list[str]:
+def _notes(fit: Statistics, tests: Diagnostics | None, untested: str) -> list[str]:
     solution, notes = fit._solution, time_notes(fit._schema)
     if solution.collinear:
         names = listing(fit._schema.term_names[j] for j in solution.collinear)
@@ -157,10 +163,7 @@ def _notes(fit: Statistics, tests: Diagnostics | None) -> list[str]:
     if solution.frequency:
         notes.append(f"The weights are frequencies, on {solution.moments.rows:,} rows.")
     if tests is None:
-        notes.append(
-            "For the residual tests, pass the data that was fitted: summary(X, y), "
-            "or summary(data) after a formula."
-        )
+        notes.append(untested)
     elif np.isnan(tests.durbin_watson).any():
         notes.append("An exact fit leaves no residuals to test.")
     return notes

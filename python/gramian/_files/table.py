@@ -28,7 +28,7 @@ class FileTable:
 
     def __init__(self, source: FileSource, options: FileOptions | None = None) -> None:
         self._options = options or FileOptions()
-        self._paths: list[Path] = []
+        self.paths: list[Path] = []
         self._first: File
         if source == "-":
             self._first = DelimitedFile(sys.stdin.buffer, "standard input", self._options)
@@ -42,20 +42,20 @@ class FileTable:
                 weakref.finalize(self, stream.close)
                 self._first = DelimitedFile(stream, str(paths[0]), self._options)
             else:
-                self._paths = paths
+                self.paths = paths
                 self._first = self._open(paths[0])
         else:
             self._first = DelimitedFile(source, "the stream", self._options)
-        self._stamps = [_stamp(path) for path in self._paths]
+        self._stamps = [_stamp(path) for path in self.paths]
         self._kinds: dict[str, Kind] = {}
         self._orders: dict[str, bool | None] = {}
         self._latest: tuple[int, Chunk] | None = None
         self._started = False
         self.columns: list[str] = self._first.names.all
         #: Whether `frames` can be called more than once.
-        self.rereadable = bool(self._paths)
+        self.rereadable = bool(self.paths)
         #: The fraction of the bytes that the current pass has read; None for a stream.
-        self.progress: float | None = 0.0 if self._paths else None
+        self.progress: float | None = 0.0 if self.paths else None
 
     def find(self, name: str) -> str | None:
         """The column of that name, or else one that differs only in case or word separators."""
@@ -109,11 +109,11 @@ class FileTable:
         return (ParquetFile if is_parquet else DelimitedFile)(path, str(path), self._options)
 
     def _files(self) -> Iterator[File]:
-        for i, path in enumerate(self._paths):
+        for i, path in enumerate(self.paths):
             if _stamp(path) != self._stamps[i]:
                 raise ValueError(f"{path} changed while it was being read")
             yield self._open(path) if i else self._first
-        if not self._paths:
+        if not self.paths:
             yield self._first
 
     def _column(self, name: str, as_text: bool) -> Column:

@@ -11,7 +11,6 @@ from gramian._api import FitOptions
 from gramian._covariance import sandwich
 from gramian._fit import Fit, solve
 from gramian._formula.coding import Layout
-from gramian._formula.design import FormulaSample
 from gramian._formula.model import Formula, Reader
 from gramian._formula.schema import Expansion, FormulaSchema, attach
 from gramian._formula.scope import callers_names
@@ -92,9 +91,13 @@ class Problem:
             fit = Fit(solution, schema, sandwich(solution, rows, options.cov, options.threads))
         return fit, tally, problem.table
 
-    def whole(self, purpose: str, threads: int) -> tuple[FormulaSchema, Sample, Any]:
-        """All the rows as one sample, for `purpose`, and their keys."""
-        table = self.table.gather(self.reader.wanted, purpose)
+    def gathered(self, purpose: str) -> "Problem":
+        """With the columns that it uses in memory, which `purpose` needs."""
+        return Problem(self.table.gather(self.reader.wanted, purpose), self.reader)
+
+    def whole(self, threads: int) -> tuple[FormulaSchema, Sample, Any]:
+        """The gathered rows as one sample, and their keys."""
+        table = self.table
         assert isinstance(table, OneFrame)
         frame, reader = table.frame, replace(self.reader, keys=None)
         problem = Problem(table, reader).learned()
@@ -107,8 +110,7 @@ class Problem:
         schema = _schema(reader, tally)
         unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
         expansion = Expansion(replace(schema.reader, drop=reader.drop or unfitted), schema.layout)
-        sample = FormulaSample(expansion.reader, expansion.batch(frame), schema.layout.products)
-        sample.x.index = frame.index
+        sample = expansion.whole(frame)
         if self.reader.keys is None:
             return schema, sample, None
         keys = frame.columns[self.reader.keys]

@@ -40,6 +40,11 @@ class FormulaSchema(Schema):
             cluster = self.reader.keys
         return self._with_targets(X, y, weights, cluster)
 
+    def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
+        rows = self.source(X, y, weights, drop=drop)
+        table = rows.table.gather(rows.expansion.reader.wanted, "this")
+        return rows.expansion.whole(table.frame)
+
     def observations(self, X: Any, y: Any) -> "Rows":
         return self._with_targets(X, y, None, None)
 
@@ -93,6 +98,11 @@ class Expansion:
                     name = self.reader.formula.factors[f].text
                     values[f] = self.layout.levels[f].recode(found, name)
         return replace(batch, values=values)
+
+    def whole(self, frame: Frame) -> Sample:
+        sample = FormulaSample(self.reader, self.batch(frame), self.layout.products)
+        sample.x.index = frame.index
+        return sample
 
     def results(self, task: Callable[[Sample], T], frame: Frame) -> Iterator[T]:
         for part in design.parts(self.batch(frame), self.layout.products):

@@ -15,7 +15,7 @@ class Files(LocalTable):
     def __init__(self, source: FileSource, options: dict[str, Any], progress: bool) -> None:
         self._table = FileTable(source, FileOptions(**options))
         self.columns, self.rereadable = self._table.columns, self._table.rereadable
-        self.progress = progress
+        self.paths, self.progress = self._table.paths, progress
 
     def find(self, name: str) -> str | None:
         return self._table.find(name)

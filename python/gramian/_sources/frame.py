@@ -5,10 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from gramian._errors import listing
 from gramian._types import Floats
+
+if TYPE_CHECKING:
+    from gramian._sources.memory import OneFrame
 
 T = TypeVar("T")
 
@@ -52,6 +56,7 @@ class Table(ABC):
 
     columns: Sequence[str]
     rereadable = True
+    paths: Sequence[Path] = ()  # Of the files that it reads.
 
     @abstractmethod
     def reduce(self, wanted: Wanted, task: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
@@ -62,7 +67,7 @@ class Table(ABC):
         """Each frame's array, joined along the rows."""
 
     @abstractmethod
-    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> "Table":
+    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> "OneFrame":
         """The same rows as one frame in memory, or an error that says `purpose` needs that."""
 
     def with_column(self, name: str, values: Any) -> "Table":

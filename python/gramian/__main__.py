@@ -1,0 +1,3 @@
+from gramian._cli import main
+
+main()

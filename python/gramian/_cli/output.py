@@ -1,0 +1,120 @@
+"""What `fit` and `merge` print, and the files that they write."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from gramian._api import FitOptions
+from gramian._atomic import atomic_write
+from gramian._errors import listing, require
+from gramian._fit import Fit
+from gramian._formula import Problem
+from gramian._report import pad, text_width
+from gramian._sources import Table
+from gramian._summary import summarise
+from gramian._text import count, json_safe, number, printable
+
+Draw: TypeAlias = Callable[[Any, Table], None]
+
+_OF_GROUPS = ("params", "bse", "rsquared", "nobs", "ok")
+_OF_ROBUST = (
+    *("params", "bse", "scale", "threshold", "converged"),
+    *("nobs", "n_dropped", "n_outliers", "df_resid"),
+)
+
+
+def open_all(
+    files: ExitStack, paths: Sequence[Path | None], inputs: Sequence[Path]
+) -> list[BinaryIO | None]:
+    """Opened before the work, so that a bad path costs nothing, and put in place after it."""
+    taken = {path.resolve() for path in inputs}
+    for path in filter(None, paths):
+        if path.resolve() in taken:
+            raise ValueError(f"{path} is an input or another output, and would be overwritten")
+        taken.add(path.resolve())
+    return [files.enter_context(atomic_write(path)) if path else None for path in paths]
+
+
+def plotter(path: Path | None, file: BinaryIO | None) -> Draw:
+    if path is None:
+        return lambda model, table: None
+    figure = require("matplotlib.figure", "plot").Figure(layout="constrained")
+    kind, kinds = path.suffix[1:].lower(), figure.canvas.get_supported_filetypes()
+    if kind not in kinds:
+        raise ValueError(f"the name of a plot must end in one of {listing(kinds, 20)}: {path}")
+
+    def draw(model: Any, table: Table) -> None:
+        model.plot(table, ax=figure.subplots())
+        figure.savefig(file, format=kind, dpi=150)
+
+    return draw
+
+
+def of_fit(fit: Fit, formula: str, table: Table | None, threads: int | None, as_json: bool) -> str:
+    """With the residual tests, if the rows can be read again."""
+    tests = fit.diagnostics(table, threads=threads) if table and table.rereadable else None
+    if as_json:
+        return _json(formula=formula, **fit.to_dict(), diagnostics=tests and tests.to_dict())
+    return str(summarise(fit, tests, 0.05, "The residual tests need a second pass over a file."))
+
+
+def of_robust(problem: Problem, method: Any, options: FitOptions, draw: Draw, as_json: bool) -> str:
+    from gramian._robust.api import Settings
+
+    formula = problem.reader.formula
+    settings = Settings.checked(
+        method, None, None, None, 0, formula.intercept, options.threads or None
+    )
+    problem = problem.gathered("a robust fit")
+    fit = settings.fit(*problem.whole(options.threads)[:2])
+    draw(fit, problem.table)
+    if not as_json:
+        return str(fit.summary())
+    labels = {"method": fit.method, "targets": fit._schema.target_names, "names": fit.names}
+    return _json(formula=formula.text, **labels, **_figures(fit, _OF_ROBUST))
+
+
+def of_groups(problem: Problem, options: FitOptions, as_json: bool) -> str:
+    """A row for each group and target."""
+    from gramian._many.api import Options, groups
+
+    formula = problem.reader.formula
+    settings = Options(formula.intercept, options.ridge, options.frequency, True, 1)
+    schema, sample, by = problem.gathered("a fit by groups").whole(options.threads)
+    fits = groups(schema, sample, by, settings, options.threads)
+    keys = fits.keys.tolist() if fits.keys.dtype.kind in "iub" else list(map(str, fits.keys))
+    if as_json:
+        labels = {"by": problem.reader.keys, "keys": keys, "targets": schema.target_names}
+        return _json(formula=formula.text, **labels, names=fits.names, **_figures(fits, _OF_GROUPS))
+    params = fits.params.reshape(len(fits), schema.y.width, -1)
+    figures = np.dstack([params, fits.rsquared.reshape(len(fits), -1)])
+    tables = []
+    for k, target in enumerate(schema.target_names):
+        rows = [[str(problem.reader.keys), *fits.names, "R-squared", "rows"]] + [
+            [str(key), *map(number, values), count(nobs)]
+            for key, values, nobs in zip(keys, figures[:, k], fits.nobs.tolist(), strict=True)
+        ]
+        tables.append("\n".join([printable(f"Least squares by group: {target}"), *_aligned(rows)]))
+    return "\n\n".join(tables)
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    rows = [list(map(printable, row)) for row in rows]
+    first, *widths = (max(map(text_width, column)) for column in zip(*rows, strict=True))
+    return [
+        pad(key, first)
+        + "".join(" " * (2 + room - text_width(x)) + x for x, room in zip(row, widths, strict=True))
+        for key, *row in rows
+    ]
+
+
+def _figures(result: object, names: Sequence[str]) -> dict[str, Any]:
+    return {name: json_safe(getattr(result, name)) for name in names}
+
+
+def _json(**fields: Any) -> str:
+    return json.dumps(fields, allow_nan=False)

@@ -1,0 +1,173 @@
+"""A formula's sums in a file, to be merged with others or to predict from.
+
+Such a file may come from anyone. Names and levels in it are only ever compared. Code in it is held
+to the row-wise vocabulary, with none of the caller's names, before any of it runs.
+"""
+
+import json
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gramian._fit import Fit
+from gramian._formula.factor import Factor
+from gramian._formula.fitting import solve_tally
+from gramian._formula.model import Formula, Reader
+from gramian._formula.tally import Tally, merge
+from gramian._formula.values import Level, Shape
+from gramian._input.times import TIME_UNITS
+from gramian._options import check_choice, check_flag, check_integer, check_ridge
+from gramian._streams.container import Container, interpreting
+from gramian._streams.stored import restore_moments, store_moments
+
+_KIND = "formula"
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    reader: Reader
+    tally: Tally
+    ridge: float
+    frequency: bool
+
+    def fit(self) -> Fit:
+        return solve_tally(self.reader, self.tally, self.ridge, self.frequency)
+
+    def merged(self, other: "State") -> "State":
+        mine, theirs = self.reader.formula, other.reader.formula
+        if _terms(mine) != _terms(theirs):
+            raise ValueError(f"its formula is {theirs.text!r}, not {mine.text!r}")
+        for a, b in zip(mine.factors, theirs.factors, strict=True):
+            if _learned(a) != _learned(b):
+                raise ValueError(
+                    f"{a.text} has learned other values there; state them in the formula, "
+                    "as in I(x - 10) for center(x)"
+                )
+        for what, a_setting, b_setting in (
+            ("time unit", self.reader.time_unit, other.reader.time_unit),
+            ("column of weights", self.reader.weights, other.reader.weights),
+            ("ridge", self.ridge, other.ridge),
+        ):
+            if a_setting != b_setting:
+                raise ValueError(f"its {what} is {b_setting!r}, not {a_setting!r}")
+        if self.frequency != other.frequency:
+            raise ValueError("its weights are of the other kind")
+        return replace(self, tally=merge(mine, self.tally, other.tally))
+
+    def to_bytes(self) -> bytes:
+        formula, tally = self.reader.formula, self.tally
+        check_portable(formula)
+        moments, arrays = store_moments(tally.moments)
+        factors = [
+            {
+                "text": factor.text,
+                "code": factor.marked or factor.expression is not None,
+                "columns": factor.columns,
+                "learned": _learned(factor),
+                "kind": tally.shapes[f].kind,
+                "fields": tally.shapes[f].fields,
+                "levels": list(tally.levels.get(f, {}).values()),
+                "order": tally.orders.get(f),
+            }
+            for f, factor in enumerate(formula.factors)
+        ]
+        header = {
+            "formula": formula.text,
+            "factors": factors,
+            "targets": formula.targets,
+            "terms": formula.terms,
+            "intercept": formula.intercept,
+            "time_unit": self.reader.time_unit,
+            "weights": self.reader.weights,
+            "frequency": self.frequency,
+            "ridge": self.ridge,
+            "cells": tally.cells,
+            "moments": moments,
+        }
+        return Container(_KIND, header, arrays).to_bytes()
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "State":
+        container, what = Container.load(path), repr(os.fspath(path))
+        if container.kind != _KIND:
+            raise ValueError(f"{what} was not saved by `gramian fit --save`: it has no formula")
+        header = container.header
+        with interpreting(what):
+            reader = _restore_reader(header)
+            check_portable(reader.formula)
+            tally = _restore_tally(header, container.arrays)
+            return State(
+                reader, tally, check_ridge(header["ridge"]), check_flag("", header["frequency"])
+            )
+
+
+def check_portable(formula: Formula) -> None:
+    for factor in formula.factors:
+        if factor.expression is not None and not factor.expression.portable:
+            raise ValueError(
+                f"a saved state cannot hold {factor.text}: only arithmetic, comparisons, NumPy's "
+                "element-wise functions and the formula language's own are safe to run on loading"
+            )
+
+
+def _terms(formula: Formula) -> Any:
+    return [f.text for f in formula.factors], formula.targets, formula.terms, formula.intercept
+
+
+def _learned(factor: Factor) -> Any:
+    states = [learner.state for learner in factor.expression.learners] if factor.expression else []
+    return json.loads(json.dumps(states, default=lambda array: array.tolist()))
+
+
+def _restore_reader(header: dict[str, Any]) -> Reader:
+    factors = tuple(map(_restore_factor, header["factors"]))
+    targets, terms = (
+        tuple(tuple(check_integer("a factor", f, 0, len(factors) - 1) for f in t) for t in side)
+        for side in (header["targets"], header["terms"])
+    )
+    intercept = check_flag("intercept", header["intercept"])
+    formula = Formula(str(header["formula"]), factors, targets, terms, intercept)
+    check_choice("time_unit", header["time_unit"], TIME_UNITS)
+    return Reader(
+        formula, header["time_unit"], True, {}, header["weights"] and str(header["weights"])
+    )
+
+
+def _restore_factor(entry: dict[str, Any]) -> Factor:
+    try:
+        factor = Factor.compile(
+            str(entry["text"]), entry["code"], entry["columns"].__contains__, str, {}
+        )
+    except SyntaxError as error:
+        raise ValueError(str(error)) from None
+    learners = factor.expression.learners if factor.expression else []
+    for learner, state in zip(learners, entry["learned"], strict=True):
+        learner.state.update(state)
+        if learner.state.get("constraints") is not None:
+            learner.state["constraints"] = np.array(state["constraints"], np.float64)
+    return factor
+
+
+def _restore_tally(header: dict[str, Any], arrays: dict[str, Any]) -> Tally:
+    shapes, levels, orders = {}, {}, {}
+    for f, entry in enumerate(header["factors"]):
+        check_choice("a kind", entry["kind"], ("category", "number", "datetime", "duration"))
+        shapes[f] = Shape(entry["kind"], _texts(entry["fields"]))
+        if entry["kind"] == "category":
+            levels[f] = {
+                str(key): Level(str(key), str(name), None if value is None else float(value))
+                for key, name, value in entry["levels"]
+            }
+            orders[f] = _texts(entry["order"])
+    cells = [tuple((int(f), str(pick)) for f, pick in cell) for cell in header["cells"]]
+    moments = restore_moments(header["moments"], arrays)
+    singles = {((f, key),) for f, seen in levels.items() for key in seen}
+    if len(cells) != moments.terms or not singles <= set(cells):
+        raise ValueError("the columns do not match the moments")
+    return Tally(shapes, levels, orders, cells, moments)
+
+
+def _texts(values: list[Any] | None) -> tuple[str, ...] | None:
+    return None if values is None else tuple(map(str, values))
