@@ -1,6 +1,7 @@
 """The accuracy promise against exact arithmetic, on every SIMD target and both kernels."""
 
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -111,3 +112,24 @@ def test_warns_past_the_promised_condition_number(rng, rows):
         fit = gm.fit(X, y)
     assert fit.rank == 5
     np.testing.assert_allclose(fit.ssr, exact_fit(X, y).ssr, rtol=1e-6)
+
+
+@pytest.mark.parametrize("noise", [0, 3e-10, 1e-5])
+@pytest.mark.parametrize("options", [{}, {"intercept": False}, {"weights": np.arange(5003) % 7}])
+def test_nearly_exact_targets_of_a_wide_fit(simd, rng, noise, options):
+    X = rng.normal(3, 1, (5003, 13)) * 10.0 ** rng.integers(-20, 20, 13)
+    Y = X / X.std(axis=0) @ rng.normal(size=(13, 2)) + rng.normal(size=(5003, 2)) * [13 * noise, 1]
+    both = gm.fit(X, Y, **options)
+    for k in range(2):
+        row = SimpleNamespace(params=both.params[k], ssr=both.ssr[k], bse=both.bse[k])
+        assert_digits(row, exact_fit(X, Y[:, k], **options))
+    covariance = np.cov(Y.T, aweights=options.get("weights"))
+    expected = covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+    assert both.corr[-1, -2] == pytest.approx(expected, abs=1e-13)
+
+
+def test_an_exact_wide_fit_leaves_no_residual(simd, rng):
+    X, coef = rng.integers(-1000, 1000, (20_000, 30)), rng.integers(-9, 9, 30)
+    fit = gm.fit(X, X @ coef + 7)
+    assert fit.ssr == 0
+    assert fit.params.tolist() == [7, *coef]

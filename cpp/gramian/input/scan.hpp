@@ -12,9 +12,11 @@ class Scan {
  public:
   // `row_cost` is about the nanoseconds that the caller spends on a row, and `chunk_cost` on a
   // chunk's own result. `threads` is the user's limit, or 0.
-  Scan(const Data& data, WideIn centre, double row_cost, int threads, double chunk_cost = 2000)
+  Scan(const Data& data, WideIn centre, double row_cost, int threads, double chunk_cost = 2000,
+       Precision precision = Precision::fast)
       : data_(data),
         centre_(centre),
+        precision_(precision),
         chunks_(data.rows, load_cost(data.variables()) + row_cost, chunk_cost),
         threads_(chunks_.threads(threads)),
         readers_(threads_) {}
@@ -50,7 +52,7 @@ class Scan {
   TileReader& reader(int worker) const {
     auto& mine = readers_[worker];
     if (!mine) {
-      mine = std::make_unique<TileReader>(data_);
+      mine = std::make_unique<TileReader>(data_, 0, precision_);
       mine->set_shifts(centre_);
     }
     return *mine;
@@ -58,6 +60,7 @@ class Scan {
 
   const Data& data_;
   WideIn centre_;
+  Precision precision_;
   Chunks chunks_;
   int threads_;
   mutable std::vector<std::unique_ptr<TileReader>> readers_;

@@ -7,6 +7,7 @@
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/moments/accuracy.hpp"
 #include "gramian/moments/narrow.hpp"
+#include "gramian/moments/refine.hpp"
 #include "gramian/numeric/products.hpp"
 
 namespace gramian {
@@ -199,9 +200,15 @@ Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
   const bool try_fast = products > kAlwaysCareful && data.rows > data.variables();
   Sums sums = sum_chunks(data, try_fast ? Precision::fast : Precision::careful, threads, reweigh);
   sums.moments.check_overflow();
-  if (try_fast && !fast_sums_suffice(sums.moments, sums.error_scale, threads)) {
-    sums = {};
-    sums = sum_chunks(data, Precision::careful, threads, reweigh);
+  if (try_fast) {
+    const Accuracy accuracy(sums.moments, sums.error_scale, threads);
+    const bool refinable = accuracy.terms_suffice && !reweigh && data.terms() >= 6 * data.targets();
+    if (!accuracy.targets_suffice && refinable) {
+      refine_targets(data, accuracy.slopes, threads, sums.moments);
+    } else if (!accuracy.targets_suffice) {
+      sums = {};
+      sums = sum_chunks(data, Precision::careful, threads, reweigh);
+    }
   }
   mark_underflow(data, sums.moments);
   return std::move(sums.moments);

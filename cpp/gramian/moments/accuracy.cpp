@@ -13,7 +13,7 @@ constexpr double kLeastUnexplained = 2e-6;
 
 }  // namespace
 
-bool fast_sums_suffice(const Moments& moments, std::span<const double> error_scale, int threads) {
+Accuracy::Accuracy(const Moments& moments, std::span<const double> error_scale, int threads) {
   // A constant was shifted to exact zeros, and has no error: it gets a scale of 0.
   std::vector<double> scales(moments.variables());
   for (int j = 0; j < moments.variables(); ++j) {
@@ -22,7 +22,9 @@ bool fast_sums_suffice(const Moments& moments, std::span<const double> error_sca
   }
   const Cholesky factor(moments.cross, std::span(scales).first(moments.terms), kLeastEigenvalue,
                         threads);
-  if (!factor.well_conditioned()) return false;
+  if (!factor.well_conditioned()) return;
+  terms_suffice = targets_suffice = true;
+  slopes = Matrix(moments.targets, moments.terms);
   std::vector<double> v(moments.terms);
   for (int y = moments.terms; y < moments.variables(); ++y) {
     if (scales[y] == 0) continue;
@@ -33,9 +35,10 @@ bool fast_sums_suffice(const Moments& moments, std::span<const double> error_sca
     factor.backward(v);
     double size = 1;
     for (double value : v) size += square(value);
-    if (!(unexplained >= kLeastUnexplained * size)) return false;
+    targets_suffice &= unexplained >= kLeastUnexplained * size;
+    for (int j = 0; j < moments.terms; ++j)
+      slopes[y - moments.terms][j] = v[j] * scales[j] / scales[y];
   }
-  return true;
 }
 
 }  // namespace gramian

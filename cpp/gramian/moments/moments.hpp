@@ -30,7 +30,7 @@ struct Moments {
   WideArray mean;
   Symmetric cross;
   std::vector<double> rounding;  // The relative precision of each variable's coarsest input type.
-  bool careful = false;          // Whether the careful kernel made any part.
+  bool careful = false;          // Whether any part needed double-double products.
 
   int variables() const { return terms + targets; }
 

@@ -76,8 +76,9 @@ GRAMIAN_INLINE void transpose(const std::byte* from, std::ptrdiff_t stride, Batc
   } else {
 #if defined(__AVX512F__)
     const auto two_rows = [&](int row) GRAMIAN_LAMBDA_INLINE {
-      return _mm512_insertf64x4(_mm512_castpd256_pd512(Packet<T, 4>::read(from + row * stride)),
-                                Packet<T, 4>::read(from + (row + 2) * stride), 1);
+      const __m256d low = Packet<T, 4>::read(from + row * stride);
+      const __m256d high = Packet<T, 4>::read(from + (row + 2) * stride);
+      return _mm512_insertf64x4(_mm512_castpd256_pd512(low), high, 1);
     };
     const __m512d r02 = two_rows(0), r13 = two_rows(1), r46 = two_rows(4), r57 = two_rows(5);
     const __m512d top02 = _mm512_unpacklo_pd(r02, r13), top13 = _mm512_unpackhi_pd(r02, r13);
