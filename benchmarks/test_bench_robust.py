@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from sklearn.linear_model import HuberRegressor, RANSACRegressor
+from threadpoolctl import ThreadpoolController
 
 import gramian as gm
 from fitting import shape
@@ -27,10 +28,13 @@ def spoilt(rows, columns, seed=0):
 def race(bench, method, rows, columns, target):
     X, y, _ = spoilt(rows, columns)
     peer = HuberRegressor() if method == "huber" else RANSACRegressor(random_state=0)
+    name, pools = type(peer).__name__, ThreadpoolController()
+    peers = {name: lambda: peer.fit(X, y)}
+    peers[f"{name}, 1 thread"] = pools.wrap(limits=1)(peers[name])
     bench.race(
         f"robust, {method}, {shape(rows, columns)}",
         lambda: gm.fit_robust(X, y, method).bse,
-        {type(peer).__name__: lambda: peer.fit(X, y)},
+        peers,
         target,
     )
 

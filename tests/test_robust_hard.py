@@ -126,8 +126,38 @@ def test_a_gross_outlier_in_the_base_category_is_no_exact_fit(rng, method):
     group = np.arange(90) % 3
     y = 5.0 * group + rng.normal(0, 0.1, 90)
     y[[0, 3, 6]] = 1e100
-    fit = gm.fit_robust(group[:, None] == [1, 2], y, method)
-    np.testing.assert_allclose(fit.params, [0, 5, 10], atol=0.15)
+    for seed in range(10):
+        fit = gm.fit_robust(group[:, None] == [1, 2], y, method, seed=seed)
+        np.testing.assert_allclose(fit.params, [0, 5, 10], atol=0.15)
+
+
+@every_method
+@small_and_large
+def test_columns_collinear_up_to_their_rounding_make_no_exact_fit(rng, method, rows):
+    pair = rng.normal(size=(rows, 2)).astype(np.float32)
+    X, y = np.column_stack([pair, 1.1 * pair.sum(1)]), pair[:, 0] + rng.normal(0, 0.1, rows)
+    with pytest.warns(gm.RankWarning):
+        fit = gm.fit_robust(X, y, method)
+    assert np.std(fit.predict(X) - pair[:, 0]) < 0.06
+    assert 0.05 < fit.scale < 0.15
+
+
+@every_method
+@small_and_large
+@pytest.mark.parametrize(("level", "outlier"), [(0, 1), (3, 1e100)])
+def test_a_mostly_constant_target(rng, method, rows, level, outlier):
+    y = np.where(np.arange(rows) % 6, level, outlier)
+    fit = gm.fit_robust(rng.normal(size=rows), y, method)
+    assert (*fit.params, fit.scale) == (level, 0, 0)
+
+
+@every_method
+@small_and_large
+def test_a_majority_of_zero_rows_gives_the_exact_line_or_an_error(rng, method, rows):
+    x = rng.normal(size=rows) * (np.arange(rows) % 5 < 2)
+    assert gm.fit_robust(x, 2 * x, method).params == pytest.approx([0, 2])
+    with pytest.raises(ValueError, match="leave a coefficient undetermined"):
+        gm.fit_robust(x, x * rng.normal(2, 0.01, rows), method)
 
 
 @every_method

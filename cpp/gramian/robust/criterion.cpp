@@ -23,8 +23,9 @@ Verdict Criterion::judge(const Sizes& sizes, double floor) const {
       return {{shape, cutoff * scale}, scale};
     }
     case Kind::fixed:
-      return {
-          {Loss::Shape::bisquare, cutoff}, cutoff / kFinalBisquare, sizes.bisquare_loss(cutoff)};
+      if (cutoff == 0) return exact;
+      if (shape == Loss::Shape::hard) return {{shape, cutoff}, cutoff};
+      return {{shape, cutoff}, cutoff / kFinalBisquare, sizes.bisquare_loss(cutoff)};
     case Kind::smooth: {
       // The losses sum to (n - p) / 2, which they cannot unless more rows than that miss the fit.
       const double guess = sizes.smallest(sizes.count - (sizes.count - rank) / 2);

@@ -20,7 +20,7 @@ struct Verdict {
 struct Criterion {
   enum class Kind {
     rescaled,   // `shape`, at `cutoff` times the MAD scale of the residuals.
-    fixed,      // The bisquare loss, at `cutoff`.
+    fixed,      // `shape`, at `cutoff`, which is 0 for an exact fit.
     smooth,     // The S-scale (Rousseeuw and Yohai, 1984).
     trimmed,    // The sum of the least squares that `coverage` holds (Rousseeuw, 1984).
     median,     // The largest of those.

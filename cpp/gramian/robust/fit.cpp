@@ -24,6 +24,18 @@ double small_sample_factor(const Criterion& criterion, double rows, double h) {
   return std::exp(7 * freedom / rows * (rows - h) / (rows - criterion.rank));
 }
 
+// The system clears a huge page once for each thread that meets it unmapped, and threads that work
+// on neighbouring chunks meet at every one. Here each takes long stretches.
+void fault_in(std::span<double> vector, int threads) {
+  constexpr std::int64_t kStretch = 1 << 20, kPage = 512;
+  const std::int64_t size = std::ssize(vector), tasks = ceil_div(size, kStretch);
+  parallel_for(tasks, plan_threads(threads, tasks, size), [&](int, std::int64_t task) {
+    checkpoint(kStretch);
+    for (auto i = task * kStretch; i < std::min(size, (task + 1) * kStretch); i += kPage)
+      vector[i] = 0;
+  });
+}
+
 class Fitter {
  public:
   Fitter(const Data& data, const Options& options, Rows& all, Subsample& sample, Random& random)
@@ -52,11 +64,15 @@ class Fitter {
   }
 
  private:
-  // Small data has many local optima, and is cheap to search.
+  // Small data has many local optima, and is cheap to search. In wide data a step is dear, and a
+  // random draw seldom beats the fixed starts.
   Search::Effort effort() const {
     const int plenty = frame_.terms < 2 ? 100 : 200;
-    const int shortlist = std::max(12, plenty * 75 / std::max(sample_.block.rows, 75));
-    return {std::max(200, 3 * shortlist), shortlist, 3 + shortlist / 20, shortlist};
+    const int least = std::clamp(300 / (frame_.terms + 1), 1, 12);
+    const int shortlist =
+        std::max(least, plenty * 75 / std::max(sample_.block.rows, 75) * least / 12);
+    return {std::max(200, 3 * shortlist), shortlist, std::min(3 + shortlist / 20, shortlist),
+            shortlist - 1};
   }
 
   void m_estimate(Shape shape, double tuning) {
@@ -70,6 +86,9 @@ class Fitter {
       if (plain.solution) start = frame_.plane_of(*plain.solution);
     }
     const Verdict verdict = finish(criterion, start);
+    if (verdict.exact) {
+      Search(sample_, random_).check_exact(frame_.plane_of(*result_.solution), verdict.loss.cutoff);
+    }
     result_.raw_params = result_.solution->params;
     result_.scale = verdict.scale;
     result_.objective = describe_smooth(verdict, false) * square(tuning);
@@ -83,8 +102,8 @@ class Fitter {
                                   {kFinal.steps, sampled_ ? 1e-4 : 1e-9});
     record(raw);
     result_.scale = raw.verdict.scale;
-    const Criterion last{.kind = Kind::fixed, .cutoff = kFinalBisquare * result_.scale};
-    describe_smooth(finish(raw.verdict.exact ? Criterion{Kind::consensus} : last, raw.plane), true);
+    const Criterion last{Kind::fixed, Shape::bisquare, kFinalBisquare * result_.scale};
+    describe_smooth(finish(last, raw.plane), true);
   }
 
   void trim(Kind kind) {
@@ -93,9 +112,10 @@ class Fitter {
     result_.h = criterion.covered(rows_);
     const bool small_line = frame_.intercept && frame_.terms == 1 && frame_.targets == 1 &&
                             !data_.weights && rows_ <= kExactLineRows;
-    const Plane start = kind == Kind::median && small_line
+    const Estimate found = search.run(criterion, effort());
+    const Plane start = kind == Kind::median && small_line && !found.verdict.exact
                             ? least_median_line(sample_.block, static_cast<int>(result_.h))
-                            : search.run(criterion, effort()).plane;
+                            : found.plane;
     const Estimate raw = reweight(all_, criterion, start, {kFinal.steps, sampled_ ? 1e-3 : 0});
     record(raw);
     // The textbook reweights once. Large data goes on, to shed what the subsample left in the fit.
@@ -118,7 +138,8 @@ class Fitter {
     }
     if (criterion.cutoff > 0) raw = search.run(criterion, kQuick);
     record(raw);
-    result_.objective = keep_inliers(criterion.cutoff, raw.plane, {kFinal.steps}).objective;
+    keep_inliers(criterion.cutoff, raw.plane, {kFinal.steps});
+    result_.objective = criterion.judge(all_.sizes, result_.threshold).objective;
   }
 
   Criterion covering(Kind kind, int rank) const {
@@ -174,8 +195,8 @@ class Fitter {
   }
 
   // Least squares on the rows within `cutoff` of the fit, which is 0 for an exact one.
-  Verdict keep_inliers(double cutoff, const Plane& start, Stop stop) {
-    const Verdict verdict = finish({.kind = Kind::consensus, .cutoff = cutoff}, start, stop);
+  void keep_inliers(double cutoff, const Plane& start, Stop stop) {
+    const Verdict verdict = finish({Kind::fixed, Shape::hard, cutoff}, start, stop);
     const Solution& solution = *result_.solution;
     result_.threshold = verdict.loss.cutoff;
     result_.covariance_root = solution.covariance_root();
@@ -192,7 +213,6 @@ class Fitter {
           variance_within(std::clamp(radius, 0.8 * outlier_radius(), 1e3), frame_.targets);
       result_.scale = std::sqrt(variance / kept);
     }
-    return verdict;
   }
 
   // Huber's (1981) covariance. With `weighted` the design's Gram matrix is taken under the final
@@ -245,11 +265,14 @@ Result fit(Data data, const Options& options, Workspace space, std::span<bool> i
         (census.rows < data.rows ? " that are complete and of positive weight" : ""));
   }
   Random random(options.seed);
-  RowNumbers drawn = draw_rows(census, std::max(1500, 30 * parameters), random);
+  const int wanted = std::max(1500, std::min(30 * parameters, 2000 + 10 * parameters));
+  RowNumbers drawn = draw_rows(census, wanted, random);
   const Frame frame(Excerpt(data, drawn), options.intercept, options.degree);
   data.basis = frame.basis;
   if (std::ssize(drawn) < census.rows) add_rare_rows(data, frame, random, options.threads, drawn);
   Subsample sample(data, drawn, frame);
+  for (const std::span<double> vector : {space.sizes, space.weights})
+    fault_in(vector, options.threads);
   Rows all(data, census, frame, space, options.threads);
   Result result = Fitter(data, options, all, sample, random).run();
   mark_inliers(all.sizes, result.threshold, inliers);

@@ -1,6 +1,7 @@
 #include "gramian/robust/frame.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/robust/excerpt.hpp"
@@ -13,6 +14,9 @@ constexpr double kArithmetic = 64 * 0x1p-53;
 // A large offset makes the rounding of the input look coarse even where, as for whole timestamps,
 // there was none. Residuals above this fraction of the effects are never put down to it.
 constexpr double kCoarsest = 2e-6;
+// Nor are those above this fraction of the targets' spread, or huge coefficients that cancel
+// would make any fit exact.
+constexpr double kLargestFloor = 1e-4;
 
 // One of the column's own values, exactly.
 Wide median_of(const Column& column, std::int64_t rows) {
@@ -30,8 +34,12 @@ Wide median_of(const Column& column, std::int64_t rows) {
   return column.scale.hi == 1 ? value : value * column.scale;
 }
 
-// The median size of a column's unweighted values, and that of those which are not 0 (or else 1).
-std::pair<double, double> deviations(const Block& block, int j) {
+// Of a column's unweighted values: the median size, and the median and least of those not 0.
+struct Deviations {
+  double median = 0, nonzero = 1, least = 0;
+};
+
+Deviations deviations(const Block& block, int j) {
   std::vector<double> sizes;
   sizes.reserve(block.rows);
   for (int i = 0; i < block.rows; ++i) {
@@ -39,7 +47,9 @@ std::pair<double, double> deviations(const Block& block, int j) {
     if (size != 0) sizes.push_back(size < kInfinity ? size : std::numeric_limits<double>::max());
   }
   const std::int64_t count = std::ssize(sizes), middle = count - 1 - block.rows / 2;
-  return {middle < 0 ? 0 : select(sizes, middle), count == 0 ? 1 : select(sizes, (count - 1) / 2)};
+  if (count == 0) return {};
+  return {middle < 0 ? 0 : select(sizes, middle), select(sizes, (count - 1) / 2),
+          std::ranges::min(sizes)};
 }
 
 }  // namespace
@@ -53,7 +63,7 @@ Frame::Frame(Data sample, bool intercept, int degree) : intercept(intercept) {
   };
   find_centre();
   if (degree > 0) {
-    const double spread = deviations(Block(sample, centre.begin()), 1).second;
+    const double spread = deviations(Block(sample, centre.begin()), 1).nonzero;
     sample.basis = basis = PowerBasis{degree, centre[0], std::ldexp(0.5, -std::ilogb(spread))};
     find_centre();
   }
@@ -67,9 +77,9 @@ Frame::Frame(Data sample, bool intercept, int degree) : intercept(intercept) {
   input_error_ = {0};
   rounding = kArithmetic;
   for (int j = 0; j < sample.variables(); ++j) {
-    const auto [of_all, of_nonzero] = deviations(block, 1 + j);
+    const auto [of_all, of_nonzero, least] = deviations(block, 1 + j);
     const double precision = 2 * (sample.source(j) ? *sample.source(j) : sample.x[0]).rounding();
-    deviation_.push_back(of_all);
+    deviation_.push_back(j >= terms ? std::max(of_all, least) : of_all);
     unit.push_back(of_nonzero);
     input_error_.push_back(precision * (std::abs(centre[j].hi) + 2 * of_all));
     if (j >= terms) rounding = std::max(rounding, precision);
@@ -128,8 +138,10 @@ double Frame::effects(const Plane& plane, const std::vector<double>& by_column) 
 double Frame::noise(const Plane& plane) const { return kArithmetic * effects(plane, deviation_); }
 
 double Frame::floor(const Plane& plane) const {
-  return noise(plane) +
-         std::min(effects(plane, input_error_), kCoarsest * effects(plane, deviation_));
+  const double input =
+      std::min(effects(plane, input_error_), kCoarsest * effects(plane, deviation_));
+  const double spread = std::accumulate(deviation_.end() - targets, deviation_.end(), 0.0) * root;
+  return std::min(noise(plane) + input, spread > 0 ? kLargestFloor * spread : kInfinity);
 }
 
 }  // namespace gramian::robust

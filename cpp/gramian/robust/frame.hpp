@@ -37,7 +37,7 @@ class Frame {
   // The sum of each coefficient's size times its column's entry; a target's coefficient is 1.
   double effects(const Plane& plane, const std::vector<double>& by_column) const;
 
-  std::vector<double> deviation_;    // As `unit`, but zeros count.
+  std::vector<double> deviation_;    // As `unit`, but zeros count, short of making a target's 0.
   std::vector<double> input_error_;  // Of a typical value of each column.
 };
 

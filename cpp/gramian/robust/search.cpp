@@ -9,7 +9,7 @@ namespace {
 
 using Kind = Criterion::Kind;
 
-constexpr Stop kToTheEnd{100, 1e-5};
+constexpr Stop kToTheEnd{100, 1e-3};
 constexpr double kRisk = 1e-6;
 constexpr int kFewRows = 500;  // With more, the rows at a strip's edges leave minimax no room.
 
@@ -74,7 +74,7 @@ Search::Search(Subsample& sample, Random& random)
   for (int attempt = 0; attempt < 3 && rank_ < parameters; ++attempt) {
     rank_ = std::max(rank_, elemental_.draw(random, parameters, sample.block.rows));
   }
-  probes_ = sparse_probes(sample.block, frame, sample.block.rows / 3, random);
+  probes_ = sparse_probes(sample.block, frame, sample.block.rows / 2 + 1, random);
   starts_ = {plain_start(sample)};
   if (frame.targets == 1) {
     const Criterion absolute{Kind::rescaled, Loss::Shape::huber, 0.2};
@@ -106,7 +106,10 @@ std::vector<Search::Candidate> Search::screen(const Criterion& criterion, Effort
     if (adapts) share = std::max(share, share_within(start, criterion.cutoff));
   }
   std::vector<Candidate> best;
-  const auto needed = [&] { return std::max<double>(trials_for(share, kRisk), effort.trials); };
+  // Once most rows agree, little is left to be missed.
+  const auto needed = [&] {
+    return std::max<double>(trials_for(share, share > 0.5 ? 1e-2 : kRisk), effort.trials);
+  };
   double wanted = share > 0 ? needed() : most;
   for (trials_ = 0; trials_ < std::min(wanted, most); ++trials_) {
     elemental_.draw(random_, rank_, sample_.block.rows);
@@ -154,6 +157,23 @@ void Search::check_consensus(const Plane& plane, double cutoff) {
   throw std::invalid_argument(text.str());
 }
 
+// If most rows are alike, a plane through them is exact whichever of the others it goes on through.
+void Search::check_exact(const Plane& plane, double cutoff) {
+  sample_.rows.measure(plane);
+  std::vector<double> scratch(sample_.block.padded_rows);
+  for (const Probe& probe : probes_) {
+    int hits = 0, fitted = 0;
+    probe.for_each_hit(sample_.block, scratch.data(), [&](int i, double) {
+      ++hits;
+      fitted += sample_.rows.sizes.values[i] <= cutoff;
+    });
+    if (hits < 4 || fitted >= rank_ || 2 * fitted >= hits) continue;
+    throw std::invalid_argument(
+        "no fit found: most rows are fitted exactly, but leave a coefficient undetermined, as when "
+        "they are all zeros. Leave them out, or use method \"ransac\" with a threshold");
+  }
+}
+
 Estimate Search::run(const Criterion& criterion, Effort effort) {
   std::vector<Estimate> field;
   const std::vector<Candidate> shortlist = screen(criterion, effort);
@@ -185,6 +205,7 @@ Estimate Search::run(const Criterion& criterion, Effort effort) {
   for (const Probe& probe : probes_) moved |= recentre(winner.plane, probe, sample_.block, reach);
   if (moved) winner = refine(sample_, criterion, winner.plane, kToTheEnd);
   if (criterion.kind == Kind::consensus) check_consensus(winner.plane, criterion.cutoff);
+  if (winner.verdict.exact) check_exact(winner.plane, winner.verdict.loss.cutoff);
   starts_.push_back(winner.plane);
   return winner;
 }

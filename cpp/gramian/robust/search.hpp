@@ -27,6 +27,8 @@ class Search {
   // The best plane found. Under the consensus criterion the number of trials adapts to the share
   // of inliers seen so far, and too small a share for the trials allowed is an error.
   Estimate run(const Criterion& criterion, Effort effort);
+  // Throws unless the rows within `cutoff` of an exact fit determine it.
+  void check_exact(const Plane& plane, double cutoff);
 
  private:
   struct Candidate {
