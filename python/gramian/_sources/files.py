@@ -63,4 +63,5 @@ class _Places:
 
 def _joined(parts: list[pl.Series]) -> pl.Series:
     """One column, of a dtype that holds every part."""
-    return pl.concat([part.to_frame("values") for part in parts], how="vertical_relaxed")[:, 0]
+    frames = [part.to_frame("values") for part in parts]
+    return pl.concat(frames, how="vertical_relaxed")[:, 0].alias("")

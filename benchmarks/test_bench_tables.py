@@ -1,0 +1,102 @@
+"""Formulas on tables, files and Dask arrays, and the command."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import gramian as gm
+from fitting import shape
+from harness import optional, peak_extra_megabytes
+from synthetic import problem
+
+smf, pyfixest = optional("statsmodels.formula.api"), optional("pyfixest")
+da = optional("dask.array")
+MILLION = 1_000_000
+
+
+def table(rng, rows, columns, levels=0):
+    """A pandas frame, and the formula for its numbers."""
+    X, y = problem(rng, rows, columns)
+    frame = pd.DataFrame({f"x{k}": c for k, c in enumerate(X.reshape(rows, -1).T)} | {"y": y})
+    formula = "y ~ " + " + ".join(frame.columns[:-1])
+    if levels:
+        names = pd.Series([f"city{k}" for k in range(levels)])
+        frame["city"] = names.take(rng.integers(0, levels, rows)).reset_index(drop=True)
+    return frame, formula
+
+
+def test_numeric_formula(bench, rng):
+    frame, formula = table(rng, 2 * MILLION, 10)
+    X, y = frame.drop(columns="y").to_numpy(), frame.y.to_numpy()
+    job = "numeric formula on a data frame, 2e6 x 10"
+    bench.within(job, lambda: gm.fit(formula, frame), lambda: gm.fit(X, y), 1.2, of="arrays")
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "levels", "target"),
+    [(2 * MILLION, 10, 50, 5), (300_000, 3, 8, None), (200_000, 5, 500, None), (200, 2, 3, 1)],
+)
+def test_category(bench, rng, rows, columns, levels, target):
+    frame, formula = table(rng, rows, columns, levels)
+    absorbed = {"vcov": "iid", "copy_data": False, "store_data": False, "lean": True}
+    peers = {
+        "pyfixest (absorbs the category)": pyfixest
+        and (lambda: pyfixest.feols(f"{formula} | city", frame, **absorbed)),
+    }
+    if levels <= 50:
+        peers["statsmodels"] = smf and (lambda: smf.ols(f"{formula} + C(city)", frame).fit())
+    job = f"formula, {shape(rows, columns)} and a category of {levels} levels"
+    bench.race(job, lambda: gm.fit(f"{formula} + C(city)", frame).bse, peers, target)
+
+
+@pytest.mark.parametrize(("kind", "factor"), [("csv", 1.15), ("parquet", 1.3)])
+def test_file(bench, rng, tmp_path, kind, factor):
+    frame, formula = table(rng, 2 * MILLION, 11)
+    path = tmp_path / f"data.{kind}"
+    getattr(pl.from_pandas(frame), f"write_{kind}")(path)
+    read, job = getattr(pl, f"read_{kind}"), f"fit from {kind}, 2e6 x 12"
+    try:
+        bench.within(
+            job, lambda: gm.fit(formula, path), lambda: read(path), factor, of="Polars' reading"
+        )
+        memory = peak_extra_megabytes("", f"gm.fit({formula!r}, {str(path)!r})")
+        bench.limit(f"{job}: memory", memory, 500, "MB")
+    finally:
+        path.unlink()
+
+
+@pytest.mark.skipif(da is None, reason="needs Dask")
+def test_dask(bench, rng):
+    """The blocks are in memory, and share it: what is timed is the fit, not the making of data."""
+    X, y = problem(rng, 4 * MILLION, 10)
+    blocks = [da.from_array(x, (MILLION, *x.shape[1:]), name=False) for x in (X, y)]
+    lazy_X, lazy_y = (da.concatenate([x] * 10) for x in blocks)
+    peers = {"dask.array.linalg.lstsq": lambda: da.linalg.lstsq(lazy_X, lazy_y)[0].compute()}
+    bench.race("Dask array, 4e7 x 10", lambda: gm.fit(lazy_X, lazy_y).params, peers, 10)
+
+
+SCRIPT = """
+import sys, pandas, statsmodels.formula.api as smf
+print(smf.ols(sys.argv[2], pandas.read_csv(sys.argv[1])).fit().summary())
+"""
+
+
+@pytest.mark.parametrize(
+    ("formula", "target"), [("y ~ x0 + x1 + C(city)", 2), ("y ~ x0 * city + np.exp(x1)", None)]
+)
+def test_command(bench, rng, tmp_path, formula, target):
+    path = tmp_path / "small.csv"
+    table(rng, 200, 2, 3)[0].to_csv(path, index=False)
+
+    def process(*start):
+        command = [sys.executable, *start, path, formula]
+        return lambda: subprocess.run(command, check=True, capture_output=True)
+
+    script = SCRIPT if "np." not in formula else f"import numpy as np{SCRIPT}"
+    peers = {"pandas + statsmodels script": smf and process("-c", script)}
+    job = f"`gramian fit` of {formula}, 200 rows, whole process"
+    bench.race(job, process("-m", "gramian", "fit"), peers, target)
