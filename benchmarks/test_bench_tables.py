@@ -1,9 +1,9 @@
 """Formulas on tables, files and Dask arrays, and the command."""
 
+import compileall
 import subprocess
 import sys
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -91,6 +91,8 @@ print(smf.ols(sys.argv[2], pandas.read_csv(sys.argv[1])).fit().summary())
 def test_command(bench, rng, tmp_path, formula, target):
     path = tmp_path / "small.csv"
     table(rng, 200, 2, 3)[0].to_csv(path, index=False)
+
+    compileall.compile_dir(gm.__path__[0], quiet=1)  # As installing does.
 
     def process(*start):
         command = [sys.executable, *start, path, formula]

@@ -184,7 +184,7 @@ def test_empty_cells_are_collinear(data):
 
 
 def test_the_bits_do_not_depend_on_threads(rng):
-    data = sales(rng, 60_000)
+    data = sales(rng, 60_000).assign(shop=rng.integers(0, 99, 60_000))
     one, two = (gm.fit("y ~ a * city + C(shop)", data, threads=n).params for n in (1, 2))
     assert np.array_equal(one, two)
 
@@ -217,3 +217,31 @@ gm.fit("y ~ x + C(g)", {"y": [1, 2, 4, 3, 7], "x": [1, 2, 3, 5, 4], "g": list("a
 assert not {"formulaic", "pandas", "polars"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("weighted", [False, True])
+def test_digits_when_summed_by_level(weighted, rng):
+    rows = 1500
+    g, h, i = rng.integers(0, 40, rows), rng.integers(0, 3, rows), rng.integers(0, 99, rows)
+    x = 1e6 * g + rng.normal(size=rows)  # It varies hardly at all within a level.
+    t, y = 1_700_000_000_000_000_000 + i, 2**60 + g + i + rng.integers(0, 9, rows)
+    weights = rng.uniform(0.1, 9, rows) if weighted else None
+    table = {"g": np.ma.masked_array(g, np.arange(rows) == 7), "h": h, "x": x, "t": t, "y": y}
+    fit = gm.fit("y ~ x + C(g) + t + C(h)", table, weights=weights)
+    dummies = [g == level for level in range(1, 40)]
+    kept = np.arange(rows) != 7
+    X = {j: column[kept] for j, column in enumerate([x, *dummies, t, h == 1, h == 2])}
+    assert fit.n_dropped == 1
+    assert_digits(fit, exact_fit(X, y[kept], weights=weights[kept] if weighted else None))
+
+
+@pytest.mark.usefixtures("_parts")
+@pytest.mark.parametrize("formula", ["y ~ C(id) - 1", "y ~ a * kind + C(id, Sum) + city"])
+def test_many_levels(formula, data, rng):
+    data["id"] = rng.integers(0, 60, len(data))
+    fit = gm.fit(formula, data, weights="w", cov="HC1")
+    assert_as_statsmodels(fit, smf.wls(formula, data, weights=data.w).fit(cov_type="HC1"))
+    data = data.assign(half=data.id / 2, one=0.1)
+    with pytest.warns(gm.RankWarning):
+        assert gm.fit("y ~ C(id) + half + one", data, weights="w").rank == 60

@@ -1,6 +1,7 @@
-// What formulas do with a view: cut it into chunks, and read it to form products.
+// What formulas do with a view: cut it, read it to form products, and sum it by level.
 #include "bindings/common.hpp"
 #include "gramian/input/tile_reader.hpp"
+#include "gramian/moments/levels.hpp"
 
 namespace gramian::bindings {
 namespace {
@@ -30,9 +31,17 @@ py::object floats(py::handle source) {
   return values;
 }
 
+Moments with_levels(const BoundData& data,
+                    const py::array_t<std::int16_t, py::array::c_style>& codes, int levels,
+                    int threads) {
+  const std::span<const std::int16_t> each(codes.data(), codes.size());
+  return unlocked([&] { return accumulate_with_levels(data, each, levels, threads); });
+}
+
 const Topic topic("formula", [](py::module_& module) {
   module.def("slice", &slice);
   module.def("floats", &floats);
+  module.def("with_levels", &with_levels);
 });
 
 }  // namespace

@@ -1,5 +1,6 @@
 """The `gramian` command. Results go to standard output, and all else to standard error."""
 
+import gc
 import os
 import re
 import signal
@@ -20,7 +21,11 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # On a small file, looking for cycles among the imported modules would outlast the fit.
+    gc.set_threshold(500_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -2,7 +2,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from gramian._core import View, _Source
+from gramian._core import Data, Moments, View, _Source
 
 def slice(source: _Source, begin: int, end: int) -> View: ...
 def floats(source: _Source) -> NDArray[Any]: ...
+def with_levels(data: Data, codes: NDArray[Any], levels: int, threads: int) -> Moments: ...

@@ -50,7 +50,6 @@ def parts(batch: Batch, products: Sequence[Product]) -> Iterator[Batch]:
             row_bytes += count * (1 if dummies else 8) + 2
     if row_bytes == 0:
         return iter([batch])
-    check_columns(columns)
     return batch.parts(max(_PART_BYTES // row_bytes, 2 * columns))
 
 

@@ -2,19 +2,21 @@
 
 A full set of dummies is singular, and would send every chunk to the careful kernel. So a chunk is
 summed without the dummy of each category's commonest level, which is then restored by a linear
-map: it is 1 less the other dummies, and likewise within a product.
+map: it is 1 less the other dummies, and likewise within a product. The largest category that is in
+no product needs no dummies at all: the core sums the other columns by its levels.
 """
 
 import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import TypeAlias
 
 import numpy as np
 
 from gramian import _core
+from gramian._core import formula as core
 from gramian._formula import design
 from gramian._formula.design import FormulaSample, Product
 from gramian._formula.model import Batch, Formula, Reader, unlike
@@ -28,6 +30,9 @@ Cell: TypeAlias = tuple[tuple[int, str], ...]
 
 # A restored column keeps its digits while its sum of squares is this much of its parts'.
 _LEAST_REMAINDER = 1e-4
+# From so many levels on, summing by level is quicker than making the dummies.
+_MANY_LEVELS = 32
+_NO_CODE = np.array([-2])
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +62,16 @@ def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
     categories = [f for f, shape in shapes.items() if shape.kind == "category"]
     blocks = [tuple(sorted(f for f, _ in coded)) for coded in reader.formula.coded(shapes)]
     blocks = list(dict.fromkeys(blocks + [(f,) for f in categories]))
+    sizes = {f: design.width(values) for f, values in batch.values.items()}
+    columns = sum(math.prod(map(sizes.__getitem__, block)) for block in blocks)
+    design.check_columns(columns)
+    alone = [f for f in categories if sum(f in block for block in blocks) == 1]
+    largest = max(alone, key=sizes.__getitem__, default=None)
+    if largest is not None and sizes[largest] < max(_MANY_LEVELS, columns // 2):
+        largest = None
+    blocks = [block for block in blocks if block != (largest,)]
     parts = design.parts(batch, [[(f, None) for f in block] for block in blocks])
-    tallies = (_tally_part(reader, part, shapes, blocks, threads) for part in parts)
+    tallies = (_tally_part(reader, part, shapes, blocks, largest, threads) for part in parts)
     return reduce(lambda first, second: merge(reader.formula, first, second), tallies)
 
 
@@ -99,26 +112,32 @@ def _widened(tally: Tally, cells: Sequence[Cell]) -> _core.Moments:
 
 
 def _tally_part(
-    reader: Reader, batch: Batch, shapes: Mapping[int, Shape], blocks: list[Term], threads: int
+    reader: Reader,
+    batch: Batch,
+    shapes: Mapping[int, Shape],
+    blocks: list[Term],
+    largest: int | None,
+    threads: int,
 ) -> Tally:
-    def summed(products: Sequence[Product]) -> _core.Moments:
-        sample = FormulaSample(reader, batch, products)
-        return sample.collect(lambda s: _core.Moments(s.data, threads))
-
+    """`largest` is the category to sum by level, whose cells follow those of the blocks."""
     picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
     levels, orders, present, bases = {}, {}, {}, {}
     for f, values in batch.values.items():
         if isinstance(values, Categories):
-            counts = np.bincount(values.codes + np.intp(1), minlength=1)[1:]
-            present[f] = np.flatnonzero(counts)
-            levels[f] = {values.levels[c].key: values.levels[c] for c in present[f].tolist()}
+            used = list(range(len(values.levels)))
+            if f != largest:
+                counts = np.bincount(values.codes + np.intp(1), minlength=1)[1:]
+                present[f] = np.flatnonzero(counts)
+                used = present[f].tolist()
+                if used:
+                    bases[f] = int(np.argmax(counts[present[f]]))
+            levels[f] = {values.levels[c].key: values.levels[c] for c in used}
             picks[f], orders[f] = tuple(levels[f]), values.order
-            if len(present[f]):
-                bases[f] = int(np.argmax(counts[present[f]]))
 
-    moments = None
+    summed, moments = partial(_sum, reader, batch, largest, threads), None
     if bases and len(bases) == len(present):
-        pieces, restore = _restoration(blocks, {f: len(p) for f, p in picks.items()}, bases)
+        last = 0 if largest is None else len(picks[largest])
+        pieces, restore = _restoration(blocks, {f: len(p) for f, p in picks.items()}, bases, last)
         kept = {f: np.delete(present[f], base) for f, base in bases.items()}
         reduced = summed([[(f, kept.get(f)) for f in piece] for piece in pieces])
         moments = reduced.transform(restore)
@@ -127,14 +146,35 @@ def _tally_part(
             moments = None
     if moments is None:
         moments = summed([[(f, present.get(f)) for f in block] for block in blocks])
+    blocks = blocks if largest is None else [*blocks, (largest,)]
     cells = [cell for block in blocks for cell in cells_of(block, picks)]
     return Tally(shapes, levels, orders, cells, moments)
 
 
+def _sum(
+    reader: Reader, batch: Batch, largest: int | None, threads: int, products: list[Product]
+) -> _core.Moments:
+    if largest is None:
+        return FormulaSample(reader, batch, products).collect(
+            lambda s: _core.Moments(s.data, threads)
+        )
+    values = batch.values[largest]
+    assert isinstance(values, Categories)
+    codes, count = values.codes.astype(np.int16, copy=False), len(values.levels)
+    # A dummy that is never 1 carries the mask of the rows that lack a level.
+    carriers = [[(largest, _NO_CODE)]] if codes.min(initial=0) < 0 else []
+    sample = FormulaSample(reader, batch, [*carriers, *products])
+    moments = sample.collect(lambda s: core.with_levels(s.data, codes, count, threads))
+    return moments.select(range(1, moments.terms)) if carriers else moments
+
+
 def _restoration(
-    blocks: list[Term], widths: Mapping[int, int], bases: Mapping[int, int]
+    blocks: list[Term], widths: Mapping[int, int], bases: Mapping[int, int], last: int
 ) -> tuple[list[Term], Floats]:
-    """Products without the base levels that span the blocks, and the map from them to those."""
+    """Products without the base levels that span the blocks, and the map from them to those.
+
+    It passes on the `last` columns as they are.
+    """
     starts: dict[Term, int] = {(): 0}  # The constant comes first.
     entries, row, column = [], 0, 1
     for block in blocks:
@@ -149,7 +189,8 @@ def _restoration(
                 column += math.prod(matrix.shape[1] for matrix in maps)
             entries.append((row, starts[piece], kron(maps)))
         row += math.prod(widths[f] for f in block)
-    restore = np.zeros((row, column))
+    entries.append((row, column, np.eye(last)))
+    restore = np.zeros((row + last, column + last))
     for top, left, matrix in entries:
         restore[top : top + matrix.shape[0], left : left + matrix.shape[1]] = matrix
     return list(starts)[1:], restore

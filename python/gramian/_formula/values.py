@@ -94,7 +94,7 @@ def level_of(value: Any, spelled: str | None = None) -> Level:
     if isinstance(value, int | float | np.number):
         whole = isinstance(value, int | np.integer) or float(value).is_integer()
         name = str(int(value) if whole and spelled else value)
-        size = float(np.clip(float(value), -1e308, 1e308))
+        size = min(max(float(value), -1e308), 1e308)
         return Level(str(int(value)) if whole else name, name, size)
     return Level(str(value), str(value), None)
 

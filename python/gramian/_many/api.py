@@ -1,6 +1,7 @@
 """`fit_groups` and `fit_rolling`."""
 
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import Any, NamedTuple, Unpack
 
 from gramian._api import _check_size
 from gramian._core import many
@@ -8,8 +9,16 @@ from gramian._errors import ConditionWarning, warn
 from gramian._input import Sample, Schema
 from gramian._input.keys import read_keys
 from gramian._many.fits import Fits
-from gramian._options import check_flag, check_integer, check_ridge, check_threads, is_frequency
+from gramian._options import (
+    FileKeywords,
+    check_flag,
+    check_integer,
+    check_ridge,
+    check_threads,
+    is_frequency,
+)
 from gramian._types import Missing, WeightKind
+from gramian._whole import read_whole
 
 
 class Options(NamedTuple):
@@ -22,52 +31,64 @@ class Options(NamedTuple):
 
 def fit_groups(
     X: Any,
-    y: Any,
-    by: Any,
+    y: Any = None,
+    by: Any = None,
     *,
+    data: Any = None,
     min_rows: int | None = None,
     stats: bool = True,
     weights: Any = None,
     weight_kind: WeightKind = "precision",
     intercept: bool = True,
     ridge: float = 0.0,
-    missing: Missing = "raise",
+    missing: Missing | None = None,
     time_unit: str = "second",
     threads: int | None = None,
+    progress: bool = False,
+    **file_keywords: Unpack[FileKeywords],
 ) -> Fits:
     """Fit y on X within each group of rows that share a key.
 
-    A group without full rank is NaN, with `ok` false. The other keywords are those of `fit`.
+    A group without full rank is NaN, with `ok` false. As in `fit`, a formula and its data may
+    stand for X and y, and the other keywords are the same.
 
     Args:
         by: A key for each row, in any order: integers, strings, categories, dates or floats.
+            With a formula, it may name a column.
         min_rows: A group with fewer complete rows of positive weight is not fitted.
         stats: Whether to compute `bse` and `rsquared`.
     """
     options = _options(intercept, ridge, weight_kind, stats, min_rows)
-    return groups(
-        *Schema.read(X, y, weights, missing, time_unit), by, options, check_threads(threads)
-    )
+    if by is None:
+        raise TypeError("fit_groups needs by=, a key for each row")
+    limit = check_threads(threads)
+    reading = intercept, missing, time_unit, limit, progress, file_keywords
+    schema, sample, by, intercept = read_whole("fit_groups", (X, y, data), weights, by, *reading)
+    return groups(schema, sample, by, options._replace(intercept=intercept), limit)
 
 
 def fit_rolling(
     X: Any,
-    y: Any,
-    window: int | None,
+    y: Any = None,
+    window: int | EllipsisType | None = ...,
     *,
+    data: Any = None,
     min_rows: int | None = None,
     stats: bool = False,
     weights: Any = None,
     weight_kind: WeightKind = "precision",
     intercept: bool = True,
     ridge: float = 0.0,
-    missing: Missing = "raise",
+    missing: Missing | None = None,
     time_unit: str = "second",
     threads: int | None = None,
+    progress: bool = False,
+    **file_keywords: Unpack[FileKeywords],
 ) -> Fits:
     """Fit y on X in the window that ends at each row, that row included.
 
-    A window without full rank is NaN, with `ok` false. The other keywords are those of `fit`.
+    A window without full rank is NaN, with `ok` false. As in `fit`, a formula and its data may
+    stand for X and y, and the other keywords are the same.
 
     Args:
         window: Its length in rows, or None for all the rows so far.
@@ -76,14 +97,18 @@ def fit_rolling(
         stats: Whether to compute `bse` and `rsquared`.
     """
     options = _options(intercept, ridge, weight_kind, stats, min_rows)
+    if window is ...:
+        raise TypeError("fit_rolling needs window=, a number of rows or None")
     first = 0
     if window is not None:
         window = check_integer("window", window, 1)
         if options.min_rows > window:
             raise ValueError(f"min_rows is {min_rows}, but the window has only {window} rows")
         first = window - 1 if min_rows is None else 0
-    schema, sample = Schema.read(X, y, weights, missing, time_unit)
-    return rolling(schema, sample, window, first, options, check_threads(threads))
+    limit = check_threads(threads)
+    reading = intercept, missing, time_unit, limit, progress, file_keywords
+    schema, sample, _, intercept = read_whole("fit_rolling", (X, y, data), weights, None, *reading)
+    return rolling(schema, sample, window, first, options._replace(intercept=intercept), limit)
 
 
 def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: int) -> Fits:
