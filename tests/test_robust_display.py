@@ -58,3 +58,22 @@ def test_many_rows_predictors_and_targets_are_plotted(rng):
     np.testing.assert_allclose(up, gm.fit(fit.predict(X)[:, 1], Y[:, 1]).predict(across))
     with pytest.raises(ValueError, match="that were fitted, of 30,000 rows"):
         fit.plot(X[1:], Y[1:])
+
+
+@pytest.mark.parametrize("formula", ["y ~ x * city", "y ~ 0 + x * city"])
+def test_a_formula_is_the_fit_of_its_columns(rng, tmp_path, formula):
+    x, north, w = rng.normal(size=300), rng.random(300) < 0.5, np.arange(300) % 50
+    y = 1 + 2 * x + north * (3 - x) + rng.normal(0, 0.1, 300) + 20 * (np.arange(300) % 10 == 0)
+    y[7] = np.nan
+    frame = pd.DataFrame({"x": x, "y": y, "w": w, "city": np.where(north, "Oslo", "Bern")})
+    frame.to_csv(tmp_path / "rows.csv", sep=";", index=False)
+    X = np.column_stack([x, north, x * north])
+    plain = gm.fit_robust(X, y, weights=w, missing="drop")
+    for data in (frame, tmp_path / "rows.csv"):
+        fit = gm.fit_robust(formula, data, weights="w")
+        assert (fit.n_dropped, "Intercept" in fit.names) == (1, "0" not in formula)
+        np.testing.assert_allclose(fit.predict(data), plain.predict(X), atol=1e-6)
+        np.testing.assert_array_equal(fit.outliers, plain.outliers)
+        np.testing.assert_allclose(marks(fit.plot(data), "C3")[:, 1], y[fit.outliers])
+    with pytest.raises(ValueError, match="degree is for arrays"):
+        gm.fit_robust(formula, frame, degree=2)

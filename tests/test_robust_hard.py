@@ -201,8 +201,9 @@ def test_dropped_and_weightless_rows_are_absent(rng, method, rows):
     for fit in (dropped, masked, weightless):
         np.testing.assert_allclose(fit.params, whole.params, rtol=1e-7)
         np.testing.assert_array_equal(fit.inliers[kept], whole.inliers)
+        np.testing.assert_array_equal(fit.outliers[kept], ~whole.inliers)
         assert fit.nobs == whole.nobs
-        assert not (fit.inliers | (fit.weights != 0))[~kept].any()
+        assert not (fit.inliers | fit.outliers | (fit.weights != 0))[~kept].any()
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", ">f8", "g", "i1", "u8"])

@@ -2,7 +2,6 @@
 
 #include "gramian/moments/accumulate.hpp"
 #include "gramian/robust/gaussian.hpp"
-#include "gramian/robust/influence.hpp"
 #include "gramian/robust/median_line.hpp"
 #include "gramian/robust/search.hpp"
 
@@ -255,7 +254,7 @@ class Fitter {
 
 }  // namespace
 
-Result fit(Data data, const Options& options, Workspace space, std::span<bool> inliers) {
+Result fit(Data data, const Options& options, Workspace space, Flags flags) {
   const Census census(data, options.threads);
   const int parameters = (options.degree > 0 ? options.degree : data.terms()) + options.intercept;
   if (census.rows <= parameters) {
@@ -275,7 +274,7 @@ Result fit(Data data, const Options& options, Workspace space, std::span<bool> i
     fault_in(vector, options.threads);
   Rows all(data, census, frame, space, options.threads);
   Result result = Fitter(data, options, all, sample, random).run();
-  mark_inliers(all.sizes, result.threshold, inliers);
+  mark_rows(all.sizes, result.threshold, flags);
   return result;
 }
 

@@ -1,6 +1,7 @@
 // Robust fits: each method is a choice of criteria for the sampling and reweighting loops.
 #pragma once
 
+#include "gramian/robust/influence.hpp"
 #include "gramian/robust/rows.hpp"
 
 namespace gramian::robust {
@@ -31,7 +32,7 @@ struct Result {
 };
 
 // Leaves each row's weight, from 0 to 1, in the workspace, and whether it is an inlier in
-// `inliers`. `data` has no basis. Throws BadValue, and std::invalid_argument if it finds no fit.
-Result fit(Data data, const Options& options, Workspace space, std::span<bool> inliers);
+// `flags`. `data` has no basis. Throws BadValue, and std::invalid_argument if it finds no fit.
+Result fit(Data data, const Options& options, Workspace space, Flags flags);
 
 }  // namespace gramian::robust

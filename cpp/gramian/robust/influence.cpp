@@ -38,15 +38,16 @@ Influence sum_influence(const Sizes& sizes, Loss loss) {
   return total;
 }
 
-void mark_inliers(const Sizes& sizes, double threshold, std::span<bool> inliers) {
+void mark_rows(const Sizes& sizes, double threshold, Flags flags) {
   sizes.reduce(
       [&](std::int64_t begin, std::int64_t length) {
-        const std::int64_t end = std::min<std::int64_t>(begin + length, std::ssize(inliers));
-        return std::transform(sizes.values.data() + begin, sizes.values.data() + end,
-                              inliers.data() + begin,
-                              [threshold](double size) { return size <= threshold; });
+        const std::int64_t count =
+            std::min<std::int64_t>(length, std::ssize(flags.inliers) - begin);
+        loss_kernels().mark(&sizes.values[begin], count, threshold, &flags.inliers[begin],
+                            &flags.outliers[begin]);
+        return true;
       },
-      [](bool*) {});
+      [](bool) {});
 }
 
 }  // namespace gramian::robust

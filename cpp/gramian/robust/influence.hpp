@@ -14,6 +14,11 @@ struct Influence {
 
 Influence sum_influence(const Sizes& sizes, Loss loss);
 
-void mark_inliers(const Sizes& sizes, double threshold, std::span<bool> inliers);
+// A flag of each kind for each row. One that is absent gets neither.
+struct Flags {
+  std::span<bool> inliers, outliers;
+};
+
+void mark_rows(const Sizes& sizes, double threshold, Flags flags);
 
 }  // namespace gramian::robust

@@ -40,6 +40,8 @@ struct LossKernels {
   TwoSums (*bisquare)(const double* sizes, std::int64_t count, double cutoff);
   // Copies the sizes in [low, high] to `out`. Returns the number below `low`, and that copied.
   TwoSums (*bracket)(const double* sizes, std::int64_t count, double low, double high, double* out);
+  // Flags the sizes up to `cutoff`, and those beyond it. `count` need not be padded.
+  void (*mark)(const double* sizes, std::int64_t count, double cutoff, bool* inside, bool* outside);
 };
 GRAMIAN_DISPATCH(LossKernels, loss_kernels)
 

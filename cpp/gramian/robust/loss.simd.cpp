@@ -83,8 +83,16 @@ TwoSums bracket(const double* sizes, std::int64_t count, double low, double high
   return {xsimd::reduce_add(below), static_cast<double>(copied)};
 }
 
+void mark(const double* __restrict sizes, std::int64_t count, double cutoff,
+          bool* __restrict inside, bool* __restrict outside) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    inside[i] = sizes[i] <= cutoff;
+    outside[i] = sizes[i] > cutoff;
+  }
+}
+
 }  // namespace
 
-const LossKernels loss_kernels{add_target, weigh, within, bisquare, bracket};
+const LossKernels loss_kernels{add_target, weigh, within, bisquare, bracket, mark};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -1,15 +1,22 @@
 """`fit_robust`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Unpack
 
 from gramian._api import MAX_DEGREE, _check_size
 from gramian._core import robust
 from gramian._errors import ConvergenceWarning, listing, warn
 from gramian._fit import present
 from gramian._input import Sample, Schema
-from gramian._options import check_choice, check_flag, check_integer, check_threads
+from gramian._options import (
+    FileKeywords,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_threads,
+    second_argument,
+)
 from gramian._robust.result import SELECTING, Method, Outcome, RobustFit
 from gramian._types import Missing
 
@@ -19,23 +26,26 @@ _COVERING = ("lts", "lmeds")
 
 def fit_robust(
     X: Any,
-    y: Any,
+    y: Any = None,
     method: Method = "mm",
     *,
+    data: Any = None,
     degree: int | None = None,
     threshold: float | None = None,
     h: int | None = None,
     seed: int = 0,
     weights: Any = None,
     intercept: bool = True,
-    missing: Missing = "raise",
+    missing: Missing | None = None,
     time_unit: str = "second",
     threads: int | None = None,
+    **file_keywords: Unpack[FileKeywords],
 ) -> RobustFit:
     """Fit y on the columns of X so that outliers count for little or nothing.
 
-    X, y and the last four keywords are as in `fit`. Only "ransac", "lts" and "lmeds" take several
-    targets, and judge a row by the norm of its residuals.
+    X and y, or a formula and its data, are as in `fit`, and so are the keywords not listed below.
+    The columns that a formula uses are held in memory. Only "ransac", "lts" and "lmeds" take
+    several targets, and judge a row by the norm of its residuals.
 
     Args:
         method: "mm", "lts", "lmeds" and "ransac" survive outliers in X and y in up to half of the
@@ -52,7 +62,19 @@ def fit_robust(
         ValueError: If the rows are too few, or no fit is found.
     """
     settings = Settings.checked(method, degree, threshold, h, seed, intercept, threads)
-    return settings.fit(*Schema.read(X, y, weights, missing, time_unit))
+    y = second_argument(X, y, data, file_keywords)
+    if not isinstance(X, str):
+        return settings.fit(
+            *Schema.read(X, y, weights, "raise" if missing is None else missing, time_unit)
+        )
+    from gramian._formula import Problem
+
+    if degree is not None:
+        raise ValueError("degree is for arrays: write the powers into the formula instead")
+    reading = settings.intercept, missing, time_unit, False, file_keywords
+    problem = Problem.pose(X, y, weights, None, *reading).gathered("a robust fit")
+    settings = replace(settings, intercept=problem.reader.formula.intercept)
+    return settings.fit(*problem.whole(settings.threads)[:2])
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,10 +66,9 @@ def plot(
             f"plot takes the X and y that were fitted, of {len(fit.inliers):,} rows, "
             f"but X has shape {whole.x.shape}" + ", and y is missing" * (whole.y is None)
         )
-    outlying = ~fit.inliers & (weights is None or np.ravel(weights) > 0)
     inliers, outliers = (
         Cloud(Sample(whole.x, whole.y, rows, True, schema.basis), drawing.projection)
-        for rows in (fit.inliers, outlying)
+        for rows in (fit.inliers, fit.outliers)
     )
     boxes = [cloud.box for cloud in (inliers, outliers) if cloud.rows]
     span = min(box[0] for box in boxes), max(box[1] for box in boxes)

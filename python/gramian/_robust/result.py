@@ -27,6 +27,7 @@ class Outcome:
     method: Method
     weights: Floats
     inliers: NDArray[np.bool_]
+    outliers: NDArray[np.bool_]
     raw_params: Floats
     objective: float
     scale: float
@@ -85,6 +86,11 @@ class RobustFit(Inference):
         return np.broadcast_to(self._outcome.inliers, self._outcome.inliers.shape)
 
     @property
+    def outliers(self) -> NDArray[np.bool_]:
+        """For each row given, whether it took part and is no inlier."""
+        return np.broadcast_to(self._outcome.outliers, self._outcome.outliers.shape)
+
+    @property
     def weights(self) -> Floats:
         """For each row given, the factor from 0 to 1 by which the method weighed it."""
         return np.broadcast_to(self._outcome.weights, self._outcome.weights.shape)
@@ -121,8 +127,8 @@ class RobustFit(Inference):
 
     @property
     def n_outliers(self) -> int:
-        """The rows that took part and are not inliers."""
-        return self.nobs - int(np.count_nonzero(self._outcome.inliers))
+        """The number of `outliers`."""
+        return int(np.count_nonzero(self._outcome.outliers))
 
     @property
     def df_resid(self) -> int:
