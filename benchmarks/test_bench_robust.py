@@ -28,9 +28,10 @@ def spoilt(rows, columns, seed=0):
 def race(bench, method, rows, columns, target):
     X, y, _ = spoilt(rows, columns)
     peer = HuberRegressor() if method == "huber" else RANSACRegressor(random_state=0)
-    name, pools = type(peer).__name__, ThreadpoolController()
+    name = type(peer).__name__
     peers = {name: lambda: peer.fit(X, y)}
-    peers[f"{name}, 1 thread"] = pools.wrap(limits=1)(peers[name])
+    if method == "huber":  # Its many small BLAS calls are often quicker without threads.
+        peers[f"{name}, 1 thread"] = ThreadpoolController().wrap(limits=1)(peers[name])
     bench.race(
         f"robust, {method}, {shape(rows, columns)}",
         lambda: gm.fit_robust(X, y, method).bse,
