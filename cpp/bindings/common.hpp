@@ -22,10 +22,19 @@ struct Topic {
   Topic(const char* submodule, void (*bind)(py::module_&));
 };
 
+// Lets go of the GIL for as long as it lives. Unlike pybind11's, it is safe on a daemon thread
+// while Python ends.
+class Released {
+ public:
+  Released();
+  Released(const Released&) = delete;
+  ~Released();
+};
+
 // Runs work() without the GIL. Its checkpoints raise KeyboardInterrupt.
 template <class Work>
 auto unlocked(Work work) {
-  py::gil_scoped_release release;
+  const Released released;
   return work();
 }
 

@@ -1,4 +1,6 @@
 #include <cstdlib>
+#include <thread>
+#include <utility>
 
 #include "bindings/common.hpp"
 #include "gramian/parallel/interrupt.hpp"
@@ -13,9 +15,31 @@ auto& topics() {
   return all;
 }
 
+thread_local PyThreadState* released_state = nullptr;  // Null while this thread has the GIL.
+
+void release_gil() { released_state = PyEval_SaveThread(); }
+
+// Before 3.14, a Python that is ending unwinds any thread that asks for the GIL, which aborts the
+// process at the first destructor or catch-all. Such a thread sleeps here instead, as it does
+// from 3.14 on.
+[[gnu::noinline]] void take_gil() {
+  struct Sleeper {
+    bool unwinding = true;
+    ~Sleeper() {
+      while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } sleeper;
+  PyEval_RestoreThread(std::exchange(released_state, nullptr));
+  sleeper.unwinding = false;
+}
+
 void check_signals() {
-  py::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  const bool released = released_state;
+  if (released) take_gil();
+  const std::exception_ptr error =
+      PyErr_CheckSignals() == 0 ? nullptr : std::make_exception_ptr(py::error_already_set());
+  if (released) release_gil();
+  if (error) std::rethrow_exception(error);
 }
 
 void bind_machine(py::module_& module) {
@@ -40,6 +64,9 @@ void bind_machine(py::module_& module) {
 }
 
 }  // namespace
+
+Released::Released() { release_gil(); }
+Released::~Released() { take_gil(); }
 
 Topic::Topic(const char* submodule, void (*bind)(py::module_&)) {
   topics().emplace_back(submodule, bind);

@@ -1,8 +1,10 @@
 #include "gramian/parallel/workers.hpp"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <atomic>
+#include <exception>
 #include <memory>
 #include <thread>
 
@@ -38,7 +40,27 @@ Job* linger() {
   return nullptr;
 }
 
-void serve(Job* first) {
+// glibc allocates a library's thread-local data on a thread's first use of it, and ends the
+// process if it cannot. So a thread starts only with memory set aside for that.
+constexpr std::size_t kReserveSize = 1 << 18;
+
+struct Unmap {
+  void operator()(void* pages) const { munmap(pages, kReserveSize); }
+};
+using Reserve = std::unique_ptr<void, Unmap>;
+
+Reserve set_aside() {
+  void* const pages =
+      mmap(nullptr, kReserveSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  return Reserve(pages);
+}
+
+void serve(Job* first, Reserve reserve) {
+  reserve.reset();
+  // This uses both our thread-local data and the C++ runtime's, which any throw needs.
+  [[maybe_unused]] thread_local volatile int claimed;
+  claimed = std::uncaught_exceptions();
   for (std::unique_ptr<Job> job(first); job; job.reset(linger())) {
     (*job)();
     job.reset();
@@ -51,7 +73,7 @@ void start_worker(std::function<void()> job) {
   auto owned = std::make_unique<Job>(std::move(job));
   bool handed = false;
   for (auto& seat : seats) handed = handed || replace(seat, &waiting, owned.get());
-  if (!handed) std::thread(serve, owned.get()).detach();
+  if (!handed) std::thread(serve, owned.get(), set_aside()).detach();
   owned.release();
 }
 
