@@ -57,7 +57,9 @@ def test_same_bits_at_any_thread_count(rng, shape):
         assert getattr(one, name).tobytes() == getattr(many, name).tobytes()
 
 
-@pytest.mark.parametrize(("rows", "columns", "groups"), [(3000, 70, 2), (80_000, 30, 5000)])
+@pytest.mark.parametrize(
+    ("rows", "columns", "groups"), [(3000, 127, 2), (3000, 130, 2), (80_000, 30, 5000)]
+)
 def test_wide_groups(rng, rows, columns, groups):
     X, y = problem(rng, rows, columns)
     check(rng, X, y, (groups * rng.random(rows) ** 2).astype(int))
@@ -104,7 +106,7 @@ def test_missing_keys_and_values():
 
 
 def test_a_fault_among_wide_rows_is_named(rng):
-    X, y = problem(rng, 500, 70)
+    X, y = problem(rng, 500, 130)
     X[321, 5] = np.inf
     with pytest.raises(ValueError, match="infinite value at row 321, column 5"):
         gm.fit_groups(X, y, rng.integers(0, 3, 500))

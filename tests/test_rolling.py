@@ -45,9 +45,36 @@ def test_any_length_and_window(n, window, seed):
 
 
 def test_more_columns_than_suit_the_lanes(rng):
-    X, y = problem(rng, 130, 66)
-    check(X, y, 90, [0, 65, 66, 89, 90, 129])
-    assert gm.fit_rolling(X, y, 90).ok.tolist() == [False] * 89 + [True] * 41
+    X, y = problem(rng, 190, 130)
+    check(X, y, 150, [0, 129, 130, 149, 150, 189])
+    assert gm.fit_rolling(X, y, 150).ok.tolist() == [False] * 149 + [True] * 41
+
+
+def test_the_most_columns_that_suit_the_lanes(rng, simd):
+    X, y = problem(rng, 200, 127)
+    check(X, y, 150, [126, 127, 149, 199])
+
+
+@pytest.mark.filterwarnings("ignore::gramian.ConditionWarning")
+@pytest.mark.parametrize("option", ["plain", "no intercept", "ridge", "weights"])
+@pytest.mark.parametrize(
+    "case", ["five", "spikes", "offsets", "exact", "condition 1e4", "dummies", "magnitudes"]
+)
+def test_estimates_are_the_same_without_statistics(rng, case, option):
+    """Without them, the windows of a strip share one bound on their errors."""
+    X, y = CASES[case](rng, 3000)
+    X, options = np.column_stack([X, rng.normal(size=(3000, 3))]), OPTIONS[option](rng, 3000)
+    for window in [70, 500, None]:
+        bare, full = (gm.fit_rolling(X, y, window, stats=s, **options) for s in (False, True))
+        np.testing.assert_array_equal(bare.ok, full.ok)
+        np.testing.assert_allclose(bare.params, full.params, 2e-9, 1e-20 * (case == "exact"))
+
+
+@pytest.mark.parametrize("window", [100, 5000])
+def test_doubtful_stretches_among_certain_ones(rng, simd, window):
+    x = rng.integers(0, 100, 40_000)
+    y = 2.0 * x + 1 + rng.normal(size=len(x)) * (np.arange(len(x)) // (2 * window) % 2)
+    check(x, y, window, rng.choice(len(x), 60))
 
 
 def test_against_exact_arithmetic(rng):

@@ -42,6 +42,7 @@ struct WindowKernels {
   // to[i * lanes + lane] = from[lane * stride + i]
   void (*interleave)(const double* from, std::ptrdiff_t stride, int count, double* to);
   void (*fast)(const Sweep& sweep, Results& results);
+  // After `fast`, for the strips in which it left a doubt.
   void (*careful)(const Sweep& sweep, Results& results);
 };
 GRAMIAN_DISPATCH(WindowKernels, window_kernels)

@@ -45,14 +45,7 @@ class LaneSolver {
   template <class Sum>
   GRAMIAN_INLINE void solve(Sum sum, const WideBatch* shifts, double chain, double* out,
                             std::ptrdiff_t stride) {
-    rows_ = high(sum(sum_count(variables()) - 1));
-    weight_ = sum(0);
-    nobs_ = model_.frequency ? high(weight_) : rows_;
-    // Roundings mostly add as a random walk, but those of a repeated value can add in step.
-    const Batch roundings = xsimd::min(rows_, Batch(chain));
-    likely_squared_ = (kUnit * kUnit) * (8.0 + 0.5 * roundings);
-    worst_ = kUnit * (4.0 + 0.125 * roundings);
-
+    take_counts(sum, chain);
     Mask certain(true);
     about_mean_ = Mask(true);
     const bool seek_constant = !intercept() && model_.stats;
@@ -81,6 +74,21 @@ class LaneSolver {
     }
   }
 
+  // Takes the sums of rows that the next fits all hold, with at most `more` others. Rows only lower
+  // the inverse's diagonal, which is half the work of a wide fit; and without statistics it serves
+  // only to bound errors. So if these rows are many and well conditioned, theirs is used for all.
+  template <class Sum>
+  GRAMIAN_INLINE void bound_variances(Sum sum, const WideBatch* shifts, double chain, int more) {
+    bounded_ = false;
+    if (model_.stats || terms() < 4 || more < 8) return;
+    take_counts(sum, chain);
+    const Mask no_fit = rows_ < Batch(static_cast<double>(model_.least_rows() - more));
+    if (!xsimd::all(no_fit | (rows_ >= Batch(2.0 * terms() + more)))) return;
+    centre(sum, shifts, ridge());
+    const Mask full_rank = factor(ridge());
+    bounded_ = xsimd::all(no_fit | (full_rank & in_range_));
+  }
+
  private:
   static constexpr double kUnit = kCareful<Number> ? 0x1p-105 : 0x1p-53;
   // Vectors that share one pass over L. A wide fit is bound by reading L from the cache.
@@ -94,6 +102,17 @@ class LaneSolver {
   GRAMIAN_INLINE static Batch zero() { return Batch(0.0); }
   GRAMIAN_INLINE static Number number(double value) { return make<Number>(Batch(value)); }
   GRAMIAN_INLINE Number* row(int i) { return cross_.at + triangle(i); }
+
+  template <class Sum>
+  GRAMIAN_INLINE void take_counts(Sum sum, double chain) {
+    rows_ = high(sum(sum_count(variables()) - 1));
+    weight_ = sum(0);
+    nobs_ = model_.frequency ? high(weight_) : rows_;
+    // Roundings mostly add as a random walk, but those of a repeated value can add in step.
+    const Batch roundings = xsimd::min(rows_, Batch(chain));
+    likely_squared_ = (kUnit * kUnit) * (8.0 + 0.5 * roundings);
+    worst_ = kUnit * (4.0 + 0.125 * roundings);
+  }
 
   // Forms the normal equations: about the means with an intercept, and else about 0.
   template <class Sum>
@@ -182,6 +201,19 @@ class LaneSolver {
     return 4 * square(model_.rounding[j]) * (high(centred_.at[j]) + high(weight_) * mean * mean);
   }
 
+  GRAMIAN_INLINE void find_variances() {
+    in_steps([&](auto count, int first) GRAMIAN_LAMBDA_INLINE {
+      const auto unit = [&](int c) { return vector_.at + c * variables(); };
+      Number variances[kAtOnce];
+      for (int c = 0; c < count; ++c) {
+        variances[c] = number(0);
+        for (int k = first; k < terms(); ++k) unit(c)[k] = number(k == first + c);
+      }
+      forward<count>(unit, first, first, terms(), work_.at, variances);
+      for (int c = 0; c < count; ++c) variance_.at[first + c] = high(variances[c]);
+    });
+  }
+
   // Where the rank is full beyond doubt: with N the terms' noise, |N v|^2 is at most
   // trace(N inv(A) N) v' A v, so a small trace leaves no combination v within the noise.
   GRAMIAN_INLINE Mask factor(double penalty) {
@@ -200,21 +232,12 @@ class LaneSolver {
                      (tame_ & (xsimd::abs(high(pivot)) <= 0.1 * kFloor * high(centred_.at[j])));
       }
     });
+    if (!bounded_) find_variances();
     Batch blur = condition_ = zero();
-    in_steps([&](auto count, int first) GRAMIAN_LAMBDA_INLINE {
-      const auto unit = [&](int c) { return vector_.at + c * variables(); };
-      Number variances[kAtOnce];
-      for (int c = 0; c < count; ++c) {
-        variances[c] = number(0);
-        for (int k = first; k < terms(); ++k) unit(c)[k] = number(k == first + c);
-      }
-      forward<count>(unit, first, first, terms(), work_.at, variances);
-      for (int c = 0, j = first; c < count; ++c, ++j) {
-        const Batch variance = variance_.at[j] = high(variances[c]);
-        condition_ += variance * scale_.at[j];
-        blur += variance * noise(j);
-      }
-    });
+    for (int j = 0; j < terms(); ++j) {
+      condition_ += variance_.at[j] * scale_.at[j];
+      blur += variance_.at[j] * noise(j);
+    }
     if (intercept()) {
       for (int j = 0; j < terms(); ++j) vector_.at[j] = mean_.at[j];
       intercept_variance_ = high(per_weight_) + high(forward(vector_.at));
@@ -315,6 +338,7 @@ class LaneSolver {
   Mask in_range_{};                   // No sum overflowed or underflowed.
   Mask tame_{};  // The sums are double-doubles, and centring costs them at most 3 digits.
   Mask deficient_{}, about_mean_{};
+  bool bounded_ = false;  // variance_ holds upper bounds, which fits leave alone.
 };
 
 }  // namespace gramian::GRAMIAN_TARGET

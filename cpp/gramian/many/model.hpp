@@ -26,7 +26,7 @@ GRAMIAN_INLINE constexpr int record_size(int variables, bool careful) {
 
 struct ManyModel {
   // Wider fits fill the SIMD registers singly, and all go the third way.
-  static constexpr int kMaxLaneVariables = 64;
+  static constexpr int kMaxLaneVariables = 128;
 
   int terms = 0, targets = 0;
   bool intercept = true, frequency = false, stats = false;

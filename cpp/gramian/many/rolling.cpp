@@ -15,8 +15,10 @@ namespace {
 struct Plan {
   Plan(const Data& data, std::int64_t length) : window(std::min(length, data.rows)) {
     // A longer block spreads the cost of its moments; a shorter one stays in the cache.
-    constexpr std::int64_t kLongest = 4096;
-    block = static_cast<int>(window / ceil_div(window, kLongest));
+    const int variables = data.variables();
+    const std::int64_t longest =
+        std::clamp(std::max(24576 / (variables + 1), 16 * variables), 1024, 4096);
+    block = static_cast<int>(window / ceil_div(window, longest));
     const bool expanding = window == data.rows;
     middle = expanding ? ceil_div(data.rows, block) - 1 : window / block - 1;
     tail = expanding ? 0 : static_cast<int>(window - 1 - middle * block);

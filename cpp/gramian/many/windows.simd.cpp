@@ -110,12 +110,20 @@ class Sweeper {
     const int first = start + strip * kStrip;
     const int leaving = within_strip(sweep_.tail - strip * kStrip);
     const int windows = within_strip(sweep_.block - strip * kStrip);
+    if (kCareful<Number> && !any_doubtful(start + strip * kStrip, windows)) {
+      return pass_over(first + sweep_.tail, windows);
+    }
     for (int k = 0; k < sums(); ++k) running_.at[k] = later_[strip * sums() + k] + earlier_[k];
     for (int i = leaving; i >= 0; --i) {
       if (i < leaving) add(first + i);
       for (int k = 0; k < sums(); ++k) suffixes_[i * sums() + k] = running_.at[k];
     }
     if (filled_ + windows > kStrip) flush();
+    if constexpr (!Line && !kCareful<Number>) {
+      const Number* const shared = suffixes_ + leaving * sums();
+      solver_.bound_variances([&](int k) GRAMIAN_LAMBDA_INLINE { return shared[k]; }, shifts_.at,
+                              kStrip + sweep_.strips(), windows);
+    }
     for (int k = 0; k < sums(); ++k) running_.at[k] = zero();
     for (int i = 0; i < windows; ++i) {
       add(first + sweep_.tail + i);
@@ -127,10 +135,35 @@ class Sweeper {
     for (int k = 0; k < sums(); ++k) earlier_[k] = earlier_[k] + running_.at[k];
   }
 
+  // Whether the fast sweep left any lane in doubt at these steps.
+  GRAMIAN_INLINE bool any_doubtful(int step, int steps) const {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const std::int64_t first = first_window(lane) + step;
+      for (std::int64_t i = first; i < first + steps && i < results_.count; ++i) {
+        if (results_.verdicts[i] == Verdict::doubtful) return true;
+      }
+    }
+    return false;
+  }
+
+  // Takes in a strip's rows, and leaves its windows as they are.
+  GRAMIAN_INLINE void pass_over(int position, int windows) {
+    if (filled_ > 0) flush();
+    written_ += windows;
+    for (int k = 0; k < sums(); ++k) running_.at[k] = zero();
+    for (int i = 0; i < windows; ++i) add(position + i);
+    for (int k = 0; k < sums(); ++k) earlier_[k] = earlier_[k] + running_.at[k];
+    checkpoint(std::int64_t{40} * windows * sums());
+  }
+
+  GRAMIAN_INLINE std::int64_t first_window(int lane) const {
+    return sweep_.first + lane * sweep_.blocks * sweep_.block;
+  }
+
   GRAMIAN_INLINE void flush() {
     for (int lane = 0; lane < kLanes; ++lane) {
-      results_.write(sweep_.sheet + lane, kStrip * kLanes, kLanes,
-                     sweep_.first + lane * sweep_.blocks * sweep_.block + written_, filled_);
+      results_.write(sweep_.sheet + lane, kStrip * kLanes, kLanes, first_window(lane) + written_,
+                     filled_);
     }
     checkpoint(std::int64_t{8} * filled_ * sums() * solver_.variables());
     written_ += filled_;
