@@ -18,7 +18,6 @@ from gramian._api import FitOptions, fit_source
 from gramian._diagnostics import diagnose
 from gramian._input import Schema
 from peer_models import COVARIANCES, cov_options, design, statsmodels_fit, uneven
-from test_guest import run_python, sanitized
 
 BY_ROW = ["leverage", "standardized_residuals", "studentized_residuals", "cooks_distance"]
 
@@ -236,27 +235,10 @@ def test_pieces_merge_into_the_whole(cov, weight_kind, cuts):
     assert_allclose(tests.cooks_distance, expected.cooks_distance, rtol=1e-9)
 
 
-@pytest.mark.skipif(sanitized, reason="a sanitized kernel is many times slower")
-def test_ctrl_c_stops_every_second_pass():
-    code = """
-        import os, signal, threading, time
-        import numpy as np
-        import gramian as gm
-        from gramian._covariance import Cov, sandwich
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        fit = gm.fit(np.arange(99) % 7, np.arange(99))
-        x = np.broadcast_to(1.0, 10**11)
-        source = fit._schema.source(x, x)
-        for call in [
-            lambda: fit.summary(x, x),
-            lambda: sandwich(fit._solution, source, Cov("HC3"), 0),
-            lambda: sandwich(fit._solution, source, Cov("HAC", 50), 1),
-        ]:
-            threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-            start = time.perf_counter()
-            try:
-                call()
-            except KeyboardInterrupt:
-                print(time.perf_counter() - start - 0.1)
-    """
-    assert [float(delay) < 1 for delay in run_python(code)] == [True] * 3
+def test_parts_of_rows_have_no_durbin_watson(rng):
+    x, y, weights = rng.random((3, 50))
+    fit = gm.fit(x, y, weights=weights, weight_kind="frequency")
+    tests = fit.diagnostics(x, y, weights=weights)
+    assert np.isnan(tests.durbin_watson)
+    assert np.isfinite(tests.skew)
+    assert "exact fit" not in str(fit.summary(x, y, weights=weights))

@@ -2,6 +2,7 @@
 #include "bindings/common.hpp"
 #include "bindings/keys.hpp"
 #include "gramian/inference/by_row.hpp"
+#include "gramian/inference/multiply.hpp"
 #include "gramian/inference/residual_sums.hpp"
 #include "gramian/inference/sandwich.hpp"
 #include "gramian/parallel/interrupt.hpp"
@@ -115,6 +116,17 @@ py::array_t<double> keyed_weights(D data, const BoundCoder& coder) {
   });
 }
 
+py::array_t<double> times_transpose(const Array& a, const Array& b, int threads) {
+  if (a.ndim() != 2 || b.ndim() != 2 || a.shape(1) != b.shape(1)) {
+    throw py::value_error("need two matrices with rows of one length");
+  }
+  const int m = a.shape(0), n = b.shape(0), k = a.shape(1);
+  py::array_t<double> product({m, n});
+  double* const out = product.mutable_data();
+  unlocked([&] { multiply_by_transpose(a.data(), b.data(), out, m, n, k, threads); });
+  return product;
+}
+
 void bind_passes(py::class_<BoundFrame>& frame_class) {
   frame_class
       .def("sum_residuals",
@@ -180,6 +192,7 @@ const Topic topic("inference", [](py::module_& module) {
                       [](const py::tuple& state) { return BoundFrame(py::object(state[0])); }));
   bind_passes(frame_class);
   module.def("keyed_weights", keyed_weights);
+  module.def("times_transpose", times_transpose);
   module.def("join_windows", join_windows);
   module.def("join_residuals", [](const ResidualArrays& first, const ResidualArrays& second) {
     ResidualSums sums = from_arrays(first);

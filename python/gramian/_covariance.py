@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
-from gramian._core.inference import Frame, join_windows
+from gramian._core.inference import Frame, join_windows, times_transpose
 from gramian._input import Sample, Source
+from gramian._matrices import congruent, pivoted_root
 from gramian._options import check_choice, check_integer
 from gramian._types import Floats
 
@@ -69,25 +70,26 @@ class Robust:
 
     def roots(self) -> list[Floats]:
         """For each target, a matrix B with B'B = middle."""
-        values, vectors = np.linalg.eigh(np.nan_to_num(self.middle))
-        return list(np.sqrt(np.maximum(values, 0))[:, :, None] * vectors.mT)
+        return [pivoted_root(middle)[0] for middle in np.nan_to_num(self.middle)]
 
     def fvalues(self, solution: _core.Solution) -> Floats:
         """Wald's test that only the constant is needed; NaN if the middle is singular there."""
-        frame, middle = Frame(solution), np.nan_to_num(self.middle)
-        tested = solution.rank - solution.centred
+        frame, tested = Frame(solution), solution.rank - solution.centred
+        values = np.full(len(self.middle), np.nan)
         if tested == 0:
-            return np.full(len(middle), np.nan)
-        if solution.centred:
-            constant = frame.axes()[:, 0] * math.sqrt(solution.moments.weight)
-            others = np.eye(len(constant)) - np.outer(constant, constant)
-            middle = others @ middle @ others
-        values, vectors = np.linalg.eigh(middle)
-        values, vectors = values[:, -tested:], vectors[:, :, -tested:]
-        floor = 1e-12 * np.trace(self.middle, axis1=1, axis2=2)
-        with np.errstate(all="ignore"):
-            along = np.einsum("kij,ki->kj", vectors, frame.explained())
-            return np.where(values[:, 0] > floor, np.mean(along**2 / values, axis=1), np.nan)
+            return values
+        constant = frame.axes()[:, 0] * math.sqrt(solution.moments.weight) * solution.centred
+
+        def without_constant(vectors: Floats) -> Any:
+            return vectors - np.multiply.outer(np.einsum("...j,j", vectors, constant), constant)
+
+        for target, explained in enumerate(frame.explained()):
+            middle = np.nan_to_num(self.middle[target])
+            others = without_constant(without_constant(middle).T)
+            root, pivots = pivoted_root(others, without_constant(explained))
+            if pivots[tested - 1] > 1e-12 * np.trace(middle):
+                values[target] = np.mean(root[:tested, -1] ** 2)
+        return values
 
 
 def sandwich(solution: _core.Solution, source: Source, cov: Cov, threads: int) -> Robust:
@@ -101,22 +103,23 @@ def sandwich(solution: _core.Solution, source: Source, cov: Cov, threads: int) -
     outer = np.nan_to_num(root / sizes[:, None])
     whiten = frame.needs_whitening or cov.kind in _LEVERAGE_POWERS
     axes = np.eye(root.shape[1]) if whiten else frame.axes()
+    rows = outer if whiten else times_transpose(outer, axes.T, threads)
     correction, clusters = 1.0 if df > 0 else math.nan, None
     if cov.kind == "cluster":
         keys, sums = source.reduce(partial(_sum_clusters, frame, whiten, threads), _join_clusters)
         clusters = len(keys)
         correction *= _fraction(clusters, clusters - 1) * _fraction(nobs - 1, df)
-        middle, inner = _outer_products(sums, axes), _outer_products(sums, outer @ axes)
+        middle, inner = (_outer_products(sums, each, threads) for each in (axes, rows))
     else:
         if cov.kind == "HC1":
             correction *= _fraction(nobs, df)
         summed = partial(_summed_windows, frame, source, cov, whiten, threads)
         products = summed(None)
-        middle, rows = axes @ products @ axes.T, outer @ axes
-        inner = rows @ products @ rows.T
+        middle = products if whiten else congruent(axes, products, threads)
+        inner = congruent(rows, products, threads)
         # Where the noise differs vastly between rows, a variance can be a small difference of
         # large sums. Scores in the parameters' own coordinates make it a sum of squares.
-        parts = np.diagonal(products, axis1=1, axis2=2) @ (rows * rows).T
+        parts = times_transpose(np.diagonal(products, axis1=1, axis2=2), rows * rows, threads)
         if np.any(np.diagonal(inner, axis1=1, axis2=2) < 1e-5 * parts):
             inner = summed(rows)
     units = np.outer(frame.sigma(), sizes)
@@ -168,10 +171,11 @@ def _join_clusters(first: _Clusters, second: _Clusters) -> _Clusters:
     return keys, sums
 
 
-def _outer_products(sums: Floats, rows: Floats) -> Floats:
+def _outer_products(sums: Floats, rows: Floats, threads: int) -> Floats:
     """For each target, the sum over the clusters of (rows @ sum)(rows @ sum)'."""
     total = np.zeros((sums.shape[1], len(rows), len(rows)))
     for start in range(0, len(sums), 2048):
-        scores = sums[start : start + 2048].swapaxes(0, 1) @ rows.T
-        total += scores.mT @ scores
+        for target, products in enumerate(total):
+            scores = times_transpose(rows, sums[start : start + 2048, target], threads)
+            products += times_transpose(scores, scores, threads)
     return total

@@ -70,7 +70,9 @@ def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> 
         kurtosis = (s4 - s1 * (4 * s3 - s1 * (6 * s2 - 3 * s1**2))) / m2**2
         omnibus = _omnibus(skew, kurtosis, fit.nobs)
         jarque_bera = fit.nobs / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
-        durbin_watson = np.where(exact, np.nan, sums[:, 4] / (squares * fit.nobs))
+        durbin_watson = np.where(
+            exact | _has_parts_of_rows(fit), np.nan, sums[:, 4] / (squares * fit.nobs)
+        )
         # Both tests follow chi-squared with two degrees of freedom, whose tail is exp(-x / 2).
         tests = [omnibus, np.exp(-omnibus / 2), durbin_watson]
         tests += [jarque_bera, np.exp(-jarque_bera / 2), skew, kurtosis]
@@ -80,6 +82,12 @@ def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> 
         figures.append(table[:, 0])
         figures += [table[:, k] if fit._schema.y.flat else table[:, k::3] for k in (1, 2, 3)]
     return Diagnostics(*figures)
+
+
+def _has_parts_of_rows(fit: Statistics) -> bool:
+    """Frequencies that are not whole make no series, as far as their sum shows them."""
+    nobs = fit.nobs
+    return nobs < fit._solution.moments.rows or abs(nobs - round(nobs)) > 1e-12 * nobs
 
 
 def _sum_residuals(frame: Frame, threads: int, sample: Sample) -> tuple[int, float, Floats]:

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from gramian import _core
+from gramian._core.inference import times_transpose
 from gramian._covariance import CovType, Robust
 from gramian._inference import Inference, ratio
 from gramian._input import Schema
+from gramian._matrices import largest_singular_value
 from gramian._types import Floats, PerTarget
 
 
@@ -143,8 +145,8 @@ class Statistics(Inference):
         gram = np.outer(mean, mean)
         gram[1:, 1:] += moments.cross()[: end - 1, : end - 1]
         # The least singular value is found as the largest of the inverse, which keeps its digits.
-        largest = float(np.linalg.norm(gram[first:, first:], 2))
-        return math.sqrt(largest) * float(np.linalg.norm(solution.covariance_root(), 2))
+        largest = math.sqrt(largest_singular_value(gram[first:, first:]))
+        return largest * largest_singular_value(solution.covariance_root())
 
     # Inference
 
@@ -171,7 +173,7 @@ class Statistics(Inference):
             return self._by_target(self._robust.matrix())  # type: ignore[no-any-return]
         root = self._solution.covariance_root()
         with np.errstate(over="ignore"):
-            covariance: Floats = np.multiply.outer(self.scale, root @ root.T)
+            covariance: Floats = np.multiply.outer(self.scale, times_transpose(root, root, 0))
         return covariance
 
     @property

@@ -164,6 +164,6 @@ def _notes(fit: Statistics, tests: Diagnostics | None, untested: str) -> list[st
         notes.append(f"The weights are frequencies, on {solution.moments.rows:,} rows.")
     if tests is None:
         notes.append(untested)
-    elif np.isnan(tests.durbin_watson).any():
+    elif np.any(np.isnan(tests.durbin_watson) & np.isnan(tests.skew)):
         notes.append("An exact fit leaves no residuals to test.")
     return notes

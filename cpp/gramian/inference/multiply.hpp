@@ -1,0 +1,25 @@
+// The product of two matrices. Unlike a BLAS, it keeps to the caller's threads, answers Ctrl-C,
+// and gives the same bits with any number of threads.
+#pragma once
+
+#include <cstddef>
+
+#include "gramian/simd/target.hpp"
+
+namespace gramian {
+
+// Row-major, without gaps. c = a b', where a is m by k, b is n by k, and c is m by n.
+void multiply_by_transpose(const double* a, const double* b, double* c, int m, int n, int k,
+                           int threads);
+
+// The kernel takes b a panel at a time: kPanel of its rows, transposed.
+constexpr int kPanel = 2 * kMaxLanes;
+
+struct MultiplyKernels {
+  // c[i * stride + j] = the sum over l of a[i * k + l] panel[l * kPanel + j], for j < width.
+  void (*by_panel)(const double* a, const double* panel, int m, int k, int width, double* c,
+                   std::ptrdiff_t stride);
+};
+GRAMIAN_DISPATCH(MultiplyKernels, multiply_kernels)
+
+}  // namespace gramian

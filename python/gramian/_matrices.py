@@ -1,0 +1,64 @@
+"""Dense algebra on matrices as wide as a model.
+
+At thousands of columns one LAPACK call would hold off Ctrl-C for many seconds, and at a hundred
+a BLAS starts threads that compete with the core's.
+"""
+
+import math
+
+import numpy as np
+
+from gramian._core.inference import times_transpose
+from gramian._types import Floats
+
+_NARROW = 64  # Up to this width LAPACK is the quicker, and starts no thread.
+
+
+def congruent(rows: Floats, middles: Floats, threads: int) -> Floats:
+    """`rows @ middle @ rows.T` for each of some symmetric matrices."""
+    halves = (times_transpose(rows, middle, threads) for middle in middles)
+    return np.array([times_transpose(half, rows, threads) for half in halves])
+
+
+def pivoted_root(matrix: Floats, beside: Floats | None = None) -> tuple[Floats, Floats]:
+    """Cholesky's B with B'B = `matrix`, as far as that is positive, and the pivots as they fell.
+
+    A vector v `beside` the matrix adds a last column z to B, with B'z = v if v is in the range.
+    """
+    size = len(matrix)
+    given = matrix if beside is None else np.column_stack([matrix, beside])
+    root, pivots, left = np.zeros_like(given), np.zeros(size), matrix.diagonal().copy()
+    noise = size * np.finfo(float).eps * left
+    for k in range(size):
+        left[~(left > noise)] = 0
+        if (pivot := left[j := int(left.argmax())]) == 0:
+            break
+        root[k] = (given[j] - np.einsum("k,kj->j", root[:k, j], root[:k])) / math.sqrt(pivot)
+        pivots[k] = pivot
+        left -= root[k, :size] ** 2
+        left[j] = 0
+    return root, pivots
+
+
+def largest_singular_value(matrix: Floats) -> float:
+    if min(matrix.shape) <= _NARROW:
+        return float(np.linalg.norm(matrix, 2))
+    from scipy.linalg import eigh_tridiagonal
+
+    # Lanczos on M'M with full reorthogonalisation. A Ritz value is within its residual of an
+    # eigenvalue, and the residual is the next norm times the last entry of its vector.
+    scale, size = float(np.abs(matrix).max()), matrix.shape[1]
+    rest = np.random.default_rng(0).standard_normal(size)
+    basis, diagonal = np.empty((size, size)), np.empty(size)
+    norms = [math.sqrt(np.einsum("j,j", rest, rest))]
+    for k in range(size):
+        basis[k] = rest / norms[k]
+        rest = np.einsum("ij,i->j", matrix, np.einsum("ij,j->i", matrix, basis[k]) / scale) / scale
+        diagonal[k] = np.einsum("j,j", rest, basis[k])
+        for _ in range(2):
+            rest -= np.einsum("kj,k->j", basis[: k + 1], np.einsum("kj,j->k", basis[: k + 1], rest))
+        norms.append(math.sqrt(np.einsum("j,j", rest, rest)))
+        values, vectors = eigh_tridiagonal(diagonal[: k + 1], norms[1:-1], False, "i", (k, k))
+        if norms[-1] * abs(vectors[-1, 0]) <= 1e-10 * values[0]:
+            break
+    return scale * math.sqrt(values[0])
