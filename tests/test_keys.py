@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import gramian as gm
 from gramian._input import Schema
 from gramian._input.keys import read_keys
 
@@ -109,6 +110,70 @@ def test_lists_keep_long_integers_and_tuples():
     assert keys_of([("b", 1), ("a", 2), ("b", 1)]).values.tolist() == [("a", 2), ("b", 1)]
 
 
+TEXTS = {
+    "numpy": np.array,
+    "numpy bytes": lambda v: np.char.encode(v),
+    "polars": pl.Series,
+    "polars chunks": lambda v: pl.concat([pl.Series(v[:99]), pl.Series(["", *v[99:]])[1:]]),
+    "arrow slice": lambda v: pa.array(["cut off", *v])[1:],
+    "arrow large": lambda v: pa.array(v, pa.large_string()),
+    "arrow views": lambda v: pa.chunked_array([v[:7], [], v[7:]], pa.string_view()),
+    "pandas": lambda v: pd.Series(v, dtype="string[pyarrow]"),
+}
+
+
+@pytest.mark.parametrize("container", TEXTS)
+def test_strings_that_differ_in_one_place(rng, container):
+    words = [""] + [
+        "a" * place + letter + "a" * (size - place)
+        for size in range(34)
+        for place in range(size + 1)
+        for letter in "abé한😀"
+    ]
+    texts = [words[k] for k in rng.integers(0, len(words), 60_000)]
+    places = {text: place for place, text in enumerate(sorted(set(texts)))}
+    keys = keys_of(TEXTS[container](texts), threads=3)
+    assert keys.coder.codes().tolist() == [places[text] for text in texts]
+    assert [v.decode() if isinstance(v, bytes) else v for v in keys.values] == list(places)
+
+
+@pytest.mark.parametrize("container", [pl.Series, pa.array])
+def test_times_of_day(container):
+    late, early = datetime.time(17), datetime.time(9)
+    assert keys_of(container([late, early, late])).values.tolist() == [early, late]
+
+
+def tuples(columns):
+    return list(zip(*columns.values(), strict=True))
+
+
+def multi_index(columns):
+    return pd.MultiIndex.from_frame(pd.DataFrame(columns))
+
+
+@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame, pa.table, tuples, multi_index])
+def test_several_columns_are_missing_where_any_is(table):
+    source = table({"a": ["q", "p", None, "q", "p", "q"], "b": [1.0, 2, 1, np.nan, 1, 1]})
+    keys = keys_of(source, "drop", rows=6)
+    assert keys.coder.codes().tolist() == [2, 1, -1, -1, 0, 2]
+    assert keys.values.tolist() == [("p", 1), ("p", 2), ("q", 1)]
+    with pytest.raises(ValueError, match=r"by has a missing value .* row 2"):
+        keys_of(source, rows=6)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_several_columns_index_the_frame(rng, table):
+    data = pd.DataFrame({"a": rng.choice(["p", "q"], 60), "b": rng.integers(0, 3, 60)})
+    data["x"], data["y"] = rng.normal(size=(2, 60))
+    by = table({name: data[name].tolist() for name in "ab"})
+    slopes = data.groupby(["a", "b"]).apply(lambda part: np.polyfit(part.x, part.y, 1)[0])
+    found = gm.fit_groups(data.x, data.y, by).to_frame()["x"]
+    pd.testing.assert_series_equal(found, slopes, check_names=False, rtol=1e-9)
+    assert found.index.names == ["a", "b"]
+    with pytest.raises(ValueError, match="cluster must be one column"):
+        gm.fit(data.x, data.y, cov="cluster", cluster=by)
+
+
 def test_bad_keys():
     with pytest.raises(TypeError, match="by must be hashable and sortable"):
         keys_of([1, "1"])
@@ -119,5 +184,6 @@ def test_bad_keys():
     with pytest.raises(ValueError, match="lengths differ"):
         keys_of([1, 2], rows=3)
     x = pd.Series([1.0, 2.0])
-    with pytest.raises(ValueError, match="indexes of X and by differ"):
-        read_keys(x[::-1], "by", Schema.read(x, x, None, "raise", "second")[1], 0)
+    for reversed_keys in (x[::-1], x[::-1].to_frame()):
+        with pytest.raises(ValueError, match="indexes of X and by differ"):
+            gm.fit_groups(x, x, reversed_keys)

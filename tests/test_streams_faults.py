@@ -190,3 +190,17 @@ def test_large_values_that_can_be_summed_are_taken(rng):
     X, y = problem(rng, 30, 2)
     X[10:20] *= 1e120
     assert_digits(by_row(X, y, None).fit(), exact_fit(X, y))
+
+
+def test_an_accumulator_that_was_never_initialised_raises():
+    raw = gm.Accumulator.__new__(gm.Accumulator)
+    for call in (raw.add, raw.update):
+        with pytest.raises(AttributeError):
+            call([1.0], [2.0])
+
+
+def test_initialising_again_starts_afresh(rng):
+    X, y = problem(rng, 50, 3)
+    reused = started(rng)
+    reused.__init__(halflife=5)
+    assert bits(reused.update(X, y)) == bits(gm.Accumulator(halflife=5).update(X, y))

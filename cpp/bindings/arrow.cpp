@@ -41,43 +41,25 @@ std::pair<T*, py::capsule> receptacle() {
           })};
 }
 
-// Starts the view's column, if the schema is of a type that is read.
-std::string begin_column(const ArrowSchema& schema, View& view) {
-  static const std::map<std::string, Type> types{
-      {"g", Type::f64},   {"f", Type::f32},   {"e", Type::f16},  {"b", Type::bit},
-      {"c", Type::i8},    {"s", Type::i16},   {"i", Type::i32},  {"l", Type::i64},
-      {"C", Type::u8},    {"S", Type::u16},   {"I", Type::u32},  {"L", Type::u64},
-      {"tdD", Type::i32}, {"tdm", Type::i64}, {"ts", Type::i64}, {"tD", Type::i64}};
-  const std::string format = schema.dictionary ? "dictionary" : schema.format;
-  auto found = types.find(format);
-  if (found == types.end() && format.starts_with('t')) found = types.find(format.substr(0, 2));
-  if (found != types.end()) view.columns.push_back({found->second, false, {1}, {}});
-  return format;
+std::string format_of(const ArrowSchema& schema) {
+  return schema.dictionary ? "dictionary" : schema.format;
 }
 
-void append(const ArrowArray& array, py::object owner, View& view) {
-  if (array.length == 0 || view.columns.empty()) return;
-  Column& column = view.columns[0];
-  const auto buffer = [&](int i) { return static_cast<const std::byte*>(array.buffers[i]); };
-  const int size = column.type == Type::f16 ? 2 : column.native_size();
-  const Strided values{buffer(1), size, column.type == Type::bit ? 0 : -1};
-  const Strided validity{array.null_count != 0 ? buffer(0) : nullptr, 0, 0};
-  column.segments.push_back({view.rows, view.rows + array.length, values.skip(array.offset),
-                             validity.skip(array.offset)});
-  view.rows += array.length;
-  view.owners.push_back(std::move(owner));
-}
-
-}  // namespace
-
-std::pair<View, std::string> view_of_arrow(py::handle source) {
-  View view;
+// Calls begin(format) and then, if that returns true, take(array) for each array that has rows.
+template <class Begin, class Take>
+void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin, Take take) {
+  const auto keep = [&](const ArrowArray& array, py::object owner) {
+    if (array.length == 0) return;
+    take(array);
+    owners.push_back(std::move(owner));
+  };
   if (!py::hasattr(source, "__arrow_c_stream__")) {
     const auto [schema, array] =
         source.attr("__arrow_c_array__")().cast<std::pair<py::capsule, py::capsule>>();
-    std::string format = begin_column(*schema.get_pointer<ArrowSchema>(), view);
-    append(*array.get_pointer<ArrowArray>(), array, view);
-    return {std::move(view), std::move(format)};
+    if (begin(format_of(*schema.get_pointer<ArrowSchema>()))) {
+      keep(*array.get_pointer<ArrowArray>(), array);
+    }
+    return;
   }
   const py::capsule capsule = source.attr("__arrow_c_stream__")();
   auto* const stream = capsule.get_pointer<ArrowArrayStream>();
@@ -88,14 +70,66 @@ std::pair<View, std::string> view_of_arrow(py::handle source) {
   };
   const auto [schema, schema_owner] = receptacle<ArrowSchema>();
   check(stream->get_schema(stream, schema));
-  std::string format = begin_column(*schema, view);
-  while (!view.columns.empty()) {
+  if (!begin(format_of(*schema))) return;
+  for (;;) {
     const auto [array, owner] = receptacle<ArrowArray>();
     check(stream->get_next(stream, array));
-    if (!array->release) break;
-    append(*array, owner, view);
+    if (!array->release) return;
+    keep(*array, owner);
   }
+}
+
+// An array whose entries have `size` bytes, or one bit if that is 0, as the rows from `first` on.
+Segment segment_of(const ArrowArray& array, std::int64_t first, int size) {
+  const auto buffer = [&](int i) { return static_cast<const std::byte*>(array.buffers[i]); };
+  const Strided values{buffer(1), size, size == 0 ? 0 : -1};
+  const Strided validity{array.null_count != 0 ? buffer(0) : nullptr, 0, 0};
+  return {first, first + array.length, values.skip(array.offset), validity.skip(array.offset)};
+}
+
+}  // namespace
+
+std::pair<View, std::string> view_of_arrow(py::handle source) {
+  static const std::map<std::string, Type> types{
+      {"g", Type::f64},   {"f", Type::f32},   {"e", Type::f16},  {"b", Type::bit},
+      {"c", Type::i8},    {"s", Type::i16},   {"i", Type::i32},  {"l", Type::i64},
+      {"C", Type::u8},    {"S", Type::u16},   {"I", Type::u32},  {"L", Type::u64},
+      {"tdD", Type::i32}, {"tdm", Type::i64}, {"ts", Type::i64}, {"tD", Type::i64}};
+  View view;
+  std::string format;
+  const auto begin = [&](std::string found_format) {
+    format = std::move(found_format);
+    auto found = types.find(format);
+    if (found == types.end() && format.starts_with('t')) found = types.find(format.substr(0, 2));
+    if (found != types.end()) view.columns.push_back({found->second, false, {1}, {}});
+    return found != types.end();
+  };
+  read_arrays(source, view.owners, begin, [&](const ArrowArray& array) {
+    Column& column = view.columns[0];
+    const int size = column.type == Type::f16 ? 2 : column.native_size();
+    column.segments.push_back(segment_of(array, view.rows, size));
+    view.rows += array.length;
+  });
   return {std::move(view), std::move(format)};
+}
+
+std::vector<TextSegment> texts_of_arrow(py::handle source, std::vector<py::object>& owners) {
+  using Layout = TextSegment::Layout;
+  static const std::map<std::string, std::pair<Layout, int>> layouts{
+      {"u", {Layout::offsets32, 4}}, {"U", {Layout::offsets64, 8}}, {"vu", {Layout::views, 16}}};
+  std::vector<TextSegment> segments;
+  auto found = layouts.end();
+  const auto begin = [&](const std::string& format) {
+    found = layouts.find(format);
+    if (found == layouts.end()) throw py::type_error("need an Arrow column of strings");
+    return true;
+  };
+  read_arrays(source, owners, begin, [&](const ArrowArray& array) {
+    const auto [layout, size] = found->second;
+    const std::int64_t first = segments.empty() ? 0 : segments.back().entries.end;
+    segments.push_back({layout, segment_of(array, first, size), array.buffers + 2});
+  });
+  return segments;
 }
 
 }  // namespace gramian::bindings

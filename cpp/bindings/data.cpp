@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "bindings/arrow.hpp"
+#include "gramian/parallel/interrupt.hpp"
 #include "gramian/solve/powers.hpp"
 
 namespace gramian::bindings {
@@ -82,6 +83,16 @@ View join(const py::list& parts) {
   return view;
 }
 
+// Whether every value of a column is missing.
+bool is_blank(const View& view, std::size_t j) {
+  const Column& column = view.columns.at(j);
+  for (std::int64_t row = 0; row < view.rows; ++row) {
+    if (!std::isnan(column.at(row).hi)) return false;
+    checkpoint(50);
+  }
+  return true;
+}
+
 void bind_view(py::module_& module) {
   py::class_<View>(module, "View")
       .def(py::init(&masked_view), "values"_a, "mask"_a = py::none())
@@ -89,6 +100,7 @@ void bind_view(py::module_& module) {
       .def_static("join", &join)
       .def_readonly("rows", &View::rows)
       .def_property_readonly("width", [](const View& view) { return view.columns.size(); })
+      .def("is_blank", &is_blank)
       .def("scaled", [](View view, double numerator, double denominator) {
         for (Column& column : view.columns) column.scale = Wide{numerator} / Wide{denominator};
         return view;

@@ -1,5 +1,7 @@
 #include "bindings/keys.hpp"
 
+#include "bindings/arrow.hpp"
+
 namespace gramian::bindings {
 namespace {
 
@@ -18,7 +20,29 @@ Codes all_codes(const BoundCoder& coder) {
   return codes;
 }
 
+// `source` is an Arrow column of strings, or a NumPy vector of them at a fixed size.
+Codes codes_of_texts(py::handle source, int threads) {
+  std::vector<py::object> owners;
+  std::vector<TextSegment> segments;
+  if (py::isinstance<py::array>(source)) {
+    const auto array = py::reinterpret_borrow<py::array>(source);
+    if (array.ndim() != 1) throw py::value_error("keys must be one column");
+    const Strided entries{static_cast<const std::byte*>(array.data()), array.strides(0)};
+    segments.push_back({TextSegment::Layout::padded,
+                        {0, array.shape(0), entries, {}},
+                        nullptr,
+                        static_cast<std::size_t>(array.itemsize())});
+  } else {
+    segments = texts_of_arrow(source, owners);
+  }
+  Codes codes(segments.empty() ? 0 : segments.back().entries.end);
+  std::int32_t* const out = codes.mutable_data();
+  unlocked([&] { number_texts(segments, out, threads); });
+  return codes;
+}
+
 const Topic topic("keys", [](py::module_& module) {
+  module.def("number_texts", codes_of_texts);
   py::class_<BoundCoder>(module, "Coder")
       .def(py::init(&make_coder))
       .def_property_readonly("first_missing", [](const BoundCoder& c) { return c.first_missing(); })

@@ -110,9 +110,24 @@ bool RowReader::read_array(PyObject* source, const Part& part) {
          read_as(std::uint8_t{}) || read_as(bool{});
 }
 
+// Whether a sequence has no names, or those of the part in their order, as a named tuple may.
+bool RowReader::in_order(PyObject* source, const Part& part) {
+  if (part.names.empty() || PyTuple_CheckExact(source) || PyList_Check(source)) return true;
+  const py::object fields = py::getattr(py::type::handle_of(source), fields_, py::none());
+  if (!PyTuple_CheckExact(fields.ptr()) || py::len(fields) != part.names.size()) return true;
+  for (int j = 0; j < part.width; ++j) {
+    PyObject* const field = PyTuple_GET_ITEM(fields.ptr(), j);
+    if (!PyUnicode_Check(field)) return false;
+    // A name that is no identifier has been replaced by an underscore and its position.
+    const bool replaced = PyUnicode_GET_LENGTH(field) > 0 && PyUnicode_READ_CHAR(field, 0) == '_';
+    if (!replaced && PyUnicode_Compare(field, part.names[j].ptr()) != 0) return false;
+  }
+  return true;
+}
+
 bool RowReader::read_part(PyObject* source, const Part& part) {
   if (PyList_Check(source) || PyTuple_Check(source)) {
-    if (PySequence_Fast_GET_SIZE(source) != part.width) return false;
+    if (PySequence_Fast_GET_SIZE(source) != part.width || !in_order(source, part)) return false;
     PyObject** items = PySequence_Fast_ITEMS(source);
     for (int j = 0; j < part.width; ++j) {
       if (!read_value(items[j], part.first + j)) return false;

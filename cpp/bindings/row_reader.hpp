@@ -23,6 +23,7 @@ class RowReader {
   };
 
   Part describe(py::handle labels);
+  bool in_order(PyObject* source, const Part& part);
   bool read_part(PyObject* source, const Part& part);
   bool read_array(PyObject* source, const Part& part);
   bool read_number(PyObject* source, int slot);
@@ -39,6 +40,7 @@ class RowReader {
   std::vector<double> values_, lows_, rounding_;
   bool any_lows_ = false;
   py::object ndarray_, float32_, integer_;  // NumPy's types.
+  py::str fields_{"_fields"};
 };
 
 }  // namespace gramian::bindings

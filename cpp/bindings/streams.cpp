@@ -14,16 +14,22 @@ using Shared = std::shared_ptr<Summary>;  // Never changed once shared.
 
 class Stream {
  public:
-  // `time_unit` is in nanoseconds.
-  Stream(std::optional<double> halflife, double time_unit, int threads)
-      : halflife_(halflife.value_or(kInfinity)), time_unit_(time_unit), threads_(threads) {}
+  // Forgets any rows. `time_unit` is in nanoseconds.
+  void start(std::optional<double> halflife, double time_unit, int threads) {
+    halflife_ = halflife.value_or(kInfinity);
+    time_unit_ = time_unit;
+    threads_ = threads;
+    total_ = nullptr;
+    pending_ = {};
+    schema_ = py::none();
+  }
 
   // What Python knows of the columns; None until the first rows are in.
   const py::object& schema() const { return schema_; }
 
   bool add(PyObject* x, PyObject* y, PyObject* weight) {
     if (!total_) return false;
-    if (pending_.full()) settle();
+    if (pending_.full() && !settle()) return false;
     const auto row = reader_->read(x, y, weight);
     return row && pending_.append(*row);
   }
@@ -74,13 +80,13 @@ class Stream {
   Shared joined(Shared older, const Summary* newer) const {
     if (!older) return std::make_shared<Summary>(*newer);
     const RowBuffer waiting = pending_.rows() > 0 ? pending_ : RowBuffer();
-    const auto work = [&] {
+    const auto work = [&, halflife = halflife_, threads = threads_] {
       Summary all = *older;
       if (waiting.rows() > 0) {
-        all = join(std::move(all), waiting.summarise(halflife_, threads_), halflife_);
+        all = join(std::move(all), waiting.summarise(halflife, threads), halflife);
       }
       if (newer) {
-        all = join(std::move(all), *newer, halflife_);
+        all = join(std::move(all), *newer, halflife);
         all.moments.check_overflow();
       }
       return std::make_shared<Summary>(std::move(all));
@@ -102,8 +108,8 @@ class Stream {
     return true;
   }
 
-  double halflife_, time_unit_;
-  int threads_;
+  double halflife_ = kInfinity, time_unit_ = 1;
+  int threads_ = 0;
   py::object schema_ = py::none();
   Shared total_;
   RowBuffer pending_;
@@ -142,7 +148,8 @@ const Topic topic("streams", [](py::module_& module) {
       .def_readonly("length", &Summary::length)
       .def_readonly("count", &Summary::count);
   py::class_<Stream> stream(module, "Stream");
-  stream.def(py::init<std::optional<double>, double, int>())
+  stream.def(py::init<>())
+      .def("_start", &Stream::start)
       .def_property_readonly("_schema", &Stream::schema)
       .def("_update", &Stream::update)
       .def("_extend", &Stream::extend)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gramian._core.inference import Frame
 from gramian._input import Sample, Source
-from gramian._model import _SCALARS
+from gramian._input.convert import single_row
 from gramian._options import check_choice
 from gramian._statistics import Statistics
 from gramian._types import Floats
@@ -20,11 +20,11 @@ def predict_interval(
     check_choice("kind", kind, ("mean", "observation"))
     if weights is not None and kind == "mean":
         raise ValueError('weights= describes new observations: it goes with kind="observation"')
-    critical, single = fit._critical_value(alpha), isinstance(X, _SCALARS)
-    source = fit._schema.predictors([X] if single else X)
+    critical, row = fit._critical_value(alpha), single_row(X)
+    source = fit._schema.predictors(X if row is None else row)
     ends = limits(fit, source, critical, kind, weights, threads)
     ends = ends[:, 0] if fit._schema.y.flat else ends
-    return ends[0] if single else ends  # type: ignore[no-any-return]
+    return ends if row is None else ends[0]  # type: ignore[no-any-return]
 
 
 def limits(

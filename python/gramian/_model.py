@@ -1,6 +1,5 @@
 """What every fitted linear model can do, however it was fitted."""
 
-import datetime
 from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any
@@ -9,11 +8,10 @@ import numpy as np
 
 from gramian import _core
 from gramian._input import Sample, Schema, Source
+from gramian._input.convert import single_row
 from gramian._options import check_threads
 from gramian._text import equation
 from gramian._types import Floats, PerTarget
-
-_SCALARS = (int, float, np.generic, datetime.date, datetime.timedelta)
 
 
 class LinearModel(ABC):
@@ -54,10 +52,10 @@ class LinearModel(ABC):
     def predict(self, X: Any, *, threads: int | None = None) -> Floats:
         """The fitted values for new rows, NaN where a row has a missing value.
 
-        Named columns are matched by name. A number stands for one row of one predictor.
+        Named columns are matched by name. A number, or a dictionary of numbers, is one row.
         """
-        if isinstance(X, _SCALARS):
-            return self.predict([X], threads=threads)[0]  # type: ignore[no-any-return]
+        if (row := single_row(X)) is not None:
+            return self.predict(row, threads=threads)[0]  # type: ignore[no-any-return]
         return self._evaluate(self._schema.predictors(X), threads)
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:

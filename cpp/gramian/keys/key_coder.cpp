@@ -140,11 +140,7 @@ void KeyCoder::number_by_hashing(int threads) {
   parallel_for(std::ssize(seen), std::ssize(seen), [&](int, std::int64_t worker) {
     std::vector<Entry>& entries = seen[worker].entries();
     std::erase_if(entries, [](const Entry& entry) { return entry.value == 0; });
-    unsigned calls = 0;
-    std::ranges::sort(entries, [&](const Entry& a, const Entry& b) {
-      if (++calls % kBlock == 0) checkpoint(100 * kBlock);
-      return before(a, b);
-    });
+    sort_interruptibly(entries, before);
   });
   std::vector<Entry> all;
   for (KeyTable& table : seen) {

@@ -1,13 +1,34 @@
 // The two tables that keys are looked up in. In both, 0 stands for "not there".
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <vector>
 
+#include "gramian/parallel/interrupt.hpp"
+
 namespace gramian {
+
+// The high bits of a product depend on all the key's bits. A second round breaks up the
+// arithmetic progressions, such as timestamps, that one would gather into runs.
+inline std::uint64_t scramble(std::uint64_t key) {
+  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  key *= kGoldenRatio;
+  return (key ^ (key >> 32)) * kGoldenRatio;
+}
+
+template <class T, class Before>
+void sort_interruptibly(std::vector<T>& values, Before before) {
+  constexpr unsigned kCalls = 512;
+  unsigned calls = 0;
+  std::sort(values.begin(), values.end(), [&](const T& a, const T& b) {
+    if (++calls % kCalls == 0) checkpoint(100 * kCalls);
+    return before(a, b);
+  });
+}
 
 // An array of zeros whose pages take no memory until they are written.
 template <class T>
@@ -36,7 +57,8 @@ class KeyTable {
   };
 
   explicit KeyTable(std::size_t expected = 0)
-      : entries_(std::bit_ceil(2 * expected + 2)), shift_(std::countl_zero(entries_.size()) + 1) {}
+      : entries_(std::bit_ceil(room_for(expected) + 2)),
+        shift_(std::countl_zero(entries_.size()) + 1) {}
 
   std::int64_t find(std::uint64_t key) const { return entries_[place(key)].value; }
 
@@ -45,22 +67,19 @@ class KeyTable {
     Entry& entry = entries_[place(key)];
     if (entry.value != 0) return;
     entry = {key, value};
-    if (2 * ++size_ > entries_.size()) grow();
+    if (room_for(++size_) > entries_.size()) grow();
   }
 
   std::vector<Entry>& entries() { return entries_; }
 
  private:
-  // The high bits of a product depend on all the key's bits. A second round breaks up the
-  // arithmetic progressions, such as timestamps, that one would gather into runs.
-  std::size_t home(std::uint64_t key) const {
-    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    key *= kGoldenRatio;
-    return (key ^ (key >> 32)) * kGoldenRatio >> shift_;
+  // A second probe is a mispredicted branch, which costs more than the space while that is cached.
+  static std::size_t room_for(std::size_t keys) {
+    return std::max(2 * keys, std::min<std::size_t>(6 * keys, 65000));
   }
 
   std::size_t place(std::uint64_t key) const {
-    std::size_t i = home(key);
+    std::size_t i = scramble(key) >> shift_;
     while (entries_[i].key != key && entries_[i].value != 0) i = (i + 1) & (entries_.size() - 1);
     return i;
   }
@@ -68,7 +87,9 @@ class KeyTable {
   void grow() {
     KeyTable larger(size_);
     for (const Entry& entry : entries_) {
-      if (entry.value != 0) larger.insert(entry.key, entry.value);
+      if (entry.value == 0) continue;
+      larger.insert(entry.key, entry.value);
+      checkpoint(100);
     }
     *this = std::move(larger);
   }

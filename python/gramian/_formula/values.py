@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from gramian._core import formula as core
 from gramian._input import Columns, Labels, Sample
-from gramian._input.arrays import TEXT_HINT, _is_missing
 from gramian._input.keys import read_keys
+from gramian._input.objects import TEXT_HINT, is_missing
 from gramian._input.series import is_instance, series_columns
 from gramian._sources import RowFault
 from gramian._strays import NUMBER_LIKE, as_category
@@ -131,7 +131,7 @@ def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
     if isinstance(dtype := _dtype(column), np.dtype) and dtype.kind == "O":
         cells = np.asarray(column).tolist()
         if any(issubclass(kind, str | bytes) for kind in set(map(type, cells))):
-            others = (c for c in cells if not isinstance(c, str | bytes) and not _is_missing(c))
+            others = (c for c in cells if not isinstance(c, str | bytes) and not is_missing(c))
             if next(others, None) is not None:
                 row = next(i for i, cell in enumerate(cells) if isinstance(cell, str | bytes))
                 raise _stray(name, row, cells[row])

@@ -1,6 +1,5 @@
 """NumPy arrays, and whatever NumPy can make one of."""
 
-import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -9,9 +8,9 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._input.columns import Columns, Labels, side_by_side
+from gramian._input.objects import TEXT_HINT, faithful, unbox
 from gramian._input.times import time_columns
 
-TEXT_HINT = "a formula turns text into categories"
 _DLPACK_CPU = (1, 3)  # Ordinary memory, and pinned host memory.
 
 
@@ -82,52 +81,12 @@ def _as_array(source: Any, what: str) -> NDArray[Any]:
         values = np.asarray(source)
     except ValueError as error:
         raise ValueError(f"{what} is not rectangular: its rows differ in length") from error
-    if values.ndim == 0 and values.dtype.kind in "OU":
-        raise TypeError(f"{what} must be an array or a table, not {type(source).__name__}")
-    if (
-        isinstance(source, list | tuple)
-        and values.dtype.kind == "f"
-        and (abs(values) > 2.0**53).any()
-    ):
-        return np.array(source, dtype=object)  # Long integers beside floats would lose digits.
-    return values
-
-
-def _is_missing(value: Any) -> bool:
-    if isinstance(value, float):
-        return value != value
-    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
-
-
-def _as_number(value: Any, what: str, row: int) -> Any:
-    if isinstance(value, str | bytes):
-        raise TypeError(f"{what} holds text at row {row}: {value!r}; {TEXT_HINT}")
-    if isinstance(value, int) and abs(value) >= 2**63:
-        return float(value)
-    if isinstance(value, int | np.generic | complex):
-        return value
-    if hasattr(value, "to_numpy"):  # pandas' scalars, which may hold nanoseconds.
-        return value.to_numpy()
-    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
-        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
-    if isinstance(value, datetime.date):
-        return np.datetime64(value)
-    if isinstance(value, datetime.timedelta):
-        return np.timedelta64(value)
-    try:
-        return float(value)
-    except TypeError as error:
-        raise TypeError(f"{what} holds {value!r} at row {row}: {error}") from None
+    if values.ndim == 0 and values.dtype.kind in "OSU":
+        hint = ": call its collect()" if hasattr(source, "collect") else ""
+        raise TypeError(f"{what} must be an array or a table, not {type(source).__name__}{hint}")
+    return faithful(source, values, what) if isinstance(source, list | tuple) else values
 
 
 def _object_column(objects: NDArray[Any], what: str, time_unit: str) -> Columns:
-    """Python objects have to be copied; each column gets the dtype that holds them."""
-    missing = np.fromiter(map(_is_missing, objects), bool, len(objects))
-    present = np.array(
-        [_as_number(objects[row], what, row) for row in np.flatnonzero(~missing).tolist()]
-    )
-    if present.dtype.kind == "O" or present.ndim != 1:
-        raise TypeError(f"{what} mixes values of kinds that have no common type")
-    values = np.zeros(len(objects), present.dtype)
-    values[~missing] = present
+    values, missing = unbox(objects, what)
     return array_columns(values, what, time_unit, missing)

@@ -1,43 +1,63 @@
 """Tells tables, series and arrays apart, and matches their columns to a model's."""
 
+import datetime
+import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gramian import _core
 from gramian._errors import listing
 from gramian._input.arrays import array_columns, plain_labels
 from gramian._input.columns import Columns, Labels, side_by_side
 from gramian._input.series import is_instance, series_columns
 
+_SCALARS = (numbers.Number, np.generic, datetime.date, datetime.timedelta)
 
-def as_columns(source: Any, role: str, time_unit: str, expected: Labels | None = None) -> Columns:
+
+def as_columns(
+    source: Any, role: str, time_unit: str, expected: Labels | None = None, any_kinds: bool = False
+) -> Columns:
     """View `source`, which messages call `role`.
 
     With `expected`, the result has those columns: taken by name where both sides have names,
-    and else by position.
+    and else by position. Unless `any_kinds`, times must be where it has times.
     """
     if type(source) is np.ndarray and 0 < source.ndim < 3 and source.dtype.kind in "fiub":
         shape = source.shape
         columns = Columns(source, shape[0], plain_labels(shape[1:]))
-    elif (table := _open_table(source)) is not None:
+    elif (table := table_parts(source)) is not None:
         columns = _table_columns(source, *table, role, time_unit, expected)
     elif isinstance(source, np.ndarray | list | tuple):
         columns = array_columns(source, role, time_unit)
     else:
         columns = _named_series(source, role, time_unit, expected)
     if expected is not None and columns.labels is not expected:
-        _check_match(columns, expected, role)
+        _check_width(columns, expected, role)
+        if columns.labels.kinds != expected.kinds and not any_kinds:
+            _check_kinds(columns, expected, role)
     return columns
 
 
-def _open_table(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
+def single_row(source: Any) -> Any:
+    """A table of one row, if `source` is one value or maps names to single values; else None."""
+    if isinstance(source, np.ndarray):
+        return source[None] if source.ndim == 0 else None
+    if isinstance(source, _SCALARS):
+        return [source]
+    if isinstance(source, Mapping) and source:
+        single = (*_SCALARS, str, type(None))
+        if all(isinstance(value, single) for value in source.values()):
+            return {name: [value] for name, value in source.items()}
+    return None
+
+
+def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
     """A table's column labels, and a way to get a column by its position."""
     if is_instance(source, "pandas", "DataFrame"):
-        labels = list(source.columns)
-        unique = source.columns.is_unique
-        return labels, lambda j: source[labels[j]] if unique else source.iloc[:, j]
+        return source.columns.tolist(), lambda j: source.iloc[:, j]
     if is_instance(source, "polars", "DataFrame"):
         return source.columns, source.to_series
     if is_instance(source, "pyarrow", "Table", "RecordBatch"):
@@ -62,6 +82,9 @@ def _table_columns(
     names = tuple(map(str, labels))
     positions = _positions(names, expected, role)
     names = tuple(names[j] for j in positions)
+    if is_instance(source, "pandas", "DataFrame"):
+        # Each public way to a column makes a Series, which takes longer than a small fit.
+        column = source._get_column_array
     sources = [column(j) for j in positions]
     parts = [
         series_columns(values, f"column {name!r} of {role}", time_unit)
@@ -103,17 +126,20 @@ def _named_series(source: Any, role: str, time_unit: str, expected: Labels | Non
     return columns
 
 
-def _check_match(columns: Columns, expected: Labels, role: str) -> None:
+def _check_width(columns: Columns, expected: Labels, role: str) -> None:
     if columns.labels.width != expected.width:
         hint = f"; one row has shape (1, {expected.width})" if columns.labels.flat else ""
         raise ValueError(
             f"{role} has shape {columns.shape}, but the model has {expected.width} "
             f"column{'s' * (expected.width != 1)}{hint}"
         )
-    if columns.labels.kinds == expected.kinds:
-        return
+
+
+def _check_kinds(columns: Columns, expected: Labels, role: str) -> None:
+    """A column with every value missing, such as [None], is of any kind."""
+    view = columns.view if isinstance(columns.view, _core.View) else _core.View(columns.view)
     for j, name in enumerate(expected.shown(role)):
-        if columns.labels.kind(j) != expected.kind(j):
+        if columns.labels.kind(j) != expected.kind(j) and not view.is_blank(j):
             raise TypeError(
                 f"column {name!r} of {role} holds {columns.labels.kind(j)}s, "
                 f"but the model was given {expected.kind(j)}s there"

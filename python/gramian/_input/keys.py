@@ -1,11 +1,11 @@
 """A column of keys, as its sorted distinct values and a code for each row.
 
 The core numbers anything that is stored as numbers, in place. Other keys are first replaced by
-integers, by the library that holds them, and only one of each is looked at here.
+integers, and only one of each is looked at here.
 """
 
 import sys
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core import keys as core
-from gramian._input.arrays import _is_missing
 from gramian._input.columns import Columns, Labels
+from gramian._input.convert import table_parts
+from gramian._input.key_numbers import arrow_chunks, as_numbers, as_objects, without_negatives
+from gramian._input.objects import is_missing
 from gramian._input.sample import Sample, _check_aligned
 from gramian._input.series import is_instance, series_columns
-
-_BLOCK = 1 << 14
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,31 +39,72 @@ class Keys:
 
 
 def read_keys(source: Any, role: str, sample: Sample, threads: int) -> Keys:
-    """The keys of a sample's rows. Messages call them `role`."""
+    """The keys of a sample's rows, from a column or a table. Messages call them `role`."""
+    columns = [_checked(column, role, sample) for column in _key_columns(source, role)]
+    parts = [_code(column, role, threads) for column in columns]
+    keys = parts[0] if len(parts) == 1 else _combine(parts, threads)
+    if keys.first_missing >= 0 and not sample.drop:
+        raise ValueError(
+            f"{role} has a missing value (NaN, NaT, null or masked) at row {keys.first_missing}; "
+            'pass missing="drop" to leave such rows out'
+        )
+    return keys
+
+
+def _key_columns(source: Any, role: str) -> list[tuple[Any, Any]]:
+    """Each column with its name."""
+    column: Callable[[int], Any]
+    if is_instance(source, "pandas", "MultiIndex"):
+        names, column = source.names, source.get_level_values
+    elif table := table_parts(source):
+        names, column = table
+    else:
+        return [(source, getattr(source, "name", None))]
+    # Elsewhere, two columns of clusters ask for two-way clustering, which is not offered.
+    if len(names) == 0 or (len(names) > 1 and role == "cluster"):
+        raise ValueError(f"{role} must be one column with a key for each row, but has {len(names)}")
+    return [(column(j), name) for j, name in enumerate(names)]
+
+
+def _checked(named: tuple[Any, Any], role: str, sample: Sample) -> tuple[Any, Any]:
+    source, name = named
     index = source.index if is_instance(source, "pandas", "Series") else None
     source = _one_column(source, role)
     shape = Columns(np.empty(0), len(source), Labels(1, True), index)
     for other_role, other in (("X", sample.x), ("y", sample.y), ("weights", sample.weights)):
         if other is not None:
             _check_aligned(other_role, other, role, shape)
+    return source, name
+
+
+def _code(named: tuple[Any, Any], role: str, threads: int) -> Keys:
+    source, name = named
     try:
-        numbers, ordered = _as_numbers(source)
+        numbers, final = as_numbers(source, threads)
         coder = core.Coder(series_columns(numbers, role, "second").view, threads)
-        if numbers is not source:
-            coder.renumber(_ranks(_objects(_take(source, coder.first_rows())), ordered))
+        if not final:
+            coder.renumber(_ranks(as_objects(_take(source, coder.first_rows()))))
     except TypeError as error:
         raise TypeError(f"the keys in {role} must be hashable and sortable: {error}") from None
-    if coder.first_missing >= 0 and not sample.drop:
-        raise ValueError(
-            f"{role} has a missing value (NaN, NaT, null or masked) at row {coder.first_missing}; "
-            'pass missing="drop" to leave such rows out'
-        )
     distinct = _take(source, coder.first_rows())
     if is_instance(source, "pandas", "Series"):
-        distinct = sys.modules["pandas"].Index(distinct, name=source.name)
-    else:
-        distinct = _narrowed(np.asarray(distinct))
-    return Keys(coder, distinct, getattr(source, "name", None))
+        return Keys(coder, sys.modules["pandas"].Index(distinct, name=name), name)
+    return Keys(coder, _narrowed(np.asarray(distinct)), name)
+
+
+def _combine(parts: list[Keys], threads: int) -> Keys:
+    """Keys that are tuples, in the order of their first parts, then their second, and so on."""
+    codes, coder = [part.coder.codes() for part in parts], parts[0].coder
+    for part, inner in zip(parts[1:], codes[1:], strict=True):
+        joint = coder.codes() * np.int64(len(part.distinct)) + inner
+        joint[inner < 0] = -1
+        coder = core.Coder(series_columns(without_negatives(joint), "", "second").view, threads)
+    rows, names = coder.first_rows(), [part.name for part in parts]
+    levels = [part.distinct[each[rows]] for part, each in zip(parts, codes, strict=True)]
+    if any(isinstance(level, np.ndarray) for level in levels):
+        cells = (v.tolist() if v.dtype.kind not in "mM" else v for v in levels)
+        return Keys(coder, np.fromiter(zip(*cells, strict=True), object, len(rows)), names)
+    return Keys(coder, sys.modules["pandas"].MultiIndex.from_arrays(levels), names)
 
 
 def _one_column(source: Any, role: str) -> Any:
@@ -75,7 +116,7 @@ def _one_column(source: Any, role: str) -> Any:
     ):
         return sys.modules["pandas"].Series(source, copy=False)
     if is_instance(source, "pyarrow", "Array", "ChunkedArray"):
-        return _arrow_chunks(source)
+        return arrow_chunks(source)
     if isinstance(source, list | tuple):
         return np.fromiter(source, object, len(source))  # NumPy would make text of [1, "1"].
     values = np.asanyarray(source)
@@ -87,78 +128,26 @@ def _one_column(source: Any, role: str) -> Any:
     return values
 
 
-def _arrow_chunks(source: Any) -> Any:
-    pa = sys.modules["pyarrow"]
-    column = pa.chunked_array(getattr(source, "chunks", [source]), source.type)
-    if pa.types.is_dictionary(column.type) and any(c.dictionary.null_count for c in column.chunks):
-        return column.cast(column.type.value_type)  # Arrow cannot unify such dictionaries.
-    return column
-
-
-def _as_numbers(source: Any) -> tuple[Any, bool]:
-    """Numbers that are equal only where the keys are, and whether they also sort as the keys do."""
-    if is_instance(source, "polars", "Series"):
-        return _polars_numbers(source)
-    if is_instance(source, "pyarrow", "ChunkedArray"):
-        return _arrow_numbers(source)
-    dtype = source.dtype
-    if dtype.kind in "iubfmM" and getattr(dtype, "itemsize", 8) <= 8:
-        return source, True
-    if isinstance(source, np.ndarray):
-        return _number_objects(source), False
-    if dtype.name == "category":
-        return source.array.codes, True
-    return source.factorize()[0], False
-
-
-def _polars_numbers(source: Any) -> tuple[Any, bool]:
-    pl, dtype = sys.modules["polars"], source.dtype
-    if dtype in (pl.String, pl.Categorical):
-        return source.cast(pl.Categorical if dtype == pl.String else dtype).to_physical(), False
-    if dtype == pl.Enum:
-        return source.to_physical(), True
-    short = dtype.is_integer() and "128" not in str(dtype)
-    if short or dtype.is_float() or dtype.is_temporal() or dtype == pl.Boolean:
-        return source, True
-    return _number_objects(source), False
-
-
-def _arrow_numbers(source: Any) -> tuple[Any, bool]:
-    pa = sys.modules["pyarrow"]
-    if pa.types.is_primitive(source.type):
-        return source, True
-    coded = source.dictionary_encode().unify_dictionaries()
-    indices = pa.chunked_array([chunk.indices for chunk in coded.chunks], coded.type.index_type)
-    return indices, coded.type.ordered
-
-
-def _number_objects(source: Any) -> NDArray[np.int64]:
-    """A block at a time, so that few objects are alive at once and Ctrl-C is answered."""
-    seen: defaultdict[Any, int] = defaultdict(count().__next__)
-    numbers = np.empty(len(source), np.int64)
-    for start in range(0, len(source), _BLOCK):
-        block = _objects(source[start : start + _BLOCK])
-        numbers[start : start + _BLOCK] = np.fromiter(map(seen.__getitem__, block), np.int64)
-    return numbers
-
-
 def _take(source: Any, rows: NDArray[np.int64]) -> Any:
     """NumPy's own `take`, which pandas calls, would first copy a strided column whole."""
     if is_instance(source, "pyarrow", "ChunkedArray"):
+        if str(source.type) == "string_view":  # Arrow has no `take` for these.
+            return np.array([source[row].as_py() for row in rows.tolist()], object)
         return source.take(rows)
     return (source.array if is_instance(source, "pandas", "Series") else source)[rows]
 
 
-def _objects(values: Any) -> list[Any]:
-    convert = next(m for m in ("tolist", "to_list", "to_pylist") if hasattr(values, m))
-    return getattr(values, convert)()  # type: ignore[no-any-return]
-
-
-def _ranks(keys: list[Any], ordered: bool) -> NDArray[np.int32]:
+def _ranks(keys: list[Any]) -> NDArray[np.int32]:
     """Each key's place among the distinct ones, and -1 for a missing one."""
-    present = dict.fromkeys(k for k in keys if type(k) is str or not (_is_missing(k) or k != k))
-    places = dict(zip(present if ordered else sorted(present), count()))
+    present = {key for key in keys if type(key) is str or not _lacks_a_value(key)}
+    places = dict(zip(sorted(present), count()))
     return np.array([places.get(key, -1) for key in keys], np.int32)
+
+
+def _lacks_a_value(key: Any) -> bool:
+    if isinstance(key, tuple):
+        return any(map(_lacks_a_value, key))
+    return is_missing(key) or key != key
 
 
 def _narrowed(keys: NDArray[Any]) -> NDArray[Any]:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gramian import _core
-from gramian._input.arrays import TEXT_HINT, array_columns, plain_labels
+from gramian._input.arrays import array_columns, plain_labels
 from gramian._input.columns import Columns
+from gramian._input.objects import TEXT_HINT
 from gramian._input.times import time_columns
 
 _ARROW_TICKS = {"s": "s", "m": "ms", "u": "us", "n": "ns", "D": "D"}
@@ -16,11 +17,16 @@ _ARROW_TICKS = {"s": "s", "m": "ms", "u": "us", "n": "ns", "D": "D"}
 def is_instance(source: Any, module: str, *names: str) -> bool:
     """Whether `source` is of one of a module's classes, without importing the module."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(source, tuple(getattr(loaded, n, ()) for n in names))
+    for name in names:  # noqa: SIM110 (this runs for each column, and `any` takes twice as long)
+        if isinstance(source, getattr(loaded, name, ())):
+            return True
+    return False
 
 
 def series_columns(source: Any, what: str, time_unit: str) -> Columns:
     """The values of any one column, or of any array, without names."""
+    if type(source) is np.ndarray:
+        return array_columns(source, what, time_unit)
     if is_instance(source, "pandas", "Series", "Index"):
         if isinstance(source.dtype, np.dtype):
             return array_columns(source.values, what, time_unit)

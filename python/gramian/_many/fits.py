@@ -24,7 +24,7 @@ class Fits:
     _has_intercept: bool
     _unit: str
     _keys: Any  # An array or a pandas Index; None for the rows' positions.
-    _key_name: Any
+    _key_name: Any  # A list, for keys from several columns.
 
     @cached_property
     def keys(self) -> NDArray[Any]:
@@ -92,7 +92,9 @@ class Fits:
             blocks += [self._statistics[0], self._statistics[1][..., None]]
             names += [*(f"bse_{name}" for name in self.names), "rsquared"]
         flat, index = self._schema.y.flat, self._keys
-        if isinstance(index, np.ndarray):
+        if isinstance(self._key_name, list) and isinstance(index, np.ndarray):
+            index = pd.MultiIndex.from_tuples(index, names=self._key_name)
+        elif isinstance(index, np.ndarray):
             index = pd.Index(index, name=self._key_name or None)
         frame = pd.DataFrame(
             np.concatenate(blocks, axis=2).reshape(len(self), -1),

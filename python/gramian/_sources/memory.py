@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gramian._input.convert import _open_table
+from gramian._input.convert import table_parts
 from gramian._input.series import is_instance
 from gramian._sources.frame import Frame, T, Table, Wanted
 from gramian._sources.progress import Progress
@@ -47,7 +47,7 @@ class MemoryTable(LocalTable):
     """A data frame, an Arrow table, a dictionary of columns or a structured array."""
 
     def __init__(self, data: Any, progress: bool) -> None:
-        opened = _open_table(data)
+        opened = table_parts(data)
         if opened is None:
             hint = "; call its collect()" if is_instance(data, "polars", "LazyFrame") else ""
             raise TypeError(

@@ -11,7 +11,7 @@ import numpy as np
 from gramian import _core
 from gramian._core import streams
 from gramian._fit import Fit, solve
-from gramian._input import Sample, Schema
+from gramian._input import Sample, Schema, as_columns
 from gramian._input.times import TIME_UNITS
 from gramian._options import (
     check_choice,
@@ -43,6 +43,12 @@ class Accumulator(streams.Stream):
 
     __module__ = "gramian"  # Pickles then hold no private name.
 
+    def __new__(cls, *args: Any, **keywords: Any) -> Self:
+        # pybind11 would run an unconstructed instance's methods on raw memory.
+        self = super().__new__(cls)
+        streams.Stream.__init__(self)
+        return self
+
     def __init__(
         self,
         *,
@@ -64,7 +70,7 @@ class Accumulator(streams.Stream):
             "weight_kind": weight_kind,
             "time_unit": time_unit,
         }
-        super().__init__(
+        self._start(
             self.halflife, TIME_UNITS[time_unit] / TIME_UNITS["nanosecond"], check_threads(threads)
         )
 
@@ -113,6 +119,10 @@ class Accumulator(streams.Stream):
             schema, sample = Schema.read(X, y, weights, options["missing"], options["time_unit"])
             schema.check_width(sample.x.rows)
             return schema, sample
+        if self._usable_rows() == 0:  # A None says nothing of what its column holds.
+            terms = as_columns(X, "X", schema.time_unit, schema.x, any_kinds=True)
+            targets = as_columns(y, "y", schema.time_unit, schema.y, any_kinds=True)
+            schema = matching.with_kinds(schema, terms.labels, targets.labels)
         sample = schema.sample(X, y, weights, self._drop)
         assert sample.y is not None
         x_labels, y_labels = sample.x.labels, sample.y.labels
@@ -158,8 +168,15 @@ class Accumulator(streams.Stream):
         matching.order_of(theirs.y, mine.y, "y")
         if order != sorted(order):
             summary = streams.Summary(summary.moments.select(order), summary.length, summary.count)
+        terms = matching.choose(theirs.x, order)[1]
+        schema = matching.with_names(mine, theirs.x, theirs.y)
+        if self._usable_rows() == 0:
+            schema = matching.with_kinds(schema, terms, theirs.y)
+        elif summary.moments.rows:
+            matching.check_kinds(terms, mine.x, "X")
+            matching.check_kinds(theirs.y, mine.y, "y")
         try:
-            return self._extend(summary, mine, matching.with_names(mine, theirs.x, theirs.y))
+            return self._extend(summary, mine, schema)
         except _core.BadValue as fault:
             raise mine.explain(fault) from None
 

@@ -1,7 +1,7 @@
 """Matches rows, chunks, other accumulators and chosen columns to a stream's columns."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +9,8 @@ import numpy as np
 
 from gramian._errors import listing
 from gramian._input import Labels, Schema
-from gramian._input.arrays import _is_missing
+from gramian._input.convert import table_parts
 from gramian._input.series import is_instance
-
-_NOT_A_TIME = {"datetime": np.datetime64("NaT", "s"), "duration": np.timedelta64("NaT", "s")}
 
 
 def row_as_chunk(row: Any, role: str, expected: Labels | None) -> Any:
@@ -22,21 +20,20 @@ def row_as_chunk(row: Any, role: str, expected: Labels | None) -> Any:
             raise ValueError(f"the values of {role} cannot be matched by name: some share one")
         unlabelled = is_instance(row.index, "pandas", "RangeIndex") and row.index.step == 1
         row = row.to_numpy() if unlabelled else dict(zip(row.index, row.array, strict=True))
+    elif _is_reordered(row, expected):
+        row = row._asdict()
     if isinstance(row, Mapping):
-        names = expected.names if expected and expected.names and expected.kinds else ()
-        kinds = {name: expected.kind(j) for j, name in enumerate(names) if expected}
-        return {key: _cells([value], [kinds.get(str(key))]) for key, value in row.items()}
+        return {key: _cells([value]) for key, value in row.items()}
     if isinstance(row, np.ndarray) and row.dtype.kind == "O":
         row = row.tolist()
-    wanted = expected.kinds if expected and expected.kinds else ()
     if isinstance(row, list | tuple):
         if any(np.ndim(value) for value in row):
             raise _not_one_row(role)
-        return _cells(row, wanted)[None]
+        return _cells(row)[None]
     if isinstance(row, np.void):
         return np.array([row])
     if np.ndim(row) == 0 and not isinstance(row, np.ndarray):
-        return _cells([row], wanted)
+        return _cells([row])
     if np.ndim(row) < 2:
         return np.asanyarray(row)[None]
     if len(row) != 1:
@@ -44,37 +41,31 @@ def row_as_chunk(row: Any, role: str, expected: Labels | None) -> Any:
     return row
 
 
+def _is_reordered(row: Any, expected: Labels | None) -> bool:
+    """Whether `row` is a named tuple that has one of the columns' names in another place."""
+    names = expected.names if expected and expected.names and isinstance(row, tuple) else ()
+    pairs = zip(getattr(row, "_fields", ()), names, strict=False)
+    return any(field != name and field in names for field, name in pairs)
+
+
 def _not_one_row(role: str) -> ValueError:
     return ValueError(f"add takes one row, but {role} has two dimensions: use update for a chunk")
 
 
-def _cells(values: list[Any] | tuple[Any, ...], kinds: Iterable[str | None]) -> Any:
-    """As objects, the values keep their own types. A missing one gets its column's."""
-    cells = np.fromiter(values, object, len(values))
-    for j, (value, kind) in enumerate(zip(values, kinds, strict=False)):
-        if kind in _NOT_A_TIME and (_is_missing(value)):
-            cells[j] = _NOT_A_TIME[kind]
-    return cells
+def _cells(values: list[Any] | tuple[Any, ...]) -> Any:
+    """As objects, the values keep their own types."""
+    return np.fromiter(values, object, len(values))
 
 
 def refuse_extra_columns(source: Any, role: str, expected: Labels) -> None:
     """A model picks its columns from a wider table, but a stream would lose the others' values."""
-    if isinstance(source, np.ndarray):
-        names = source.dtype.names
-    elif isinstance(source, Mapping):
-        names = tuple(source)
-    else:
-        names = getattr(source, "column_names" if _is_arrow(source) else "columns", None)
-    if names is not None and len(names) > expected.width:
+    table = table_parts(source)
+    if table is not None and len(table[0]) > expected.width:
         known = set(expected.shown(role))
         raise ValueError(
             f"{role} has columns that the accumulator lacks: "
-            f"{listing(name for name in names if str(name) not in known)}"
+            f"{listing(name for name in table[0] if str(name) not in known)}"
         )
-
-
-def _is_arrow(source: Any) -> bool:
-    return is_instance(source, "pyarrow", "Table", "RecordBatch")
 
 
 def with_names(schema: Schema, x: Labels, y: Labels) -> Schema:
@@ -100,13 +91,23 @@ def order_of(theirs: Labels, mine: Labels, role: str) -> list[int]:
             f"({listing(mine.shown(role))}) and {theirs.width} in the other "
             f"({listing(theirs.shown(role))})"
         )
-    for j, k in enumerate(order):
-        if mine.kind(j) != theirs.kind(k):
-            raise TypeError(
-                f"cannot merge: column {mine.shown(role)[j]!r} of {role} holds {mine.kind(j)}s "
-                f"in one accumulator and {theirs.kind(k)}s in the other"
-            )
     return order
+
+
+def with_kinds(schema: Schema, x: Labels, y: Labels) -> Schema:
+    """The schema, with its times where these columns have them."""
+    if (x.kinds, y.kinds) == (schema.x.kinds, schema.y.kinds):
+        return schema
+    return replace(schema, x=replace(schema.x, kinds=x.kinds), y=replace(schema.y, kinds=y.kinds))
+
+
+def check_kinds(theirs: Labels, mine: Labels, role: str) -> None:
+    for j, name in enumerate(mine.shown(role)):
+        if mine.kind(j) != theirs.kind(j):
+            raise TypeError(
+                f"cannot merge: column {name!r} of {role} holds {mine.kind(j)}s "
+                f"in one accumulator and {theirs.kind(j)}s in the other"
+            )
 
 
 def choose(labels: Labels, columns: Any) -> tuple[list[int], Labels]:

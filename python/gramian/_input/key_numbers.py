@@ -1,0 +1,87 @@
+"""Replaces keys of any kind by numbers that the core can read."""
+
+import sys
+from collections import defaultdict
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian._core.keys import number_texts
+from gramian._input.series import is_instance
+
+_BLOCK = 1 << 14
+
+
+def as_numbers(source: Any, threads: int) -> tuple[Any, bool]:
+    """Numbers that are equal only where the keys are, and whether they can stand for the keys.
+
+    They can if they sort as the keys do, and are missing where the keys are.
+    """
+    if is_instance(source, "polars", "Series"):
+        return _polars_numbers(source, threads)
+    if is_instance(source, "pyarrow", "ChunkedArray"):
+        return _arrow_numbers(source, threads)
+    dtype = source.dtype
+    if dtype.kind in "iubfmM" and getattr(dtype, "itemsize", 8) <= 8:
+        return source, True
+    if type(source) is np.ndarray and dtype.kind in "SU":
+        return number_texts(source, threads), dtype.kind == "S"
+    if isinstance(source, np.ndarray):
+        return _number_objects(source), False
+    if dtype.name == "category":
+        return without_negatives(source.array.codes), True
+    if is_instance(source.array, "pandas.arrays", "ArrowExtensionArray"):
+        return _arrow_numbers(arrow_chunks(source.array.__arrow_array__()), threads)
+    return source.factorize()[0], False
+
+
+def without_negatives(codes: NDArray[Any]) -> NDArray[Any]:
+    return np.ma.masked_less(codes, 0, copy=False) if codes.min(initial=0) < 0 else codes
+
+
+def arrow_chunks(source: Any) -> Any:
+    pa = sys.modules["pyarrow"]
+    column = pa.chunked_array(getattr(source, "chunks", [source]), source.type)
+    if pa.types.is_dictionary(column.type) and any(c.dictionary.null_count for c in column.chunks):
+        return column.cast(column.type.value_type)  # Arrow cannot unify such dictionaries.
+    return column
+
+
+def as_objects(values: Any) -> list[Any]:
+    convert = next(m for m in ("tolist", "to_list", "to_pylist") if hasattr(values, m))
+    return getattr(values, convert)()  # type: ignore[no-any-return]
+
+
+def _polars_numbers(source: Any, threads: int) -> tuple[Any, bool]:
+    pl, dtype = sys.modules["polars"], source.dtype
+    if dtype == pl.String:
+        return without_negatives(number_texts(source, threads)), True
+    if dtype in (pl.Categorical, pl.Enum, pl.Time):
+        return source.to_physical(), dtype != pl.Categorical
+    short = dtype.is_integer() and "128" not in str(dtype)
+    if short or dtype.is_float() or dtype.is_temporal() or dtype == pl.Boolean:
+        return source, True
+    return _number_objects(source), False
+
+
+def _arrow_numbers(source: Any, threads: int) -> tuple[Any, bool]:
+    pa = sys.modules["pyarrow"]
+    if str(source.type) in ("string", "large_string", "string_view"):
+        return without_negatives(number_texts(source, threads)), True
+    if pa.types.is_primitive(source.type) and not pa.types.is_time(source.type):
+        return source, True
+    coded = source.dictionary_encode().unify_dictionaries()
+    indices = pa.chunked_array([chunk.indices for chunk in coded.chunks], coded.type.index_type)
+    return indices, coded.type.ordered
+
+
+def _number_objects(source: Any) -> NDArray[np.int64]:
+    """A block at a time, so that few objects are alive at once and Ctrl-C is answered."""
+    seen: defaultdict[Any, int] = defaultdict(count().__next__)
+    numbers = np.empty(len(source), np.int64)
+    for start in range(0, len(source), _BLOCK):
+        block = as_objects(source[start : start + _BLOCK])
+        numbers[start : start + _BLOCK] = np.fromiter(map(seen.__getitem__, block), np.int64)
+    return numbers
