@@ -53,6 +53,7 @@ def group_peers(X, y, by):
         (300_000, 2, 60, 2),
         (50_000, 20, 500, 2),
         (10_000, 50, 500, 2),
+        (8000, 120, 500, 1),
         (1000, 1, 30, 1),
     ],
 )
@@ -93,6 +94,7 @@ def test_rolling_exact_fits(bench, rng):
 KEYS = {
     "shuffled": lambda keys: keys,
     "sorted": np.sort,
+    "sparse": lambda keys: keys * 10**9,
     "string": lambda keys: "key " + pl.Series(keys).cast(pl.String),
 }
 
@@ -107,6 +109,10 @@ KEYS = {
         (4 * MILLION, 1, 5, "shuffled", 2),
         (4 * MILLION, 1, MILLION, "shuffled", 2),
         (300_000, 24, 500, "shuffled", 2),
+        (300_000, 33, 100, "sorted", 2),
+        (100_000, 120, 100, "shuffled", 1),
+        (100_000, 120, 100, "sorted", 1),
+        (MILLION, 1, 10_000, "sparse", 2),
         (1000, 1, 10, "shuffled", 1),
     ],
 )

@@ -1,0 +1,61 @@
+"""Small tables, boxed values, and widths between those that the other benchmarks use."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import gramian as gm
+import peers
+from fitting import fitting, shape
+from synthetic import problem
+
+FORMS = {
+    "pandas": pd.DataFrame,
+    "Polars": pl.DataFrame,
+    "lists": np.ndarray.tolist,
+    "objects": lambda X: X.astype(object),
+}
+
+
+@pytest.mark.parametrize(
+    ("form", "rows", "columns", "target"),
+    [
+        *((form, *size, 1) for form in ["pandas", "Polars"] for size in [(100, 3), (200, 33)]),
+        ("pandas", 1000, 120, 2),
+        ("lists", 100_000, 3, 1),
+        ("objects", 100_000, 3, 1),
+    ],
+)
+def test_small_and_boxed(bench, rng, form, rows, columns, target):
+    X, y = problem(rng, rows, columns)
+    given = FORMS[form](X)
+
+    def converted():
+        return np.column_stack([np.ones(rows), np.asarray(given, float)])
+
+    others = {"lstsq": lambda: np.linalg.lstsq(converted(), y)}
+    if form in ("pandas", "Polars"):
+        others |= peers.normal_equations(given, y)
+    bench.race(f"{shape(rows, columns)}, {form}", fitting(given, y), others, target)
+
+
+@pytest.mark.filterwarnings("ignore::gramian.RankWarning")
+def test_fewer_rows_than_columns(bench, rng):
+    X, y = rng.standard_normal((300, 1000)), rng.standard_normal(300)
+    bench.race("300 x 1000, least norm", lambda: gm.fit(X, y), peers.factorisations(X, y), 1)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(50_000, 120), (5000, 600)])
+def test_wide_summary(bench, rng, rows, columns):
+    X, y = problem(rng, rows, columns)
+    sm = peers.statsmodels
+    bench.race(
+        f"fit with HC1 and summary, {shape(rows, columns)}",
+        lambda: str(gm.fit(X, y, cov="HC1").summary(X, y)),
+        {
+            "statsmodels": sm
+            and (lambda: sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC1").summary())
+        },
+        2,
+    )
