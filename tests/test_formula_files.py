@@ -118,3 +118,22 @@ def test_a_column_that_is_whole_at_first(tmp_path):
     path = tmp_path / "data.csv"
     path.write_text("x,y\n" + "".join(f"{value:.15g},{value**3 / 1e27}\n" for value in x))
     assert gm.fit("y ~ I(x**3)", path).coef[0] == pytest.approx(1e-27, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "reading"),
+    [
+        ("penguins.csv", "body_mass_g ~ flipper_length_mm * species + sex + C(year)", {}),
+        ("winequality-white.csv", "quality ~ alcohol + `residual sugar` + pH", {"sep": ";"}),
+        ("bike_hour.csv", "cnt ~ temp + C(hr) * workingday", {"encoding_errors": "replace"}),
+        ("co2_mm_mlo.csv", "average ~ poly(`decimal date`, 2) + C(month)", {"comment": "#"}),
+        (
+            "auto-mpg.data",
+            "column1 ~ np.log(column4) + C(column8)",
+            {"sep": r"\s+", "na_values": "?", "names": [f"column{k}" for k in range(1, 10)]},
+        ),
+    ],
+)
+def test_real_files(name, formula, reading, reference_data):
+    path = reference_data / "real" / name
+    assert_same_fit(gm.fit(formula, path), gm.fit(formula, pd.read_csv(path, **reading)))
