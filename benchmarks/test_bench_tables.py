@@ -7,6 +7,7 @@ import sys
 import pandas as pd
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_limits
 
 import gramian as gm
 from fitting import shape
@@ -75,7 +76,12 @@ def test_dask(bench, rng):
     X, y = problem(rng, 4 * MILLION, 10)
     blocks = [da.from_array(x, (MILLION, *x.shape[1:]), name=False) for x in (X, y)]
     lazy_X, lazy_y = (da.concatenate([x] * 10) for x in blocks)
-    peers = {"dask.array.linalg.lstsq": lambda: da.linalg.lstsq(lazy_X, lazy_y)[0].compute()}
+
+    def lstsq():
+        with threadpool_limits(1):  # Twice as quick as with BLAS threads inside Dask's.
+            return da.linalg.lstsq(lazy_X, lazy_y)[0].compute()
+
+    peers = {"dask.array.linalg.lstsq": lstsq}
     bench.race("Dask array, 4e7 x 10", lambda: gm.fit(lazy_X, lazy_y).params, peers, 10)
 
 

@@ -183,6 +183,7 @@ def test_code_that_looks_at_other_rows(data):
         ("city ~ a", "holds text or categories"),
         ("C(n) ~ a", "response must be numbers"),
         ("y ~ I(a.mean())", "one value for each row"),
+        ("y ~ np.exp(C(n))", "nothing around it"),
         ("y ~ I(3)", "uses no column"),
         ("y ~ np.log(city)", r"np.log\(city\) cannot be computed"),
         ("y ~ C(city, Treatment('Graz'))", "baseline"),
@@ -202,7 +203,10 @@ def test_mistaken_arguments(data):
         (lambda: gm.fit("y ~ a", data, sep=";"), "path of a file"),
         (lambda: gm.fit(data.a, data.y, wieghts=1), "unexpected keyword argument 'wieghts'"),
         (lambda: gm.fit("y ~ a", data[:0]), "no rows to fit"),
-        (lambda: gm.fit("y ~ a + city", data.assign(a=np.nan)), "no rows to fit: all 600"),
+        (
+            lambda: gm.fit("y ~ a + city", data.assign(a=np.nan)),
+            r"all 600.*\(row 0: 'a' is missing\)",
+        ),
         (lambda: gm.fit("y ~ a", data[["y", "a", "a"]]), "2 columns named 'a'"),
         (lambda: gm.fit("y ~ a", {"y": [1, 2], "a": [1]}), "lengths differ"),
         (lambda: gm.fit("y ~ a", data).residuals(data, data.y), "its data alone"),
@@ -210,3 +214,25 @@ def test_mistaken_arguments(data):
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             call()
+
+
+def test_short_ways_to_give_new_rows(data):
+    fit = gm.fit("y ~ np.log(Lot.Size)", data.rename(columns={"b": "Lot.Size"}))
+    expected = fit.intercept + fit.coef[0] * np.log([2, 3])
+    for rows in [2, 3], np.array([2, 3]), pd.Series([2, 3]), {"Lot.Size": [2, 3]}:
+        np.testing.assert_allclose(fit.predict(rows), expected)
+    assert fit.predict(2) == fit.predict({"Lot.Size": 2}) == pytest.approx(expected[0])
+    assert gm.fit("y ~ 1", data).predict({"a": [1, 2, 3]}).shape == (3,)
+
+
+def test_intervals_for_weighted_observations(data):
+    fit, arrays = gm.fit("y ~ a", data), gm.fit(data.a, data.y)
+    expected = arrays.predict_interval(data.a, kind="observation", weights=data.w)
+    for weights in "w", data.w:
+        found = fit.predict_interval(data, kind="observation", weights=weights)
+        np.testing.assert_allclose(found, expected)
+
+
+def test_labels_that_end_in_nul():
+    table = pl.DataFrame({"y": [1, 2, 3, 4, 5, 6], "g": ["a", "a\0", "b"] * 2})
+    assert gm.fit("y ~ g", table).predict(table)[2] == pytest.approx(4.5)

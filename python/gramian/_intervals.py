@@ -21,7 +21,11 @@ def predict_interval(
     if weights is not None and kind == "mean":
         raise ValueError('weights= describes new observations: it goes with kind="observation"')
     critical, row = fit._critical_value(alpha), single_row(X)
-    source = fit._schema.predictors(X if row is None else row)
+    source: Source
+    if isinstance(weights, str) or np.ndim(weights):
+        source, weights = fit._schema.weighted_predictors(X if row is None else row, weights)
+    else:
+        source = fit._schema.predictors(X if row is None else row)
     ends = limits(fit, source, critical, kind, weights, threads)
     ends = ends[:, 0] if fit._schema.y.flat else ends
     return ends if row is None else ends[0]  # type: ignore[no-any-return]
@@ -41,8 +45,6 @@ def limits(
     if kind == "mean":
         noise = np.zeros_like(noise)
     elif weights is not None:
-        if not isinstance(source, Sample) and np.ndim(weights):
-            raise ValueError("for data that is not in memory, weights must be one number")
         with np.errstate(divide="ignore"):
             noise = noise / np.sqrt(_precisions(weights, source))
     task = partial(_limits, frame, roots, critical * unit, critical * noise, threads)

@@ -50,6 +50,7 @@ class Layout:
     @staticmethod
     def choose(formula: Formula, tally: Tally) -> "Layout":
         factors, shapes = formula.factors, tally.shapes
+        terms = formula.coded(shapes)
         means = dict(zip(tally.cells, tally.moments.mean().tolist(), strict=False))
         levels = {
             f: _order(factors[f], seen, {k for k in seen if means[((f, k),)] > 0}, tally.orders[f])
@@ -59,11 +60,11 @@ class Layout:
             (f, reduced): _contrast(factors[f], levels[f].fitted, reduced)
             if f in levels
             else (None, _fields(factors[f], shapes[f]))
-            for coded in formula.coded(shapes)
+            for coded in terms
             for f, reduced in coded
         }
         products, x, y = [], [], []
-        for coded in formula.coded(shapes):
+        for coded in terms:
             products.append([(f, columns[f, reduced][0]) for f, reduced in coded])
             x += _named([columns[part][1] for part in coded], [shapes[f] for f, _ in coded])
         for term in formula.targets:

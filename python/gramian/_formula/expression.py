@@ -80,6 +80,11 @@ class Compiler(ast.NodeTransformer):
             case ast.Call(ast.Name("C"), [tree, *others], keywords) if "C" in self._own:
                 result.settings = _call("_given", others, keywords)
                 settings = [*others, *(keyword.value for keyword in keywords)]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name) and node.id in self._own & {"C", "hashed"}:
+                raise ValueError(
+                    f"{text}: a category must be written C(...), with nothing around it"
+                )
         columns = [f"_{j}" for j in range(len(result.columns))]
         vocabulary = Vocabulary(columns, self._values, self._own)
         result.row_wise = vocabulary.row_wise(tree)
@@ -100,6 +105,10 @@ class Compiler(ast.NodeTransformer):
         node.args = [self.visit(argument) for argument in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        dotted = ast.unparse(node)  # As in Sepal.Length.
+        return self._column(dotted) if self._is_column(dotted) else self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         name = node.id

@@ -136,8 +136,6 @@ class Factor:
     def _run(self, columns: dict[str, Any]) -> Any:
         assert self.expression is not None
         result = self.expression.run(self.expression.code, columns)
-        if getattr(getattr(result, "__formulaic_metadata__", None), "encoder", None):
-            raise ValueError("C() must enclose the whole of it, and hashed() is not supported")
         result = require("formulaic.utils.cast", "tables").as_columns(result)
         result = getattr(result, "__wrapped__", result)
         return dict(result) if isinstance(result, dict) else result

@@ -11,7 +11,7 @@ from gramian._api import FitOptions
 from gramian._covariance import sandwich
 from gramian._fit import Fit, solve
 from gramian._formula.coding import Layout
-from gramian._formula.model import Formula, Reader
+from gramian._formula.model import MISSING_HINT, Formula, Reader
 from gramian._formula.schema import Expansion, FormulaSchema, attach
 from gramian._formula.scope import callers_names
 from gramian._formula.tally import Tally, merge, tally_frame
@@ -74,6 +74,20 @@ class Problem:
         join: Callable[[Tally, Tally], Tally] = partial(merge, self.reader.formula)
         return self.table.reduce(self.reader.wanted, task, join)
 
+    def nonempty_tally(self, threads: int) -> Tally:
+        tally = self.tally(threads)
+        if tally.moments.rows:
+            return tally
+        cause = "it is empty, or its weights are all 0"
+        if dropped := tally.moments.dropped:
+            cause = f"all {dropped:,} have a missing value"
+            try:
+                if self.table.rereadable:
+                    Problem(self.table, replace(self.reader, drop=False)).tally(threads)
+            except ValueError as first:
+                cause += f" ({str(first).removesuffix(f'; {MISSING_HINT}')})"
+        raise ValueError(f"the data has no rows to fit: {cause}")
+
     def fit(self, options: FitOptions) -> tuple[Fit, Tally, Table]:
         """Also gives the table that a further pass should read."""
         problem = self.learned()
@@ -82,7 +96,7 @@ class Problem:
                 f"the {options.cov.kind} covariance takes a second pass, but a stream can be read "
                 "only once: save the data to a file, and give its path"
             )
-        tally = problem.tally(options.threads)
+        tally = problem.nonempty_tally(options.threads)
         fit = solve_tally(self.reader, tally, options.ridge, options.frequency)
         if options.cov is not None:
             schema, solution = fit._schema, fit._solution
@@ -106,7 +120,7 @@ class Problem:
         simple = all(f.is_column and not f.marked for f in reader.formula.factors)
         tally = start.tally(threads) if simple and _all_typed(frame.columns, reader) else None
         if tally is None or tally.levels or frame.rows == 0:
-            tally = _with_rows(problem.tally(threads))
+            tally = problem.nonempty_tally(threads)
         schema = _schema(reader, tally)
         unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
         expansion = Expansion(replace(schema.reader, drop=reader.drop or unfitted), schema.layout)
@@ -121,7 +135,7 @@ class Problem:
 
 
 def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool) -> Fit:
-    schema = _schema(reader, _with_rows(tally))
+    schema = _schema(reader, tally)
     moments = schema.layout.moments(tally)
     return solve(moments, schema, reader.formula.intercept, ridge, frequency)
 
@@ -129,16 +143,6 @@ def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool) -> 
 def _schema(reader: Reader, tally: Tally) -> FormulaSchema:
     layout = Layout.choose(reader.formula, tally)
     return FormulaSchema.of(replace(reader, shapes=tally.shapes), layout)
-
-
-def _with_rows(tally: Tally) -> Tally:
-    if tally.moments.rows == 0:
-        dropped = tally.moments.dropped
-        cause = (
-            f"all {dropped:,} have a missing value" if dropped else "it is empty, or of weight 0"
-        )
-        raise ValueError(f"the data has no rows to fit: {cause}")
-    return tally
 
 
 def _all_typed(columns: Mapping[str, Any], reader: Reader) -> bool:

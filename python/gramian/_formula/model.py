@@ -98,10 +98,10 @@ class Reader:
         return table
 
     def read(self, frame: Frame) -> "Batch":
-        values = {}
+        values, responses = {}, {f for target in self.formula.targets for f in target}
         for f, factor in self.factors.items():
             shape = self.shapes[f] if self.shapes else None
-            if shape is None and any(f in target for target in self.formula.targets):
+            if shape is None and f in responses:
                 if factor.marked:
                     raise TypeError(f"the response must be numbers, but is {factor.text}")
                 shape = Shape("number")

@@ -1,5 +1,6 @@
 """What a model remembers of its formula, and the rows of a table as a Source."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -11,6 +12,7 @@ from gramian._formula.design import FormulaSample
 from gramian._formula.model import Batch, Reader
 from gramian._formula.values import Categories
 from gramian._input import Sample, Schema
+from gramian._input.arrays import is_dask
 from gramian._input.sample import T
 from gramian._sources import Frame, Table, open_table
 from gramian._sources.memory import join_rows
@@ -60,7 +62,16 @@ class FormulaSchema(Schema):
 
     def predictors(self, X: Any) -> "Rows":
         reader = replace(self.reader, weights=None, keys=None, with_targets=False)
+        names = reader.wanted.columns
+        if len(names) == 1 and _is_one_column(X):
+            X = {names[0]: X}
         return self.rows(open_table(X, reader.file_keywords), reader)
+
+    def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
+        rows = self.predictors(X)
+        table, reader = attach(rows.table, rows.expansion.reader, weights, None)
+        frame = table.gather(reader.wanted, "a weight for each row").frame
+        return rows.expansion.whole(frame), frame.columns[reader.weights or ""]
 
     def rows(self, table: Table, reader: Reader) -> "Rows":
         reader = replace(reader, drop=True)  # Also for the rows whose level has no estimate.
@@ -68,6 +79,13 @@ class FormulaSchema(Schema):
 
     def parameter_names(self, intercept: bool) -> tuple[str, ...]:
         return ("Intercept",) * intercept + self.term_names
+
+
+def _is_one_column(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return not any(isinstance(value, str | os.PathLike) for value in values)
+    is_vector = len(getattr(values, "shape", ())) == 1 and not is_dask(values)
+    return is_vector and not getattr(values.dtype, "names", None)
 
 
 def attach(table: Table, reader: Reader, weights: Any, keys: Any) -> tuple[Table, Reader]:

@@ -164,7 +164,7 @@ def _restore_tally(header: dict[str, Any], arrays: dict[str, Any]) -> Tally:
     cells = [tuple((int(f), str(pick)) for f, pick in cell) for cell in header["cells"]]
     moments = restore_moments(header["moments"], arrays)
     singles = {((f, key),) for f, seen in levels.items() for key in seen}
-    if len(cells) != moments.terms or not singles <= set(cells):
+    if len(cells) != moments.terms or not moments.rows or not singles <= set(cells):
         raise ValueError("the columns do not match the moments")
     return Tally(shapes, levels, orders, cells, moments)
 

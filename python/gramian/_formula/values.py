@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core import formula as core
-from gramian._input import Columns, Labels, Sample
+from gramian._input import Columns, Labels, Sample, as_columns
 from gramian._input.keys import read_keys
 from gramian._input.objects import TEXT_HINT, is_missing
 from gramian._input.series import is_instance, series_columns
@@ -128,6 +128,8 @@ def _dtype(column: Any) -> Any:
 
 def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
     """None for text and categories."""
+    if type(column) is np.ndarray and column.dtype.kind in "fiub":
+        return Numbers([as_columns(column, name, time_unit)])
     if isinstance(dtype := _dtype(column), np.dtype) and dtype.kind == "O":
         cells = np.asarray(column).tolist()
         if any(issubclass(kind, str | bytes) for kind in set(map(type, cells))):
@@ -157,7 +159,12 @@ def _categories(
     levels = [level_of(value, spelled) for value in distinct]
     declared = _declared_order(column)
     order = None if declared is None else tuple(level_of(value).key for value in declared)
-    return Categories(codes.astype(_code_type(len(levels))), levels, order)
+    found = Categories(codes.astype(_code_type(len(levels))), levels, order)
+    by_key = {
+        level.key: level for level in levels
+    }  # Values that differ can still be spelled alike.
+    places = {key: place for place, key in enumerate(by_key)}
+    return found.recoded([places[level.key] for level in levels], list(by_key.values()))
 
 
 def check_levels(name: str, count: int) -> None:

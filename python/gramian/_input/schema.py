@@ -58,6 +58,10 @@ class Schema:
             return self._distributed((X, None, None, None), drop=True)
         return self.sample(X, None, None, drop=True)
 
+    def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
+        """The same in memory, and the values of the weights that were given for its rows."""
+        return self.sample(X, None, None, drop=True), weights
+
     def observations(self, X: Any, y: Any) -> Source:
         """What a model was given to find the residuals of, whatever weights it was fitted with."""
         return self.source(X, y, drop=True)

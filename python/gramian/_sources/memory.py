@@ -78,10 +78,13 @@ class MemoryTable(LocalTable):
             yield whole.part(begin, end), end / whole.rows
 
     def _whole(self, wanted: Wanted) -> Frame:
-        columns = {name: _as_vector(self._get(name), name) for name in wanted.columns}
         in_frame = is_instance(self._data, "pandas", "DataFrame")
+        columns = {
+            name: self._get(name, bare=in_frame and name not in wanted.labels)
+            for name in wanted.columns
+        }
         index = self._data.index if in_frame else None
-        rows = len(next(iter(columns.values()), self._data))
+        rows = len(next(iter(columns.values())) if columns else self._first_column())
         for name, values in columns.items():
             if len(values) != rows:
                 raise ValueError(f"the lengths differ: {name!r} has {len(values)} rows, not {rows}")
@@ -94,13 +97,21 @@ class MemoryTable(LocalTable):
                     )
         return Frame(columns, rows, "row {}".format, index)
 
-    def _get(self, name: str) -> Any:
+    def _first_column(self) -> Any:
+        return _as_vector(self._column(0), self.columns[0]) if self.columns else self._data
+
+    def _get(self, name: str, bare: bool) -> Any:
+        """`bare` asks pandas for plain numbers without a Series, which takes long to make."""
         if name in self._added:
-            return self._added[name]
+            return _as_vector(self._added[name], name)
         found = name if name in self._positions else self.require(name)
         if len(self._positions) < len(self.columns) and self.columns.count(found) > 1:
             raise ValueError(f"the data has {self.columns.count(found)} columns named {found!r}")
-        return self._column(self._positions[found])
+        if bare:
+            values = self._data._get_column_array(self._positions[found])
+            if type(values) is np.ndarray and values.dtype.kind in "fiub":
+                return values
+        return _as_vector(self._column(self._positions[found]), name)
 
 
 class OneFrame(LocalTable):
