@@ -55,6 +55,14 @@ def test_windows(formula, table, data):
     assert fits.to_frame().index.equals(data.index) == (table is data)
 
 
+@pytest.mark.parametrize("formula", CASES)
+def test_robust_fits(formula, table, data):
+    arrays, options = as_arrays(formula, data)
+    fit, expected = gm.fit_robust(formula, table, weights="w"), gm.fit_robust(*arrays, **options)
+    np.testing.assert_allclose(fit.params, expected.params, rtol=1e-6)
+    np.testing.assert_allclose(fit.residuals(table), expected.residuals(*arrays), atol=1e-6)
+
+
 def test_faults(data, tmp_path):
     data.to_csv(path := tmp_path / "data.csv", index=False)
     with pytest.raises(ValueError, match=r"data\.csv, line 2: 'y' is missing"):

@@ -198,6 +198,7 @@ def test_mistakes(formula, message, data):
 def test_mistaken_arguments(data):
     for call, message in [
         (lambda: gm.fit("y ~ a"), "needs its data"),
+        (lambda: gm.fit("y ~ a", data).predict_interval(data, "mean"), "alpha must be one number"),
         (lambda: gm.fit(data.a), "either X and y"),
         (lambda: gm.fit("y ~ a", np.ones((3, 2))), "not as ndarray"),
         (lambda: gm.fit("y ~ a", data, sep=";"), "path of a file"),

@@ -45,9 +45,12 @@ def check_flag(name: str, value: Any) -> bool:
 
 
 def check_alpha(alpha: float) -> float:
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}")
-    return float(alpha)
+    try:
+        if 0 < alpha < 1:
+            return float(alpha)
+    except (TypeError, ValueError):
+        raise TypeError(f"alpha must be one number, not {alpha!r}") from None
+    raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}")
 
 
 def is_frequency(weight_kind: str) -> bool:

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +23,10 @@ def main() -> NoReturn:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # On a small file, looking for cycles among the imported modules would outlast the fit.
-    gc.set_threshold(500_000)
+    gc.disable()
+    timer = threading.Timer(1, gc.enable)
+    timer.daemon = True
+    timer.start()
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

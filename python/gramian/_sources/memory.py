@@ -129,6 +129,8 @@ class OneFrame(LocalTable):
 
 
 def _as_vector(values: Any, name: str) -> Any:
+    if isinstance(values, str):
+        raise ValueError(f"{name!r} must be one column, but is {values[:60]!r}")
     if isinstance(values, list | tuple | range):
         plain = np.array(values) if set(map(type, values)) in ({int}, {float}, {bool}) else None
         values = np.fromiter(values, object, len(values)) if plain is None else plain
