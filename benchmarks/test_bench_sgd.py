@@ -3,6 +3,8 @@
 Our epoch is a whole `fit(epochs=1)`: it also finds the columns' scales and measures the loss.
 """
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -11,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import gramian as gm
 from fitting import shape
-from harness import peak_extra_megabytes
+from harness import best_time, peak_extra_megabytes
 from synthetic import problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::gramian.ConvergenceWarning")
@@ -47,15 +49,30 @@ def test_epoch_of_other_shapes(bench, rng, rows, columns):
     )
 
 
-@ORDERS
-def test_sparse_epoch(bench, rng, order):
-    rows, columns, each = 1_000_000, 100_000, 20
+def sparse_problem(rng, rows, columns, each):
     band = columns // each
-    indices = rng.integers(0, band, (rows, each), np.int32) + np.arange(0, columns, band, np.int32)
+    indices = rng.integers(0, band, (rows, each), np.int32) + band * np.arange(each, dtype=np.int32)
     starts = np.arange(0, rows * each + 1, each, np.int32)
     X = sp.csr_array((rng.random(rows * each), indices.ravel(), starts), (rows, columns))
-    y = X @ rng.standard_normal(columns) + rng.standard_normal(rows)
+    return X, X @ rng.standard_normal(columns) + rng.standard_normal(rows)
+
+
+@ORDERS
+def test_sparse_epoch(bench, rng, order):
+    X, y = sparse_problem(rng, 1_000_000, 100_000, 20)
     race_epoch(bench, "sparse SGD epoch, 1e6 x 1e5, 20 entries a row", X, y, order, 2)
+
+
+def test_further_sparse_epoch(bench, rng):
+    X, y = sparse_problem(rng, 1_000_000, 100_000, 20)
+
+    def further(make):
+        return best_time(lambda: make(3).fit(X, y)) - best_time(lambda: make(1).fit(X, y))
+
+    ours = further(lambda n: gm.SGD(epochs=n, shuffle=False))
+    peer = further(lambda n: SGDRegressor(penalty=None, max_iter=n, tol=None, shuffle=False))
+    job = "each further sparse SGD epoch, 1e6 x 1e5, unshuffled"
+    bench.limit(job, ours / peer, 0.5, "× SGDRegressor")
 
 
 def test_to_near_the_least_loss(bench, rng):
@@ -95,10 +112,13 @@ def test_memory(bench, rows, columns):
     bench.limit(f"extra memory, SGD, {shape(rows, columns)}", megabytes, 32, "MB")
 
 
-@pytest.mark.parametrize("rows", [1000, 100_000])
+@pytest.mark.parametrize("rows", [1, 1000, 100_000])
 def test_update_with_hashed_features(bench, rng, rows):
-    X = sp.random_array((rows, 2**20), density=50 / 2**20, format="csr", rng=rng)
-    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    y, sgd, peer = rng.standard_normal(rows), gm.SGD(), SGDRegressor()
-    job = f"sparse SGD update, {rows:,} rows of 50 entries, 2^20 columns"
-    bench.race(job, lambda: sgd.update(X, y), {"SGDRegressor": lambda: peer.partial_fit(X, y)})
+    # The chunks differ, as a stream's do: one that came again would find its columns in the cache.
+    chunks = cycle([sparse_problem(rng, rows, 2**20, 50) for _ in range(20 if rows < 1e4 else 1)])
+    sgd, peer = gm.SGD(), SGDRegressor()
+    bench.race(
+        f"sparse SGD update, {rows:,} x 2^20, 50 entries a row",
+        lambda: sgd.update(*next(chunks)),
+        {"SGDRegressor": lambda: peer.partial_fit(*next(chunks))},
+    )

@@ -98,6 +98,30 @@ def test_a_flat_direction_is_not_taken_for_convergence(rng, gap):
 
 
 @STORAGE
+@pytest.mark.parametrize("condition", [1e8, 3e8, 5e8])
+def test_the_flattest_directions_are_followed(rng, store, condition):
+    for columns in [3, 4, 5, 7, 9]:
+        X = design(rng, 300, columns, condition)
+        y = np.linalg.qr(X)[0].sum(axis=1) * 300**0.5 + rng.standard_normal(300)
+        with warnings.catch_warnings(action="ignore", category=gm.ConvergenceWarning):
+            sgd = gm.SGD(tol=0.01).fit(store(X), y)
+        assert excess(sgd, X, y) < 0.01
+
+
+@STORAGE
+def test_columns_collinear_but_for_their_offset_are_not_told_apart(rng, store):
+    X = design(rng, 2000, 20)
+    X[:, 0] = 1.1 * X[:, 1] + X[:, 2]
+    assert abs(gm.SGD().fit(store(X + 1e6), response(rng, X)).coef).max() < 5
+
+
+def test_a_nearly_exact_fit_of_correlated_columns_converges(rng):
+    for rows in [100, 300, 1000, 3000]:
+        X, y = problem(rng, rows, 20, condition=1e5, noise=1e-5)
+        assert excess(gm.SGD(epochs=40).fit(X, y), X, y) < 1e-6
+
+
+@STORAGE
 def test_rare_and_heavy_tailed_columns(rng, store):
     rare = rng.random((5000, 40)) < np.geomspace(1e-3, 0.5, 40)
     X = np.column_stack([rare, np.exp(3 * design(rng, 5000, 10))])

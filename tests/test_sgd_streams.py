@@ -65,10 +65,32 @@ def test_one_row_at_a_time(rng, store, options):
 
 
 @STORAGE
-def test_ridge_is_added_once_to_the_rows_seen(rng, store):
-    X, y = problem(rng, 20_000, 3)
-    sgd = stream(gm.SGD(ridge=5000), store(X), y, 500)
-    assert_allclose(sgd.params, gm.fit(X, y, ridge=5000).params, rtol=0.04)
+@pytest.mark.parametrize("ridge", [5e3, 1e5, 1e9])
+@pytest.mark.parametrize(("condition", "size"), [(1, 500), (30, 50), (30, 5000)])
+def test_ridge_is_added_once_to_the_rows_seen(rng, store, ridge, condition, size):
+    X, y = problem(rng, 40_000, 3, condition)
+    best = gm.fit(X, y, ridge=ridge).coef
+    coef = stream(gm.SGD(ridge=ridge), store(X), y, size).coef
+    assert np.linalg.norm(coef - best) < 0.04 * np.linalg.norm(best)
+
+
+@STORAGE
+def test_streams_that_rest_on_a_few_rows_do_not_diverge(rng, store):
+    for _ in range(150):
+        rows, columns, size = rng.integers(10, 120), rng.integers(1, 15), rng.choice([2, 3, 10])
+        X = design(rng, rows, columns) * np.geomspace(1, 0.01, rows)[:, None]
+        y, weights = rng.standard_normal(rows), np.exp(rng.choice([0, 5]) * rng.normal(size=rows))
+        sgd = gm.SGD()
+        for part in np.array_split(np.arange(rows), rows // size):
+            sgd.update(store(X[part]), y[part], weights[part])
+        flat = y - np.average(y, weights=weights)
+        assert weights @ sgd.residuals(X, y) ** 2 < 1.2 * weights @ flat**2
+
+
+def test_a_long_stream_follows_a_difference_of_correlated_columns(rng):
+    a, b, noise = rng.standard_normal((3, 100_000))
+    X, y = np.column_stack([a, a + 0.1 * b]), b + 0.1 * noise
+    assert_allclose(stream(gm.SGD(), X, y, 200).coef, [-10, 10], rtol=0.1)
 
 
 def test_a_model_that_a_chunk_proves_worse_than_the_mean_is_dropped(rng):

@@ -196,9 +196,38 @@ def test_failures_change_nothing(rng, kind):
         model.partial_fit(X, y * np.nan)
     with pytest.raises(ValueError, match="fit_intercept was True"):
         model.set_params(fit_intercept=False).partial_fit(X, y)
-    with pytest.raises(ValueError, match="read-only"):
-        model.coef_[0] = 0
     assert_array_equal(model.predict(X), before)
+
+
+@KINDS
+@STORAGE
+def test_parameters_can_be_set(rng, kind, store):
+    X, y = problem(rng, 50, 3)
+    model, blank = kind().fit(X, y), kind()
+    fitted = model.predict(X)
+    model.coef_[0] = 0
+    assert_allclose(model.predict(store(X)), fitted - X[:, 0] * model.result_.coef[0])
+    for each in (model, blank):
+        each.coef_, each.intercept_ = np.array([1, 2, 3]), 4
+        assert_allclose(pickle.loads(pickle.dumps(each)).predict(store(X)), X @ [1, 2, 3] + 4)
+        assert_allclose(each.fit(X, y).predict(X), fitted, atol=0.01)
+        assert_array_equal(each.coef_, each.result_.coef)
+
+
+@pytest.mark.parametrize("fitted", [True, False])
+def test_sgd_goes_on_from_parameters_that_were_set(rng, fitted):
+    X, y = problem(rng, 20, 3)
+    options = {"learning_rate": "constant", "shuffle": False}
+    ours, theirs = SGDRegressor(**options), linear_model.SGDRegressor(**options)
+    for model in (ours, theirs):
+        if fitted:
+            model.partial_fit(X, y)
+        model.coef_, model.intercept_ = np.array([1.0, 2, 3]), np.array([4.0])
+    theirs.n_features_in_ = 3
+    assert_allclose(ours.partial_fit(X, y).predict(X), theirs.partial_fit(X, y).predict(X))
+    ours.coef_ = np.zeros(2)
+    with pytest.raises(ValueError, match="2 coefficients for 3 columns"):
+        ours.partial_fit(X, y)
 
 
 @pytest.mark.parametrize(

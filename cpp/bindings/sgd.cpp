@@ -1,6 +1,6 @@
-// Models are immutable in Python: a call returns a new one, so a failed call changes nothing.
+// A call returns a new model, or patches the old one once nothing can fail.
 #include "bindings/common.hpp"
-#include "gramian/sgd/model.hpp"
+#include "gramian/sgd/ledger.hpp"
 #include "gramian/sgd/sparse_rows.hpp"
 
 namespace gramian::bindings {
@@ -36,13 +36,26 @@ struct Csr {
 };
 
 // A fit if there is no model `before`, and else an update.
-py::tuple learn(const Model* before, const BoundData& data, const Csr* x, const Settings& settings,
+py::tuple learn(Model* before, const BoundData& data, const Csr* x, const Settings& settings,
                 int threads) {
   if (data.targets() != 1) throw py::value_error("SGD takes one target");
   const auto sparse = x ? std::optional(x->beside(data)) : std::nullopt;
+  if (before && before->seen.terms() != (sparse ? sparse->columns : data.terms())) {
+    throw py::value_error("the data has other columns than the fit");
+  }
+  const bool lazy = before && sparse && is_short(*sparse, settings);
+  if (lazy && before->ledger.is_open()) {
+    Patch patch = unlocked([&] { return Patch(*before, *sparse, settings, threads); });
+    py::tuple result =
+        py::make_tuple(py::cast(before, py::return_value_policy::reference), patch.losses(), false);
+    patch.apply(*before);
+    return result;
+  }
   Outcome out = unlocked([&] {
     const auto rows = sparse ? sparse_rows(*sparse, threads) : dense_rows(data, threads);
-    return before ? update(*before, *rows, settings) : fit(*rows, settings);
+    Outcome learnt = before ? update(closed(*before), *rows, settings) : fit(*rows, settings);
+    if (lazy && !learnt.losses.empty()) open_ledger(learnt.model, settings);
+    return learnt;
   });
   return py::make_tuple(std::move(out.model), out.losses, out.converged);
 }
@@ -66,11 +79,20 @@ void for_each_array(AnyModel& model, Visit visit) {
   visit("iterate", std::span(model.iterate));
   visit("centre", std::span(model.predictor.centre.words()));
   visit("coef", std::span(model.predictor.slopes[0], model.iterate.size()));
+  visit("gradient", std::span(model.past.gradient));
+  visit("stamps", std::span(model.ledger.stamps));
+  visit("lengths", std::span(model.ledger.lengths));
+  visit("loss", std::span(&model.past.loss, 1));
+  visit("weight", std::span(&model.seen.weight, 1));
+  visit("coef_level", std::span(&model.ledger.total.coef_level, 1));
+  visit("iterate_level", std::span(&model.ledger.total.iterate_level, 1));
+  visit("penalty", std::span(&model.ledger.total.penalty, 1));
+  visit("length", std::span(&model.ledger.total.length, 1));
 }
 
 py::dict state_of(const Model& model) {
   py::dict state("rows"_a = model.seen.rows, "dropped"_a = model.seen.dropped,
-                 "weight"_a = model.seen.weight, "passes"_a = model.passes);
+                 "passes"_a = model.passes, "common"_a = model.ledger.common);
   for_each_array(model, [&](const char* key, auto numbers) { state[key] = to_array(numbers); });
   return state;
 }
@@ -79,8 +101,12 @@ Model from_state(const py::dict& state) {
   Model model(static_cast<int>(py::len(state["coef"])));
   model.seen.rows = state["rows"].cast<std::int64_t>();
   model.seen.dropped = state["dropped"].cast<std::int64_t>();
-  model.seen.weight = state["weight"].cast<double>();
   model.passes = state["passes"].cast<std::uint64_t>();
+  if (py::len(state["stamps"]) > 0) model.ledger.stamps = model.ledger.lengths = model.iterate;
+  model.ledger.common = state["common"].cast<std::vector<int>>();
+  for (int j : model.ledger.common) {
+    if (j < 0 || j >= model.seen.terms()) throw py::value_error("no such column");
+  }
   for_each_array(model, [&](const char* key, std::span<double> numbers) {
     const auto array = state[key].cast<py::array_t<double, py::array::c_style>>();
     if (array.size() != std::ssize(numbers)) {
@@ -112,6 +138,7 @@ const Topic topic("sgd", [](py::module_& module) {
       .def_property_readonly("dropped", [](const Model& model) { return model.seen.dropped; })
       .def("parameters", [](const Model& model) { return to_array(model.parameters()); })
       .def("constant_columns", &constant_columns)
+      .def("moved_to", &moved_to)
       .def("state", &state_of)
       .def_static("from_state", &from_state);
   module.def("learn", &learn);

@@ -75,9 +75,9 @@ class DenseRows : public Rows {
       const Tally tally = add_rows(reader, rows, walk.position, steps.with_y, batch);
       const double rate = walk.rate(steps) * steps.unit;
       const double share = walk.advance(steps, tally.rows, rate * tally.weight);
-      sgd_kernels().step(
-          {terms, steps.metric, steps.drift, steps.ridge, rate, batch.loss, tally.weight, share},
-          batch.gradient.data(), walk.position.data(), walk.sum.data());
+      sgd_kernels().step({terms, steps.metric, steps.drift, steps.ridge, steps.anchor, rate,
+                          batch.loss, tally.weight, share},
+                         batch.gradient.data(), walk.position.data(), walk.sum.data());
     });
   }
 

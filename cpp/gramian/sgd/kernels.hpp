@@ -7,10 +7,8 @@ namespace gramian::sgd {
 
 struct Move {
   int terms;
-  const double* metric;
-  const double* drift;
-  double ridge;
-  double rate;  // For sums with the caller's own weights.
+  const double *metric, *drift, *ridge, *anchor;  // As in Steps.
+  double rate;                                    // For sums with the caller's own weights.
   double loss, weight;
   double share;  // The new position's weight in the average.
 };
@@ -24,6 +22,7 @@ struct Kernels {
   // Copies column indices of 4 or 8 bytes. Returns how many are not above the one before them, or
   // -1 if one is out of range.
   int (*copy_indices)(const std::byte* from, bool wide, int count, int columns, std::int32_t* out);
+  bool (*all_finite)(const double* values, int count);
 };
 
 }  // namespace gramian::sgd

@@ -81,16 +81,20 @@ void step(const sgd::Move& shared, double* __restrict gradient, double* __restri
   }
   const double rate = length > move.loss ? move.rate * (move.loss / length) : move.rate;
   const double time = rate * move.weight;
-  const auto take = [&](auto shrink) GRAMIAN_LAMBDA_INLINE {
+  const auto take = [&](auto drift, auto shrink) GRAMIAN_LAMBDA_INLINE {
     for (int j = 0; j < move.terms; ++j) {
-      const double pull = rate * gradient[j] + time * move.drift[j];
-      position[j] = shrink(position[j] - move.metric[j] * pull, j);
+      position[j] = shrink(position[j] - move.metric[j] * drift(rate * gradient[j], j), j);
       sum[j] += move.share * position[j];
       gradient[j] = 0;
     }
   };
-  if (move.ridge == 0) return take([](double value, int) { return value; });
-  take([&](double value, int j) { return value / (1 + time * move.ridge * move.metric[j]); });
+  const auto none = [](double value, int) { return value; };
+  const auto drift = [&](double pull, int j) { return pull + time * move.drift[j]; };
+  const auto shrink = [&](double value, int j) {
+    return move.anchor[j] + (value - move.anchor[j]) / (1 + time * move.ridge[j] * move.metric[j]);
+  };
+  if (move.ridge) return move.drift ? take(drift, shrink) : take(none, shrink);
+  move.drift ? take(drift, none) : take(none, none);
 }
 
 template <class Index>
@@ -111,8 +115,18 @@ int copy_indices(const std::byte* from, bool wide, int count, int columns, std::
               : copy_typed<std::uint32_t>(from, count, columns, out);
 }
 
+bool all_finite(const double* values, int count) {
+  constexpr std::uint64_t kExponent = std::uint64_t{0x7ff} << 52, kOne = std::uint64_t{1} << 52;
+  std::uint64_t carries = 0;  // Only the largest exponent carries into the sign's place.
+  for (int k = 0; k < count; ++k) {
+    carries |=
+        (read<std::uint64_t>(reinterpret_cast<const std::byte*>(values + k)) & kExponent) + kOne;
+  }
+  return carries >> 63 == 0;
+}
+
 }  // namespace
 
-const sgd::Kernels sgd_kernels{survey, correlate, step, copy_indices};
+const sgd::Kernels sgd_kernels{survey, correlate, step, copy_indices, all_finite};
 
 }  // namespace gramian::GRAMIAN_TARGET

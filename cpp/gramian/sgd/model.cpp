@@ -1,6 +1,7 @@
 #include "gramian/sgd/model.hpp"
 
 #include "gramian/sgd/automatic.hpp"
+#include "gramian/sgd/stream.hpp"
 #include "gramian/sgd/textbook.hpp"
 
 namespace gramian::sgd {
@@ -22,7 +23,8 @@ Summary summarise(const Rows& rows) {
 Model::Model(int terms)
     : seen(empty_summary(terms)),
       iterate(terms),
-      predictor{WideArray(terms + 1), Matrix(1, terms)} {}
+      predictor{WideArray(terms + 1), Matrix(1, terms)},
+      past{0, Vector(terms)} {}
 
 Wide intercept_of(const WideArray& centre, const double* coef, int terms) {
   Wide value = centre[terms];
@@ -46,19 +48,16 @@ Outcome fit(const Rows& rows, const Settings& settings) {
   return out;
 }
 
-Outcome update(const Model& before, const Rows& rows, const Settings& settings) {
-  if (rows.terms != before.seen.terms()) {
-    throw std::invalid_argument("the data has other columns than the fit");
-  }
-  const Summary chunk = summarise(rows);
-  Outcome out{before, {}};
+Outcome update(Model model, const Rows& rows, const Settings& settings) {
+  const Summary chunk = summarise(rows), before = model.seen;
+  Outcome out{std::move(model), {}};
   out.model.seen.merge(chunk);
   if (chunk.rows == 0) return out;
-  const Problem problem(rows, out.model.seen, settings);
+  Problem problem(rows, out.model.seen, settings, out.model.ledger.total.length);
   if (settings.learning_rate > 0) {
     update_textbook(problem, chunk, out);
   } else {
-    update_automatic(problem, before.seen, chunk.weight, out);
+    update_automatic(problem, before, chunk.weight, out);
   }
   return out;
 }

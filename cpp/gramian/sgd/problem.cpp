@@ -2,11 +2,12 @@
 
 namespace gramian::sgd {
 
-Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings)
+Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings,
+                 double more_length)
     : rows(rows),
       seen(seen),
       settings(settings),
-      ridge((settings.ridge + settings.row_ridge * static_cast<double>(seen.rows)) / seen.weight),
+      ridge(settings.total_ridge(seen.rows) / seen.weight),
       metric_(rows.terms),
       batch_(
           std::min(settings.batch > 0 ? settings.batch : rows.usual_batch(seen.rows), rows.count)) {
@@ -16,10 +17,9 @@ Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings
     }
   }
   centred_ = settings.intercept || constant_ >= 0;
-  if (!centred_) origin_ = WideArray(rows.terms + 1);
-  centre_ = centred_ ? &seen.mean : &origin_;
+  centre_ = centred_ ? seen.mean : WideArray(rows.terms + 1);
 
-  double length = 0;
+  double length = std::max(more_length, 0.0);
   for (int j = 0; j < rows.terms; ++j) {
     const double spread = variance(j);
     if (centred_ ? seen.is_constant(j) : spread == 0) continue;
@@ -36,8 +36,12 @@ Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings
   }
 }
 
+void Problem::set_level(double sum) {
+  if (centred_) centre_.set(rows.terms, Wide(seen.mean[rows.terms]) - Wide{sum / seen.weight});
+}
+
 Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
-  Slope slope = rows.slope(*centre_, coef, with_y);
+  Slope slope = sums(coef, with_y);
   slope.loss /= weight;
   for (int j = 0; j < rows.terms; ++j) {
     slope.loss += ridge * coef[j] * coef[j];
@@ -46,11 +50,16 @@ Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
   return slope;
 }
 
-Steps Problem::steps(const Vector& drift, bool with_y) const {
+Shrinkage Problem::even_shrinkage() const {
+  return ridge > 0 ? Shrinkage{Vector(rows.terms, ridge), Vector(rows.terms)} : Shrinkage{};
+}
+
+Steps Problem::steps(const Shrinkage& shrinkage, bool with_y) const {
   return {.metric = metric_.data(),
-          .drift = drift.data(),
+          .drift = nullptr,
+          .ridge = shrinkage.ridge.empty() ? nullptr : shrinkage.ridge.data(),
+          .anchor = shrinkage.anchor.data(),
           .with_y = with_y,
-          .ridge = ridge,
           .unit = static_cast<double>(seen.rows) / seen.weight,
           .batch = batch_,
           .first_rate = rate_,
@@ -71,7 +80,7 @@ Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
   if (time > 100 && cost > 1e6) steps.walkers = 2;
   while (steps.walkers > 1 && steps.walkers < 16 && time > 2000 * steps.walkers) steps.walkers *= 2;
   if (steps.walkers == 1) {
-    rows.walk(*centre_, steps, blocks, {0, blocks.size()}, start);
+    rows.walk(centre_, steps, blocks, {0, blocks.size()}, start);
     return start;
   }
   Walk total{Vector(rows.terms)};
@@ -81,7 +90,7 @@ Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
         Walk walk = start;
         const Block part{k * blocks.size() / steps.walkers,
                          (k + 1) * blocks.size() / steps.walkers};
-        rows.walk(*centre_, steps, blocks, part, walk);
+        rows.walk(centre_, steps, blocks, part, walk);
         return walk;
       },
       [&](const Walk& walk) {
@@ -94,19 +103,15 @@ Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
   return total;
 }
 
-// A fixed ridge R weighs R / t in the mean loss at time t, so early iterates are shrunk too much.
-// The chunk from s to t has weight t^3 - s^3 in the average. If its steps take the ridge
-// R (t^2 - s^2) / (t^3 - s^3), the average of the ridges is R / t after every chunk.
-Walk Problem::descend(Vector start, const Summary& before, std::uint64_t pass) const {
-  const Vector none(rows.terms);
-  Steps plain = steps(none, true);
-  const double past = before.weight / seen.weight;
-  plain.ridge -= settings.ridge / seen.weight * past * past / (1 + past + past * past);
-  return share_pass(plain, {std::move(start), static_cast<double>(before.rows)}, pass);
+Walk Problem::descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass) const {
+  return share_pass(steps(shrinkage, true), std::move(start), pass);
 }
 
 Vector Problem::correct(const Vector& gradient, std::uint64_t pass) const {
-  Walk walk = share_pass(steps(gradient, false), {Vector(rows.terms)}, pass);
+  const Shrinkage shrinkage = even_shrinkage();
+  Steps corrected = steps(shrinkage, false);
+  corrected.drift = gradient.data();
+  Walk walk = share_pass(corrected, {Vector(rows.terms)}, pass);
   for (double& value : walk.sum) value /= walk.mass;
   return std::move(walk.sum);
 }
@@ -125,14 +130,14 @@ double Problem::least_curvature() const {
     if (metric_[j] > 0) from_ridge = std::min(from_ridge, ridge * metric_[j]);
   }
   if (from_ridge > 1e-3) return from_ridge;
-  const Vector none(rows.terms);
+  const Shrinkage shrinkage = even_shrinkage();
   double left = distance(walk.position), before = kInfinity;
   for (std::uint64_t pass = 0; left < before / 4; ++pass) {
     before = left;
     const Order blocks = order(true, ~pass);
     for (std::int64_t at = 0; at < blocks.size();) {
       const std::int64_t end = pass > 0 ? blocks.size() : std::min(2 * at + 32, blocks.size());
-      rows.walk(*centre_, steps(none, false), blocks, {at, end}, walk);
+      rows.walk(centre_, steps(shrinkage, false), blocks, {at, end}, walk);
       left = distance(walk.position);
       if (left < kVanished) return std::max(1 / walk.time, from_ridge);
       at = end;
@@ -147,12 +152,12 @@ void Problem::take_out_constant(Vector& coef) const {
 
 void Problem::put_in_constant(Vector& coef) const {
   if (constant_ < 0) return;
-  coef[constant_] = (intercept_of(*centre_, coef.data(), rows.terms) / seen.mean[constant_]).hi;
+  coef[constant_] = (intercept_of(centre_, coef.data(), rows.terms) / seen.mean[constant_]).hi;
 }
 
 void Problem::publish(Vector coef, Predictor& out) const {
   put_in_constant(coef);
-  out.centre = *centre_;
+  out.centre = centre_;
   std::ranges::copy(coef, out.slopes[0]);
 }
 

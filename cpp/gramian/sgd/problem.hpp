@@ -9,15 +9,24 @@ namespace gramian::sgd {
 class Problem {
  public:
   // `seen` covers `rows`, and any rows before them. The arguments must outlive the problem.
-  Problem(const Rows& rows, const Summary& seen, const Settings& settings);
-  Problem(const Problem&) = delete;
+  // `more_length` is that of columns left out of `rows`.
+  Problem(const Rows& rows, const Summary& seen, const Settings& settings, double more_length = 0);
 
+  // `sum` is what the columns left out add to the fitted values of all the rows seen.
+  void set_level(double sum);
+
+  // Over `rows`, with no penalty.
+  Slope sums(const Vector& coef, bool with_y = true) const {
+    return rows.slope(centre_, coef, with_y);
+  }
   // The mean loss over rows of total weight `weight`, and half its gradient. Without y these are
   // coef . H coef and H coef, for the curvature H.
   Slope slope(const Vector& coef, double weight, bool with_y = true) const;
 
-  // One pass of plain steps, at a rate that falls with the rows seen. `before` covers earlier rows.
-  Walk descend(Vector start, const Summary& before, std::uint64_t pass) const;
+  // The ridge, spread evenly over the rows.
+  Shrinkage even_shrinkage() const;
+  // One pass of plain steps, at a rate that falls with the walk's clock.
+  Walk descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass) const;
   // One pass of steps whose noise is cancelled by the full gradient at their start (Johnson and
   // Zhang, 2013). Returns the move to their average.
   Vector correct(const Vector& gradient, std::uint64_t pass) const;
@@ -41,14 +50,13 @@ class Problem {
   const double ridge;  // For the mean loss.
 
  private:
-  Steps steps(const Vector& drift, bool with_y) const;
+  Steps steps(const Shrinkage& shrinkage, bool with_y) const;
   Order order(bool shuffle, std::uint64_t pass) const;
   Walk share_pass(Steps steps, Walk start, std::uint64_t pass) const;
 
   int constant_ = -1;
   bool centred_;
-  WideArray origin_;
-  const WideArray* centre_;  // The means, or `origin_`.
+  WideArray centre_;  // The means, or zeros.
   Vector metric_;
   std::int64_t batch_;
   double rate_;

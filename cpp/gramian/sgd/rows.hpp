@@ -22,14 +22,19 @@ struct Slope {
   }
 };
 
-// A batch moves coefficient j by -rate * metric[j] * (the sum over its rows of
-// unit * w * (r x_j + drift[j] + ridge * coef[j])), or by less where that would overshoot.
+// A pull on each coefficient towards an anchor. Both are empty if there is none.
+struct Shrinkage {
+  Vector ridge, anchor;
+};
+
+// A batch moves coefficient j by -rate * metric[j] * (the sum over its rows of unit * w *
+// (r x_j + drift[j] + ridge[j] * (coef[j] - anchor[j]))), or by less where that would overshoot.
 struct Steps {
   const double* metric;
-  const double* drift;
-  bool with_y;  // Else y counts as zero.
-  double ridge;
-  double unit;  // 1 / the mean weight.
+  const double* drift;           // Null if there is none.
+  const double *ridge, *anchor;  // Likewise.
+  bool with_y;                   // Else y counts as zero.
+  double unit;                   // 1 / the mean weight.
   std::int64_t batch;
   double first_rate;
   double patience;  // The rate falls as 1 / sqrt(1 + clock / patience).

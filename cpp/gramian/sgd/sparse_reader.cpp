@@ -14,6 +14,16 @@ namespace {
 
 }  // namespace
 
+int copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out) {
+  const Indices from = data.indices;
+  const int descents = sgd_kernels().copy_indices(from.data + start * (from.wide ? 8 : 4),
+                                                  from.wide, count, data.columns, out);
+  if (descents < 0) {
+    refuse("a column index is negative, or not below " + std::to_string(data.columns));
+  }
+  return descents;
+}
+
 SplitCentre::SplitCentre(const SparseData& data, const std::vector<int>& full_columns,
                          WideIn centre)
     : targets(centre + data.columns), offset(centre.hi, data.columns) {
@@ -41,8 +51,11 @@ void SparseReader::load(std::int64_t first, std::int64_t until) {
   dropped_ += tile.tally.dropped;
   for (int i = 0; i < rows_; ++i) weights_[i] = square(tile.column(0)[i]);
   y_ = data_.rest.targets() > 0 ? tile.column(1) : nullptr;
-  const bool ascending = load_indices(start), plain = load_values(start);
-  if (ascending && plain && !shift_) return;
+  const bool tidy = load_indices(start) && !shift_;
+  if (tidy && borrow_values(start)) return;
+  const bool finite = load_values(start);
+  block_values_ = values_.data();
+  if (tidy && finite) return;
   places_.resize(data_.columns);
   for (int i = 0; i < rows_; ++i) tidy_row(i);
 }
@@ -72,17 +85,24 @@ std::int64_t SparseReader::load_bounds(std::int64_t first, std::int64_t until) {
 bool SparseReader::load_indices(std::int64_t start) {
   const int count = begin_[rows_];
   indices_.resize(std::max(indices_.size(), std::size_t(count) + kAhead));
-  const Indices from = data_.indices;
-  int descents = sgd_kernels().copy_indices(from.data + start * (from.wide ? 8 : 4), from.wide,
-                                            count, data_.columns, indices_.data());
-  if (descents < 0) {
-    refuse("a column index is negative, or not below " + std::to_string(data_.columns));
-  }
+  int descents = copy_indices(data_, start, count, indices_.data());
   for (int i = 1; i < rows_; ++i) {
     const int k = begin_[i];
     if (k > 0 && k < end_[i]) descents -= indices_[k] <= indices_[k - 1];
   }
   return descents == 0;
+}
+
+// True if they are finite, and can be used where they are.
+bool SparseReader::borrow_values(std::int64_t start) {
+  const Column& column = data_.values;
+  const Strided values = column.segments[0].part(start, start + begin_[rows_]).values;
+  if (column.type != Type::f64 || column.swapped || values.stride != sizeof(double) ||
+      reinterpret_cast<std::uintptr_t>(values.data) % alignof(double) != 0) {
+    return false;
+  }
+  block_values_ = reinterpret_cast<const double*>(values.data);
+  return sgd_kernels().all_finite(block_values_, begin_[rows_]);
 }
 
 // True if they are known to be finite.

@@ -27,6 +27,9 @@ struct SparseData {
   std::int64_t entries;  // Both `indices` and `values` have at least this many.
 };
 
+// Returns how many are not above the one before them. Throws if one is out of range.
+int copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out);
+
 // A centre in two parts. Subtracting it from every entry would fill the matrix, so `offset` is
 // left for the caller to carry through its algebra. That would cancel badly for a column far from
 // zero. But such a column has an entry in every row, and so the reader can subtract its `shift`.
@@ -58,7 +61,7 @@ class SparseReader final : public Cursor {
     const auto i = static_cast<int>(row - first_);
     prefetch_block_after(begin_[i], end_[i]);
     return {indices_.data() + begin_[i],
-            values_.data() + begin_[i],
+            block_values_ + begin_[i],
             1,
             end_[i] - begin_[i],
             weights_[i],
@@ -78,12 +81,13 @@ class SparseReader final : public Cursor {
 
  private:
   // Spread over the rows, this keeps the memory bus busy while the caller computes.
+  // It is non-temporal, to leave the cache to what the caller keeps for each column.
   // It must be inlined: GCC drops a call to a function that only prefetches.
   GRAMIAN_INLINE void prefetch_block_after(int begin, int end) const {
     const auto request = [&](const void* data, std::ptrdiff_t size) __attribute__((always_inline)) {
       const auto base = reinterpret_cast<std::uintptr_t>(data) + next_entry_ * size;
       for (std::ptrdiff_t byte = begin * size; byte < end * size; byte += 64) {
-        __builtin_prefetch(reinterpret_cast<const void*>(base + byte), 0, 2);
+        __builtin_prefetch(reinterpret_cast<const void*>(base + byte), 0, 0);
       }
     };
     const Strided& values = data_.values.segments[0].values;
@@ -94,6 +98,7 @@ class SparseReader final : public Cursor {
   void load(std::int64_t first, std::int64_t until);
   std::int64_t load_bounds(std::int64_t first, std::int64_t until);
   bool load_indices(std::int64_t start);
+  bool borrow_values(std::int64_t start);
   bool load_values(std::int64_t start);
   void tidy_row(int i);
 
@@ -105,6 +110,7 @@ class SparseReader final : public Cursor {
   int begin_[kBlockRows + 1], end_[kBlockRows];
   double weights_[kBlockRows];
   const double* y_ = nullptr;
+  const double* block_values_ = nullptr;  // In the matrix itself, or `values_`.
   std::vector<std::int32_t> indices_;
   Vector values_, low_words_;
   std::vector<int> places_;  // Where each column was last put.

@@ -1,7 +1,5 @@
 #include "gramian/sgd/sparse_rows.hpp"
 
-#include <numeric>
-
 #include "gramian/sgd/sparse_walk.hpp"
 
 namespace gramian::sgd {
@@ -12,7 +10,7 @@ double row_cost_of(const SparseData& data) {
 }
 
 double level_of(const SplitCentre& centre, const double* coef) {
-  return std::transform_reduce(centre.offset.begin(), centre.offset.end(), coef, 0.0);
+  return dot(centre.offset, {coef, centre.offset.size()});
 }
 
 void add(Sums& sums, double root, double deviation) {

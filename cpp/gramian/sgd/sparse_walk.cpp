@@ -8,23 +8,40 @@
 namespace gramian::sgd {
 namespace {
 
-// All that an entry needs of its column, within one cache line.
-struct alignas(32) Feature {
-  double u, metric, offset, drift;  // The last two are P m and P g.
+// All that an entry needs of its column. The walk is bound by how many of these stay in the cache,
+// so P and P m share a word, each with 20 bits of its mantissa. They only set the direction of a
+// step, and `settle` works out the level afresh.
+struct alignas(16) Feature {
+  Feature(double position, double scale, double mean)
+      : u(position),
+        metric(std::bit_cast<double>(std::bit_cast<std::uint64_t>(scale) >> 32 << 32 |
+                                     std::bit_cast<std::uint64_t>(scale * mean) >> 32)) {}
+
+  double offset() const {
+    return std::bit_cast<double>(std::bit_cast<std::uint64_t>(metric) << 32);
+  }
+
+  double u, metric;
 };
 
+template <bool Drifts>
 class Walker {
  public:
   Walker(std::span<const double> offset, const Steps& steps, Walk& walk)
       : offset_(offset), steps_(steps), walk_(walk), rate_(walk.rate(steps) * steps.unit) {
     features_.reserve(offset.size());
+    drifts_.resize(Drifts ? offset.size() : 0);
+    double level = 0, offset_length = 0, offset_drift = 0;
     for (std::size_t j = 0; j < offset.size(); ++j) {
-      const double metric = steps.metric[j];
-      features_.push_back({walk.position[j], metric, metric * offset[j], metric * steps.drift[j]});
-      level_ += offset[j] * walk.position[j];
-      offset_length_ += offset[j] * features_[j].offset;
-      offset_drift_ += offset[j] * features_[j].drift;
+      const Feature feature(walk.position[j], steps.metric[j], offset[j]);
+      features_.push_back(feature);
+      level += offset[j] * feature.u;
+      offset_length += offset[j] * feature.offset();
+      if (Drifts) offset_drift += offset[j] * (drifts_[j] = feature.metric * steps.drift[j]);
     }
+    level_ = level;
+    offset_length_ = offset_length;
+    offset_drift_ = offset_drift;
   }
 
   // Residuals are all taken before any row moves the position. The step is at most 1 / (the sum of
@@ -38,13 +55,15 @@ class Walker {
       if (row.weight == 0) continue;
       double u = 0, squares = 0, offset = 0, drift = 0;
       for (int k = 0; k < row.size; ++k) {
-        __builtin_prefetch(&features_[row.indices[k + SparseReader::kAhead]]);
+        const int ahead = row.indices[k + SparseReader::kAhead];
+        __builtin_prefetch(&features_[ahead]);
+        if (Drifts) __builtin_prefetch(&drifts_[ahead]);
         const Feature& feature = features_[row.indices[k]];
         const double x = row.values[k];
         u += x * feature.u;
         squares += x * feature.metric * x;
-        offset += x * feature.offset;
-        drift += x * feature.drift;
+        offset += x * feature.offset();
+        if (Drifts) drift += x * drifts_[row.indices[k]];
       }
       const double residual = u + a_ * offset - t_ * drift - level_ - (steps_.with_y ? row.y : 0);
       pull += pulls_[i - batch.begin] = row.weight * residual;
@@ -67,20 +86,27 @@ class Walker {
     a_ += rate * pull;
     t_ += rate * weight;
     level_ -= rate * pull_on_level + rate * weight * offset_drift_;
-    const bool ridge_is_due = t_ * steps_.ridge > 0 && t_ > 0.25 && entries_ > features_.size();
+    const bool ridge_is_due = steps_.ridge && t_ > 0.25 && entries_ > features_.size();
     if (entries_ > 8 * features_.size() || ridge_is_due) settle();
   }
 
+  // The position saws between decays. What is shrunk, and averaged, is its mean as the rows saw it:
+  // `lag` of the way up a tooth.
   void settle() {
-    const double share = walk_.advance(steps_, rows_, t_), decay = t_ * steps_.ridge;
+    if (rows_ == 0) return;
+    const double t = t_, a = a_, share = walk_.advance(steps_, rows_, t);
+    const double lag = 0.5 - 0.5 / static_cast<double>(rows_);
     double level = 0;
     for (std::size_t j = 0; j < features_.size(); ++j) {
       Feature& feature = features_[j];
-      const double before = feature.u + a_ * feature.offset - t_ * feature.drift;
-      // The trapezoid rule, where the decay is small: the position saws about the average.
-      const double half = decay / 2 * feature.metric;
-      const double middle = decay == 0 ? before : before / (1 + half);
-      feature.u = middle * std::max(1 - half, 0.0);
+      double middle = feature.u + a * feature.offset() - (Drifts ? t * drifts_[j] : 0);
+      feature.u = middle;
+      if (steps_.ridge) {
+        const double decay = t * steps_.ridge[j] * feature.metric, anchor = steps_.anchor[j];
+        const double away = (middle - anchor) / std::max(1 + (1 - lag) * decay, decay);
+        middle = anchor + away;
+        feature.u = anchor + away * std::max(1 - lag * decay, 0.0);
+      }
       walk_.sum[j] += share * middle;
       level += offset_[j] * feature.u;
     }
@@ -100,6 +126,7 @@ class Walker {
   const Steps& steps_;
   Walk& walk_;
   std::vector<Feature> features_;
+  Vector drifts_;  // P g
   Vector pulls_;
   double rate_;
   double a_ = 0, t_ = 0;
@@ -114,10 +141,14 @@ class Walker {
 void sparse_walk(const SparseData& data, const SplitCentre& centre, const Steps& steps,
                  const Order& order, Block positions, Walk& walk) {
   SparseReader reader(data, &centre);
-  Walker walker(centre.offset, steps, walk);
-  order.for_each_batch(positions, steps.batch,
-                       [&](Block batch, std::int64_t until) { walker.step(reader, batch, until); });
-  walker.finish();
+  const auto run = [&](auto walker) {
+    order.for_each_batch(positions, steps.batch, [&](Block batch, std::int64_t until) {
+      walker.step(reader, batch, until);
+    });
+    walker.finish();
+  };
+  if (steps.drift) return run(Walker<true>(centre.offset, steps, walk));
+  run(Walker<false>(centre.offset, steps, walk));
 }
 
 }  // namespace gramian::sgd

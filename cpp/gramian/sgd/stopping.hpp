@@ -3,8 +3,6 @@
 // |g|^2 / (the least curvature).
 #pragma once
 
-#include <optional>
-
 #include "gramian/sgd/problem.hpp"
 
 namespace gramian::sgd {
@@ -12,36 +10,40 @@ namespace gramian::sgd {
 class Stopping {
  public:
   explicit Stopping(const Problem& problem) : problem_(problem) {
+    const Summary& seen = problem.seen;
     for (int j = 0; j < problem.rows.terms; ++j) {
-      rounding_ = std::max(rounding_, problem.seen.rounding[j]);
+      // An offset coarsens a column. That counts up to a limit: such values are often exact.
+      const double spread = problem.variance(j);
+      const double coarse = spread > 0 ? square(seen.rounding[j] * seen.mean[j].hi) / spread : 0;
+      const double limit = 1e-14 * problem.settings.tolerance;
+      rounding_ = std::max({rounding_, square(seen.rounding[j]), std::min(coarse, limit)});
     }
   }
 
-  // The squared length of a gradient that rounding alone could give.
-  double noise(const Vector& coef) const {
-    return 1e-31 * (problem_.variance(problem_.rows.terms) + problem_.distance(coef));
-  }
+  // The squared length of a gradient that rounding alone could give. Large coefficients add nothing
+  // to it: what they lose in a residual is a change to y, for which the gradient is still right.
+  double noise() const { return 1e-31 * problem_.variance(problem_.rows.terms); }
 
   // `known_excess` is a part of the excess that `slope` does not show.
-  bool reached(const Vector& coef, const Slope& slope, double known_excess = 0) {
+  bool reached(const Slope& slope, double known_excess = 0) {
     // An exact fit has no loss to be relative to.
     const double size = slope.loss + 1e-12 * problem_.variance(problem_.rows.terms);
     const double allowed = problem_.settings.tolerance * size - known_excess;
     if (allowed < 0) return false;
     const double steepness = problem_.steepness(slope.gradient);
     // Directions flatter than this, or than the columns' own rounding, count as collinear.
-    constexpr double kFlat = 1e-14;
-    const double floor = noise(coef) + square(rounding_) * slope.loss;
+    constexpr double kFlat = 1e-20;
+    const double floor = noise() + rounding_ * slope.loss;
     if (slope.loss <= allowed || steepness <= kFlat * allowed + floor) return true;
     if (steepness > allowed / 10) return false;
-    if (!curvature_) curvature_ = problem_.least_curvature();
-    return steepness <= *curvature_ * allowed;
+    if (curvature_ < 0) curvature_ = problem_.least_curvature();
+    return steepness <= curvature_ * allowed;
   }
 
  private:
   const Problem& problem_;
-  double rounding_ = 0;
-  std::optional<double> curvature_;
+  double rounding_ = 0;    // The squared relative error of the coarsest column.
+  double curvature_ = -1;  // Until it is needed.
 };
 
 }  // namespace gramian::sgd

@@ -1,6 +1,8 @@
 // What standardising needs to know of each variable: the columns of X, then y.
 #pragma once
 
+#include <numeric>
+#include <span>
 #include <vector>
 
 #include "gramian/numeric/tile.hpp"
@@ -8,6 +10,10 @@
 namespace gramian::sgd {
 
 using Vector = std::vector<double>;
+
+inline double dot(std::span<const double> a, std::span<const double> b) {
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 // Of one variable's deviations d from a shift, over rows of weight w.
 struct Sums {

@@ -74,7 +74,7 @@ void fit_textbook(const Problem& problem, Outcome& out) {
     // The model starts at zero, where the loss is the mean square of y.
     const auto [slope, excess] = measure(problem, out.model, 10 * mean_square_of_y(problem.seen));
     out.losses.push_back(slope.loss + excess);
-    out.converged = stopping.reached(out.model.iterate, slope, excess);
+    out.converged = stopping.reached(slope, excess);
   }
 }
 

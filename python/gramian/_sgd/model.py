@@ -19,6 +19,8 @@ from gramian._types import Floats, Missing
 
 STATE_VERSION = 1
 
+Start = tuple[float, Floats]  # An intercept and coefficients.
+
 
 class NotFittedError(ValueError, AttributeError):
     """An AttributeError too, so that `hasattr` and tab completion work on a new model."""
@@ -62,7 +64,7 @@ class SGD(LinearModel):
 
     def _start(self, options: Options) -> None:
         self._configure(options)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # Readers hold it too: an update may work in place.
         self._model: sgd.Model | None = None
         self._history = array("d")
         self._converged = False
@@ -86,14 +88,17 @@ class SGD(LinearModel):
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Go on from the current model with one pass over a chunk, which may have any length."""
+        return self._update(X, y, weights, None)
+
+    def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
         with self._lock:
-            self._schema, self._model, losses, _ = self._learn(X, y, weights, fresh=False)
+            self._schema, self._model, losses, _ = self._learn(X, y, weights, False, start)
             self._history.extend(losses)
             self._converged = self._converged and not losses
         return self
 
     def _learn(
-        self, X: Any, y: Any, weights: Any, fresh: bool
+        self, X: Any, y: Any, weights: Any, fresh: bool, start: Start | None = None
     ) -> tuple[Schema, sgd.Model, list[float], bool]:
         # An empty first chunk, such as [], says nothing of the columns.
         resumes = not fresh and self.nobs + self.n_dropped > 0
@@ -112,6 +117,8 @@ class SGD(LinearModel):
         else:
             schema = self._schema
             sample = schema.sample(X, y, weights, schema.drop)
+        if before and start:
+            before = before.moved_to(*start)
         data, threads = sparse.core_data(sample, entries), check_threads(options.threads)
         try:
             model, losses, converged = sgd.learn(before, data, entries, self._settings, threads)
@@ -197,17 +204,19 @@ class SGD(LinearModel):
 
     def predict(self, X: Any, *, threads: int | None = None) -> Floats:
         """The fitted values for new rows, dense or sparse; NaN where a row has a missing value."""
-        predictor = self._predictor
-        if sparse.is_sparse(X):
-            return sparse.by_row(predictor, self._schema, X, None, check_threads(threads))
-        return super().predict(X, threads=threads)
+        with self._lock:
+            predictor = self._predictor
+            if sparse.is_sparse(X):
+                return sparse.by_row(predictor, self._schema, X, None, check_threads(threads))
+            return super().predict(X, threads=threads)
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
-        predictor = self._predictor
-        if sparse.is_sparse(X) and y is not None:
-            return sparse.by_row(predictor, self._schema, X, y, check_threads(threads))
-        return super().residuals(X, y, threads=threads)
+        with self._lock:
+            predictor = self._predictor
+            if sparse.is_sparse(X) and y is not None:
+                return sparse.by_row(predictor, self._schema, X, y, check_threads(threads))
+            return super().residuals(X, y, threads=threads)
 
     def plot_history(self, ax: Any = None) -> Any:
         """Draw `history` on matplotlib axes, new ones by default, and return them."""

@@ -1,6 +1,9 @@
 """scikit-learn's conventions for input and attributes, around a model of ours."""
 
 import math
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -13,6 +16,8 @@ from gramian._model import LinearModel
 from gramian._options import check_threads, drops_missing
 from gramian._sgd import sparse
 from gramian._types import Floats, Missing
+
+_PARAMETERS = ("coef_", "intercept_")
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -37,25 +42,49 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         rows = self._as_rows(X)
         validate_data(self, X, skip_check_array=True, reset=False)
-        model, drop = self.result_, drops_missing(self.missing)
+        drop = drops_missing(self.missing)
+        if self._edited():
+            rows = check_array(rows, "csr", ensure_all_finite="allow-nan" if drop else True)
+            return rows @ np.transpose(self.coef_) + self.intercept_  # type: ignore[no-any-return]
+        model = self.result_
         schema, threads = model._schema, self._threads()
         if sparse.is_sparse(rows):
             return sparse.by_row(model._predictor, schema, rows, None, check_threads(threads), drop)
         return model._evaluate(schema.sample(rows, None, None, drop), threads)
 
-    # Read-only, since `predict` works from `result_` and would not see a change.
+    # These two are made on first use. They may then be assigned or written to, and `predict`
+    # follows them in place of `result_`.
 
-    @property
-    def coef_(self) -> Floats:
-        check_is_fitted(self)
-        coef = self.result_.coef.view()
-        coef.flags.writeable = False
-        return coef
+    @cached_property
+    def coef_(self) -> Any:
+        return self._hand_out("coef_", self._coef)
 
-    @property
+    @cached_property
     def intercept_(self) -> Any:
-        check_is_fitted(self)
+        return self._hand_out("intercept_", self._intercept)
+
+    def _coef(self) -> Floats:
+        return self.result_.coef
+
+    def _intercept(self) -> Any:
         return self.result_.intercept if self.result_._has_intercept else 0.0
+
+    def _hand_out(self, name: str, make: Callable[[], Any]) -> Any:
+        check_is_fitted(self)
+        value = self.__dict__[f"_{name}as_learnt"] = make()
+        return copy(value)
+
+    def _edited(self) -> bool:
+        held = self.__dict__
+        return any(
+            name in held and not np.array_equal(held[name], held.get(f"_{name}as_learnt", ()))
+            for name in _PARAMETERS
+        )
+
+    def _forget_parameters(self) -> None:
+        for name in _PARAMETERS:
+            self.__dict__.pop(name, None)
+            self.__dict__.pop(f"_{name}as_learnt", None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -64,6 +93,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, X: Any, learnt: dict[str, Any]) -> None:
         validate_data(self, X, skip_check_array=True, reset=True)
+        self._forget_parameters()
         self.__dict__.update(learnt)
 
     def _threads(self) -> int | None:
@@ -124,6 +154,7 @@ class IncrementalRegressor(LinearRegressor):
                     f"{name} was {value!r} for the earlier rows: set it back, or call fit"
                 )
         self._continue(*data)
+        self._forget_parameters()
         return self
 
     def _adopt(self, X: Any, learnt: dict[str, Any]) -> None:

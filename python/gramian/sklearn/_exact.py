@@ -26,7 +26,7 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
     @cached_property
     def result_(self) -> Fit:  # type: ignore[override]
         """The whole fit. After `partial_fit` it is solved on first use."""
-        check_is_fitted(self)
+        check_is_fitted(self, "_accumulator")
         return self._accumulator.fit(ridge=self._ridge)
 
     def _begin(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
@@ -129,9 +129,8 @@ class Ridge(_Exact):
 
     # scikit-learn's Ridge, unlike its LinearRegression, flattens a single target.
 
-    @property
-    def coef_(self) -> Floats:
-        coef = super().coef_
+    def _coef(self) -> Floats:
+        coef = super()._coef()
         return coef.ravel() if coef.shape[:-1] == (1,) else coef
 
     def predict(self, X: Any) -> Floats:

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from gramian import _errors
 from gramian._options import check_choice, check_integer
-from gramian._sgd import SGD
+from gramian._sgd.model import SGD, Start
 from gramian._sgd.options import Options
 from gramian._types import Floats, Missing
 from gramian.sklearn._base import IncrementalRegressor, check_penalty
@@ -66,9 +66,18 @@ class SGDRegressor(IncrementalRegressor):
         self.n_jobs = n_jobs
         self.missing = missing
 
-    @property
-    def intercept_(self) -> Floats:
-        return np.array([super().intercept_])
+    def _intercept(self) -> Floats:
+        return np.array([super()._intercept()])
+
+    def _start(self) -> Start | None:
+        """Parameters that the user has set, from which `partial_fit` goes on."""
+        if not self._edited():
+            return None
+        intercept = getattr(self, "intercept_", 0.0) if self.fit_intercept else 0.0
+        values = np.append(intercept, self.coef_).astype(float)
+        if not np.isfinite(values).all():
+            raise ValueError("coef_ and intercept_ must be finite")
+        return values[0], values[1:]
 
     def _options(self) -> Options:
         check_choice("loss", self.loss, ["squared_error"])
@@ -103,12 +112,12 @@ class SGDRegressor(IncrementalRegressor):
         return {"result_": model, "n_iter_": epochs, "t_": 1.0 + epochs * model.nobs}
 
     def _begin(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
-        model = self._new_model().update(X, y, weights)
+        model = self._new_model()._update(X, y, weights, self._start())
         return {"result_": model, "n_iter_": 1, "t_": 1.0 + model.nobs}
 
     def _continue(self, X: Any, y: Any, weights: Any) -> None:
         model, before = self.result_, self.result_.nobs
         model._configure(replace(self._options(), seed=model._options.seed))
-        model.update(X, y, weights)
+        model._update(X, y, weights, self._start())
         self.n_iter_ = 1
         self.t_ += model.nobs - before

@@ -1,0 +1,107 @@
+"""Updates by chunks with fewer entries than columns, which leave the other columns alone."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gramian as gm
+
+ROWS, COLUMNS = 12_000, 1500
+
+
+@pytest.fixture
+def data(rng):
+    """Words of Zipf's frequencies, a flag and a timestamp."""
+    odds = 1 / np.arange(1, COLUMNS - 1)
+    places = np.repeat(np.arange(ROWS), 6), rng.choice(COLUMNS - 2, 6 * ROWS, p=odds / odds.sum())
+    words = sp.csr_array((rng.uniform(0.5, 2, 6 * ROWS), places), (ROWS, COLUMNS - 2))
+    flag, time = rng.random(ROWS) < 0.5, rng.standard_normal(ROWS)
+    y = 100 + words @ rng.normal(1, 1, COLUMNS - 2) + 3 * flag + 2 * time + rng.normal(size=ROWS)
+    return sp.hstack([words, sp.csr_array(np.c_[flag, 1.7e9 + time])], "csr"), y
+
+
+def stream(sgd, X, y, size, weights=None):
+    for first in range(0, len(y), size):
+        rows = slice(first, first + size)
+        sgd.update(X[rows], y[rows], None if weights is None else weights[rows])
+    return sgd
+
+
+@pytest.mark.parametrize("ridge", [0, 10, 3000])
+@pytest.mark.parametrize("constant", ["intercept", "none"])
+def test_short_chunks_learn_as_much_as_one_long_one(data, ridge, constant):
+    X, y = data
+    if constant == "none":
+        X, y = X[:, :-1], y - 100
+    options = {"ridge": ridge, "intercept": constant == "intercept"}
+    short, long = (stream(gm.SGD(**options), X, y, size) for size in (20, ROWS))
+    losses = [np.sum(m.residuals(X, y) ** 2) + ridge * m.coef @ m.coef for m in (short, long)]
+    assert losses[0] < 1.05 * losses[1]
+
+
+def test_a_ridge_that_dominates(data):
+    X, y = data
+    best = gm.SGD(ridge=1e5).fit(X, y).coef
+    coef = stream(gm.SGD(ridge=1e5), X, y, 20).coef
+    assert coef @ best / (best @ best) == pytest.approx(1, abs=0.04)
+    assert coef[100:-2].sum() == pytest.approx(best[100:-2].sum(), rel=0.15)
+
+
+@pytest.mark.parametrize("sizes", [[10], [1, 30, 900, 5, 5]])
+def test_columns_left_out_still_count(data, rng, sizes):
+    X, y = data
+    sgd, end, weights = gm.SGD(ridge=2), 0, rng.uniform(0.1, 3, ROWS)
+    for size in sizes * (40 // len(sizes)):
+        rows, end = slice(end, end + size), end + size
+        sgd.update(X[rows], y[rows], weights[rows])
+        misses = sgd.residuals(X[:end], y[:end])
+        assert np.average(misses, weights=weights[:end]) == pytest.approx(0, abs=1e-10)
+        loss = np.average(misses[rows] ** 2, weights=weights[rows])
+        penalty = 2 * sgd.coef @ sgd.coef / weights[:end].sum()
+        assert sgd.history[-1] == pytest.approx(loss + penalty, rel=1e-9, abs=1e-20)
+    assert_allclose(sgd.predict(X[:9].toarray()), X[:9] @ sgd.coef + sgd.intercept, atol=1e-4)
+    end += 3
+    state = sgd.update(X[end - 3 : end].toarray(), y[end - 3 : end], weights[end - 3 : end])
+    dense = X[:end].toarray()
+    squares = weights[:end] @ (dense - np.average(dense, 0, weights[:end])) ** 2
+    assert_allclose(state.__getstate__()["model"]["squares"][:-1], squares, rtol=1e-6)
+
+
+@pytest.mark.parametrize("ridge", [0, 5])
+def test_textbook_steps_are_those_of_dense_rows(data, ridge):
+    X, y = data[0][:200, :-1], data[1][:200]
+    options = {"learning_rate": 0.01, "shuffle": False, "ridge": ridge}
+    sparse, dense = (stream(gm.SGD(**options), rows, y, 10) for rows in (X, X.toarray()))
+    assert_allclose(sparse.params, dense.params, rtol=1e-11)
+    assert_allclose(sparse.history, dense.history, rtol=1e-9)
+
+
+def test_pickles_resume_exactly(data):
+    X, y = data
+    kept = stream(gm.SGD(ridge=1), X[:300], y[:300], 10)
+    saved = pickle.loads(pickle.dumps(kept))
+    for sgd in (kept, saved):
+        stream(sgd, X[300:600], y[300:600], 10).update(X, y)
+    assert_array_equal(saved.params, kept.params)
+    assert_array_equal(saved.history, kept.history)
+
+
+def test_bad_and_empty_chunks_change_nothing(data):
+    X, y = data
+    sgd = stream(gm.SGD(), X[:50], y[:50], 10)
+    before = pickle.dumps(sgd)
+    for value, column, message in [
+        (np.nan, 1400, "missing value.*row 0, column 1400"),
+        (1e200, 1400, "column 1400.*magnitude|magnitude.*column 1400"),
+        (1.0, COLUMNS, "malformed"),
+    ]:
+        chunk = sp.csr_array(([value], [0], [0, 1]), (1, COLUMNS))
+        chunk.indices[0] = column
+        with pytest.raises(ValueError, match=message):
+            sgd.update(chunk, [1.0])
+    sgd.update(X[:0], y[:0]).update(X[:5], y[:5], np.zeros(5))
+    assert pickle.dumps(sgd) == before
+    assert sgd.update(sp.csr_array((3, COLUMNS)), y[:3]).nobs == 53
