@@ -65,6 +65,13 @@ def test_wide_groups(rng, rows, columns, groups):
     check(rng, X, y, (groups * rng.random(rows) ** 2).astype(int))
 
 
+def test_long_sorted_groups_among_short_ones(rng):
+    sizes = [900, 30, 5, 2000, 799, 800, 40, 20_000, 1000]
+    X, y = problem(rng, sum(sizes), 12)
+    X[-1000:, 3] = 7
+    check(rng, X, y, np.repeat(np.arange(len(sizes)), sizes))
+
+
 def test_a_group_whose_early_rows_are_absent(rng):
     x, y = CASES["timestamps"](rng, 50_000)
     by = rng.integers(0, 3, len(y))
