@@ -79,7 +79,7 @@ void Solution::estimate() {
   }
 
   Collinearity found = system_->collinearity();
-  if (!found.dependences.empty()) move_to_least_norm(found.dependences, slopes);
+  if (!found.dependences.empty() && m.targets > 0) move_to_least_norm(found.dependences, slopes);
   collinear = std::move(found.terms);
   intercept_estimable = !found.with_intercept;
   if (basis && !plain_ && !collinear.empty()) {  // Every plain power mixes with the higher ones.
