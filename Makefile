@@ -39,7 +39,7 @@ format: $(VENV)/.lint
 define sanitized
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps --upgrade --target build/$@/site \
 		-C build-dir=build/$@ -C install.strip=false -C cmake.define.GRAMIAN_SANITIZE=$(1) .
-	GRAMIAN_SANITIZED=1 PYTHONPATH=$(CURDIR)/build/$@/site ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	GRAMIAN_SANITIZED=1 PYTHONPATH=$(CURDIR)/build/$@/site ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:allocator_may_return_null=1 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)" \
 		$(BIN)/pytest -q --capture=sys $(3)
 endef
