@@ -47,6 +47,13 @@ def test_groups(formula, by, table, data):
     assert fits.to_frame().index.name == by
 
 
+def test_groups_by_two_columns(table, data):
+    fits = gm.fit_groups("y ~ a", table, by=["city", "n"])
+    expected = gm.fit_groups(data.a, data.y, data[["city", "n"]], missing="drop")
+    assert fits.keys.tolist() == expected.keys.tolist()
+    np.testing.assert_allclose(fits.params, expected.params)
+
+
 @pytest.mark.parametrize("formula", CASES)
 def test_windows(formula, table, data):
     arrays, options = as_arrays(formula, data)

@@ -33,7 +33,6 @@ def read_whole(
         return Whole(*Schema.read(X, y, weights, missing, time_unit), keys, intercept)
     from gramian._formula import Problem
 
-    problem = Problem.pose(
-        X, y, weights, keys, intercept, missing, time_unit, progress, file_keywords
-    )
+    reading = intercept, missing, time_unit, progress, file_keywords
+    problem = Problem.pose(X, y, weights, keys, *reading, grouped=True)
     return Whole(*problem.gathered(purpose).whole(threads), problem.reader.formula.intercept)

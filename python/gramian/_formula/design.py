@@ -85,7 +85,7 @@ class FormulaSample(Sample):
         weights = batch.weights and batch.weights.columns[0]
         super().__init__(x, y if reader.with_targets else None, weights, drop=True)
         if batch.keys is not None:
-            self.set_clusters(batch.keys)
+            self.set_clusters(batch.keys, 1)
             assert self.clusters is not None
             if not reader.drop and (row := self.clusters.first_missing) >= 0:
                 raise ValueError(f"{batch.place(row)}: {reader.keys!r} {_FAULTS['missing']}")

@@ -25,7 +25,7 @@ from gramian._options import (
     check_flag,
     drops_missing,
 )
-from gramian._sources import Table, open_table
+from gramian._sources import Frame, Table, open_table
 from gramian._sources.memory import OneFrame
 from gramian._sources.opening import is_file
 
@@ -49,18 +49,19 @@ class Problem:
         progress: bool,
         file_keywords: FileKeywords,
         context: Mapping[str, Any] | None = None,
+        grouped: bool = False,
     ) -> "Problem":
-        """`keys` are those of clusters or groups. `context` is the caller's names by default."""
+        """`keys` are those of groups, or else clusters. By default `context` is the caller's."""
         check_choice("time_unit", time_unit, TIME_UNITS)
         check_file_keywords(file_keywords, is_file(data))
         drop = missing is None or drops_missing(missing)
         table = open_table(data, file_keywords, check_flag("progress", progress))
-        reserved = [table.require(name) for name in (weights, keys) if isinstance(name, str)]
+        joint = tuple(keys) if grouped and _names_columns(keys, table) else ()
+        reserved = [table.require(x) for x in (weights, keys, *joint) if isinstance(x, str)]
         names = callers_names() if context is None else context
         compiled = Formula.compile(formula, table, reserved, intercept, names)
-        return Problem(
-            *attach(table, Reader(compiled, time_unit, drop, file_keywords), weights, keys)
-        )
+        reader = Reader(compiled, time_unit, drop, file_keywords, joint_keys=joint)
+        return Problem(*attach(table, reader, weights, None if joint else keys))
 
     def learned(self) -> "Problem":
         """Once its transforms have seen the data."""
@@ -113,7 +114,7 @@ class Problem:
         """The gathered rows as one sample, and their keys."""
         table = self.table
         assert isinstance(table, OneFrame)
-        frame, reader = table.frame, replace(self.reader, keys=None)
+        frame, reader = table.frame, replace(self.reader, keys=None, joint_keys=())
         problem = Problem(table, reader).learned()
         # The sums show which levels count; without categories, a row shows all that is needed.
         start = Problem(OneFrame(frame.part(0, min(frame.rows, 1))), replace(reader, drop=True))
@@ -125,13 +126,9 @@ class Problem:
         unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
         expansion = Expansion(replace(schema.reader, drop=reader.drop or unfitted), schema.layout)
         sample = expansion.whole(frame)
-        if self.reader.keys is None:
-            return schema, sample, None
-        keys = frame.columns[self.reader.keys]
-        if is_instance(keys, "polars", "Series") and not keys.name:
-            numeric = frame.spelled.get(self.reader.keys) == "number"
-            keys = (_as_numbers(keys) if numeric else keys).alias(self.reader.keys)
-        return schema, sample, keys
+        if joint := self.reader.joint_keys:
+            return schema, sample, {name: _keys(frame, name) for name in joint}
+        return schema, sample, self.reader.keys and _keys(frame, self.reader.keys)
 
 
 def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool) -> Fit:
@@ -151,10 +148,19 @@ def _all_typed(columns: Mapping[str, Any], reader: Reader) -> bool:
     return not any(isinstance(dtype, np.dtype) and dtype.kind in "OUST" for dtype in dtypes)
 
 
-def _as_numbers(labels: Any) -> Any:
-    """A file's keys as numbers, if those are spelled just as the keys are."""
-    for dtype in (int, float):
+def _names_columns(keys: Any, table: Table) -> bool:
+    """Whether this is a list of columns' names, and not of a key for each row."""
+    is_short = isinstance(keys, list | tuple) and 0 < len(keys) <= len(table.columns)
+    return is_short and all(isinstance(key, str) and key in table.columns for key in keys)
+
+
+def _keys(frame: Frame, name: str) -> Any:
+    """A file's labels become numbers, if those are spelled just as the labels are."""
+    labels = frame.columns[name]
+    if not is_instance(labels, "polars", "Series") or labels.name:
+        return labels
+    for dtype in (int, float) if frame.spelled.get(name) == "number" else ():
         numbers = labels.cast(dtype, strict=False)
         if numbers.cast(str).str.strip_suffix(".0").equals(labels):
-            return numbers
-    return labels
+            return numbers.alias(name)
+    return labels.alias(name)

@@ -65,6 +65,7 @@ class Reader:
     file_keywords: FileKeywords
     weights: str | None = None
     keys: str | None = None
+    joint_keys: tuple[str, ...] = ()  # Columns whose values together make a group's key.
     with_targets: bool = True
     shapes: Mapping[int, Shape] | None = None  # Known after the first pass.
 
@@ -76,14 +77,15 @@ class Reader:
     @property
     def wanted(self) -> Wanted:
         columns: dict[str, bool] = {}  # Whether each is used only for its labels.
-        uses: list[tuple[str | None, bool]] = [(self.weights, False), (self.keys, True)]
+        uses: list[tuple[str | None, bool]] = []
         copied = False
         for f, factor in self.factors.items():
             known = self.shapes is not None and self.shapes[f].kind == "category"
             label = factor.is_column and (factor.marked or known)
             uses += [(name, label) for name in factor.columns]
             copied |= label or not factor.is_column
-        for name, label in (*uses[2:], *uses[:2]):
+        uses += [(self.weights, False), *((name, True) for name in (self.keys, *self.joint_keys))]
+        for name, label in uses:
             if name is not None:
                 columns[name] = columns.get(name, True) and label
         return Wanted(tuple(columns), frozenset(filter(columns.get, columns)), copied)

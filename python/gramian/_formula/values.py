@@ -148,7 +148,7 @@ def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
 
 def _code(column: Any, name: str) -> tuple[NDArray[np.int32], Any]:
     rows = Sample(Columns(np.empty(0), len(column), Labels(1, True)), None, None, drop=True)
-    keys = read_keys(column, f"column {name!r}", rows, 0)
+    keys = read_keys(column, f"column {name!r}", rows, 1)  # One thread is within any limit.
     return keys.coder.codes(), keys.distinct
 
 
