@@ -47,6 +47,7 @@ from results import Limit, Race, Row
 Job = Callable[[], object]
 
 BUDGET = 0.25  # seconds of repeats for one contender
+SLOW = 2.0  # seconds past which a cold start makes no difference
 SHORTEST_ROUND = 0.002  # quicker calls are timed in batches
 # OpenBLAS, OpenMP and TBB workers spin for a while after a job, on the cores that we need next.
 SPIN_DOWN = 0.15
@@ -88,7 +89,7 @@ def time_peers(peers: Mapping[str, Job]) -> dict[str, float]:
     with warnings.catch_warnings(action="ignore"):
         times = {name: timeit.timeit(job, number=1) for name, job in peers.items()}
         for name in sorted(times, key=times.__getitem__):
-            if times[name] < min(times.values()) + BUDGET:
+            if times[name] < min(min(times.values()) + BUDGET, SLOW):
                 times[name] = min(times[name], best_time(peers[name]))
     return times
 

@@ -15,10 +15,10 @@ from gramian._options import (
     check_flag,
     check_integer,
     check_threads,
-    second_argument,
 )
 from gramian._robust.result import SELECTING, Method, Outcome, RobustFit
 from gramian._types import Missing
+from gramian._whole import read_whole
 
 _METHODS = robust.Method.__members__
 _COVERING = ("lts", "lmeds")
@@ -39,6 +39,7 @@ def fit_robust(
     missing: Missing | None = None,
     time_unit: str = "second",
     threads: int | None = None,
+    progress: bool = False,
     **file_keywords: Unpack[FileKeywords],
 ) -> RobustFit:
     """Fit y on the columns of X so that outliers count for little or nothing.
@@ -62,19 +63,11 @@ def fit_robust(
         ValueError: If the rows are too few, or no fit is found.
     """
     settings = Settings.checked(method, degree, threshold, h, seed, intercept, threads)
-    y = second_argument(X, y, data, file_keywords)
-    if not isinstance(X, str):
-        return settings.fit(
-            *Schema.read(X, y, weights, "raise" if missing is None else missing, time_unit)
-        )
-    from gramian._formula import Problem
-
-    if degree is not None:
+    if degree is not None and isinstance(X, str):
         raise ValueError("degree is for arrays: write the powers into the formula instead")
-    reading = settings.intercept, missing, time_unit, False, file_keywords
-    problem = Problem.pose(X, y, weights, None, *reading).gathered("a robust fit")
-    settings = replace(settings, intercept=problem.reader.formula.intercept)
-    return settings.fit(*problem.whole(settings.threads)[:2])
+    reading = intercept, missing, time_unit, settings.threads, progress, file_keywords
+    whole = read_whole("a robust fit", (X, y, data), weights, None, *reading)
+    return replace(settings, intercept=whole.intercept).fit(whole.schema, whole.sample)
 
 
 @dataclass(frozen=True, slots=True)
