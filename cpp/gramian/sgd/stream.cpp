@@ -72,7 +72,7 @@ class Judge {
       const double squares = before_.information(j, problem_.centred());
       const double move = coef[j] - last[j], slope = model_.past.gradient[j];
       const double holders = squares > 0 ? squares / square(before_.peak[j]) : 0;
-      const double turn = 4 * squares / (1 + square(holders / 5)) * move;
+      const double turn = 6 * squares / (1 + square(holders / 6)) * move;
       earlier += move * (2 * slope + turn);
       all.gradient[j] += slope + turn;
     }
