@@ -46,12 +46,13 @@ class Walker {
 
   // Residuals are all taken before any row moves the position. The step is at most 1 / (the sum of
   // the rows' squared lengths), with which a single row would be fitted exactly.
-  void step(SparseReader& reader, Block batch, std::int64_t until) {
+  // `size` is that of `pulls`, and a constant for the usual batch of one row.
+  void step(SparseReader& reader, std::int64_t first, auto size, std::int64_t until,
+            double* pulls) {
     double length = 0, weight = 0, pull = 0, pull_on_level = 0;
-    pulls_.resize(batch.end - batch.begin);
     Row row{};
-    for (std::int64_t i = batch.begin; i < batch.end; ++i) {
-      row = reader.at(i, until);
+    for (std::int64_t i = 0; i < size; ++i) {
+      row = reader.at(first + i, until);
       if (row.weight == 0) continue;
       double u = 0, squares = 0, offset = 0, drift = 0;
       for (int k = 0; k < row.size; ++k) {
@@ -66,7 +67,7 @@ class Walker {
         if (Drifts) drift += x * drifts_[row.indices[k]];
       }
       const double residual = u + a_ * offset - t_ * drift - level_ - (steps_.with_y ? row.y : 0);
-      pull += pulls_[i - batch.begin] = row.weight * residual;
+      pull += pulls[i] = row.weight * residual;
       pull_on_level += row.weight * residual * (offset - offset_length_);
       length += row.weight * (squares - 2 * offset + offset_length_);
       weight += row.weight;
@@ -74,10 +75,10 @@ class Walker {
       ++rows_;
     }
     const double rate = rate_ * length > 1 ? 1 / length : rate_;
-    for (std::int64_t i = batch.begin; i < batch.end; ++i) {
-      if (pulls_.size() > 1) row = reader.at(i, until);
+    for (std::int64_t i = 0; i < size; ++i) {
+      if (size > 1) row = reader.at(first + i, until);
       if (row.weight == 0) continue;
-      const double factor = rate * pulls_[i - batch.begin];
+      const double factor = rate * pulls[i];
       for (int k = 0; k < row.size; ++k) {
         Feature& feature = features_[row.indices[k]];
         feature.u -= factor * row.values[k] * feature.metric;
@@ -86,8 +87,7 @@ class Walker {
     a_ += rate * pull;
     t_ += rate * weight;
     level_ -= rate * pull_on_level + rate * weight * offset_drift_;
-    const bool ridge_is_due = steps_.ridge && t_ > 0.25 && entries_ > features_.size();
-    if (entries_ > 8 * features_.size() || ridge_is_due) settle();
+    if (t_ > 0.25 && entries_ > features_.size() && (steps_.ridge || average_is_due())) settle();
   }
 
   // The position saws between decays. What is shrunk, and averaged, is its mean as the rows saw it:
@@ -122,12 +122,13 @@ class Walker {
   }
 
  private:
+  bool average_is_due() const { return t_ > 0.5 && entries_ > 8 * features_.size(); }
+
   std::span<const double> offset_;
   const Steps& steps_;
   Walk& walk_;
   std::vector<Feature> features_;
   Vector drifts_;  // P g
-  Vector pulls_;
   double rate_;
   double a_ = 0, t_ = 0;
   double level_ = 0;                             // m . position
@@ -142,9 +143,17 @@ void sparse_walk(const SparseData& data, const SplitCentre& centre, const Steps&
                  const Order& order, Block positions, Walk& walk) {
   SparseReader reader(data, &centre);
   const auto run = [&](auto walker) {
-    order.for_each_batch(positions, steps.batch, [&](Block batch, std::int64_t until) {
-      walker.step(reader, batch, until);
-    });
+    if (steps.batch == 1) {
+      order.for_each_batch(positions, 1, [&](Block batch, std::int64_t until) {
+        double pull = 0;
+        walker.step(reader, batch.begin, std::integral_constant<int, 1>{}, until, &pull);
+      });
+    } else {
+      Vector pulls(steps.batch);
+      order.for_each_batch(positions, steps.batch, [&](Block batch, std::int64_t until) {
+        walker.step(reader, batch.begin, batch.end - batch.begin, until, pulls.data());
+      });
+    }
     walker.finish();
   };
   if (steps.drift) return run(Walker<true>(centre.offset, steps, walk));
