@@ -46,7 +46,10 @@ class SparseRows : public Rows {
       SparseReader reader(data_, &split);
       reader.for_each_row({begin, end}, [&](const Row& row, std::int64_t) {
         const double root = std::sqrt(row.weight);
-        for (int k = 0; k < row.size; ++k) add(part.sums[row.indices[k]], root, row.values[k]);
+        for (int k = 0; k < row.size; ++k) {
+          __builtin_prefetch(&part.sums[row.indices[k + SparseReader::kAhead]]);
+          add(part.sums[row.indices[k]], root, row.values[k]);
+        }
         add(part.sums[terms], root, row.y);
         part.tally += {.rows = 1, .weight = row.weight};
       });
