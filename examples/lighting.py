@@ -37,7 +37,8 @@ def find_light(image: Floats, opacity: Floats, degree: int) -> tuple[Floats, NDA
 def even_out(image: Floats, opacity: Floats, light: Floats) -> Floats:
     """The picture as it would be if all of it were lit as its brightest part is."""
     brightest = np.minimum(light[opacity > 0.5].max(axis=0), image.max(axis=(0, 1)))
-    return np.minimum(image / light * brightest, 1)
+    even: Floats = np.minimum(image / light * brightest, 1)
+    return even
 
 
 def main() -> None:

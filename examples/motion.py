@@ -19,7 +19,7 @@ def local_flow(first: Floats, second: Floats) -> tuple[Floats, Floats, Floats]:
     The change in brightness is regressed on the gradient; the intercept takes up any in exposure.
     """
     y, x = np.indices(first.shape)
-    gradient = np.stack(np.gradient((first + second) / 2)[::-1], axis=-1).reshape(-1, 2)
+    gradient = np.stack(list(np.gradient((first + second) / 2))[::-1], axis=-1).reshape(-1, 2)
     columns = first.shape[1] // BLOCK + 1
     block = (y // BLOCK * columns + x // BLOCK).ravel()
     fits = gm.fit_groups(gradient, (first - second).ravel(), by=block, missing="drop")
