@@ -24,7 +24,7 @@ def repeat(calls, total):
         for call in calls:
             call()
 calls = [{calls}]
-repeat(calls, 20_000)
+repeat(calls, {total} // 5)  # Fills the buffers, and pages the code in.
 """
 CALLS = {
     "a million calls": (
@@ -60,7 +60,7 @@ CALLS = {
 @pytest.mark.parametrize("kind", CALLS)
 def test_leaks(bench, kind):
     total, *calls = CALLS[kind]
-    setup = SETUP.format(calls=", ".join(f"lambda: {call}" for call in calls))
+    setup = SETUP.format(total=total, calls=", ".join(f"lambda: {call}" for call in calls))
     bench.limit(
         f"memory after {kind}", peak_extra_megabytes(setup, f"repeat(calls, {total})"), 0.5, "MB"
     )

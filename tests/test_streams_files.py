@@ -128,6 +128,8 @@ def test_nonsense_under_a_valid_checksum(path):
     for bad in [
         replace(good, header={}),
         replace(good, header=header | {"length": -1}),
+        replace(good, header=header | {"count": -1}),
+        replace(good, header=header | {"options": header["options"] | {"halflife": 10**400}}),
         replace(good, header=header | {"x": header["x"] | {"names": ["a"]}}),
         replace(good, header=header | {"moments": header["moments"] | {"terms": 9999}}),
         replace(good, arrays=arrays | {"mean": arrays["mean"] * np.nan}),
@@ -155,6 +157,15 @@ def test_an_accident_in_save_leaves_the_old_file(path, accident, status):
     if status == 1:
         assert b"File too large" in done.stderr
         assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_reported_and_loses_no_row():
+    acc = gm.Accumulator().update([0, 1], [1, 3])
+    acc.add(2, 5)
+    with pytest.raises(OSError, match="No space left"):
+        acc.save("/dev/full")
+    assert (acc.nobs, acc.fit().params.tolist()) == (3, [1, 2])
 
 
 def test_atomic_write_keeps_links_and_permissions(path):

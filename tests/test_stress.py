@@ -145,7 +145,7 @@ def test_a_memory_cap_gives_the_answer_or_a_memory_error():
                     size = int(file.read().split()[0]) * resource.getpagesize()
                 resource.setrlimit(resource.RLIMIT_AS, (size + room * 1024, -1))
                 try:
-                    os._exit(hashlib.sha256(call()).digest()[0] % 100)
+                    os._exit(hashlib.sha256(call().tobytes()).digest()[0] % 100)
                 except MemoryError:
                     os._exit(100)
                 except BaseException:

@@ -59,7 +59,7 @@ def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
     if is_instance(source, "pandas", "DataFrame"):
         return source.columns.tolist(), lambda j: source.iloc[:, j]
     if is_instance(source, "polars", "DataFrame"):
-        return source.columns, source.to_series
+        return source.columns, source.get_columns().__getitem__
     if is_instance(source, "pyarrow", "Table", "RecordBatch"):
         return source.column_names, source.column
     if isinstance(source, Mapping):

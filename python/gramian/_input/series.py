@@ -27,6 +27,8 @@ def series_columns(source: Any, what: str, time_unit: str) -> Columns:
     """The values of any one column, or of any array, without names."""
     if type(source) is np.ndarray:
         return array_columns(source, what, time_unit)
+    if is_instance(source, "polars", "Series"):
+        return _arrow(source, what, time_unit)
     if is_instance(source, "pandas", "Series", "Index"):
         if isinstance(source.dtype, np.dtype):
             return array_columns(source.values, what, time_unit)

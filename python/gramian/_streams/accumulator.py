@@ -264,6 +264,8 @@ class Accumulator(streams.Stream):
             x = stored.restore_labels(header["x"], moments.terms)
             y = stored.restore_labels(header["y"], check_integer("targets", moments.targets, 1))
             length = check_integer("length", header["length"], moments.rows)
+            if not 0 <= header["count"] <= length * (1 + 1e-9):
+                raise ValueError("the count is not between 0 and the length")
             schema = Schema(x, y, self._options["time_unit"], self._drop)
             self._extend(streams.Summary(moments, length, header["count"]), None, schema)
 

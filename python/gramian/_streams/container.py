@@ -81,5 +81,5 @@ def interpreting(what: str) -> Iterator[None]:
     """Report contents that have a valid checksum but make no sense."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+    except (ArithmeticError, LookupError, TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{what} is damaged: its contents are invalid ({error!r})") from error
