@@ -112,7 +112,7 @@ def fit(
         options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
         return fit_source(*DaskArrays.read(given, missing, time_unit, progress), options)
     schema, sample = Schema.read(X, y, weights, missing, time_unit)
-    _check_size(schema, sample)
+    check_size(schema, sample)
     if cov != "classical" or cluster is not None or lags is not None:
         options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
         if cluster is not None:
@@ -156,7 +156,7 @@ def polyfit(
     """
     options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
     schema, sample = Schema.read(x, y, weights, missing, time_unit)
-    _check_size(schema, sample)
+    check_size(schema, sample)
     if cluster is not None:
         sample.set_clusters(cluster, options.threads)
     use_powers(schema, sample, degree, options.threads)
@@ -185,7 +185,7 @@ def use_powers(schema: Schema, sample: Sample, degree: int, threads: int) -> Non
     schema.basis = sample.basis = sample.collect(lambda s: s.data.choose_basis(degree, threads))
 
 
-def _check_size(schema: Schema, sample: Sample) -> None:
+def check_size(schema: Schema, sample: Sample) -> None:
     if sample.x.rows == 0:
         raise ValueError(f"no rows to fit: X has shape {sample.x.shape}")
     schema.check_width(sample.x.rows)

@@ -18,7 +18,7 @@ from gramian._input.columns import Columns, Labels
 from gramian._input.convert import table_parts
 from gramian._input.key_numbers import arrow_chunks, as_numbers, as_objects, without_negatives
 from gramian._input.objects import is_missing
-from gramian._input.sample import Sample, _check_aligned
+from gramian._input.sample import Sample, check_aligned
 from gramian._input.series import is_instance, series_columns
 
 
@@ -73,7 +73,7 @@ def _checked(named: tuple[Any, Any], role: str, sample: Sample) -> tuple[Any, An
     shape = Columns(np.empty(0), len(source), Labels(1, True), index)
     for other_role, other in (("X", sample.x), ("y", sample.y), ("weights", sample.weights)):
         if other is not None:
-            _check_aligned(other_role, other, role, shape)
+            check_aligned(other_role, other, role, shape)
     return source, name
 
 

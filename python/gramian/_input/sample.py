@@ -45,11 +45,11 @@ class Sample:
         self.clusters: Keys | None = None
         self.weights = None if weights is None else _weight_column(weights)
         if y is not None and (y.rows != x.rows or y.index is not None):
-            _check_aligned("X", x, "y", y)
+            check_aligned("X", x, "y", y)
         if self.weights is not None:
-            _check_aligned("X", x, "weights", self.weights)
+            check_aligned("X", x, "weights", self.weights)
             if y is not None:
-                _check_aligned("y", y, "weights", self.weights)
+                check_aligned("y", y, "weights", self.weights)
 
     def set_clusters(self, keys: Any, threads: int = 0) -> None:
         """Give each row a cluster. A row without a key is missing, as one with a NaN is."""
@@ -105,7 +105,7 @@ def _weight_column(weights: Any) -> Columns:
     return columns
 
 
-def _check_aligned(role: str, columns: Columns, other_role: str, other: Columns) -> None:
+def check_aligned(role: str, columns: Columns, other_role: str, other: Columns) -> None:
     if columns.rows != other.rows:
         hint = (
             "; is X transposed?" if role == "X" and columns.labels.width == other.rows > 1 else ""

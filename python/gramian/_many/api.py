@@ -3,7 +3,7 @@
 from types import EllipsisType
 from typing import Any, NamedTuple, Unpack
 
-from gramian._api import _check_size
+from gramian._api import check_size
 from gramian._core import many
 from gramian._errors import ConditionWarning, warn
 from gramian._input import Sample, Schema
@@ -112,7 +112,7 @@ def fit_rolling(
 
 
 def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: int) -> Fits:
-    _check_size(schema, sample)
+    check_size(schema, sample)
     keys = read_keys(by, "by", sample, threads)
     if len(keys.distinct) == 0:
         raise ValueError(f"no rows to fit: all {sample.x.rows} keys in by are missing")
@@ -124,7 +124,7 @@ def rolling(
     schema: Schema, sample: Sample, window: int | None, first: int, options: Options, threads: int
 ) -> Fits:
     """Windows that end before row `first` are not fitted."""
-    _check_size(schema, sample)
+    check_size(schema, sample)
     length = window or sample.x.rows
     arrays = sample.collect(lambda s: many.rolling(s.data, length, first, options, threads))
     indexes = (c.index for c in (sample.x, sample.y, sample.weights) if c and c.index is not None)

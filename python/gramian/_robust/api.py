@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Unpack
 
-from gramian._api import MAX_DEGREE, _check_size
+from gramian._api import MAX_DEGREE, check_size
 from gramian._core import robust
 from gramian._errors import ConvergenceWarning, listing, warn
 from gramian._fit import present
@@ -107,7 +107,7 @@ class Settings:
         )
 
     def fit(self, schema: Schema, sample: Sample) -> RobustFit:
-        _check_size(schema, sample)
+        check_size(schema, sample)
         if self.degree and schema.x.width != 1:
             raise ValueError(f"degree needs one column, but X has shape {sample.x.shape}")
         if schema.y.width > 1 and self.method not in SELECTING:
