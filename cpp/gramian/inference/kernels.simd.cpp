@@ -43,8 +43,8 @@ void transform(const Tile& shared, const double* matrix, const Tile& out) {
         transform_block<h, 1>(in, matrix, used, row, out.column(k), out.stride);
       }
     });
+    if (k % 64 == 0) checkpoint(std::int64_t{64} * in.columns * in.rows);
   }
-  checkpoint(std::int64_t{in.columns} * out.columns * in.rows);
 }
 
 void scale_rows(const Tile& shared_in, const double* factors, const Tile& shared_out) {

@@ -68,6 +68,7 @@ void WindowSummer::add_sums(const WindowSums& sums) {
   }
   for (int i = 0; i < width_; ++i) {
     for (int j = 0; j <= i; ++j) merged_[i][j] += sums.products[i][j];
+    checkpoint(4 * i);
   }
   for (int i = 0; i < sums.head.rows(); ++i) push(sums.head[i], 1);
   if (sums.head.rows() < lags_) return;
@@ -125,6 +126,7 @@ WindowSums WindowSummer::finish() {
   for (int i = 0; i < width_; ++i) {
     products_.read_row(i, row.begin());
     for (int j = 0; j <= i; ++j) merged_[j][i] = merged_[i][j] += row[j].hi;
+    checkpoint(40 * i);
   }
   return {std::move(merged_), std::move(head_), held_rows(held_)};
 }

@@ -54,6 +54,7 @@ def fit_groups(
 
     Args:
         by: A key for each row, in any order: integers, strings, categories, dates or floats.
+            A table of several such columns groups by them all.
             Or a table of several such columns; or, with a formula, one or more names.
         min_rows: A group with fewer complete rows of positive weight is not fitted.
         stats: Whether to compute `bse` and `rsquared`.
