@@ -1,0 +1,48 @@
+"""What users stored with a release opens in every later one. The fixtures are never remade."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gramian as gm
+
+FIXTURES = Path(__file__).parent / "fixtures"
+X = np.arange(40.0)
+Y = 1 + 2 * X + np.sin(X)
+TABLE = {"x": X, "y": Y, "side": np.tile(["left", "right"], 20)}
+
+MODELS = {
+    "fit": lambda: gm.fit(X, Y, weights=1 + X),
+    "polyfit": lambda: gm.polyfit(X, Y, 2, cov="HC1"),
+    "formula": lambda: gm.fit("y ~ center(x) + np.sqrt(x) + C(side)", TABLE),
+    "robust": lambda: gm.fit_robust(X, Y, "huber"),
+    "groups": lambda: gm.fit_groups(X, Y, by=TABLE["side"]),
+    "sgd": lambda: gm.SGD(tol=1e-12).fit(X, Y),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_pickled_by_version_0_1(name):
+    stored = pickle.loads((FIXTURES / "models-0.1.pickle").read_bytes())[name]
+    fresh = MODELS[name]()
+    assert stored.names == fresh.names
+    np.testing.assert_allclose(stored.params, fresh.params, rtol=1e-6)
+    if name != "sgd":
+        np.testing.assert_allclose(stored.bse, fresh.bse, rtol=1e-6)
+    if name != "groups":
+        rows = TABLE if name == "formula" else X
+        np.testing.assert_allclose(stored.predict(rows), fresh.predict(rows), rtol=1e-6)
+
+
+def test_a_formula_state_of_version_1(tmp_path):
+    data = tmp_path / "rows.csv"
+    data.write_text("x,side\n3,right\n")
+    state = FIXTURES / "formula-v1.gramian"
+    command = [sys.executable, "-m", "gramian", "predict", state, data]
+    predicted = float(subprocess.check_output(command, text=True).split()[-1])
+    expected = gm.fit("y ~ np.sqrt(x) + C(side)", TABLE).predict({"x": [3], "side": ["right"]})
+    assert predicted == pytest.approx(expected[0], rel=1e-12)
