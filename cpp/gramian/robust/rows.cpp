@@ -29,7 +29,8 @@ Census::Census(const Data& data, int threads) {
       const Tile& tile = reader.load_unweighted(first, reader.rows_from(first, end));
       tally += tile.tally;
       if (prior.empty()) continue;
-      std::transform(tile.column(0), tile.column(0) + tile.rows, &prior[first], square);
+      std::transform(tile.column(0), tile.column(0) + tile.rows, &prior[first],
+                     [](double root) { return root * root; });
     }
     return tally;
   };
