@@ -47,8 +47,12 @@ endef
 sanitize: $(VENV)/.test
 	$(call sanitized,address$(,)undefined,libasan.so,$(ARGS))
 
+# Polars crashes on import under this sanitizer, and OpenBLAS's own threads alarm it.
+THREADED := $(patsubst %,tests/test_%.py,guest kernels robust sgd sgd_streams streams_faults stress)
+sanitize-threads: export TSAN_OPTIONS := suppressions=$(CURDIR)/.ci/tsan-suppressions.txt
+sanitize-threads: export OPENBLAS_NUM_THREADS := 1
 sanitize-threads: $(VENV)/.test
-	$(call sanitized,thread,libtsan.so,-k "threads and not fork and not OMP" $(ARGS))
+	$(call sanitized,thread,libtsan.so,$(THREADED) -k "(thread or bits) and not fork" $(ARGS))
 
 wheel: $(VENV)/.tools
 	rm -rf dist
