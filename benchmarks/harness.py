@@ -47,7 +47,7 @@ from results import Limit, Race, Row
 Job = Callable[[], object]
 
 BUDGET = 0.25  # seconds of repeats for one contender
-SLOW = 2.0  # seconds past which a cold start makes no difference
+SLOW = 5.0  # seconds past which a cold start makes no difference
 SHORTEST_ROUND = 0.002  # quicker calls are timed in batches
 # OpenBLAS, OpenMP and TBB workers spin for a while after a job, on the cores that we need next.
 SPIN_DOWN = 0.15

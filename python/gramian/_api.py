@@ -11,6 +11,7 @@ from gramian._covariance import Cov, CovType, check_cov, sandwich
 from gramian._fit import Fit, present, solve
 from gramian._input import Sample, Schema, Source
 from gramian._input.arrays import is_dask
+from gramian._input.schema import plain_schema
 from gramian._options import (
     FileKeywords,
     check_flag,
@@ -98,6 +99,11 @@ def fit(
         progress: Whether long work on a table, a file or Dask shows a bar on a terminal.
         file_keywords: `sep`, `decimal`, `encoding`, `na`, `header` and `dayfirst`, for text files.
     """
+    classical = cov == "classical" and cluster is None and lags is None
+    bare = classical and weights is None and missing is None and data is None and not file_keywords
+    # The general way in takes a third of a small fit's time, so plain arrays skip it.
+    if bare and time_unit == "second" and (schema := plain_schema(X, y)):
+        return _fit_views(schema, X, y, None, intercept, ridge, weight_kind, threads)
     y = second_argument(X, y, data, file_keywords)
     if isinstance(X, str):
         from gramian._formula import Problem
@@ -113,17 +119,31 @@ def fit(
         return fit_source(*DaskArrays.read(given, missing, time_unit, progress), options)
     schema, sample = Schema.read(X, y, weights, missing, time_unit)
     check_size(schema, sample)
-    if cov != "classical" or cluster is not None or lags is not None:
+    if not classical:
         options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
         if cluster is not None:
             sample.set_clusters(cluster, options.threads)
         return fit_source(schema, sample, options)
+    views = sample.x.view, sample.y and sample.y.view, sample.weights and sample.weights.view
+    return _fit_views(schema, *views, intercept, ridge, weight_kind, threads)
+
+
+def _fit_views(
+    schema: Schema,
+    x: Any,
+    y: Any,
+    weights: Any,
+    intercept: bool,
+    ridge: float,
+    weight_kind: str,
+    threads: int | None,
+) -> Fit:
     try:
         solution = _core.fit(
-            sample.x.view,
-            sample.y and sample.y.view,
-            sample.weights and sample.weights.view,
-            sample.drop,
+            x,
+            y,
+            weights,
+            schema.drop,
             check_flag("intercept", intercept),
             check_ridge(ridge),
             is_frequency(weight_kind),

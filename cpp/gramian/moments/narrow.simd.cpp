@@ -6,7 +6,7 @@
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-constexpr int kAhead = 2048;  // Bytes, in each packed column.
+constexpr int kAhead = 4096;  // Bytes, in each packed column.
 
 GRAMIAN_INLINE Batch read_packed(NarrowRows::Packed column, std::int64_t row) {
   const auto read = [&]<class T>(T) GRAMIAN_LAMBDA_INLINE {

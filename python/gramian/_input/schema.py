@@ -1,10 +1,13 @@
 """What a model remembers of its input, so that later data is read the same way."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from gramian import _core
-from gramian._input.arrays import is_dask
+from gramian._input.arrays import is_dask, plain_labels
 from gramian._input.columns import Labels
 from gramian._input.convert import as_columns
 from gramian._input.sample import Sample, Source, explain
@@ -104,3 +107,24 @@ class Schema:
     def explain(self, fault: _core.BadValue) -> ValueError:
         """The error to raise for a fault that the core found."""
         return explain(fault, self.x, self.y)
+
+
+def plain_schema(X: Any, y: Any) -> Schema | None:
+    """The schema under default keywords, if X and y are arrays of numbers with nothing amiss.
+
+    It is shared, and must not be changed.
+    """
+    if type(X) is not np.ndarray or type(y) is not np.ndarray:
+        return None
+    numbers = X.dtype.kind in "fiub" and y.dtype.kind in "fiub"
+    return _schema_of_shapes(X.shape, y.shape) if numbers else None
+
+
+@lru_cache(maxsize=256)
+def _schema_of_shapes(x: tuple[int, ...], y: tuple[int, ...]) -> Schema | None:
+    for shape in (x, y):
+        if len(shape) not in (1, 2) or 0 in shape or max(shape[1:], default=1) > _core.MAX_COLUMNS:
+            return None
+    return (
+        Schema(plain_labels(x[1:]), plain_labels(y[1:]), "second", False) if x[0] == y[0] else None
+    )
