@@ -110,3 +110,54 @@ def test_bad_input_opens_no_figure():
         with pytest.raises(ValueError, match=message):
             call()
     assert not plt.get_fignums()
+
+
+STEPS = np.arange(40)
+NOISE = STEPS % 3
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+@pytest.mark.parametrize(
+    ("start", "unit", "label"),
+    [
+        (1_700_000_000_000_000_000, 1, "x - 1700000000000000000"),
+        (-1.7e15, 1, "x + 1700000000000000"),
+        (
+            np.datetime64("2024-05-01T10:00:00.25", "ns"),
+            1e-9,
+            "x (seconds since 2024-05-01T10:00:00.25)",
+        ),
+    ],
+)
+def test_a_narrow_range_far_from_zero(start, unit, label, degree):
+    y = 2 * STEPS + NOISE
+    ax = gm.polyfit(start + STEPS, y, degree).plot(start + STEPS, y)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (label, "y")
+    points, curve = (line.get_xydata().T for line in ax.lines)
+    assert_allclose([points[0] / unit, points[1]], [STEPS, y], atol=1e-9)
+    assert_allclose(curve[1], gm.polyfit(STEPS, y, degree).predict(curve[0] / unit), atol=1e-9)
+    assert np.ptp(pixels(ax)) > 0
+    assert np.ptp(ax.get_xlim()) < 50 * unit
+
+
+@pytest.mark.parametrize("X", [STEPS, np.column_stack([STEPS, STEPS % 7])], ids=["curve", "fitted"])
+def test_a_narrow_range_of_the_target(X):
+    y, start = 2 * STEPS + NOISE, 1_700_000_000_000_000_000
+
+    def drawn(y):
+        fit = gm.fit(X, y)
+        ax, residuals = fit.plot(X, y), fit.plot_residuals(X, y)[0]
+        shapes = [line.get_xydata() for line in (*ax.lines, residuals.lines[0])]
+        return ax, shapes + [band.get_paths()[0].vertices for band in ax.collections]
+
+    ax, shapes = drawn(start + y)
+    assert ax.get_ylabel() == f"y - {start}"
+    for shape, expected in zip(shapes, drawn(y)[1], strict=True):
+        assert_allclose(shape, expected, atol=1e-9)
+
+
+def test_a_constant_keeps_its_place():
+    y = np.full(40, 5.0)
+    ax = gm.fit(STEPS, y).plot(STEPS, y)
+    assert ax.get_ylabel() == "y"
+    assert_array_equal(ax.lines[0].get_ydata(), y)

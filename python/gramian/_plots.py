@@ -1,46 +1,25 @@
 """Plots of a model with its data. Each draws on the axes given, or new ones, and returns them."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gramian import _core
+from gramian._core.points import from_origin
 from gramian._errors import listing, require
-from gramian._input import Labels, Sample, Schema, Source, as_columns
-from gramian._input.times import TIME_UNITS
+from gramian._input import Sample, Schema, Source
+from gramian._input.arrays import plain_labels
+from gramian._input.columns import Columns
 from gramian._intervals import limits
 from gramian._model import LinearModel
 from gramian._options import check_choice, check_integer
 from gramian._report import BETWEEN_TERMS, wrap
-from gramian._scatter import Cloud, Projection
+from gramian._scales import PLAIN, Scale
+from gramian._scatter import Cloud, Projection, two_words
 from gramian._statistics import Statistics
 from gramian._text import printable
-
-# Names are drawn as they are, whatever dollar signs and backslashes they hold.
-_PLAIN = {"parse_math": False, "usetex": False}
-
-
-@dataclass(frozen=True, slots=True)
-class Scale:
-    """An axis for one column: matplotlib counts dates in days."""
-
-    label: str
-    dates: bool = False
-    unit: float = 1.0
-
-    @staticmethod
-    def of(schema: Schema, labels: Labels, column: int, name: str) -> "Scale":
-        if labels.kind(column) == "datetime":
-            return Scale(name, True, TIME_UNITS[schema.time_unit] / TIME_UNITS["day"])
-        return Scale(name if labels.kind(column) == "number" else f"{name} ({schema.time_unit}s)")
-
-    def apply(self, axis: Any) -> None:
-        axis.set_label_text("\n".join(wrap(printable(self.label), width=50)), **_PLAIN)
-        if self.dates:
-            dates = require("matplotlib.dates", "plot")
-            axis.axis_date()
-            axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=7))
-            axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
+from gramian._types import Floats
 
 
 class ModelPlot:
@@ -58,7 +37,6 @@ class ModelPlot:
             self.across = Scale.of(schema, schema.x, 0, schema.term_names[0])
         else:
             self.across = Scale.of(schema, schema.y, self.target, f"fitted {name}")
-        self.units = self.across.unit, self.up.unit
         self.projection = Projection(
             model._predictor,
             self.target,
@@ -68,11 +46,35 @@ class ModelPlot:
             threads,
         )
 
+    @property
+    def units(self) -> tuple[float, float]:
+        return self.across.unit, self.up.unit
+
+    def survey(self, source: Source) -> Cloud:
+        """The rows as points. This settles the origins, from which all places are then counted."""
+        cloud, self.across, self.up = _survey(source, self.projection, self.across, self.up)
+        self.projection = cloud.projection
+        return cloud
+
     def grid(self, left: float, right: float) -> tuple[Any, Sample]:
-        """Places across the axes, and the same as values of the one predictor."""
+        """Places across the axes, and the same as values of the one predictor, if there is one."""
         x = np.linspace(left, right, 257)
-        columns = as_columns(x, "X", "second")
+        view = from_origin(two_words(self.across.origin), x) if self.curved else x
+        columns = Columns(view, len(x), plain_labels(()))
         return x * self.across.unit, Sample(columns, None, None, True, self.model._schema.basis)
+
+    def at_origin(self, sample: Sample) -> Sample:
+        """These rows with the origin as every target: a residual is minus a prediction's height."""
+        rows, labels = sample.x.rows, self.model._schema.y
+        origin = from_origin(two_words(self.up.origin), np.broadcast_to(0.0, rows))
+        targets = Columns(_core.View.join([origin] * labels.width), rows, labels)
+        return Sample(sample.x, targets, None, True, sample.basis)
+
+    def heights(self, predictor: _core.Predictor, sample: Sample) -> Floats:
+        """Predictions, counted from the origin."""
+        return -predictor.evaluate(self.at_origin(sample).data, self.projection.threads)[
+            :, self.target
+        ]
 
     def draw_model(self, ax: Any, left: float, right: float) -> None:
         """The curve with its equation, or the diagonal; and the axes' labels."""
@@ -80,9 +82,9 @@ class ModelPlot:
         y, title = x, "Observed against fitted values"
         if self.curved:
             title = printable(self.model._equations()[self.target])
-            y = self.model._predictor.evaluate(sample.data, 1)[:, self.target] * self.up.unit
+            y = self.heights(self.model._predictor, sample) * self.up.unit
         ax.plot(x, y, color="C1", linewidth=1.6, zorder=3)
-        ax.set_title("\n".join(wrap(title, BETWEEN_TERMS, 60)), fontsize="medium", **_PLAIN)
+        ax.set_title("\n".join(wrap(title, BETWEEN_TERMS, 60)), fontsize="medium", **PLAIN)
         self.across.apply(ax.xaxis)
         self.up.apply(ax.yaxis)
 
@@ -115,13 +117,14 @@ def plot_fit(
         check_choice("band", band, ("mean", "observation"))
     critical = fit._critical_value(alpha)
     plot = ModelPlot(fit, target, fit._solution.frequency, threads)
-    cloud = _cloud(source, plot.projection)
+    cloud = plot.survey(source)
     ax = new_axes() if ax is None else ax
     cloud.draw(ax, units=plot.units)
     plot.draw_model(ax, *cloud.box[:2])
     if plot.curved and band is not None:
         x, sample = plot.grid(*cloud.box[:2])
-        ends = limits(fit, sample, critical, band, None, 1)[:, plot.target] * plot.up.unit
+        depths = limits(fit, plot.at_origin(sample), critical, band, None, 1)[:, plot.target]
+        ends = -depths[:, ::-1] * plot.up.unit
         if np.isfinite(ends).any():
             subject = "the mean" if band == "mean" else "an observation"
             label = f"{100 * (1 - alpha):.6g}% interval of {subject}"
@@ -145,12 +148,11 @@ def plot_residuals(
         raise ValueError("ax must be a pair of axes: for the residuals, and for the Q-Q plot")
     schema = model._schema
     k = target_index(schema, target)
-    cloud = _cloud(
-        source, Projection(model._predictor, k, "fitted", "residual", frequency, threads)
-    )
     across = Scale.of(schema, schema.y, k, f"fitted {schema.target_names[k]}")
     label = "weighted residual" if weighted and not frequency else "residual"
-    up = Scale(label if schema.y.kind(k) == "number" else f"{label} ({schema.time_unit}s)")
+    up = Scale(label, "number" if schema.y.kind(k) == "number" else "duration", schema.time_unit)
+    projection = Projection(model._predictor, k, "fitted", "residual", frequency, threads)
+    cloud, across, up = _survey(source, projection, across, up)
     ax = new_axes(2) if ax is None else ax
     cloud.draw(ax[0], units=(across.unit, 1))
     ax[0].axhline(0, color="C1", linewidth=1.2)
@@ -162,11 +164,32 @@ def plot_residuals(
     return ax
 
 
-def _cloud(source: Source, projection: Projection) -> Cloud:
+def _survey(
+    source: Source, projection: Projection, across: Scale, up: Scale
+) -> tuple[Cloud, Scale, Scale]:
+    """The points, and the scales with an origin where the points would otherwise coincide."""
     cloud = Cloud(source, projection)
     if cloud.rows == 0:
         raise ValueError("no rows to plot: there are none that are complete and of positive weight")
-    return cloud
+    wide, high = cloud.ranges
+    if projection.across == "predictor":
+        moved = [across.about(wide), up.about(high)]
+    else:  # Both are in the target's units, and fitted values may differ by rounding alone.
+        moved = [across.about(wide, high[1] - high[0]), up]
+        if projection.up == "observed":
+            moved[1] = replace(up, origin=moved[0].origin)
+    if not any(scale.origin for scale in moved):
+        return cloud, across, up
+
+    def counted_from(scales: list[Scale]) -> Cloud:
+        return Cloud(source, replace(projection, origins=(scales[0].origin, scales[1].origin)))
+
+    # A true constant stays where it is.
+    varies = [low < high for low, high in counted_from(moved).ranges]
+    if projection.across != "predictor":
+        varies = [any(varies)] * 2
+    kept = [new if v else old for new, old, v in zip(moved, (across, up), varies, strict=True)]
+    return counted_from(kept), kept[0], kept[1]
 
 
 def _draw_quantiles(ax: Any, values: Any, counts: Any) -> None:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
@@ -30,18 +31,25 @@ class Projection:
     up: Quantity
     frequency: bool
     threads: int
+    origins: tuple[Fraction, Fraction] = (Fraction(0), Fraction(0))
 
     def run(self, method: str, arguments: tuple[Any, ...], sample: Sample) -> Any:
-        options = self.target, self.across, self.up, self.frequency, self.threads
+        across, up = zip((self.across, self.up), map(two_words, self.origins), strict=True)
+        options = self.target, across, up, self.frequency, self.threads
         return getattr(Points(sample.data, self.predictor, *options), method)(*arguments)
+
+
+def two_words(number: Fraction) -> tuple[float, float]:
+    return float(number), float(number - Fraction(float(number)))
 
 
 class Cloud:
     """The rows of a source that count, as points."""
 
     def __init__(self, source: Source, projection: Projection) -> None:
-        self._source, self._projection = source, projection
+        self._source, self.projection = source, projection
         self.rows, box = self._reduce(_join_surveys, "survey")
+        self.ranges: tuple[Sequence[float], ...] = (box[:2], box[2:])  # Across, and up.
         self.box = (*_widened(*box[:2]), *_widened(*box[2:]))  # Left, right, bottom, top.
 
     def draw(self, ax: Any, color: str = "C0", units: Sequence[float] = (1, 1)) -> None:
@@ -73,7 +81,7 @@ class Cloud:
         return counts
 
     def _reduce(self, merge: Any, method: str, *arguments: Any) -> Any:
-        return self._source.reduce(partial(self._projection.run, method, arguments), merge)
+        return self._source.reduce(partial(self.projection.run, method, arguments), merge)
 
 
 def _join_surveys(first: _Survey, second: _Survey) -> _Survey:

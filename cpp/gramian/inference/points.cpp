@@ -4,8 +4,8 @@
 
 namespace gramian {
 
-Points::Points(const Data& data, const Predictor& predictor, int target, Quantity across,
-               Quantity up, bool frequency, int threads)
+Points::Points(const Data& data, const Predictor& predictor, int target, Axis across, Axis up,
+               bool frequency, int threads)
     : data_(data),
       predictor_(predictor),
       target_(target),
@@ -19,11 +19,12 @@ Points::Points(const Data& data, const Predictor& predictor, int target, Quantit
   }
 }
 
-void Points::measure(const Tile& tile, const double* residuals, Quantity quantity,
-                     double* out) const {
+void Points::measure(const Tile& tile, const double* residuals, Axis axis, double* out) const {
+  const Quantity quantity = axis.quantity;
+  const bool powers = quantity == Quantity::predictor && data_.basis;
   const int variable = quantity == Quantity::predictor ? 0 : data_.terms() + target_;
   const double* const values = tile.column(1 + variable);
-  const Wide centre = predictor_.centre[variable];
+  const Wide centre = predictor_.centre[variable] - (powers ? Wide{} : axis.origin);
   for (int i = 0; i < tile.rows; ++i) {
     if (quantity == Quantity::residual) {
       out[i] = frequency_ ? residuals[i] : residuals[i] * tile.column(0)[i];
@@ -32,8 +33,9 @@ void Points::measure(const Tile& tile, const double* residuals, Quantity quantit
           (values[i] - (quantity == Quantity::fitted ? residuals[i] : 0) + centre.lo) + centre.hi;
     }
   }
-  if (quantity != Quantity::predictor || !data_.basis) return;
-  for (int i = 0; i < tile.rows; ++i) out[i] = out[i] / data_.basis->gain + data_.basis->centre.hi;
+  if (!powers) return;
+  const double middle = (data_.basis->centre - axis.origin).hi;
+  for (int i = 0; i < tile.rows; ++i) out[i] = out[i] / data_.basis->gain + middle;
 }
 
 // Each chunk's result begins as start(), and takes visit(result, across, up, observations).

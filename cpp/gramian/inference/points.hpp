@@ -14,8 +14,13 @@ struct Points {
   // The least and the greatest value across, then the same upward.
   using Box = std::array<double, 4>;
 
+  struct Axis {
+    Quantity quantity;
+    Wide origin;  // Subtracted before rounding, so that a narrow range far from 0 stays apart.
+  };
+
   // Throws std::invalid_argument unless the data suits the predictor, and has this target.
-  Points(const Data& data, const Predictor& predictor, int target, Quantity across, Quantity up,
+  Points(const Data& data, const Predictor& predictor, int target, Axis across, Axis up,
          bool frequency, int threads);
 
   // The number of rows that count, and their bounds.
@@ -28,12 +33,12 @@ struct Points {
  private:
   template <class Start, class Visit, class Merge>
   void reduce(double chunk_cost, Start start, Visit visit, Merge merge) const;
-  void measure(const Tile& tile, const double* residuals, Quantity quantity, double* out) const;
+  void measure(const Tile& tile, const double* residuals, Axis axis, double* out) const;
 
   const Data& data_;
   const Predictor& predictor_;
   int target_;
-  Quantity across_, up_;
+  Axis across_, up_;
   bool frequency_;
   int threads_;
 };

@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 
-from gramian._core import Data, Predictor, _Floats
+from gramian._core import Data, Predictor, View, _Floats
+
+def from_origin(origin: tuple[float, float], steps: _Floats) -> View: ...
 
 class Points:
     def __init__(
@@ -8,8 +10,8 @@ class Points:
         data: Data,
         predictor: Predictor,
         target: int,
-        across: str,
-        up: str,
+        across: tuple[str, tuple[float, float]],
+        up: tuple[str, tuple[float, float]],
         frequency: bool,
         threads: int,
     ) -> None: ...
