@@ -31,15 +31,15 @@ struct ArrowArrayStream {
   void* private_data;
 };
 
-// An empty struct for the producer to fill, and the object that will release it.
+// An empty struct for the producer to fill. The interface allows it to be moved.
 template <class T>
-std::pair<T*, py::capsule> receptacle() {
-  T* const empty = new T{};
-  return {empty, py::capsule(empty, [](void* pointer) {
-            const std::unique_ptr<T> filled(static_cast<T*>(pointer));
-            if (filled->release) filled->release(filled.get());
-          })};
-}
+struct Received : T {
+  Received() : T{} {}
+  Received(Received&& other) : T(other) { other.release = nullptr; }
+  ~Received() {
+    if (this->release) this->release(this);
+  }
+};
 
 std::string format_of(const ArrowSchema& schema) {
   return schema.dictionary ? "dictionary" : schema.format;
@@ -53,7 +53,9 @@ void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin
     take(array);
     owners.push_back(std::move(owner));
   };
-  if (!py::hasattr(source, "__arrow_c_stream__")) {
+  static const py::handle kStream = PyUnicode_InternFromString("__arrow_c_stream__");
+  const py::object open = py::getattr(source, kStream, py::none());
+  if (open.is_none()) {
     const auto [schema, array] =
         source.attr("__arrow_c_array__")().cast<std::pair<py::capsule, py::capsule>>();
     if (begin(format_of(*schema.get_pointer<ArrowSchema>()))) {
@@ -61,21 +63,23 @@ void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin
     }
     return;
   }
-  const py::capsule capsule = source.attr("__arrow_c_stream__")();
+  const py::capsule capsule = open();
   auto* const stream = capsule.get_pointer<ArrowArrayStream>();
   const auto check = [stream](int status) {
     if (status == 0) return;
     const char* reason = stream->get_last_error(stream);
     throw py::value_error(std::string("cannot read the Arrow column: ") + (reason ? reason : ""));
   };
-  const auto [schema, schema_owner] = receptacle<ArrowSchema>();
-  check(stream->get_schema(stream, schema));
-  if (!begin(format_of(*schema))) return;
+  Received<ArrowSchema> schema;
+  check(stream->get_schema(stream, &schema));
+  if (!begin(format_of(schema))) return;
   for (;;) {
-    const auto [array, owner] = receptacle<ArrowArray>();
-    check(stream->get_next(stream, array));
-    if (!array->release) return;
-    keep(*array, owner);
+    using Array = Received<ArrowArray>;
+    Array next;
+    check(stream->get_next(stream, &next));
+    if (!next.release) return;
+    Array* const array = new Array(std::move(next));
+    keep(*array, py::capsule(array, [](void* held) { delete static_cast<Array*>(held); }));
   }
 }
 

@@ -32,6 +32,13 @@ Type type_of(const py::dtype& dtype) {
   }
 }
 
+// Whether this is a NumPy array of numbers, and of no subclass.
+bool is_plain_array(py::handle source) {
+  if (Py_TYPE(source.ptr()) != py::detail::npy_api::get().PyArray_Type_) return false;
+  const char kind = py::reinterpret_borrow<py::array>(source).dtype().kind();
+  return kind == 'f' || kind == 'i' || kind == 'u' || kind == 'b';
+}
+
 Strided column_of(const py::array& array, py::ssize_t j) {
   const py::ssize_t offset = array.ndim() == 2 ? j * array.strides(1) : 0;
   return {static_cast<const std::byte*>(array.data()) + offset, array.strides(0)};
@@ -52,10 +59,15 @@ std::int64_t append(py::handle source, std::vector<Column>& columns,
   const Type type = type_of(dtype);
   const bool swapped =
       dtype.byteorder() == (std::endian::native == std::endian::little ? '>' : '<');
-  for (py::ssize_t j = 0; j < (array.ndim() == 2 ? array.shape(1) : 1); ++j) {
-    columns.push_back({type, swapped, {1}, {{0, array.shape(0), column_of(array, j), {}}}});
+  const py::ssize_t rows = array.shape(0), width = array.ndim() == 2 ? array.shape(1) : 1;
+  if (columns.empty()) columns.reserve(width);
+  for (py::ssize_t j = 0; j < width; ++j) {
+    Column& column = columns.emplace_back();
+    column.type = type;
+    column.swapped = swapped;
+    column.segments.push_back({0, rows, column_of(array, j), {}});
   }
-  return array.shape(0);
+  return rows;
 }
 
 View masked_view(const py::array& values, const std::optional<py::array>& mask) {
@@ -83,6 +95,31 @@ View join(const py::list& parts) {
   return view;
 }
 
+// The same for sources that are each one column of plain numbers, all of one length: NumPy arrays,
+// or else Arrow columns. Empty for any others.
+std::optional<View> join_numbers(const py::list& sources, bool arrow) {
+  View view;
+  view.columns.reserve(sources.size());
+  for (py::handle source : sources) {
+    std::int64_t rows;
+    if (arrow) {
+      auto [part, format] = view_of_arrow(source);
+      if (part.columns.empty() || format.starts_with('t')) return {};
+      view.columns.push_back(std::move(part.columns[0]));
+      std::ranges::move(part.owners, std::back_inserter(view.owners));
+      rows = part.rows;
+    } else {
+      if (!is_plain_array(source) || py::reinterpret_borrow<py::array>(source).ndim() != 1)
+        return {};
+      rows = append(source, view.columns, view.owners);
+    }
+    if (view.columns.size() > 1 && rows != view.rows) return {};
+    view.rows = rows;
+  }
+  if (view.columns.empty()) return {};
+  return view;
+}
+
 // Whether every value of a column is missing.
 bool is_blank(const View& view, std::size_t j) {
   const Column& column = view.columns.at(j);
@@ -98,6 +135,7 @@ void bind_view(py::module_& module) {
       .def(py::init(&masked_view), "values"_a, "mask"_a = py::none())
       .def_static("from_arrow", &view_of_arrow)
       .def_static("join", &join)
+      .def_static("join_numbers", &join_numbers)
       .def_readonly("rows", &View::rows)
       .def_property_readonly("width", [](const View& view) { return view.columns.size(); })
       .def("is_blank", &is_blank)

@@ -5,17 +5,6 @@
 namespace gramian {
 namespace {
 
-double from_half(std::uint16_t bits) {
-  const int exponent = (bits >> 10) & 31, fraction = bits & 1023;
-  double size = fraction * 0x1p-24;
-  if (exponent == 31) {
-    size = fraction ? kNaN : kInfinity;
-  } else if (exponent > 0) {
-    size = (fraction + 1024) * 0x1p-25 * (1u << exponent);
-  }
-  return bits >> 15 ? -size : size;
-}
-
 Wide from_long_double(long double value) {
   const double hi = static_cast<double>(value);
   return {hi, std::isfinite(hi) ? static_cast<double>(value - hi) : 0};
@@ -48,7 +37,7 @@ void Column::read_exactly(const Segment& segment, double* hi, double* lo) const 
   fill([&](const std::byte* at, std::int64_t i) {
     if (type == Type::bit) return Wide{static_cast<double>(from.bit(i))};
     if (type == Type::wide) return Wide{read<double>(at), read<double>(at + sizeof(double))};
-    if (type == Type::f16) return Wide{from_half(read<std::uint16_t>(at, swapped))};
+    if (type == Type::f16) return Wide{static_cast<double>(read<Half>(at, swapped))};
     return from_long_double(read<long double>(at, swapped));
   });
 }
@@ -87,12 +76,15 @@ int Column::native_size() const {
 
 int adjacent_columns(std::span<const Column> columns) {
   const Column& first = columns[0];
+  if (!first.plain()) return 1;
+  const Strided a = first.segments[0].values;
+  const std::intptr_t size = first.native_size();
   const auto beside = [&](int j) {
-    if (!first.plain() || !columns[j].plain() || columns[j].type != first.type) return false;
-    const Strided a = first.segments[0].values, b = columns[j].segments[0].values;
+    if (!columns[j].plain() || columns[j].type != first.type) return false;
+    const Strided b = columns[j].segments[0].values;
     const auto gap =
         reinterpret_cast<std::intptr_t>(b.data) - reinterpret_cast<std::intptr_t>(a.data);
-    return a.stride == b.stride && gap == std::intptr_t{j} * first.native_size();
+    return a.stride == b.stride && gap == j * size;
   };
   int width = 1;
   while (width < std::ssize(columns) && beside(width)) ++width;

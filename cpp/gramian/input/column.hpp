@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "gramian/input/element.hpp"
@@ -40,11 +41,40 @@ struct Segment {
   }
 };
 
+// Most columns have one segment, which is held in place: to allocate for each column would take
+// longer than the arithmetic of a small call.
+class Segments {
+ public:
+  Segments() = default;
+  Segments(std::initializer_list<Segment> all) {
+    for (const Segment& segment : all) push_back(segment);
+  }
+
+  std::size_t size() const { return several_.empty() ? any_ : several_.size(); }
+  bool empty() const { return !any_; }
+  const Segment* begin() const { return several_.empty() ? &first_ : several_.data(); }
+  const Segment* end() const { return begin() + size(); }
+  const Segment& operator[](std::size_t i) const { return begin()[i]; }
+  Segment& operator[](std::size_t i) { return several_.empty() ? first_ : several_[i]; }
+
+  void reserve(std::size_t count) { several_.reserve(count); }
+  void push_back(const Segment& segment) {
+    if (!std::exchange(any_, true)) return void(first_ = segment);
+    if (several_.empty()) several_.push_back(first_);
+    several_.push_back(segment);
+  }
+
+ private:
+  Segment first_;
+  bool any_ = false;
+  std::vector<Segment> several_;
+};
+
 struct Column {
   Type type = Type::f64;
   bool swapped = false;  // Stored in the other byte order.
   Wide scale{1};         // A value is the stored number times this: a time's tick, in user units.
-  std::vector<Segment> segments;
+  Segments segments;
 
   // The exact value, NaN where it is missing. Slow: loops go through a TileReader.
   Wide at(std::int64_t row) const;

@@ -73,12 +73,35 @@ GRAMIAN_INLINE T read(const std::byte* from, bool swapped = false) {
   return value;
 }
 
-// A 64-bit integer as two exact doubles: a multiple of 2^32, and the rest.
+// The two conversions below use only what every SIMD target can do in 64-bit lanes, so that loops
+// of them are vectorised.
+
+// A 64-bit integer as two exact doubles: a multiple of 2^32, and the rest. Each half becomes the
+// last bits of a power of two, which is then subtracted.
 template <class T>
 GRAMIAN_INLINE Wide halves(T value) {
-  using Half = std::conditional_t<std::is_signed_v<T>, std::int32_t, std::uint32_t>;
-  return {static_cast<Half>(value >> 32) * 0x1p32,
-          static_cast<double>(static_cast<std::uint32_t>(value))};
+  constexpr double kUpper = std::is_signed_v<T> ? 0x1p84 + 0x1p63 : 0x1p84, kLower = 0x1p52;
+  const auto under = [](double power, std::uint64_t half) {
+    return __builtin_bit_cast(double, __builtin_bit_cast(std::uint64_t, power) ^ half) - power;
+  };
+  const auto bits = static_cast<std::uint64_t>(value);
+  return {under(kUpper, bits >> 32), under(kLower, bits & 0xffffffff)};
 }
+
+// A float16.
+struct Half {
+  std::uint16_t bits;
+
+  GRAMIAN_INLINE explicit operator double() const {
+    constexpr std::uint64_t kOne = std::uint64_t{1} << 52, kRebias = (1023 - 15) * kOne;
+    const std::uint64_t all = bits, exponent = all & 0x7c00;
+    // A subnormal is read with a leading 1, which is then subtracted.
+    const std::uint64_t lead = exponent == 0 ? kRebias + kOne : 0;
+    const std::uint64_t bias = exponent == 0 ? lead : exponent == 0x7c00 ? 2 * kRebias : kRebias;
+    const double size = __builtin_bit_cast(double, ((all & 0x7fff) << 42) + bias) -
+                        __builtin_bit_cast(double, lead);
+    return all >> 15 ? -size : size;
+  }
+};
 
 }  // namespace gramian

@@ -7,12 +7,13 @@
 
 namespace gramian {
 
-// Both take native types only, and return whether every value they wrote is finite.
+// Both return whether every value that they wrote is finite.
 struct LoadKernels {
-  // out[i] = (stored[i] - shift) * scale. Only 64-bit integers may have a scale other than 1.
+  // out[i] = (stored[i] - shift) * scale, for any type that fits in 64 bits. Only 64-bit integers
+  // may have a scale other than 1.
   bool (*column)(Type type, bool swapped, const Strided& from, int rows, Wide shift, double scale,
                  double* out);
-  // The same for `width` >= 2 columns that lie side by side in memory, as in a C-order array.
+  // The same for `width` >= 2 native columns that lie side by side, as in a C-order array.
   bool (*adjacent)(Type type, const Strided& from, int rows, int width, WideIn shifts, double* out,
                    std::ptrdiff_t out_stride);
 };

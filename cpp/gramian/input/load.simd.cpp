@@ -1,6 +1,6 @@
 #include "gramian/input/load.hpp"
 
-#include "gramian/simd/transpose.hpp"
+#include "gramian/input/strides.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
@@ -51,31 +51,39 @@ bool load_elements(const std::byte* from, Stride stride, int rows, Shifter<T> sh
       double value = shifter(stored);
       if constexpr (Times) value += stored == kNotATime ? kNaN : 0.0;
       out[i] = value;
-      if constexpr (Times || std::is_floating_point_v<T>) faults |= fault_bits(value);
+      if constexpr (Times || !std::is_integral_v<T>) faults |= fault_bits(value);
     }
   };
   std::ptrdiff_t first = 0;
-  if constexpr (!std::is_integral_v<Stride>) {
-    for (; first + kGroup <= rows; first += kGroup) {
+  for (; first + kGroup <= rows; first += kGroup) {
+    if constexpr (std::is_integral_v<Stride>) {
+      for (int i = 0; i < kGroup; i += kLanes) prefetch_rows(from, stride, first + i + rows, 1);
+    } else {
       prefetch<kGroup * sizeof(T)>(from, (first + rows) * stride);
-      convert(first, std::integral_constant<int, kGroup>{});
     }
+    convert(first, std::integral_constant<int, kGroup>{});
   }
   convert(first, rows - first);
   return faults == 0;
 }
 
 // The common case, without the horizontal test that the compiler would make for each group.
-template <class T>
-bool load_floats(const std::byte* from, int rows, Wide shift, double* out) {
+template <class T, class Stride>
+bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, double* out) {
   Batch faults(0.0);
-  for (std::ptrdiff_t i = 0; i < rows; i += kLanes) {
-    prefetch<1>(from, (i + rows) * sizeof(T));
-    const Batch value =
-        (Batch(Packet<T, kLanes>::read(from + i * sizeof(T))) - shift.hi) - shift.lo;
+  for_each_batch(rows, [&](std::ptrdiff_t i) GRAMIAN_LAMBDA_INLINE {
+    Batch stored;
+    if constexpr (std::is_integral_v<Stride>) {
+      prefetch_rows(from, stride, i + rows, 1);
+      stored = gather<T>(from + i * stride, stride);
+    } else {
+      prefetch<1>(from, (i + rows) * stride);
+      stored = Batch(Packet<T, kLanes>::read(from + i * stride));
+    }
+    const Batch value = (stored - shift.hi) - shift.lo;
     store(out + i, value);
     faults |= value - value;
-  }
+  });
   return !xsimd::any(xsimd::isnan(faults));
 }
 
@@ -83,13 +91,29 @@ template <class T, bool Times = false>
 bool load_typed(bool swapped, const Strided& from, int rows, Shifter<T> shifter, double* out) {
   using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
   if (swapped) return load_elements<T, true, Times>(from.data, from.stride, rows, shifter, out);
-  if (from.stride == Packed{}) {
+  const auto run = [&](auto stride) {
     if constexpr (std::is_floating_point_v<T>) {
-      if (rows % kLanes == 0) return load_floats<T>(from.data, rows, shifter.shift, out);
+      if (rows >= kLanes) return load_floats<T>(from.data, stride, rows, shifter.shift, out);
     }
-    return load_elements<T, false, Times>(from.data, Packed{}, rows, shifter, out);
+    return load_elements<T, false, Times>(from.data, stride, rows, shifter, out);
+  };
+  return from.stride == Packed{} ? run(Packed{}) : run(from.stride);
+}
+
+void load_bits(const Strided from, int rows, Shifter<int> shifter, double* out) {
+  // The bits of `count` <= 8 rows lie in two bytes at most.
+  const auto bits = [&](std::ptrdiff_t row, int count) GRAMIAN_LAMBDA_INLINE {
+    const std::int64_t bit = from.first_bit + row;
+    const unsigned low = read<std::uint8_t>(from.data + (bit >> 3));
+    const unsigned high = read<std::uint8_t>(from.data + ((bit + count - 1) >> 3));
+    return ((low | high << 8) >> (bit & 7)) & ((1u << count) - 1);
+  };
+  const Batch one(shifter(1)), zero(shifter(0));
+  int i = 0;
+  for (; i + kLanes <= rows; i += kLanes) {
+    store(out + i, xsimd::select(Batch::batch_bool_type::from_mask(bits(i, kLanes)), one, zero));
   }
-  return load_elements<T, false, Times>(from.data, from.stride, rows, shifter, out);
+  for (; i < rows; ++i) out[i] = shifter(bits(i, 1));
 }
 
 bool column(Type type, bool swapped, const Strided& from, int rows, Wide shift, double scale,
@@ -97,25 +121,26 @@ bool column(Type type, bool swapped, const Strided& from, int rows, Wide shift, 
   if (type == Type::time) {
     return load_typed<std::int64_t, true>(swapped, from, rows, {shift, scale}, out);
   }
+  if (type == Type::f16) return load_typed<Half>(swapped, from, rows, {shift, scale}, out);
+  if (type == Type::bit) load_bits(from, rows, {shift, scale}, out);
   bool finite = true;
   visit_native(
       type, [&]<class T>(T) { finite = load_typed<T>(swapped, from, rows, {shift, scale}, out); });
   return finite;
 }
 
-// Whole batches of rows.
 template <class T, int Block>
 bool load_blocks(const Strided from, int rows, int width, WideIn shifts, double* out,
                  std::ptrdiff_t out_stride) {
   Batch faults(0.0);
-  for (std::ptrdiff_t i = 0; i < rows; i += kLanes) {
-    for_each_column<T, Block>(from.data + i * from.stride, from.stride, width,
-                              [&](std::ptrdiff_t j, int, Batch stored) GRAMIAN_LAMBDA_INLINE {
-                                const Batch value = (stored - shifts.hi[j]) - shifts.lo[j];
-                                store(out + j * out_stride + i, value);
-                                if constexpr (std::is_floating_point_v<T>) faults |= value - value;
-                              });
-  }
+  for_each_batch(rows, [&](std::ptrdiff_t i) GRAMIAN_LAMBDA_INLINE {
+    const auto put = [&](std::ptrdiff_t j, int, Batch stored) GRAMIAN_LAMBDA_INLINE {
+      const Batch value = (stored - shifts.hi[j]) - shifts.lo[j];
+      store(out + j * out_stride + i, value);
+      if constexpr (std::is_floating_point_v<T>) faults |= value - value;
+    };
+    for_each_column_of_view<T, Block>(from.data + i * from.stride, from.stride, width, put);
+  });
   return !xsimd::any(xsimd::isnan(faults));
 }
 
@@ -137,15 +162,14 @@ bool adjacent(Type type, const Strided& from, int rows, int width, WideIn shifts
       }
       exact = bits >> 53 == 0;
     }
-    const int whole = exact ? rows - rows % kLanes : 0;
-    if (width >= kWidestBlock) {
-      finite = load_blocks<T, kWidestBlock>(from, whole, width, shifts, out, out_stride);
-    } else {
-      finite = load_blocks<T, 2>(from, whole, width, shifts, out, out_stride);
+    if (exact && rows >= kLanes) {
+      const auto kernel = width >= kWidestBlock ? load_blocks<T, kWidestBlock> : load_blocks<T, 2>;
+      finite = kernel(from, rows, width, shifts, out, out_stride);
+      return;
     }
-    for (int j = 0; j < width && whole < rows; ++j) {
-      const Strided rest{from.data + whole * from.stride + j * sizeof(T), from.stride};
-      finite &= column(type, false, rest, rows - whole, shifts[j], 1, out + j * out_stride + whole);
+    for (int j = 0; j < width; ++j) {
+      const Strided one{from.data + j * sizeof(T), from.stride};
+      finite &= column(type, false, one, rows, shifts[j], 1, out + j * out_stride);
     }
   });
   return finite;

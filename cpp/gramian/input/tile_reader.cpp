@@ -108,10 +108,12 @@ bool TileReader::shift_to_sample(std::int64_t begin, std::int64_t end) {
 bool TileReader::load_segment(const Column& column, const Segment& segment, int slot, int offset) {
   const auto count = static_cast<int>(segment.end - segment.begin);
   double* const out = tile_.column(slot) + offset;
-  const int size = column.native_size();
+  const bool long_integers = column.native_size() == 8 && column.type != Type::f64;
+  const bool fits_a_double =
+      !long_integers && column.type != Type::long_double && column.type != Type::wide;
   if (tile_.low) {
     double* const low = tile_.wide_column(slot).lo + offset;
-    if (size == 0 || (size == 8 && column.type != Type::f64)) {
+    if (!fits_a_double) {
       column.read_exactly(segment, out, low);
       return false;
     }
@@ -119,7 +121,7 @@ bool TileReader::load_segment(const Column& column, const Segment& segment, int 
     return load_.column(column.type, column.swapped, segment.values, count, {}, 1, out);
   }
   const Wide shift = stored_shifts_[slot];
-  if (size == 8 || (size > 0 && column.scale.hi == 1)) {
+  if (long_integers || (fits_a_double && column.scale.hi == 1)) {
     return load_.column(column.type, column.swapped, segment.values, count, shift, column.scale.hi,
                         out);
   }

@@ -1,7 +1,7 @@
 #include "gramian/moments/narrow.hpp"
 
+#include "gramian/input/strides.hpp"
 #include "gramian/simd/lane_sums.hpp"
-#include "gramian/simd/transpose.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
@@ -19,7 +19,7 @@ GRAMIAN_INLINE Batch read_packed(NarrowRows::Packed column, std::int64_t row) {
 template <class T, int Width>
 GRAMIAN_INLINE void read_side_by_side(const std::byte* from, std::ptrdiff_t stride, Batch* out) {
   constexpr int kBlock = Width >= kWidestBlock ? kWidestBlock : 2;
-  for_each_column<T, kBlock>(
+  for_each_column_of_view<T, kBlock>(
       from, stride, Width, [&](int j, int, Batch value) GRAMIAN_LAMBDA_INLINE { out[j] = value; });
 }
 

@@ -2,11 +2,12 @@
 
 import datetime
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._errors import listing
@@ -81,32 +82,53 @@ def _table_columns(
 ) -> Columns:
     names = tuple(map(str, labels))
     positions = _positions(names, expected, role)
-    names = tuple(names[j] for j in positions)
+    if not isinstance(positions, range):
+        names = tuple(names[j] for j in positions)
     if is_instance(source, "pandas", "DataFrame"):
         # Each public way to a column makes a Series, which takes longer than a small fit.
-        column = source._get_column_array
-    sources = [column(j) for j in positions]
-    parts = [
-        series_columns(values, f"column {name!r} of {role}", time_unit)
-        for name, values in zip(names, sources, strict=True)
-    ]
-    rows = parts[0].rows if parts else len(source)
-    for name, part in zip(names, parts, strict=True):
-        if part.shape != (rows,):
-            raise ValueError(f"column {name!r} of {role} has shape {part.shape}, not {(rows,)}")
-    columns = side_by_side(parts, rows, names)
-    if is_instance(source, "pandas", "DataFrame"):
+        if isinstance(positions, range) and (block := _only_block(source)) is not None:
+            return Columns(block, len(block), Labels(len(names), False, names), source.index)
+        sources = list(map(source._get_column_array, positions))
+        columns = _joined(source, sources, False, names, role, time_unit)
         columns.index = source.index
-    elif indexes := [s.index for s in sources if is_instance(s, "pandas", "Series")]:
+        return columns
+    sources = list(map(column, positions))
+    arrow = not isinstance(source, (np.ndarray, Mapping))
+    columns = _joined(source, sources, arrow, names, role, time_unit)
+    if not arrow and (indexes := [s.index for s in sources if is_instance(s, "pandas", "Series")]):
         columns.index = indexes[0]
         if not all(index.equals(columns.index) for index in indexes):
             raise ValueError(f"the indexes of the columns of {role} differ: align them first")
     return columns
 
 
-def _positions(names: tuple[str, ...], expected: Labels | None, role: str) -> list[int]:
+def _only_block(frame: Any) -> NDArray[Any] | None:
+    """A pandas frame's numbers, if it keeps them all in one array."""
+    blocks = frame._mgr.blocks
+    if len(blocks) != 1 or type(blocks[0].values) is not np.ndarray:
+        return None
+    return frame.values if blocks[0].values.dtype.kind in "fiub" else None
+
+
+def _joined(
+    table: Any, sources: list[Any], arrow: bool, names: tuple[str, ...], role: str, time_unit: str
+) -> Columns:
+    if view := _core.View.join_numbers(sources, arrow):
+        return Columns(view, view.rows, Labels(len(names), False, names))
+    parts = [
+        series_columns(values, f"column {name!r} of {role}", time_unit)
+        for name, values in zip(names, sources, strict=True)
+    ]
+    rows = parts[0].rows if parts else len(table)
+    for name, part in zip(names, parts, strict=True):
+        if part.shape != (rows,):
+            raise ValueError(f"column {name!r} of {role} has shape {part.shape}, not {(rows,)}")
+    return side_by_side(parts, rows, names)
+
+
+def _positions(names: tuple[str, ...], expected: Labels | None, role: str) -> Sequence[int]:
     if expected is None or expected.names is None or expected.names == names:
-        return list(range(len(names)))
+        return range(len(names))
     found = {name: j for j, name in enumerate(names)}
     if absent := [name for name in expected.names if name not in found]:
         raise ValueError(f"{role} lacks the columns {listing(absent)}; it has {listing(names)}")
