@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramian import _core
+from gramian._core.predict import of_array
 from gramian._input import Sample, Schema, Source
 from gramian._input.convert import single_row
 from gramian._options import check_threads
@@ -54,6 +55,8 @@ class LinearModel(ABC):
 
         Named columns are matched by name. A number, or a dictionary of numbers, is one row.
         """
+        if threads is None and (values := self._predict_array(X, True)) is not None:
+            return values
         if (row := single_row(X)) is not None:
             return self.predict(row, threads=threads)[0]  # type: ignore[no-any-return]
         return self._evaluate(self._schema.predictors(X), threads)
@@ -61,6 +64,15 @@ class LinearModel(ABC):
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
         return self._evaluate(self._schema.observations(X, y), threads)
+
+    def _predict_array(self, X: Any, drop: bool) -> Floats | None:
+        """A short cut for a plain array; None if it needs the general way in."""
+        schema = self._schema
+        if type(X) is not np.ndarray or type(schema) is not Schema:
+            return None
+        if schema.basis or schema.x.kinds:
+            return None
+        return of_array(self._predictor, X, schema.y.flat, drop)
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
         task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))

@@ -7,8 +7,6 @@
 namespace gramian {
 
 struct InferenceKernels {
-  // Column k of `out` = the sum over j of matrix[k * in.columns + j] * column j of `in`.
-  void (*transform)(const Tile& in, const double* matrix, const Tile& out);
   // Each column of `out` = that of `in`, times each row's factor.
   void (*scale_rows)(const Tile& in, const double* factors, const Tile& out);
   // Each row's sum of squares.

@@ -1,51 +1,9 @@
 #include "gramian/inference/kernels.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
 #include "gramian/simd/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
-
-// `Height` output columns by `Batches` batches of rows, with all their sums in registers.
-template <int Height, int Batches>
-GRAMIAN_INLINE void transform_block(const Tile& in, const double* matrix, int used, int row,
-                                    double* out, std::ptrdiff_t stride) {
-  Batch sums[Height * Batches];
-  unrolled<Height * Batches>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = Batch(0.0); });
-  for (int j = 0; j < used; ++j) {
-    unrolled<Height * Batches>([&](int k) GRAMIAN_LAMBDA_INLINE {
-      sums[k] = xsimd::fma(Batch(matrix[k / Batches * in.columns + j]),
-                           load(in.column(j) + row + k % Batches * kLanes), sums[k]);
-    });
-  }
-  unrolled<Height * Batches>([&](int k) GRAMIAN_LAMBDA_INLINE {
-    store(out + k / Batches * stride + row + k % Batches * kLanes, sums[k]);
-  });
-}
-
-void transform(const Tile& shared, const double* matrix, const Tile& out) {
-  constexpr int kHeight = 4, kBatches = kRegisters / 8;
-  const Tile in = shared;
-  for (int k = 0; k < out.columns; k += kHeight, matrix += kHeight * in.columns) {
-    const int height = out.columns - k < kHeight ? out.columns - k : kHeight;
-    int used = 0;  // A whitener is often triangular.
-    for (int i = 0; i < height; ++i) {
-      int end = in.columns;
-      while (end > used && matrix[i * in.columns + end - 1] == 0) --end;
-      used = end;
-    }
-    with_constant<kHeight>(height, [&](auto h) {
-      int row = 0;
-      for (; row + kBatches * kLanes <= in.padded_rows; row += kBatches * kLanes) {
-        transform_block<h, kBatches>(in, matrix, used, row, out.column(k), out.stride);
-      }
-      for (; row < in.padded_rows; row += kLanes) {
-        transform_block<h, 1>(in, matrix, used, row, out.column(k), out.stride);
-      }
-    });
-    if (k % 64 == 0) checkpoint(std::int64_t{64} * in.columns * in.rows);
-  }
-}
 
 void scale_rows(const Tile& shared_in, const double* factors, const Tile& shared_out) {
   const Tile in = shared_in, out = shared_out;
@@ -115,7 +73,7 @@ void scatter(const Tile& shared, const std::ptrdiff_t* places, double* sums) {
 
 }  // namespace
 
-const InferenceKernels inference_kernels{transform,     scale_rows, row_squares, add_powers,
-                                         squared_steps, add,        scatter};
+const InferenceKernels inference_kernels{scale_rows,    row_squares, add_powers,
+                                         squared_steps, add,         scatter};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -74,7 +74,7 @@ const Tile& ResidualReader::whitened() {
   if (frame_.careful) {
     for (int k = 0; k < out.columns; ++k) combine_carefully(frame_.axes[k], nullptr, out.column(k));
   } else {
-    kernels_.transform(design_, frame_.plain_axes[0], out);
+    combine_kernels().transform(design_, frame_.plain_axes[0], out);
   }
   return *(whitened_ = &out);
 }
@@ -93,7 +93,7 @@ const Tile& ResidualReader::scores(const ScoreRule& rule, double* residuals) {
   const Tile* rows = rule.whiten ? &whitened() : &design_;
   if (rule.rotation.rows() > 0) {
     const Tile& rotated = rotated_.shaped(design_, rule.rotation.rows());
-    kernels_.transform(*rows, rule.rotation[0], rotated);
+    combine_kernels().transform(*rows, rule.rotation[0], rotated);
     rows = &rotated;
   }
   if (rule.leverage_power > 0) {

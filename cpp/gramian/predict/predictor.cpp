@@ -1,9 +1,40 @@
 #include "gramian/predict/predictor.hpp"
 
-#include "gramian/input/scan.hpp"
+#include "gramian/input/chunks.hpp"
+#include "gramian/input/tile_reader.hpp"
 #include "gramian/predict/direct.hpp"
 
 namespace gramian {
+namespace {
+
+// Writes the tile's rows of Predictor::evaluate's result, which start at `out`.
+void evaluate_tile(const Predictor& predictor, const Tile& tile, double* out) {
+  constexpr int kGroup = 4;  // Targets that share each load from the tile.
+  const CombineKernels& kernels = combine_kernels();
+  const int terms = predictor.slopes.columns(), targets = predictor.slopes.rows();
+  alignas(64) double values[kGroup * TileReader::kMaxRows];
+  Tile design = tile, fitted = tile;
+  design.values = tile.column(1);
+  design.columns = terms;
+  fitted.values = values;
+  fitted.stride = tile.padded_rows;
+  for (int first = 0; first < targets; first += kGroup) {
+    fitted.columns = std::min(kGroup, targets - first);
+    kernels.transform(design, predictor.slopes[first], fitted);
+    for (int y = first; y < first + fitted.columns; ++y) {
+      double* const result = fitted.column(y - first);
+      Wide level = predictor.centre[terms + y];
+      if (tile.columns > 1 + terms) {
+        const double* const observed = tile.column(1 + terms + y);
+        for (int i = 0; i < tile.rows; ++i) result[i] = observed[i] - result[i];
+        level = {};
+      }
+      kernels.deliver(tile, result, level, out + y, targets);
+    }
+  }
+}
+
+}  // namespace
 
 void Predictor::evaluate(const Data& data, double* out, int threads) const {
   const int terms = data.terms(), targets = slopes.rows();
@@ -11,35 +42,31 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
   if (terms != slopes.columns() || (with_y && data.targets() != targets)) {
     throw std::invalid_argument("the data has other columns than the fit");
   }
-  const auto level = [&](int y) { return with_y ? Wide{} : centre[terms + y]; };
-  const auto from_tile = [&](const Tile& tile, std::int64_t first) {
-    alignas(64) double values[TileReader::kMaxRows];
-    for (int y = 0; y < targets; ++y) {
-      if (with_y) {
-        residuals(tile, y, values);
-      } else {
-        combine_kernels().combine(tile, 1, terms, slopes[y], 1, nullptr, values);
-      }
-      combine_kernels().deliver(tile, values, level(y), out + first * targets + y, targets);
+  const auto direct = targets == 1 ? DirectCombination::of(data) : std::nullopt;
+  std::vector<double> negated;  // A residual is one more combination: -slopes, and 1 for y.
+  if (direct && with_y) {
+    negated.resize(terms + 1, 1.0);
+    for (int j = 0; j < terms; ++j) negated[j] = -slopes[0][j];
+  }
+  const auto write = [&](std::int64_t begin, std::int64_t end) {
+    if (direct) {
+      begin = direct->write(begin, end, with_y ? negated.data() : slopes[0], centre.begin(),
+                            with_y ? Wide{} : centre[terms], out);
     }
+    if (begin == end) return;
+    TileReader reader(data);
+    reader.set_shifts(centre.begin());
+    reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
+      evaluate_tile(*this, tile, out + first * targets);
+    });
   };
-  // Long chunks, so that two threads seldom fault in the same huge page of `out`.
-  const Scan scan(data, centre.begin(), targets * (0.5 + terms / 40.0), threads, 20e3);
-  const auto direct = targets == 1 && data.rows > 256 ? DirectCombination::of(data) : std::nullopt;
-  if (!direct) return scan.for_each_tile(from_tile);
-
-  std::vector<double> signed_slopes(terms + 1, 1.0);
-  for (int j = 0; j < terms; ++j) signed_slopes[j] = (with_y ? -1 : 1) * slopes[0][j];
-  scan.for_each_chunk([&](TileReader& reader, std::int64_t first, std::int64_t end) {
-    while (end - first >= kMaxLanes) {
-      const int count =
-          std::min<std::int64_t>(DirectCombination::kMaxRows, end - first) / kMaxLanes * kMaxLanes;
-      if (!direct->write(first, count, signed_slopes.data(), centre.begin(), level(0), out + first))
-        break;
-      first += count;
-    }
-    reader.for_each_tile(first, end, from_tile);
-  });
+  // Long chunks, so that two threads seldom fault in the same huge page of `out`, and so that
+  // each packed column is read as a long stream.
+  const double row_cost = load_cost(data.variables()) + targets * (0.5 + terms / 40.0);
+  const Chunks chunks(data.rows, row_cost, 20e3 + 50 * terms);
+  if (chunks.count() <= 1) return write(0, data.rows);
+  parallel_for(chunks.count(), chunks.threads(threads),
+               [&](int, std::int64_t chunk) { write(chunks.begin(chunk), chunks.end(chunk)); });
 }
 
 void Predictor::residuals(const Tile& tile, int y, double* out) const {

@@ -27,6 +27,8 @@ struct CombineKernels {
   // `start` may be null, for zeros.
   void (*combine)(const Tile& tile, int first, int count, const double* coefficients, double sign,
                   const double* start, double* out);
+  // Column k of `out` = the sum over j of matrix[k * in.columns + j] * column j of `in`.
+  void (*transform)(const Tile& in, const double* matrix, const Tile& out);
   // out[i * stride] = values[i] + level, or NaN where the tile's column 0 is zero.
   void (*deliver)(const Tile& tile, const double* values, Wide level, double* out,
                   std::ptrdiff_t stride);
