@@ -134,6 +134,28 @@ def test_predict(run, fails, data):
     assert "line 2" in fails("predict", "model.gm", "new.csv", "--output", "out.csv")
 
 
+def test_kept_columns_are_copied_as_written(run):
+    run("fit", "data.csv", "y ~ a", "--save", "model.gm")
+    lines = [
+        ["a", "land", "day", "v", "word"],
+        ["1.50", "NA", "01/02/2024", "-1e-05", "Auf\u200clage"],
+        ["2", "na", "03/02/2024", "7.0", "a\tb\xa0c"],
+    ]
+    Path("new.csv").write_text("".join(",".join(line) + "\n" for line in lines), "utf-8")
+    printed = run("predict", "model.gm", "new.csv", *(f"--keep={name}" for name in lines[0]))
+    assert [row[:-1] for row in csv.reader(io.StringIO(printed))] == lines
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b"]])
+def test_predictions_line_up_with_empty_rows(columns, run, data):
+    run("fit", "data.csv", "y ~ a", "--save", "model.gm")
+    new = data[columns][:5].copy()
+    new.iloc[[0, 3]] = np.nan
+    new.to_csv("new.csv", index=False)
+    printed = pd.read_csv(io.StringIO(run("predict", "model.gm", "new.csv")))
+    np.testing.assert_allclose(printed.predicted_y, gm.fit("y ~ a", data).predict(new))
+
+
 def test_text_from_a_file_stays_text(run, data):
     code = "__import__('os').mkdir('ran')"
     labels = ["=1+1", "@SUM(A1)", "\x1b[2J", code, "-2+3", "\t=1"]

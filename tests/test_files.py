@@ -5,6 +5,7 @@ import gzip
 import io
 import random
 from datetime import datetime
+from functools import partial
 
 import pytest
 
@@ -31,9 +32,14 @@ def table(request, tmp_path, monkeypatch):
     return make
 
 
-def rows(table, columns=None, as_text=()):
-    frames = table.frames(columns or table.columns, as_text)
-    return [row for frame in frames for row in frame.rows()]
+def rows(table, columns=None, as_text=(), **more):
+    chunks = table.chunks(columns or table.columns, as_text, **more)
+    return [row for chunk in chunks for row in zip(*chunk.columns, strict=True)]
+
+
+def places(table, column, **more):
+    chunks = table.chunks([column], **more)
+    return [partial(x.place, row) for x in chunks for row in range(len(x.columns[0]))]
 
 
 def long_file(count, changed=(), row="{0},{0}.5,a"):
@@ -188,8 +194,8 @@ def test_dates(table, cell, time):
 
 
 def test_nanoseconds_are_kept(table):
-    (frame,) = table("t,x\n1970-01-01 00:00:01.000000001,1\n").frames(["t"])
-    assert frame["t"].to_physical().to_list() == [1_000_000_001]
+    (chunk,) = table("t,x\n1970-01-01 00:00:01.000000001,1\n").chunks(["t"])
+    assert chunk.columns[0].to_physical().to_list() == [1_000_000_001]
 
 
 def test_order_of_day_and_month(table):
@@ -271,9 +277,9 @@ def test_unknown_and_repeated_names(table):
     data = table("price,x,x\n1,2,3\n")
     assert (data.find("PRICE"), data.find("cost")) == ("price", None)
     with pytest.raises(ValueError, match="no column 'prize', but has 'price'"):
-        data.frames(["prize"])
+        data.chunks(["prize"])
     with pytest.raises(ValueError, match="2 columns are named 'x'"):
-        data.frames(["x"])
+        data.chunks(["x"])
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -291,10 +297,18 @@ def test_what_is_no_table(table, content):
 
 
 @pytest.mark.parametrize(
-    "option", [{"sep": "::"}, {"decimal": "x"}, {"header": 0}, {"encoding": "hex"}]
+    "option",
+    [
+        {"sep": "::"},
+        {"sep": 3},
+        {"decimal": "x"},
+        {"header": 0},
+        {"encoding": "hex"},
+        {"dayfirst": "no"},
+    ],
 )
 def test_bad_options(option):
-    with pytest.raises(ValueError, match=next(iter(option))):
+    with pytest.raises((ValueError, TypeError), match=next(iter(option))):
         FileOptions(**option)
 
 
@@ -320,8 +334,38 @@ def test_what_the_csv_module_writes_comes_back_with_its_lines(table, seed):
     data = table(gzip.compress(out.getvalue().encode()) if seed % 3 == 0 else out.getvalue())
     assert rows(data) == expected
     assert rows(data, ["line"]) == [row[:1] for row in expected]
-    for row in 0, 333, 599:
-        assert data.locate(row).endswith(f"data.csv, line {expected[row][0]}")
+    assert [int(place().split()[-1]) for place in places(data, "x")] == [x[0] for x in expected]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("sep", [",", "\t"])
+@pytest.mark.parametrize("note", ["a", '"a\nb"'])
+def test_a_row_of_empty_cells_can_be_a_row(table, end, sep, note):
+    lines = ["x,s", ",", f"1,{note}", "", '"",""', "# no row", "2,b", ","] + ["3,c", "", ","] * 500
+    data = table(end.join(lines).replace(",", sep) + end)
+    assert rows(data, ["x"]) == [(1,), (2,)] + [(3,)] * 500
+    expected = [None, 1, None, 2, None] + [3, None] * 500
+    assert rows(data, ["x"], every_row=True) == [(x,) for x in expected]
+    line = 7 + note.count("\n")
+    assert places(data, "x")[1]().endswith(f"line {line}")
+    assert places(data, "x", every_row=True)[3]().endswith(f"line {line}")
+
+
+@pytest.mark.parametrize("empty", ["", '""', " "])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("value", [1, "a"])
+def test_an_empty_line_in_one_column_can_be_a_row(table, empty, end, value):
+    data = table(end.join(["x", *[empty, empty, str(value)] * 900]) + end)
+    assert rows(data) == [(value,)] * 900
+    assert rows(data, every_row=True) == [(None,), (None,), (value,)] * 900
+
+
+def test_points_beside_decimal_commas(table):
+    text = "t;x\n" + "31.01.2024;0,5\n" * 900
+    assert rows(table(text), ["x"]) == [(0.5,)] * 900
+    assert rows(table(text))[-1] == (datetime(2024, 1, 31), 0.5)
+    with pytest.raises(ValueError, match=r"line 902.*'1\.234'"):
+        rows(table(text + "31.01.2024;1.234\n"), ["x"])
 
 
 def test_inch_marks(table):

@@ -12,7 +12,7 @@ import pytest
 pl = pytest.importorskip("polars")
 
 from gramian._files import FileTable, parquet  # noqa: E402
-from test_files import CLEAN, ROWS, long_file, rows  # noqa: E402
+from test_files import CLEAN, ROWS, long_file, places, rows  # noqa: E402
 
 
 def test_a_glob_is_sorted_and_matched_by_name(tmp_path):
@@ -25,8 +25,8 @@ def test_a_glob_is_sorted_and_matched_by_name(tmp_path):
     table = FileTable(folder / "*")
     for _ in range(2):
         assert rows(table, as_text=["g"]) == [(1, "7"), (2.5, "7"), (3, "7")]
-    assert table.locate(1).endswith("b.gz, line 2")
-    assert table.locate(2).endswith("c*[1].parquet, row 1")
+    assert places(table, "x")[1]().endswith("b.gz, line 2")
+    assert places(table, "x")[2]().endswith("c*[1].parquet, row 1")
     assert rows(FileTable([folder / "c*[1].parquet", folder / "a.csv"]), ["x"]) == [(3,), (1,)]
 
 
@@ -38,6 +38,60 @@ def test_a_later_file_is_held_to_the_first(tmp_path, second, message):
     (tmp_path / "b.csv").write_text(second)
     with pytest.raises(ValueError, match=message):
         rows(FileTable(tmp_path / "*.csv"))
+
+
+@pytest.mark.parametrize("kind", ["csv", "gz", "parquet"])
+def test_small_files_are_read_as_one(tmp_path, kind):
+    for k in range(20):
+        frame = pl.DataFrame({"x": [2 * k, 2 * k + 1][: k % 7], "s": ["a", "b"][: k % 7]})
+        frame = frame.cast({"x": pl.Int64, "s": pl.String})
+        path, text = tmp_path / f"{k:02}.{kind}", frame.write_csv().rstrip().encode()
+        path.write_bytes(gzip.compress(text) if kind == "gz" else text)
+        if kind == "parquet":
+            frame.write_parquet(path)
+    table = FileTable(tmp_path / "*")
+    assert len(list(table.chunks(["x"]))) <= 3
+    assert rows(table) == [row for path in table.paths for row in rows(FileTable(path))]
+    place = "row 2" if kind == "parquet" else "line 3"
+    assert places(table, "x")[-1]().endswith(f"19.{kind}, {place}")
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [
+        ("s;x\nb;2,5\n", [2.5]),
+        ("x;s\n2;b\n", [2]),
+        ("s;x;t\nb;2;3\n", [2]),
+        ("s;x\nb;1.234\n2,5;7\n", "2.csv, line 2.*decimal="),
+        ('s;x\nb;2\n"c', "2.csv, line 3.*truncated"),
+        ("s;x\nb;2\nc\n", "2.csv, line 3.*ragged"),
+        ("s;x\nb;2\nA;3\n", "2.csv, line 3.*'a' and 'A'"),
+    ],
+)
+def test_a_small_file_that_is_unlike_its_neighbours(tmp_path, second, expected):
+    for k, text in enumerate(["s;x\na;0.5\n", "s;x\na;1\n", second, 's;x\n5";9\n']):
+        (tmp_path / f"{k}.csv").write_text(text)
+    table = FileTable(tmp_path / "*")
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            rows(table)
+    else:
+        assert [x for _, x in rows(table)] == [0.5, 1, *expected, 9]
+
+
+@pytest.mark.parametrize("first", ["a,1\nb,2\n", "a,1\nb,2\nTotal,3\n"])
+def test_each_small_file_loses_its_totals(tmp_path, first):
+    for k, text in enumerate([first, "a,10\nb,20\nTotal,30\n", "a,5\n"]):
+        (tmp_path / f"{k}.csv").write_text("s,x\n" + text)
+    with pytest.warns(UserWarning, match="totals"):
+        assert rows(FileTable(tmp_path / "*"), ["x"]) == [(1,), (2,), (10,), (20,), (5,)]
+
+
+def test_small_parquet_files_of_other_schemas(tmp_path):
+    tables = [{"x": [1], "z": [0]}, {"z": [0], "x": [2]}, {"x": [2.5], "z": [0]}, {"X": [4]}]
+    for k, columns in enumerate(tables):
+        pl.DataFrame(columns).write_parquet(tmp_path / str(k))
+        assert rows(FileTable(tmp_path / "*"), ["x"]) == [(1,), (2,), (2.5,), (4,)][: k + 1]
 
 
 def test_a_later_file_settles_the_order_of_dates(tmp_path):
@@ -67,11 +121,12 @@ def test_standard_input_is_read_once(monkeypatch, pack):
     content = pack(long_file(90_000).encode())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     table = FileTable("-")
-    assert (table.rereadable, table.progress) == (False, None)
-    assert rows(table, ["n"]) == [(n,) for n in range(2, 90_001)]
-    assert table.locate(89_998) == "standard input, line 90000"
+    assert not table.rereadable
+    chunks = list(table.chunks(["n"]))
+    assert [n for chunk in chunks for n in chunk.columns[0]] == list(range(2, 90_001))
+    assert chunks[-1].place(len(chunks[-1].columns[0]) - 1) == "standard input, line 90000"
     with pytest.raises(ValueError, match="only once"):
-        table.frames(["n"])
+        table.chunks(["n"])
     assert not sys.stdin.closed
 
 
@@ -90,7 +145,7 @@ def test_parquet_is_sliced_in_order_with_progress(tmp_path, monkeypatch):
     data = pl.DataFrame({"*": range(2**60, 2**60 + 1000), "^s$": ["a", "NA"] * 500, "z": 0.5})
     data.write_parquet(tmp_path / "a", row_group_size=300)
     table = FileTable(tmp_path / "a")
-    progress = [table.progress for _ in table.frames(["z"])]
+    progress = [chunk.bytes_done / table.size for chunk in table.chunks(["z"])]
     assert len(progress) > 2
     assert progress == sorted(set(progress))
     assert progress[-1] == 1

@@ -11,7 +11,8 @@ from typer import Argument, Exit, Option, Typer
 from gramian import __version__
 from gramian._api import FitOptions
 from gramian._cli import options as shared
-from gramian._cli import output, reporting
+from gramian._cli import output
+from gramian._cli.messages import reporting
 from gramian._formula import Problem
 from gramian._formula.stored import State, check_portable
 from gramian._options import check_ridge, check_threads

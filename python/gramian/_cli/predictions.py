@@ -1,16 +1,20 @@
 """Predictions as CSV, a frame at a time."""
 
+import re
 from collections.abc import Sequence
-from functools import partial
 from typing import BinaryIO
 
 import polars as pl
 
 from gramian._fit import Fit
 from gramian._formula.schema import FormulaSchema
-from gramian._model import _by_row
+from gramian._input import Sample
 from gramian._sources import Frame, Table
 from gramian._text import printable
+from gramian._types import Floats
+
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # A quoted cell may hold tabs and line feeds.
+_SIGNED_NUMBER = r"^[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?$"
 
 
 def write_predictions(
@@ -20,22 +24,21 @@ def write_predictions(
     schema = fit._schema
     assert isinstance(schema, FormulaSchema)
     expansion = schema.predictors(table).expansion
-    kept, wanted = [table.require(name) for name in keep], expansion.reader.wanted
-    extra = tuple(name for name in dict.fromkeys(kept) if name not in wanted.columns)
-    wanted = wanted._replace(columns=wanted.columns + extra, labels=wanted.labels | set(extra))
+    kept = [table.require(name) for name in keep]
     names = [*kept, *(f"predicted_{name}" for name in schema.target_names)]
     header = [_as_text(pl.Series([name])) for name in names]
-    task = partial(_by_row, fit._predictor, False, threads)
+
+    def evaluate(sample: Sample) -> Floats:
+        return fit._predictor.evaluate(sample.data, threads)
 
     def write(frame: Frame) -> None:
-        values = expansion.collect(task, frame)
+        values = expansion.collect(evaluate, frame)
         if header:  # Only now, so that a mistake that shows at once leaves no output.
             file.write(_csv(header))
             header.clear()
-        copied = [_as_text(frame.columns[name]) for name in kept]
-        file.write(_csv([*copied, *map(pl.Series, values.T)]))
+        file.write(_csv([*map(_as_text, frame.copies), *map(pl.Series, values.T)]))
 
-    table.reduce(wanted, write, lambda first, second: None)
+    table.reduce(expansion.reader.wanted._replace(copies=kept), write, lambda first, second: None)
 
 
 def _csv(columns: list[pl.Series]) -> bytes:
@@ -48,7 +51,8 @@ def _as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric():
         return cells
     cells = cells.cast(pl.String)
-    odd = cells.filter(cells.str.contains(r"\p{C}")).unique().to_list()
-    cells = cells.replace(odd, list(map(printable, odd))) if odd else cells
-    active = cells.str.contains(r"^\s*[=+@-]") & ~cells.str.contains(r"^[-+]?[0-9.]+$")
+    odd = cells.filter(cells.str.contains(_CONTROL)).unique().to_list()
+    escaped = [re.sub(_CONTROL, lambda match: printable(match[0]), cell) for cell in odd]
+    cells = cells.replace(odd, escaped) if odd else cells
+    active = cells.str.contains(r"^\s*[=+@-]") & ~cells.str.contains(_SIGNED_NUMBER)
     return ("'" + cells).zip_with(active.fill_null(False), cells)

@@ -73,8 +73,13 @@ class BlockReader:
             stream, self._in_place = cast(IO[bytes], gzip.GzipFile(fileobj=stream)), False
         self._stream, self._codec = stream, codec
         self._decoder = codecs.getincrementaldecoder(codec)()
-        self._rest = b""
+        self._rest, self._at_end = b"", False
         self._in_place &= codec == "utf-8" and b"\n" in start
+
+    @property
+    def ended(self) -> bool:
+        """Whether it is known that nothing is left."""
+        return self._at_end and not self._rest
 
     def head(self) -> bytes:
         """The first block."""
@@ -97,6 +102,7 @@ class BlockReader:
         cut = closing.end() if closing else len(more)
         if self._in_place:
             self._stream.seek(cut - len(more), io.SEEK_CUR)
+            self._at_end &= cut == len(more)
         else:
             self._rest = more[cut:] + self._rest
         return block + more[:cut]
@@ -110,10 +116,13 @@ class BlockReader:
             if overhang == MAX_ROW_BYTES:
                 raise too_long
             self._stream.seek(start)
+            self._at_end = overhang == 0
             return self._stream.read(size + overhang)
         block, self._rest = self._rest, b""
         while more := self._decoded(max(size - len(block), 1 << 16), block):
             block += more
+            if self._at_end:
+                break
             if cut := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
                 block, self._rest = block[:cut], block[cut:]
                 break
@@ -129,7 +138,8 @@ class BlockReader:
                 size -= len(piece)
                 utf8 = self._codec == "utf-8"
                 pieces.append(piece if utf8 else self._decoder.decode(piece).encode())
-            if size > 0:
+            self._at_end = size > 0
+            if self._at_end:
                 self._decoder.decode(b"", final=True)
         except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
             line = sum(piece.count(b"\n") for piece in (before, *pieces))

@@ -2,33 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
 from gramian._strays import NUMBER_LIKE, as_category
 
 from .blocks import RowError
+from .chunk import Column, Kind
 from .dates import DATE_LIKE, to_times
 from .options import FileOptions
 
-Kind = Literal["number", "time", "boolean", "text"]
-
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
+_PLAIN_NUMBERS = re.compile(r"(?:-?\d++(?:\.\d++)?\n)++")
 _EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _FRACTION = re.compile(r"[-+−]?[\d.,' ]*?([.,])\d+(?:[eE][-+]?\d+)?")
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column that the caller wants, and how to read it."""
-
-    name: str
-    kind: Kind
-    as_text: bool = False
-    dayfirst: bool | None = None
 
 
 def is_value(cell: str) -> bool:
@@ -45,7 +33,9 @@ def _kind_of_cell(cell: str) -> Kind:
 
 def kind_of(cells: Sequence[str]) -> Kind:
     """The kind of half the cells, or of half the distinct ones: strays tend to repeat."""
-    kinds = {cell: _kind_of_cell(cell) for cell in cells}
+    if _PLAIN_NUMBERS.fullmatch("\n".join(cells) + "\n"):
+        return "number"
+    kinds = {cell: _kind_of_cell(cell) for cell in dict.fromkeys(cells)}
     for votes in Counter(kinds[cell] for cell in cells), Counter(kinds.values()):
         for kind, count in votes.most_common():
             if kind != "text" and 2 * count >= votes.total():
@@ -60,9 +50,10 @@ def decimal_mark(cells: Iterable[str], sep: str) -> str | None:
     for cell in cells:
         if (match := _FRACTION.fullmatch(cell)) and cell.count(match[1]) == 1:
             has_point |= match[1] == "."
+            if has_point and sep == ",":  # Thousands points never come with commas between fields.
+                return "."
             votes.update("" if re.fullmatch(_EITHER_MARK, cell) else match[1])
-    # Thousands points come with semicolons, and never with commas between the fields.
-    if has_point and (sep == "," or (sep != ";" and not votes)):
+    if has_point and sep != ";" and not votes:
         return "."
     return max(".,", key=votes.__getitem__) if votes else None
 
@@ -73,11 +64,18 @@ def tidy(cells: pl.Series, options: FileOptions) -> pl.Series:
     return cells.set(cells.is_in(options.missing), None)
 
 
+def by_distinct(cells: pl.Series, respell: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Labels repeat, so each is respelled once; and most stay as they are."""
+    labels = cells.unique(maintain_order=True)
+    spelled = respell(labels)
+    return cells if spelled.equals(labels) else cells.replace_strict(labels, spelled)
+
+
 def convert(
     cells: pl.Series, column: Column, options: FileOptions, mark: str | None = "."
 ) -> pl.Series:
     """Tidy cells as values of the column's kind. `mark` is the decimal mark, if it is known."""
-    if column.as_text or column.kind == "text":
+    if column.is_label:
         return to_labels(cells, column.kind, mark)
     if column.kind == "time":
         return to_times(cells, column.name, column.dayfirst)

@@ -1,17 +1,37 @@
-"""What every kind of file gives: a frame that knows where its rows came from."""
+"""What every kind of file is asked for, and what it gives."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import polars as pl
 
+Kind = Literal["number", "time", "boolean", "text"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that the caller wants, and how to read it."""
+
+    name: str
+    kind: Kind
+    as_text: bool = False
+    dayfirst: bool | None = None
+    verbatim: bool = False  # Neither converted nor searched for missing values.
+
+    @property
+    def is_label(self) -> bool:
+        return self.as_text or self.kind == "text"
+
+
+class Request(NamedTuple):
+    columns: Sequence[tuple[int, Column]]  # each with its position in the file
+    every_row: bool = False  # whether a row of empty cells counts
+
 
 class Chunk(NamedTuple):
-    frame: pl.DataFrame
-    prefix: str  # "data.csv, line" or "data.parquet, row"
-    start: int
-    offsets: Sequence[int]  # from `start`, for each row
-    bytes_done: int
+    """Its columns are those of the request, in order and without names."""
 
-    def place(self, row: int) -> str:
-        return f"{self.prefix} {self.start + self.offsets[row]}"
+    columns: list[pl.Series]
+    place: Callable[[int], str]  # of a row, as in "data.csv, line 7"
+    bytes_done: int

@@ -1,15 +1,16 @@
 """Watches a text column as it streams by, for categories that nobody meant."""
 
 import unicodedata
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
 
+from gramian._errors import warn
 from gramian._strays import NUMBER_LIKE, as_category
 
-from .cells import Column, stray_message
+from .cells import stray_message
+from .chunk import Column
 
 _MAX_COMPARED = 10_000
 
@@ -68,5 +69,5 @@ class LabelWatch:
             raise ValueError(
                 f"{message}; spell them alike, or write {as_category(name)} to keep them apart"
             )
-        warnings.warn(f"{message}, which count as different labels", stacklevel=2)
+        warn(f"{message}, which count as different labels", UserWarning)
         self._warned = True

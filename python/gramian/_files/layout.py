@@ -30,7 +30,7 @@ class Layout:
 
 
 def split_rows(lines: Iterable[str], sep: str, *, strict: bool = True) -> Iterator[Row]:
-    """The rows that hold anything, without the padding of their cells."""
+    """The rows, without the padding of their cells. An empty line has one empty cell."""
     if sep == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     else:
@@ -40,8 +40,7 @@ def split_rows(lines: Iterable[str], sep: str, *, strict: bool = True) -> Iterat
     line = 0
     try:
         for cells in reader:
-            if any(cells := list(map(str.strip, cells))):
-                yield line, cells
+            yield line, list(map(str.strip, cells)) or [""]
             line = reader.line_num
     except csv.Error as error:
         message = f"a quote is left open, so the file is truncated or damaged ({error})"
@@ -54,7 +53,8 @@ def find_layout(head: bytes, options: FileOptions) -> Layout:
     source = lines_of(head)
     lines = [*islice(source, skip), *_sample_lines(source)]
     sep = options.sep or _sniff(lines[skip:])
-    rows = [(skip + line, cells) for line, cells in split_rows(lines[skip:], sep, strict=False)]
+    every = [(skip + line, cells) for line, cells in split_rows(lines[skip:], sep, strict=False)]
+    rows = [row for row in every if any(row[1])]
     if not rows:
         raise RowError(skip, "the file is empty" if not head.strip() else "no table starts here")
     body = [row for row in rows if not row[1][0].startswith("#")] or rows
@@ -65,7 +65,9 @@ def find_layout(head: bytes, options: FileOptions) -> Layout:
         top, is_header = _top_row(rows, width, sep, options)
     else:
         top, is_header = 0, True
+    above = rows[top][0]
     if is_header:
+        above = next((line for line, _ in every if line > above), len(lines))
         names = rows[top][1]
         names = names[1:] if names[0] == "#" and sep == " " else names
         names = [re.sub(r"^#\s+", "", names[0]), *names[1:]] if names else []
@@ -75,7 +77,6 @@ def find_layout(head: bytes, options: FileOptions) -> Layout:
     # Rows may end in a separator that the header lacks.
     if not names or not any(any(cells[len(names) :]) for _, cells in rows[top:]):
         names += [""] * (width - len(names))
-    above = rows[top][0] if top < len(rows) else len(lines)
     return Layout(
         sep=sep,
         names=[name or f"column{i + 1}" for i, name in enumerate(names)],
@@ -133,6 +134,10 @@ def _top_row(rows: list[Row], width: int, sep: str, options: FileOptions) -> tup
     }
     table = table or {0: rows[0][1]}
     full = [i for i, cells in table.items() if len(cells) == width] or [*table]
+    first, cells = next(iter(table.items()))
+    all_words = len(cells) == width and not any(is_value(x) or x in options.missing for x in cells)
+    if all_words and options.header is not False:  # No row can score higher.
+        return first, True
     values: Counter[int] = Counter()
     words: dict[int, list[int]] = {i: [] for i in table}
     for i, cells in table.items():

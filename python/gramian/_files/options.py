@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from gramian._options import check_flag
+
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
 
 
@@ -30,8 +32,13 @@ class FileOptions:
     def __post_init__(self) -> None:
         if self.sep in (r"\t", r"\s+"):  # as typed in a shell, or for pandas
             object.__setattr__(self, "sep", "\t" if self.sep == r"\t" else " ")
-        if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
-            raise ValueError(f"sep must be one ASCII character, such as ';', not {self.sep!r}")
+        sep = self.sep
+        if sep is not None and (
+            not isinstance(sep, str) or len(sep.encode()) != 1 or sep in '"\r\n'
+        ):
+            raise ValueError(f"sep must be one ASCII character, such as ';', not {sep!r}")
+        if self.dayfirst is not None:
+            check_flag("dayfirst", self.dayfirst)
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
         if not isinstance(self.header, bool | None) and not (
@@ -42,7 +49,7 @@ class FileOptions:
             )
         try:
             "".encode(self.codec)
-        except LookupError:
+        except (LookupError, TypeError):
             raise ValueError(f"unknown encoding {self.encoding!r}") from None
 
     @property

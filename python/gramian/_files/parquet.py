@@ -4,27 +4,30 @@ It is read in slices, on demand: Polars' own batch iterator runs a gigabyte ahea
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from .blocks import RowError
-from .cells import Column, Kind, convert, to_labels
-from .chunk import Chunk
+from .cells import by_distinct, convert, to_labels
+from .chunk import Chunk, Column, Kind, Request
 from .names import Names
 from .options import FileOptions
 
 _FRAME_BYTES = 48 << 20
 _SMALL_FILE_BYTES = 192 << 20
+_JOINED_BYTES = 16 << 20
 
 
 class ParquetFile:
     def __init__(self, path: Path, name: str, options: FileOptions) -> None:
-        self.name, self._options, self._size = name, options, path.stat().st_size
+        self.name, self._options, self._path = name, options, path
+        self._size = path.stat().st_size
         with self._reading():
-            self._scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+            self._scan = _scan([path])
             schema = self._scan.collect_schema()
             self._height: int = self._scan.select(pl.len()).collect().item()
         self.names, self._dtypes = Names(schema.names(), name), schema.dtypes()
@@ -57,46 +60,69 @@ class ParquetFile:
             return "time"
         return "boolean" if dtype == pl.Boolean else "text"
 
-    def chunks(self, wanted: Sequence[tuple[int, Column]]) -> Iterator[Chunk]:
+    def chunks(self, request: Request) -> Iterator[Chunk]:
         # A query maps the whole row group of each of its columns, and the file may be one group.
-        together = len(wanted)
+        together = count = len(request.columns)
         if self._size > _SMALL_FILE_BYTES:
             together = max(1, _FRAME_BYTES * len(self._dtypes) // self._size)
-        selected = [pl.nth(index).alias(str(i)) for i, (index, _) in enumerate(wanted)]
-        queries = [
-            self._scan.select(selected[i : i + together]) for i in range(0, len(wanted), together)
-        ]
-        has_text = any(self.kind(index) == "text" for index, _ in wanted)
-        start, row_bytes = 0, 8 * len(wanted) + 8192 * has_text  # text is measured as it comes
+        selected = _selected(request)
+        queries = [self._scan.select(selected[i : i + together]) for i in range(0, count, together)]
+        has_text = any(self.kind(index) == "text" for index, _ in request.columns)
+        start, row_bytes = 0, 8 * count + 8192 * has_text  # text is measured as it comes
         while start < self._height:
             left = self._height - start
-            slices = math.ceil(left * max(row_bytes, 32) / _FRAME_BYTES)
-            height = math.ceil(left / slices)
+            height = math.ceil(left / math.ceil(left / _frame_rows(row_bytes)))
             with self._reading(start):
-                read = (x for query in queries for x in query.slice(start, height).collect())
-                pairs = zip(read, wanted, strict=True)
-                frame = pl.DataFrame({c.name: self._values(x, i, c) for x, (i, c) in pairs})
+                read = [x for query in queries for x in query.slice(start, height).collect()]
+                columns = self._converted(read, request)
             done = self._size * (start + height) // self._height
-            yield Chunk(frame, f"{self.name}, row", start + 1, range(height), done)
+            yield Chunk(columns, partial(self._place, start), done)
             start += height
             # Text is held as pages too, and copied by whoever tells its labels apart.
-            text = [x for x in frame if x.dtype == pl.String]
-            row_bytes = 8 * len(wanted) + sum(
-                32 + 4 * int(x.estimated_size()) // height for x in text
-            )
+            text = [x for x in columns if x.dtype == pl.String]
+            row_bytes = 8 * count + sum(32 + 4 * int(x.estimated_size()) // height for x in text)
+
+    def _place(self, start: int, row: int) -> str:
+        return f"{self.name}, row {start + row + 1}"
+
+    def read_with(
+        self, others: Iterable[Path], request: Request
+    ) -> tuple[int, list[pl.Series] | None]:
+        """How many of the next files are small; and the rows of this one and of them, if they can
+        be read as one without a fault."""
+        most = _frame_rows(16 * len(request.columns))
+        # Taking this file's rows for each of its bytes as typical, half a frame's worth.
+        room = min(_JOINED_BYTES, self._size * most // max(2 * self._height, 1)) - self._size
+        paths = [self._path]
+        for path in others:
+            if (room := room - path.stat().st_size) < 0:
+                break
+            paths.append(path)
+        if len(paths) > 1:
+            with suppress(ValueError), self._reading():
+                frame = _scan(paths).select(_selected(request)).head(most).collect()
+                if frame.height < most:
+                    return len(paths) - 1, self._converted(frame.rechunk().get_columns(), request)
+        return len(paths) - 1, None
+
+    def _converted(self, read: list[pl.Series], request: Request) -> list[pl.Series]:
+        pairs = zip(read, request.columns, strict=True)
+        return [self._values(values.alias(""), *wanted) for values, wanted in pairs]
 
     def _values(self, values: pl.Series, index: int, column: Column) -> pl.Series:
         dtype, kind = values.dtype, self.kind(index)
         if dtype.is_nested() or dtype == pl.Binary:
             raise RowError(0, f"column {column.name!r} has type {dtype}, which can't be fitted")
+        if column.verbatim:
+            return values
         if isinstance(dtype, pl.Datetime) and dtype.time_zone:
             values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        if column.as_text or column.kind == "text":
-            form = "%F %T%.f" if dtype == pl.Datetime else "iso"
-            text = values.dt.to_string(form) if dtype.is_temporal() else values.cast(pl.String)
-            if dtype.is_float():
-                text = text.set(values.is_nan(), None)
-            return text if kind == "text" else to_labels(text, kind or "text")
+        if column.is_label:
+            if dtype.is_temporal():
+                return values.dt.to_string("%F %T%.f" if dtype == pl.Datetime else "iso")
+            text = (values.fill_nan(None) if dtype.is_float() else values).cast(pl.String)
+            is_fraction = kind == "number" and not dtype.is_integer()
+            return by_distinct(text, partial(to_labels, kind="number")) if is_fraction else text
         if kind in ("text", None):
             return convert(values.cast(pl.String), column, self._options)
         if kind != column.kind:
@@ -108,3 +134,15 @@ class ParquetFile:
             )
             return values.cast(pl.Int64 if whole else pl.Float64)
         return values
+
+
+def _scan(paths: list[Path]) -> pl.LazyFrame:
+    return pl.scan_parquet([path.absolute() for path in paths], glob=False, hive_partitioning=False)
+
+
+def _selected(request: Request) -> list[pl.Expr]:
+    return [pl.nth(index).alias(str(i)) for i, (index, _) in enumerate(request.columns)]
+
+
+def _frame_rows(row_bytes: int) -> int:
+    return max(_FRAME_BYTES // max(row_bytes, 32), 1)

@@ -1,8 +1,9 @@
 """Parses one block of a text file into typed columns.
 
 Polars pads a short row with nulls, ignores a long one when it skips columns, and reports no line
-numbers. So its result is kept only for a block shown to have one full row on each line. Any other
-block goes through the csv module, which is ten times slower and accounts for every line.
+numbers. So its result is kept only for a block shown to have one full row on each line, if need be
+once its empty lines and comments are gone. Any other block goes through the csv module, which is
+many times slower and accounts for every line.
 """
 
 import re
@@ -14,120 +15,140 @@ from typing import NamedTuple
 import polars as pl
 
 from .blocks import RowError, count_byte, lines_of
-from .cells import Column, convert, decimal_mark, kind_of, tidy, to_labels
+from .cells import by_distinct, convert, decimal_mark, kind_of, tidy
+from .chunk import Column, Request
 from .layout import Layout, split_rows
 from .options import FileOptions
 from .totals import without_totals
 
 Dtypes = Mapping[int, type[pl.DataType]]
 
+# How a comment starts, as against #N/A. Where rows start with text, #1 is a label.
+_COMMENT = r"#(?:[\s\d.+-]|$)"
+
 
 class Parsed(NamedTuple):
-    frame: pl.DataFrame
-    lines: Sequence[int]  # of each row, counted from the block's start
+    columns: list[pl.Series]
+    lines: Sequence[int] | pl.Series  # of each row, counted from the block's start
     line_count: int
-    totals_line: int | None = None
+    had_totals: bool = False
 
 
 class BlockParser:
     """Holds nothing that changes, so a block's result depends neither on threads nor on order."""
 
-    def __init__(
-        self, layout: Layout, options: FileOptions, wanted: Sequence[tuple[int, Column]]
-    ) -> None:
-        self._layout, self._options, self._wanted = layout, options, wanted
+    def __init__(self, layout: Layout, options: FileOptions, request: Request) -> None:
+        self._layout, self._options = layout, options
+        self._wanted, self._every_row = request
         self._sep, self._width = layout.sep, len(layout.names)
         self._mark = options.decimal or decimal_mark(
             {cell for row in layout.sample[:50] for cell in row}, self._sep
         )
         # The last column shows whether a row is short.
-        read = sorted({self._width - 1, *(index for index, _ in wanted)})
+        read = sorted({self._width - 1, *(index for index, _ in self._wanted)})
         self._text: Dtypes = dict.fromkeys(read, pl.String)
         self._typed = dict(self._text)
-        labels = {i for i, column in wanted if column.as_text or column.kind != "number"}
+        labels = {i for i, column in self._wanted if column.as_text or column.kind != "number"}
         seen = set(options.stated_missing)
         for index in set(read) - labels:
             cells = {row[index] for row in layout.sample}
             seen |= cells.intersection(options.missing)
             self._typed[index] = self._dtype_of(cells.difference(options.missing))
-        # Each marker slows Polars down, so the first try has only those known to occur.
-        self._likely_missing = sorted(seen - {""})
+        self._all_typed = all(self._typed[index] != pl.String for index, _ in self._wanted)
+        # Polars' markers would also blank the cells of a copy. And each slows it down, so the
+        # first try has only those known to occur.
+        copies = any(column.verbatim for _, column in self._wanted)
+        self._markers = [[]] if copies else [sorted(seen - {""}), options.missing]
         stated = pl.Series(options.stated_missing, dtype=pl.String).str.replace(",", ".")
         self._missing_numbers = stated.cast(pl.Float64, strict=False).drop_nulls().to_list()
         self._starts_with_text = kind_of([row[0] for row in layout.sample]) == "text"
+        sep = rf"\x{ord(self._sep):02x}"
+        self._comment = rf"^(?:{_COMMENT}|#{sep})"
+        self._no_rows = [] if self._starts_with_text else [self._comment]
+        if not self._every_row or self._width > 1:
+            self._no_rows.append("^ *$" if self._every_row else rf"^[\s{sep}]*$")
 
     def _dtype_of(self, cells: set[str]) -> type[pl.DataType]:
-        if all(re.fullmatch(r"[-+]?\d+", cell) for cell in cells):
+        characters = "".join(cells)
+        if re.fullmatch(r"[-+\d]*", characters):
             return pl.Int64
-        plain = self._mark and all(re.fullmatch(r"[-+\d.,eE]+", cell) for cell in cells)
+        plain = self._mark and re.fullmatch(r"[-+\d.,eE]*", characters)
         return pl.Float64 if plain and self._mark != self._sep else pl.String
 
     def parse(self, block: bytes, is_last: bool = False) -> Parsed:
         body = without_totals(block, self._layout) if is_last else block
-        cells, lines, line_count = self._split_fast(body) or self._split_carefully(body)
+        split = self._split_fast(body) or self._split_thinned(body) or self._split_carefully(body)
+        cells = dict(zip(self._text, split.columns, strict=True))
         try:
-            frame = pl.DataFrame([self._values(cells[i], column) for i, column in self._wanted])
+            columns = [self._values(cells[i].alias(""), column) for i, column in self._wanted]
         except RowError as error:
-            raise RowError(lines[error.position], str(error)) from None
-        return Parsed(frame, lines, line_count, None if body is block else line_count)
+            raise RowError(split.lines[error.position], str(error)) from None
+        return Parsed(columns, split.lines, split.line_count, body is not block)
 
     def _values(self, values: pl.Series, column: Column) -> pl.Series:
-        if values.dtype == pl.String and not (column.kind == "text" and self._is_tidy(values)):
-            values, mark = tidy(values, self._options), self._mark
-            if mark is None and column.kind == "number":
-                marked = values.filter(values.str.contains("[.,]"))
-                mark = decimal_mark(marked.head(1000), self._sep)
-            values = convert(values, column, self._options, mark)
-        if values.dtype.is_numeric():
-            for number in self._missing_numbers:  # -999 also stands for -999.0
-                values = values.set(values.cast(pl.Float64) == number, None)
-        return values.alias(column.name)  # last, since Series methods take "*" for a pattern
+        if column.verbatim:
+            return values.str.strip_chars().fill_null("")
+        if column.is_label:
+            return by_distinct(values, lambda cells: self._converted(cells, column))
+        if values.dtype == pl.String:
+            values = self._converted(values, column)
+        for number in self._missing_numbers if column.kind == "number" else ():
+            values = values.set(values.cast(pl.Float64) == number, None)  # -999.0 is -999 too
+        return values
 
-    def _is_tidy(self, cells: pl.Series) -> bool:
-        labels = cells.unique()
-        return to_labels(tidy(labels, self._options), "text").equals(labels)
+    def _converted(self, cells: pl.Series, column: Column) -> pl.Series:
+        cells, mark = tidy(cells, self._options), self._mark
+        if mark is None and column.kind == "number":
+            mark = decimal_mark(cells.filter(cells.str.contains("[.,]")).head(1000), self._sep)
+        return convert(cells, column, self._options, mark)
 
-    def _split_fast(self, block: bytes) -> tuple[dict[int, pl.Series], range, int] | None:
-        sep = self._sep.encode()
-        quoted = b'"' in block
+    def _split_fast(self, block: bytes) -> Parsed | None:
+        sep, quoted = self._sep.encode(), b'"' in block
         if (
-            (b"#" in block and (block.startswith(b"#") or b"\n#" in block))
+            self._has_comment(block)
             or (quoted and b" " in block and (sep + b' "' in block or b'\n "' in block))
             or (self._width == 1 and b"\r" in block)
-            or (sep == b" " and re.search(rb"[ \n] | [\r\n]|\t|^ | $", block))
+            or (sep == b" " and _is_padded(block))
         ):
             return None
-        tries = [(self._typed, self._likely_missing), (self._typed, self._options.missing)]
-        if self._mark == "," and b"." in block:  # Polars would read 1.234 as it reads 1,234
-            tries = []
-        for dtypes, missing in [*tries, (self._text, [])]:
+        # Polars would read 1.234 as it reads 1,234. Where only numbers are wanted, the points
+        # can be made into something that no number holds.
+        points = self._mark == "," and b"." in block
+        hidden = points and self._all_typed and sep not in b"._"
+        typed = block.replace(b".", b"_") if hidden else block
+        tries = [(typed, self._typed, markers) for markers in self._markers if hidden or not points]
+        for text, dtypes, markers in [*tries, (block, self._text, [])]:
             with suppress(pl.exceptions.PolarsError, OSError):
                 frame = pl.read_csv(
-                    block,
+                    text,
                     has_header=False,
                     separator=self._sep,
                     schema={str(i): dtypes.get(i, pl.String) for i in range(self._width)},
                     columns=list(dtypes) if len(dtypes) < self._width else None,
-                    null_values=missing or None,
+                    null_values=markers or None,
                     decimal_comma=self._mark == "," != self._sep,
                     infer_schema_length=0,
                 )
                 if not self._is_regular(block, frame, quoted):
                     return None
-                return dict(zip(dtypes, frame, strict=True)), range(frame.height), frame.height
+                return Parsed(frame.get_columns(), range(frame.height), frame.height)
         return None
+
+    def _has_comment(self, block: bytes) -> bool:
+        """Whether a line that is as wide as a row may still be a comment."""
+        return not self._starts_with_text and b"#" in block and _finds(block, self._comment)
 
     def _is_regular(self, block: bytes, frame: pl.DataFrame, quoted: bool) -> bool:
         """Whether each line is one row, of the right width and not empty."""
         sep, end = self._sep.encode(), b"" if block.endswith(b"\n") else b"\n"
-        if quoted and count_byte(block, "\n") + len(end) != frame.height:
+        if (quoted or self._width == 1) and count_byte(block, "\n") + len(end) != frame.height:
             return False
         blank = _blank(frame[:, -1])
         none_short = not blank.any()
-        if not none_short and all(_blank(x).any() for x in frame.filter(blank)):
-            empty_row = rf'(?m)^[\s"\x{sep.hex()}&&[^\n]]*\n'
-            if pl.Series([block + end]).cast(pl.String).str.contains(empty_row)[0]:
-                return False
+        may_be_empty = not none_short and all(_blank(x).any() for x in frame.filter(blank))
+        empty_row = rf'^[\s"\x{sep.hex()}&&[^\n]]*\n'
+        if may_be_empty and not self._every_row and _finds(block + end, empty_row):
+            return False
         none_long = frame.width == self._width  # Polars would have raised
         if none_short and none_long:
             return True
@@ -138,7 +159,21 @@ class BlockParser:
         unquoted = re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
         return unquoted == (sep * (self._width - 1) + b"\n") * frame.height
 
-    def _split_carefully(self, block: bytes) -> tuple[dict[int, pl.Series], list[int], int]:
+    def _split_thinned(self, block: bytes) -> Parsed | None:
+        """The fast way again, with plain line ends and spaces, and no lines that aren't rows."""
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not block or (text := _as_string(block.removesuffix(b"\n"))) is None:
+            return None
+        lines = text.str.split("\n")[0]
+        if self._sep == " " and b'"' not in block:
+            lines = lines.str.strip_chars().str.replace_all(r"[ \t]{2,}|\t", " ")
+        rows = (~lines.str.contains("|".join(["\n", *self._no_rows]))).arg_true()
+        kept = lines.gather(rows).str.join("\n").cast(pl.Binary)[0] + b"\n"
+        split = self._split_fast(kept) if len(rows) else None
+        return split and Parsed(split.columns, rows, len(lines))
+
+    def _split_carefully(self, block: bytes) -> Parsed:
         lines: list[int] = []
         pieces = [pl.DataFrame(schema=dict.fromkeys(map(str, self._text), pl.String))]
         rows = (row for row in split_rows(lines_of(block), self._sep) if self._is_data(*row))
@@ -148,12 +183,13 @@ class BlockParser:
             columns = {str(i): [cells[i] for _, cells in batch] for i in self._text}
             pieces.append(pl.DataFrame(columns, pieces[0].schema))
         line_count = block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
-        frame = pl.concat(pieces, rechunk=True)
-        return dict(zip(self._text, frame, strict=True)), lines, line_count
+        return Parsed(pl.concat(pieces, rechunk=True).get_columns(), lines, line_count)
 
     def _is_data(self, line: int, cells: list[str]) -> bool:
-        if len(cells) == self._width:  # #N/A and the label #1 are cells
-            return self._starts_with_text or not re.match(r"#([\s\d.+-]|$)", cells[0])
+        if not any(cells):
+            return self._every_row and len(cells) == self._width
+        if len(cells) == self._width:
+            return self._starts_with_text or not re.match(_COMMENT, cells[0])
         if cells[0].startswith("#") and "\n" not in "".join(cells):
             return False
         raise RowError(
@@ -161,6 +197,24 @@ class BlockParser:
             f"expected {self._width} fields but found {len(cells)}, starting with "
             f"{cells[0][:40]!r}; the file is ragged or truncated, or needs sep= or header=",
         )
+
+
+def _as_string(block: bytes) -> pl.Series | None:
+    """The block as one cell, which Polars searches far faster than `re` does, if it is UTF-8."""
+    with suppress(pl.exceptions.PolarsError):
+        return pl.Series([block]).cast(pl.String)
+    return None
+
+
+def _finds(block: bytes, pattern: str) -> bool:
+    text = _as_string(block)
+    return text is None or bool(text.str.contains(f"(?m){pattern}")[0])
+
+
+def _is_padded(block: bytes) -> bool:
+    return b" " in (block[:1], block[-1:]) or any(
+        gap in block for gap in (b"\t", b"  ", b"\n ", b" \n", b" \r")
+    )
 
 
 def _blank(cells: pl.Series) -> pl.Series:

@@ -4,14 +4,15 @@ import glob
 import os
 import sys
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, TypeAlias
 
 import polars as pl
 
-from .cells import Column, Kind
-from .chunk import Chunk
+from .chunk import Chunk, Column, Kind, Request
 from .dates import find_order, needs_order
 from .delimited import DelimitedFile
 from .labels import LabelWatch
@@ -24,7 +25,7 @@ File: TypeAlias = DelimitedFile | ParquetFile
 
 
 class FileTable:
-    """Reads the start of the first file at once, and the rest as frames are asked for."""
+    """Reads the start of the first file at once, and the rest as chunks are asked for."""
 
     def __init__(self, source: FileSource, options: FileOptions | None = None) -> None:
         self._options = options or FileOptions()
@@ -46,16 +47,14 @@ class FileTable:
                 self._first = self._open(paths[0])
         else:
             self._first = DelimitedFile(source, "the stream", self._options)
-        self._stamps = [_stamp(path) for path in self.paths]
+        self._stamps = [_stamp(path) for path in self.paths] or [(0, 0)]
+        self.size = sum(size for size, _ in self._stamps)  # 0 for a stream
         self._kinds: dict[str, Kind] = {}
         self._orders: dict[str, bool | None] = {}
-        self._latest: tuple[int, Chunk] | None = None
         self._started = False
         self.columns: list[str] = self._first.names.all
-        #: Whether `frames` can be called more than once.
+        #: Whether `chunks` can be called more than once.
         self.rereadable = bool(self.paths)
-        #: The fraction of the bytes that the current pass has read; None for a stream.
-        self.progress: float | None = 0.0 if self.paths else None
 
     def find(self, name: str) -> str | None:
         """The column of that name, or else one that differs only in case or word separators."""
@@ -67,54 +66,49 @@ class FileTable:
         return self._first.names.lacks(name)
 
     def kind(self, name: str) -> Kind:
-        """Judged from the column's first values. `frames` refuses a later one of another kind."""
+        """Judged from the column's first values. `chunks` refuses a later one of another kind."""
         if name not in self._kinds:
             kinds = (file.kind(file.names.position(name)) for file in self._files())
             self._kinds[name] = next(filter(None, kinds), "number")
         return self._kinds[name]
 
-    def frames(
-        self, columns: Sequence[str], as_text: Collection[str] = ()
-    ) -> Iterator[pl.DataFrame]:
-        """The columns in frames of bounded size, none empty, in the order of files and rows."""
+    def chunks(
+        self,
+        columns: Sequence[str],
+        as_text: Collection[str] = (),
+        copies: Sequence[str] = (),
+        every_row: bool = False,
+    ) -> Iterator[Chunk]:
+        """The columns, then the copies, in chunks of bounded size, none empty, in file order.
+
+        With `every_row`, a row of empty cells is a row of missing values, and is not skipped.
+        """
         if self._started and not self.rereadable:
             raise ValueError(
                 f"{self._first.name} can be read only once, and this needs a second pass; "
                 "save the data to a file and give its path"
             )
-        if not columns:
-            raise ValueError("no column was asked for")
-        wanted = [self._column(name, name in as_text) for name in dict.fromkeys(columns)]
+        wanted = [self._column(name, name in as_text) for name in columns]
+        wanted += [Column(name, "text", verbatim=True) for name in copies]
         self._started = True
-        return self._frames(wanted)
-
-    def locate(self, row: int) -> str:
-        """The file and line of a row, counted from 0 over all frames.
-
-        It costs nothing for a row of the latest frame, and a pass up to the row otherwise.
-        """
-        if self._latest and 0 <= row - self._latest[0] < self._latest[1].frame.height:
-            return self._latest[1].place(row - self._latest[0])
-        start = 0
-        for file in self._files() if self.rereadable else ():
-            for chunk in file.chunks([(0, Column("first", "text", as_text=True))]):
-                if row < start + chunk.frame.height:
-                    return chunk.place(row - start)
-                start += chunk.frame.height
-        return f"{self._first.name}, data row {row + 1}"
+        return self._watched(wanted, self._chunks(wanted, every_row))
 
     def _open(self, path: Path) -> File:
         with path.open("rb") as stream:
             is_parquet = stream.read(4) == b"PAR1"
         return (ParquetFile if is_parquet else DelimitedFile)(path, str(path), self._options)
 
+    def _path(self, i: int) -> Path:
+        if _stamp(self.paths[i]) != self._stamps[i]:
+            raise ValueError(f"{self.paths[i]} changed while it was being read")
+        return self.paths[i]
+
+    def _file(self, i: int) -> File:
+        path = self._path(i) if self.paths else None
+        return self._open(path) if path and i else self._first
+
     def _files(self) -> Iterator[File]:
-        for i, path in enumerate(self.paths):
-            if _stamp(path) != self._stamps[i]:
-                raise ValueError(f"{path} changed while it was being read")
-            yield self._open(path) if i else self._first
-        if not self.paths:
-            yield self._first
+        return map(self._file, range(len(self._stamps)))
 
     def _column(self, name: str, as_text: bool) -> Column:
         kind = self.kind(name)
@@ -128,29 +122,53 @@ class FileTable:
         """Reads on while dates such as 01/02/2024 leave open whether the day comes first."""
         for file in self._files():
             for cells in filter(len, file.cells(file.names.position(name))):
-                order = find_order(cells)
+                order = find_order(pl.Series(cells))
                 if order is not None:
                     return order
-                if not any(map(needs_order, cells.head(100))):
+                if not any(map(needs_order, cells[:100])):
                     break
         return None
 
-    def _frames(self, columns: list[Column]) -> Iterator[pl.DataFrame]:
-        watches = {column.name: LabelWatch(column) for column in columns if column.kind == "text"}
-        sizes = [size for size, _ in self._stamps] or [0]
-        row, done, total = 0, 0, sum(sizes)
-        for file, size in zip(self._files(), sizes, strict=True):
-            for chunk in file.chunks([(file.names.position(x.name), x) for x in columns]):
-                for name, watch in watches.items():
-                    watch.check(chunk.frame.get_column(name).alias(""), chunk.place)
-                if total:
-                    self.progress = (done + chunk.bytes_done) / total
-                if chunk.frame.height:
-                    self._latest = row, chunk
-                    yield chunk.frame
-                    row += chunk.frame.height
-            done += size
-        self.progress = 1.0 if total else None
+    def _chunks(self, columns: list[Column], every_row: bool) -> Iterator[Chunk]:
+        """Small files that are alike are read as one. If that fails, each tells its own faults."""
+
+        def singly(first: File, others: Iterable[int]) -> Iterator[Chunk]:
+            for file in chain([first], map(self._file, others)):
+                yield from file.chunks(_request(file, columns, every_row))
+
+        i, done, count = 0, 0, len(self._stamps)
+        while i < count:
+            file = self._file(i)
+            later = map(self._path, range(i + 1, count))
+            more, joined = file.read_with(later, _request(file, columns, every_row))
+            chunks = partial(singly, file, range(i + 1, i + 1 + more))
+            size = sum(size for size, _ in self._stamps[i : i + 1 + more])
+            if joined is None:
+                yield from (x._replace(bytes_done=done + x.bytes_done) for x in chunks())
+            else:
+                yield Chunk(joined, partial(_place_among, chunks), done + size)
+            i, done = i + 1 + more, done + size
+
+    def _watched(self, columns: list[Column], chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
+        watches = {j: LabelWatch(columns[j]) for j in texts}
+        for chunk in chunks:
+            for j, watch in watches.items():
+                watch.check(chunk.columns[j], chunk.place)
+            if len(chunk.columns[0]):
+                yield chunk
+
+
+def _request(file: File, columns: list[Column], every_row: bool) -> Request:
+    return Request([(file.names.position(column.name), column) for column in columns], every_row)
+
+
+def _place_among(chunks: Callable[[], Iterator[Chunk]], row: int) -> str:
+    for chunk in chunks():
+        if row < len(chunk.columns[0]):
+            break
+        row -= len(chunk.columns[0])
+    return chunk.place(row)
 
 
 def _expand(pattern: PathLike) -> list[Path]:

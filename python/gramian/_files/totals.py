@@ -10,19 +10,26 @@ from .layout import Layout, split_rows
 _LABEL = re.compile(r"(?i)((grand )?total(s|e|es|en)?|totaal|sum(me|a)?|gesamt|итого|合计|合計):?")
 
 
-def without_totals(block: bytes, layout: Layout) -> bytes:
-    """The file's last block, less a last row that is labelled as totals and looks like them."""
+def labelled_totals(block: bytes, sep: str) -> tuple[int, list[str]] | None:
+    """Where the last row starts, and its cells, if the first that holds anything says "Total"."""
     tail = block[-(1 << 18) :]
-    end = len(block) - len(tail) + len(tail.rstrip(b"\r\n " + layout.sep.encode()))
+    end = len(block) - len(tail) + len(tail.rstrip(b"\r\n " + sep.encode()))
     start = block.rfind(b"\n", 0, end) + 1
     start = max(start, block.rfind(b"\r", start, end) + 1)
-    for _, cells in split_rows(
-        [block[start:end].decode(errors="replace")], layout.sep, strict=False
-    ):
+    line = block[start:end].decode(errors="replace")
+    for _, cells in split_rows([line] if _LABEL.search(line) else [], sep, strict=False):
+        if _LABEL.fullmatch(next(filter(None, cells))):
+            return start, cells
+    return None
+
+
+def without_totals(block: bytes, layout: Layout) -> bytes:
+    """The file's last block, less a last row that is labelled as totals and looks like them."""
+    if found := labelled_totals(block, layout.sep):
+        start, cells = found
         at, label = next((i, cell) for i, cell in enumerate(cells) if cell)
-        if not _LABEL.fullmatch(label) or at >= len(layout.names):
-            break
-        above = list(zip(*(row for row in layout.sample if row[at] != label), strict=True))
+        rows = [row for row in layout.sample if at < len(row) and row[at] != label]
+        above = list(zip(*rows, strict=True))
         if above and (kind_of(above[at]) != "text" or any(map(_is_sum, cells, above))):
             return block[:start]
     return block

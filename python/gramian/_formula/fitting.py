@@ -25,9 +25,7 @@ from gramian._options import (
     check_flag,
     drops_missing,
 )
-from gramian._sources import Frame, Table, open_table
-from gramian._sources.memory import OneFrame
-from gramian._sources.opening import is_file
+from gramian._sources import Frame, OneFrame, Table, is_file, open_table
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +106,7 @@ class Problem:
 
     def gathered(self, purpose: str) -> "Problem":
         """With the columns that it uses in memory, which `purpose` needs."""
-        return Problem(self.table.gather(self.reader.wanted, purpose), self.reader)
+        return Problem(OneFrame(self.table.gather(self.reader.wanted, purpose)), self.reader)
 
     def whole(self, threads: int) -> tuple[FormulaSchema, Sample, Any]:
         """The gathered rows as one sample, and their keys."""

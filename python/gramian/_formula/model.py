@@ -11,7 +11,7 @@ from gramian._formula.factor import Factor
 from gramian._formula.parsing import Coded, Parsed, Term, code, parse
 from gramian._formula.values import Categories, Numbers, Shape, read_numbers
 from gramian._options import FileKeywords
-from gramian._sources import Frame, RowFault, Table, Wanted
+from gramian._sources import Frame, OneFrame, RowFault, Table, Wanted
 from gramian._sources.frame import cut
 
 # What cannot be streamed is computed in memory, for files of up to so many rows.
@@ -78,8 +78,8 @@ class Reader:
     def wanted(self) -> Wanted:
         columns: dict[str, bool] = {}  # Whether each is used only for its labels.
         uses: list[tuple[str | None, bool]] = []
-        copied = False
-        for f, factor in self.factors.items():
+        copied, factors = False, self.factors
+        for f, factor in factors.items():
             known = self.shapes is not None and self.shapes[f].kind == "category"
             label = factor.is_column and (factor.marked or known)
             uses += [(name, label) for name in factor.columns]
@@ -88,7 +88,11 @@ class Reader:
         for name, label in uses:
             if name is not None:
                 columns[name] = columns.get(name, True) and label
-        return Wanted(tuple(columns), frozenset(filter(columns.get, columns)), copied)
+        # After the fit, a result for each row must line up with the file. But code that looks at
+        # other rows must see the ones that the fit saw.
+        row_wise = all(x.expression is None or x.expression.row_wise for x in factors.values())
+        every_row = self.shapes is not None and row_wise
+        return Wanted(tuple(columns), frozenset(filter(columns.get, columns)), copied, every_row)
 
     def suit(self, table: Table) -> Table:
         """The table, or its rows in memory if a factor needs them all at once."""
@@ -96,7 +100,7 @@ class Reader:
             learners = factor.expression.learners if factor.expression else []
             rereads = any(learner.name and not learner.state for learner in learners)
             if factor.needs_all_rows or (rereads and not table.rereadable):
-                return table.gather(self.wanted, factor.text, MAX_GATHERED_ROWS)
+                return OneFrame(table.gather(self.wanted, factor.text, MAX_GATHERED_ROWS))
         return table
 
     def read(self, frame: Frame) -> "Batch":

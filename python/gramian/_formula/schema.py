@@ -44,8 +44,7 @@ class FormulaSchema(Schema):
 
     def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
         rows = self.source(X, y, weights, drop=drop)
-        table = rows.table.gather(rows.expansion.reader.wanted, "this")
-        return rows.expansion.whole(table.frame)
+        return rows.expansion.whole(rows.table.gather(rows.expansion.reader.wanted, "this"))
 
     def observations(self, X: Any, y: Any) -> "Rows":
         return self._with_targets(X, y, None, None)
@@ -70,7 +69,7 @@ class FormulaSchema(Schema):
     def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
         rows = self.predictors(X)
         table, reader = attach(rows.table, rows.expansion.reader, weights, None)
-        frame = table.gather(reader.wanted, "a weight for each row").frame
+        frame = table.gather(reader.wanted, "a weight for each row")
         return rows.expansion.whole(frame), frame.columns[reader.weights or ""]
 
     def rows(self, table: Table, reader: Reader) -> "Rows":

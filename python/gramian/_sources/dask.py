@@ -21,7 +21,7 @@ from gramian._input.arrays import is_dask
 from gramian._input.sample import T, explain
 from gramian._input.series import is_instance
 from gramian._sources.frame import Frame, Table, Wanted
-from gramian._sources.memory import MemoryTable, OneFrame
+from gramian._sources.memory import MemoryTable
 from gramian._sources.progress import Progress
 from gramian._types import Floats
 
@@ -42,7 +42,7 @@ class DaskTable(Table):
         tail = _on_partition(wanted, task, 0, self._narrowed(wanted)._meta).shape[1:]
         return _stacked(self._map(wanted, task), [math.nan] * self._data.npartitions, tail)
 
-    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> OneFrame:
+    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
         raise TypeError(
             f"{purpose} needs all the rows at once, and a Dask data frame is never gathered: "
             "compute it beforehand, or call compute() on the data if it fits in memory"
@@ -57,7 +57,7 @@ class DaskTable(Table):
 
 
 def _on_partition(wanted: Wanted, task: Callable[[Frame], T], k: int, partition: Any) -> T:
-    frame = MemoryTable(partition, False).gather(wanted, "").frame
+    frame = MemoryTable(partition, False).gather(wanted, "")
     return task(replace(frame, place=partial("partition {}, row {}".format, k)))
 
 

@@ -1,5 +1,6 @@
 """Files as a table."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import polars as pl
 
 from gramian._files import FileOptions, FileSource, FileTable
 from gramian._sources.frame import Frame, Wanted
-from gramian._sources.memory import LocalTable, OneFrame
+from gramian._sources.memory import LocalTable
 
 
 class Files(LocalTable):
@@ -23,42 +24,41 @@ class Files(LocalTable):
     def lacks(self, name: str) -> str:
         return self._table.lacks(name)
 
-    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> OneFrame:
-        parts, rows = [], 0
+    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
+        parts, starts = [], [0]
         for frame in self.frames(wanted):
             parts.append(frame)
-            rows += frame.rows
-            if most_rows is not None and rows > most_rows:
+            starts.append(starts[-1] + frame.rows)
+            if most_rows is not None and starts[-1] > most_rows:
                 raise ValueError(
                     f"{purpose} needs all the rows at once, and a file is read into memory for "
                     f"that only up to {most_rows:,} rows. Load the data, or compute it beforehand"
                 )
+        places = [part.place for part in parts]
+
+        def place(row: int) -> str:
+            k = bisect_right(starts, row) - 1
+            return places[k](row - starts[k])
+
         columns = {name: _joined([part.columns[name] for part in parts]) for name in wanted.columns}
-        return OneFrame(replace(parts[0], columns=columns, rows=rows))
+        return replace(parts[0], columns=columns, rows=starts[-1], place=place)
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
-        table, start = self._table, 0
+        table, count = self._table, len(wanted.columns)
         kinds = {name: table.kind(name) for name in wanted.labels}
         as_text = [name for name, kind in kinds.items() if kind != "time"]  # Dates sort as dates.
         spelled = {name: kinds[name] for name in as_text if kinds[name] != "text"}
         # A model without columns still has a value for each row.
-        names = wanted.columns or self.columns[:1]
-        for read in table.frames(names, as_text if wanted.columns else names):
-            columns = {name: read.get_column(name).alias("") for name in wanted.columns}
-            frame = Frame(columns, read.height, _Places(table, start), None, spelled)
-            yield frame, table.progress
-            start += read.height
-        if start == 0:
-            empty = {name: pl.Series(dtype=pl.Float64) for name in wanted.columns}
-            yield Frame(empty, 0, table.locate), 1.0
-
-
-class _Places:
-    def __init__(self, table: FileTable, start: int) -> None:
-        self._table, self._start = table, start
-
-    def __call__(self, row: int) -> str:
-        return self._table.locate(self._start + row)
+        copies = wanted.copies or ([] if count else self.columns[:1])
+        frame = None
+        for read, place, done in table.chunks(wanted.columns, as_text, copies, wanted.every_row):
+            columns = dict(zip(wanted.columns, read, strict=False))
+            frame = Frame(columns, len(read[0]), place, None, spelled, read[count:])
+            yield frame, done / table.size if table.size else None
+        if frame is None:
+            empty = pl.Series(dtype=pl.Float64)
+            columns = dict.fromkeys(wanted.columns, empty)
+            yield Frame(columns, 0, str, copies=[empty] * len(copies)), 1.0
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:

@@ -6,13 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gramian._errors import listing
 from gramian._types import Floats
-
-if TYPE_CHECKING:
-    from gramian._sources.memory import OneFrame
 
 T = TypeVar("T")
 
@@ -29,6 +26,8 @@ class Wanted(NamedTuple):
     columns: tuple[str, ...]
     labels: frozenset[str] = frozenset()  # Those whose values serve only as keys.
     copied: bool = False  # Whether a task makes arrays as long as its frame.
+    every_row: bool = False  # Whether a file's rows of empty cells count.
+    copies: Sequence[str] = ()  # Columns of a file, to be passed on as they are written.
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +40,9 @@ class Frame:
     index: Any = None  # Of a pandas table.
     # For labels read from a file, the kind of value that they spell: "number" or "boolean".
     spelled: Mapping[str, str] = field(default_factory=dict)
+    copies: Sequence[Any] = ()
+    # The values of code that needs all the rows, by its text, once they are known.
+    computed: dict[str, Any] = field(default_factory=dict)
 
     def part(self, begin: int, end: int) -> "Frame":
         columns = {name: cut(values, begin, end) for name, values in self.columns.items()}
@@ -67,7 +69,7 @@ class Table(ABC):
         """Each frame's array, joined along the rows."""
 
     @abstractmethod
-    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> "OneFrame":
+    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
         """The same rows as one frame in memory, or an error that says `purpose` needs that."""
 
     def with_column(self, name: str, values: Any) -> "Table":

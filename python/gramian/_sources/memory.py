@@ -65,8 +65,8 @@ class MemoryTable(LocalTable):
         table._added = self._added | {name: values}
         return table
 
-    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> "OneFrame":
-        return OneFrame(self._whole(wanted))
+    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
+        return self._whole(wanted)
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
         whole = self._whole(wanted)
@@ -120,8 +120,8 @@ class OneFrame(LocalTable):
     def __init__(self, frame: Frame) -> None:
         self.frame, self.columns = frame, list(frame.columns)
 
-    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> "OneFrame":
-        return self
+    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
+        return self.frame
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
         columns = {name: self.frame.columns[name] for name in wanted.columns}
