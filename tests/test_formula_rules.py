@@ -157,14 +157,48 @@ def test_transforms_keep_what_they_learned(data):
     np.testing.assert_allclose(fit.predict(data[7:9]), fit.predict(data)[7:9])
 
 
-def test_code_that_looks_at_other_rows(data):
-    fit = gm.fit("y ~ I(a - a.mean())", data)
-    assert fit.intercept == pytest.approx(data.y.mean())
+@pytest.mark.parametrize(
+    "term",
+    [
+        *("I(a - a.mean())", "I(t - t.min())", "I(t / t.max())", "I(t - t.iloc[0])"),
+        *("I(n - n.min())", "I(a.cumsum())", "I((day - day.min()).dt.days)", "I(a > a.median())"),
+        *("I(gap.fillna(gap.mean()))", "I(a.rolling(99).mean() - a.mean())", "pd.qcut(a, 3)"),
+        *("I(a.clip(upper=a.quantile(0.99)))", "I(a.groupby(city).transform('mean'))"),
+    ],
+)
+def test_code_that_depends_on_the_other_rows(term, data):
+    data = data.assign(t=data.index + 1900, gap=data.a.mask(data.index == 7))
+    data["day"] = pd.to_datetime(data.t, unit="D")
+    fit = gm.fit(f"y ~ {term}", data)
+    assert np.nansum(fit.residuals(data) ** 2) == pytest.approx(fit.ssr)
     with pytest.raises(ValueError, match="depends on all the rows that were fitted"):
-        fit.predict(data[:10])
-    lagged = gm.fit("y ~ lag(a)", data)
-    np.testing.assert_allclose(lagged.params, gm.fit(data.a[:-1].to_numpy(), data.y[1:]).params)
-    np.testing.assert_allclose(lagged.predict(data[:10]), lagged.predict(data)[:10])
+        fit.predict(data[-200:])
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["lag(a)", "I(a.diff())", "I(a.rolling(3).mean())", "pd.cut(a, [-9, 0, 1, 9])", "cube(a)"],
+)
+def test_code_that_depends_on_neighbours_at_most(term, data):
+    fit = gm.fit(f"y ~ {term}", data)
+    np.testing.assert_allclose(fit.predict(data[-10:])[2:], fit.predict(data)[-8:])
+
+
+def test_a_lag(data):
+    expected = gm.fit(data.a[:-1].to_numpy(), data.y[1:]).params
+    np.testing.assert_allclose(gm.fit("y ~ lag(a)", data).params, expected)
+
+
+def test_a_column_without_a_value_is_of_any_kind(data):
+    fit = gm.fit("y ~ day", data.assign(day=pd.to_datetime(data.n, unit="D")))
+    assert np.isnan(fit.predict({"day": None}))
+
+
+def test_the_languages_names_may_be_imported(data):
+    from formulaic.transforms import C, center  # noqa: F401
+
+    fit = gm.fit("y ~ center(a) + C(n, Sum)", data)
+    np.testing.assert_allclose(fit.predict(data[:3]), fit.predict(data)[:3])
 
 
 @pytest.mark.parametrize(
@@ -188,6 +222,9 @@ def test_code_that_looks_at_other_rows(data):
         ("y ~ np.log(city)", r"np.log\(city\) cannot be computed"),
         ("y ~ C(city, Treatment('Graz'))", "baseline"),
         ("y ~ poly(n, 9999)", "at most 50"),
+        ("y ~ C(city, {'a': 1})", "cannot be computed"),
+        pytest.param(f"y ~ I({'a+' * 3000}a)", "cannot be read", id="deep"),
+        pytest.param("y ~ " + "*".join(f"a{k}" for k in range(40)), "at most 10,000", id="crossed"),
     ],
 )
 def test_mistakes(formula, message, data):

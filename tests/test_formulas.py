@@ -130,17 +130,44 @@ def test_every_kind_of_table(convert, data):
     assert np.flatnonzero(np.isnan(fit.predict(convert(data)))).tolist() == [3, 5, 7]
 
 
-NAMES = st.sampled_from(["a", "b", "y", "größe", "_x1", "C", "if", "C(a)", "C(city)", "C(None)"])
+ITEMS = [
+    "a",
+    "b",
+    "y",
+    "größe",
+    "_x1",
+    "C",
+    "f",
+    "if",
+    "Lot.Size",
+    "C(a)",
+    "C(None)",
+    "np.log( a )",
+]
+ITEMS += ["I(a**2+b)", "I(a*np.exp(-(b)))", 'C(a, Treatment("x y"))', "I(b[1:]>~a)"]
+PRODUCTS = st.tuples(
+    st.sampled_from(ITEMS),
+    st.lists(st.tuples(st.sampled_from([":", "*", " * "]), st.sampled_from(ITEMS)), max_size=3),
+).map(lambda parts: parts[0] + "".join(map("".join, parts[1])))
 
 
-@given(st.lists(NAMES, min_size=1, max_size=5), st.sampled_from(["+", " + ", "\n+\t"]), st.data())
-def test_plain_sums_need_no_formulaic(items, plus, data):
-    formula = f"y ~ {plus.join(items)}"
-    parsed = parsing.parse(formula, [])
-    assert parsed == parsing.parse_fully(formula, [])
-    categories = data.draw(st.frozensets(st.sampled_from([f for (f,) in parsed.terms])))
-    fully = parsing.code_fully(parsed.terms, categories, True)
-    assert parsing.code(parsed.terms, categories, True) == fully
+@given(st.lists(PRODUCTS | st.just("."), min_size=1, max_size=4), st.sampled_from(["+", "\n+ "]))
+def test_sums_of_products_are_parsed_as_formulaic_does(summands, plus):
+    formula, columns = f"y ~ {plus.join(summands)}", ("b", "c d", "e")
+    assert parsing.parse(formula, columns) == parsing.parse_fully(formula, columns)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["a", "b", "c", "a*b", "c*a", "a*b*c", "b:c", "d*a", "a:b:d"]), min_size=1
+    ),
+    st.frozensets(st.integers(1, 4)),
+    st.booleans(),
+)
+def test_terms_are_coded_as_formulaic_does(summands, categories, intercept):
+    terms = parsing.parse(f"y ~ {'+'.join(summands)}", ()).terms
+    fully = parsing.code_fully(terms, categories, intercept)
+    assert parsing.code(terms, categories, intercept) == fully
 
 
 def test_numbers_are_read_as_arrays_are(rng):
@@ -152,6 +179,12 @@ def test_numbers_are_read_as_arrays_are(rng):
     assert np.array_equal(fit.params, arrays.params)
     shifted = gm.fit("y ~ I(big - 1700000000000000000) + when", table, time_unit="day")
     np.testing.assert_allclose(shifted.coef, fit.coef, rtol=1e-10)
+
+
+def test_a_polynomial_in_long_integers():
+    i = np.arange(200)
+    fit = gm.fit("y ~ poly(t, 2)", {"t": 1_700_000_000_000_000_000 + 100 * i, "y": (i - 30.0) ** 2})
+    assert fit.ssr < 1e-24 * fit.centered_tss
 
 
 @pytest.mark.parametrize("offset", [0, 1e4])
@@ -210,10 +243,11 @@ def test_a_fit_holds_no_data(rng):
     assert abs(large - small) < 100
 
 
-def test_a_plain_sum_imports_neither_formulaic_nor_pandas():
+def test_a_sum_of_products_imports_neither_formulaic_nor_pandas():
     code = """
 import sys, gramian as gm
-gm.fit("y ~ x + C(g)", {"y": [1, 2, 4, 3, 7], "x": [1, 2, 3, 5, 4], "g": list("ababa")})
+data = {"y": list(range(10)), "x": [1, 2, 3, 5, 4, 9, 7, 6, 8, 11], "g": list("ababababab")}
+gm.fit("y ~ np.log(x) * C(g) + poly(x, 2) + I(x > 4)", data)
 assert not {"formulaic", "pandas", "polars"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)

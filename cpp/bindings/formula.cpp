@@ -14,10 +14,16 @@ View slice(py::handle source, std::int64_t begin, std::int64_t end) {
   return view;
 }
 
-// One column, with NaN where it is missing. Float32 stays so: its rounding decides the rank.
+// One column, with NaN where it is missing, and in place if it is one of floats already.
+// Float32 stays so: its rounding decides the rank.
 py::object floats(py::handle source) {
   const View view = view_of(source);
   if (view.columns.size() != 1) throw py::value_error("need one column");
+  if (const Column& column = view.columns[0]; column.plain_floats()) {
+    const Strided& values = column.segments[0].values;
+    const py::dtype type(column.type == Type::f32 ? "float32" : "float64");
+    return py::array(type, {view.rows}, {values.stride}, values.data, source);
+  }
   const Data data{view.rows, view.columns, {}, {}, {}, true};
   py::array_t<double> values(view.rows);
   double* const out = values.mutable_data();

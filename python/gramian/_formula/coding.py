@@ -12,7 +12,7 @@ from gramian._errors import listing, require
 from gramian._formula.design import Coding, Product
 from gramian._formula.factor import Factor
 from gramian._formula.model import Formula
-from gramian._formula.tally import Tally, cells_of, kron
+from gramian._formula.tally import Cell, Tally, cells_of, kron
 from gramian._formula.values import Categories, Level, Shape, level_of
 from gramian._input import Labels
 from gramian._sources import RowFault
@@ -77,6 +77,8 @@ class Layout:
             return tally.moments
         picks: dict[int, Sequence[str]] = {f: s.fields or ("",) for f, s in tally.shapes.items()}
         picks |= {f: [level.key for level in x.fitted] for f, x in self.levels.items()}
+        if (cells := self._cells(picks)) and (selected := tally.select(cells)) is not None:
+            return selected
         places = {cell: 1 + j for j, cell in enumerate(tally.cells)}
         combine, row = np.zeros((self.x.width, 1 + len(places))), 0
         for product in self.products:
@@ -94,6 +96,16 @@ class Layout:
             combine[constant, 0] = moments.mean()[:row][constant]
             return tally.moments.transform(combine)
         return moments
+
+    def _cells(self, picks: Mapping[int, Sequence[str]]) -> list[Cell] | None:
+        """The cell that each column is, unless contrasts mix them."""
+        cells = []
+        for product in self.products:
+            if any(coding is not None and coding.ndim == 2 for _, coding in product):
+                return None
+            coded = {f: picks[f] if c is None else [picks[f][j] for j in c] for f, c in product}
+            cells += cells_of(list(coded), coded)
+        return cells
 
 
 def _order(
@@ -119,28 +131,29 @@ def _contrast(factor: Factor, levels: Sequence[Level], reduced: bool) -> tuple[C
         prefix = "T." * reduced
         codes = np.arange(int(reduced), len(names))
         return codes, [f"{factor.text}[{prefix}{name}]" for name in names[reduced:]]
-    contrasts = _as_contrasts(factor, chosen, levels)
-    if len(names) == 1 and reduced:
-        return np.arange(0), []
-    matrix = np.asarray(contrasts.get_coding_matrix(names, reduced), np.float64)
-    form = contrasts.get_factor_format(names, reduced)
-    fields = contrasts.get_coding_column_names(names, reduced)
+    with factor.blaming({}):
+        contrasts = _as_contrasts(chosen, levels)
+        if len(names) == 1 and reduced:
+            return np.arange(0), []
+        matrix = np.asarray(contrasts.get_coding_matrix(names, reduced), np.float64)
+        form = contrasts.get_factor_format(names, reduced)
+        fields = contrasts.get_coding_column_names(names, reduced)
     dummies = np.array_equal(np.eye(len(names))[:, (codes := matrix.argmax(axis=0))], matrix)
     return codes if dummies else matrix, [form.format(name=factor.text, field=x) for x in fields]
 
 
-def _as_contrasts(factor: Factor, chosen: Any, levels: Sequence[Level]) -> Any:
+def _as_contrasts(chosen: Any, levels: Sequence[Level]) -> Any:
     module = require("formulaic.transforms.contrasts", "tables")
     contrasts = chosen() if callable(chosen) else chosen
     if not isinstance(contrasts, module.Contrasts):
         contrasts = module.CustomContrasts(contrasts)
         if np.shape(contrasts.contrasts)[:1] != (len(levels),):
-            raise ValueError(f"{factor.text} needs a row of contrasts for {len(levels)} levels")
+            raise ValueError(f"it needs a row of contrasts for {len(levels)} levels")
     if getattr(contrasts, "base", module.UNSET) is module.UNSET:
         return contrasts
     names = {level.key: level.name for level in levels}
     if (key := level_of(contrasts.base).key) not in names:
-        raise ValueError(f"the baseline of {factor.text} is not among {listing(names.values())}")
+        raise ValueError(f"the baseline is not among {listing(names.values())}")
     return replace(contrasts, base=names[key])
 
 

@@ -53,14 +53,6 @@ def parts(batch: Batch, products: Sequence[Product]) -> Iterator[Batch]:
     return batch.parts(max(_PART_BYTES // row_bytes, 2 * columns))
 
 
-def check_columns(count: int) -> None:
-    if count > _core.MAX_COLUMNS:
-        raise ValueError(
-            f"the formula makes {count:,} columns or more, but at most {_core.MAX_COLUMNS:,} can "
-            "be fitted: use fewer levels or interactions"
-        )
-
-
 class FormulaSample(Sample):
     """Its faults name a factor, and a place in the whole table."""
 
@@ -80,7 +72,7 @@ class FormulaSample(Sample):
                 count = sum(v.shape[1] if getattr(v, "ndim", 1) == 2 else 1 for v in made)
                 self._names[role] += [":".join(factors[f].text for f, _ in product)] * count
                 views[role] += made if count else []
-        _mark_missing(batch, views, {f: factor.text for f, factor in enumerate(factors)})
+        _mark_missing(batch, views, self._names)
         x, y = (_joined(views[role], batch.rows, len(self._names[role])) for role in sides)
         weights = batch.weights and batch.weights.columns[0]
         super().__init__(x, y if reader.with_targets else None, weights, drop=True)
@@ -136,7 +128,8 @@ def _matrix(batch: Batch, f: int, coding: Coding, name: str) -> NDArray[Any]:
     """A factor's columns, as the rows of a matrix."""
     values = batch.values[f]
     if isinstance(values, Numbers):
-        return np.array([_floats(column.view, name, batch) for column in values.columns])
+        columns = [_floats(column.view, name, batch) for column in values.columns]
+        return columns[0][None] if len(columns) == 1 else np.array(columns)
     assert coding is not None
     if coding.ndim == 1:
         return np.asarray(values.codes == coding.astype(values.codes.dtype)[:, None])
@@ -144,13 +137,19 @@ def _matrix(batch: Batch, f: int, coding: Coding, name: str) -> NDArray[Any]:
 
 
 def _floats(view: Any, name: str, batch: Batch) -> NDArray[Any]:
+    """Infinity is refused here, since a product could make it NaN, which would count as missing."""
     try:
-        return core.floats(view)
+        values = core.floats(view)
     except _core.BadValue as fault:
         raise _explain(fault.args[0], name, batch, fault.args[3]) from None
+    if (infinite := np.isinf(values)).any():
+        raise _explain("infinite", name, batch, int(np.argmax(infinite)))
+    return values
 
 
-def _mark_missing(batch: Batch, views: dict[str, list[Any]], names: Mapping[int, str]) -> None:
+def _mark_missing(
+    batch: Batch, views: dict[str, list[Any]], names: Mapping[str, list[str]]
+) -> None:
     """Mask, in one of the columns, the rows that lack a level."""
     codes = [values.codes for values in batch.values.values() if isinstance(values, Categories)]
     lacking = [column < 0 for column in codes if column.min(initial=0) < 0]
@@ -161,8 +160,9 @@ def _mark_missing(batch: Batch, views: dict[str, list[Any]], names: Mapping[int,
         if getattr(view, "ndim", 1) == 2:
             views["X"][j] = _core.View.join([_core.View(view[:, 0], gaps), view[:, 1:]])
             return
-    if side := views["y"] or views["X"]:  # No category has a column: each has but one level.
-        side[0] = _core.View(_floats(side[0], names[0], batch), gaps)
+    role = "y" if views["y"] else "X"  # No category has a column: each has but one level.
+    if views[role]:
+        views[role][0] = _core.View(_floats(views[role][0], names[role][0], batch), gaps)
 
 
 def _joined(views: list[Any], rows: int, count: int) -> Columns:

@@ -1,18 +1,17 @@
-"""Code in a formula, such as `np.log(x)`. It sees each column as a pandas Series."""
+"""Code in a formula, such as `np.log(x)`: what its names stand for, and how it is run."""
 
 import ast
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian._errors import require
 from gramian._formula import scope, transforms
 from gramian._formula.parsing import QUOTED
 from gramian._formula.vocabulary import SPLINES, Vocabulary
-from gramian._input.series import is_instance
 
 # With one of these, the code itself says what becomes of a missing value.
 _MINDS_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
@@ -41,13 +40,36 @@ class Expression:
     portable: bool = False  # Whether a saved model may hold it.
     minds_missing: bool = False
 
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether, on columns of numbers, it would do with arrays just what it does with Series."""
+        plain = self.row_wise and _compiled(self.code).needs_no_series
+        return plain and all(map(np.isscalar, self.held.values()))
+
     def run(self, code: str, columns: Mapping[str, Any]) -> Any:
-        names = scope.language() | {name: scope.release(x) for name, x in self.held.items()}
+        compiled = _compiled(code)
+        names = {name: scope.language(name) for name in compiled.language - self.held.keys()}
+        names |= {name: scope.release(x) for name, x in self.held.items()}
         names |= {f"_{j}": columns[name] for j, name in enumerate(self.columns) if name in columns}
         names["_states"] = [learner.state for learner in self.learners]
         names["_given"] = lambda *arguments, **keywords: (arguments, keywords)
         with np.errstate(divide="ignore", over="ignore"):  # Infinity is reported with its row.
-            return eval(code, names)
+            return eval(compiled.code, names)
+
+
+class _Compiled(NamedTuple):
+    code: CodeType
+    language: set[str]  # The language's names that it uses.
+    needs_no_series: bool
+
+
+@lru_cache(maxsize=256)
+def _compiled(code: str) -> _Compiled:
+    nodes = list(ast.walk(ast.parse(code, mode="eval")))
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    owners = {getattr(node.value, "id", None) for node in nodes if isinstance(node, ast.Attribute)}
+    plain = owners <= {"np"} and not names & {"round", *scope.FORMULAIC}
+    return _Compiled(compile(code, "<formula>", "eval"), names & scope.LANGUAGE, plain)
 
 
 class Compiler(ast.NodeTransformer):
@@ -59,7 +81,6 @@ class Compiler(ast.NodeTransformer):
     ) -> None:
         """A name is a column if `columns` says so; else the caller's; else the language's."""
         self._is_column, self._require, self._context = columns, require_column, context
-        self._language = scope.language()
         self._values: dict[str, Any] = {}
         self._own: set[str] = set()
         self._bound: set[str] = set()
@@ -124,11 +145,11 @@ class Compiler(ast.NodeTransformer):
 
     def _look_up(self, name: str, called: bool) -> bool:
         theirs = name in self._context and (not called or callable(self._context[name]))
-        if theirs and self._context[name] is not self._language.get(name, self):
+        if theirs and not scope.stands_for_own(name, self._context[name]):
             self._values[name] = self._context[name]
             self._result.held[name] = scope.hold(name, self._context[name])
-        elif name in self._language and (called or name in ("np", "contr") or name.istitle()):
-            self._values[name] = self._language[name]
+        elif name in scope.LANGUAGE and (called or name in ("np", "contr") or name.istitle()):
+            self._values[name] = scope.language(name)
             self._own.add(name)
         elif (value := scope.builtin(name, called)) is not None:
             self._values[name] = value
@@ -157,29 +178,3 @@ class Compiler(ast.NodeTransformer):
 
 def _call(function: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> str:
     return ast.unparse(ast.Call(ast.Name(function), arguments, keywords))
-
-
-def as_series(column: Any) -> Any:
-    """Numbers become floats, wide enough to hold them, so that no product overflows."""
-    pandas = sys.modules.get("pandas") or require("pandas", "tables")
-    if is_instance(column, "pandas", "Series"):
-        series = column.reset_index(drop=True)
-    elif is_instance(column, "polars", "Series"):
-        series = pandas.Series(column.to_numpy(), copy=False)
-        if zone := getattr(column.dtype, "time_zone", None):
-            series = series.dt.tz_localize("UTC").dt.tz_convert(zone)
-    elif hasattr(column, "to_pandas"):
-        series = column.to_pandas(date_as_object=False)
-    else:
-        series = pandas.Series(column, copy=False)
-    if series.dtype == object:
-        inferred = pandas.api.types.infer_dtype(series)
-        if inferred in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
-            series = pandas.to_numeric(series)
-        elif inferred in ("date", "datetime"):
-            series = pandas.to_datetime(series)
-    if series.dtype.kind not in "iuf" or series.dtype == np.float64:
-        return series
-    long = series.dtype.kind != "f" and ((series > 2**53) | (series < -(2**53))).any()
-    dtype = np.longdouble if long or series.dtype == np.longdouble else np.float64
-    return pandas.Series(series.to_numpy(dtype, na_value=np.nan), copy=False)

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from gramian._errors import require
 from gramian._formula import transforms
-from gramian._formula.expression import Compiler, Expression, Learner, as_series
+from gramian._formula.dependence import depends_on_others, fingerprint
+from gramian._formula.expression import Compiler, Expression, Learner
+from gramian._formula.operands import Parts, as_array, as_parts, as_series, masked
 from gramian._formula.values import (
     Categories,
     Numbers,
@@ -31,7 +32,7 @@ class Factor:
     columns: tuple[str, ...]
     marked: bool = False  # As a category, by C().
     expression: Expression | None = None
-    # Of the data that was fitted, if a row's value proved to depend on the rows after it.
+    # Of the data that was fitted, if a row's value proved to depend on the other rows.
     fingerprint: int | None = None
 
     @staticmethod
@@ -46,7 +47,10 @@ class Factor:
             return Factor(text, (require_column(text),))
         if (match := re.fullmatch(r"C\((\w+)\)", text)) and is_column(match[1]):
             return Factor(text, (match[1],), marked=True)
-        expression = Compiler(is_column, require_column, context).compile(text)
+        try:
+            expression = Compiler(is_column, require_column, context).compile(text)
+        except (SyntaxError, RecursionError) as error:
+            raise ValueError(f"{text[:200]} in the formula cannot be read: {error}") from None
         if not expression.columns:
             raise ValueError(f"{text} in the formula uses no column of the data")
         return Factor(text, tuple(expression.columns), expression.settings is not None, expression)
@@ -73,7 +77,7 @@ class Factor:
         def unpack(contrasts: Any = None, *, levels: Any = None) -> tuple[Any, list[Any] | None]:
             return contrasts, None if levels is None else list(levels)
 
-        with self._blaming({}):
+        with self.blaming({}):
             arguments, keywords = self.expression.run(self.expression.settings, {})
             return unpack(*arguments, **keywords)
 
@@ -98,7 +102,8 @@ class Factor:
             name = self.columns[0]
             values, spelled = frame.columns[name], frame.spelled.get(name)
         else:
-            name, values, spelled = self.text, self._compute(frame), "computed"
+            parts = frame.computed.get(self.text) or self._compute(frame)
+            name, values, spelled = self.text, parts.get(None, parts), "computed"
         if isinstance(values, dict):
             parts = [read_numbers(part, name, time_unit).columns[0] for part in values.values()]
             return Numbers(parts, tuple(map(str, values)))
@@ -106,73 +111,53 @@ class Factor:
             return read_categories(values, name, spelled)
         return (read_either if shape is None else read_numbers)(values, name, time_unit)
 
-    def _compute(self, frame: Frame) -> Any:
-        """A Series, or a dictionary of them."""
+    def _compute(self, frame: Frame) -> Parts:
         assert self.expression is not None
-        pandas = require("pandas", "tables")
-        columns = self._series(frame)
-        if self.fingerprint is not None and self.fingerprint != _fingerprint(columns):
+        operands = self._operands(frame)
+        if self.fingerprint is not None and self.fingerprint != fingerprint(operands):
             raise ValueError(
                 f"{self.text} depends on all the rows that were fitted, so it cannot be computed "
-                "for others. Use center(x) or scale(x), or make it a column before fitting"
+                "for others. Use center(x), scale(x) or a constant, or make it a column"
             )
-        with self._blaming(frame.columns):
-            result = self._run(columns)
-            parts = result if isinstance(result, dict) else {None: result}
-            if any(np.shape(part) != (frame.rows,) for part in parts.values()) or not parts:
-                raise ValueError("it must give one value for each row")
-        gaps = np.logical_or.reduce([series.isna().to_numpy() for series in columns.values()])
-        for key, part in parts.items():
-            series = pandas.Series(part, copy=False).reset_index(drop=True)
-            if not self.expression.minds_missing and gaps.any():
-                series = series.astype("boolean") if series.dtype == bool else series
-                series = series.mask(gaps)
-            parts[key] = series
-        return parts.get(None, parts)
+        with self.blaming(frame.columns):
+            parts = as_parts(self.expression.run(self.expression.code, operands), frame.rows)
+        return parts if self.expression.minds_missing else masked(parts, operands)
 
-    def _series(self, frame: Frame) -> dict[str, Any]:
-        return {name: as_series(frame.columns[name]) for name in self.columns}
-
-    def _run(self, columns: dict[str, Any]) -> Any:
+    def _operands(self, frame: Frame) -> dict[str, Any]:
         assert self.expression is not None
-        result = self.expression.run(self.expression.code, columns)
-        result = require("formulaic.utils.cast", "tables").as_columns(result)
-        result = getattr(result, "__wrapped__", result)
-        return dict(result) if isinstance(result, dict) else result
+        if self.expression.takes_arrays:
+            arrays = {name: as_array(frame.columns[name]) for name in self.columns}
+            if all(array is not None for array in arrays.values()):
+                return arrays
+        return {name: as_series(frame.columns[name]) for name in self.columns}
 
     def _next_sums(self, learner: Learner, frame: Frame) -> Floats:
         """The recurrence's sums; then the passes still needed, and 1, which count over frames."""
         assert self.expression is not None
         assert learner.name is not None
-        with self._blaming(frame.columns):
+        with self.blaming(frame.columns):
             (values, *others), keywords = self.expression.run(
-                learner.arguments, self._series(frame)
+                learner.arguments, self._operands(frame)
             )
             left = transforms.passes_needed(learner.name, (*others,), keywords)
             left -= len(learner.state["alpha"])
             return np.array([*transforms.next_sums(values, learner.state), left, 1])
 
     def _probe(self, frame: Frame) -> None:
-        """Let transforms learn from all the rows, and see if later rows change earlier ones."""
-        whole = self._compute(frame)
-        whole = whole if isinstance(whole, dict) else {None: whole}
-        for rows in {frame.rows // 2, min(frame.rows // 4, 3)} - {0}:
-            try:
-                start = self._compute(frame.part(0, rows))
-                start = start if isinstance(start, dict) else {None: start}
-                same = all(_agree(start[key], part.iloc[:rows]) for key, part in whole.items())
-            except (ValueError, KeyError):
-                same = False
-            if not same:
-                self.fingerprint = _fingerprint(self._series(frame))
-                return
+        """Let transforms learn from all the rows, and see if the values hold for others too."""
+        assert self.expression is not None
+        whole = frame.computed[self.text] = self._compute(frame)
+        if not self.expression.row_wise:
+            operands = self._operands(frame)
+            if depends_on_others(whole, operands, lambda *rows: self._compute(frame.part(*rows))):
+                self.fingerprint = fingerprint(operands)
 
     @contextmanager
-    def _blaming(self, columns: Mapping[str, Any]) -> Iterator[None]:
+    def blaming(self, columns: Mapping[str, Any]) -> Iterator[None]:
         """Say which factor failed; or which cell, if there is text among numbers."""
         try:
             yield
-        except (MemoryError, Warning):
+        except (MemoryError, ImportError, Warning):
             raise
         except Exception as error:
             for name in self.columns if columns else ():
@@ -181,16 +166,3 @@ class Factor:
             raise ValueError(
                 f"{self.text} cannot be computed: {type(error).__name__}: {cause}"
             ) from error
-
-
-def _agree(first: Any, second: Any) -> bool:
-    if first.dtype.kind == second.dtype.kind == "f":
-        a, b = (np.asarray(series, np.float64) for series in (first, second))
-        return bool(np.allclose(a, b, rtol=1e-14, atol=0, equal_nan=True))
-    return bool(first.astype(object).equals(second.astype(object)))
-
-
-def _fingerprint(columns: dict[str, Any]) -> int:
-    pandas = require("pandas", "tables")
-    plain = {name: x.astype(float) if x.dtype.kind == "f" else x for name, x in columns.items()}
-    return int(pandas.util.hash_pandas_object(pandas.DataFrame(plain)).sum())

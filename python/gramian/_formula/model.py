@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gramian._formula.factor import Factor
-from gramian._formula.parsing import Coded, Parsed, Term, code, parse
+from gramian._formula.parsing import Coded, Spelled, Term, code, parse
 from gramian._formula.values import Categories, Numbers, Shape, read_numbers
 from gramian._options import FileKeywords
 from gramian._sources import Frame, OneFrame, RowFault, Table, Wanted
@@ -34,17 +34,15 @@ class Formula:
         """A dot stands for every column but the responses and those in `reserved`."""
         is_column = set(table.columns).__contains__
 
-        def compiled(left_out: list[str]) -> tuple[Parsed, tuple[Factor, ...]]:
-            parsed = parse(text, [name for name in table.columns if name not in left_out])
-            return parsed, tuple(
-                Factor.compile(*factor, is_column, table.require, context)
-                for factor in parsed.factors
-            )
+        def compiled(factor: Spelled) -> Factor:
+            return Factor.compile(*factor, is_column, table.require, context)
 
-        parsed, factors = compiled(reserved)
+        parsed = parse(text, ())
         if re.search(r"(?<![\w)])\.(?!\w)", text):  # A response may be named in Q(), or loosely.
-            responses = [name for t in parsed.targets for f in t for name in factors[f].columns]
-            parsed, factors = compiled(reserved + responses)
+            responses = (compiled(parsed.factors[f]) for term in parsed.targets for f in term)
+            left_out = {*reserved, *(name for factor in responses for name in factor.columns)}
+            parsed = parse(text, tuple(name for name in table.columns if name not in left_out))
+        factors = tuple(map(compiled, parsed.factors))
         intercept &= parsed.intercept
         if not parsed.terms and not intercept:
             raise ValueError(f"the formula {text!r} has nothing to fit")
@@ -112,7 +110,7 @@ class Reader:
                     raise TypeError(f"the response must be numbers, but is {factor.text}")
                 shape = Shape("number")
             values[f] = found = factor.read(frame, self.time_unit, shape)
-            if self.shapes and found.shape != shape and frame.rows:
+            if self.shapes and isinstance(found, Numbers) and not found.agrees(self.shapes[f]):
                 raise unlike(factor, found.shape, self.shapes[f])
             if not self.drop and isinstance(found, Categories) and (found.codes < 0).any():
                 row = int(np.argmax(found.codes < 0))

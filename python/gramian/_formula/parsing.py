@@ -1,15 +1,16 @@
 """The terms of a formula, and which of their categories lose a baseline.
 
-formulaic decides both. Importing it takes longer than most fits, so a plain sum of columns, whose
-answer is evident, goes without it.
+formulaic decides both. Importing it takes longer than most fits, so a sum of products, whose answer
+is evident, goes without it.
 """
 
-import keyword
+import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
+from gramian import _core
 from gramian._errors import require
 
 Term: TypeAlias = tuple[int, ...]  # Factors, by their place in the formula's list of them.
@@ -18,28 +19,72 @@ Coded: TypeAlias = tuple[tuple[int, bool], ...]
 
 # A string, or else a name in backticks.
 QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
-_NAME = r"[^\W\d]\w*"
-_ITEM = rf"\s*(?:{_NAME}|C\([A-Za-z_][A-Za-z_0-9]*\))\s*"
-_PLAIN_SUM = re.compile(rf"\s*{_NAME}\s*~{_ITEM}(?:\+{_ITEM})*")
+_ARGUMENTS = r"\((?:[^()`{}#\\\n]|%s)*+\)"
+# A name, or a call with up to three levels of parentheses.
+_ITEM = re.compile(
+    rf"[^\W\d]\w*+(?:\.\w++)*+(?:{_ARGUMENTS % (_ARGUMENTS % (_ARGUMENTS % '(?!)'))})?"
+)
+_SUM_OF_PRODUCTS = re.compile(r"f~(?:\.|f(?:[:*]f)*)(?:\+(?:\.|f(?:[:*]f)*))*")
+
+Spelled: TypeAlias = tuple[str, bool]  # A factor's text, and whether it is code and not a name.
 
 
 class Parsed(NamedTuple):
-    factors: tuple[tuple[str, bool], ...]  # The text, and whether it is code and not a name.
+    factors: tuple[Spelled, ...]
     targets: tuple[Term, ...]
     terms: tuple[Term, ...]
     intercept: bool
 
 
-def parse(formula: str, columns: Sequence[str]) -> Parsed:
+def check_columns(count: int) -> None:
+    if count > _core.MAX_COLUMNS:
+        raise ValueError(
+            f"the formula makes {count:,} columns or more, but at most {_core.MAX_COLUMNS:,} can "
+            "be fitted: use fewer levels or interactions"
+        )
+
+
+@lru_cache(maxsize=64)
+def parse(formula: str, columns: tuple[str, ...]) -> Parsed:
     """`columns` are those that a dot stands for."""
-    if not _PLAIN_SUM.fullmatch(formula):
+    skeleton = "".join(_ITEM.sub("f", formula).split())
+    if not _SUM_OF_PRODUCTS.fullmatch(skeleton):
         return parse_fully(formula, columns)
-    items = [item.strip() for item in re.split("[~+]", formula)]
-    if any(keyword.iskeyword(item[2:-1]) for item in items if "(" in item):
+    try:
+        items = iter([_normalised(item) for item in _ITEM.findall(formula)])
+    except (SyntaxError, RecursionError):
         return parse_fully(formula, columns)
-    places = {text: place for place, text in enumerate(dict.fromkeys(items))}
-    terms = tuple((places[text],) for text in dict.fromkeys(items[1:]))
-    return Parsed(tuple((text, "(" in text) for text in places), ((0,),), terms, True)
+    target = next(items)
+    terms: dict[frozenset[Spelled], list[Spelled]] = {}
+    for summand in skeleton[2:].split("+"):
+        crossed = [[(name, False)] for name in columns] if summand == "." else []
+        for product in summand.split("*") if summand != "." else ():
+            term = [next(items) for _ in product.split(":")]
+            crossed += [term, *(earlier + term for earlier in crossed)]
+            check_columns(len(crossed))
+        for term in crossed:
+            terms.setdefault(frozenset(term), list(dict.fromkeys(term)))
+    return _numbered([[target]], sorted(terms.values(), key=len), True)
+
+
+def _normalised(item: str) -> Spelled:
+    if "(" not in item:
+        return item, False
+    call = ast.parse(item, mode="eval").body
+    if not isinstance(call, ast.Call):  # Its parentheses were inside strings.
+        raise SyntaxError(item)
+    return ast.unparse(call), True
+
+
+def _numbered(
+    targets: Iterable[Sequence[Spelled]], terms: Iterable[Sequence[Spelled]], intercept: bool
+) -> Parsed:
+    places: dict[Spelled, int] = {}
+    left, right = (
+        tuple(tuple(places.setdefault(factor, len(places)) for factor in term) for term in side)
+        for side in (targets, terms)
+    )
+    return Parsed(tuple(places), left, right, intercept)
 
 
 def parse_fully(formula: str, columns: Sequence[str]) -> Parsed:
@@ -53,7 +98,7 @@ def parse_fully(formula: str, columns: Sequence[str]) -> Parsed:
     available = [stand_ins.get(name, name) for name in columns]
     try:
         sides = formulaic.Formula(plain, _context={"__formulaic_variables_available__": available})
-    except (formulaic.errors.FormulaicError, SyntaxError, IndexError) as error:
+    except (formulaic.errors.FormulaicError, SyntaxError, IndexError, RecursionError) as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"the formula {formula!r} cannot be read: {cause}") from None
     left, right = getattr(sides, "lhs", None), getattr(sides, "rhs", None)
@@ -61,32 +106,34 @@ def parse_fully(formula: str, columns: Sequence[str]) -> Parsed:
         raise ValueError(f"the formula {formula!r} has no response: write it as in 'y ~ a + b'")
     if not all(isinstance(side, formulaic.SimpleFormula) for side in (left, right)):
         raise ValueError(f"the formula {formula!r} has several parts; for groups, write + C(group)")
-    places: dict[tuple[str, bool], int] = {}
 
-    def spelled(factor: Any) -> tuple[str, bool]:
+    def spelled(factor: Any) -> Spelled:
         if factor.eval_method.value != "python":
             return quoted.get(factor.expr, factor.expr), False
         restored = re.sub(r"_quoted\d+_", lambda m: f"`{quoted.get(m[0], m[0])}`", factor.expr)
         return restored, True
 
-    def numbered(term: Any) -> Term:
+    def factors(term: Any) -> list[Spelled]:
         if any(factor.eval_method.value == "literal" for factor in term.factors):
             raise ValueError(
                 f"the term {term} of {formula!r} holds a constant; write arithmetic as I(2 * x)"
             )
-        return tuple(places.setdefault(spelled(factor), len(places)) for factor in term.factors)
+        return list(map(spelled, term.factors))
 
     varying = [
         term for term in right or () if [f.expr for f in term.factors] != ["1"] or term.degree
     ]
-    targets, terms = tuple(map(numbered, left)), tuple(map(numbered, varying))
-    return Parsed(tuple(places), targets, terms, len(varying) < len(right or ()))
+    return _numbered(map(factors, left), map(factors, varying), len(varying) < len(right or ()))
 
 
 def code(terms: tuple[Term, ...], categories: frozenset[int], intercept: bool) -> tuple[Coded, ...]:
     """The products that span the terms with no column to spare."""
-    if categories and not (intercept and all(len(term) == 1 for term in terms)):
-        return code_fully(terms, categories, intercept)
+    # A category loses its baseline if the term without it, which spans that, came before.
+    earlier: set[frozenset[int]] = {frozenset()} if intercept else set()
+    for term in map(frozenset, terms) if categories else ():
+        if any(term - {f} not in earlier for f in term & categories):
+            return code_fully(terms, categories, intercept)
+        earlier.add(term)
     return tuple(tuple((f, f in categories) for f in term) for term in terms)
 
 

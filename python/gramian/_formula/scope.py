@@ -14,10 +14,16 @@ import numpy as np
 
 from gramian._errors import require
 from gramian._formula.transforms import STREAMED
+from gramian._formula.vocabulary import CONTRASTS, SPLINES
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _TYPE_NAMES = ("int", "float", "bool", "str")
 _MAX_HELD = 10_000
+# The names that every formula knows. C is read from the syntax, and never called.
+_OWN = {"np": np, "I": lambda x: x, "C": None, **STREAMED}
+_OWN |= {f.__name__: f for f in (np.log, np.log2, np.log10, np.exp, np.exp2)}
+FORMULAIC = {*SPLINES, *CONTRASTS, "contr", "lag", "hashed"}  # Imported only when one is used.
+LANGUAGE = {*_OWN, *FORMULAIC}
 
 
 def callers_names() -> Mapping[str, Any]:
@@ -28,11 +34,16 @@ def callers_names() -> Mapping[str, Any]:
     return ChainMap(frame.f_locals, frame.f_globals)
 
 
-def language() -> dict[str, Any]:
-    """The names that every formula knows."""
-    names = dict(require("formulaic.transforms", "tables").TRANSFORMS)
-    del names["exp10"]  # formulaic 1.2 computes x**10 under that name.
-    return names | STREAMED
+def language(name: str) -> Any:
+    if name in FORMULAIC:
+        return require("formulaic.transforms", "tables").TRANSFORMS[name]
+    return _OWN[name]
+
+
+def stands_for_own(name: str, value: Any) -> bool:
+    """Whether a caller's variable is only an import of what the language has by that name."""
+    home = str(getattr(value, "__module__", "")).partition(".")[0]
+    return name in LANGUAGE and (home in ("formulaic", "patsy") or value is _OWN.get(name, _OWN))
 
 
 def builtin(name: str, called: bool) -> Any:

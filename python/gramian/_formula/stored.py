@@ -136,12 +136,9 @@ def _restore_reader(header: dict[str, Any]) -> Reader:
 
 
 def _restore_factor(entry: dict[str, Any]) -> Factor:
-    try:
-        factor = Factor.compile(
-            str(entry["text"]), entry["code"], entry["columns"].__contains__, str, {}
-        )
-    except SyntaxError as error:
-        raise ValueError(str(error)) from None
+    factor = Factor.compile(
+        str(entry["text"]), entry["code"], entry["columns"].__contains__, str, {}
+    )
     learners = factor.expression.learners if factor.expression else []
     for learner, state in zip(learners, entry["learned"], strict=True):
         learner.state.update(state)

@@ -20,7 +20,7 @@ from gramian._core import formula as core
 from gramian._formula import design
 from gramian._formula.design import FormulaSample, Product
 from gramian._formula.model import Batch, Formula, Reader, unlike
-from gramian._formula.parsing import Term
+from gramian._formula.parsing import Term, check_columns
 from gramian._formula.values import Categories, Level, Shape, check_levels
 from gramian._sources import Frame
 from gramian._types import Floats
@@ -43,6 +43,15 @@ class Tally:
     cells: Sequence[Cell]
     moments: _core.Moments
 
+    def select(self, cells: Sequence[Cell]) -> _core.Moments | None:
+        """The moments of these columns, if it has them all."""
+        if cells == self.cells:
+            return self.moments
+        places = {cell: j for j, cell in enumerate(self.cells)}
+        if not all(cell in places for cell in cells):
+            return None
+        return self.moments.select([places[cell] for cell in cells])
+
 
 def cells_of(term: Sequence[int], picks: Mapping[int, Sequence[str]]) -> list[Cell]:
     """The columns of a product, the first factor's varying fastest."""
@@ -64,7 +73,7 @@ def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
     blocks = list(dict.fromkeys(blocks + [(f,) for f in categories]))
     sizes = {f: design.width(values) for f, values in batch.values.items()}
     columns = sum(math.prod(map(sizes.__getitem__, block)) for block in blocks)
-    design.check_columns(columns)
+    check_columns(columns)
     alone = [f for f in categories if sum(f in block for block in blocks) == 1]
     largest = max(alone, key=sizes.__getitem__, default=None)
     if largest is not None and sizes[largest] < max(_MANY_LEVELS, columns // 2):
@@ -88,7 +97,7 @@ def merge(formula: Formula, first: Tally, second: Tally) -> Tally:
         check_levels(formula.factors[f].text, len(seen))
     orders = {f: _common_order(order, second.orders[f]) for f, order in first.orders.items()}
     cells = list(dict.fromkeys([*first.cells, *second.cells]))
-    design.check_columns(len(cells))
+    check_columns(len(cells))
     moments = _widened(first, cells) + _widened(second, cells)
     return Tally(first.shapes, levels, orders, cells, moments)
 
@@ -102,8 +111,8 @@ def _common_order(
 
 def _widened(tally: Tally, cells: Sequence[Cell]) -> _core.Moments:
     """The moments of these columns, of which those that it lacks are zero."""
-    if tally.cells == cells:
-        return tally.moments
+    if (selected := tally.select(cells)) is not None:
+        return selected
     places = {cell: 1 + j for j, cell in enumerate(tally.cells)}
     found = [(i, places[cell]) for i, cell in enumerate(cells) if cell in places]
     selection = np.zeros((len(cells), 1 + len(places)))

@@ -6,17 +6,22 @@ All rest on the recurrence of the polynomials that are orthogonal on the data (S
 So alpha[0] is the mean, and norms2[1] the centred sum of squares. Missing values are passed over.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gramian._errors import require
 from gramian._options import check_integer
 from gramian._types import Floats
 
 State: TypeAlias = dict[str, Any]
 _MAX_DEGREE = 50
+_BLOCK_ROWS = 1 << 15  # The recurrence's arrays stay in cache.
+
+
+class Basis(np.ndarray[Any, Any]):
+    """A matrix whose columns are numbered from 1."""
 
 
 def center(x: Any, *, _state: State) -> Any:
@@ -29,7 +34,9 @@ def scale(x: Any, center: Any = True, scale: Any = True, ddof: float = 1, *, _st
     if scale is True:
         variance = (squares + rows * (mean - centre) ** 2) / max(rows - ddof, 1)
         scale = np.sqrt(variance)
-    return (x - centre) / (scale or 1)
+    x = x - centre
+    x /= scale or 1
+    return x
 
 
 def standardize(
@@ -40,9 +47,18 @@ def standardize(
 
 def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: State) -> Any:
     check_integer("the degree", degree, 1, _MAX_DEGREE)
-    if not raw and min(_state["norms2"]) <= 0:
+    x = _one_column(x)
+    if raw:
+        return np.array([x ** float(k + 1) for k in range(degree)]).T
+    if min(_state["norms2"]) <= 0:
         raise ValueError(f"a polynomial of degree {degree} needs more distinct values")
-    return require("formulaic.transforms", "tables").poly(x, degree, raw, _state=_state)
+    basis, norms = np.empty((degree, len(x))), np.sqrt(_state["norms2"])
+    with np.errstate(invalid="ignore"):  # An infinite x stays so in the first column.
+        for start in range(0, len(x), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            for k, values in zip(range(degree), _polynomials(x[rows], _state), strict=False):
+                np.divide(values, norms[k + 1], out=basis[k, rows])
+    return basis.T.view(Basis)
 
 
 STREAMED: dict[str, Callable[..., Any]] = {
@@ -61,17 +77,39 @@ def passes_needed(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any
 
 def next_sums(values: Any, state: State) -> Floats:
     """A chunk's share of norms2[k] and of sum((x - alpha[0]) P[k]²), for the next k."""
+    x, alpha, sums = _one_column(values), state["alpha"], []
+    for start in range(0, len(x), _BLOCK_ROWS):
+        block = x[start : start + _BLOCK_ROWS]
+        if not (finite := np.isfinite(block)).all():
+            block = block[finite]
+        if not alpha:
+            sums.append((len(block), block.sum(dtype=np.promote_types(x.dtype, float))))
+            continue
+        first, *others = _polynomials(block, state)
+        squares = np.square(others[-1] if others else first)
+        sums.append((squares.sum(), (squares * first).sum()))
+    return np.asarray(np.reshape(sums, (-1, 2)).sum(axis=0), np.float64)
+
+
+def _one_column(values: Any) -> NDArray[Any]:
     x = np.asarray(values)
     if x.dtype.kind not in "fiub" or x.ndim != 1:
         raise TypeError(f"it takes one column of numbers, not of {x.dtype}")
-    x = x[np.isfinite(x)].astype(np.float64)
-    alpha, norms2 = state["alpha"], state["norms2"]
-    earlier, latest = np.zeros_like(x), np.ones_like(x)
-    for k, shift in enumerate(alpha):
-        ratio = norms2[k] / norms2[k - 1] if k and norms2[k - 1] else 0
-        earlier, latest = latest, (x - shift) * latest - ratio * earlier
-    squares = latest * latest
-    return np.array([squares.sum(), (squares * (x - alpha[0] if alpha else x)).sum()])
+    return x
+
+
+def _polynomials(x: NDArray[Any], state: State) -> Iterator[Floats]:
+    """P[1], P[2], ... as far as they are known. Long integers are rounded only once shifted."""
+    norms2 = state["norms2"]
+    earlier: Any = 1.0
+    latest: Any = 1.0
+    for k, alpha in enumerate(state["alpha"]):
+        following = (x - np.float64(alpha)).astype(np.float64, copy=False)
+        if k:
+            following *= latest
+            following -= (norms2[k] / norms2[k - 1] if norms2[k - 1] else 0) * earlier
+        earlier, latest = latest, following
+        yield latest
 
 
 def learn(state: State, sums: Floats) -> None:

@@ -43,6 +43,12 @@ class Numbers:
     def shape(self) -> Shape:
         return Shape(self.columns[0].labels.kind(0), self.fields)
 
+    def agrees(self, shape: Shape) -> bool:
+        """A column without a value, such as [None], is of any kind."""
+        return self.shape == shape or (
+            self.fields == shape.fields and bool(np.isnan(core.floats(self.columns[0].view)).all())
+        )
+
     def part(self, begin: int, end: int) -> "Numbers":
         parts = [
             Columns(core.slice(c.view, begin, end), end - begin, c.labels) for c in self.columns
@@ -160,9 +166,7 @@ def _categories(
     declared = _declared_order(column)
     order = None if declared is None else tuple(level_of(value).key for value in declared)
     found = Categories(codes.astype(_code_type(len(levels))), levels, order)
-    by_key = {
-        level.key: level for level in levels
-    }  # Values that differ can still be spelled alike.
+    by_key = {level.key: level for level in levels}  # Distinct values may be spelled alike.
     places = {key: place for place, key in enumerate(by_key)}
     return found.recoded([places[level.key] for level in levels], list(by_key.values()))
 

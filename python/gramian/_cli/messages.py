@@ -1,0 +1,48 @@
+"""Errors and warnings, as single lines on standard error."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from gramian._text import printable
+
+# Keywords that messages name, and that are options here.
+_KEYWORD = re.compile(r"(?<= )(sep|decimal|encoding|na|header|dayfirst|cluster|lags|cov)=(\S?)")
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Turn whatever ends a command into one line and an exit status."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+        sys.exit(141)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (ValueError, TypeError, ImportError) as error:
+        _fail(error, 1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
+    except MemoryError:
+        _fail("out of memory", 1)
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer does not export its errors' base.
+            raise
+        _fail(f"{error.format_message()} See gramian --help.", 2)
+
+
+def _fail(message: Any, status: int) -> NoReturn:
+    say(str(message))
+    sys.exit(status)
+
+
+def say(message: str) -> None:
+    def as_option(match: re.Match[str]) -> str:
+        return f"--{match[1]}{' ' * (match[2] not in ',;:.')}{match[2]}"
+
+    print("gramian:", printable(_KEYWORD.sub(as_option, message)), file=sys.stderr)

@@ -1,0 +1,106 @@
+"""Columns as a formula's code sees them, and its results as columns.
+
+Code sees pandas Series. Where it could not tell them from arrays it gets those, which are quicker
+and need no import. Numbers become floats, wide enough to hold them, so that no product overflows.
+"""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian._errors import require
+from gramian._formula.transforms import Basis
+from gramian._input.series import is_instance
+
+# The columns of a result, by their fields. A single one has the field None.
+Parts = dict[Any, Any]
+
+
+def as_array(column: Any) -> NDArray[Any] | None:
+    """None unless it holds plain numbers."""
+    if is_instance(column, "polars", "Series"):
+        # With a null among them, Polars would round long integers to doubles.
+        plain = column.dtype.is_float() or (column.dtype.is_integer() and not column.has_nulls())
+        column = column.to_numpy() if plain and "128" not in str(column.dtype) else None
+    elif is_instance(column, "pandas", "Series"):
+        column = column.values
+    if type(column) is not np.ndarray or column.dtype.kind not in "iuf":
+        return None
+    return column.astype(_float_type(column), copy=False)
+
+
+def as_series(column: Any) -> Any:
+    pandas = _pandas()
+    if is_instance(column, "pandas", "Series"):
+        series = column.reset_index(drop=True)
+    elif is_instance(column, "polars", "Series"):
+        series = _from_polars(column)
+    elif hasattr(column, "to_pandas"):
+        series = column.to_pandas(date_as_object=False)
+    else:
+        series = pandas.Series(column, copy=False)
+    if series.dtype == object:
+        inferred = pandas.api.types.infer_dtype(series)
+        if inferred in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
+            series = pandas.to_numeric(series)
+        elif inferred in ("date", "datetime"):
+            series = pandas.to_datetime(series)
+    if series.dtype.kind not in "iuf" or series.dtype == np.float64:
+        return series
+    return pandas.Series(series.to_numpy(_float_type(series), na_value=np.nan), copy=False)
+
+
+def _from_polars(column: Any) -> Any:
+    if str(column.dtype) == "String" and "pyarrow" in sys.modules:
+        return column.to_pandas()  # Makes no Python string for each row.
+    series = _pandas().Series(column.to_numpy(), copy=False)
+    zone = getattr(column.dtype, "time_zone", None)
+    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
+
+
+def _float_type(numbers: Any) -> type[np.floating[Any]]:
+    long = numbers.dtype.kind != "f" and ((numbers > 2**53) | (numbers < -(2**53))).any()
+    return np.longdouble if long or numbers.dtype == np.longdouble else np.float64
+
+
+def as_parts(result: Any, rows: int) -> Parts:
+    """Each part is a NumPy vector or a Series."""
+    if isinstance(result, Basis) and result.ndim == 2:
+        result = dict(enumerate(np.asarray(result).T, 1))
+    elif type(result) is not np.ndarray or result.ndim != 1:
+        result = require("formulaic.utils.cast", "tables").as_columns(result)
+        result = getattr(result, "__wrapped__", result)
+    parts = result if isinstance(result, dict) else {None: result}
+    if not parts or any(np.shape(part) != (rows,) for part in parts.values()):
+        raise ValueError("it must give one value for each row")
+    return {
+        field: part if type(part) is np.ndarray and part.dtype.kind in "fiub" else _bare(part)
+        for field, part in parts.items()
+    }
+
+
+def _bare(part: Any) -> Any:
+    return _pandas().Series(part, copy=False).reset_index(drop=True)
+
+
+def masked(parts: Parts, operands: Mapping[str, Any]) -> Parts:
+    """Missing wherever an operand is."""
+    lacking = [np.isnan(x) if type(x) is np.ndarray else x.isna() for x in operands.values()]
+    if not any(rows.any() for rows in lacking):
+        return parts
+    gaps = np.logical_or.reduce(lacking)
+    return {field: _masked(part, gaps) for field, part in parts.items()}
+
+
+def _masked(part: Any, gaps: NDArray[np.bool_]) -> Any:
+    if type(part) is np.ndarray and part.dtype.kind == "f":
+        return np.where(gaps, np.nan, part)
+    series = _bare(part)
+    return (series.astype("boolean") if series.dtype == bool else series).mask(gaps)
+
+
+def _pandas() -> Any:
+    return sys.modules.get("pandas") or require("pandas", "tables")
