@@ -56,13 +56,20 @@ def _polars_ds(X: Any, y: Any, weights: np.ndarray | None, nulls: bool) -> Job:
 def normal_equations(X: Any, y: Any, weights: np.ndarray | None = None) -> Peers:
     """The quick peers, which form XᵀX and lose twice the digits that the condition number costs."""
 
-    def ridge() -> Any:
+    def unpenalised() -> Any:
         return linear_model.Ridge(alpha=0.0, solver="cholesky")
 
     return {
         "intelex": intelex and _estimator(intelex.LinearRegression, X, y, weights),
         "polars-ds": polars_ds and _polars_ds(X, y, weights, nulls=False),
-        "Ridge": linear_model and _estimator(ridge, X, y, weights),
+        "Ridge": linear_model and _estimator(unpenalised, X, y, weights),
+    }
+
+
+def ridge(X: np.ndarray, y: np.ndarray, alpha: float) -> Peers:
+    return {
+        "intelex": intelex and _estimator(lambda: intelex.Ridge(alpha), X, y),
+        "Ridge": linear_model and _estimator(lambda: linear_model.Ridge(alpha), X, y),
     }
 
 

@@ -40,12 +40,6 @@ def test_small_and_boxed(bench, rng, form, rows, columns, target):
     bench.race(f"{shape(rows, columns)}, {form}", fitting(given, y), others, target)
 
 
-@pytest.mark.filterwarnings("ignore::gramian.RankWarning")
-def test_fewer_rows_than_columns(bench, rng):
-    X, y = rng.standard_normal((300, 1000)), rng.standard_normal(300)
-    bench.race("300 x 1000, least norm", lambda: gm.fit(X, y), peers.factorisations(X, y), 1)
-
-
 @pytest.mark.parametrize(("rows", "columns"), [(50_000, 120), (5000, 600)])
 def test_wide_summary(bench, rng, rows, columns):
     X, y = problem(rng, rows, columns)

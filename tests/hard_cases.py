@@ -77,6 +77,16 @@ def exact_to_rounding(rng, rows):
 
 
 @hard_case
+def counts_and_dummies_beside_near_collinearity(rng, rows):
+    counts = rng.integers(0, [2, 2, 9, 2**20, 2**24, 2**27, 2], (rows, 7))
+    counts[:, 0] |= counts[:, 1] | (np.arange(rows) % 3 == 0)
+    counts[:, 5] = 8 * counts[:, 4] + counts[:, 5] % 2
+    counts[:, 2] += 10**9
+    X = np.column_stack([counts, design(rng, rows, 2, condition=1e7)])
+    return X, response(rng, X), {}
+
+
+@hard_case
 def no_signal(rng, rows):
     return design(rng, rows, 3, condition=1e7), rng.standard_normal(rows), {}
 

@@ -144,3 +144,18 @@ def test_least_norm_in_any_units_is_the_limit_of_ridge(seed, intercept):
 
     errors = abs(gm.fit(X, y, intercept=intercept).coef - exact) * sizes
     assert errors.max() <= 1e-12 * (np.linalg.norm(y) + abs(exact) @ sizes)
+
+
+@pytest.mark.parametrize("rows", [300, 20_001])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_few_dependent_columns_among_many(simd, rng, rows, intercept):
+    X, y = problem(rng, rows, 50)
+    X[:, :4] = np.eye(4)[rng.integers(4, size=rows)]
+    X[:, 20], X[:, 30] = 1e6 * X[:, 10], 0
+    kept = np.delete(np.arange(50), [3, 20, 30] if intercept else [20, 30])
+    fit, full = fit_collinear(X, y, intercept=intercept), gm.fit(X[:, kept], y, intercept=intercept)
+    assert (fit.rank, fit.centered) == (48, True)
+    assert_allclose(fit.predict(X), full.predict(X[:, kept]), rtol=1e-11, atol=1e-12)
+    assert fit.coef[20] == pytest.approx(1e6 * fit.coef[10], rel=1e-9)
+    assert_allclose(fit.bse[-19:], full.bse[-19:], rtol=1e-10)
+    assert np.isnan(fit.bse[intercept:][[10, 20, 30]]).all()

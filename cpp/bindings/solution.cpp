@@ -6,6 +6,8 @@
 namespace gramian::bindings {
 namespace {
 
+using Words = py::array_t<double, py::array::c_style>;
+
 // Python sees one target's figures without the axis of targets if y had one dimension: `flat`.
 py::array_t<double> by_target(const Matrix& matrix, bool flat) {
   return flat ? to_array({matrix[0], matrix[1]}) : to_array(matrix);
@@ -29,7 +31,6 @@ py::array_t<double> evaluate(const Predictor& predictor, const BoundData& data, 
 }
 
 void bind_predictor(py::module_& module) {
-  using Words = py::array_t<double, py::array::c_style>;
   py::class_<Predictor>(module, "Predictor")
       .def("evaluate", &evaluate)
       .def(py::pickle(
@@ -49,20 +50,42 @@ void bind_predictor(py::module_& module) {
 }
 
 Solution solve(std::shared_ptr<Moments> moments, bool intercept, double ridge, bool frequency,
-               std::optional<PowerBasis> basis, std::optional<double> nobs) {
+               std::optional<PowerBasis> basis, std::optional<double> nobs, int threads) {
   if (basis && basis->degree != moments->terms) throw py::value_error("wrong degree");
   return unlocked([&] {
-    return Solution(std::move(moments),
-                    {.intercept = intercept, .ridge = ridge, .frequency = frequency, .nobs = nobs},
-                    basis);
+    return Solution(std::move(moments), {intercept, ridge, frequency, threads, nobs}, basis);
   });
+}
+
+// The moments are stored multiplied out, never as rows, and are solved again. Estimates that came
+// by rows would then change in their last digits, so those are stored too.
+py::tuple state_of(const Solution& s) {
+  const py::tuple problem =
+      py::make_tuple(std::const_pointer_cast<Moments>(s.moments), s.options.intercept,
+                     s.options.ridge, s.options.frequency, s.basis, s.options.nobs);
+  if (!s.moments->cross.root()) return problem;
+  return problem + py::make_tuple(to_array(s.params), s.predictor);
+}
+
+Solution from_state(const py::tuple& state) {
+  Solution s =
+      solve(state[0].cast<std::shared_ptr<Moments>>(), state[1].cast<bool>(),
+            state[2].cast<double>(), state[3].cast<bool>(),
+            state[4].cast<std::optional<PowerBasis>>(), state[5].cast<std::optional<double>>(), 1);
+  if (state.size() == 6) return s;
+  const auto params = state[6].cast<Words>();
+  if (params.size() != s.params.rows() * s.parameters())
+    throw py::value_error("wrong size for params");
+  std::copy_n(params.data(), params.size(), s.params[0]);
+  s.predictor = state[7].cast<Predictor>();
+  return s;
 }
 
 void bind_solution(py::module_& module) {
   using S = const Solution&;
   py::class_<Solution>(module, "Solution")
       .def(py::init(&solve), "moments"_a, "intercept"_a, "ridge"_a, "frequency"_a, "basis"_a,
-           "nobs"_a = py::none())
+           "nobs"_a = py::none(), "threads"_a = 1)
       .def_property_readonly("moments",
                              [](S s) { return std::const_pointer_cast<Moments>(s.moments); })
       .def_property_readonly("intercept", [](S s) { return s.options.intercept; })
@@ -86,21 +109,13 @@ void bind_solution(py::module_& module) {
       .def("ssr", by_target([](S s, int y) { return s.ssr[y]; }))
       .def("tss", by_target([](S s, int y) { return s.tss[y]; }))
       .def("ess", by_target([](S s, int y) { return s.ess[y]; }))
-      .def("centered_tss", by_target([](S s, int y) {
-             return s.moments->cross(s.moments->terms + y, s.moments->terms + y).hi;
-           }))
+      .def("centered_tss",
+           by_target([](S s, int y) { return s.moments->cross.diagonal(s.moments->terms + y).hi; }))
       .def("scale", by_target([](S s, int y) { return s.scale(y); }))
       .def("rsquared", by_target([](S s, int y) { return s.rsquared(y); }))
       .def("covariance_root",
            [](S s) { return to_array(unlocked([&] { return s.covariance_root(); })); })
-      .def(py::pickle(
-          [](S s) {
-            return std::tuple(std::const_pointer_cast<Moments>(s.moments), s.options.intercept,
-                              s.options.ridge, s.options.frequency, s.basis, s.options.nobs);
-          },
-          [](std::tuple<std::shared_ptr<Moments>, bool, double, bool, std::optional<PowerBasis>,
-                        std::optional<double>>
-                 state) { return std::apply(solve, state); }));
+      .def(py::pickle(&state_of, &from_state));
   // Data, Moments and Solution in one call: for a small fit, each call costs as much as its work.
   module.def("fit", [](py::handle x, py::handle y, py::handle weights, bool drop_missing,
                        bool intercept, double ridge, bool frequency, int threads) {

@@ -67,9 +67,10 @@ class Stream {
   // looking at a stream has no effect on its later bits.
   Shared summary() const { return pending_.rows() == 0 ? total_ : joined(total_, nullptr); }
 
-  // Sums the waiting rows into the total, and returns that.
+  // Sums all the rows that are still rows into the total, and returns that.
   Shared settle() {
-    while (pending_.rows() > 0 && !try_to_settle(nullptr)) continue;
+    const auto unsummed = [&] { return pending_.rows() > 0 || total_->moments.cross.root(); };
+    while (total_ && unsummed() && !try_to_settle(nullptr)) continue;
     return total_;
   }
 
@@ -82,6 +83,7 @@ class Stream {
     const RowBuffer waiting = pending_.rows() > 0 ? pending_ : RowBuffer();
     const auto work = [&, halflife = halflife_, threads = threads_] {
       Summary all = *older;
+      all.moments.cross.drop_root();
       if (waiting.rows() > 0) {
         all = join(std::move(all), waiting.summarise(halflife, threads), halflife);
       }

@@ -186,7 +186,9 @@ def polyfit(
 def fit_source(schema: Schema, source: Source, options: FitOptions) -> Fit:
     """The fit of any source. For `cov="cluster"`, its samples must have had `set_clusters`."""
     moments = source.reduce(partial(_moments, options.threads), operator.add)
-    plain = solve(moments, schema, options.intercept, options.ridge, options.frequency)
+    plain = solve(
+        moments, schema, options.intercept, options.ridge, options.frequency, None, options.threads
+    )
     if options.cov is None:
         return plain
     solution = plain._solution

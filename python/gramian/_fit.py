@@ -160,13 +160,14 @@ def solve(
     ridge: float,
     frequency: bool,
     nobs: float | None = None,
+    threads: int = 1,
 ) -> Fit:
     """The fit of moments that were summed from data of this schema.
 
     `nobs` replaces their count of rows.
     """
     try:
-        solution = _core.Solution(moments, intercept, ridge, frequency, schema.basis, nobs)
+        solution = _core.Solution(moments, intercept, ridge, frequency, schema.basis, nobs, threads)
     except _core.BadValue as fault:
         raise schema.explain(fault) from None
     return present(solution, schema)

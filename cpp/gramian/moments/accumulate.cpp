@@ -6,6 +6,7 @@
 #include "gramian/input/chunks.hpp"
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/moments/accuracy.hpp"
+#include "gramian/moments/few_rows.hpp"
 #include "gramian/moments/narrow.hpp"
 #include "gramian/moments/refine.hpp"
 #include "gramian/numeric/products.hpp"
@@ -15,6 +16,8 @@ namespace {
 
 // Up to this many products the careful kernel costs no more than testing the fast one's result.
 constexpr double kAlwaysCareful = 2e4;
+// From this many terms on, fewer rows than that are quicker to solve by rows.
+constexpr int kKeepRowsFrom = 16;
 
 struct Sums {
   Moments moments;
@@ -27,6 +30,24 @@ int tile_rows(const ProductKernel& kernel, int columns, Precision precision) {
   if (precision == Precision::careful) return 32 * kernel.lanes;
   // A narrow tile and the rows prefetched for the next one fit the first-level cache together.
   return std::min(64 * kernel.lanes, columns <= 7 ? 256 : columns <= 24 ? 128 : 512);
+}
+
+// Shifts near enough to the means that leave most values no longer than they were, which the
+// careful kernel sums sooner: zero if that will do, or else a number of few bits.
+WideArray round_shifts(const Moments& moments) {
+  WideArray shifts(moments.variables());
+  for (int j = 0; j < moments.variables(); ++j) {
+    const double spread = std::sqrt(moments.cross(j, j).hi / moments.weight.hi);
+    const Wide mean = moments.mean[j];
+    if (!(spread > 0)) {
+      shifts.set(j, mean);
+    } else if (std::abs(mean.hi) > 1.5 * spread) {
+      const double grid = std::ldexp(1.0, std::ilogb(spread));
+      const double off = std::remainder(mean.hi, grid), rest = off + mean.lo;
+      shifts.set(j, exact_sum(mean.hi - off, rest - std::remainder(rest, grid)));
+    }
+  }
+  return shifts;
 }
 
 // One thread's means of summing chunks.
@@ -42,8 +63,14 @@ class ChunkSummer {
     if (!careful_ && !reweigh) narrow_ = NarrowSums::of(data);
   }
 
-  Sums sum(std::int64_t begin, std::int64_t end) {
+  // `shifts`, unless it is empty, is central to all of the data.
+  Sums sum(std::int64_t begin, std::int64_t end, const WideArray& shifts) {
     Sums sums{Moments(data_.terms(), data_.targets()), std::vector<double>(data_.variables())};
+    if (shifts.size() > 0) {
+      reader_.set_shifts(shifts.begin());
+      centre(add_tiles(begin, end), sums);
+      return sums;
+    }
     reader_.shift_to_sample(begin, end);
     // A shift far from the mean costs digits in centring; the mean just found is a better one.
     // Each round gains 16 digits, which even the most unequal weights exhaust in a few.
@@ -130,12 +157,13 @@ class ChunkSummer {
   bool used_ = false;
 };
 
-Sums sum_chunks(const Data& data, Precision precision, int requested, const Reweigh& reweigh) {
+Sums sum_chunks(const Data& data, Precision precision, int requested, const Reweigh& reweigh,
+                const WideArray& shifts = {}) {
   const double pairs = square(data.variables() + 1) / 2;
   const double row_cost = load_cost(data.variables()) + pairs / 45;
   const Chunks chunks(data.rows, precision == Precision::careful ? 4 * row_cost : row_cost,
                       2000 + 4 * pairs);
-  if (chunks.count() <= 1) return ChunkSummer(data, precision, reweigh).sum(0, data.rows);
+  if (chunks.count() <= 1) return ChunkSummer(data, precision, reweigh).sum(0, data.rows, shifts);
   const int threads = chunks.threads(requested);
   std::vector<std::unique_ptr<ChunkSummer>> summers(threads);
   std::optional<Sums> total;
@@ -144,7 +172,7 @@ Sums sum_chunks(const Data& data, Precision precision, int requested, const Rewe
       [&](int worker, std::int64_t chunk) {
         auto& summer = summers[worker];
         if (!summer) summer = std::make_unique<ChunkSummer>(data, precision, reweigh);
-        return summer->sum(chunks.begin(chunk), chunks.end(chunk));
+        return summer->sum(chunks.begin(chunk), chunks.end(chunk), shifts);
       },
       [&](Sums&& part) {
         if (!total) return void(total = std::move(part));
@@ -162,7 +190,7 @@ void mark_underflow(const Data& data, Moments& moments) {
   for (int j = 0; j < moments.variables() && moments.rows > 0; ++j) {
     const double last_bit =
         std::sqrt(moments.weight.hi / moments.rows) * moments.mean[j].hi * 1e-20;
-    if (moments.cross(j, j).hi > 0 || square(last_bit) > Moments::kSmallest) continue;
+    if (moments.cross.diagonal(j).hi > 0 || square(last_bit) > Moments::kSmallest) continue;
     const Column* column = data.source(j);
     if (!column || (column->rounding() < 1e-25 && !data.weights)) continue;  // Powers, integers.
     suspects.x.push_back(*column);
@@ -198,7 +226,11 @@ Moments accumulate_roughly(const Data& data, int threads) {
 Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
   const double products = static_cast<double>(data.rows) * square(data.variables() + 1);
   const bool try_fast = products > kAlwaysCareful && data.rows > data.variables();
-  Sums sums = sum_chunks(data, try_fast ? Precision::fast : Precision::careful, threads, reweigh);
+  const bool few_rows = data.terms() >= kKeepRowsFrom && data.rows <= data.terms();
+  std::optional<Moments> kept =
+      few_rows && !data.basis && !reweigh ? keep_rows(data) : std::nullopt;
+  const Precision first = try_fast ? Precision::fast : Precision::careful;
+  Sums sums = kept ? Sums{std::move(*kept), {}} : sum_chunks(data, first, threads, reweigh);
   sums.moments.check_overflow();
   if (try_fast) {
     const Accuracy accuracy(sums.moments, sums.error_scale, threads);
@@ -206,8 +238,9 @@ Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
     if (!accuracy.targets_suffice && refinable) {
       refine_targets(data, accuracy.slopes, threads, sums.moments);
     } else if (!accuracy.targets_suffice) {
+      const WideArray shifts = round_shifts(sums.moments);
       sums = {};
-      sums = sum_chunks(data, Precision::careful, threads, reweigh);
+      sums = sum_chunks(data, Precision::careful, threads, reweigh, shifts);
     }
   }
   mark_underflow(data, sums.moments);

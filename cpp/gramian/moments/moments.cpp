@@ -38,6 +38,8 @@ void Moments::merge(const Moments& other) {
   }
   if (other.rows > 0) {
     WideArray gap(variables());
+    WideArray& sums = cross.packed();
+    const WideArray& others = other.cross.packed();
     const Wide total = weight + other.weight;
     // Stepping from the heavier side's mean keeps its digits.
     const bool mine_heavier = weight.hi >= other.weight.hi;
@@ -48,8 +50,7 @@ void Moments::merge(const Moments& other) {
       mean.set(j, mine_heavier ? mean[j] + step : other.mean[j] - step);
       rounding[j] = std::max(rounding[j], other.rounding[j]);
     }
-    add_scaled(cross.packed().begin(), Wide{1}, other.cross.packed().begin(),
-               cross.packed().size());
+    add_scaled(sums.begin(), Wide{1}, others.begin(), sums.size());
     cross.add_outer((mine_heavier ? weight : other.weight) * light_share, gap.begin(), gap.begin());
     weight = total;
     log_weight += other.log_weight;
@@ -112,7 +113,7 @@ Moments Moments::transform(std::span<const WideArray> map, WideIn constants) con
 // One rounding has a root mean square of about 0.43 of its bound, so twice the bound covers a
 // column that was computed from others in some twenty steps.
 double Moments::noise(int j) const {
-  return 2 * rounding[j] * std::sqrt(cross(j, j).hi + weight.hi * mean[j].hi * mean[j].hi);
+  return 2 * rounding[j] * std::sqrt(cross.diagonal(j).hi + weight.hi * mean[j].hi * mean[j].hi);
 }
 
 void Moments::check_overflow() const {
@@ -120,7 +121,7 @@ void Moments::check_overflow() const {
     throw BadValue(BadValue::Fault::magnitude, BadValue::Role::weights, 0);
   }
   for (int j = 0; j < variables(); ++j) {
-    if (!(cross(j, j).hi + weight.hi * mean[j].hi * mean[j].hi < kLargest)) {
+    if (!(cross.diagonal(j).hi + weight.hi * mean[j].hi * mean[j].hi < kLargest)) {
       throw BadValue::magnitude(j, terms);
     }
   }

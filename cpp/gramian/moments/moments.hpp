@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "gramian/numeric/wide_array.hpp"
+#include "gramian/numeric/symmetric.hpp"
 
 namespace gramian {
 

@@ -40,23 +40,24 @@ constexpr int kBand = 60;  // A multiple of every target's block.
 }  // namespace
 
 Cholesky::Cholesky(const Symmetric& matrix, std::span<const double> scales, double least_eigenvalue,
-                   int threads)
+                   int threads, int most_skipped)
     : order_(static_cast<int>(scales.size())),
       threads_(threads),
       stride_((ceil_div(order_, kMaxLanes) | 1) * kMaxLanes),
       lower_((order_ + kMaxBlock) * stride_),
       reciprocals_(order_) {
   // No eigenvalue is above the least pivot, and a factor of one column has no other.
-  well_conditioned_ = factor(matrix, scales, least_eigenvalue);
+  well_conditioned_ = factor(matrix, scales, least_eigenvalue, most_skipped);
   if (!well_conditioned_ || order_ <= 1) return;
-  const double inverse_norm = largest_eigenvalue(order_, [this](std::span<double> v) {
-    forward(v);
-    backward(v);
-  });
-  well_conditioned_ = inverse_norm * least_eigenvalue <= 1;
+  least_eigenvalue_ = 1 / largest_eigenvalue(order_, [this](std::span<double> v) {
+                        forward(v);
+                        backward(v);
+                      });
+  well_conditioned_ = least_eigenvalue_ >= least_eigenvalue;
 }
 
-bool Cholesky::factor(const Symmetric& matrix, std::span<const double> scales, double least_pivot) {
+bool Cholesky::factor(const Symmetric& matrix, std::span<const double> scales, double least_pivot,
+                      int most_skipped) {
   const int block = product_kernels().block;
   bool sound = true;
   const auto finish = [&](int j, int i, double sum) {
@@ -64,10 +65,13 @@ bool Cholesky::factor(const Symmetric& matrix, std::span<const double> scales, d
     const double rest = matrix.row(j).hi[i] * scales[j] * scales[i] - sum;
     if (j > i) return rest * reciprocals_[i];
     const double pivot = scales[i] == 0 ? 1 : rest;
-    sound &= pivot >= least_pivot;
-    const double root = sound ? std::sqrt(pivot) : 1;
-    reciprocals_[i] = 1 / root;
-    return root;
+    if (pivot >= least_pivot) {
+      reciprocals_[i] = 1 / std::sqrt(pivot);
+      return std::sqrt(pivot);
+    }
+    skipped_.push_back(i);  // Its reciprocal stays 0, and so will the entries below it.
+    sound = std::ssize(skipped_) <= most_skipped;
+    return 1.0;
   };
   const auto fill = [&](int first_row, int end_row, int first_column, int end_column) {
     for (int i0 = first_column; i0 < end_column; i0 += block) {
@@ -87,6 +91,10 @@ bool Cholesky::factor(const Symmetric& matrix, std::span<const double> scales, d
       const int first = end + static_cast<int>(band) * kBand;
       fill(first, std::min(first + kBand, order_), panel, end);
     });
+  }
+  for (int i : skipped_) {
+    std::fill_n(lower_.data() + i * stride_, i, 0.0);
+    reciprocals_[i] = 1;
   }
   return sound;
 }

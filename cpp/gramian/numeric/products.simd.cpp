@@ -65,21 +65,49 @@ struct Careful {
   static constexpr int kSide = kRegisters == 32 ? 3 : 2;
   static constexpr int kWords = 2;
 
-  // For each column, twice the norm of each lane, then twice the norm of the whole.
-  static std::ptrdiff_t extra_size(int columns) { return std::ptrdiff_t{columns} * 2 * kLanes; }
+  // How many words a column's values take in this tile. Short ones, such as counts and dummies, are
+  // multiples of 2^-25 of their norm, so that plain sums of their products are exact.
+  static constexpr double kShort = 0, kOneWord = 1, kTwoWords = 2;
+  // For each column: twice the norm of each lane, twice the norm of the whole, and that length.
+  static constexpr int kNotes = 3 * kLanes;
+  static std::ptrdiff_t extra_size(int columns) { return std::ptrdiff_t{columns} * kNotes; }
 
-  static void begin(const Tile& tile, double* norms) {
-    for (int j = 0; j < tile.columns; ++j, norms += 2 * kLanes) {
-      Batch squares(0.0);
+  static void begin(const Tile& tile, double* notes) {
+    for (int j = 0; j < tile.columns; ++j, notes += kNotes) {
+      Batch squares(0.0), lows(0.0);
       for (int row = 0; row < tile.padded_rows; row += kLanes) {
-        const Batch value = load(tile.column(j) + row);
-        squares = xsimd::fma(value, value, squares);
+        const WideBatch value = load(tile.wide_column(j) + row);
+        squares = xsimd::fma(value.hi, value.hi, squares);
+        lows += xsimd::abs(value.lo);
       }
-      store(norms, 2.0 * xsimd::sqrt(squares));
-      store(norms + kLanes, Batch(2 * __builtin_sqrt(xsimd::reduce_add(squares))));
+      const double norm = __builtin_sqrt(xsimd::reduce_add(squares));
+      double length = xsimd::any(lows != 0.0) ? kTwoWords : kShort;
+      const Batch grid(0x1p29 * norm);
+      for (int row = 0; row < tile.padded_rows && length == kShort; row += kLanes) {
+        const Batch value = load(tile.column(j) + row);
+        if (xsimd::any((value + grid) - grid != value)) length = kOneWord;
+      }
+      store(notes, 2.0 * xsimd::sqrt(squares));
+      store(notes + kLanes, Batch(2 * norm));
+      notes[2 * kLanes] = length;
     }
   }
 
+  template <class Shape>
+  GRAMIAN_INLINE static void add(const Tile& tile, int a, int b, const double* notes,
+                                 WideOut total) {
+    double longest = kShort;
+    unrolled<Shape::kHeight + Shape::kWidth>([&](int k) GRAMIAN_LAMBDA_INLINE {
+      const int column = k < Shape::kHeight ? a + k : b + k - Shape::kHeight;
+      const double length = notes[column * kNotes + 2 * kLanes];
+      longest = length > longest ? length : longest;
+    });
+    if (longest == kShort) return Fast::add<Shape>(tile, a, b, notes, total);
+    if (longest == kOneWord) return add_long<Shape, false>(tile, a, b, notes, total);
+    add_long<Shape, true>(tile, a, b, notes, total);
+  }
+
+  template <bool Lows>
   GRAMIAN_INLINE static void step(WideBatch a, WideBatch b, Batch& sum, Batch& lost) {
     const Batch old = sum;
     Batch error;
@@ -91,18 +119,18 @@ struct Careful {
       sum = old + product.hi;
       error = (product.hi - (sum - old)) + product.lo;
     }
-    lost += xsimd::fma(a.hi, b.lo, xsimd::fma(a.lo, b.hi, error));
+    lost += Lows ? xsimd::fma(a.hi, b.lo, xsimd::fma(a.lo, b.hi, error)) : error;
   }
 
-  template <class Shape>
-  [[gnu::noinline]] static void add(const Tile& shared, int a, int b, const double* norms,
-                                    WideOut total) {
+  template <class Shape, bool Lows>
+  [[gnu::noinline]] static void add_long(const Tile& shared, int a, int b, const double* notes,
+                                         WideOut total) {
     const Tile tile = shared;
     const auto for_each_bias = [&](int offset, auto visit) GRAMIAN_LAMBDA_INLINE {
       unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
         Shape::template partners<i>([&](int j, int k) GRAMIAN_LAMBDA_INLINE {
-          visit(k, load(norms + (a + i) * 2 * kLanes + offset) *
-                       load(norms + (b + j) * 2 * kLanes + offset));
+          visit(k,
+                load(notes + (a + i) * kNotes + offset) * load(notes + (b + j) * kNotes + offset));
         });
       });
     };
@@ -117,8 +145,9 @@ struct Careful {
           [&](int j) GRAMIAN_LAMBDA_INLINE { right[j] = load(tile.wide_column(b + j) + row); });
       unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
         const WideBatch left = Shape::kDiagonal ? right[i] : load(tile.wide_column(a + i) + row);
-        Shape::template partners<i>(
-            [&](int j, int k) GRAMIAN_LAMBDA_INLINE { step(left, right[j], sums[k], lost[k]); });
+        Shape::template partners<i>([&](int j, int k) GRAMIAN_LAMBDA_INLINE {
+          step<Lows>(left, right[j], sums[k], lost[k]);
+        });
       });
     }
     for_each_bias(0, [&](int k, Batch bias) GRAMIAN_LAMBDA_INLINE { sums[k] -= bias; });

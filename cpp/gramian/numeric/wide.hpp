@@ -68,10 +68,17 @@ GRAMIAN_INLINE Pair<T> operator-(Pair<T> a, Pair<T> b) {
   return a + -b;
 }
 
+// A product whose low word may be a bit or two too large, which does no harm in a sum.
+template <class T>
+GRAMIAN_INLINE Pair<T> loose_product(Pair<T> a, Pair<T> b) {
+  const Pair<T> product = exact_product(a.hi, b.hi);
+  return {product.hi, product.lo + (a.hi * b.lo + a.lo * b.hi)};
+}
+
 template <class T>
 GRAMIAN_INLINE Pair<T> operator*(Pair<T> a, Pair<T> b) {
-  const Pair<T> product = exact_product(a.hi, b.hi);
-  return renormalise(product.hi, product.lo + (a.hi * b.lo + a.lo * b.hi));
+  const Pair<T> product = loose_product(a, b);
+  return renormalise(product.hi, product.lo);
 }
 
 template <class T>

@@ -45,32 +45,6 @@ class WideArray {
   std::vector<double> words_;
 };
 
-// A symmetric matrix, as the packed rows of its lower triangle.
-class Symmetric {
- public:
-  Symmetric() = default;
-  explicit Symmetric(int order) : order_(order), packed_(offset(order)) {}
-
-  int order() const { return order_; }
-  WideOut row(int i) { return packed_.begin() + offset(i); }
-  WideIn row(int i) const { return packed_.begin() + offset(i); }
-  Wide operator()(int i, int j) const { return i >= j ? row(i)[j] : row(j)[i]; }
-  void set(int i, int j, Wide value) { i >= j ? row(i).set(j, value) : row(j).set(i, value); }
-  WideArray& packed() { return packed_; }
-  const WideArray& packed() const { return packed_; }
-
-  // this += scale * u v', where the sum of such updates is symmetric.
-  void add_outer(Wide scale, WideIn u, WideIn v);
-  // The leading block of this matrix that matches v, times v.
-  WideArray times(const WideArray& v) const;
-
- private:
-  static std::ptrdiff_t offset(std::ptrdiff_t row) { return row * (row + 1) / 2; }
-
-  int order_ = 0;
-  WideArray packed_;
-};
-
 struct WideKernels {
   void (*add_scaled)(WideOut y, Wide a, WideIn x, std::ptrdiff_t count);
   Wide (*dot)(WideIn a, WideIn b, std::ptrdiff_t count);

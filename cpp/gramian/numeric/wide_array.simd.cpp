@@ -8,30 +8,33 @@ namespace {
 void add_scaled(WideOut y, Wide a, WideIn x, std::ptrdiff_t count) {
   const WideBatch factor = broadcast(a);
   std::ptrdiff_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) store(y + i, load(y + i) + factor * load(x + i));
-  for (; i < count; ++i) y.set(i, y[i] + a * x[i]);
+  for (; i + kLanes <= count; i += kLanes)
+    store(y + i, load(y + i) + loose_product(factor, load(x + i)));
+  for (; i < count; ++i) y.set(i, y[i] + loose_product(a, x[i]));
+}
+
+// The low words are left to grow until the end, so that each step waits for one addition only.
+template <class T>
+GRAMIAN_INLINE void add_loosely(Pair<T>& total, Pair<T> term) {
+  const Pair<T> sum = exact_sum(total.hi, term.hi);
+  total = {sum.hi, total.lo + (sum.lo + term.lo)};
 }
 
 Wide dot(WideIn a, WideIn b, std::ptrdiff_t count) {
   Wide total;
   std::ptrdiff_t i = 0;
-  if (count >= 2 * kLanes) {
-    // Two chains, because a double-double sum takes seven dependent operations.
-    WideBatch even = broadcast({}), odd = even;
-    for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
-      even += load(a + i) * load(b + i);
-      odd += load(a + (i + kLanes)) * load(b + (i + kLanes));
-    }
+  if (count >= kLanes) {
+    WideBatch sum = broadcast({});
+    for (; i + kLanes <= count; i += kLanes)
+      add_loosely(sum, loose_product(load(a + i), load(b + i)));
     double hi[kLanes], lo[kLanes];
     const WideOut lanes{hi, lo};
-    store(lanes, even + odd);
-    for (int half = kLanes / 2; half > 0; half /= 2) {
-      for (int j = 0; j < half; ++j) lanes.set(j, lanes[j] + lanes[j + half]);
-    }
+    store(lanes, sum);
     total = lanes[0];
+    for (int j = 1; j < kLanes; ++j) add_loosely(total, lanes[j]);
   }
-  for (; i < count; ++i) total += a[i] * b[i];
-  return total;
+  for (; i < count; ++i) add_loosely(total, loose_product(a[i], b[i]));
+  return exact_sum(total.hi, total.lo);
 }
 
 }  // namespace

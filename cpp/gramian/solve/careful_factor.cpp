@@ -86,17 +86,12 @@ class CarefulFactor final : public Factor {
     return least_pivot;
   }
 
-  // The term's regression on the pivots so far. The noise of each pivot passes into its residual.
+  // The term's regression on the pivots so far.
   Relation relate(int term, const Yardsticks& yardsticks) const {
-    Relation relation{term, WideArray(width()), 0};
-    for (int k = 0; k < width(); ++k) relation.coefficients.set(k, row(term)[k]);
-    backward(relation.coefficients);
-    double squares = square(yardsticks.noise[term]);
-    for (int k = 0; k < width(); ++k) {
-      squares += square(relation.coefficients[k].hi * yardsticks.noise[pivots[k]]);
-    }
-    relation.tolerance = std::sqrt(squares);
-    return relation;
+    WideArray coefficients(width());
+    for (int k = 0; k < width(); ++k) coefficients.set(k, row(term)[k]);
+    backward(coefficients);
+    return relation_of(term, std::move(coefficients), yardsticks);
   }
 
   // L^-1 b in the pivots' order, for a b that is zero before pivot number `first`.

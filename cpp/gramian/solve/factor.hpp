@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "gramian/numeric/wide_array.hpp"
+#include "gramian/numeric/symmetric.hpp"
 
 namespace gramian {
 
@@ -14,6 +14,12 @@ struct Relation {
   int term;
   WideArray coefficients;  // On the first few pivots, in their order.
   double tolerance;
+};
+
+// What is known of each term before factoring, as root sums of squares.
+struct Yardsticks {
+  std::vector<double> spread;  // The scale of its entries in the matrix.
+  std::vector<double> noise;   // What rounding alone could leave of it.
 };
 
 // Vectors have an entry for each term.
@@ -32,20 +38,25 @@ class Factor {
   std::vector<int> pivots;
   std::vector<Relation> relations;
   bool ill_conditioned = false;  // The scaled pivots' condition number is past about 1e9.
-};
 
-// What is known of each term before factoring, as root sums of squares.
-struct Yardsticks {
-  std::vector<double> spread;  // The scale of its entries in the matrix.
-  std::vector<double> noise;   // What rounding alone could leave of it.
+ protected:
+  // The noise of each pivot passes into the term's residual.
+  Relation relation_of(int term, WideArray coefficients, const Yardsticks& yardsticks) const {
+    double squares = square(yardsticks.noise[term]);
+    for (int k = 0; k < coefficients.size(); ++k) {
+      squares += square(coefficients[k].hi * yardsticks.noise[pivots[k]]);
+    }
+    return {term, std::move(coefficients), std::sqrt(squares)};
+  }
 };
 
 // Pivoted Cholesky in double-double, which reveals the rank. `matrix` may be larger than the terms.
 std::unique_ptr<Factor> factor_carefully(const Symmetric& matrix, const Yardsticks& yardsticks,
                                          int max_rank);
 
-// Cholesky in plain doubles, with solutions refined in double-double. Null unless the terms,
-// apart from those whose row is zero, are well-conditioned. `matrix` must outlive the result.
+// Cholesky in plain doubles, with solutions refined in double-double. Null unless the terms
+// are well-conditioned, apart from those whose row is zero and a few dependent ones.
+// `matrix` must outlive the result.
 std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks& yardsticks,
                                        int threads);
 

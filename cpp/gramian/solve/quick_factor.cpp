@@ -10,6 +10,8 @@ namespace {
 // The inverse, which is not refined, then has 11 digits, and each refinement gains as many.
 constexpr double kLeastEigenvalue = 1e-5;
 constexpr int kRefinements = 2;
+// Past one dependent term in this many, their solves cost more than the careful factor.
+constexpr int kTermsForEachRelation = 16;
 
 class QuickFactor final : public Factor {
  public:
@@ -17,13 +19,30 @@ class QuickFactor final : public Factor {
               int threads)
       : matrix_(matrix),
         scales_(std::move(scales)),
-        cholesky_(matrix, scales_, least_eigenvalue, threads) {
+        cholesky_(matrix, scales_, least_eigenvalue, threads, width() / kTermsForEachRelation) {
     for (int j = 0; j < width(); ++j) {
-      scales_[j] > 0 ? pivots.push_back(j) : relations.push_back({j, {}, 0});
+      if (scales_[j] == 0) relations.push_back({j, {}, 0});
+    }
+    for (int j : cholesky_.skipped()) scales_[j] = 0;
+    for (int j = 0; j < width(); ++j) {
+      if (scales_[j] > 0) pivots.push_back(j);
     }
   }
 
-  bool well_conditioned() const { return cholesky_.well_conditioned(); }
+  // Whether the pivots are well-conditioned and every other term is dependent on them.
+  bool complete(const Yardsticks& yardsticks) {
+    if (!cholesky_.well_conditioned()) return false;
+    for (int term : cholesky_.skipped()) {
+      WideArray products(width()), packed(std::ssize(pivots));
+      for (int j = 0; j < width(); ++j) products.set(j, matrix_(term, j));
+      const WideArray coefficients = solve(products.begin());
+      for (int k = 0; k < packed.size(); ++k) packed.set(k, coefficients[pivots[k]]);
+      const Wide left = products[term] - dot(products.begin(), coefficients.begin(), width());
+      relations.push_back(relation_of(term, std::move(packed), yardsticks));
+      if (left.hi > square(relations.back().tolerance)) return false;
+    }
+    return true;
+  }
 
   WideArray solve(WideIn b) const override {
     WideArray x(width()), reached(width());
@@ -71,7 +90,7 @@ std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks
     least_eigenvalue = std::max(least_eigenvalue, 10 * square(yardsticks.noise[j] * scales[j]));
   }
   auto factor = std::make_unique<QuickFactor>(matrix, std::move(scales), least_eigenvalue, threads);
-  if (!factor->well_conditioned()) return nullptr;
+  if (!factor->complete(yardsticks)) return nullptr;
   return factor;
 }
 

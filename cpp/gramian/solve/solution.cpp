@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "gramian/solve/dual.hpp"
+
 namespace gramian {
 namespace {
 
@@ -20,9 +22,15 @@ void check_range(const Moments& moments) {
     throw BadValue(BadValue::Fault::magnitude, BadValue::Role::weights, 0);
   }
   for (int j = 0; j < moments.variables(); ++j) {
-    const double squares = moments.cross(j, j).hi;
+    const double squares = moments.cross.diagonal(j).hi;
     if (squares > 0 && squares < Moments::kSmallest) throw BadValue::magnitude(j, moments.terms);
   }
+}
+
+std::vector<int> all_terms(const Moments& moments) {
+  std::vector<int> terms(moments.terms);
+  std::iota(terms.begin(), terms.end(), 0);
+  return terms;
 }
 
 }  // namespace
@@ -36,14 +44,29 @@ Solution::Solution(std::shared_ptr<const Moments> given, SolveOptions chosen,
                                     : "no rows to fit: all " + std::to_string(moments->dropped) +
                                           " were dropped for missing values");
   }
-  factor();
-  estimate();
+  check_range(*moments);
+  auto fits = regress_by_rows(*moments, options.intercept, options.ridge, options.threads);
+  if (!fits) {
+    factor();
+    estimate();
+    return;
+  }
+  rank = options.ridge > 0 ? moments->terms + options.intercept : static_cast<int>(moments->rows);
+  if (options.ridge == 0) collinear = all_terms(*moments);
+  take(std::move(*fits), {});
+}
+
+const Solution& Solution::factored() const {
+  return factored_.get([this] {
+    auto multiplied = std::make_shared<Moments>(*moments);
+    multiplied->cross.drop_root();
+    return Solution(std::move(multiplied), options);
+  });
 }
 
 // A ridge penalty, a least norm and the lack of an intercept all refer to plain powers, so those
 // polynomials are solved there. Only if that would lose rank is the norm least in t instead.
 void Solution::factor() {
-  check_range(*moments);
   if (!basis || (options.intercept && options.ridge == 0)) {
     system_ = std::make_unique<System>(*moments, options.intercept, options.ridge, options.threads);
     if (!basis || system_->rank() > moments->terms) return;
@@ -58,18 +81,33 @@ void Solution::factor() {
 
 void Solution::estimate() {
   const Moments& m = solved();
-  const int terms = m.terms, skip = !options.intercept;
   rank = system_->rank();
   ill_conditioned = system_->ill_conditioned();
   if (!options.intercept) {
     centred = options.ridge > 0 ? System(m, false, 0, options.threads).spans_constant()
                                 : system_->spans_constant();
   }
+  std::vector<Regression> fits;
+  for (int y = m.terms; y < m.variables(); ++y) fits.push_back(system_->regress(y));
+
+  Collinearity found = system_->collinearity();
+  collinear = std::move(found.terms);
+  intercept_estimable_ = !found.with_intercept;
+  if (basis && !plain_ && !collinear.empty()) {  // Every plain power mixes with the higher ones.
+    collinear = all_terms(m);
+    intercept_estimable_ = false;
+  }
+  take(std::move(fits), found.dependences);
+}
+
+void Solution::take(std::vector<Regression> fits, std::span<const Dependence> dependences) {
+  const Moments& m = solved();
+  const int terms = m.terms, skip = !options.intercept;
   predictor = {moments->mean, Matrix(m.targets, terms)};
   std::vector<WideArray> slopes;
   for (int y = terms; y < m.variables(); ++y) {
-    Regression fit = system_->regress(y);
-    const Wide total = m.cross(y, y) + (centred ? Wide{} : m.weight * m.mean[y] * m.mean[y]);
+    Regression& fit = fits[y - terms];
+    const Wide total = m.cross.diagonal(y) + (centred ? Wide{} : m.weight * m.mean[y] * m.mean[y]);
     ssr.push_back(fit.squares.hi);
     tss.push_back(total.hi);
     const double explained = (total - fit.squares).hi;
@@ -77,16 +115,7 @@ void Solution::estimate() {
     predictor.centre.set(y, m.mean[y] - fit.mean_residual);
     slopes.push_back(std::move(fit.coefficients));
   }
-
-  Collinearity found = system_->collinearity();
-  if (!found.dependences.empty() && m.targets > 0) move_to_least_norm(found.dependences, slopes);
-  collinear = std::move(found.terms);
-  intercept_estimable = !found.with_intercept;
-  if (basis && !plain_ && !collinear.empty()) {  // Every plain power mixes with the higher ones.
-    collinear.resize(terms);
-    std::iota(collinear.begin(), collinear.end(), 0);
-    intercept_estimable = false;
-  }
+  if (!dependences.empty() && m.targets > 0) move_to_least_norm(dependences, slopes);
 
   const Expansion table = !basis   ? Expansion{}
                           : plain_ ? expand_x_in_t(*basis)
@@ -119,6 +148,7 @@ double Solution::scale(int y) const { return df_resid() > 0 ? ssr[y] / df_resid(
 double Solution::rsquared(int y) const { return tss[y] > 0 ? ess[y] / tss[y] : kNaN; }
 
 Matrix Solution::covariance_root() const {
+  if (!system_) return factored().covariance_root();
   const int terms = moments->terms, first = options.intercept, width = system_->width();
   Matrix root(parameters(), width);
   if (basis && !plain_) {
@@ -128,12 +158,13 @@ Matrix Solution::covariance_root() const {
     if (options.intercept) system_->whiten(Wide{1}, WideArray(terms).begin(), root[0]);
     system_->whiten_units(root[first], width);
   }
-  if (!intercept_estimable) std::fill_n(root[0], width, kNaN);
+  if (!intercept_estimable_) std::fill_n(root[0], width, kNaN);
   for (int j : collinear) std::fill_n(root[first + j], width, kNaN);
   return root;
 }
 
 Matrix Solution::whitener() const {
+  if (!system_) return factored().whitener();
   Matrix rows(1 + moments->terms, system_->width());
   system_->whiten_mean(rows[0]);
   if (plain_) {

@@ -38,7 +38,6 @@ class Solution {
   int rank = 0;         // Of the penalised system, with ridge.
   bool ill_conditioned = false;
   std::vector<int> collinear;  // The terms whose coefficients cannot be estimated.
-  bool intercept_estimable = true;
 
   int parameters() const { return params.columns(); }
   double nobs() const;
@@ -58,10 +57,14 @@ class Solution {
  private:
   void factor();
   void estimate();
+  void take(std::vector<Regression> fits, std::span<const Dependence> dependences);
+  const Solution& factored() const;
   const Moments& solved() const { return plain_ ? *plain_ : *moments; }
 
   std::unique_ptr<const Moments> plain_;  // If a polynomial is solved in plain powers.
-  std::unique_ptr<const System> system_;
+  std::unique_ptr<const System> system_;  // Null if the solve went by rows.
+  Lazy<Solution> factored_;  // Then, the same by the normal equations, for what needs those.
+  bool intercept_estimable_ = true;
 };
 
 }  // namespace gramian

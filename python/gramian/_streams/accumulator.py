@@ -210,8 +210,8 @@ class Accumulator(streams.Stream):
         if columns is not None:
             kept, labels = matching.choose(schema.x, columns)
             moments, schema = moments.select(kept), replace(schema, x=labels)
-        intercept = self._options["intercept"]
-        return solve(moments, schema, intercept, penalty, self._frequency, self._count(summary))
+        options = self._options["intercept"], penalty, self._frequency, self._count(summary)
+        return solve(moments, schema, *options, check_threads(self._threads))
 
     # Files and pickles
 

@@ -32,13 +32,16 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
     def _begin(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
         ridge, threads = self._penalty(), self._threads()
         accumulator = Accumulator(
-            intercept=self.fit_intercept, missing=self.missing, weight_kind=self.weight_kind
+            intercept=self.fit_intercept,
+            missing=self.missing,
+            weight_kind=self.weight_kind,
+            threads=threads,
         )
         is_sparse = sparse.is_sparse(X)
         for block in (
             sparse.dense_blocks(X, y, weights, self.missing) if is_sparse else [(X, y, weights)]
         ):
-            accumulator.update(*block, threads=threads)
+            accumulator.update(*block)
         return {"_accumulator": accumulator, "_ridge": ridge}
 
     def _learn(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:

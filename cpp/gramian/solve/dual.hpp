@@ -1,0 +1,17 @@
+// With fewer rows than terms, a system of an equation for each row gives the same coefficients as
+// the normal equations, at a cost that is linear in the terms.
+#pragma once
+
+#include <optional>
+
+#include "gramian/solve/system.hpp"
+
+namespace gramian {
+
+// The regression of each target, of least norm if `ridge` is 0. Nothing unless `moments.cross` has
+// a root and the case is the plain one, in which the terms span a constant and, without ridge, the
+// rows are independent and no coefficient can be estimated.
+std::optional<std::vector<Regression>> regress_by_rows(const Moments& moments, bool intercept,
+                                                       double ridge, int threads);
+
+}  // namespace gramian
