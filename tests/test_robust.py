@@ -77,6 +77,18 @@ def test_sorted_rows_with_a_block_of_outliers(rng, method, start):
 
 
 @pytest.mark.parametrize("method", SAMPLING)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_near_half_of_sorted_leverage_points_that_only_a_draw_escapes(
+    rng, method, intercept, simd
+):
+    X, y = rng.normal(size=(1400, 6)), rng.normal(size=1400)
+    X[:620, 0] += 4
+    y[:620] += 60
+    fit = gm.fit_robust(X + 1, y + (X + 1).sum(1), method, intercept=intercept)
+    np.testing.assert_allclose(fit.coef, 1, atol=0.2)
+
+
+@pytest.mark.parametrize("method", SAMPLING)
 def test_many_columns(rng, method):
     X, y, truth = clean(rng, 4000, 60)
     y[::4] += 300

@@ -175,6 +175,32 @@ def test_rare_categories_get_their_coefficients(rng, method, rows, rare):
         np.testing.assert_allclose(fit.params, [0, 2, 20, 40, 60, 80, 100], atol=0.2)
 
 
+@pytest.mark.parametrize("method", SAMPLING)
+def test_a_line_keeps_the_smaller_of_two_groups(method):
+    """The larger holds h rows by itself, so the objective is the same for any slope."""
+    y = np.repeat([-2, -1, 0, 1, 2, 19, 20, 21, 1e12], [3, 10, 11, 3, 1, 3, 5, 3, 1])
+    for seed in range(10):
+        fit = gm.fit_robust(np.arange(40) >= 28, y, method, seed=seed)
+        np.testing.assert_allclose(fit.predict([0, 1]), [-0.4, 20], atol=0.2)
+
+
+@pytest.mark.parametrize("method", SAMPLING)
+def test_a_category_whose_rows_disagree_follows_one_of_them(rng, method):
+    group = np.concatenate([np.zeros(100), np.repeat(np.arange(1, 13), 2)])
+    y = rng.normal(size=124) + 30 * (group > 0) + 40 * (group > 0) * (np.arange(124) % 2)
+    for seed in range(10):
+        fit = gm.fit_robust(group[:, None] == np.arange(1, 13), y, method, seed=seed)
+        assert fit.inliers[100:].sum() == 12
+
+
+def test_huber_reaches_a_categorys_median_though_its_scale_reaches_zero_first(rng):
+    flag = np.arange(300) < 44
+    for _ in range(20):
+        y = -3 * flag + 1000 * (rng.random(300) < 0.15)
+        fit = gm.fit_robust(flag, y, "huber", weights=10 ** rng.uniform(-2, 2, 300))
+        np.testing.assert_allclose(fit.params, [0, -3], atol=1e-9)
+
+
 @every_method
 @small_and_large
 def test_collinear_columns_get_the_least_norm_and_a_warning(rng, method, rows):
@@ -200,6 +226,7 @@ def test_dropped_and_weightless_rows_are_absent(rng, method, rows):
     weightless = gm.fit_robust(X, np.where(kept, y, 1e200), method, weights=kept)
     for fit in (dropped, masked, weightless):
         np.testing.assert_allclose(fit.params, whole.params, rtol=1e-7)
+        np.testing.assert_allclose(fit.bse, whole.bse, rtol=1e-6)
         np.testing.assert_array_equal(fit.inliers[kept], whole.inliers)
         np.testing.assert_array_equal(fit.outliers[kept], ~whole.inliers)
         assert fit.nobs == whole.nobs

@@ -62,6 +62,30 @@ def test_m_estimates_match_statsmodels(rng, rows, columns, method, simd):
     assert_matches_rlm(X, y, method)
 
 
+def test_huber_rests_where_statsmodels_does_when_its_minimum_is_not_unique(rng):
+    """Between two rows that both lie beyond the cutoff, the loss is flat in their coefficient."""
+    X = np.column_stack([rng.normal(size=100), np.arange(100)[:, None] // 2 == [0, 1, 2]])
+    for _ in range(30):
+        y = X[:, 0] + rng.standard_t(2, 100) + 9 * np.isin(np.arange(100), [0, 2, 4])
+        assert_matches_rlm(X, y, "huber")
+
+
+def test_huber_rests_where_statsmodels_does_when_a_second_scale_would_do():
+    """Reweighting is at rest at a scale of 0.57 as well as at 1.29."""
+    X = np.transpose(
+        [
+            [2, -1, 1, 0, 1, 0, 1, 0, 1, 0, 0, 0, 1],
+            [-1, 0, 0, -1, 0, -1, 0, 2, 0, -2, 1, -1, -2],
+            [2, 3, 1, -1, 1, 2, 0, 4, 0, -1, 3, 0, -3],
+        ]
+    )
+    y = [-7.52, -9.36, -3.84, 2.44, -5.29, -7.1, 0.29, -11.54, -0.61, 0.91, -9.87, -0.36, 8.29]
+    roots = np.array([9.3, 6.98, 0.1, 0.42, 4.37, 0.44, 1.41, 2.63, 0.97, 6.44, 1.48, 2.67, 4.51])
+    theirs = sm.RLM(y * roots, sm.add_constant(X) * roots[:, None]).fit(conv="coefs", tol=1e-12)
+    ours = gm.fit_robust(X, y, "huber", weights=roots**2)
+    np.testing.assert_allclose([ours.scale, *ours.params], [theirs.scale, *theirs.params], 1e-6)
+
+
 @pytest.mark.parametrize("name", ["stackloss", "starsCYG", "hbk", "coleman", "salinity"])
 def test_mm_matches_lmrob(classic, name):
     X, y, known = classic(name)

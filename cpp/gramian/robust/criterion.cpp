@@ -56,4 +56,9 @@ double Criterion::screen(const Sizes& sizes, double floor, double bound) const {
   return sizes.within(bound).first < h ? kInfinity : sizes.smallest(h);
 }
 
+Criterion::Hurdle Criterion::hurdle(std::int64_t rows, double bound) const {
+  if (kind != Kind::consensus) return {coverage, bound};
+  return {1 - bound / square(cutoff) / static_cast<double>(rows), cutoff};
+}
+
 }  // namespace gramian::robust

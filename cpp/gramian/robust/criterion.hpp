@@ -38,6 +38,11 @@ struct Criterion {
   Verdict judge(const Sizes& sizes, double floor) const;
   // A cheap stand-in for the objective, or infinity if that would not be below `bound`.
   double screen(const Sizes& sizes, double floor, double bound) const;
+  // To screen below `bound`, a plane needs at least this share of the rows within this cutoff.
+  struct Hurdle {
+    double share, cutoff;
+  };
+  Hurdle hurdle(std::int64_t rows, double bound) const;
 };
 
 }  // namespace gramian::robust

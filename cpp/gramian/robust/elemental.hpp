@@ -5,6 +5,7 @@
 #pragma once
 
 #include "gramian/numeric/random.hpp"
+#include "gramian/robust/echelon.hpp"
 #include "gramian/robust/excerpt.hpp"
 #include "gramian/robust/frame.hpp"
 
@@ -12,7 +13,9 @@ namespace gramian::robust {
 
 class Elemental {
  public:
+  // Both must outlive this.
   Elemental(const Block& block, const Frame& frame);
+  Elemental(const Elemental&) = delete;
 
   // Goes through the rows in random order, until it has used `wanted` or looked at `most`.
   // Returns the number used.
@@ -23,17 +26,15 @@ class Elemental {
   Matrix free_directions() const;
 
  private:
-  bool pass_through(const double* row);
-  Matrix in_users_units(int first, int count) const;
+  void read_slot(int slot, double sign, double* coefficients) const;
 
+  const Block& block_;
   const Frame& frame_;
-  const int width_;
-  Matrix rows_;  // In the frame's units, so that pivots compare. The last is the origin.
-  std::vector<int> order_;
-  // The plane's rows, then `free_` directions in which it can still move.
-  Matrix vectors_;
-  int free_ = 0;
-  std::vector<double> products_;
+  const std::vector<double> origin_;
+  std::vector<double> gains_;  // To the frame's units, so that pivots compare.
+  std::vector<int> order_, columns_;
+  AlignedVector storage_;
+  Echelon echelon_;
 };
 
 }  // namespace gramian::robust

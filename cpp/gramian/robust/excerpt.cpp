@@ -19,14 +19,17 @@ void Excerpt::copy(Column& column, std::span<const std::int64_t> listed) {
                    : column.type == Type::long_double ? sizeof(long double)
                                                       : column.native_size();
   std::byte* const start = storage_.emplace_back(rows * size).data();
-  for (std::byte* out = start; const std::int64_t row : listed) {
-    column.for_each_segment(row, row + 1, [&](const Segment& at) {
-      if (column.type == Type::bit) {
-        *out = std::byte{at.values.bit(0)};
-      } else {
-        std::memcpy(out, at.values.data, size);
-      }
-    });
+  std::byte* out = start;
+  for (const std::int64_t row : listed) {
+    const auto segment = std::ranges::upper_bound(column.segments, row, {}, &Segment::end);
+    const Strided at = segment->values.skip(row - segment->begin);
+    if (size == 8) {
+      std::memcpy(out, at.data, 8);  // A constant size spares the call.
+    } else if (column.type == Type::bit) {
+      *out = std::byte{at.bit(0)};
+    } else {
+      std::memcpy(out, at.data, size);
+    }
     out += size;
   }
   if (column.type == Type::bit) column.type = Type::u8;

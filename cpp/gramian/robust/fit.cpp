@@ -1,6 +1,5 @@
 #include "gramian/robust/fit.hpp"
 
-#include "gramian/moments/accumulate.hpp"
 #include "gramian/robust/gaussian.hpp"
 #include "gramian/robust/median_line.hpp"
 #include "gramian/robust/search.hpp"
@@ -77,20 +76,24 @@ class Fitter {
   void m_estimate(Shape shape, double tuning) {
     const Criterion criterion{Kind::rescaled, shape, tuning};
     Plane start = plain_start(sample_);
-    if (sampled_ && shape == Shape::huber) {
-      start = reweight(sample_.rows, criterion, start, {kFinal.steps, 1e-3}).plane;
-    } else if (sampled_) {  // The start picks the local minimum, so it is least squares on all
-                            // rows.
+    if (shape == Shape::huber) {
+      const Stop stop{kFinal.steps, sampled_ ? 1e-2 : kFinal.tolerance};
+      start = reweight(sample_.rows, criterion, start, stop).plane;
+    } else if (sampled_) {
+      // The start picks the local minimum, so it is least squares on all the rows.
       const Estimate plain = reweight(all_, {Kind::rescaled, Shape::hard, kAbsurd}, start, {0});
       if (plain.solution) start = frame_.plane_of(*plain.solution);
     }
-    const Verdict verdict = finish(criterion, start);
-    if (verdict.exact) {
-      Search(sample_, random_).check_exact(frame_.plane_of(*result_.solution), verdict.loss.cutoff);
+    Estimate last = finish(criterion, start);
+    if (last.verdict.exact) {
+      // The scale can reach 0 while a category is still on its way to its median.
+      Search search(sample_, random_);
+      if (search.recentre(last.plane, last.verdict)) last = finish(criterion, last.plane);
+      if (last.verdict.exact) search.check_exact(last.plane, last.verdict.loss.cutoff);
     }
     result_.raw_params = result_.solution->params;
-    result_.scale = verdict.scale;
-    result_.objective = describe_smooth(verdict, false) * square(tuning);
+    result_.scale = last.verdict.scale;
+    result_.objective = describe_smooth(last.verdict, false) * square(tuning);
   }
 
   // Yohai (1987). The scale's error is the square of the S-estimate's, which may stop early.
@@ -102,7 +105,7 @@ class Fitter {
     record(raw);
     result_.scale = raw.verdict.scale;
     const Criterion last{Kind::fixed, Shape::bisquare, kFinalBisquare * result_.scale};
-    describe_smooth(finish(last, raw.plane), true);
+    describe_smooth(finish(last, raw.plane).verdict, true);
   }
 
   void trim(Kind kind) {
@@ -111,11 +114,11 @@ class Fitter {
     result_.h = criterion.covered(rows_);
     const bool small_line = frame_.intercept && frame_.terms == 1 && frame_.targets == 1 &&
                             !data_.weights && rows_ <= kExactLineRows;
-    const Estimate found = search.run(criterion, effort());
-    const Plane start = kind == Kind::median && small_line && !found.verdict.exact
-                            ? least_median_line(sample_.block, static_cast<int>(result_.h))
-                            : found.plane;
-    const Estimate raw = reweight(all_, criterion, start, {kFinal.steps, sampled_ ? 1e-3 : 0});
+    if (kind == Kind::median && small_line) {
+      search.add_start(least_median_line(sample_.block, static_cast<int>(result_.h)));
+    }
+    const Estimate raw = reweight(all_, criterion, search.run(criterion, effort()).plane,
+                                  {kFinal.steps, sampled_ ? 1e-3 : 0});
     record(raw);
     // The textbook reweights once. Large data goes on, to shed what the subsample left in the fit.
     const bool once = !sampled_ && !raw.verdict.exact;
@@ -126,16 +129,17 @@ class Fitter {
   // Fischler and Bolles (1981). A bad candidate's own scale would make every row its inlier, so
   // the default threshold comes from a search that needs none.
   void ransac() {
-    constexpr Search::Effort kQuick{20, 4, 2, 0};
+    Search::Effort quick{20, 4, 2, 0};
     Search search(sample_, random_);
     Criterion criterion{.kind = Kind::consensus, .cutoff = options_.threshold};
     Estimate raw;
     if (criterion.cutoff == 0) {
       const Criterion first = covering(Kind::trimmed, search.rank());
-      raw = search.run(first, sampled_ ? kQuick : Search::Effort{100, 10, 3, 0});
+      raw = search.run(first, sampled_ ? quick : Search::Effort{100, 10, 3, 0});
       criterion.cutoff = threshold(first, raw.verdict, sample_.block.rows);
+      quick.risk = 1;  // That search has looked for a majority already.
     }
-    if (criterion.cutoff > 0) raw = search.run(criterion, kQuick);
+    if (criterion.cutoff > 0) raw = search.run(criterion, quick);
     record(raw);
     keep_inliers(criterion.cutoff, raw.plane, {kFinal.steps});
     result_.objective = criterion.judge(all_.sizes, result_.threshold).objective;
@@ -176,7 +180,8 @@ class Fitter {
     result_.objective = raw.verdict.objective;
   }
 
-  Verdict finish(const Criterion& criterion, const Plane& start, Stop stop = kFinal) {
+  // Its solution goes to the result.
+  Estimate finish(const Criterion& criterion, const Plane& start, Stop stop = kFinal) {
     Estimate last = reweight(all_, criterion, start, stop);
     if (!last.solution || last.solution->df_resid() < 1) {
       throw std::invalid_argument(
@@ -190,12 +195,12 @@ class Fitter {
     result_.solution = std::move(last.solution);
     result_.steps = last.steps;
     result_.converged = last.converged;
-    return last.verdict;
+    return last;
   }
 
   // Least squares on the rows within `cutoff` of the fit, which is 0 for an exact one.
   void keep_inliers(double cutoff, const Plane& start, Stop stop) {
-    const Verdict verdict = finish({Kind::fixed, Shape::hard, cutoff}, start, stop);
+    const Verdict verdict = finish({Kind::fixed, Shape::hard, cutoff}, start, stop).verdict;
     const Solution& solution = *result_.solution;
     result_.threshold = verdict.loss.cutoff;
     result_.covariance_root = solution.covariance_root();
@@ -217,27 +222,20 @@ class Fitter {
   // Huber's (1981) covariance. With `weighted` the design's Gram matrix is taken under the final
   // weights, so that rejected leverage points lend no precision. Returns the sum of the losses.
   double describe_smooth(const Verdict& verdict, bool weighted) {
-    const Influence sums = sum_influence(all_.sizes, verdict.loss);
     const auto n = static_cast<double>(rows_);
     const int rank = result_.solution->rank;
-    result_.threshold = verdict.exact ? verdict.loss.cutoff : kOutlier * result_.scale;
     result_.df_resid = n - rank;
+    result_.covariance_root = weighted || verdict.exact ? result_.solution->covariance_root()
+                                                        : all_.solve_design().covariance_root();
+    result_.threshold = verdict.exact ? verdict.loss.cutoff : kOutlier * result_.scale;
+    result_.deviation = {0};
+    if (verdict.exact) return 0;
+    const Influence sums = all_.sizes.influence(verdict.loss);
     const double slope = sums.slope / n;
     const double correction = 1 + rank / n * (sums.slope_squares / n / square(slope) - 1);
-    double deviation =
-        correction * verdict.loss.cutoff * std::sqrt(sums.squares / (n - rank)) / slope;
-    if (weighted || verdict.exact) {
-      result_.covariance_root = result_.solution->covariance_root();
-      deviation *= std::sqrt(sums.weight / n);
-    } else {
-      Data design = data_;
-      static constexpr std::byte kZero{};  // The real target's squares may overflow.
-      design.y = {{Type::u8, false, {1}, {{0, design.rows, {&kZero, 0}, {}}}}};
-      const auto moments = std::make_shared<Moments>(accumulate(design, options_.threads));
-      result_.covariance_root =
-          Solution(moments, {.intercept = frame_.intercept}, frame_.basis).covariance_root();
-    }
-    result_.deviation = {verdict.exact ? 0 : slope > 0 ? deviation : kNaN};
+    const double variance = sums.squares / (n - rank) * (weighted ? sums.weight / n : 1);
+    result_.deviation = {slope > 0 ? correction * verdict.loss.cutoff * std::sqrt(variance) / slope
+                                   : kNaN};
     return sums.loss;
   }
 
@@ -269,12 +267,13 @@ Result fit(Data data, const Options& options, Workspace space, Flags flags) {
   const Frame frame(Excerpt(data, drawn), options.intercept, options.degree);
   data.basis = frame.basis;
   if (std::ssize(drawn) < census.rows) add_rare_rows(data, frame, random, options.threads, drawn);
+  for (std::size_t k = 1; k < drawn.size(); ++k) std::swap(drawn[k], drawn[random.below(k + 1)]);
   Subsample sample(data, drawn, frame);
   for (const std::span<double> vector : {space.sizes, space.weights})
     fault_in(vector, options.threads);
   Rows all(data, census, frame, space, options.threads);
   Result result = Fitter(data, options, all, sample, random).run();
-  mark_rows(all.sizes, result.threshold, flags);
+  all.sizes.mark(result.threshold, flags);
   return result;
 }
 

@@ -1,7 +1,6 @@
 // Robust fits: each method is a choice of criteria for the sampling and reweighting loops.
 #pragma once
 
-#include "gramian/robust/influence.hpp"
 #include "gramian/robust/rows.hpp"
 
 namespace gramian::robust {

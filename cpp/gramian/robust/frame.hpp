@@ -27,6 +27,10 @@ class Frame {
   Matrix params_of(const Plane& plane) const;  // As Solution::params.
   // The variables of the row x = 0, y = 0, as a tile would hold them.
   std::vector<double> origin() const;
+  // What a change of slopes turns about: the centre, or without an intercept the origin.
+  std::vector<double> pivot() const {
+    return intercept ? std::vector<double>(1 + terms) : origin();
+  }
 
   // The size of residual that the arithmetic may leave in a typical row that lies on the plane.
   double noise(const Plane& plane) const;

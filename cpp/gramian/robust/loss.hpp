@@ -25,6 +25,13 @@ struct TwoSums {
   double first = 0, second = 0;
 };
 
+// Sums over rows, with psi(u) = u * weight(u) the derivative of the loss.
+struct Influence {
+  double loss = 0, weight = 0;
+  double squares = 0;                   // Of psi.
+  double slope = 0, slope_squares = 0;  // Of its derivative.
+};
+
 struct LossKernels {
   // Folds the residuals of tile column `target` into `sizes`, which the first target overwrites.
   // A residual within `rounding` of its target is 0, and one that overflowed is infinite.
@@ -34,10 +41,14 @@ struct LossKernels {
   // `compare`), and the largest size.
   TwoSums (*weigh)(const double* sizes, const double* prior, std::int64_t count, Loss loss,
                    bool compare, double* weights);
+  // Copies a tile, with `weights` in place of its own. Returns how many are not 0.
+  double (*reweigh)(const Tile& from, const double* weights, const Tile& to);
   // The number of sizes up to `cutoff`, and the sum of their squares.
   TwoSums (*within)(const double* sizes, std::int64_t count, double cutoff);
   // The sums of the bisquare loss rho = 1 - (1 - u^2)^3, and of its derivative by log(u^2).
   TwoSums (*bisquare)(const double* sizes, std::int64_t count, double cutoff);
+  // For a loss that is not hard.
+  Influence (*influence)(const double* sizes, std::int64_t count, Loss loss);
   // Copies the sizes in [low, high] to `out`. Returns the number below `low`, and that copied.
   TwoSums (*bracket)(const double* sizes, std::int64_t count, double low, double high, double* out);
   // Flags the sizes up to `cutoff`, and those beyond it. `count` need not be padded.

@@ -42,6 +42,22 @@ TwoSums weigh(const double* sizes, const double* prior, std::int64_t count, Loss
   return {xsimd::reduce_add(changed), xsimd::reduce_max(largest)};
 }
 
+double reweigh(const Tile& shared, const double* weights, const Tile& result) {
+  const Tile from = shared, to = result;
+  const Batch zero(0.0);
+  Batch rows = zero;
+  for (int i = 0; i < from.padded_rows; i += kLanes) {
+    const Batch weight = load(weights + i);
+    const Batch factor = xsimd::sqrt(weight) / load(from.column(0) + i);
+    const auto counts = weight > zero;
+    rows += xsimd::select(counts, Batch(1.0), zero);
+    for (int j = 0; j < from.columns; ++j) {
+      store(to.column(j) + i, xsimd::select(counts, factor * load(from.column(j) + i), zero));
+    }
+  }
+  return xsimd::reduce_add(rows);
+}
+
 TwoSums within(const double* sizes, std::int64_t count, double cutoff) {
   const Batch zero(0.0), one(1.0);
   Batch rows = zero, squares = zero;
@@ -65,6 +81,33 @@ TwoSums bisquare(const double* sizes, std::int64_t count, double cutoff) {
     slope += v * rest * rest;
   }
   return {xsimd::reduce_add(loss), 3 * xsimd::reduce_add(slope)};
+}
+
+Influence influence(const double* sizes, std::int64_t count, Loss loss) {
+  const Batch zero(0.0), one(1.0), inverse(1 / loss.cutoff);
+  Batch losses = zero, weights = zero, squares = zero, slopes = zero, slope_squares = zero;
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    const Batch size = load(sizes + i), present = xsimd::select(size >= zero, one, zero);
+    const Batch u = xsimd::select(size > zero, size * inverse, zero), v = xsimd::min(u, one);
+    Batch weight, slope;
+    if (loss.shape == Loss::Shape::huber) {
+      weight = present / xsimd::max(u, one);
+      slope = xsimd::select(u <= one, present, zero);
+      losses += v * (u - v * 0.5);
+      squares += v * v;
+    } else {
+      const Batch rest = present - v * v;
+      weight = rest * rest;
+      slope = rest * (one - 5.0 * v * v);
+      losses += (present - weight * rest) * (1.0 / 6);
+      squares += v * v * weight * weight;
+    }
+    weights += weight;
+    slopes += slope;
+    slope_squares += slope * slope;
+  }
+  return {xsimd::reduce_add(losses), xsimd::reduce_add(weights), xsimd::reduce_add(squares),
+          xsimd::reduce_add(slopes), xsimd::reduce_add(slope_squares)};
 }
 
 TwoSums bracket(const double* sizes, std::int64_t count, double low, double high, double* out) {
@@ -93,6 +136,7 @@ void mark(const double* __restrict sizes, std::int64_t count, double cutoff,
 
 }  // namespace
 
-const LossKernels loss_kernels{add_target, weigh, within, bisquare, bracket, mark};
+const LossKernels loss_kernels{add_target, weigh,     reweigh, within,
+                               bisquare,   influence, bracket, mark};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -64,24 +64,26 @@ std::vector<Probe> sparse_probes(const Block& block, const Frame& frame, int hit
   return probes;
 }
 
-bool recentre(Plane& plane, const Probe& probe, const Block& block, double cutoff) {
+bool Probe::recentre(Plane& plane, const Block& block, double cutoff) const {
   std::vector<double> residuals(block.padded_rows), scratch(block.padded_rows);
   bool moved = false;
   for (int y = 0; y < plane.rows(); ++y) {
     checkpoint(std::int64_t{block.rows} * block.columns);
     combine_kernels().combine(block, 0, plane.columns(), plane[y], -1,
                               block.column(plane.columns() + y), residuals.data());
-    const auto fits_most = [&](double amount) {
-      int majority = 0;
-      probe.for_each_hit(block, scratch.data(), [&](int i, double value) {
-        majority += std::abs(residuals[i] - amount * value) <= cutoff ? 1 : -1;
+    const auto share_fitted = [&](double amount) {
+      int hits = 0, fitted = 0;
+      for_each_hit(block, scratch.data(), [&](int i, double value) {
+        ++hits;
+        fitted += std::abs(residuals[i] - amount * value) <= cutoff;
       });
-      return majority > 0;
+      return hits > 0 ? 1.0 * fitted / hits : 1;
     };
-    if (fits_most(0)) continue;
-    const double median = probe.median_ratio(block, residuals.data());
-    if (!fits_most(median)) continue;
-    probe.move(plane[y], median);
+    const double before = share_fitted(0);
+    if (before > 0.5) continue;
+    const double median = median_ratio(block, residuals.data());
+    if (before > 0 && share_fitted(median) <= 0.5) continue;
+    move(plane[y], median);
     moved = true;
   }
   return moved;

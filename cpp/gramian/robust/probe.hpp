@@ -20,6 +20,10 @@ class Probe {
   // The multiple of the function that takes the median of `values` to 0 over the rows it hits.
   double median_ratio(const Block& block, const double* values) const;
 
+  // Moves the plane to the median of the rows hit if it misses them all by more than `cutoff`, or
+  // misses most and the median would not. False if it changed nothing.
+  bool recentre(Plane& plane, const Block& block, double cutoff) const;
+
   // Calls visit(i, value) for each row of the tile where the function is not 0.
   template <class Visit>
   void for_each_hit(const Tile& tile, double* scratch, Visit visit) const {
@@ -40,9 +44,5 @@ class Probe {
 // Probes with fewer than `hits` in the block: single columns that seldom leave their median, and
 // relations that are seldom broken, as dummies sum to 1 but for the base category.
 std::vector<Probe> sparse_probes(const Block& block, const Frame& frame, int hits, Random& random);
-
-// Where the plane misses most of a probe's rows by more than `cutoff`, and their median would not,
-// moves it there. False if it changed nothing.
-bool recentre(Plane& plane, const Probe& probe, const Block& block, double cutoff);
 
 }  // namespace gramian::robust

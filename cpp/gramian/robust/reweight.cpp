@@ -9,24 +9,11 @@ namespace {
 // Leaps begin once steps are this short, in scales: by then the local minimum has been chosen.
 // The bisquare at a moving scale has no objective to hold a leap to that minimum, and waits longer.
 constexpr double kNear = 0.05, kVeryNear = 0.002;
+// The median of few residuals has kinks, and so several resting points, between which even a short
+// leap can cross. Steps are cheap there, and this many are taken as they come.
+constexpr int kFewRows = 200, kPatience = 150;
 // Under a hard loss the step is a smooth function of the fit only if the rows are this many.
 constexpr std::int64_t kSmoothFrom = 10000;
-
-// How far the fitted values move from one plane to the other, as a weighted root mean square.
-double distance(const Plane& from, const Plane& to, const Moments& moments, const Frame& frame) {
-  double squares = 0;
-  for (int y = 0; y < frame.targets; ++y) {
-    WideArray step(moments.variables());
-    double level = to[y][0] - from[y][0];
-    for (int j = 0; j < frame.terms; ++j) {
-      step.set(j, Wide{to[y][1 + j] - from[y][1 + j]});
-      level += step[j].hi * (moments.mean[j] - frame.centre[j]).hi;
-    }
-    squares += moments.weight.hi * square(level) +
-               std::abs(dot(moments.cross.times(step).begin(), step.begin(), frame.terms).hi);
-  }
-  return std::sqrt(squares / static_cast<double>(moments.rows));
-}
 
 // Reweighting converges linearly. Anderson's (1965) acceleration leaps to the combination of the
 // last few results whose steps, combined likewise, come nearest to cancelling.
@@ -42,14 +29,14 @@ class Accelerator {
   // Records a step, and moves its end further if it can.
   bool leap(const Plane& from, Plane& to) {
     const int count = to.rows() * to.columns();
-    Step now{{to[0], to[0] + count}, std::vector<double>(count)};
+    Record now{{to[0], to[0] + count}, std::vector<double>(count)};
     for (int i = 0; i < count; ++i) now.move[i] = (to[0][i] - from[0][i]) * unit_[i % to.columns()];
-    Step best = now;
-    std::vector<Step> basis;
-    for (Step change : history_) {
+    Record best = now;
+    std::vector<Record> basis;
+    for (Record change : history_) {
       change.add(-1, now);
       const double before = change.dot(change);
-      for (const Step& other : basis) change.remove(other);
+      for (const Record& other : basis) change.remove(other);
       if (!(change.dot(change) > 1e-8 * before)) continue;
       best.remove(change);
       basis.push_back(std::move(change));
@@ -72,23 +59,23 @@ class Accelerator {
   static constexpr std::size_t kDepth = 5;
   static constexpr double kLongest = 16;
 
-  struct Step {
+  struct Record {
     std::vector<double> end, move;
 
-    double dot(const Step& other) const {
+    double dot(const Record& other) const {
       return std::inner_product(move.begin(), move.end(), other.move.begin(), 0.0);
     }
-    void add(double factor, const Step& other) {
+    void add(double factor, const Record& other) {
       for (std::size_t i = 0; i < end.size(); ++i) {
         end[i] += factor * other.end[i];
         move[i] += factor * other.move[i];
       }
     }
-    void remove(const Step& other) { add(-dot(other) / other.dot(other), other); }
+    void remove(const Record& other) { add(-dot(other) / other.dot(other), other); }
   };
 
   const std::vector<double>& unit_;
-  std::deque<Step> history_;
+  std::deque<Record> history_;
   double stride_ = 1;
 };
 
@@ -108,14 +95,18 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
   now.verdict = judge(start);
   now.plane = std::move(start);
   Accelerator accelerator(frame);
-  int setbacks = 0, resume = 0;
+  int setbacks = 0;
+  int resume = criterion.kind == Kind::rescaled && rows.sizes.count <= kFewRows ? kPatience : 0;
   bool leapt = false;
   for (double last_move = kInfinity; now.verdict.scale < kInfinity;) {
     const bool hard = now.verdict.loss.shape == Loss::Shape::hard;
     now.converged = !rows.weigh(now.verdict.loss, hard && now.steps > 0);
-    if (now.converged || !(now.solution = rows.solve())) break;
-    Plane next = frame.plane_of(*now.solution);
-    const double move = distance(now.plane, next, *now.solution->moments, frame);
+    if (now.converged) break;
+    std::optional<Step> step = rows.step();
+    now.solution = step ? std::move(step->solution) : std::nullopt;
+    if (!step) break;
+    const Plane& next = step->plane;
+    const double move = step->move;
     const bool stalled = move >= last_move && move <= frame.noise(next);
     now.converged = stalled || move <= stop.tolerance * now.verdict.scale;
     if (++now.steps > stop.steps || now.converged) break;

@@ -18,6 +18,22 @@ void fit_tile(const Tile& tile, const Plane& plane, int target, double* fitted) 
   combine_kernels().combine(tile, 0, plane.columns(), plane[target], 1, nullptr, fitted);
 }
 
+// How far the fitted values move from one plane to the other, as a weighted root mean square.
+double distance(const Plane& from, const Plane& to, const Moments& moments, const Frame& frame) {
+  double squares = 0;
+  for (int y = 0; y < frame.targets; ++y) {
+    WideArray step(moments.variables());
+    double level = to[y][0] - from[y][0];
+    for (int j = 0; j < frame.terms; ++j) {
+      step.set(j, Wide{to[y][1 + j] - from[y][1 + j]});
+      level += step[j].hi * (moments.mean[j] - frame.centre[j]).hi;
+    }
+    squares += moments.weight.hi * square(level) +
+               std::abs(dot(moments.cross.times(step).begin(), step.begin(), frame.terms).hi);
+  }
+  return std::sqrt(squares / static_cast<double>(moments.rows));
+}
+
 }  // namespace
 
 Census::Census(const Data& data, int threads) {
@@ -51,19 +67,24 @@ Rows::Rows(const Data& data, const Census& census, const Frame& frame, Workspace
       weights_(space.weights),
       weighted_(data) {
   weighted_.weights = column_of(weights_.data(), data.rows);
+  if (block) quick_.emplace(*block, frame);
 }
 
 // The fitted value is summed before the target meets it. Else two huge coefficients that cancel
 // would swallow the target, and pass for an exact fit.
+void Rows::measure_tile(const Tile& tile, const Plane& plane, std::int64_t first) {
+  alignas(64) double fitted[TileReader::kMaxRows];
+  for (int y = 0; y < frame.targets; ++y) {
+    fit_tile(tile, plane, y, fitted);
+    loss_kernels().add_target(tile, 1 + frame.terms + y, fitted, frame.rounding, y == 0,
+                              &sizes.values[first]);
+  }
+}
+
 void Rows::measure(const Plane& plane) {
   measured_ = plane;
   const auto visit = [&](const Tile& tile, std::int64_t first) {
-    alignas(64) double fitted[TileReader::kMaxRows];
-    for (int y = 0; y < frame.targets; ++y) {
-      fit_tile(tile, plane, y, fitted);
-      loss_kernels().add_target(tile, 1 + frame.terms + y, fitted, frame.rounding, y == 0,
-                                &sizes.values[first]);
-    }
+    measure_tile(tile, plane, first);
   };
   if (!block_) {
     const double cost = frame.targets * (0.5 + frame.terms / 40.0);
@@ -73,6 +94,11 @@ void Rows::measure(const Plane& plane) {
   for (int first = 0; first < block_->rows; first += TileReader::kMaxRows) {
     visit(block_->part(first, TileReader::kMaxRows), first);
   }
+}
+
+double Rows::count_within(const Plane& plane, double cutoff, int first, int count) {
+  measure_tile(block_->part(first, count), plane, first);
+  return loss_kernels().within(&sizes.values[first], count, cutoff).first;
 }
 
 TwoSums Rows::write_weights(Loss loss, const double* prior, bool compare) {
@@ -134,6 +160,27 @@ std::optional<Solution> Rows::solve() const {
   moments->dropped = census_.dropped;
   return Solution(std::move(moments), {.intercept = frame.intercept, .threads = sizes.threads},
                   frame.basis);
+}
+
+std::optional<Step> Rows::step() {
+  if (quick_ && drawn_in_.empty()) {
+    if (std::optional<Step> step = quick_->take(measured_, weights_.data())) return step;
+  }
+  std::optional<Solution> solution = solve();
+  if (!solution) return {};
+  Plane next = frame.plane_of(*solution);
+  const double move = distance(measured_, next, *solution->moments, frame);
+  return Step{std::move(next), move, std::move(solution)};
+}
+
+Solution Rows::solve_design() const {
+  static constexpr std::byte kZero{};  // The real target's squares may overflow.
+  Data design = data_;
+  design.y = {{Type::u8, false, {1}, {{0, design.rows, {&kZero, 0}, {}}}}};
+  // Only the census knows the rows that lack their target.
+  if (!census_.prior.empty()) design.weights = column_of(census_.prior.data(), design.rows);
+  return Solution(std::make_shared<Moments>(accumulate(design, sizes.threads)),
+                  {.intercept = frame.intercept, .threads = sizes.threads}, frame.basis);
 }
 
 }  // namespace gramian::robust

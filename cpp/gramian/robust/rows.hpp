@@ -1,8 +1,7 @@
 // The passes that a robust fit makes over its rows, be they the caller's or a subsample of them.
 #pragma once
 
-#include "gramian/robust/excerpt.hpp"
-#include "gramian/robust/frame.hpp"
+#include "gramian/robust/quick_step.hpp"
 #include "gramian/robust/sizes.hpp"
 
 namespace gramian::robust {
@@ -35,20 +34,29 @@ class Rows {
 
   // Sets `sizes` to those of the plane's residuals.
   void measure(const Plane& plane);
+  // How many of `count` rows of the block, from `first` on, are within `cutoff` of the plane.
+  // Both are multiples of kMaxLanes. It overwrites their sizes.
+  double count_within(const Plane& plane, double cutoff, int first, int count);
   // Sets the weights from `sizes`. With `compare`, false if they are as they were.
   bool weigh(Loss loss, bool compare = false);
   // The least-squares fit under those weights; empty if all are 0.
   std::optional<Solution> solve() const;
+  // The same as a step from the plane last measured. On a block it may lack the solution.
+  std::optional<Step> step();
+  // The fit of a target of zeros under the rows' own weights, which tells of the design alone.
+  Solution solve_design() const;
   // Leaves the loss's own weights in the workspace, without the rows' prior ones.
   void publish(Loss loss);
 
  private:
+  void measure_tile(const Tile& tile, const Plane& plane, std::int64_t first);
   TwoSums write_weights(Loss loss, const double* prior, bool compare);
   void draw_in_far_targets(double cutoff);
 
   const Data& data_;
   const Census& census_;
   const Block* block_;
+  std::optional<QuickStep> quick_;
   std::span<double> weights_;
   Data weighted_;
   Plane measured_;

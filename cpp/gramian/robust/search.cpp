@@ -95,6 +95,17 @@ double Search::share_within(const Plane& plane, double cutoff) {
   return std::max(inliers - rank_, 0.0) / (sample_.block.rows - rank_);
 }
 
+// A look at a few rows turns most candidates away (Chum and Matas, 2002). The rows are in random
+// order, and each candidate meets others, so that no unlucky few can fail all the good ones.
+bool Search::has_a_chance(const Plane& plane, Criterion::Hurdle hurdle) {
+  constexpr int kFew = 128;
+  const int parts = sample_.block.rows / kFew;
+  if (parts < 2 || !(hurdle.share > 0)) return true;
+  const double expected = kFew * hurdle.share;
+  return sample_.rows.count_within(plane, hurdle.cutoff, trials_ % parts * kFew, kFew) >=
+         expected - 2 * std::sqrt(expected * (1 - hurdle.share));
+}
+
 std::vector<Search::Candidate> Search::screen(const Criterion& criterion, Effort effort) {
   Rows& rows = sample_.rows;
   const bool adapts = criterion.kind == Kind::consensus;
@@ -106,16 +117,16 @@ std::vector<Search::Candidate> Search::screen(const Criterion& criterion, Effort
     if (adapts) share = std::max(share, share_within(start, criterion.cutoff));
   }
   std::vector<Candidate> best;
-  // Once most rows agree, little is left to be missed.
   const auto needed = [&] {
-    return std::max<double>(trials_for(share, share > 0.5 ? 1e-2 : kRisk), effort.trials);
+    return std::max<double>(trials_for(share, share > 0.5 ? effort.risk : kRisk), effort.trials);
   };
   double wanted = share > 0 ? needed() : most;
   for (trials_ = 0; trials_ < std::min(wanted, most); ++trials_) {
     elemental_.draw(random_, rank_, sample_.block.rows);
     Plane plane = elemental_.plane();
-    rows.measure(plane);
     const double bound = std::ssize(best) < effort.shortlist ? kInfinity : best.back().score;
+    if (!has_a_chance(plane, criterion.hurdle(rows.sizes.count, bound))) continue;
+    rows.measure(plane);
     const double score = criterion.screen(rows.sizes, rows.frame.floor(plane), bound);
     const auto place = std::ranges::lower_bound(best, score, {}, &Candidate::score);
     if (!(score < bound) || (place != best.end() && place->score == score)) continue;
@@ -155,6 +166,13 @@ void Search::check_consensus(const Plane& plane, double cutoff) {
        << "% of the other rows within the threshold of " << cutoff
        << ", too few to tell it from chance. Raise the threshold, or leave it out";
   throw std::invalid_argument(text.str());
+}
+
+bool Search::recentre(Plane& plane, const Verdict& verdict) const {
+  const double reach = std::max(verdict.loss.cutoff, 4 * verdict.scale);
+  bool moved = false;
+  for (const Probe& probe : probes_) moved |= probe.recentre(plane, sample_.block, reach);
+  return moved;
 }
 
 // If most rows are alike, a plane through them is exact whichever of the others it goes on through.
@@ -200,10 +218,9 @@ Estimate Search::run(const Criterion& criterion, Effort effort) {
     const auto shakes = std::min<std::size_t>(shortlist.size(), effort.shakes);
     shake(winner, criterion, std::span(shortlist).first(shakes));
   }
-  bool moved = false;
-  const double reach = std::max(winner.verdict.loss.cutoff, 4 * winner.verdict.scale);
-  for (const Probe& probe : probes_) moved |= recentre(winner.plane, probe, sample_.block, reach);
-  if (moved) winner = refine(sample_, criterion, winner.plane, kToTheEnd);
+  if (recentre(winner.plane, winner.verdict)) {
+    winner = refine(sample_, criterion, winner.plane, kToTheEnd);
+  }
   if (criterion.kind == Kind::consensus) check_consensus(winner.plane, criterion.cutoff);
   if (winner.verdict.exact) check_exact(winner.plane, winner.verdict.loss.cutoff);
   starts_.push_back(winner.plane);

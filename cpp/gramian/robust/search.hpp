@@ -19,6 +19,7 @@ class Search {
   // serve to shake the best out of a local minimum.
   struct Effort {
     int trials, shortlist, finalists, shakes;
+    double risk = 0.01;  // Of missing a better consensus, once most rows agree with one.
   };
 
   Search(Subsample& sample, Random& random);
@@ -27,6 +28,9 @@ class Search {
   // The best plane found. Under the consensus criterion the number of trials adapts to the share
   // of inliers seen so far, and too small a share for the trials allowed is an error.
   Estimate run(const Criterion& criterion, Effort effort);
+  void add_start(Plane plane) { starts_.push_back(std::move(plane)); }
+  // Brings back to the plane the categories that it has lost. False if it changed nothing.
+  bool recentre(Plane& plane, const Verdict& verdict) const;
   // Throws unless the rows within `cutoff` of an exact fit determine it.
   void check_exact(const Plane& plane, double cutoff);
 
@@ -37,6 +41,7 @@ class Search {
   };
 
   std::vector<Candidate> screen(const Criterion& criterion, Effort effort);
+  bool has_a_chance(const Plane& plane, Criterion::Hurdle hurdle);
   void shake(Estimate& best, const Criterion& criterion, std::span<const Candidate> others);
   void check_consensus(const Plane& plane, double cutoff);
   // The trials after which a draw of inliers alone has been missed with probability `risk`.

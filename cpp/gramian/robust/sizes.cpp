@@ -117,4 +117,28 @@ double Sizes::bisquare_cutoff(double total, double cutoff) const {
   return cutoff;
 }
 
+Influence Sizes::influence(Loss loss) const {
+  Influence total;
+  reduce(
+      [&](std::int64_t begin, std::int64_t length) {
+        return loss_kernels().influence(&values[begin], length, loss);
+      },
+      [&](const Influence& part) {
+        total = {total.loss + part.loss, total.weight + part.weight, total.squares + part.squares,
+                 total.slope + part.slope, total.slope_squares + part.slope_squares};
+      });
+  return total;
+}
+
+void Sizes::mark(double threshold, Flags flags) const {
+  reduce(
+      [&](std::int64_t begin, std::int64_t length) {
+        const auto rows = std::min<std::int64_t>(length, std::ssize(flags.inliers) - begin);
+        loss_kernels().mark(&values[begin], rows, threshold, &flags.inliers[begin],
+                            &flags.outliers[begin]);
+        return true;
+      },
+      [](bool) {});
+}
+
 }  // namespace gramian::robust

@@ -12,6 +12,11 @@ namespace gramian::robust {
 // The value that sorting would put at `index`. Reorders the values, of which none is NaN.
 double select(std::span<double> values, std::int64_t index);
 
+// A flag of each kind for each row. One that is absent gets neither.
+struct Flags {
+  std::span<bool> inliers, outliers;
+};
+
 struct Sizes {
   std::span<double> values;  // As loss.hpp describes them.
   std::int64_t count = 0;    // Those that are not NaN.
@@ -24,6 +29,8 @@ struct Sizes {
   double bisquare_loss(double cutoff) const { return sum(loss_kernels().bisquare, cutoff).first; }
   // The cutoff at which the bisquare losses sum to `total`, from a guess of the right magnitude.
   double bisquare_cutoff(double total, double guess) const;
+  Influence influence(Loss loss) const;
+  void mark(double threshold, Flags flags) const;
 
   // Calls merge(compute(begin, length)) for each chunk of the vector, merging in order.
   template <class Compute, class Merge>

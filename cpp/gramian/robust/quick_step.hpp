@@ -1,0 +1,39 @@
+// A reweighting step on a block in plain doubles, for the thousands that a search takes.
+//
+// It fits the plane's residuals, so its errors are relative to the move, and the next step mends
+// them. No result comes from here: the last step of every fit is a Solution.
+#pragma once
+
+#include "gramian/numeric/products.hpp"
+#include "gramian/robust/excerpt.hpp"
+#include "gramian/robust/frame.hpp"
+
+namespace gramian::robust {
+
+struct Step {
+  Plane plane;
+  double move;  // Of the fitted values, as a weighted root mean square.
+  std::optional<Solution> solution{};
+};
+
+class QuickStep {
+ public:
+  // Both must outlive this.
+  QuickStep(const Block& block, const Frame& frame);
+
+  // Least squares under `weights`, which replace the rows' own. A column that is 0 in every row
+  // with weight keeps its coefficient. Empty if the columns are otherwise nearly collinear.
+  std::optional<Step> take(const Plane& from, const double* weights);
+
+ private:
+  double sum_products(const Plane& from, const double* weights);
+
+  const Block& block_;
+  const Frame& frame_;
+  const std::vector<double> pivot_;
+  AlignedVector storage_;
+  ProductSums products_;
+  Symmetric gram_;
+};
+
+}  // namespace gramian::robust
