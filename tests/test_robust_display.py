@@ -48,6 +48,15 @@ def test_the_plot_marks_the_outliers_and_shows_both_curves(rng, degree):
         np.testing.assert_allclose(up, model.predict(across))
 
 
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_narrow_range_far_from_zero_is_plotted_as_one_near_it(columns):
+    i, start = np.arange(40), 1_700_000_000_000_000_000
+    X, y = np.column_stack([i, i % 7])[:, :columns], 2 * i + i % 3 + 50 * (i % 9 == 4)
+    near, far = (gm.fit_robust(X + k, y + k).plot(X + k, y + k) for k in (0, start))
+    for color in ("C0", "C3", "C1", "0.3"):
+        np.testing.assert_allclose(marks(far, color), marks(near, color), atol=1e-6)
+
+
 def test_many_rows_predictors_and_targets_are_plotted(rng):
     X, y, _ = clean(rng, 30_000, 3)
     Y = np.column_stack([-y + rng.normal(size=30_000), y + 50 * (np.arange(30_000) % 10 == 0)])

@@ -66,6 +66,7 @@ def plot(
             f"plot takes the X and y that were fitted, of {len(fit.inliers):,} rows, "
             f"but X has shape {whole.x.shape}" + ", and y is missing" * (whole.y is None)
         )
+    drawing.survey(whole)
     inliers, outliers = (
         Cloud(Sample(whole.x, whole.y, rows, True, schema.basis), drawing.projection)
         for rows in (fit.inliers, fit.outliers)
@@ -99,11 +100,8 @@ def _ordinary_curve(
     across, grid = drawing.grid(*span)
     data, intercept = sample.data, fit._has_intercept
     if not drawing.curved:
-        fitted = fit._predictor.evaluate(Sample(sample.x, None, None, True).data, threads)
+        fitted = drawing.heights(fit._predictor, Sample(sample.x, None, None, True))
         weights = sample.weights and sample.weights.view
-        data, intercept = (
-            _core.Data(fitted[:, drawing.target], sample.y.view, weights, True, None),
-            True,
-        )
+        data, intercept = _core.Data(fitted, sample.y.view, weights, True, None), True
     solution = _core.Solution(_core.Moments(data, threads), intercept, 0, False, sample.basis)
-    return across, solution.predictor.evaluate(grid.data, 1)[:, drawing.target] * drawing.up.unit
+    return across, drawing.heights(solution.predictor, grid) * drawing.up.unit

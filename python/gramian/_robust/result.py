@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
+from gramian._core.inference import times_transpose
 from gramian._inference import Inference
 from gramian._input import Schema
 from gramian._options import check_threads
@@ -148,8 +149,7 @@ class RobustFit(Inference):
     def cov_params(self) -> Floats:
         """The covariance matrix of `params`; one for each target."""
         roots = np.multiply.outer(self._outcome.deviation, self._outcome.covariance_root)
-        with np.errstate(over="ignore"):
-            return self._by_target(roots @ roots.mT)
+        return self._by_target(np.array([times_transpose(root, root, 0) for root in roots]))
 
     def summary(self, *, alpha: float = 0.05) -> Report:
         """The regression table, to print or to show in a notebook."""
