@@ -4,6 +4,7 @@
 
 #include "gramian/input/scan.hpp"
 #include "gramian/moments/accumulate.hpp"
+#include "gramian/streams/shares.hpp"
 
 namespace gramian {
 namespace {
@@ -61,24 +62,19 @@ Data slice(const Data& data, std::int64_t begin, std::int64_t end) {
 // take a second look: at the weights alone, unless rows were dropped.
 void count_weighted(Data data, const Discounts& discounts, int threads, Summary& block) {
   if (block.moments.dropped == 0) data = {data.rows, {}, {}, data.weights, {}, true};
-  using Sums = std::pair<double, double>;
   const auto sum = [&](TileReader& reader, std::int64_t begin, std::int64_t end) {
-    Sums sums;
+    Shares sums;
+    double shares[TileReader::kMaxRows] = {};
     reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
-      double shares[TileReader::kMaxRows];
       discounts.write(first, tile.rows, shares);
-      for (int i = 0; i < tile.rows; ++i) {
-        const double root = tile.column(0)[i];
-        if (root == 0) continue;
-        sums.first += shares[i];
-        sums.second += shares[i] * 2 * std::log(root);
-      }
+      const Shares part = share_kernels().sum(tile, shares);
+      sums = {sums.count + part.count, sums.log_weight + part.log_weight};
     });
     return sums;
   };
-  Scan(data, block.moments.mean.begin(), 5, threads).reduce(sum, [&](Sums sums) {
-    block.count += sums.first;
-    block.moments.log_weight += sums.second;
+  Scan(data, block.moments.mean.begin(), 2, threads).reduce(sum, [&](Shares sums) {
+    block.count += sums.count;
+    block.moments.log_weight += sums.log_weight;
   });
 }
 

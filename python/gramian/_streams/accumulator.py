@@ -12,6 +12,7 @@ from gramian import _core
 from gramian._core import streams
 from gramian._fit import Fit, solve
 from gramian._input import Sample, Schema, as_columns
+from gramian._input.series import is_instance
 from gramian._input.times import TIME_UNITS
 from gramian._options import (
     check_choice,
@@ -134,6 +135,10 @@ class Accumulator(streams.Stream):
 
     def _add_as_chunk(self, x: Any, y: Any, weight: Any = None) -> None:
         """Where the core's `add` sends the first row, unusual types and faults."""
+        given = x, y, weight
+        if any(is_instance(part, "pandas", "Series") for part in given):
+            self.add(*map(matching.from_series, given, ("x", "y", "weight")))
+            return
         schema = self._schema
         self.update(
             matching.row_as_chunk(x, "x", schema.x if schema else None),

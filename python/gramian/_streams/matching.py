@@ -13,21 +13,29 @@ from gramian._input.convert import table_parts
 from gramian._input.series import is_instance
 
 
+def from_series(row: Any, role: str) -> Any:
+    """A pandas Series as a dict, or as an array if it has no labels. Other rows are unchanged."""
+    if not is_instance(row, "pandas", "Series"):
+        return row
+    labels = row.index
+    if is_instance(labels, "pandas", "RangeIndex") and labels.step == 1:
+        return row.to_numpy()
+    if not labels.is_unique:
+        raise ValueError(f"the values of {role} cannot be matched by name: some share one")
+    plain = isinstance(row.dtype, np.dtype) and row.dtype.kind not in "mM"
+    return dict(zip(labels.tolist(), row.to_numpy() if plain else row.array, strict=True))
+
+
 def row_as_chunk(row: Any, role: str, expected: Labels | None) -> Any:
     """One row, in a form that `update` takes."""
-    if is_instance(row, "pandas", "Series"):
-        if not row.index.is_unique:
-            raise ValueError(f"the values of {role} cannot be matched by name: some share one")
-        unlabelled = is_instance(row.index, "pandas", "RangeIndex") and row.index.step == 1
-        row = row.to_numpy() if unlabelled else dict(zip(row.index, row.array, strict=True))
-    elif _is_reordered(row, expected):
+    if _is_reordered(row, expected):
         row = row._asdict()
     if isinstance(row, Mapping):
         return {key: _cells([value]) for key, value in row.items()}
     if isinstance(row, np.ndarray) and row.dtype.kind == "O":
         row = row.tolist()
     if isinstance(row, list | tuple):
-        if any(np.ndim(value) for value in row):
+        if any(type(value) not in (float, int) and np.ndim(value) for value in row):
             raise _not_one_row(role)
         return _cells(row)[None]
     if isinstance(row, np.void):
