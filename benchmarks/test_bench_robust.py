@@ -16,24 +16,24 @@ SAMPLING = ["ransac", "mm", "lts", "lmeds"]
 
 
 @cache
-def spoilt(rows, columns, seed=0):
+def spoilt(rows, columns, seed=0, share=0.2):
     rng = np.random.default_rng(seed)
     X, truth = rng.normal(size=(rows, columns)), rng.uniform(1, 3, columns + 1)
     y = truth[0] + X @ truth[1:] + rng.normal(size=rows)
-    bad = rng.random(rows) < 0.2
+    bad = rng.random(rows) < share
     y[bad] += rng.uniform(20, 60, bad.sum())
     return X, y, truth
 
 
-def race(bench, method, rows, columns, target):
-    X, y, _ = spoilt(rows, columns)
+def race(bench, method, rows, columns, target, share=0.2):
+    X, y, _ = spoilt(rows, columns, share=share)
     peer = HuberRegressor() if method == "huber" else RANSACRegressor(random_state=0)
     name = type(peer).__name__
     peers = {name: lambda: peer.fit(X, y)}
-    if method == "huber":  # Its many small BLAS calls are often quicker without threads.
-        peers[f"{name}, 1 thread"] = ThreadpoolController().wrap(limits=1)(peers[name])
+    # Their many small BLAS calls are often quicker without threads.
+    peers[f"{name}, 1 thread"] = ThreadpoolController().wrap(limits=1)(peers[name])
     bench.race(
-        f"robust, {method}, {shape(rows, columns)}",
+        f"robust, {method}, {shape(rows, columns)}" + f", {share:.0%} outliers" * (share != 0.2),
         lambda: gm.fit_robust(X, y, method).bse,
         peers,
         target,
@@ -50,6 +50,20 @@ def test_headline(bench, method, columns):
 @pytest.mark.parametrize("method", ["huber", "ransac", "mm"])
 def test_other_shapes(bench, method, rows, columns):
     race(bench, method, rows, columns, 1)
+
+
+WORST = {
+    "huber": [(1000, 120), (10_000, 120)],
+    "lmeds": [(100, 7), (100, 17)],
+    "lts": [(100, 17), (10_000, 7)],
+    "ransac": [(10_000, 120)],
+}
+
+
+@pytest.mark.parametrize(("method", "size"), [(m, size) for m in WORST for size in WORST[m]])
+def test_worst_shapes(bench, method, size):
+    """With fewer outliers RANSACRegressor stops sooner."""
+    race(bench, method, *size, 1, share=0.05)
 
 
 @pytest.mark.parametrize("columns", [1, 10])

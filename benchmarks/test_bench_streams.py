@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gramian as gm
@@ -18,21 +19,24 @@ ROW_FORMS = {
     "list": np.ndarray.tolist,
     "NumPy": list,
     "dict": lambda X: [{f"x{j}": value for j, value in enumerate(row)} for row in X.tolist()],
+    "pandas Series": lambda X: [row for _, row in pd.DataFrame(X).add_prefix("x").iterrows()],
 }
 
 
 @pytest.mark.parametrize(
-    ("columns", "form", "target"),
+    ("count", "columns", "form", "target"),
     [
-        (10, "list", 10),
-        (10, "NumPy", 10),
-        (10, "dict", None),
-        (1, "list", None),
-        (60, "list", None),
+        (ADDED, 10, "list", 10),
+        (ADDED, 10, "NumPy", 10),
+        (ADDED, 10, "dict", None),
+        (ADDED, 1, "list", None),
+        (ADDED, 60, "list", None),
+        (10, 7, "dict", 1),
+        (1000, 7, "pandas Series", 1),
     ],
 )
-def test_add(bench, rng, columns, form, target):
-    X, y = problem(rng, ADDED, columns)
+def test_add(bench, rng, count, columns, form, target):
+    X, y = problem(rng, count, columns)
     rows, dicts, targets = ROW_FORMS[form](X), ROW_FORMS["dict"](X), y.tolist()
 
     def ours():
@@ -43,10 +47,11 @@ def test_add(bench, rng, columns, form, target):
 
     def theirs():
         model = river.LinearRegression()
-        for row, value in zip(dicts, targets, strict=True):
+        given = map(pd.Series.to_dict, rows) if form == "pandas Series" else dicts
+        for row, value in zip(given, targets, strict=True):
             model.learn_one(row, value)
 
-    job = f"add, {ADDED:,} {form} rows of {columns}"
+    job = f"add, {count:,} {form} rows of {columns}"
     bench.race(job, ours, {"River learn_one": river and theirs}, target)
 
 
@@ -54,14 +59,24 @@ def chunks_of(X, y, size):
     return [(X[i : i + size], y[i : i + size]) for i in range(0, len(y), size)]
 
 
-def updating(chunks, **options):
+def updating(chunks, weights=None, **options):
     def job():
         acc = gm.Accumulator(**options)
         for chunk in chunks:
-            acc.update(*chunk)
+            acc.update(*chunk, weights)
         return acc.fit().params
 
     return job
+
+
+def race_updates(bench, job, chunks, target, weights=None, **options):
+    def theirs():
+        model = intelex.IncrementalLinearRegression(copy_X=False)
+        for chunk in chunks:
+            model.partial_fit(*chunk)
+        return model.coef_
+
+    bench.race(job, updating(chunks, weights, **options), {"intelex": intelex and theirs}, target)
 
 
 @pytest.mark.parametrize(
@@ -69,16 +84,22 @@ def updating(chunks, **options):
     [(2_000_000, 10, 1000, 20), (50_000, 4, 50, None), (20_000, 300, 64, None)],
 )
 def test_update(bench, rng, rows, columns, size, target):
-    chunks = chunks_of(*problem(rng, rows, columns), size)
-
-    def theirs():
-        model = intelex.IncrementalLinearRegression(copy_X=False)
-        for chunk in chunks:
-            model.partial_fit(*chunk)
-        return model.coef_
-
     job = f"update, {shape(rows, columns)} in chunks of {size:,}"
-    bench.race(job, updating(chunks), {"intelex": intelex and theirs}, target)
+    race_updates(bench, job, chunks_of(*problem(rng, rows, columns), size), target)
+
+
+def test_weights_and_a_halflife(bench, rng):
+    chunks = chunks_of(*problem(rng, 1_000_000, 7), 100_000)
+    job = "update, 1e6 x 7 in chunks of 1e5, with weights and a halflife (peer: neither)"
+    race_updates(bench, job, chunks, 2, rng.uniform(1, 2, 100_000), halflife=1e5)
+
+
+def test_rows_sorted_by_category(bench, rng):
+    """A chunk without the base category is collinear, and takes the careful kernel."""
+    X, y = problem(rng, 300_000, 33)
+    X[:, 1:] = np.arange(len(y))[:, None] * 33 // len(y) == np.arange(1, 33)
+    job = "update, 3e5 x 33 dummies in chunks of 1e5, sorted by category"
+    race_updates(bench, job, chunks_of(X, y, 100_000), 2)
 
 
 @pytest.mark.parametrize(("halflife", "factor"), [(None, 1.3), (1e5, None)])
