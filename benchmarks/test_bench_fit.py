@@ -62,12 +62,25 @@ def test_small(bench, rng, rows, columns):
     bench.race(shape(rows, columns), ours, peers.everyone(X, y), 2)
 
 
-def test_predict(bench, rng):
-    X, y = problem(rng, 10_000_000, 4)
-    fit = gm.fit(X, y)
+@pytest.mark.parametrize(
+    ("rows", "columns", "order", "target"),
+    [
+        (10_000_000, 4, "C", 1.5),
+        (100, 3, "C", 1),
+        (100, 33, "C", 1),
+        # BLAS reads these at the speed of memory too.
+        (1_000_000, 50, "C", 1),
+        (1_000_000, 50, "F", 1),
+        (50_000, 1000, "C", 1),
+        (50_000, 1000, "F", 1),
+    ],
+)
+def test_predict(bench, rng, rows, columns, order, target):
+    X, y = problem(rng, rows, columns)
+    fit, X = gm.fit(X, y), np.asarray(X, order=order)
     b, a = fit.coef, fit.intercept
-    others = {"`X @ b + a`": lambda: X @ b + a}
-    bench.race("predict, 1e7 x 4", lambda: fit.predict(X), others, 1.5, one_read(X))
+    job = f"predict, {shape(rows, columns)}" + ", Fortran order" * (order == "F")
+    bench.race(job, lambda: fit.predict(X), {"`X @ b + a`": lambda: X @ b + a}, target, one_read(X))
 
 
 @pytest.mark.parametrize(("rows", "columns"), BETWEEN)

@@ -40,6 +40,16 @@ def test_small_and_boxed(bench, rng, form, rows, columns, target):
     bench.race(f"{shape(rows, columns)}, {form}", fitting(given, y), others, target)
 
 
+@pytest.mark.parametrize("form", ["pandas", "Polars"])
+def test_predict_small_table(bench, rng, form):
+    X, y = problem(rng, 200, 33)
+    given = FORMS[form](X)
+    fit = gm.fit(given, y)
+    b, a = fit.coef, fit.intercept
+    others = {"`X @ b + a`": lambda: given.to_numpy() @ b + a}
+    bench.race(f"predict, 200 x 33, {form}", lambda: fit.predict(given), others, 1)
+
+
 @pytest.mark.parametrize(("rows", "columns"), [(50_000, 120), (5000, 600)])
 def test_wide_summary(bench, rng, rows, columns):
     X, y = problem(rng, rows, columns)

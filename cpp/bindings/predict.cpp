@@ -1,21 +1,27 @@
-// Predictions for a plain array in one call: for a few rows, each call costs more than the work.
+// Predictions and residuals of plain arrays in one call: for a few rows, each call costs more than
+// the work.
 #include "bindings/common.hpp"
 #include "gramian/predict/predictor.hpp"
 
 namespace gramian::bindings {
 namespace {
 
-// None if anything is amiss, which is for the general way in to explain.
-py::object of_array(const Predictor& predictor, const py::array& x, bool flat, bool drop_missing) {
-  const int terms = predictor.slopes.columns();
-  const bool fits = x.ndim() == 2 ? x.shape(1) == terms : x.ndim() == 1 && terms == 1;
-  if (!fits || (flat && predictor.slopes.rows() != 1) ||
-      std::string_view("fiub").find(x.dtype().kind()) == std::string_view::npos) {
-    return py::none();
+bool holds_numbers(const py::array& array, int width) {
+  const bool fits = array.ndim() == 2 ? array.shape(1) == width : array.ndim() == 1 && width == 1;
+  return fits && std::string_view("fiub").find(array.dtype().kind()) != std::string_view::npos;
+}
+
+// `y` may be None. Returns None if anything is amiss, which is for the general way in to explain.
+py::object of_arrays(const Predictor& predictor, const py::array& x, py::handle y, bool flat) {
+  const int targets = predictor.slopes.rows();
+  if (!holds_numbers(x, predictor.slopes.columns()) || (flat && targets != 1)) return py::none();
+  if (!y.is_none()) {
+    const auto observed = y.cast<py::array>();
+    if (!holds_numbers(observed, targets) || observed.shape(0) != x.shape(0)) return py::none();
   }
-  const BoundData data(x, py::none(), py::none(), drop_missing);
+  const BoundData data(x, y, py::none(), true);
   auto out = flat ? py::array_t<double>(data.rows)
-                  : py::array_t<double>({data.rows, std::int64_t{predictor.slopes.rows()}});
+                  : py::array_t<double>({data.rows, std::int64_t{targets}});
   double* const values = out.mutable_data();
   try {
     unlocked([&] { predictor.evaluate(data, values, 0); });
@@ -25,7 +31,7 @@ py::object of_array(const Predictor& predictor, const py::array& x, bool flat, b
   return out;
 }
 
-const Topic topic("predict", [](py::module_& module) { module.def("of_array", of_array); });
+const Topic topic("predict", [](py::module_& module) { module.def("of_arrays", of_arrays); });
 
 }  // namespace
 }  // namespace gramian::bindings

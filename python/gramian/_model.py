@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gramian import _core
-from gramian._core.predict import of_array
+from gramian._core.predict import of_arrays
 from gramian._input import Sample, Schema, Source
 from gramian._input.convert import single_row
 from gramian._options import check_threads
@@ -55,7 +56,7 @@ class LinearModel(ABC):
 
         Named columns are matched by name. A number, or a dictionary of numbers, is one row.
         """
-        if threads is None and (values := self._predict_array(X, True)) is not None:
+        if threads is None and (values := self._of_arrays(X, None)) is not None:
             return values
         if (row := single_row(X)) is not None:
             return self.predict(row, threads=threads)[0]  # type: ignore[no-any-return]
@@ -63,16 +64,19 @@ class LinearModel(ABC):
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
+        plain = threads is None and type(y) is np.ndarray
+        if plain and (values := self._of_arrays(X, y)) is not None:
+            return values
         return self._evaluate(self._schema.observations(X, y), threads)
 
-    def _predict_array(self, X: Any, drop: bool) -> Floats | None:
-        """A short cut for a plain array; None if it needs the general way in."""
+    def _of_arrays(self, X: Any, y: NDArray[Any] | None) -> Floats | None:
+        """A short cut to predictions, or with y to residuals; None for all but plain arrays."""
         schema = self._schema
         if type(X) is not np.ndarray or type(schema) is not Schema:
             return None
-        if schema.basis or schema.x.kinds:
+        if schema.basis or schema.x.kinds or schema.y.kinds:
             return None
-        return of_array(self._predictor, X, schema.y.flat, drop)
+        return of_arrays(self._predictor, X, y, schema.y.flat)
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
         task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))

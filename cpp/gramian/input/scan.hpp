@@ -24,16 +24,8 @@ class Scan {
   // Calls visit(tile, first_row) for each tile, on any thread and in any order.
   template <class Visit>
   void for_each_tile(Visit visit) const {
-    for_each_chunk([&](TileReader& tiles, std::int64_t begin, std::int64_t end) {
-      tiles.for_each_tile(begin, end, visit);
-    });
-  }
-
-  // Calls visit(reader, begin, end) for each chunk of rows, on any thread and in any order.
-  template <class Visit>
-  void for_each_chunk(Visit visit) const {
     parallel_for(chunks_.count(), threads_, [&](int worker, std::int64_t chunk) {
-      visit(reader(worker), chunks_.begin(chunk), chunks_.end(chunk));
+      reader(worker).for_each_tile(chunks_.begin(chunk), chunks_.end(chunk), visit);
     });
   }
 

@@ -4,6 +4,6 @@ from numpy.typing import NDArray
 
 from gramian._core import Predictor, _Floats
 
-def of_array(
-    predictor: Predictor, x: NDArray[Any], flat: bool, drop_missing: bool
+def of_arrays(
+    predictor: Predictor, x: NDArray[Any], y: NDArray[Any] | None, flat: bool
 ) -> _Floats | None: ...
