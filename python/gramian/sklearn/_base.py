@@ -10,8 +10,10 @@ from typing import Any, Self
 import joblib  # type: ignore[import-untyped]
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from gramian import _core
 from gramian._model import LinearModel
 from gramian._options import check_threads, drops_missing
 from gramian._sgd import sparse
@@ -51,6 +53,14 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if sparse.is_sparse(rows):
             return sparse.by_row(model._predictor, schema, rows, None, check_threads(threads), drop)
         return model._evaluate(schema.sample(rows, None, None, drop), threads)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, as `sklearn.metrics.r2_score` has it."""
+        predicted = self.predict(X)
+        score = _plain_score(y, predicted, sample_weight, check_threads(self._threads()))
+        return float(
+            r2_score(y, predicted, sample_weight=sample_weight) if score is None else score
+        )
 
     # These two are made on first use. They may then be assigned or written to, and `predict`
     # follows them in place of `result_`.
@@ -171,6 +181,27 @@ def check_penalty(alpha: Any) -> float:
     if isinstance(alpha, Real) and 0 <= float(alpha) < math.inf:
         return float(alpha)
     raise ValueError(f"alpha must be one finite number, at least 0, not {alpha!r}")
+
+
+def _plain_score(y: Any, predicted: Floats, weights: Any, threads: int) -> float | None:
+    """The mean R² from the core's sums. None for any case that has rules of its own."""
+    given = [np.asarray(values) for values in (y, weights) if values is not None]
+    if y is None or any(values.dtype.kind not in "fiub" for values in given):
+        return None
+    y, weights, rows = given[0], None if weights is None else given[1], len(predicted)
+    if y.shape != predicted.shape or rows < 2 or (weights is not None and weights.shape != (rows,)):
+        return None
+    total, targets = 0.0, y.reshape(rows, -1).T
+    for observed, errors in zip(targets, (y - predicted).reshape(rows, -1).T, strict=True):
+        try:
+            sums = _core.Moments(_core.Data(errors, observed, weights, False, None), threads)
+        except _core.BadValue:
+            return None
+        error_squares, squares = sums.cross().diagonal()
+        if not squares > 1e-200:
+            return None
+        total += 1 - (error_squares + sums.weight * sums.mean()[0] ** 2) / squares
+    return total / len(targets)
 
 
 def _is_plain(values: Any) -> bool:

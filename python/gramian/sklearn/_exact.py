@@ -7,7 +7,12 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
+from gramian import _core
+from gramian._core.sparse import moments as sparse_moments
+from gramian._core.streams import Summary
 from gramian._fit import Fit
+from gramian._input import Schema
+from gramian._options import check_threads
 from gramian._sgd import sparse
 from gramian._streams import Accumulator
 from gramian._types import Floats, Missing, WeightKind
@@ -37,11 +42,13 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
             weight_kind=self.weight_kind,
             threads=threads,
         )
-        is_sparse = sparse.is_sparse(X)
-        for block in (
-            sparse.dense_blocks(X, y, weights, self.missing) if is_sparse else [(X, y, weights)]
-        ):
-            accumulator.update(*block)
+        if not sparse.is_sparse(X):
+            accumulator.update(X, y, weights)
+        else:
+            data = sparse.as_csr(X), y, weights, self.missing
+            if not _take_entries(accumulator, *data, threads):
+                for block in sparse.dense_blocks(*data):
+                    accumulator.update(*block)
         return {"_accumulator": accumulator, "_ridge": ridge}
 
     def _learn(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
@@ -58,6 +65,25 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
             self._accumulator.update(X, y, weights, threads=self._threads())
         self._ridge = ridge
         self.__dict__.pop("result_", None)
+
+
+def _take_entries(
+    empty: Accumulator, X: Any, y: Any, weights: Any, missing: str, threads: int | None
+) -> bool:
+    """Sum a CSR matrix by its entries. False if it is too full, or if anything is amiss."""
+    stand_in, entries = sparse.split(X)
+    schema, sample = Schema.read(stand_in, y, weights, missing, "second")
+    schema.check_width(X.shape[0])
+    rest = sparse.core_data(sample, entries)
+    try:
+        moments = sparse_moments(
+            X.shape[1], X.indptr, X.indices, X.data, rest, check_threads(threads)
+        )
+    except _core.BadValue:
+        return False
+    return moments is not None and empty._extend(
+        Summary(moments, X.shape[0], moments.rows), None, schema
+    )
 
 
 class LinearRegression(_Exact):
