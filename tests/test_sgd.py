@@ -200,6 +200,36 @@ def test_layouts_give_the_same_bits(rng, layout):
     assert_array_equal(gm.SGD().fit(layout(X), layout(y)).params, gm.SGD().fit(X, y).params)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("columns", [24, 25, 39, 530])
+@pytest.mark.parametrize("missing", [None, "X", "y"])
+def test_long_rows_in_place_take_the_steps_of_any_other_layout(rng, simd, dtype, columns, missing):
+    X, y = problem(rng, 1003, columns)
+    X = np.pad(X + 100, [(0, 0), (1, 2)], constant_values=np.nan).astype(dtype)[::-1, 1:-2]
+    y, weights = y[::-1], rng.exponential(1, 1003) * (rng.random(1003) < 0.9)
+    if missing:
+        (X[:, -1] if missing == "X" else y)[700] = np.nan
+    with warnings.catch_warnings(action="ignore", category=gm.ConvergenceWarning):
+        rows, by_column = (
+            gm.SGD(epochs=2, missing="drop").fit(store(X), y, weights).update(store(X), y)
+            for store in (np.asarray, np.asfortranarray)
+        )
+    assert_allclose(rows.coef, by_column.coef, atol=1e-9)
+    assert_allclose(rows.history, by_column.history, rtol=1e-9)
+    assert (rows.nobs, rows.n_dropped) == (by_column.nobs, by_column.n_dropped)
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [(np.nan, "missing value.*row 300, column 29"), (np.inf, "infinite"), (1e200, "magnitude")],
+)
+def test_a_fault_in_a_long_row_is_named(rng, value, message):
+    X, y = problem(rng, 500, 30)
+    X[300, 29] = value
+    with pytest.raises(ValueError, match=message):
+        gm.SGD().fit(X, y)
+
+
 @STORAGE
 def test_the_seed_alone_fixes_the_bits(rng, store):
     X, y = problem(rng, 300_000, 7)

@@ -55,6 +55,20 @@ def test_unsorted_and_duplicate_entries_are_summed_and_left_alone(data, rng, fir
     assert_array_equal(X.indices, columns[order])
 
 
+@pytest.mark.parametrize("halves", [False, True])
+def test_an_unsorted_column_of_long_integers_keeps_its_digits(rng, halves):
+    ticks, flag = rng.integers(0, 100, 300), rng.integers(0, 2, 300)
+    values = np.c_[17 * 10**17 + ticks, flag, np.full(300, 7)]
+    values[:, 0] -= 7 * halves
+    order = rng.permuted(np.tile(np.arange(2 + halves), (300, 1)), axis=1)
+    entries = np.take_along_axis(values, order, 1).ravel(), order.ravel() % 2
+    X = sp.csr_array((*entries, np.arange(301) * (2 + halves)))
+    y = 2.0 * ticks + 5 * flag
+    sgd = gm.SGD().fit(X, y)
+    assert_allclose(sgd.coef, [2, 5], rtol=1e-8)
+    assert_allclose(sgd.predict(X), y, atol=1e-6)
+
+
 def test_a_million_columns(rng):
     columns = 1000 * rng.integers(0, 1000, (20_000, 3))
     X = sp.csr_array((np.ones(60_000), columns.ravel(), np.arange(0, 60_001, 3)), (20_000, 10**6))

@@ -70,7 +70,7 @@ def test_columns_left_out_still_count(data, rng, sizes):
     assert_allclose(state.__getstate__()["model"]["squares"][:-1], squares, rtol=1e-6)
 
 
-@pytest.mark.parametrize("ridge", [0, 5])
+@pytest.mark.parametrize("ridge", [0, 5, 1000])
 def test_textbook_steps_are_those_of_dense_rows(data, ridge):
     X, y = data[0][:200, :-1], data[1][:200]
     options = {"learning_rate": 0.01, "shuffle": False, "ridge": ridge}
@@ -79,9 +79,43 @@ def test_textbook_steps_are_those_of_dense_rows(data, ridge):
     assert_allclose(sparse.history, dense.history, rtol=1e-9)
 
 
-def test_pickles_resume_exactly(data):
+def test_textbook_decay_past_the_range_of_a_double(data):
+    X, y = data[0][:2000, :-1], data[1][:2000]
+    estimator = pytest.importorskip("gramian.sklearn").SGDRegressor
+    options = {"alpha": 50, "learning_rate": "constant", "eta0": 0.01, "shuffle": False}
+    sparse, dense = estimator(**options), estimator(**options).partial_fit(X.toarray(), y)
+    for first in range(0, 2000, 20):
+        sparse.partial_fit(X[first : first + 20], y[first : first + 20])
+    assert_allclose(sparse.predict(X), dense.predict(X), rtol=1e-11)
+    assert_allclose(sparse.coef_, dense.coef_, rtol=1e-9, atol=1e-250)
+
+
+@pytest.mark.parametrize("ridge", [0, 2])
+def test_threads_change_no_bit_of_a_wide_model(rng, ridge):
+    columns, starts = rng.integers(0, 300_000, 400_000), np.arange(0, 400_001, 40)
+    X = sp.csr_array((rng.random(400_000), columns, starts), (10_000, 300_000))
+    y = X @ rng.standard_normal(300_000)
+    one, three = (
+        stream(gm.SGD(ridge=ridge, threads=threads), X, y, 2500).update(X, y) for threads in (1, 3)
+    )
+    assert_array_equal(one.params, three.params)
+    assert_allclose(one.predict(X), X @ one.coef + one.intercept, atol=1e-12)
+    assert one.residuals(X, y).mean() == pytest.approx(0, abs=1e-12)
+    assert one.residuals(X, y).var() < y.var() / 2
+
+
+def test_a_row_is_predicted_alike_alone_and_among_others(data):
     X, y = data
-    kept = stream(gm.SGD(ridge=1), X[:300], y[:300], 10)
+    for sgd in (stream(gm.SGD(), X[:600], y[:600], 20), gm.SGD().update(X, y)):
+        expected = sgd.predict(X[:20].toarray())
+        assert_allclose(sgd.predict(X[:20]), expected, rtol=1e-14)
+        assert_allclose([sgd.predict(X[[i]])[0] for i in range(20)], expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("learning_rate", ["auto", 0.01])
+def test_pickles_resume_exactly(data, learning_rate):
+    X, y = data if learning_rate == "auto" else (data[0][:, :-1], data[1])
+    kept = stream(gm.SGD(ridge=1, learning_rate=learning_rate), X[:300], y[:300], 10)
     saved = pickle.loads(pickle.dumps(kept))
     for sgd in (kept, saved):
         stream(sgd, X[300:600], y[300:600], 10).update(X, y)

@@ -1,6 +1,5 @@
 // A call returns a new model, or patches the old one once nothing can fail.
-#include "bindings/common.hpp"
-#include "gramian/sgd/ledger.hpp"
+#include "bindings/sgd_state.hpp"
 #include "gramian/sgd/sparse_rows.hpp"
 
 namespace gramian::bindings {
@@ -35,92 +34,84 @@ struct Csr {
   }
 };
 
-// A fit if there is no model `before`, and else an update.
-py::tuple learn(Model* before, const BoundData& data, const Csr* x, const Settings& settings,
-                int threads) {
-  if (data.targets() != 1) throw py::value_error("SGD takes one target");
-  const auto sparse = x ? std::optional(x->beside(data)) : std::nullopt;
-  if (before && before->seen.terms() != (sparse ? sparse->columns : data.terms())) {
-    throw py::value_error("the data has other columns than the fit");
-  }
-  const bool lazy = before && sparse && is_short(*sparse, settings);
-  if (lazy && before->ledger.is_open()) {
-    Patch patch = unlocked([&] { return Patch(*before, *sparse, settings, threads); });
-    py::tuple result =
-        py::make_tuple(py::cast(before, py::return_value_policy::reference), patch.losses(), false);
-    patch.apply(*before);
-    return result;
-  }
-  Outcome out = unlocked([&] {
-    const auto rows = sparse ? sparse_rows(*sparse, threads) : dense_rows(data, threads);
-    Outcome learnt = before ? update(closed(*before), *rows, settings) : fit(*rows, settings);
-    if (lazy && !learnt.losses.empty()) open_ledger(learnt.model, settings);
-    return learnt;
-  });
-  return py::make_tuple(std::move(out.model), out.losses, out.converged);
+void check_terms(int of_model, int of_data) {
+  if (of_model != of_data) throw py::value_error("the data has other columns than the fit");
 }
 
-py::array_t<double> evaluate_sparse(const Predictor& predictor, const BoundData& data, const Csr& x,
-                                    int threads) {
+// A fit if there is no model `before`, and else an update.
+py::tuple learn(Learner* before, const BoundData& data, const Csr* x, const Settings& settings,
+                int threads) {
+  if (data.targets() != 1 || data.basis)
+    throw py::value_error("SGD takes one target, and no basis");
+  const auto sparse = x ? std::optional(x->beside(data)) : std::nullopt;
+  if (before) check_terms(before->terms(), sparse ? sparse->columns : data.terms());
+  const bool lazy = before && sparse && is_short(*sparse);
+  if (lazy && before->ledger()) {
+    Patch patch = unlocked([&] { return before->ledger()->prepare(*sparse, settings, threads); });
+    py::tuple result = py::make_tuple(py::cast(before, py::return_value_policy::reference),
+                                      patch.part.losses, false);
+    before->apply(std::move(patch), settings);
+    return result;
+  }
+  std::optional<Ledger> ledger;
+  Outcome out = unlocked([&] {
+    const auto rows = sparse ? sparse_rows(*sparse, threads) : dense_rows(data, threads);
+    Outcome learnt = !before           ? fit(*rows, settings)
+                     : before->model() ? update(*before->model(), *rows, settings)
+                                       : update(before->ledger()->closed(), *rows, settings);
+    if (lazy && !learnt.losses.empty()) ledger.emplace(learnt.model, settings);
+    return learnt;
+  });
+  return py::make_tuple(ledger ? Learner(std::move(*ledger)) : Learner(std::move(out.model)),
+                        out.losses, out.converged);
+}
+
+py::array_t<double> evaluate_planes(std::vector<Plane> planes, int terms,
+                                    const std::function<Wide(int)>& centre, const BoundData& data,
+                                    const Csr& x, int threads) {
+  check_terms(terms, x.columns);
   const SparseData sparse = x.beside(data);
-  py::array_t<double> out({data.rows, std::int64_t{predictor.slopes.rows()}});
+  py::array_t<double> out({data.rows, std::int64_t{std::ssize(planes)}});
   double* const values = out.mutable_data();
-  unlocked([&] { evaluate(predictor, sparse, values, threads); });
+  unlocked([&] { evaluate(std::move(planes), centre, sparse, values, threads); });
   return out;
 }
 
-// visit(key, numbers) for each array of a model.
-template <class AnyModel, class Visit>
-void for_each_array(AnyModel& model, Visit visit) {
-  visit("mean", std::span(model.seen.mean.words()));
-  visit("squares", std::span(model.seen.squares));
-  visit("peak", std::span(model.seen.peak));
-  visit("rounding", std::span(model.seen.rounding));
-  visit("iterate", std::span(model.iterate));
-  visit("centre", std::span(model.predictor.centre.words()));
-  visit("coef", std::span(model.predictor.slopes[0], model.iterate.size()));
-  visit("gradient", std::span(model.past.gradient));
-  visit("stamps", std::span(model.ledger.stamps));
-  visit("lengths", std::span(model.ledger.lengths));
-  visit("loss", std::span(&model.past.loss, 1));
-  visit("weight", std::span(&model.seen.weight, 1));
-  visit("coef_level", std::span(&model.ledger.total.coef_level, 1));
-  visit("iterate_level", std::span(&model.ledger.total.iterate_level, 1));
-  visit("penalty", std::span(&model.ledger.total.penalty, 1));
-  visit("length", std::span(&model.ledger.total.length, 1));
+py::array_t<double> evaluate_learner(const Learner& learner, const BoundData& data, const Csr& x,
+                                     int threads) {
+  const auto centre = [&](int j) { return learner.centre(j); };
+  return evaluate_planes({learner.plane()}, learner.terms(), centre, data, x, threads);
 }
 
-py::dict state_of(const Model& model) {
-  py::dict state("rows"_a = model.seen.rows, "dropped"_a = model.seen.dropped,
-                 "passes"_a = model.passes, "common"_a = model.ledger.common);
-  for_each_array(model, [&](const char* key, auto numbers) { state[key] = to_array(numbers); });
-  return state;
-}
-
-Model from_state(const py::dict& state) {
-  Model model(static_cast<int>(py::len(state["coef"])));
-  model.seen.rows = state["rows"].cast<std::int64_t>();
-  model.seen.dropped = state["dropped"].cast<std::int64_t>();
-  model.passes = state["passes"].cast<std::uint64_t>();
-  if (py::len(state["stamps"]) > 0) model.ledger.stamps = model.ledger.lengths = model.iterate;
-  model.ledger.common = state["common"].cast<std::vector<int>>();
-  for (int j : model.ledger.common) {
-    if (j < 0 || j >= model.seen.terms()) throw py::value_error("no such column");
+py::array_t<double> evaluate_predictor(const Predictor& predictor, const BoundData& data,
+                                       const Csr& x, int threads) {
+  const WideIn centre = predictor.centre.begin();
+  const int terms = predictor.slopes.columns();
+  std::vector<Plane> planes;
+  for (int y = 0; y < predictor.slopes.rows(); ++y) {
+    const double* coef = predictor.slopes[y];
+    planes.push_back({intercept_of(centre[terms + y], centre, coef, terms), coef});
   }
-  for_each_array(model, [&](const char* key, std::span<double> numbers) {
-    const auto array = state[key].cast<py::array_t<double, py::array::c_style>>();
-    if (array.size() != std::ssize(numbers)) {
-      throw py::value_error(std::string("wrong size for ") + key);
-    }
-    std::copy_n(array.data(), array.size(), numbers.begin());
-  });
-  return model;
+  return evaluate_planes(planes, terms, [=](int j) { return centre[j]; }, data, x, threads);
 }
 
-std::vector<int> constant_columns(const Model& model, bool with_zeros) {
+py::array_t<double> parameters(const Learner& learner) {
+  py::array_t<double> out(learner.terms() + 1);
+  learner.write_parameters(out.mutable_data());
+  return out;
+}
+
+Learner moved(const Learner& learner, double intercept, Vector coef) {
+  Model model = learner.model() ? *learner.model() : learner.ledger()->closed();
+  return Learner(moved_to(std::move(model), intercept, std::move(coef)));
+}
+
+// Of a model straight from a fit.
+std::vector<int> constant_columns(const Learner& learner, bool with_zeros) {
+  const Summary& seen = learner.head().seen;
   std::vector<int> found;
-  for (int j = 0; j < model.seen.terms(); ++j) {
-    if (model.seen.is_constant(j) && (with_zeros || model.seen.mean[j].hi != 0)) found.push_back(j);
+  for (int j = 0; j < seen.terms(); ++j) {
+    if (seen.is_constant(j) && (with_zeros || seen.mean.hi[j] != 0)) found.push_back(j);
   }
   return found;
 }
@@ -131,18 +122,19 @@ const Topic topic("sgd", [](py::module_& module) {
   py::class_<Settings>(module, "Settings")
       .def(py::init<bool, double, double, bool, std::uint64_t, std::int64_t, double, std::int64_t,
                     double>());
-  py::class_<Model>(module, "Model")
-      .def(py::init<int>())
-      .def_readonly("predictor", &Model::predictor)
-      .def_property_readonly("rows", [](const Model& model) { return model.seen.rows; })
-      .def_property_readonly("dropped", [](const Model& model) { return model.seen.dropped; })
-      .def("parameters", [](const Model& model) { return to_array(model.parameters()); })
+  py::class_<Learner>(module, "Model")
+      .def(py::init([](int terms) { return Learner(zero_model(terms)); }))
+      .def_property_readonly("rows", [](const Learner& self) { return self.head().seen.rows; })
+      .def_property_readonly("dropped",
+                             [](const Learner& self) { return self.head().seen.dropped; })
+      .def("predictor", &Learner::predictor)
+      .def("parameters", &parameters)
       .def("constant_columns", &constant_columns)
-      .def("moved_to", &moved_to)
+      .def("moved_to", &moved)
       .def("state", &state_of)
       .def_static("from_state", &from_state);
   module.def("learn", &learn);
-  module.def("evaluate", &evaluate_sparse);
+  module.def("evaluate", &evaluate_learner).def("evaluate", &evaluate_predictor);
 });
 
 }  // namespace

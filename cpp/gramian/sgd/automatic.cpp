@@ -7,10 +7,6 @@
 namespace gramian::sgd {
 namespace {
 
-void add_multiple(const Vector& from, double factor, Vector& to) {
-  for (std::size_t j = 0; j < to.size(); ++j) to[j] += factor * from[j];
-}
-
 // Momentum between epochs. An epoch's move is made conjugate to the last few, so that it undoes
 // none of them, and is stretched to where the loss is least (Notay, 2000). The loss cannot rise.
 class Momentum {
@@ -20,7 +16,7 @@ class Momentum {
 
   void take(Vector move, double noise, Vector& coef, Slope& here) {
     for (const auto& [past, bend] : moves_) {
-      add_multiple(past, -dot(move, bend.gradient) / bend.loss, move);
+      add_multiple(past.data(), -dot(move, bend.gradient) / bend.loss, move);
     }
     const double length = std::sqrt(problem_.distance(move));
     if (length > 0) {
@@ -32,8 +28,8 @@ class Momentum {
       const double fall = -dot(past, here.gradient);
       // Along a flat direction, a step on rounding error would be a long one.
       if (bend.loss < 1e-12 && square(fall) <= noise / (4 * depth_)) continue;
-      add_multiple(past, fall / bend.loss, coef);
-      add_multiple(bend.gradient, fall / bend.loss, here.gradient);
+      add_multiple(past.data(), fall / bend.loss, coef);
+      add_multiple(bend.gradient.data(), fall / bend.loss, here.gradient);
       here.loss -= fall / bend.loss * fall;
     }
     if (std::ssize(moves_) > depth_) moves_.pop_front();
@@ -51,7 +47,7 @@ void fit_automatic(const Problem& problem, Outcome& out) {
   const int terms = problem.rows.terms;
   const double weight = problem.seen.weight;
   Model& model = out.model;
-  Walk first = problem.descend({Vector(terms)}, problem.even_shrinkage(), model.passes++);
+  Walk first = problem.descend({zeros(terms)}, problem.even_shrinkage(), model.passes++);
   Vector coef = std::move(first.sum);
   for (double& value : coef) value /= first.mass;
   Slope here = problem.slope(coef, weight);
@@ -72,13 +68,14 @@ void fit_automatic(const Problem& problem, Outcome& out) {
       measured = here.loss;
     }
   }
-  model.past.loss = weight * here.loss;
+  model.past = {weight * here.loss, Vector(terms)};
   for (int j = 0; j < terms; ++j) {
     model.past.loss -= weight * problem.ridge * coef[j] * coef[j];
     model.past.gradient[j] = weight * (here.gradient[j] - problem.ridge * coef[j]);
   }
-  problem.publish(std::move(coef), model.predictor);
-  model.iterate.assign(model.predictor.slopes[0], model.predictor.slopes[0] + terms);
+  model.coef = std::move(coef);
+  problem.publish(model);
+  model.iterate = model.coef;
 }
 
 }  // namespace gramian::sgd

@@ -1,7 +1,8 @@
-#include "gramian/input/tile_reader.hpp"
+#include <atomic>
+
 #include "gramian/predict/predictor.hpp"
 #include "gramian/sgd/kernels.hpp"
-#include "gramian/sgd/rows.hpp"
+#include "gramian/sgd/row_major.hpp"
 
 namespace gramian::sgd {
 namespace {
@@ -27,57 +28,87 @@ class DenseCursor : public Cursor {
   std::int64_t first_ = 0;
 };
 
+// As RowMajor::Reader, for any data.
+class TiledReader {
+ public:
+  TiledReader(const Data& data, int capacity, const Centre& centre) : tiles_(data, capacity) {
+    WideArray shifts(data.variables());
+    for (int j = 0; j < data.terms(); ++j) shifts.set(j, centre.columns[j]);
+    shifts.set(data.terms(), centre.y);
+    tiles_.set_shifts(shifts.begin());
+  }
+
+  Tally add(Block rows, const Vector& coef, bool with_y, Slope& out) {
+    const int terms = static_cast<int>(coef.size());
+    Tally tally;
+    tiles_.for_each_tile(rows.begin, rows.end, [&](const Tile& tile, std::int64_t) {
+      alignas(64) double residuals[TileReader::kMaxRows];
+      const double* y = tile.column(1 + terms);
+      for (int i = 0; i < tile.padded_rows; ++i) residuals[i] = with_y ? -y[i] : 0;
+      combine_kernels().combine(tile, 1, terms, coef.data(), 1, residuals, residuals);
+      out.loss += sgd_kernels().correlate(tile, residuals, out.gradient.data());
+      tally += tile.tally;
+    });
+    return tally;
+  }
+
+ private:
+  TileReader tiles_;
+};
+
 class DenseRows : public Rows {
  public:
   DenseRows(const Data& data, int threads)
-      : Rows(data.rows, data.terms(), 1.5 * load_cost(data.variables()), threads), data_(data) {}
+      : Rows(data.rows, data.terms(), 1.5 * load_cost(data.variables()), threads),
+        data_(data),
+        row_major_(RowMajor::of(data)) {}
 
-  WideArray sample() const override {
-    TileReader reader(data_);
-    reader.shift_to_sample(0, count);
-    return reader.shifts();
-  }
-
-  Summary summarise(WideArray near) const override {
-    const Survey survey =
-        total(no_survey(), kColumnCost, [&](Survey& part, std::int64_t begin, std::int64_t end) {
-          TileReader reader(data_, tile_rows());
-          reader.set_shifts(near.begin());
-          reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t) {
-            part.tally += tile.tally;
-            sgd_kernels().survey(tile, part.sums.data());
-          });
-        });
-    Vector rounding(terms + 1);
-    for (int j = 0; j <= terms; ++j) {
-      const Column* column = data_.source(j);
-      rounding[j] = column ? column->rounding() : data_.basis->rounding;
-    }
-    return {survey, std::move(near), std::move(rounding)};
-  }
-
-  Slope slope(const WideArray& centre, const Vector& coef, bool with_y) const override {
-    return total(no_slope(), kColumnCost, [&](Slope& part, std::int64_t begin, std::int64_t end) {
+  Summary summarise(const WideVector* means) override {
+    WideVector near = means ? *means : sample();
+    std::atomic<bool> unusual = false;
+    const Survey survey = total(kColumnCost, [&](Block rows) {
+      if (row_major_) {
+        if (auto part = row_major_->survey(near.begin(), rows)) return std::move(*part);
+        unusual = true;
+      }
+      Survey part(terms + 1);
       TileReader reader(data_, tile_rows());
-      reader.set_shifts(centre.begin());
-      add_rows(reader, {begin, end}, coef, with_y, part);
+      reader.set_shifts(near.begin());
+      reader.for_each_tile(rows.begin, rows.end, [&](const Tile& tile, std::int64_t) {
+        part.tally += tile.tally;
+        sgd_kernels().survey(tile, part.sums.data());
+      });
+      return part;
+    });
+    if (unusual) row_major_.reset();
+    Vector rounding(terms + 1);
+    for (int j = 0; j <= terms; ++j) rounding[j] = data_.source(j)->rounding();
+    return {survey, std::move(near), std::move(rounding), column_threads};
+  }
+
+  Slope slope(const Centre& centre, const Vector& coef, bool with_y) const override {
+    return total(kColumnCost, [&](Block rows) {
+      Slope part{0, zeros(terms)};
+      with_reader(centre, tile_rows(),
+                  [&](auto&& reader) { reader.add(rows, coef, with_y, part); });
+      return part;
     });
   }
 
-  void walk(const WideArray& centre, const Steps& steps, const Order& order, Block positions,
+  void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
             Walk& walk) const override {
     const auto capacity = std::min<std::int64_t>(round_up(steps.batch, kMaxLanes), tile_rows());
-    TileReader reader(data_, static_cast<int>(capacity));
-    reader.set_shifts(centre.begin());
-    Slope batch{0, Vector(terms)};
-    order.for_each_batch(positions, steps.batch, [&](Block rows, std::int64_t) {
-      batch.loss = 0;
-      const Tally tally = add_rows(reader, rows, walk.position, steps.with_y, batch);
-      const double rate = walk.rate(steps) * steps.unit;
-      const double share = walk.advance(steps, tally.rows, rate * tally.weight);
-      sgd_kernels().step({terms, steps.metric, steps.drift, steps.ridge, steps.anchor, rate,
-                          batch.loss, tally.weight, share},
-                         batch.gradient.data(), walk.position.data(), walk.sum.data());
+    Slope batch{0, zeros(terms)};
+    with_reader(centre, static_cast<int>(capacity), [&](auto&& reader) {
+      order.for_each_batch(positions, steps.batch, [&](Block rows, std::int64_t) {
+        batch.loss = 0;
+        const Tally tally = reader.add(rows, walk.position, steps.with_y, batch);
+        const double rate = walk.rate(steps) * steps.unit;
+        const double share = walk.advance(steps, tally.rows, rate * tally.weight);
+        sgd_kernels().step({terms, steps.metric, steps.drift, steps.ridge, steps.anchor, rate,
+                            batch.loss, tally.weight, share},
+                           batch.gradient.data(), walk.position.data(), walk.sum.data());
+      });
     });
   }
 
@@ -89,7 +120,7 @@ class DenseRows : public Rows {
                                     largest_batch());
   }
   // Loads prefetch the rows that follow, which a jump wastes.
-  std::int64_t block_rows(std::int64_t batch) const override {
+  std::int64_t block_rows(std::int64_t batch, double) const override {
     return batch * std::clamp<std::int64_t>(count / batch / 2048, 1, 8);
   }
   // For uncorrelated columns. The step shortens itself for others.
@@ -100,6 +131,13 @@ class DenseRows : public Rows {
  private:
   static constexpr double kColumnCost = 20;
 
+  WideVector sample() const {
+    TileReader reader(data_, std::min(2 * kMaxLanes, largest_batch()));
+    reader.shift_to_sample(0, count);
+    const auto [hi, lo] = reader.shifts().begin();
+    return {Vector(hi, hi + terms + 1), Vector(lo, lo + terms + 1)};
+  }
+
   // A tile is read twice, so it should stay in the first-level cache, or failing that the second.
   int tile_rows() const {
     return std::min<int>(largest_batch(), std::max((1 << 12) / (terms + 2) / 64, 1) * 64);
@@ -108,21 +146,14 @@ class DenseRows : public Rows {
     return std::clamp((1 << 15) / (terms + 2) / kMaxLanes * kMaxLanes, kMaxLanes, 256);
   }
 
-  Tally add_rows(TileReader& reader, Block block, const Vector& coef, bool with_y,
-                 Slope& out) const {
-    Tally tally;
-    reader.for_each_tile(block.begin, block.end, [&](const Tile& tile, std::int64_t) {
-      alignas(64) double residuals[TileReader::kMaxRows];
-      const double* y = tile.column(1 + terms);
-      for (int i = 0; i < tile.padded_rows; ++i) residuals[i] = with_y ? -y[i] : 0;
-      combine_kernels().combine(tile, 1, terms, coef.data(), 1, residuals, residuals);
-      out.loss += sgd_kernels().correlate(tile, residuals, out.gradient.data());
-      tally += tile.tally;
-    });
-    return tally;
+  template <class Use>
+  void with_reader(const Centre& centre, int capacity, Use use) const {
+    if (row_major_) return use(RowMajor::Reader(*row_major_, centre));
+    use(TiledReader(data_, capacity, centre));
   }
 
   const Data& data_;
+  std::optional<RowMajor> row_major_;
 };
 
 }  // namespace

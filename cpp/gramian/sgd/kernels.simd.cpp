@@ -98,21 +98,25 @@ void step(const sgd::Move& shared, double* __restrict gradient, double* __restri
 }
 
 template <class Index>
-int copy_typed(const std::byte* from, int count, Index columns, std::int32_t* __restrict out) {
+bool copy_typed(const std::byte* from, int count, Index columns, std::int32_t* __restrict out) {
   Index largest = 0;
   for (std::ptrdiff_t k = 0; k < count; ++k) {
     const Index index = read<Index>(from + k * sizeof(Index));
     largest = index > largest ? index : largest;
     out[k] = static_cast<std::int32_t>(index);
   }
-  int descents = 0;
-  for (int k = 1; k < count; ++k) descents += out[k] <= out[k - 1];
-  return count > 0 && largest >= columns ? -1 : descents;
+  return count == 0 || largest < columns;
 }
 
-int copy_indices(const std::byte* from, bool wide, int count, int columns, std::int32_t* out) {
+bool copy_indices(const std::byte* from, bool wide, int count, int columns, std::int32_t* out) {
   return wide ? copy_typed<std::uint64_t>(from, count, columns, out)
               : copy_typed<std::uint32_t>(from, count, columns, out);
+}
+
+int count_descents(const std::int32_t* indices, int count) {
+  int descents = 0;
+  for (int k = 1; k < count; ++k) descents += indices[k] <= indices[k - 1];
+  return descents;
 }
 
 bool all_finite(const double* values, int count) {
@@ -125,8 +129,28 @@ bool all_finite(const double* values, int count) {
   return carries >> 63 == 0;
 }
 
+int count_bits(sgd::Bitmap* set, int words) {
+  int count = 0;
+  for (int word = 0; word < words; ++word) {
+    set[word].before = count;
+    count += __builtin_popcount(set[word].bits);
+  }
+  return count;
+}
+
+void rank(const sgd::Bitmap* set, int* some, int count, int* members) {
+  for (int k = 0; k < count; ++k) {
+    const unsigned member = some[k];
+    const sgd::Bitmap word = set[member / 32];
+    const int place = word.before + __builtin_popcount(word.bits & ((1u << member % 32) - 1));
+    some[k] = place;
+    members[place] = member;
+  }
+}
+
 }  // namespace
 
-const sgd::Kernels sgd_kernels{survey, correlate, step, copy_indices, all_finite};
+const sgd::Kernels sgd_kernels{survey,         correlate,  step,       copy_indices,
+                               count_descents, all_finite, count_bits, rank};
 
 }  // namespace gramian::GRAMIAN_TARGET

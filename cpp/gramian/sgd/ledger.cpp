@@ -1,181 +1,238 @@
 #include "gramian/sgd/ledger.hpp"
 
-#include <bit>
-#include <string>
+#include <numeric>
 
+#include "gramian/sgd/kernels.hpp"
 #include "gramian/sgd/sparse_rows.hpp"
 
 namespace gramian::sgd {
 namespace {
 
-// The columns that have an entry or are `common`, renumbered in order through a bitmap.
-std::vector<int> renumber(std::span<std::int32_t> indices, const std::vector<int>& common,
-                          int columns) {
-  std::vector<std::uint64_t> used(ceil_div(columns, 64));
-  const auto bit = [](unsigned j) { return std::uint64_t{1} << j % 64; };
-  for (unsigned j : indices) used[j / 64] |= bit(j);
-  for (unsigned j : common) used[j / 64] |= bit(j);
-  std::vector<int> found, ranks(used.size());
-  found.reserve(indices.size() + common.size() + 1);
-  for (int word = 0; word < std::ssize(used); ++word) {
-    ranks[word] = static_cast<int>(found.size());
-    for (std::uint64_t bits = used[word]; bits; bits &= bits - 1) {
-      found.push_back(64 * word + std::countr_zero(bits));
-    }
-  }
-  for (std::int32_t& j : indices) j = ranks[j >> 6] + std::popcount(used[j >> 6] & (bit(j) - 1));
-  return found;
+// How many columns ahead to ask for a record, to cover the latency of memory.
+constexpr int kAhead = 40;
+
+std::vector<int> all_columns(int terms) {
+  std::vector<int> columns(terms);
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
 }
 
-// copy(the whole's array, the part's, their length in the part) for what a part keeps as it is.
-template <class Whole, class Part, class Copy>
-void for_each_array(Whole& whole, Part& part, Copy copy) {
-  const int terms = part.seen.terms();
-  copy(whole.seen.mean.begin().hi, part.seen.mean.begin().hi, terms + 1);
-  copy(whole.seen.mean.begin().lo, part.seen.mean.begin().lo, terms + 1);
-  copy(whole.seen.squares.data(), part.seen.squares.data(), terms + 1);
-  copy(whole.seen.peak.data(), part.seen.peak.data(), terms + 1);
-  copy(whole.seen.rounding.data(), part.seen.rounding.data(), terms + 1);
-  copy(whole.iterate.data(), part.iterate.data(), terms);
-  copy(whole.predictor.slopes[0], part.predictor.slopes[0], terms);
-  copy(whole.past.gradient.data(), part.past.gradient.data(), terms);
-  copy(whole.ledger.stamps.data(), part.ledger.stamps.data(), terms);
-  copy(whole.ledger.lengths.data(), part.ledger.lengths.data(), terms);
-}
-
-void copy_numbers(const Model& from, Model& to) {
+// All but the columns.
+void copy_head(const Model& from, Model& to) {
+  const int source = from.terms(), target = to.terms();
   to.seen.rows = from.seen.rows;
   to.seen.dropped = from.seen.dropped;
   to.seen.weight = from.seen.weight;
+  to.seen.mean.set(target, from.seen.mean[source]);
+  to.seen.squares[target] = from.seen.squares[source];
+  to.seen.peak[target] = from.seen.peak[source];
+  to.seen.rounding[target] = from.seen.rounding[source];
   to.passes = from.passes;
+  to.level = from.level;
+  to.centred = from.centred;
   to.past.loss = from.past.loss;
-  to.ledger.total = from.ledger.total;
-  to.predictor.centre.set(to.seen.terms(), from.predictor.centre[from.seen.terms()]);
+  to.rest = from.rest;
 }
 
-// Rows in which a column is zero say little of it if its mean is small beside its spread.
-bool is_common(const Model& model, int j) {
-  return 16 * model.ledger.stamps[j] * square(model.seen.mean[j].hi) > model.seen.squares[j];
-}
-
-void add_column(const Model& model, int j, double sign, Rest& total) {
-  const double sum = sign * model.ledger.stamps[j] * model.seen.mean[j].hi;
-  const double coef = model.predictor.slopes[0][j];
-  total.coef_level += sum * coef;
-  total.iterate_level += sum * model.iterate[j];
-  total.penalty += sign * coef * coef;
-  total.length += sign * model.ledger.lengths[j];
-}
-
-// Merges in the zeros that each column has missed, and takes it out of the ledger's total.
-void catch_up(Model& model) {
+// A model with the ledger's head, whose columns are yet to be set.
+Model with_columns(const Model& head, int count) {
+  Model model{Summary()};
   Summary& seen = model.seen;
-  Rest total = model.ledger.total;
-  for (int j = 0; j < seen.terms(); ++j) {
-    if (is_common(model, j)) continue;
-    add_column(model, j, -1, total);
-    const double then = model.ledger.stamps[j], mean = seen.mean[j].hi;
-    const double now = mean * (then / seen.weight);
-    seen.squares[j] += mean * (seen.weight - then) * now;
-    seen.mean.set(j, {now});
+  for (Vector* array : {&seen.mean.hi, &seen.mean.lo, &seen.squares, &seen.peak, &seen.rounding}) {
+    *array = Vector(count + 1);
   }
-  model.ledger.total = total;
+  for (Vector* array : {&model.iterate, &model.coef, &model.past.gradient}) *array = Vector(count);
+  copy_head(head, model);
+  return model;
+}
+
+GRAMIAN_INLINE Record record_of(const Model& model, int k, double stamp, double length) {
+  const Summary& seen = model.seen;
+  return {.mean = seen.mean.hi[k],
+          .low_mean = seen.mean.lo[k],
+          .squares = seen.squares[k],
+          .peak = seen.peak[k],
+          .iterate = model.iterate[k],
+          .gradient = model.past.gradient[k],
+          .stamp = stamp,
+          .length = static_cast<float>(length),
+          .rounding = static_cast<float>(seen.rounding[k])};
+}
+
+GRAMIAN_INLINE void set_column(Model& model, int k, const Record& record, double coef) {
+  model.seen.mean.set(k, {record.mean, record.low_mean});
+  model.seen.squares[k] = record.squares;
+  model.seen.peak[k] = record.peak;
+  model.seen.rounding[k] = record.rounding;
+  model.iterate[k] = record.iterate;
+  model.past.gradient[k] = record.gradient;
+  model.coef[k] = coef;
+}
+
+// An uncommon column's part in a Rest.
+void add_column(const Record& record, double coef, Totals<4>& totals) {
+  const double sum = record.stamp * record.mean;
+  totals.of[0] += sum * coef;
+  totals.of[1] += sum * record.iterate;
+  totals.of[2] += coef * coef;
+  totals.of[3] += record.length;
+}
+
+void add_totals(const Totals<4>& totals, double sign, Rest& rest) {
+  rest.coef_level += sign * totals.of[0];
+  rest.iterate_level += sign * totals.of[1];
+  rest.penalty += sign * totals.of[2];
+  rest.length += sign * totals.of[3];
+}
+
+// A model of these columns, which include the common ones, with the zeros that they have missed.
+Model take(const Ledger& ledger, const std::vector<int>& columns, int threads) {
+  const int count = static_cast<int>(columns.size());
+  Model part = with_columns(ledger.head, count);
+  const Summary& seen = part.seen;
+  const auto pass = [&](int begin, int end) {
+    const double weight = seen.weight, per_weight = 1 / weight, scale = ledger.scale;
+    Totals<4> taken{};
+    for (int k = begin; k < end; ++k) {
+      const int ahead = columns[std::min(k + kAhead, end - 1)];
+      __builtin_prefetch(&ledger.records[ahead]);
+      __builtin_prefetch(&ledger.coef[ahead]);
+      Record record = ledger.records[columns[k]];
+      const double coef = scale * ledger.coef[columns[k]];
+      record.iterate *= scale;
+      if (!record.is_common()) {
+        add_column(record, coef, taken);
+        const double mean = record.mean * (record.stamp * per_weight);
+        record.squares += record.mean * (weight - record.stamp) * mean;
+        record.mean = mean;
+        record.low_mean = 0;
+      }
+      set_column(part, k, record, coef);
+    }
+    return taken;
+  };
+  const Totals<4> taken = over_columns(count, threads, pass);
+  add_totals(taken, -1, part.rest);
+  if (part.centred) part.level += Wide{taken.of[0] / seen.weight};
+  return part;
+}
+
+// The reverse. Nothing is allocated: the list of common columns takes over `columns`.
+void put(const Model& part, std::vector<int> columns, const Settings& settings, Ledger& ledger) {
+  const Summary& seen = part.seen;
+  const int count = part.terms();
+  const double ridge = settings.total_ridge(seen.rows), weight = seen.weight;
+  const double per_scale = 1 / ledger.scale;
+  Totals<4> added{};
+  int common = 0;
+  for (int k = 0; k < count; ++k) {
+    const int j = columns[k], ahead = columns[std::min(k + kAhead, count - 1)];
+    __builtin_prefetch(&ledger.records[ahead], 1);
+    __builtin_prefetch(&ledger.coef[ahead], 1);
+    const double squares = seen.squares[k], coef = part.coef[k];
+    Record record = record_of(part, k, weight, squares > 0 ? squares / (squares + ridge) : 0);
+    if (record.is_common()) {
+      columns[common++] = j;
+    } else {
+      add_column(record, coef, added);
+    }
+    record.iterate *= per_scale;
+    ledger.records[j] = record;
+    ledger.coef[j] = coef * per_scale;
+  }
+  columns.resize(common);
+  ledger.common = std::move(columns);
+  copy_head(part, ledger.head);
+  add_totals(added, 1, ledger.head.rest);
+  if (part.centred) ledger.head.level -= Wide{added.of[0] / weight};
+}
+
+// The columns that have an entry or are `common`, in order. Each index becomes its place among
+// them.
+std::vector<int> renumber(Array<std::int32_t>& indices, const std::vector<int>& common,
+                          int columns) {
+  Array<Bitmap> used(ceil_div(columns, 32), Bitmap{});
+  for (const auto list : {std::span<const int>(indices), std::span<const int>(common)}) {
+    for (unsigned j : list) used[j / 32].bits |= 1u << j % 32;
+  }
+  std::vector<int> found(sgd_kernels().count_bits(used.data(), static_cast<int>(used.size())));
+  for (std::vector<int> places = common;
+       const auto list : {std::span<int>(indices), std::span<int>(places)}) {
+    sgd_kernels().rank(used.data(), list.data(), static_cast<int>(list.size()), found.data());
+  }
+  return found;
 }
 
 }  // namespace
 
-bool is_short(const SparseData& data, const Settings& settings) {
-  const bool decays_all = settings.learning_rate > 0 && settings.total_ridge(1) > 0;
-  return data.entries + 256 < data.columns && !decays_all;
-}
-
-// The predictor takes the uncommon columns about zero, so that it stays right as their means drift.
-void open_ledger(Model& model, const Settings& settings) {
-  const int terms = model.seen.terms();
-  const double ridge = settings.total_ridge(model.seen.rows);
-  Ledger& ledger = model.ledger;
-  WideArray& centre = model.predictor.centre;
-  ledger.stamps.assign(terms, model.seen.weight);
-  ledger.lengths.resize(terms);
-  Rest total = ledger.total;
-  double level = 0;
-  for (int j = 0; j < terms; ++j) {
-    if (is_common(model, j)) {
-      ledger.common.push_back(j);
-      continue;
-    }
-    const double squares = model.seen.squares[j];
-    ledger.lengths[j] = squares > 0 ? squares / (squares + ridge) : 0;
-    add_column(model, j, 1, total);
-    level += centre[j].hi * model.predictor.slopes[0][j];
-    centre.set(j, {});
+Ledger::Ledger(Unpacked unpacked)
+    : head(zero_model(0)),
+      records(unpacked.model.terms()),
+      coef(std::move(unpacked.model.coef)),
+      scale(unpacked.scale),
+      common(std::move(unpacked.common)) {
+  copy_head(unpacked.model, head);
+  for (int j = 0; j < terms(); ++j) {
+    records[j] = record_of(unpacked.model, j, unpacked.stamps[j], unpacked.lengths[j]);
   }
-  ledger.total = total;
-  centre.set(terms, Wide(centre[terms]) - Wide{level});
 }
 
-Model closed(const Model& model) {
-  Model copy = model;
-  if (copy.ledger.is_open()) catch_up(copy);
-  copy.ledger = {};
-  return copy;
+Ledger::Ledger(const Model& model, const Settings& settings)
+    : head(zero_model(0)), records(model.terms()), coef(model.terms()) {
+  put(model, all_columns(terms()), settings, *this);
 }
 
-Model moved_to(const Model& model, double intercept, const Vector& coef) {
-  const int terms = model.seen.terms();
-  if (std::ssize(coef) != terms) {
-    throw std::invalid_argument("there are " + std::to_string(coef.size()) + " coefficients for " +
-                                std::to_string(terms) + " columns");
+Wide Ledger::intercept() const {
+  Wide value = head.level;
+  for (int j : common) value -= centre(j) * Wide{scale * coef[j]};
+  return value;
+}
+
+Model Ledger::closed() const {
+  Model model = take(*this, all_columns(terms()), 1);
+  model.rest = {};
+  return model;
+}
+
+Unpacked Ledger::unpacked() const {
+  Unpacked out{with_columns(head, terms()), Vector(terms()), Vector(terms()), scale, common};
+  for (int j = 0; j < terms(); ++j) {
+    set_column(out.model, j, records[j], coef[j]);
+    out.stamps[j] = records[j].stamp;
+    out.lengths[j] = records[j].length;
   }
-  Model copy = closed(model);
-  copy.iterate = coef;
-  std::ranges::copy(coef, copy.predictor.slopes[0]);
-  copy.predictor.centre = WideArray(terms + 1);
-  copy.predictor.centre.set(terms, {intercept});
-  return copy;
+  return out;
 }
 
-Patch::Patch(const Model& model, const SparseData& data, const Settings& settings, int threads) {
+Patch Ledger::prepare(const SparseData& data, const Settings& settings, int threads) const {
   const auto entries = std::clamp<std::int64_t>(data.starts[data.rest.rows], 0, data.entries);
-  std::vector<std::int32_t> indices(entries);
+  Array<std::int32_t> indices(entries);
   copy_indices(data, 0, static_cast<int>(entries), indices.data());
-  columns_ = renumber(indices, model.ledger.common, data.columns);
+  std::vector<int> columns = renumber(indices, common, data.columns);
   SparseData narrow = data;
-  narrow.columns = static_cast<int>(columns_.size());
+  narrow.columns = static_cast<int>(columns.size());
   narrow.indices = {reinterpret_cast<const std::byte*>(indices.data()), false};
   narrow.entries = entries;
-  columns_.push_back(data.columns);
-
-  Model part(narrow.columns);
-  part.ledger.stamps = part.ledger.lengths = Vector(narrow.columns);
-  copy_numbers(model, part);
-  for_each_array(model, part, [&](const double* whole, double* few, int count) {
-    for (int k = 0; k < count; ++k) few[k] = whole[columns_[k]];
-  });
-  catch_up(part);
   try {
-    part_ = update(std::move(part), *sparse_rows(narrow, threads), settings);
+    const auto rows = sparse_rows(narrow, threads);
+    Outcome part = update(take(*this, columns, rows->column_threads), *rows, settings);
+    return {std::move(columns), std::move(part)};
   } catch (BadValue& fault) {
-    if (fault.role == BadValue::Role::x) fault.column = columns_[fault.column];
+    if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];
     throw;
   }
-  open_ledger(part_.model, settings);
 }
 
-void Patch::apply(Model& model) noexcept {
-  Model& part = part_.model;
-  model.seen.dropped = part.seen.dropped;
-  if (part_.losses.empty()) return;
-  copy_numbers(part, model);
-  for_each_array(model, part, [&](double* whole, const double* few, int count) {
-    for (int k = 0; k < count; ++k) whole[columns_[k]] = few[k];
-  });
-  for (int j : model.ledger.common) model.predictor.centre.set(j, {});
-  model.ledger.common = std::move(part.ledger.common);
-  for (int& j : model.ledger.common) {
-    model.predictor.centre.set(columns_[j], part.predictor.centre[j]);
-    j = columns_[j];
+void Ledger::apply(Patch patch, const Settings& settings) noexcept {
+  head.seen.dropped = patch.part.model.seen.dropped;
+  if (patch.part.losses.empty()) return;
+  scale *= patch.part.decay;
+  if (std::abs(scale) < kLeastScale || std::abs(scale) > 1 / kLeastScale) {
+    for (double& value : coef) value *= scale;
+    for (Record& record : records) record.iterate *= scale;
+    scale = 1;
   }
+  put(patch.part.model, std::move(patch.columns), settings, *this);
 }
 
 }  // namespace gramian::sgd

@@ -1,6 +1,7 @@
-// Updates by a short chunk of wide sparse data, in time that follows its entries. They run on a
-// model of the chunk's own columns. The others keep their coefficients, reach the steps through a
-// few totals, and have the zeros that they missed added to their summary when next they are used.
+// A model laid out for updates by short chunks of wide sparse data, in time that follows their
+// entries. Each runs on a Model of the chunk's own columns. The others keep their coefficients,
+// reach the steps through a few totals, and have the zeros that they missed added to their summary
+// when next they are used. Only the common columns take part in every update.
 #pragma once
 
 #include "gramian/sgd/model.hpp"
@@ -9,26 +10,56 @@
 namespace gramian::sgd {
 
 // Whether to update by this chunk through a ledger.
-bool is_short(const SparseData& data, const Settings& settings);
+inline bool is_short(const SparseData& data) { return data.entries + 256 < data.columns; }
 
-// `model` has seen rows, and has no ledger.
-void open_ledger(Model& model, const Settings& settings);
-// A copy with every column up to date, and no ledger.
-Model closed(const Model& model);
-// Such a copy, which predicts with these parameters and goes on from them.
-Model moved_to(const Model& model, double intercept, const Vector& coef);
+// All that is kept of a column but its coefficient, in one cache line.
+struct alignas(64) Record {
+  // Rows in which a column is zero say little of it if its mean is small beside its spread.
+  bool is_common() const { return 16 * stamp * square(mean) > squares; }
 
-// An update of a model with a ledger: all that can fail comes before `apply`.
-class Patch {
- public:
-  Patch(const Model& model, const SparseData& data, const Settings& settings, int threads);
+  double mean, low_mean, squares, peak, iterate, gradient;
+  double stamp;  // The weight of the rows that the summary covers.
+  float length;  // Its part in Rest::length.
+  float rounding;
+};
 
-  const Vector& losses() const { return part_.losses; }
-  void apply(Model& model) noexcept;
+// An update that has passed all that can fail.
+struct Patch {
+  std::vector<int> columns;  // The ledger's column for each of the part's.
+  Outcome part;
+};
 
- private:
-  std::vector<int> columns_;  // The variable of the model for each of the part's: y is last.
-  Outcome part_{Model(0), {}};
+// A ledger's own numbers, with an array for each field of its records.
+struct Unpacked {
+  Model model{Summary()};
+  Vector stamps{}, lengths{};
+  double scale = 1;
+  std::vector<int> common{};
+};
+
+struct Ledger {
+  explicit Ledger(Unpacked unpacked);
+  Ledger(const Model& model, const Settings& settings);
+
+  int terms() const { return static_cast<int>(records.size()); }
+  // The uncommon columns are taken about zero, so that the level stays right as their means drift.
+  Wide centre(int j) const {
+    const Record& record = records[j];
+    return head.centred && record.is_common() ? Wide{record.mean, record.low_mean} : Wide{};
+  }
+  Wide intercept() const;
+  // With every column up to date.
+  Model closed() const;
+  Unpacked unpacked() const;
+
+  Patch prepare(const SparseData& data, const Settings& settings, int threads) const;
+  void apply(Patch patch, const Settings& settings) noexcept;
+
+  Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.
+  Array<Record> records;
+  Vector coef;
+  double scale = 1;  // Each coefficient and iterate is the stored one times this.
+  std::vector<int> common;
 };
 
 }  // namespace gramian::sgd

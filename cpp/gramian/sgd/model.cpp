@@ -1,5 +1,7 @@
 #include "gramian/sgd/model.hpp"
 
+#include <string>
+
 #include "gramian/sgd/automatic.hpp"
 #include "gramian/sgd/stream.hpp"
 #include "gramian/sgd/textbook.hpp"
@@ -7,58 +9,64 @@
 namespace gramian::sgd {
 namespace {
 
-Summary empty_summary(int terms) {
-  return {{{}, std::vector<Sums>(terms + 1)}, WideArray(terms + 1), Vector(terms + 1)};
-}
-
-Summary summarise(const Rows& rows) {
-  if (rows.count == 0) return empty_summary(rows.terms);
-  Summary summary = rows.summarise(rows.sample());
-  if (summary.cancelled) return rows.summarise(std::move(summary.mean));
+Summary summarise(Rows& rows) {
+  if (rows.count == 0) return Summary(rows.terms);
+  Summary summary = rows.summarise(nullptr);
+  if (summary.cancelled) return rows.summarise(&summary.mean);
   return summary;
 }
 
 }  // namespace
 
-Model::Model(int terms)
-    : seen(empty_summary(terms)),
-      iterate(terms),
-      predictor{WideArray(terms + 1), Matrix(1, terms)},
-      past{0, Vector(terms)} {}
-
-Wide intercept_of(const WideArray& centre, const double* coef, int terms) {
-  Wide value = centre[terms];
-  for (int j = 0; j < terms; ++j) value -= centre[j] * Wide{coef[j]};
-  return value;
+Model zero_model(int terms) {
+  return {.seen = Summary(terms),
+          .iterate = zeros(terms),
+          .coef = zeros(terms),
+          .past = {0, zeros(terms)}};
 }
 
-Vector Model::parameters() const {
-  const int terms = seen.terms();
-  Vector values{intercept_of(predictor.centre, predictor.slopes[0], terms).hi};
-  values.insert(values.end(), predictor.slopes[0], predictor.slopes[0] + terms);
-  return values;
+Model moved_to(Model model, double intercept, Vector coef) {
+  if (std::ssize(coef) != model.terms()) {
+    throw std::invalid_argument("there are " + std::to_string(coef.size()) + " coefficients for " +
+                                std::to_string(model.terms()) + " columns");
+  }
+  model.iterate = coef;
+  model.coef = std::move(coef);
+  model.level = {intercept};
+  model.centred = false;
+  return model;
 }
 
-Outcome fit(const Rows& rows, const Settings& settings) {
-  Outcome out{Model(rows.terms), {}};
-  out.model.seen = summarise(rows);
-  if (out.model.seen.rows == 0) return out;
+Wide intercept_of(Wide level, WideIn centre, const double* coef, int terms) {
+  for (int j = 0; j < terms; ++j) level -= centre[j] * Wide{coef[j]};
+  return level;
+}
+
+Wide Model::intercept() const {
+  return centred ? intercept_of(level, seen.mean.begin(), coef.data(), terms()) : level;
+}
+
+Outcome fit(Rows& rows, const Settings& settings) {
+  Outcome out{{summarise(rows)}};
+  if (out.model.seen.rows == 0) return {zero_model(rows.terms)};
   const Problem problem(rows, out.model.seen, settings);
   (settings.learning_rate > 0 ? fit_textbook : fit_automatic)(problem, out);
   return out;
 }
 
-Outcome update(Model model, const Rows& rows, const Settings& settings) {
-  const Summary chunk = summarise(rows), before = model.seen;
-  Outcome out{std::move(model), {}};
-  out.model.seen.merge(chunk);
-  if (chunk.rows == 0) return out;
-  Problem problem(rows, out.model.seen, settings, out.model.ledger.total.length);
-  if (settings.learning_rate > 0) {
-    update_textbook(problem, chunk, out);
-  } else {
-    update_automatic(problem, before, chunk.weight, out);
+Outcome update(const Model& before, Rows& rows, const Settings& settings) {
+  Summary chunk = summarise(rows);
+  if (chunk.rows == 0) {
+    Outcome out{before};
+    out.model.seen.dropped += chunk.dropped;
+    return out;
   }
+  if (settings.learning_rate > 0) return update_textbook(before, rows, chunk, settings);
+  const double weight = chunk.weight;
+  Outcome out{{.seen = std::move(chunk), .passes = before.passes, .rest = before.rest}};
+  out.model.seen.follow(before.seen, rows.column_threads);
+  Problem problem(rows, out.model.seen, settings, before.rest.length);
+  update_automatic(problem, before, weight, out);
   return out;
 }
 

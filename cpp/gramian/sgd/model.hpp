@@ -1,7 +1,6 @@
 // Stochastic gradient descent on the squared error: what is asked for, and what is kept.
 #pragma once
 
-#include "gramian/predict/predictor.hpp"
 #include "gramian/sgd/rows.hpp"
 
 namespace gramian::sgd {
@@ -22,45 +21,47 @@ struct Settings {
   }
 };
 
-// Sums over the columns that take no part in an update.
+// Sums over the columns that a model leaves out: see ledger.hpp.
 struct Rest {
   double coef_level = 0, iterate_level = 0;  // Of the sum of a column, times its slope.
   double penalty = 0;                        // Of the squared coefficients.
   double length = 0;                         // Of the variances in the metric.
 };
 
-// What lets an update leave columns out: see ledger.hpp.
-struct Ledger {
-  bool is_open() const { return !stamps.empty(); }
-
-  Vector stamps;            // The weight of the rows that each column's summary covers.
-  Vector lengths;           // Each column's part in total.length.
-  std::vector<int> common;  // The columns that take part in every update.
-  Rest total;               // Over the others.
-};
-
+// It predicts level + coef . (x - centre), where the centre is the mean if `centred`, and else 0.
 struct Model {
-  explicit Model(int terms);
-
-  // The intercept, then the coefficients.
-  Vector parameters() const;
+  int terms() const { return seen.terms(); }
+  Wide centre(int j) const { return centred ? seen.mean[j] : Wide{}; }
+  Wide intercept() const;
 
   Summary seen;
   std::uint64_t passes = 0;
-  Vector iterate;       // Where the next step starts.
-  Predictor predictor;  // The answer.
-  Slope past;           // An estimate for the answer, over all the rows seen.
-  Ledger ledger;
+  Vector iterate{};  // Where the next step starts.
+  Vector coef{};
+  Wide level{};
+  bool centred = false;
+  Slope past{};  // An estimate for `coef`, over all the rows seen.
+  Rest rest{};
 };
 
-// Of the plane with these slopes that passes through `centre`.
-Wide intercept_of(const WideArray& centre, const double* coef, int terms);
+// Of no rows.
+Model zero_model(int terms);
+// A model that predicts with these parameters, and goes on from them.
+Model moved_to(Model model, double intercept, Vector coef);
+
+// Of the plane with these slopes that has the value `level` at `centre`.
+Wide intercept_of(Wide level, WideIn centre, const double* coef, int terms);
 
 struct Outcome {
   Model model;
-  Vector losses;  // After each pass: (weighted sum of squares + penalty) / sum of weights.
+  std::vector<double> losses{};  // After each pass: (sum of squares + penalty) / sum of weights.
   bool converged = false;
+  double decay = 1;  // The factor by which the coefficients of the columns left out shrink.
 };
+
+// Coefficients that all decay are kept as a scale times stored numbers, until the scale is this
+// small.
+constexpr double kLeastScale = 1e-30;
 
 // Thrown when a learning rate is too large.
 struct Diverged : std::domain_error {
@@ -68,8 +69,7 @@ struct Diverged : std::domain_error {
 };
 
 // Both return no loss if no row counts.
-Outcome fit(const Rows& rows, const Settings& settings);
-// The summary of `model` is up to date.
-Outcome update(Model model, const Rows& rows, const Settings& settings);
+Outcome fit(Rows& rows, const Settings& settings);
+Outcome update(const Model& before, Rows& rows, const Settings& settings);
 
 }  // namespace gramian::sgd

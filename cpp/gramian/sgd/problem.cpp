@@ -17,41 +17,43 @@ Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings
     }
   }
   centred_ = settings.intercept || constant_ >= 0;
-  centre_ = centred_ ? seen.mean : WideArray(rows.terms + 1);
-
-  double length = std::max(more_length, 0.0);
-  for (int j = 0; j < rows.terms; ++j) {
-    const double spread = variance(j);
-    if (centred_ ? seen.is_constant(j) : spread == 0) continue;
-    metric_[j] = 1 / (spread + ridge);
-    length += spread * metric_[j];
+  if (centred_) {
+    centre_ = {seen.mean.begin(), seen.mean[rows.terms]};
+  } else {
+    zeros_ = zeros(rows.terms);
+    centre_ = {{zeros_.data(), zeros_.data()}, {}};
   }
+
+  const SummaryKernels& kernels = summary_kernels();
+  const auto [own_length] = over_columns(rows.terms, rows.column_threads, kernels.standardise,
+                                         seen.in(), centred_, ridge, metric_.data())
+                                .of;
+  const double length = own_length + std::max(more_length, 0.0);
   rate_ = 0.5 / rows.batch_curvature(length, batch_);
   // A column that rests on a few rows gets shorter steps, so that none of them overshoots. Else
   // the drift, which every row applies, would outrun the few rows that check it.
   const double unit = static_cast<double>(seen.rows) / seen.weight;
-  for (int j = 0; j < rows.terms; ++j) {
-    const double reach = rate_ * unit * square(seen.peak[j]);
-    if (metric_[j] * reach > 1) metric_[j] = 1 / reach;
-  }
+  over_columns(rows.terms, rows.column_threads, kernels.limit, seen.peak.data(), rate_ * unit,
+               metric_.data());
 }
 
 void Problem::set_level(double sum) {
-  if (centred_) centre_.set(rows.terms, Wide(seen.mean[rows.terms]) - Wide{sum / seen.weight});
+  if (centred_) centre_.y = seen.mean[rows.terms] - Wide{sum / seen.weight};
 }
 
 Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
   Slope slope = sums(coef, with_y);
   slope.loss /= weight;
-  for (int j = 0; j < rows.terms; ++j) {
-    slope.loss += ridge * coef[j] * coef[j];
-    slope.gradient[j] = slope.gradient[j] / weight + ridge * coef[j];
+  for (double& value : slope.gradient) value /= weight;
+  if (ridge > 0) {
+    add_multiple(coef.data(), ridge, slope.gradient);
+    for (double value : coef) slope.loss += ridge * value * value;
   }
   return slope;
 }
 
 Shrinkage Problem::even_shrinkage() const {
-  return ridge > 0 ? Shrinkage{Vector(rows.terms, ridge), Vector(rows.terms)} : Shrinkage{};
+  return ridge > 0 ? Shrinkage{Vector(rows.terms, ridge), zeros(rows.terms)} : Shrinkage{};
 }
 
 Steps Problem::steps(const Shrinkage& shrinkage, bool with_y) const {
@@ -68,7 +70,7 @@ Steps Problem::steps(const Shrinkage& shrinkage, bool with_y) const {
 }
 
 Order Problem::order(bool shuffle, std::uint64_t pass) const {
-  return {rows.count, rows.block_rows(batch_), shuffle, random_bits(settings.seed, pass)};
+  return {rows.count, rows.block_rows(batch_, rate_), shuffle, random_bits(settings.seed, pass)};
 }
 
 // Walks over parts of a long pass, averaged, are as good as one walk over all of it once each is
@@ -83,7 +85,7 @@ Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
     rows.walk(centre_, steps, blocks, {0, blocks.size()}, start);
     return start;
   }
-  Walk total{Vector(rows.terms)};
+  Walk total{zeros(rows.terms)};
   reduce_in_order(
       steps.walkers, plan_threads(rows.threads, steps.walkers, cost),
       [&](int, std::int64_t k) {
@@ -111,7 +113,7 @@ Vector Problem::correct(const Vector& gradient, std::uint64_t pass) const {
   const Shrinkage shrinkage = even_shrinkage();
   Steps corrected = steps(shrinkage, false);
   corrected.drift = gradient.data();
-  Walk walk = share_pass(corrected, {Vector(rows.terms)}, pass);
+  Walk walk = share_pass(corrected, {zeros(rows.terms)}, pass);
   for (double& value : walk.sum) value /= walk.mass;
   return std::move(walk.sum);
 }
@@ -122,7 +124,7 @@ Vector Problem::correct(const Vector& gradient, std::uint64_t pass) const {
 double Problem::least_curvature() const {
   constexpr double kVanished = 1e-10;
   const std::uint64_t key = random_bits(~settings.seed, 0);
-  Walk walk{Vector(rows.terms)};
+  Walk walk{zeros(rows.terms)};
   double from_ridge = kInfinity;
   for (int j = 0; j < rows.terms; ++j) {
     const auto draw = static_cast<std::int64_t>(random_bits(key, j));
@@ -152,13 +154,14 @@ void Problem::take_out_constant(Vector& coef) const {
 
 void Problem::put_in_constant(Vector& coef) const {
   if (constant_ < 0) return;
-  coef[constant_] = (intercept_of(centre_, coef.data(), rows.terms) / seen.mean[constant_]).hi;
+  coef[constant_] =
+      (intercept_of(centre_.y, centre_.columns, coef.data(), rows.terms) / seen.mean[constant_]).hi;
 }
 
-void Problem::publish(Vector coef, Predictor& out) const {
-  put_in_constant(coef);
-  out.centre = centre_;
-  std::ranges::copy(coef, out.slopes[0]);
+void Problem::publish(Model& model) const {
+  put_in_constant(model.coef);
+  model.level = centre_.y;
+  model.centred = centred_;
 }
 
 double Problem::steepness(const Vector& gradient) const {

@@ -11,6 +11,7 @@ class Problem {
   // `seen` covers `rows`, and any rows before them. The arguments must outlive the problem.
   // `more_length` is that of columns left out of `rows`.
   Problem(const Rows& rows, const Summary& seen, const Settings& settings, double more_length = 0);
+  Problem(const Problem&) = delete;
 
   // `sum` is what the columns left out add to the fitted values of all the rows seen.
   void set_level(double sum);
@@ -36,7 +37,8 @@ class Problem {
   // Without an intercept, a constant column stands in for one. It takes no part in the steps.
   void take_out_constant(Vector& coef) const;
   void put_in_constant(Vector& coef) const;
-  void publish(Vector coef, Predictor& out) const;
+  // Completes the prediction of a model whose coefficients are set.
+  void publish(Model& model) const;
 
   bool centred() const { return centred_; }
   double variance(int j) const { return seen.information(j, centred_) / seen.weight; }
@@ -56,7 +58,8 @@ class Problem {
 
   int constant_ = -1;
   bool centred_;
-  WideArray centre_;  // The means, or zeros.
+  Vector zeros_;  // Empty if centred.
+  Centre centre_;
   Vector metric_;
   std::int64_t batch_;
   double rate_;

@@ -1,5 +1,4 @@
 // The passes that SGD makes over its rows, which dense and sparse storage each make their own way.
-// A `centre` has an entry for each variable, and is subtracted from it.
 #pragma once
 
 #include <memory>
@@ -11,6 +10,12 @@
 
 namespace gramian::sgd {
 
+// What is subtracted from each variable.
+struct Centre {
+  WideIn columns;
+  Wide y;
+};
+
 // With residuals r = x . coef - y, the sums of w r^2 and of w r x.
 struct Slope {
   double loss = 0;
@@ -18,7 +23,7 @@ struct Slope {
 
   void operator+=(const Slope& other) {
     loss += other.loss;
-    for (std::size_t j = 0; j < gradient.size(); ++j) gradient[j] += other.gradient[j];
+    add_multiple(other.gradient.data(), 1, gradient);
   }
 };
 
@@ -46,7 +51,7 @@ struct Steps {
 struct Walk {
   Vector position;
   double clock = 0;  // Rows before the position.
-  Vector sum = Vector(position.size());
+  Vector sum = zeros(position.size());
   double mass = 0;  // The average is sum / mass.
   double time = 0;  // The sum of the rows' rates.
 
@@ -73,7 +78,7 @@ struct Row {
   double weight, y;  // The weight is 0 if the row does not count.
 };
 
-inline double dot(const Row& row, const double* coef) {
+GRAMIAN_INLINE double dot(const Row& row, const double* coef) {
   const auto term = [&](int k) {
     return row.indices ? row.values[k] * coef[row.indices[k]]
                        : row.values[k * row.stride] * coef[k];
@@ -87,7 +92,7 @@ inline double dot(const Row& row, const double* coef) {
   return k < row.size ? even + odd + term(k) : even + odd;
 }
 
-inline void add_multiple(const Row& row, double factor, double* out) {
+GRAMIAN_INLINE void add_multiple(const Row& row, double factor, double* out) {
   if (row.indices) {
     for (int k = 0; k < row.size; ++k) out[row.indices[k]] += factor * row.values[k];
   } else {
@@ -105,60 +110,54 @@ class Cursor {
 class Rows {
  public:
   Rows(std::int64_t count, int terms, double row_cost, int threads)
-      : count(count), terms(terms), row_cost(row_cost), threads(threads) {}
+      : count(count),
+        terms(terms),
+        row_cost(row_cost),
+        threads(threads),
+        column_threads(sgd::column_threads(terms, threads)) {}
   virtual ~Rows() = default;
 
-  // A value that each variable takes.
-  virtual WideArray sample() const = 0;
-  // `near` is what the sums are taken about. This and the passes below need at least one row.
-  virtual Summary summarise(WideArray near) const = 0;
-  virtual Slope slope(const WideArray& centre, const Vector& coef, bool with_y) const = 0;
+  // Takes its sums about `means`, or if that is null about a value that each variable takes. The
+  // other passes come after this one, and all need at least one row.
+  virtual Summary summarise(const WideVector* means) = 0;
+  virtual Slope slope(const Centre& centre, const Vector& coef, bool with_y) const = 0;
   // Takes the blocks from order[positions.begin] up to order[positions.end].
-  virtual void walk(const WideArray& centre, const Steps& steps, const Order& order,
-                    Block positions, Walk& walk) const = 0;
+  virtual void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
+                    Walk& walk) const = 0;
   // Reads the rows as they are stored.
   virtual std::unique_ptr<Cursor> cursor() const = 0;
 
   // The batch size that suits a model of `seen` rows, unless one is asked for.
   virtual std::int64_t usual_batch(std::int64_t seen) const = 0;
   // A multiple of the batch size.
-  virtual std::int64_t block_rows(std::int64_t batch) const = 0;
+  virtual std::int64_t block_rows(std::int64_t batch, double rate) const = 0;
   // A typical batch's largest curvature, given the mean squared length of a standardised row.
   virtual double batch_curvature(double length, std::int64_t batch) const = 0;
 
   const std::int64_t count;
   const int terms;
   const double row_cost;  // About the nanoseconds that a pass spends on a row.
-  const int threads;
+  const int threads, column_threads;
 
  protected:
-  auto no_survey() const {
-    return [this] { return Survey{{}, std::vector<Sums>(terms + 1)}; };
-  }
-  auto no_slope() const {
-    return [this] { return Slope{0, Vector(terms)}; };
-  }
-
-  // Adds up add(part, begin, end) over chunks of rows, in an order that no thread count changes.
-  // Each part starts as zero(), and takes about `column_cost` nanoseconds a column to set up.
-  template <class Zero, class Add>
-  auto total(Zero zero, double column_cost, Add add) const {
-    using Part = decltype(zero());
+  // Adds up part(rows) over chunks of rows, in an order that no thread count changes. A part takes
+  // about `column_cost` nanoseconds a column to set up and to add.
+  template <class Make>
+  auto total(double column_cost, Make part) const {
+    using Part = decltype(part(Block{}));
     const Chunks chunks(count, row_cost, 2000 + column_cost * terms);
     std::optional<Part> sum;
     reduce_in_order(
         chunks.count(), chunks.threads(threads),
         [&](int, std::int64_t chunk) {
-          Part part = zero();
-          add(part, chunks.begin(chunk), chunks.end(chunk));
-          return part;
+          return part(Block{chunks.begin(chunk), chunks.end(chunk)});
         },
-        [&](Part&& part) { sum ? * sum += part : void(sum = std::move(part)); });
+        [&](Part&& next) { sum ? * sum += next : void(sum = std::move(next)); });
     return std::move(sum).value();
   }
 };
 
-// `data` has one target, and must outlive the result.
+// `data` has one target and no basis, and must outlive the result.
 std::unique_ptr<Rows> dense_rows(const Data& data, int threads);
 
 }  // namespace gramian::sgd

@@ -1,5 +1,7 @@
 #include "gramian/sgd/sparse_reader.hpp"
 
+#include <bit>
+#include <climits>
 #include <string>
 
 #include "gramian/parallel/interrupt.hpp"
@@ -14,78 +16,86 @@ namespace {
 
 }  // namespace
 
-int copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out) {
-  const Indices from = data.indices;
-  const int descents = sgd_kernels().copy_indices(from.data + start * (from.wide ? 8 : 4),
-                                                  from.wide, count, data.columns, out);
-  if (descents < 0) {
+void copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out) {
+  const auto [from, wide] = data.indices;
+  if (!sgd_kernels().copy_indices(from + start * (wide ? 8 : 4), wide, count, data.columns, out)) {
     refuse("a column index is negative, or not below " + std::to_string(data.columns));
   }
-  return descents;
 }
 
-SplitCentre::SplitCentre(const SparseData& data, const std::vector<int>& full_columns,
-                         WideIn centre)
-    : targets(centre + data.columns), offset(centre.hi, data.columns) {
-  if (full_columns.empty()) return;
-  shift = WideArray(data.columns);
-  remainder_.assign(offset.begin(), offset.end());
-  offset = remainder_;
-  for (int j : full_columns) {
-    shift.set(j, centre[j]);
-    remainder_[j] = 0;
-  }
-}
-
-SparseReader::SparseReader(const SparseData& data, const SplitCentre* centre)
-    : data_(data),
-      shift_(centre && centre->shift.size() > 0 ? &centre->shift : nullptr),
-      rest_(data.rest, kBlockRows) {
-  if (centre) rest_.set_shifts(centre->targets);
+SparseReader::SparseReader(const SparseData& data, const Shifts* shifts, Oddities sought)
+    : data_(data), sought_(sought), rest_(data.rest, kBlockRows) {
+  if (!shifts) return;
+  shifts_ = shifts->columns;
+  rest_.set_shifts({&shifts->y.hi, &shifts->y.lo});
 }
 
 void SparseReader::load(std::int64_t first, std::int64_t until) {
   const std::int64_t start = load_bounds(first, until);
   checkpoint(8 * std::int64_t{begin_[rows_]});
+  aim_streams(first + rows_ < until ? first + rows_ : expected_);
   const Tile& tile = rest_.load_unweighted(first, rows_);
   dropped_ += tile.tally.dropped;
   for (int i = 0; i < rows_; ++i) weights_[i] = square(tile.column(0)[i]);
   y_ = data_.rest.targets() > 0 ? tile.column(1) : nullptr;
-  const bool tidy = load_indices(start) && !shift_;
-  if (tidy && borrow_values(start)) return;
-  const bool finite = load_values(start);
-  block_values_ = values_.data();
-  if (tidy && finite) return;
-  places_.resize(data_.columns);
-  for (int i = 0; i < rows_; ++i) tidy_row(i);
+
+  indices_.resize(std::max(indices_.size(), std::size_t(begin_[rows_]) + kAhead));
+  copy_indices(data_, start, begin_[rows_], indices_.data());
+
+  const bool shifts = !shifts_.empty(), merges = (sought_.duplicates || shifts) && !is_sorted();
+  if (!merges && !shifts && borrow_values(start)) return;
+  const bool finite = load_values(start) || !sought_.missing;
+  if (finite && !merges && !shifts) return;
+  for (int i = 0; i < rows_; ++i) {
+    if (!finite) drop_if_missing(i);
+    if (weights_[i] == 0) continue;
+    if (merges) merge_duplicates(i);
+    shift_row(i, !merges);
+  }
+  origin_ += begin_[rows_];
 }
 
 // Returns the number of the block's first entry.
 std::int64_t SparseReader::load_bounds(std::int64_t first, std::int64_t until) {
   constexpr std::int64_t kEnoughEntries = 1 << 14;
   const int most = rest_.rows_from(first, until);
-  const std::int64_t start = data_.starts[first];
-  std::int64_t previous = start;
-  first_ = first;
+  const Indices starts = data_.starts;
+  const std::int64_t start = starts[first];
+  const std::int64_t limit =
+      start < 0 ? -1 : start + std::min<std::int64_t>(data_.entries - start, INT_MAX);
+  int rows = 0;
   begin_[0] = 0;
-  for (rows_ = 0; rows_ < most && previous - start < kEnoughEntries; ++rows_) {
-    const std::int64_t end = data_.starts[first + rows_ + 1];
-    if (start < 0 || end < previous || end > data_.entries ||
-        end - start > std::numeric_limits<int>::max()) {
-      refuse("indptr is out of order or out of range at row " + std::to_string(first + rows_));
+  for (std::int64_t previous = start; rows < most && previous - start < kEnoughEntries; ++rows) {
+    const std::int64_t end = starts[first + rows + 1];
+    if (start < 0 || end < previous || end > limit) {
+      refuse("indptr is out of order or out of range at row " + std::to_string(first + rows));
     }
-    begin_[rows_ + 1] = end_[rows_] = static_cast<int>(end - start);
+    begin_[rows + 1] = end_[rows] = static_cast<int>(end - start);
     previous = end;
   }
-  next_entry_ = previous;
+  first_ = first;
+  rows_ = rows;
   return start;
 }
 
-// True if they ascend within each row.
-bool SparseReader::load_indices(std::int64_t start) {
-  const int count = begin_[rows_];
-  indices_.resize(std::max(indices_.size(), std::size_t(count) + kAhead));
-  int descents = copy_indices(data_, start, count, indices_.data());
+// The block that starts at `row` is taken to be as large as this one.
+void SparseReader::aim_streams(std::int64_t row) {
+  const auto start = static_cast<std::uintptr_t>(data_.starts[row]);
+  const auto stream = [&](const std::byte* array, std::uintptr_t bytes) {
+    return Stream{reinterpret_cast<std::uintptr_t>(array) + start * bytes,
+                  ceil_div(begin_[rows_] * bytes, rows_)};
+  };
+  const std::uintptr_t size = data_.starts.wide ? 8 : 4;
+  Stream{reinterpret_cast<std::uintptr_t>(data_.starts.data) + row * size, (rows_ + 16) * size}
+      .prefetch(0);
+  const Strided& values = data_.values.segments[0].values;
+  upcoming_[0] = stream(data_.indices.data, data_.indices.wide ? 8 : 4);
+  upcoming_[1] = stream(values.data, std::clamp<std::ptrdiff_t>(values.stride, 0, 16));
+}
+
+// Whether the indices ascend within each row.
+bool SparseReader::is_sorted() const {
+  int descents = sgd_kernels().count_descents(indices_.data(), begin_[rows_]);
   for (int i = 1; i < rows_; ++i) {
     const int k = begin_[i];
     if (k > 0 && k < end_[i]) descents -= indices_[k] <= indices_[k - 1];
@@ -102,17 +112,18 @@ bool SparseReader::borrow_values(std::int64_t start) {
     return false;
   }
   block_values_ = reinterpret_cast<const double*>(values.data);
-  return sgd_kernels().all_finite(block_values_, begin_[rows_]);
+  return !sought_.missing || sgd_kernels().all_finite(block_values_, begin_[rows_]);
 }
 
 // True if they are known to be finite.
 bool SparseReader::load_values(std::int64_t start) {
   const int count = begin_[rows_];
   if (std::ssize(values_) < count) values_.resize(count);
+  block_values_ = values_.data();
   const Column& column = data_.values;
   const Segment segment = column.segments[0].part(start, start + count);
   const int size = column.native_size();
-  if (size == 0 || (shift_ && size == 8 && column.type != Type::f64)) {
+  if (size == 0 || (!shifts_.empty() && size == 8 && column.type != Type::f64)) {
     low_words_.resize(values_.size());
     column.read_exactly(segment, values_.data(), low_words_.data());
     return false;
@@ -121,50 +132,88 @@ bool SparseReader::load_values(std::int64_t start) {
                                values_.data());
 }
 
-// Shifts the entries, sums those of one column, and drops the row if one is missing.
-void SparseReader::tidy_row(int i) {
-  const int begin = begin_[i];
-  int end = begin;
-  bool missing = false;
-  for (int k = begin; k < end_[i]; ++k) {
-    const int j = indices_[k];
-    const Wide value{values_[k], low_words_.empty() ? 0 : low_words_[k]};
-    if (!std::isfinite(value.hi)) {
-      using Fault = BadValue::Fault;
-      missing = std::isnan(value.hi);
-      if (!missing || (weights_[i] > 0 && !data_.rest.drop_missing)) {
-        throw BadValue(missing ? Fault::missing : Fault::infinite, BadValue::Role::x, j,
-                       first_ + i);
-      }
+void SparseReader::drop_if_missing(int i) {
+  for (int k = begin_[i]; k < end_[i]; ++k) {
+    if (std::isfinite(values_[k])) continue;
+    using Fault = BadValue::Fault;
+    const bool missing = std::isnan(values_[k]);
+    if (!missing || (weights_[i] > 0 && !data_.rest.drop_missing)) {
+      throw BadValue(missing ? Fault::missing : Fault::infinite, BadValue::Role::x, indices_[k],
+                     first_ + i);
     }
-    if (const int place = places_[j]; place >= begin && place < end && indices_[place] == j) {
-      values_[place] += value.hi + value.lo;
-      continue;
-    }
-    const Wide shift = shift_ ? (*shift_)[j] : Wide{};
-    values_[end] = (value.hi - shift.hi) + (value.lo - shift.lo);
-    indices_[end] = j;
-    places_[j] = end++;
-  }
-  end_[i] = end;
-  if (missing && weights_[i] > 0) {
+    found_.missing = true;
+    dropped_ += weights_[i] > 0;
     weights_[i] = 0;
-    ++dropped_;
+  }
+}
+
+// The slot of this column in the row that starts at `begin`, or else a free one.
+GRAMIAN_INLINE std::int64_t& SparseReader::slot_of(int column, int begin) {
+  for (std::uint64_t hash = column * 0x9e3779b97f4a7c15 >> 32;; ++hash) {
+    std::int64_t& slot = slots_[hash & (slots_.size() - 1)];
+    if (slot < origin_ + begin || indices_[slot - origin_] == column) return slot;
+  }
+}
+
+void SparseReader::merge_duplicates(int i) {
+  const int begin = begin_[i], size = end_[i] - begin;
+  // In a short row, a collision costs more than a larger table.
+  const std::size_t room = 2048 + 2 * std::size_t(size);
+  if (slots_.size() < room) slots_.resize(std::bit_ceil(room));
+  int end = begin;
+  for (int k = begin; k < begin + size; ++k) {
+    std::int64_t& slot = slot_of(indices_[k], begin);
+    if (const std::int64_t place = slot - origin_; place < begin) {
+      slot = origin_ + end;
+      if (!low_words_.empty()) low_words_[end] = low_words_[k];
+      values_[end] = values_[k];
+      indices_[end++] = indices_[k];
+    } else if (low_words_.empty()) {
+      values_[place] += values_[k];
+    } else {
+      const WideOut exact{values_.data(), low_words_.data()};
+      exact.set(place, exact[place] + exact[k]);
+    }
+  }
+  found_.duplicates |= end < end_[i];
+  end_[i] = end;
+}
+
+// A row that is not sorted has just been through merge_duplicates.
+void SparseReader::shift_row(int i, bool sorted) {
+  const int begin = begin_[i], end = end_[i];
+  std::int64_t k = begin;
+  for (const auto& [j, shift] : shifts_) {
+    if (!sorted) k = slot_of(j, begin) - origin_;
+    while (sorted && k < end && indices_[k] < j) ++k;
+    if (k < begin || k >= end) continue;  // Another thread has written to the matrix.
+    const double low = low_words_.empty() ? 0 : low_words_[k];
+    values_[k] = (values_[k] - shift.hi) + (low - shift.lo);
   }
 }
 
 std::vector<int> full_columns(const SparseData& data) {
-  SparseReader reader(data);
-  std::vector<int> full, present;
+  SparseReader reader(data, nullptr, {.duplicates = false});
+  std::vector<int> full, present, both;
   bool any = false;
   for (std::int64_t i = 0; i < data.rest.rows && !(any && full.empty()); ++i) {
-    const Row row = reader.at(i, data.rest.rows);
+    const Row row = reader.at(i, std::min(2 * i + 2, data.rest.rows));
     if (row.weight == 0) continue;
-    present.assign(row.indices, row.indices + row.size);
+    const std::int32_t *const begin = row.indices, *const end = begin + row.size;
+    if (any && full.size() <= 16) {
+      std::erase_if(full, [&](int j) { return std::count(begin, end, j) == 0; });
+      continue;
+    }
+    present.assign(begin, end);
     if (!std::ranges::is_sorted(present)) std::ranges::sort(present);
-    if (!any) full = present;
+    both.clear();
+    if (any) {
+      std::ranges::set_intersection(full, present, std::back_inserter(both));
+    } else {
+      std::ranges::unique_copy(present, std::back_inserter(both));
+    }
+    full.swap(both);
     any = true;
-    std::erase_if(full, [&](int j) { return !std::ranges::binary_search(present, j); });
   }
   return full;
 }

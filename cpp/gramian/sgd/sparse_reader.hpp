@@ -20,6 +20,11 @@ struct Indices {
 };
 
 struct SparseData {
+  // About the nanoseconds that a pass spends on a row.
+  double row_cost() const {
+    return 5 + 1.5 * static_cast<double>(entries) / static_cast<double>(rest.rows + 1);
+  }
+
   const Data& rest;  // The row count, y and the weights. It has no X.
   int columns;
   Indices starts, indices;
@@ -27,23 +32,31 @@ struct SparseData {
   std::int64_t entries;  // Both `indices` and `values` have at least this many.
 };
 
-// Returns how many are not above the one before them. Throws if one is out of range.
-int copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out);
+// Throws if one is out of range.
+void copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out);
 
-// A centre in two parts. Subtracting it from every entry would fill the matrix, so `offset` is
-// left for the caller to carry through its algebra. That would cancel badly for a column far from
-// zero. But such a column has an entry in every row, and so the reader can subtract its `shift`.
-struct SplitCentre {
-  // `centre` covers the columns, then the targets, and must outlive this.
-  SplitCentre(const SparseData& data, const std::vector<int>& full_columns, WideIn centre);
-  SplitCentre(const SplitCentre&) = delete;
+// The columns, in order, that have an entry in every row that counts.
+std::vector<int> full_columns(const SparseData& data);
 
-  WideIn targets;
-  std::span<const double> offset;
-  WideArray shift;  // Empty if no column is full.
+// What a reader subtracts. Subtracting a centre from every entry would fill the matrix, so most of
+// it is left for the caller to carry through its algebra. That would cancel badly for a column far
+// from zero. But such a column is full, and so it can be shifted as it is read.
+struct Shifts {
+  template <class Of>
+  Shifts(const std::vector<int>& full_columns, Of centre, Wide y) : y(y) {
+    for (int j : full_columns) {
+      if (const Wide shift = centre(j); shift.hi != 0) columns.emplace_back(j, shift);
+    }
+  }
 
- private:
-  Vector remainder_;
+  std::vector<std::pair<int, Wide>> columns;
+  Wide y;
+};
+
+// What a matrix may hold that takes time to look for.
+struct Oddities {
+  bool duplicates = true;
+  bool missing = true;  // Or infinite values.
 };
 
 // One reader serves one thread. The arguments must outlive it.
@@ -53,13 +66,58 @@ class SparseReader final : public Cursor {
   // This many column numbers can be read past a row's own: mostly those of the next rows.
   static constexpr int kAhead = 48;
 
-  explicit SparseReader(const SparseData& data, const SplitCentre* centre = nullptr);
+  explicit SparseReader(const SparseData& data, const Shifts* shifts = nullptr,
+                        Oddities sought = {});
 
-  // No column appears twice in a row. Throws BadValue, and std::invalid_argument for a bad index.
+  // Throws BadValue, and std::invalid_argument for a bad index.
   Row at(std::int64_t row, std::int64_t until) override {
-    if (row < first_ || row >= first_ + rows_) load(row, until);
-    const auto i = static_cast<int>(row - first_);
-    prefetch_block_after(begin_[i], end_[i]);
+    if (!holds(row)) load(row, until);
+    return row_in_block(static_cast<int>(row - first_));
+  }
+
+  // visit(row, its number) for those of `rows` that count. Those up to `until` will follow.
+  template <class Visit>
+  GRAMIAN_INLINE void for_each_row(Block rows, std::int64_t until, Visit visit) {
+    for (std::int64_t next = rows.begin; next < rows.end;) {
+      if (!holds(next)) load(next, until);
+      const std::int64_t first = first_;
+      const auto end = static_cast<int>(std::min<std::int64_t>(rows.end - first, rows_));
+      for (auto i = static_cast<int>(next - first); i < end; ++i) {
+        for (const Stream& stream : upcoming_) stream.prefetch(i);
+        if (weights_[i] > 0) visit(row_in_block(i), first + i);
+      }
+      next = first + end;
+    }
+  }
+  template <class Visit>
+  GRAMIAN_INLINE void for_each_row(Block rows, Visit visit) {
+    for_each_row(rows, rows.end, visit);
+  }
+
+  // Names the row that will be asked for after `until`.
+  void expect(std::int64_t row) { expected_ = row; }
+
+  // These cover all the blocks read.
+  std::int64_t dropped() const { return dropped_; }
+  Oddities found() const { return found_; }
+
+ private:
+  // An array of the next block. Asking for a piece of it at each row keeps the memory bus busy
+  // while the caller computes. The pieces are equal, so that the loop's length is predictable.
+  struct Stream {
+    // It must be inlined: GCC drops a call to a function that only prefetches.
+    GRAMIAN_INLINE void prefetch(int row) const {
+      const std::uintptr_t piece = address + row * bytes_a_row;
+      for (std::uintptr_t byte = 0; byte < bytes_a_row; byte += 64) {
+        __builtin_prefetch(reinterpret_cast<const void*>(piece + byte), 0, 2);
+      }
+    }
+
+    std::uintptr_t address = 0, bytes_a_row = 0;
+  };
+
+  bool holds(std::int64_t row) const { return row >= first_ && row < first_ + rows_; }
+  Row row_in_block(int i) const {
     return {indices_.data() + begin_[i],
             block_values_ + begin_[i],
             1,
@@ -68,44 +126,22 @@ class SparseReader final : public Cursor {
             y_ ? y_[i] : 0};
   }
 
-  // visit(row, its number) for the rows of the block that count.
-  template <class Visit>
-  void for_each_row(Block block, Visit visit) {
-    for (std::int64_t i = block.begin; i < block.end; ++i) {
-      if (const Row row = at(i, block.end); row.weight > 0) visit(row, i);
-    }
-  }
-
-  // Rows left out for a missing value, in all the blocks read.
-  std::int64_t dropped() const { return dropped_; }
-
- private:
-  // Spread over the rows, this keeps the memory bus busy while the caller computes.
-  // It is non-temporal, to leave the cache to what the caller keeps for each column.
-  // It must be inlined: GCC drops a call to a function that only prefetches.
-  GRAMIAN_INLINE void prefetch_block_after(int begin, int end) const {
-    const auto request = [&](const void* data, std::ptrdiff_t size) __attribute__((always_inline)) {
-      const auto base = reinterpret_cast<std::uintptr_t>(data) + next_entry_ * size;
-      for (std::ptrdiff_t byte = begin * size; byte < end * size; byte += 64) {
-        __builtin_prefetch(reinterpret_cast<const void*>(base + byte), 0, 0);
-      }
-    };
-    const Strided& values = data_.values.segments[0].values;
-    request(data_.indices.data, data_.indices.wide ? 8 : 4);
-    request(values.data, std::min<std::ptrdiff_t>(values.stride, 16));
-  }
-
   void load(std::int64_t first, std::int64_t until);
   std::int64_t load_bounds(std::int64_t first, std::int64_t until);
-  bool load_indices(std::int64_t start);
+  void aim_streams(std::int64_t row);
+  bool is_sorted() const;
   bool borrow_values(std::int64_t start);
   bool load_values(std::int64_t start);
-  void tidy_row(int i);
+  void drop_if_missing(int i);
+  void merge_duplicates(int i);
+  std::int64_t& slot_of(int column, int begin);
+  void shift_row(int i, bool sorted);
 
   const SparseData& data_;
-  const WideArray* shift_;  // Null if no column has one.
+  std::span<const std::pair<int, Wide>> shifts_;
+  Oddities sought_, found_{false, false};
   TileReader rest_;
-  std::int64_t first_ = 0, next_entry_ = 0, dropped_ = 0;
+  std::int64_t first_ = 0, expected_ = 0, dropped_ = 0;
   int rows_ = 0;
   int begin_[kBlockRows + 1], end_[kBlockRows];
   double weights_[kBlockRows];
@@ -113,10 +149,26 @@ class SparseReader final : public Cursor {
   const double* block_values_ = nullptr;  // In the matrix itself, or `values_`.
   std::vector<std::int32_t> indices_;
   Vector values_, low_words_;
-  std::vector<int> places_;  // Where each column was last put.
+  Stream upcoming_[2];
+  // A hash table of one row's columns. A slot holds origin_ + an entry's place in the block, which
+  // only grows: so those of earlier rows count as free.
+  std::vector<std::int64_t> slots_;
+  std::int64_t origin_ = 1;
 };
 
-// The columns that have an entry in every row that counts.
-std::vector<int> full_columns(const SparseData& data);
+// For a reader's row: asks for what the next rows will need of arrays with an entry for each
+// column.
+template <class... Entry>
+GRAMIAN_INLINE void prefetch_columns(const Row& row, int k, const Entry*... arrays) {
+  const int j = row.indices[k + SparseReader::kAhead];
+  (__builtin_prefetch(arrays + j), ...);
+}
+
+// The same for a whole row. That pays only for arrays that are far larger than the cache.
+template <class... Entry>
+GRAMIAN_INLINE void prefetch_if_wide(const Row& row, int columns, const Entry*... arrays) {
+  if (columns < 1 << 18) return;
+  for (int k = 0; k < row.size; ++k) prefetch_columns(row, k, arrays...);
+}
 
 }  // namespace gramian::sgd

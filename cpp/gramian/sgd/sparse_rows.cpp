@@ -5,15 +5,49 @@
 namespace gramian::sgd {
 namespace {
 
-double row_cost_of(const SparseData& data) {
-  return 5 + 1.5 * static_cast<double>(data.entries) / static_cast<double>(data.rest.rows + 1);
-}
+// A centre in two parts: what the reader subtracts, and the offset that is left.
+class SplitCentre {
+ public:
+  SplitCentre(const Centre& centre, const std::vector<int>& full_columns, int terms)
+      : shifts(
+            full_columns, [&](int j) { return centre.columns[j]; }, centre.y),
+        whole_(centre.columns.hi) {
+    if (shifts.columns.empty()) return;
+    remainder_.assign(whole_, whole_ + terms);
+    for (int j : full_columns) remainder_[j] = 0;
+  }
 
-double level_of(const SplitCentre& centre, const double* coef) {
-  return dot(centre.offset, {coef, centre.offset.size()});
-}
+  const double* offset() const { return remainder_.empty() ? whole_ : remainder_.data(); }
 
-void add(Sums& sums, double root, double deviation) {
+  const Shifts shifts;
+
+ private:
+  const double* whole_;
+  Vector remainder_;
+};
+
+struct SurveyPart {
+  void operator+=(const SurveyPart& other) {
+    survey += other.survey;
+    found.duplicates |= other.found.duplicates;
+    found.missing |= other.found.missing;
+  }
+
+  Survey survey;
+  Oddities found{};
+};
+
+struct SlopePart {
+  void operator+=(const SlopePart& other) {
+    slope += other.slope;
+    pull += other.pull;
+  }
+
+  Slope slope;
+  double pull = 0;  // The sum of the weighted residuals.
+};
+
+GRAMIAN_INLINE void add(Sums& sums, double root, double deviation) {
   const double value = root * deviation;
   sums.sum += root * value;
   sums.squares += value * value;
@@ -23,112 +57,115 @@ void add(Sums& sums, double root, double deviation) {
 class SparseRows : public Rows {
  public:
   SparseRows(const SparseData& data, int threads)
-      : Rows(data.rest.rows, data.columns, row_cost_of(data), threads),
+      : Rows(data.rest.rows, data.columns, data.row_cost(), threads),
         data_(data),
         full_(full_columns(data)) {}
 
-  WideArray sample() const override {
-    WideArray values(terms + 1);
-    SparseReader reader(data_);
-    for (std::int64_t i = 0; i < count; ++i) {
-      const Row row = reader.at(i, count);
-      if (row.weight == 0) continue;
-      for (int k = 0; k < row.size; ++k) values.set(row.indices[k], {row.values[k]});
-      values.set(terms, data_.rest.y[0].at(i));
-      break;
-    }
-    return values;
-  }
-
-  Summary summarise(WideArray near) const override {
-    const SplitCentre split(data_, full_, near.begin());
-    const auto add_rows = [&](Survey& part, std::int64_t begin, std::int64_t end) {
-      SparseReader reader(data_, &split);
-      reader.for_each_row({begin, end}, [&](const Row& row, std::int64_t) {
-        const double root = std::sqrt(row.weight);
-        for (int k = 0; k < row.size; ++k) {
-          __builtin_prefetch(&part.sums[row.indices[k + SparseReader::kAhead]]);
-          add(part.sums[row.indices[k]], root, row.values[k]);
-        }
-        add(part.sums[terms], root, row.y);
-        part.tally += {.rows = 1, .weight = row.weight};
+  Summary summarise(const WideVector* means) override {
+    const Shifts shifts =
+        means ? Shifts(full_, [&](int j) { return (*means)[j]; }, (*means)[terms]) : sample();
+    const SurveyPart whole = total(2, [&](Block rows) {
+      SurveyPart part{Survey(terms + 1)};
+      SparseReader reader(data_, &shifts);
+      Sums* const sums = part.survey.sums.data();
+      Sums of_y{};
+      Tally tally;
+      reader.for_each_row(rows, [&](const Row& row, std::int64_t) {
+        const auto add_row = [&](auto root) {
+          for (int k = 0; k < row.size; ++k) {
+            prefetch_columns(row, k, sums);
+            add(sums[row.indices[k]], root, row.values[k]);
+          }
+          add(of_y, root, row.y);
+        };
+        row.weight == 1 ? add_row(std::true_type{}) : add_row(std::sqrt(row.weight));
+        tally += {.rows = 1, .weight = row.weight};
       });
-      part.tally.dropped = reader.dropped();
-    };
+      sums[terms] = of_y;
+      tally.dropped = reader.dropped();
+      part.survey.tally = tally;
+      part.found = reader.found();
+      return part;
+    });
+    WideVector near = wide_zeros(terms + 1);
+    for (const auto& [j, shift] : shifts.columns) near.set(j, shift);
+    near.set(terms, shifts.y);
+    oddities_ = whole.found;
     Vector rounding(terms + 1, data_.values.rounding());
     rounding[terms] = data_.rest.y[0].rounding();
-    const Survey survey = total(no_survey(), 12, add_rows);
-    for (int j = 0; j < terms; ++j) near.set(j, full_.empty() ? Wide{} : split.shift[j]);
-    return {survey, std::move(near), std::move(rounding)};
+    return {whole.survey, std::move(near), std::move(rounding), column_threads};
   }
 
-  Slope slope(const WideArray& centre, const Vector& coef, bool with_y) const override {
-    const SplitCentre split(data_, full_, centre.begin());
-    const double level = level_of(split, coef.data());
-    return total(no_slope(), 4, [&](Slope& part, std::int64_t begin, std::int64_t end) {
-      SparseReader reader(data_, &split);
+  Slope slope(const Centre& centre, const Vector& coef, bool with_y) const override {
+    const SplitCentre split(centre, full_, terms);
+    const double level = dot(split.offset(), coef.data(), terms, column_threads);
+    SlopePart whole = total(1, [&](Block rows) {
+      Vector gradient = zeros(terms);
+      SparseReader reader(data_, &split.shifts, oddities_);
       double pull = 0, loss = 0;
-      reader.for_each_row({begin, end}, [&](const Row& row, std::int64_t) {
+      reader.for_each_row(rows, [&](const Row& row, std::int64_t) {
+        prefetch_if_wide(row, terms, coef.data(), gradient.data());
         const double residual = dot(row, coef.data()) - level - (with_y ? row.y : 0);
-        add_multiple(row, row.weight * residual, part.gradient.data());
+        add_multiple(row, row.weight * residual, gradient.data());
         pull += row.weight * residual;
         loss += row.weight * residual * residual;
       });
-      part.loss = loss;
-      for (int j = 0; j < terms; ++j) part.gradient[j] -= pull * split.offset[j];
+      return SlopePart{{loss, std::move(gradient)}, pull};
     });
+    add_multiple(split.offset(), -whole.pull, whole.slope.gradient, column_threads);
+    return std::move(whole.slope);
   }
 
-  void walk(const WideArray& centre, const Steps& steps, const Order& order, Block positions,
+  void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
             Walk& walk) const override {
-    sparse_walk(data_, {data_, full_, centre.begin()}, steps, order, positions, walk);
+    const SplitCentre split(centre, full_, terms);
+    SparseReader reader(data_, &split.shifts, oddities_);
+    sparse_walk(reader, split.offset(), steps, order, positions, walk,
+                steps.walkers == 1 ? column_threads : 1);
   }
 
-  std::unique_ptr<Cursor> cursor() const override { return std::make_unique<SparseReader>(data_); }
+  std::unique_ptr<Cursor> cursor() const override {
+    return std::make_unique<SparseReader>(data_, nullptr, oddities_);
+  }
 
   std::int64_t usual_batch(std::int64_t) const override { return 1; }
-  std::int64_t block_rows(std::int64_t batch) const override {
-    return round_up(std::clamp<std::int64_t>(count / 4096, 1, SparseReader::kBlockRows), batch);
+  // The order of rows hardly matters within a run whose rates add up to little.
+  std::int64_t block_rows(std::int64_t batch, double rate) const override {
+    const auto rows = static_cast<double>(count);
+    const double harmless = std::max(rows / 4096, std::min(rows / 16, 1 / (512 * rate)));
+    return round_up<std::int64_t>(std::clamp<double>(harmless, 1, SparseReader::kBlockRows), batch);
   }
   double batch_curvature(double length, std::int64_t batch) const override {
     return (length + 1) * static_cast<double>(batch);
   }
 
  private:
+  // The first row that counts.
+  Shifts sample() const {
+    SparseReader reader(data_);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Row row = reader.at(i, std::min(2 * i + 1, count));
+      if (row.weight == 0) continue;
+      Vector values = zeros(full_.size());
+      const auto place = [&](int j) { return std::ranges::lower_bound(full_, j) - full_.begin(); };
+      for (int k = 0; k < row.size; ++k) {
+        const int j = row.indices[k];
+        if (std::ranges::binary_search(full_, j)) values[place(j)] = row.values[k];
+      }
+      return {full_, [&](int j) { return Wide{values[place(j)]}; }, data_.rest.y[0].at(i)};
+    }
+    return {{}, [](int) { return Wide{}; }, {}};
+  }
+
   const SparseData& data_;
   std::vector<int> full_;
+  Oddities oddities_;
 };
 
 }  // namespace
 
 std::unique_ptr<Rows> sparse_rows(const SparseData& data, int threads) {
   return std::make_unique<SparseRows>(data, threads);
-}
-
-void evaluate(const Predictor& predictor, const SparseData& data, double* out, int threads) {
-  const int targets = predictor.slopes.rows();
-  const bool residuals = data.rest.targets() > 0;
-  if (data.columns != predictor.slopes.columns() ||
-      (residuals && (targets != 1 || data.rest.targets() != 1))) {
-    throw std::invalid_argument("the data has other columns than the fit");
-  }
-  const SplitCentre split(data, full_columns(data), predictor.centre.begin());
-  Vector levels(targets);
-  for (int y = 0; y < targets; ++y) {
-    const double level = residuals ? 0 : predictor.centre[data.columns + y].hi;
-    levels[y] = level - level_of(split, predictor.slopes[y]);
-  }
-  const Chunks chunks(data.rest.rows, targets * row_cost_of(data));
-  parallel_for(chunks.count(), chunks.threads(threads), [&](int, std::int64_t chunk) {
-    const Block block{chunks.begin(chunk), chunks.end(chunk)};
-    std::fill(out + block.begin * targets, out + block.end * targets, kNaN);
-    SparseReader(data, &split).for_each_row(block, [&](const Row& row, std::int64_t i) {
-      for (int y = 0; y < targets; ++y) {
-        const double fitted = dot(row, predictor.slopes[y]) + levels[y];
-        out[i * targets + y] = residuals ? row.y - fitted : fitted;
-      }
-    });
-  });
 }
 
 }  // namespace gramian::sgd

@@ -8,15 +8,17 @@
 namespace gramian::sgd {
 namespace {
 
+using TwoDoubles = double __attribute__((vector_size(16)));
+using TwoWords = std::uint64_t __attribute__((vector_size(16)));
+
 // All that an entry needs of its column. The walk is bound by how many of these stay in the cache,
 // so P and P m share a word, each with 20 bits of its mantissa. They only set the direction of a
 // step, and `settle` works out the level afresh.
 struct alignas(16) Feature {
-  Feature(double position, double scale, double mean)
-      : u(position),
-        metric(std::bit_cast<double>(std::bit_cast<std::uint64_t>(scale) >> 32 << 32 |
-                                     std::bit_cast<std::uint64_t>(scale * mean) >> 32)) {}
-
+  static Feature of(double position, double scale, double mean) {
+    return {position, std::bit_cast<double>(std::bit_cast<std::uint64_t>(scale) >> 32 << 32 |
+                                            std::bit_cast<std::uint64_t>(scale * mean) >> 32)};
+  }
   double offset() const {
     return std::bit_cast<double>(std::bit_cast<std::uint64_t>(metric) << 32);
   }
@@ -24,140 +26,193 @@ struct alignas(16) Feature {
   double u, metric;
 };
 
+// A row's dot products with u, P x, P m and P g.
+struct Products {
+  double u, squares, offset, drift;
+};
+
+template <bool Drifts>
+GRAMIAN_INLINE Products multiply(const Row& row, const Feature* features, const double* drifts) {
+  TwoDoubles linear{}, quadratic{}, shifted{};  // Of each, one lane is of use.
+  double drift = 0;
+#pragma GCC unroll 2
+  for (int k = 0; k < row.size; ++k) {
+    Drifts ? prefetch_columns(row, k, features, drifts) : prefetch_columns(row, k, features);
+    const double x = row.values[k];
+    const auto feature = std::bit_cast<TwoDoubles>(features[row.indices[k]]);
+    linear += x * feature;
+    quadratic += x * feature * x;
+    shifted += x * std::bit_cast<TwoDoubles>(std::bit_cast<TwoWords>(feature) << 32);
+    if (Drifts) drift += x * drifts[row.indices[k]];
+  }
+  return {linear[0], quadratic[1], shifted[1], drift};
+}
+
+// Sums over the rows of a batch. An addition to -0.0, unlike one to 0.0, can be compiled away.
+struct Pull {
+  double length = -0.0, weight = -0.0, total = -0.0, on_level = -0.0;
+};
+
 template <bool Drifts>
 class Walker {
  public:
-  Walker(std::span<const double> offset, const Steps& steps, Walk& walk)
-      : offset_(offset), steps_(steps), walk_(walk), rate_(walk.rate(steps) * steps.unit) {
-    features_.reserve(offset.size());
-    drifts_.resize(Drifts ? offset.size() : 0);
-    double level = 0, offset_length = 0, offset_drift = 0;
-    for (std::size_t j = 0; j < offset.size(); ++j) {
-      const Feature feature(walk.position[j], steps.metric[j], offset[j]);
-      features_.push_back(feature);
-      level += offset[j] * feature.u;
-      offset_length += offset[j] * feature.offset();
-      if (Drifts) offset_drift += offset[j] * (drifts_[j] = feature.metric * steps.drift[j]);
-    }
-    level_ = level;
-    offset_length_ = offset_length;
-    offset_drift_ = offset_drift;
+  Walker(const double* offset, const Steps& steps, Walk& walk, int threads)
+      : offset_(offset),
+        steps_(steps),
+        walk_(walk),
+        terms_(static_cast<int>(walk.position.size())),
+        threads_(threads),
+        features_(terms_),
+        drifts_(Drifts ? terms_ : 0),
+        rate_(walk.rate(steps) * steps.unit) {
+    const Totals<3> totals = over_columns(terms_, threads, [&](int begin, int end) {
+      double level = 0, length = 0, drift = 0;
+      for (int j = begin; j < end; ++j) {
+        const Feature feature = Feature::of(walk.position[j], steps.metric[j], offset[j]);
+        features_[j] = feature;
+        level += offset[j] * feature.u;
+        length += offset[j] * feature.offset();
+        if (Drifts) drift += offset[j] * (drifts_[j] = feature.metric * steps.drift[j]);
+      }
+      return Totals<3>{level, length, drift};
+    });
+    level_ = totals.of[0];
+    offset_length_ = totals.of[1];
+    offset_drift_ = totals.of[2];
   }
 
-  // Residuals are all taken before any row moves the position. The step is at most 1 / (the sum of
-  // the rows' squared lengths), with which a single row would be fitted exactly.
-  // `size` is that of `pulls`, and a constant for the usual batch of one row.
-  void step(SparseReader& reader, std::int64_t first, auto size, std::int64_t until,
-            double* pulls) {
-    double length = 0, weight = 0, pull = 0, pull_on_level = 0;
-    Row row{};
-    for (std::int64_t i = 0; i < size; ++i) {
-      row = reader.at(first + i, until);
-      if (row.weight == 0) continue;
-      double u = 0, squares = 0, offset = 0, drift = 0;
-      for (int k = 0; k < row.size; ++k) {
-        const int ahead = row.indices[k + SparseReader::kAhead];
-        __builtin_prefetch(&features_[ahead]);
-        if (Drifts) __builtin_prefetch(&drifts_[ahead]);
-        const Feature& feature = features_[row.indices[k]];
-        const double x = row.values[k];
-        u += x * feature.u;
-        squares += x * feature.metric * x;
-        offset += x * feature.offset();
-        if (Drifts) drift += x * drifts_[row.indices[k]];
-      }
-      const double residual = u + a_ * offset - t_ * drift - level_ - (steps_.with_y ? row.y : 0);
-      pull += pulls[i] = row.weight * residual;
-      pull_on_level += row.weight * residual * (offset - offset_length_);
-      length += row.weight * (squares - 2 * offset + offset_length_);
-      weight += row.weight;
-      entries_ += row.size + 1;
-      ++rows_;
-    }
-    const double rate = rate_ * length > 1 ? 1 / length : rate_;
-    for (std::int64_t i = 0; i < size; ++i) {
-      if (size > 1) row = reader.at(first + i, until);
-      if (row.weight == 0) continue;
-      const double factor = rate * pulls[i];
-      for (int k = 0; k < row.size; ++k) {
-        Feature& feature = features_[row.indices[k]];
-        feature.u -= factor * row.values[k] * feature.metric;
-      }
-    }
-    a_ += rate * pull;
-    t_ += rate * weight;
-    level_ -= rate * pull_on_level + rate * weight * offset_drift_;
-    if (t_ > 0.25 && entries_ > features_.size() && (steps_.ridge || average_is_due())) settle();
+  void take_rows(SparseReader& reader, Block block) {
+    reader.for_each_row(block, [&](const Row& row, std::int64_t) {
+      Pull pull;
+      measure(row, pull);
+      const double rate = rate_for(pull);
+      move(row, rate * pull.total);
+      conclude(pull, rate);
+    });
   }
+
+  // Residuals are all taken before any row moves the position.
+  void take_batch(SparseReader& reader, Block batch, std::int64_t until, double* pulls) {
+    Pull pull;
+    reader.for_each_row(batch, until, [&](const Row& row, std::int64_t i) {
+      pulls[i - batch.begin] = measure(row, pull);
+    });
+    const double rate = rate_for(pull);
+    reader.for_each_row(batch, until, [&](const Row& row, std::int64_t i) {
+      move(row, rate * pulls[i - batch.begin]);
+    });
+    conclude(pull, rate);
+  }
+
+  void finish() { settle(walk_.position.data()); }
+
+ private:
+  // Returns the weighted residual.
+  GRAMIAN_INLINE double measure(const Row& row, Pull& pull) {
+    const auto [u, squares, offset, drift] =
+        multiply<Drifts>(row, features_.data(), drifts_.data());
+    const double residual = u + a_ * offset - t_ * drift - level_ - (steps_.with_y ? row.y : 0);
+    pull.total += row.weight * residual;
+    pull.on_level += row.weight * residual * (offset - offset_length_);
+    pull.length += row.weight * (squares - 2 * offset + offset_length_);
+    pull.weight += row.weight;
+    entries_ += row.size + 1;
+    ++rows_;
+    return row.weight * residual;
+  }
+
+  // At most 1 / (the sum of the rows' squared lengths), with which a single row would be fitted
+  // exactly.
+  GRAMIAN_INLINE double rate_for(const Pull& pull) const {
+    // As a branch, this keeps a division out of the wait between one row and the next.
+    if (__builtin_expect_with_probability(rate_ * pull.length <= 1, true, 0.999)) return rate_;
+    return 1 / pull.length;
+  }
+
+  GRAMIAN_INLINE void move(const Row& row, double factor) {
+    Feature* const features = features_.data();
+#pragma GCC unroll 2
+    for (int k = 0; k < row.size; ++k) {
+      Feature& feature = features[row.indices[k]];
+      feature.u -= factor * (row.values[k] * feature.metric);
+    }
+  }
+
+  GRAMIAN_INLINE void conclude(const Pull& pull, double rate) {
+    a_ += rate * pull.total;
+    t_ += rate * pull.weight;
+    level_ -= rate * pull.on_level + rate * pull.weight * offset_drift_;
+    if (t_ > 0.25 && entries_ > terms_ && (steps_.ridge || average_is_due())) settle(nullptr);
+  }
+
+  bool average_is_due() const { return t_ > 0.5 && entries_ / 8 > terms_; }
 
   // The position saws between decays. What is shrunk, and averaged, is its mean as the rows saw it:
-  // `lag` of the way up a tooth.
-  void settle() {
-    if (rows_ == 0) return;
+  // `lag` of the way up a tooth. The last time, it is written to `out`.
+  void settle(double* out) {
     const double t = t_, a = a_, share = walk_.advance(steps_, rows_, t);
-    const double lag = 0.5 - 0.5 / static_cast<double>(rows_);
-    double level = 0;
-    for (std::size_t j = 0; j < features_.size(); ++j) {
-      Feature& feature = features_[j];
-      double middle = feature.u + a * feature.offset() - (Drifts ? t * drifts_[j] : 0);
-      feature.u = middle;
-      if (steps_.ridge) {
-        const double decay = t * steps_.ridge[j] * feature.metric, anchor = steps_.anchor[j];
-        const double away = (middle - anchor) / std::max(1 + (1 - lag) * decay, decay);
-        middle = anchor + away;
-        feature.u = anchor + away * std::max(1 - lag * decay, 0.0);
+    const double lag = 0.5 - 0.5 / static_cast<double>(std::max<std::int64_t>(rows_, 1));
+    const auto pass = [=, this](int begin, int end) {
+      double level = 0;
+      for (int j = begin; j < end; ++j) {
+        const Feature feature = features_[j];
+        double middle = feature.u + a * feature.offset() - (Drifts ? t * drifts_[j] : 0);
+        double u = middle;
+        if (steps_.ridge) {
+          const double decay = t * steps_.ridge[j] * feature.metric, anchor = steps_.anchor[j];
+          const double away = (middle - anchor) / std::max(1 + (1 - lag) * decay, decay);
+          middle = anchor + away;
+          u = anchor + away * std::max(1 - lag * decay, 0.0);
+        }
+        walk_.sum[j] += share * middle;
+        if (out) {
+          out[j] = u;
+        } else {
+          features_[j].u = u;
+          level += offset_[j] * u;
+        }
       }
-      walk_.sum[j] += share * middle;
-      level += offset_[j] * feature.u;
-    }
-    level_ = level;
+      return Totals<1>{level};
+    };
+    level_ = over_columns(terms_, out ? threads_ : 1, pass).of[0];
     a_ = t_ = 0;
     entries_ = rows_ = 0;
     rate_ = walk_.rate(steps_) * steps_.unit;
   }
 
-  void finish() {
-    settle();
-    for (std::size_t j = 0; j < features_.size(); ++j) walk_.position[j] = features_[j].u;
-  }
-
- private:
-  bool average_is_due() const { return t_ > 0.5 && entries_ > 8 * features_.size(); }
-
-  std::span<const double> offset_;
+  const double* offset_;
   const Steps& steps_;
   Walk& walk_;
-  std::vector<Feature> features_;
+  const int terms_, threads_;
+  Array<Feature> features_;
   Vector drifts_;  // P g
   double rate_;
   double a_ = 0, t_ = 0;
-  double level_ = 0;                             // m . position
-  double offset_length_ = 0, offset_drift_ = 0;  // m . P m and m . P g
-  std::size_t entries_ = 0;
-  std::int64_t rows_ = 0;
+  double level_;                         // m . position
+  double offset_length_, offset_drift_;  // m . P m and m . P g
+  std::int64_t entries_ = 0, rows_ = 0;
 };
 
 }  // namespace
 
-void sparse_walk(const SparseData& data, const SplitCentre& centre, const Steps& steps,
-                 const Order& order, Block positions, Walk& walk) {
-  SparseReader reader(data, &centre);
+void sparse_walk(SparseReader& reader, const double* offset, const Steps& steps, const Order& order,
+                 Block positions, Walk& walk, int threads) {
   const auto run = [&](auto walker) {
     if (steps.batch == 1) {
-      order.for_each_batch(positions, 1, [&](Block batch, std::int64_t until) {
-        double pull = 0;
-        walker.step(reader, batch.begin, std::integral_constant<int, 1>{}, until, &pull);
-      });
+      for (std::int64_t at = positions.begin; at < positions.end; ++at) {
+        if (at + 1 < positions.end) reader.expect(order[at + 1].begin);
+        walker.take_rows(reader, order[at]);
+      }
     } else {
       Vector pulls(steps.batch);
       order.for_each_batch(positions, steps.batch, [&](Block batch, std::int64_t until) {
-        walker.step(reader, batch.begin, batch.end - batch.begin, until, pulls.data());
+        walker.take_batch(reader, batch, until, pulls.data());
       });
     }
     walker.finish();
   };
-  if (steps.drift) return run(Walker<true>(centre.offset, steps, walk));
-  run(Walker<false>(centre.offset, steps, walk));
+  if (steps.drift) return run(Walker<true>(offset, steps, walk, threads));
+  run(Walker<false>(offset, steps, walk, threads));
 }
 
 }  // namespace gramian::sgd

@@ -3,154 +3,117 @@
 namespace gramian::sgd {
 namespace {
 
-// The share of each column's sum of squares that came before this chunk. It is the column's clock:
-// for a steady stream that is the row count again, and rows in which a column stood still say
-// nothing of its coefficient.
-Vector shares_before(const Problem& problem, const Summary& before) {
-  Vector past(problem.rows.terms);
-  for (int j = 0; j < problem.rows.terms; ++j) {
-    const double now = problem.seen.information(j, problem.centred());
-    past[j] = now > 0 ? before.information(j, problem.centred()) / now : 0;
-  }
-  return past;
-}
-
-// A coefficient that was learnt while its column barely varied is noise over a small number. When
-// the column widens until the coefficient's effect outgrows y itself, only the effect is kept.
-void rein_in(const Problem& problem, const Summary& before, const Vector& past, Vector& coef) {
-  const int terms = problem.rows.terms;
-  const double growth = problem.seen.weight / before.weight;
-  const double of_y = problem.seen.information(terms, problem.centred());
-  for (int j = 0; j < terms && before.rows > 0; ++j) {
-    const double narrowing = past[j] * growth;
-    const double effect = coef[j] * problem.seen.information(j, problem.centred()) * coef[j];
-    if (effect > of_y && narrowing < 0.25) coef[j] *= std::sqrt(narrowing);
-  }
-}
-
-// The chunk takes the part 1 - s of the ridge R, for the clock s above, and has weight 1 - s^3 in
-// the average. The earlier iterates were shrunk by R / s, which is too much. If these steps are
-// pulled towards s^2 / (1 + s + s^2) of the old average and not towards zero, then the new average
-// solves the normal equations with R, whatever the curvature. A ridge for each row needs no such
-// help, since it grows with the clock.
-Shrinkage shrinkage_of(const Problem& problem, const Vector& past, const Vector& average,
-                       double weight) {
-  if (problem.ridge == 0) return {};
-  const double total = problem.settings.total_ridge(problem.seen.rows);
-  const double whole = total / weight, fixed = problem.settings.ridge / total;
-  Shrinkage out{Vector(past.size()), Vector(past.size())};
-  for (std::size_t j = 0; j < past.size(); ++j) {
-    const double s = past[j];
-    out.ridge[j] = whole * (1 - s);
-    out.anchor[j] = fixed * s * s / (1 + s + s * s) * average[j];
-  }
-  return out;
-}
-
-// Judges coefficients on all the rows seen. Those of the chunk are measured. For the earlier ones
-// there is their sum of squares and its gradient at the last answer, and a guess at the curvature:
-// the diagonal, with room for correlation. That overstates a move which correlated columns cancel,
-// so it fades for a column that more than a few rows hold. There averaging keeps the answer safe.
-class Judge {
+class Update {
  public:
+  Update(const Problem& problem, const Model& before)
+      : problem_(problem),
+        before_(before),
+        eras_{before.seen.in(), problem.seen.in(), problem.centred()},
+        terms_(problem.rows.terms),
+        flat_loss_(problem.seen.information(terms_, problem.centred())) {}
+
+  // Sets the iterate, and the coefficients but for a constant column's. `weight` is the chunk's.
+  void descend(double weight, Model& model) const {
+    const int shrunk = problem_.ridge > 0 ? terms_ : 0;
+    const double ridge = problem_.settings.total_ridge(problem_.seen.rows);
+    Shrinkage shrinkage{Vector(shrunk), Vector(shrunk)};
+    Walk walk{Vector(terms_), static_cast<double>(before_.seen.rows)};
+    model.coef = Vector(terms_);
+    run(stream_kernels().start,
+        Start{before_.coef.data(), before_.iterate.data(), model.coef.data(), walk.position.data(),
+              shrunk ? shrinkage.ridge.data() : nullptr, shrinkage.anchor.data(), flat_loss_,
+              ridge / weight, problem_.settings.ridge / ridge});
+    problem_.take_out_constant(model.coef);
+    problem_.take_out_constant(walk.position);
+    walk = problem_.descend(std::move(walk), shrinkage, model.passes++);
+    run(stream_kernels().average, walk.sum.data(), walk.mass, model.coef.data());
+    model.iterate = std::move(walk.position);
+    problem_.put_in_constant(model.iterate);
+  }
+
+  // Scales the coefficients back if they do worse than no slopes. Returns the chunk's sum of
+  // squares.
+  double check(Model& model) const {
+    Verdict verdict = judge(model.coef);
+    // The margin leaves a weak fit, which is level with no slopes but for noise, to go on.
+    if (!(verdict.all.loss <= 1.01 * flat_loss_)) {
+      verdict = retreat(verdict.all, model.coef);
+      model.iterate = model.coef;
+      problem_.put_in_constant(model.iterate);
+    }
+    model.past = std::move(verdict.all);
+    return verdict.chunk;
+  }
+
+ private:
   struct Verdict {
     double chunk;  // Its sum of squares.
     Slope all;
   };
 
-  Judge(const Problem& problem, const Summary& before, const Model& model)
-      : problem_(problem), before_(before), model_(model) {}
+  template <class Result, class... Parameters, class... Arguments>
+  Result run(Result (*pass)(Parameters...), const Arguments&... arguments) const {
+    return over_columns(terms_, problem_.rows.column_threads, pass, eras_, arguments...);
+  }
 
-  Verdict operator()(const Vector& coef) const {
-    const int terms = problem_.rows.terms;
+  // Judges coefficients on all the rows seen. Those of the chunk are measured. For the earlier ones
+  // there is their sum of squares and its gradient at the last answer.
+  Verdict judge(const Vector& coef) const {
     Slope all = problem_.sums(coef);
     const double chunk = all.loss;
-    if (before_.rows == 0) return {chunk, std::move(all)};
-    const double* last = model_.predictor.slopes[0];
-    double earlier = model_.past.loss;
-    for (int j = 0; j < terms; ++j) {
-      const double squares = before_.information(j, problem_.centred());
-      const double move = coef[j] - last[j], slope = model_.past.gradient[j];
-      const double holders = squares > 0 ? squares / square(before_.peak[j]) : 0;
-      const double turn = 6 * squares / (1 + square(holders / 6)) * move;
-      earlier += move * (2 * slope + turn);
-      all.gradient[j] += slope + turn;
-    }
-    all.loss += std::max(earlier, 0.0);
-    if (problem_.centred()) add_move_of_means(coef, all);
+    if (before_.seen.rows == 0) return {chunk, std::move(all)};
+    const double residual = problem_.centred() ? earlier_mean_residual(coef) : 0;
+    const Memory memory{before_.coef.data(), before_.past.gradient.data(), coef.data(),
+                        before_.seen.weight * residual};
+    const auto [change] = run(stream_kernels().recall, memory, all.gradient.data()).of;
+    all.loss += std::max(before_.past.loss + change, 0.0) + memory.pull * residual;
     return {chunk, std::move(all)};
   }
 
- private:
   // The earlier rows were taken about their own means.
-  void add_move_of_means(const Vector& coef, Slope& all) const {
-    const int terms = problem_.rows.terms;
-    const auto gap = [&](int j) {
-      const Wide then = before_.mean[j], now = problem_.seen.mean[j];
-      return (then.hi - now.hi) + (then.lo - now.lo);
-    };
-    const double rest = model_.ledger.total.coef_level;
-    double residual = rest / before_.weight - rest / problem_.seen.weight - gap(terms);
-    for (int j = 0; j < terms; ++j) residual += gap(j) * coef[j];
-    const double pull = before_.weight * residual;
-    all.loss += pull * residual;
-    for (int j = 0; j < terms; ++j) all.gradient[j] += pull * gap(j);
+  double earlier_mean_residual(const Vector& coef) const {
+    const Summary &then = before_.seen, &now = problem_.seen;
+    const double rest = before_.rest.coef_level;
+    return rest / then.weight - rest / now.weight - (then.mean[terms_] - now.mean[terms_]).hi +
+           run(stream_kernels().mean_residual, coef.data()).of[0];
+  }
+
+  // Scales `coef` to where the loss is least.
+  Verdict retreat(const Slope& here, Vector& coef) const {
+    Verdict flat = judge(zeros(terms_));
+    const double fall = -dot(flat.all.gradient, coef);
+    const double factor = fall / (fall + dot(here.gradient, coef));
+    if (fall > 0 && factor > 0 && factor < 1) {
+      for (double& value : coef) value *= factor;
+      if (Verdict scaled = judge(coef); scaled.all.loss <= flat_loss_) return scaled;
+    }
+    std::ranges::fill(coef, 0);
+    flat.all.loss = flat_loss_;
+    return flat;
   }
 
   const Problem& problem_;
-  const Summary& before_;
-  const Model& model_;
+  const Model& before_;
+  const Eras eras_;
+  const int terms_;
+  const double flat_loss_;  // That of no slopes.
 };
-
-// Scales `coef`, which does worse than no slopes, to where the loss is least.
-Judge::Verdict retreat(const Judge& judge, const Slope& here, double flat_loss, Vector& coef) {
-  Judge::Verdict flat = judge(Vector(coef.size()));
-  const double fall = -dot(flat.all.gradient, coef);
-  const double factor = fall / (fall + dot(here.gradient, coef));
-  if (fall > 0 && factor > 0 && factor < 1) {
-    for (double& value : coef) value *= factor;
-    if (Judge::Verdict scaled = judge(coef); scaled.all.loss <= flat_loss) return scaled;
-  }
-  std::ranges::fill(coef, 0);
-  flat.all.loss = flat_loss;
-  return flat;
-}
 
 }  // namespace
 
-void update_automatic(Problem& problem, const Summary& before, double weight, Outcome& out) {
-  const int terms = problem.rows.terms;
+void update_automatic(Problem& problem, const Model& before, double weight, Outcome& out) {
   Model& model = out.model;
-  const Rest& rest = model.ledger.total;
-  const Vector past = shares_before(problem, before);
-  Vector coef(model.predictor.slopes[0], model.predictor.slopes[0] + terms);
-  for (Vector* start : {&coef, &model.iterate}) {
-    problem.take_out_constant(*start);
-    rein_in(problem, before, past, *start);
+  const Update update(problem, before);
+  problem.set_level(before.rest.iterate_level);
+  update.descend(weight, model);
+  problem.set_level(before.rest.coef_level);
+  double loss = update.check(model) / weight;
+  if (problem.ridge > 0) {
+    loss += problem.ridge *
+            (dot(model.coef, model.coef, problem.rows.column_threads) + before.rest.penalty);
   }
-  problem.set_level(rest.iterate_level);
-  Walk walk = problem.descend({std::move(model.iterate), static_cast<double>(before.rows)},
-                              shrinkage_of(problem, past, coef, weight), model.passes++);
-  for (int j = 0; j < terms; ++j) {
-    coef[j] += (1 - past[j] * past[j] * past[j]) * (walk.sum[j] / walk.mass - coef[j]);
-  }
-  model.iterate = std::move(walk.position);
-  problem.put_in_constant(model.iterate);
-
-  problem.set_level(rest.coef_level);
-  const Judge judge(problem, before, model);
-  Judge::Verdict verdict = judge(coef);
-  // The margin leaves a weak fit, which is level with no slopes but for noise, to go on.
-  const double flat_loss = problem.seen.information(terms, problem.centred());
-  if (!(verdict.all.loss <= 1.01 * flat_loss)) {
-    verdict = retreat(judge, verdict.all, flat_loss, coef);
-    model.iterate = coef;
-    problem.put_in_constant(model.iterate);
-  }
-  const double penalty = problem.ridge > 0 ? problem.ridge * (dot(coef, coef) + rest.penalty) : 0;
-  out.losses.push_back(verdict.chunk / weight + penalty);
-  model.past = std::move(verdict.all);
-  problem.publish(std::move(coef), model.predictor);
+  out.losses.push_back(loss);
+  problem.publish(model);
 }
 
 }  // namespace gramian::sgd

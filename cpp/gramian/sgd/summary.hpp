@@ -1,53 +1,80 @@
 // What standardising needs to know of each variable: the columns of X, then y.
 #pragma once
 
-#include <numeric>
-#include <span>
-#include <vector>
-
 #include "gramian/numeric/tile.hpp"
+#include "gramian/sgd/columns.hpp"
 
 namespace gramian::sgd {
 
-using Vector = std::vector<double>;
-
-inline double dot(std::span<const double> a, std::span<const double> b) {
-  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
-}
-
 // Of one variable's deviations d from a shift, over rows of weight w.
 struct Sums {
-  double sum = 0;      // of w d
-  double squares = 0;  // of w d^2
-  double peak = 0;     // The largest sqrt(w) |d|.
+  double sum;      // of w d
+  double squares;  // of w d^2
+  double peak;     // The largest sqrt(w) |d|.
 };
 
 struct Survey {
-  Tally tally;
-  std::vector<Sums> sums;
+  explicit Survey(int variables) : sums(variables, Sums{}) {}
 
   void operator+=(const Survey& other);
+
+  Tally tally;
+  Array<Sums> sums;
 };
 
+// A summary as kernels take it.
+template <class Word>
+struct SummaryView {
+  WideCursor<Word> mean;
+  Word *squares, *peak, *rounding;
+  double weight;
+};
+using SummaryIn = SummaryView<const double>;
+using SummaryOut = SummaryView<double>;
+
 struct Summary {
-  Summary() = default;
+  // Of no rows.
+  explicit Summary(int terms = 0);
   // Throws BadValue for a variable whose squares overflow or vanish.
-  Summary(const Survey& survey, WideArray shifts, Vector rounding);
+  Summary(const Survey& survey, WideVector shifts, Vector rounding, int threads);
 
   int terms() const { return static_cast<int>(squares.size()) - 1; }
   // The sum of squares about the mean, or about zero.
   double information(int j, bool centred) const {
-    return centred ? squares[j] : squares[j] + weight * mean[j].hi * mean[j].hi;
+    return centred ? squares[j] : squares[j] + weight * mean.hi[j] * mean.hi[j];
   }
   // To within the rounding of its type.
-  bool is_constant(int j) const { return squares[j] / weight <= square(rounding[j] * mean[j].hi); }
-  void merge(const Summary& other);
+  bool is_constant(int j) const { return squares[j] / weight <= square(rounding[j] * mean.hi[j]); }
+  // Adds the rows that came before these.
+  void follow(const Summary& before, int threads);
+
+  SummaryIn in() const {
+    return {mean.begin(), squares.data(), peak.data(), rounding.data(), weight};
+  }
+  SummaryOut out() { return {mean.begin(), squares.data(), peak.data(), rounding.data(), weight}; }
 
   std::int64_t rows = 0, dropped = 0;
   double weight = 0;
   bool cancelled = false;  // Some squares were taken so far from the mean that they lack digits.
-  WideArray mean;
+  WideVector mean;
   Vector squares, peak, rounding;
 };
 
+// Passes for over_columns. The first two count the variables of too large or small a magnitude, and
+// set their squares to NaN.
+struct SummaryKernels {
+  // The means are the shifts at first. Also counts the variables whose squares cancel.
+  Totals<2> (*conclude)(const Sums* sums, SummaryOut summary, int begin, int end);
+  Totals<1> (*follow)(SummaryIn before, SummaryOut chunk, double chunk_rows, int begin, int end);
+  // metric = 1 / (variance + ridge), or 0 if there is no variance. Sums the variances in it.
+  Totals<1> (*standardise)(SummaryIn seen, bool centred, double ridge, double* metric, int begin,
+                           int end);
+  // metric = min(metric, 1 / (rate * peak^2))
+  void (*limit)(const double* peak, double rate, double* metric, int begin, int end);
+};
+
 }  // namespace gramian::sgd
+
+namespace gramian {
+GRAMIAN_DISPATCH(sgd::SummaryKernels, summary_kernels)
+}

@@ -5,8 +5,10 @@
 
 namespace gramian::sgd {
 
-// Both continue `out.model`, whose summary covers the new rows, and throw Diverged.
+// Fills in `out.model`, whose summary covers the rows. This and the update throw Diverged.
 void fit_textbook(const Problem& problem, Outcome& out);
-void update_textbook(const Problem& problem, const Summary& chunk, Outcome& out);
+// `chunk` is the summary of `rows`.
+Outcome update_textbook(const Model& before, const Rows& rows, const Summary& chunk,
+                        const Settings& settings);
 
 }  // namespace gramian::sgd

@@ -169,7 +169,7 @@ class SGD(LinearModel):
 
     @property
     def _predictor(self) -> _core.Predictor:
-        return self._fitted.predictor
+        return self._fitted.predictor()
 
     @property
     def params(self) -> Floats:
@@ -205,18 +205,20 @@ class SGD(LinearModel):
     def predict(self, X: Any, *, threads: int | None = None) -> Floats:
         """The fitted values for new rows, dense or sparse; NaN where a row has a missing value."""
         with self._lock:
-            predictor = self._predictor
-            if sparse.is_sparse(X):
-                return sparse.by_row(predictor, self._schema, X, None, check_threads(threads))
+            if self._fitted and sparse.is_sparse(X):
+                return self._by_sparse_row(X, None, threads)
             return super().predict(X, threads=threads)
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
         with self._lock:
-            predictor = self._predictor
-            if sparse.is_sparse(X) and y is not None:
-                return sparse.by_row(predictor, self._schema, X, y, check_threads(threads))
+            if self._fitted and sparse.is_sparse(X) and y is not None:
+                return self._by_sparse_row(X, y, threads)
             return super().residuals(X, y, threads=threads)
+
+    def _by_sparse_row(self, X: Any, y: Any, threads: int | None, drop: bool = True) -> Floats:
+        with self._lock:
+            return sparse.by_row(self._fitted, self._schema, X, y, check_threads(threads), drop)
 
     def plot_history(self, ax: Any = None) -> Any:
         """Draw `history` on matplotlib axes, new ones by default, and return them."""

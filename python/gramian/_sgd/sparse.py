@@ -55,13 +55,18 @@ def core_data(sample: Sample, entries: sgd.Csr | None) -> _core.Data:
 
 
 def by_row(
-    predictor: _core.Predictor, schema: Schema, X: Any, y: Any, threads: int, drop: bool = True
+    model: sgd.Model | _core.Predictor,
+    schema: Schema,
+    X: Any,
+    y: Any,
+    threads: int,
+    drop: bool = True,
 ) -> Floats:
     """A model's predictions for a sparse X, or with y its residuals."""
     stand_in, entries = split(X)
     assert entries is not None
     values = schema.sample(stand_in, y, None, drop).collect(
-        lambda sample: sgd.evaluate(predictor, core_data(sample, entries), entries, threads)
+        lambda sample: sgd.evaluate(model, core_data(sample, entries), entries, threads)
     )
     return values[:, 0] if schema.y.flat else values
 
@@ -74,7 +79,7 @@ def dense_blocks(X: Any, y: Any, weights: Any, missing: str) -> Iterator[tuple[A
     schema, sample = Schema.read(stand_in, y, weights, missing, "second")
     schema.check_width(rows)
     # Faults are found first, while rows have their own numbers and before SciPy trusts an index.
-    by_row(sgd.Model(columns).predictor, schema, X, None, 0, schema.drop)
+    by_row(sgd.Model(columns), schema, X, None, 0, schema.drop)
     sample.collect(lambda whole: _core.Moments(core_data(whole, entries), 0))
     size = max(2**20 // columns, columns // 4)  # Each block also costs a merge of the moments.
     for first in range(0, rows, size):

@@ -1,0 +1,34 @@
+#include "gramian/numeric/pages.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdint>
+
+#include "gramian/numeric/matrix.hpp"
+
+namespace gramian {
+
+void* allocate_pages(std::size_t bytes) {
+  constexpr std::size_t kLine = 64, kHugePage = 1 << 21;
+  std::size_t alignment = kLine, offset = kLine, size = offset + bytes;
+  if (bytes >= kHugePage / 2) {
+    // Arrays that all began at the start of a huge page would compete for the same cache sets.
+    thread_local unsigned turn = 0;
+    alignment = kHugePage;
+    offset += turn++ % 32 * 37 * kLine;
+    size = offset + bytes;
+    // Clearing a huge page takes as long as faulting in a few dozen small ones.
+    if (size % kHugePage > kHugePage / 16) size = round_up(size, kHugePage);
+  }
+  auto* const block = static_cast<std::byte*>(::operator new(size + alignment));
+  std::byte* const start = block + -reinterpret_cast<std::uintptr_t>(block) % alignment;
+#ifdef MADV_HUGEPAGE
+  if (alignment == kHugePage) madvise(start, size, MADV_HUGEPAGE);
+#endif
+  reinterpret_cast<void**>(start + offset)[-1] = block;
+  return start + offset;
+}
+
+void release_pages(void* memory) { ::operator delete(static_cast<void**>(memory)[-1]); }
+
+}  // namespace gramian

@@ -1,0 +1,41 @@
+// A model in whichever layout suited its last update.
+#pragma once
+
+#include <variant>
+
+#include "gramian/predict/predictor.hpp"
+#include "gramian/sgd/ledger.hpp"
+#include "gramian/sgd/sparse_predict.hpp"
+
+namespace gramian::sgd {
+
+class Learner {
+ public:
+  using Layout = std::variant<Model, Ledger>;
+
+  explicit Learner(Layout layout) : layout_(std::move(layout)) {}
+
+  const Model* model() const { return std::get_if<Model>(&layout_); }
+  const Ledger* ledger() const { return std::get_if<Ledger>(&layout_); }
+  // For what is not kept by column.
+  const Model& head() const { return model() ? *model() : ledger()->head; }
+  int terms() const { return model() ? model()->terms() : ledger()->terms(); }
+  Wide centre(int j) const { return model() ? model()->centre(j) : ledger()->centre(j); }
+
+  // Two threads may not be the first to call these at once.
+  Plane plane() const;
+  // The intercept, then the coefficients.
+  void write_parameters(double* out) const;
+
+  Predictor predictor() const;
+  // The patch was prepared by this one's ledger.
+  void apply(Patch patch, const Settings& settings) noexcept;
+
+ private:
+  void write_coef(double* out) const;
+
+  Layout layout_;
+  mutable std::optional<Wide> intercept_;  // It takes a pass over the columns.
+};
+
+}  // namespace gramian::sgd

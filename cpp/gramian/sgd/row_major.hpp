@@ -1,0 +1,61 @@
+// Passes over long rows of floats, straight from a C-order array. A tile would transpose them,
+// which costs more than all the arithmetic.
+#pragma once
+
+#include <optional>
+
+#include "gramian/input/tile_reader.hpp"
+#include "gramian/sgd/rows.hpp"
+
+namespace gramian::sgd {
+
+struct Slab {
+  Strided values;
+  bool single;
+  int width;
+  WideIn shifts;
+};
+
+// Both take the rows' y and weights from a tile that has no X.
+struct RowMajorKernels {
+  // Adds to each column's Sums, which are three arrays here.
+  void (*survey)(const Slab& x, const Tile& rest, double* sums, double* squares, double* peaks);
+  // Adds to a Slope's gradient, and returns the loss.
+  double (*slope)(const Slab& x, const Tile& rest, const double* coef, bool with_y,
+                  double* gradient);
+};
+
+class RowMajor {
+ public:
+  // Empty unless the layout suits the kernels.
+  static std::optional<RowMajor> of(const Data& data);
+
+  // Empty if the rows hold anything unusual, which is for a TileReader to judge.
+  std::optional<Survey> survey(WideIn shifts, Block rows) const;
+
+  // For rows that could be surveyed. One serves one thread.
+  class Reader {
+   public:
+    Reader(const RowMajor& rows, const Centre& centre);
+    Tally add(Block rows, const Vector& coef, bool with_y, Slope& out);
+
+   private:
+    const RowMajor& rows_;
+    WideIn shifts_;
+    TileReader rest_;
+  };
+
+ private:
+  explicit RowMajor(const Data& data);
+  Slab slab(WideIn shifts, std::int64_t first) const;
+  int tile_rows() const;
+
+  Data rest_;
+  Slab x_;
+};
+
+}  // namespace gramian::sgd
+
+namespace gramian {
+GRAMIAN_DISPATCH(sgd::RowMajorKernels, row_major_kernels)
+}
