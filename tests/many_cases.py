@@ -117,7 +117,7 @@ OPTIONS = {
 }
 
 
-def assert_own_fit(fits, which, X, y, rows, weights=None, **options):
+def assert_own_fit(fits, which, X, y, rows, weights=None, stats=True, **options):
     """Assert that one of many fits is the single fit of its rows to 9 digits, or rightly absent."""
     weights = None if weights is None else weights[rows]
     fit = None
@@ -126,14 +126,15 @@ def assert_own_fit(fits, which, X, y, rows, weights=None, **options):
             fit = gm.fit(X[rows], y[rows], weights=weights, **options)
     assert fits.nobs[which] == (fit.nobs if fit else 0)
     assert fits.ok[which] == (fit is not None and fit._solution.rank == len(fit.names)), which
+    names = ["params", "bse", "rsquared"] if stats else ["params"]
     if not fits.ok[which]:
-        assert all(np.isnan(a[which]).all() for a in (fits.params, fits.bse, fits.rsquared))
+        assert all(np.isnan(getattr(fits, name)[which]).all() for name in names)
         return
     # A figure that is truly 0 has no digits: a single fit leaves double-double rounding there.
     floors = {"params": 1e-24 * _parameter_scales(fit), "bse": 0, "rsquared": 1e-24}
-    for name, floor in floors.items():
+    for name in names:
         found, expected = getattr(fits, name)[which], getattr(fit, name)
-        close = np.isclose(found, expected, rtol=1e-9, atol=floor, equal_nan=True)
+        close = np.isclose(found, expected, rtol=1e-9, atol=floors[name], equal_nan=True)
         assert close.all(), f"{name} of {which}: {found.tolist()}, not {expected}"
 
 

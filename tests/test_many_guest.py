@@ -9,7 +9,8 @@ from test_guest import run_python, sanitized
 LONG_CALLS = {
     "keys": "gm.fit_groups(*[np.broadcast_to(1, 10**11)] * 3)",
     "sums of groups": "gm.fit_groups(*ones(10**8, 60), by=np.broadcast_to(1, 10**8))",
-    "windows in lanes": "gm.fit_rolling(*ones(10**6, 60), 4000)",
+    "windows in lanes": "gm.fit_rolling(*ones(10**6, 60), 4000, ridge=1, stats=True)",
+    "windows updated": "gm.fit_rolling(*ones(10**6, 60), 4000)",
     "windows singly": "gm.fit_rolling(*ones(10**5, 300), 4000, ridge=1)",
 }
 

@@ -13,11 +13,11 @@ from reference import exact_fit
 from synthetic import problem
 
 
-def check(X, y, window, ends, **options):
-    fits = gm.fit_rolling(X, y, window, min_rows=1, stats=True, **options)
+def check(X, y, window, ends, stats=True, **options):
+    fits = gm.fit_rolling(X, y, window, min_rows=1, stats=stats, **options)
     for end in ends:
         rows = slice(max(end + 1 - window, 0) if window else 0, end + 1)
-        assert_own_fit(fits, end, X, y, rows, **options)
+        assert_own_fit(fits, end, X, y, rows, stats=stats, **options)
 
 
 @pytest.mark.filterwarnings("ignore::gramian.ConditionWarning")
@@ -42,6 +42,46 @@ def test_any_length_and_window(n, window, seed):
     rng = np.random.default_rng(seed)
     x, y = rng.integers(0, 3, (2, n))
     check(x, y, window, [*rng.choice(n, 5), n - 1])
+
+
+def widened(rng, case, n, columns):
+    """A hard case, with more columns: some that y depends on, and some that it does not."""
+    X, y = CASES[case](rng, n)
+    X = X.reshape(n, -1)
+    more = rng.normal(size=(n, columns - X.shape[1]))
+    if X.dtype.kind == "i":
+        more = np.rint(9 * more)
+    if y.ndim == 1 and "exact" not in case:
+        y = y + more[:, ::2].sum(axis=1)
+    return np.column_stack([X, more.astype(X.dtype)]), y
+
+
+@pytest.mark.filterwarnings("ignore::gramian.ConditionWarning")
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize("case", [c for c in CASES if c not in ("line", "no columns", "dates")])
+def test_each_wide_window_is_its_own_fit(rng, case, option):
+    """Windows of many columns update the factor of the rows that they share."""
+    X, y = widened(rng, case, 220, rng.choice([15, 24, 31]))
+    options = OPTIONS[option](rng, 220)
+    for window, stats in [(60, False), (130, True), (None, False)]:
+        check(X, y, window, rng.choice(220, 5), stats, **options)
+
+
+@pytest.mark.parametrize("condition", [1, 100, 1e4])
+@pytest.mark.parametrize(("window", "stats"), [(90, True), (2100, False)])
+def test_wide_windows_on_every_target(rng, simd, condition, window, stats):
+    n = window + 1100
+    X, y = problem(rng, n, 26, condition)
+    y[rng.choice(n, 30)] = np.nan
+    check(X + 1000, y, window, rng.choice(n, 12), stats, missing="drop")
+
+
+def test_wide_windows_against_exact_arithmetic(rng):
+    X, y = problem(rng, 90, 24, 1e4)
+    fits = gm.fit_rolling(X, y, 60)
+    for end in [59, 70, 89]:
+        exact = exact_fit(X[end - 59 : end + 1], y[end - 59 : end + 1])
+        np.testing.assert_allclose(fits.params[end], exact.params, 1e-9)
 
 
 def test_more_columns_than_suit_the_lanes(rng):
@@ -117,9 +157,9 @@ def test_min_rows():
     assert ok(99) == [0] * 8
 
 
-@pytest.mark.parametrize("window", [7, 9000, None])
-def test_same_bits_at_any_thread_count(rng, window):
-    X, y = CASES["spikes"](rng, 100_000)
+@pytest.mark.parametrize(("window", "columns"), [(7, 2), (9000, 2), (None, 2), (100, 24)])
+def test_same_bits_at_any_thread_count(rng, window, columns):
+    X, y = widened(rng, "spikes", 400_000 // columns**2 + 3000, columns)
     one, many = (gm.fit_rolling(X, y, window, stats=True, threads=t) for t in (1, 5))
     for name in ["params", "bse", "rsquared", "nobs", "ok"]:
         assert getattr(one, name).tobytes() == getattr(many, name).tobytes()

@@ -1,17 +1,9 @@
 // Solves a fit in each SIMD lane, and says which of the answers are certain.
 // Only *.simd.cpp files include this.
-//
-// Let e_j^2 be variable j's sum of squares about its shift, so that rounding moves the entry
-// (i, j) of the normal equations A b = c by about u e_i e_j. With K = sum of e_j^2 inv(A)_jj and
-// size^2 = e_y^2 + sum of (b_j e_j)^2, to first order
-//   a parameter moves by   u size sqrt(K v), where v is its entry on the inverse's diagonal;
-//   v moves by             u K v;
-//   ssr moves by           u size^2.
-// An answer is certain if each of these is under 1e-9 of its figure.
 #pragma once
 
 #include "gramian/input/element.hpp"
-#include "gramian/many/lanes.hpp"
+#include "gramian/many/certainty.hpp"
 #include "gramian/solve/system.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
@@ -90,10 +82,8 @@ class LaneSolver {
   }
 
  private:
-  static constexpr double kUnit = kCareful<Number> ? 0x1p-105 : 0x1p-53;
   // Vectors that share one pass over L. A wide fit is bound by reading L from the cache.
   static constexpr int kAtOnce = Line || kCareful<Number> ? 1 : 4;
-  static constexpr double kTolerance = 1e-9;
   static constexpr double kFloor = System::kFloor;
 
   GRAMIAN_INLINE bool intercept() const { return Line || model_.intercept; }
@@ -108,17 +98,16 @@ class LaneSolver {
     rows_ = high(sum(sum_count(variables()) - 1));
     weight_ = sum(0);
     nobs_ = model_.frequency ? high(weight_) : rows_;
-    // Roundings mostly add as a random walk, but those of a repeated value can add in step.
     const Batch roundings = xsimd::min(rows_, Batch(chain));
-    likely_squared_ = (kUnit * kUnit) * (8.0 + 0.5 * roundings);
-    worst_ = kUnit * (4.0 + 0.125 * roundings);
+    likely_squared_ = likely_rounding_squared<Number>(roundings);
+    worst_ = worst_rounding<Number>(roundings);
   }
 
   // Forms the normal equations: about the means with an intercept, and else about 0.
   template <class Sum>
   GRAMIAN_INLINE void centre(Sum sum, const WideBatch* shifts, double penalty) {
     per_weight_ = number(1) / weight_;
-    in_range_ = high(weight_) > Batch(1e-250);
+    in_range_ = high(weight_) > Batch(kLeastSum);
     tame_ = Mask(kCareful<Number>);
     Number* const offsets = work_.at;
     for (int i = 0; i < variables(); ++i) {
@@ -132,11 +121,12 @@ class LaneSolver {
       const Batch uncentred = shifted + high(weight_) * high(mean) * high(mean);
       const Mask constant = (shifted == zero()) & (high(total) == zero());
       const Batch scale = intercept() ? shifted : uncentred;
-      in_range_ = in_range_ & (constant | (shifted > Batch(1e-250))) & (uncentred < Batch(1e280));
+      in_range_ =
+          in_range_ & (constant | (shifted > Batch(kLeastSum))) & (uncentred < Batch(kGreatestSum));
       tame_ = tame_ & (constant | (scale < 1e3 * high(centred_.at[i])));
       scale_.at[i] = scale;
       if (!intercept()) {
-        in_range_ = in_range_ & ((high(mean) == zero()) | (uncentred > Batch(1e-250)));
+        in_range_ = in_range_ & ((high(mean) == zero()) | (uncentred > Batch(kLeastSum)));
         const Number moment = weight_ * mean;
         for (int j = 0; j <= i; ++j) row(i)[j] = plus_product(row(i)[j], moment, mean_.at[j]);
       }
@@ -214,8 +204,7 @@ class LaneSolver {
     });
   }
 
-  // Where the rank is full beyond doubt: with N the terms' noise, |N v|^2 is at most
-  // trace(N inv(A) N) v' A v, so a small trace leaves no combination v within the noise.
+  // Returns where the rank is full beyond doubt.
   GRAMIAN_INLINE Mask factor(double penalty) {
     Mask positive(true);
     deficient_ = Mask(false);
@@ -243,7 +232,7 @@ class LaneSolver {
       intercept_variance_ = high(per_weight_) + high(forward(vector_.at));
     }
     // Past 1e16 a Solution may find the fit ill-conditioned, and must have its say.
-    return positive & ((blur < Batch(0.1)) | Mask(penalty > 0)) &
+    return positive & ((blur < Batch(kGreatestBlur)) | Mask(penalty > 0)) &
            (worst_ * condition_ < Batch(kTolerance)) & (condition_ < Batch(1e16));
   }
 
@@ -292,7 +281,7 @@ class LaneSolver {
       certain = certain & put_statistics(y, explained, size, first, out, stride);
     }
     // A Solution has no more digits to offer than tame sums do, and a constant y has no error.
-    return (certain | tame_ | (scale_.at[y] == zero())) & (size < Batch(1e280));
+    return (certain | tame_ | (scale_.at[y] == zero())) & (size < Batch(kGreatestSum));
   }
 
   GRAMIAN_INLINE Mask put_statistics(int y, Number explained, Batch size, int first, double* out,

@@ -4,6 +4,7 @@
 //   1. in plain doubles, a fit to a SIMD lane;
 //   2. the same in double-double;
 //   3. by `accumulate` and `Solution`, as a single fit is. This decides every close call on rank.
+// Windows of many columns have one more, before the first or the second: see updates.hpp.
 #pragma once
 
 #include <cstdint>

@@ -1,22 +1,25 @@
 #include "gramian/many/results.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "gramian/solve/solution.hpp"
 
 namespace gramian {
 
+std::vector<double> roundings(const Data& data, bool intercept) {
+  std::vector<double> each(data.x.size());
+  std::ranges::transform(data.x, each.begin(), &Column::rounding);
+  // Without an intercept, the noise of any one term may pass into all the others.
+  if (!intercept && !each.empty()) std::ranges::fill(each, 2 * std::ranges::max(each));
+  return each;
+}
+
 ManyModel many_model(const Data& data, const SolveOptions& options, bool stats,
                      std::int64_t min_rows) {
   ManyModel model{data.terms(), data.targets(), options.intercept, options.frequency,
                   stats,        options.ridge,  min_rows};
-  if (!model.suits_lanes()) return model;
-  double coarsest = 0;
-  for (const Column& column : data.x) coarsest = std::max(coarsest, column.rounding());
-  // Without an intercept, the noise of any one term may pass into all the others.
-  for (int j = 0; j < model.terms; ++j) {
-    model.rounding[j] = model.intercept ? data.x[j].rounding() : 2 * coarsest;
-  }
+  if (model.suits_lanes()) std::ranges::copy(roundings(data, model.intercept), model.rounding);
   return model;
 }
 
@@ -72,6 +75,21 @@ void Results::reject(std::int64_t first, std::int64_t fits) {
   if (!model.stats) return;
   std::fill_n(bse + first * width, fits * width, kNaN);
   std::fill_n(rsquared + first * model.targets, fits * model.targets, kNaN);
+}
+
+std::int64_t Results::next_doubtful(std::int64_t first, std::int64_t end) const {
+  const void* found =
+      std::memchr(verdicts + first, static_cast<int>(Verdict::doubtful), end - first);
+  return found ? static_cast<const Verdict*>(found) - verdicts : end;
+}
+
+std::int64_t Results::count_doubtful(std::int64_t first, std::int64_t end) const {
+  return std::count(verdicts + next_doubtful(first, end), verdicts + end, Verdict::doubtful);
+}
+
+void Results::list_doubtful(std::int64_t first, std::int64_t end,
+                            std::vector<std::int64_t>& list) const {
+  while ((first = next_doubtful(first, end)) < end) list.push_back(first++);
 }
 
 }  // namespace gramian

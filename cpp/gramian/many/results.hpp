@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <vector>
 
 #include "gramian/many/model.hpp"
 
@@ -10,6 +11,9 @@ namespace gramian {
 struct Data;
 struct Moments;
 struct SolveOptions;
+
+// For each term, the relative size of the errors that it may hold.
+std::vector<double> roundings(const Data& data, bool intercept);
 
 ManyModel many_model(const Data& data, const SolveOptions& options, bool stats,
                      std::int64_t min_rows);
@@ -34,6 +38,13 @@ struct Results {
   void solve(std::int64_t fit, Moments moments, bool wanted = true);
   // Leaves only nobs of fits [first, first + fits).
   void reject(std::int64_t first, std::int64_t fits = 1);
+
+  // Of fits [first, end).
+  std::int64_t count_doubtful(std::int64_t first, std::int64_t end) const;
+  void list_doubtful(std::int64_t first, std::int64_t end, std::vector<std::int64_t>& list) const;
+
+ private:
+  std::int64_t next_doubtful(std::int64_t first, std::int64_t end) const;
 };
 
 }  // namespace gramian

@@ -1,6 +1,7 @@
 // The two ways in which many fits read their rows.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "gramian/input/tile_reader.hpp"
@@ -28,6 +29,12 @@ class ExactReader {
 
 struct RowRange {
   std::int64_t begin, end;
+
+  std::int64_t size() const { return end - begin; }
+  // What is left before and after a part.
+  std::array<RowRange, 2> around(RowRange part) const {
+    return {{{begin, part.begin}, {part.end, end}}};
+  }
 };
 
 // The moments of the rows in some ranges, on this thread. Throws BadValue.

@@ -1,0 +1,181 @@
+// A block is halved down to short runs as in Windows::halve, but with plain sums. Runs that are
+// left in doubt are then done again from their moments, with a step of refinement.
+#include "gramian/many/updates.hpp"
+
+#include <numeric>
+
+namespace gramian {
+namespace {
+
+constexpr int kMostRows = UpdateKernels::kMostRows;
+
+// In a run of m, a window's share of the factor costs p^3 / m, and its own rows m^2 p + m^3.
+int longest_run(const ManyModel& model) {
+  return std::min(round_up(static_cast<int>(2 * std::sqrt(model.parameters())), kMaxLanes),
+                  kMostRows);
+}
+
+}  // namespace
+
+bool Updater::suits(const ManyModel& model, std::int64_t window) {
+  if (model.terms < 12 || (model.stats && (!model.intercept || model.ridge > 0))) return false;
+  return window >= model.parameters() + (model.suits_lanes() ? 2 * kMaxLanes : 1);
+}
+
+bool Updater::goes_first(const ManyModel& model, std::int64_t window) {
+  return model.terms >= 24 && suits(model, window);
+}
+
+Updater::Updater(const Windows& windows, Results& results)
+    : windows_(windows),
+      results_(results),
+      model_(results.model),
+      longest_(model_, longest_run(model_)),
+      rounding_(roundings(windows.data, model_.intercept)),
+      reader_(windows.data),
+      sampler_(windows.data, 32),
+      shifts_(model_.variables()),
+      levels_(1),
+      low_products_(longest_.width * longest_.width),
+      staged_(kMostRows * longest_.width),
+      extras_(2 * longest_.entries * longest_.extras),
+      weights_(longest_.extras),
+      scratch_(longest_.scratch()),
+      sheet_(model_.figures() * longest_.lanes) {}
+
+void Updater::fit(std::int64_t first, std::int64_t end) {
+  const RowRange ends{first, end};
+  const std::int64_t block = first / windows_.block;
+  adopt(windows_.middle_moments(block), windows_.middle_rows(block), levels_[0]);
+  if (model_.intercept && levels_[0].rows == 0) {
+    sampler_.shift_to_sample(ends.begin, ends.end);
+    shifts_ = sampler_.shifts();
+  }
+  retries_ = 8 + ends.size() / 16;
+  refinable_.clear();
+  descend(ends, 0);
+  windows_.halve(refinable_, [&](RowRange run, Moments& shared) {
+    if (run.size() > 1 && !is_run(run, shared.rows)) return false;
+    adopt(shared, windows_.shared_by(run), levels_[0]);
+    return solve(run, levels_[0], Precision::careful) || run.size() == 1;
+  });
+}
+
+// With an intercept the shifts become the means, and else they stay 0.
+void Updater::adopt(const Moments& moments, RowRange range, Sums& sums) {
+  sums.products.assign(longest_.width * longest_.width, 0.0);
+  sums = {std::move(sums.products), range, moments.rows, moments.weight.hi, 0};
+  if (moments.rows == 0) return;
+  const WideOut products{sums.products.data(), low_products_.data()};
+  const int first = model_.intercept;
+  if (model_.intercept) {
+    shifts_ = moments.mean;
+    products.set(0, moments.weight);
+  }
+  for (int i = 0; i < model_.variables(); ++i) {
+    const Wide moment = moments.weight * moments.mean[i];
+    for (int j = 0; j <= i; ++j) {
+      Wide sum = moments.cross.row(i)[j];
+      if (!model_.intercept) sum += moment * moments.mean[j];
+      products.set((first + i) * longest_.width + first + j, sum);
+      products.set((first + j) * longest_.width + first + i, sum);
+    }
+  }
+}
+
+void Updater::extend(Sums& sums, RowRange range) {
+  for (const RowRange& more : range.around(sums.range)) {
+    for (std::int64_t first = more.begin; first < more.end; first += kMostRows) {
+      const auto count = static_cast<int>(std::min<std::int64_t>(more.end - first, kMostRows));
+      const ExactRows from = reader_.load(first, count);
+      for (double weight : std::span(from.weights, count)) {
+        sums.rows += weight > 0;
+        sums.weight += weight;
+      }
+      kernels_.stage(model_, from, shifts_.begin(), count, {staged_.data(), nullptr},
+                     longest_.width, 1);
+      kernels_.add(longest_, staged_.data(), count, sums.products.data());
+      ++sums.additions;
+    }
+  }
+  sums.range = range;
+}
+
+// Whether windows are few enough for one run, and share enough rows or have no fit anyway.
+bool Updater::is_run(RowRange ends, std::int64_t shared_rows) const {
+  return ends.size() <= longest_.windows && (shared_rows >= model_.parameters() + ends.size() ||
+                                             shared_rows + ends.size() <= model_.least_rows());
+}
+
+// The sums at `level` are of some rows that these windows share, and may be overwritten.
+void Updater::descend(RowRange ends, std::size_t level) {
+  extend(levels_[level], windows_.shared_by(ends));
+  const std::int64_t count = ends.size();
+  if (count == 1 || is_run(ends, levels_[level].rows)) {
+    if (solve(ends, levels_[level], Precision::fast)) {
+      return results_.list_doubtful(ends.begin, ends.end, refinable_);
+    }
+    // A row that the shared ones explain badly, such as a spike, spoils a run but not all its
+    // parts.
+    if (count == 1 || retries_-- <= 0) return;
+  }
+  const std::int64_t unit = count > longest_.windows ? longest_.windows
+                            : count > kMaxLanes      ? kMaxLanes
+                                                     : 1;
+  const std::int64_t cut = ends.begin + ceil_div(count, unit) / 2 * unit;
+  if (level + 1 == levels_.size()) levels_.emplace_back();
+  levels_[level + 1] = levels_[level];
+  descend({ends.begin, cut}, level + 1);
+  descend({cut, ends.end}, level);
+}
+
+// Rows before the data are absent.
+void Updater::stage_extras(RowRange range, int position, const RunShape& shape, WideOut extras) {
+  const auto count = static_cast<int>(range.end - std::max<std::int64_t>(range.begin, 0));
+  if (count <= 0) return;
+  position += static_cast<int>(range.size()) - count;
+  const ExactRows from = reader_.load(range.end - count, count);
+  std::copy_n(from.weights, count, weights_.begin() + position);
+  kernels_.stage(model_, from, shifts_.begin(), count,
+                 {extras.hi + position, extras.lo ? extras.lo + position : nullptr}, 1,
+                 shape.extras);
+}
+
+// Returns what the kernel does, or true if no window needs it.
+bool Updater::solve(RowRange ends, const Sums& shared, Precision precision) {
+  const RunShape shape(model_, static_cast<int>(ends.size()));
+  const int more = shape.windows - 1;
+  const bool careful = precision == Precision::careful;
+  const std::ptrdiff_t size = shape.entries * shape.extras;
+  const WideOut extras{extras_.data(), careful ? extras_.data() + size : nullptr};
+  std::fill_n(extras_.begin(), careful ? 2 * size : size, 0.0);
+  std::ranges::fill(weights_, 0.0);
+  stage_extras({ends.begin + 1 - windows_.length, ends.end - windows_.length}, 0, shape, extras);
+  stage_extras({ends.begin + 1, ends.end}, more, shape, extras);
+
+  double* const nobs = sheet_.data() + ManyModel::kNobs * shape.lanes;
+  bool wanted[kMostRows];
+  for (int i = 0; i < shape.windows; ++i) {
+    const auto own = std::span(weights_).subspan(i, more);
+    const std::int64_t rows = shared.rows + more - std::ranges::count(own, 0.0);
+    nobs[i] = results_.weights ? std::accumulate(own.begin(), own.end(), shared.weight)
+                               : static_cast<double>(rows);
+    wanted[i] = ends.begin + i >= windows_.first_wanted && rows >= model_.least_rows();
+  }
+  const RunOfWindows run{
+      shape,           {shared.products.data(), careful ? low_products_.data() : nullptr},
+      extras,          static_cast<double>(kMostRows + shared.additions),
+      shifts_.begin(), rounding_.data(),
+      scratch_.data(), sheet_.data()};
+  std::fill_n(sheet_.begin() + ManyModel::kVerdict * shape.lanes, shape.lanes,
+              static_cast<double>(Verdict::doubtful));
+  const bool solved =
+      std::count(wanted, wanted + shape.windows, true) == 0 || kernels_.solve(model_, run);
+  results_.write(sheet_.data(), static_cast<int>(shape.lanes), 1, ends.begin, shape.windows);
+  for (int i = 0; i < shape.windows; ++i) {
+    if (!wanted[i]) results_.reject(ends.begin + i);
+  }
+  return solved;
+}
+
+}  // namespace gramian

@@ -1,0 +1,56 @@
+// Fits windows of many columns in quadratic time each. A run of neighbouring windows shares all
+// but a few rows: the shared ones are factored once, and each window adds its others to that.
+#pragma once
+
+#include "gramian/many/update_kernels.hpp"
+#include "gramian/many/windows.hpp"
+
+namespace gramian {
+
+// One serves one thread.
+class Updater {
+ public:
+  // Whether it is quicker than solving each window afresh in double-double.
+  static bool suits(const ManyModel& model, std::int64_t window);
+  // Whether it is quicker than doing so in plain doubles, too.
+  static bool goes_first(const ManyModel& model, std::int64_t window);
+
+  Updater(const Windows& windows, Results& results);
+
+  // Fits the windows that end in the block [first, end), or leaves them doubtful.
+  void fit(std::int64_t first, std::int64_t end);
+
+ private:
+  // Of some rows, in the layout of RunOfWindows::sums.
+  struct Sums {
+    AlignedVector products;
+    RowRange range;
+    std::int64_t rows;
+    double weight;
+    int additions;
+  };
+
+  void adopt(const Moments& moments, RowRange range, Sums& sums);
+  void extend(Sums& sums, RowRange range);
+  void descend(RowRange ends, std::size_t level);
+  bool is_run(RowRange ends, std::int64_t shared_rows) const;
+  bool solve(RowRange ends, const Sums& shared, Precision precision);
+  void stage_extras(RowRange range, int position, const RunShape& shape, WideOut extras);
+
+  const Windows& windows_;
+  Results& results_;
+  const ManyModel& model_;
+  const UpdateKernels& kernels_ = update_kernels();
+  const RunShape longest_;
+  const std::vector<double> rounding_;
+  ExactReader reader_;
+  TileReader sampler_;
+  WideArray shifts_;
+  std::vector<Sums> levels_;
+  AlignedVector low_products_;  // Of the moments last adopted.
+  AlignedVector staged_, extras_, weights_, scratch_, sheet_;
+  std::int64_t retries_ = 0;             // That the block has left.
+  std::vector<std::int64_t> refinable_;  // Windows whose parameters alone are in doubt.
+};
+
+}  // namespace gramian

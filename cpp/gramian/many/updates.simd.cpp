@@ -1,0 +1,288 @@
+// Solves the windows of a run, one in each lane, as run_factor.hpp derives.
+//
+// Refinement finds c - A b in double-double and solves for a correction in the same way. The
+// estimate of the error then holds with the size of the correction.
+#include "gramian/many/run_factor.hpp"
+
+namespace gramian::GRAMIAN_TARGET {
+namespace {
+
+// take(i, the sum that add(sum, i, k) makes of `depth` terms k), for i < count.
+template <class Number, class Add, class Take>
+GRAMIAN_INLINE void sum_rows(Index count, Index depth, Add add, Take take) {
+  for (Index i = 0; i < count; i += kRows) {
+    Number sums[kRows];
+    for (Number& sum : sums) sum = make<Number>(Batch(0.0));
+    for (Index k = 0; k < depth; ++k) {
+      unrolled<kRows>([&](int r) GRAMIAN_LAMBDA_INLINE {
+        sums[r] = add(sums[r], i + r < count ? i + r : i, k);
+      });
+    }
+    unrolled<kRows>([&](int r) GRAMIAN_LAMBDA_INLINE {
+      if (i + r < count) take(i + r, sums[r]);
+    });
+  }
+}
+
+// sum + a b, whose low word is left to grow.
+GRAMIAN_INLINE WideBatch plus_exact_product(WideBatch sum, WideBatch a, Batch b) {
+  const WideBatch product = exact_product(a.hi, b), total = exact_sum(sum.hi, product.hi);
+  return {total.hi, sum.lo + (total.lo + plus_product(product.lo, a.lo, b))};
+}
+
+void stage(const ManyModel& model, const ExactRows& from, WideIn shifts, int count, WideOut to,
+           Index row_stride, Index entry_stride) {
+  double roots[UpdateKernels::kMostRows];
+  for (int i = 0; i < count; ++i) roots[i] = __builtin_sqrt(from.weights[i]);
+  for (int i = 0; i < count && model.intercept; ++i) to.hi[i * row_stride] = roots[i];
+  for (Index j = 0; j < model.variables(); ++j) {
+    const Index entry = (model.intercept + j) * entry_stride;
+    const Wide shift = shifts[j];
+    const auto value = [&](Index i) GRAMIAN_LAMBDA_INLINE {
+      return Wide{from.values[j * from.stride + i], from.low ? from.low[j * from.stride + i] : 0};
+    };
+    for (Index i = 0; i < count && !to.lo; ++i) {
+      to.hi[entry + i * row_stride] = roots[i] * difference<double>(value(i), shift);
+    }
+    for (Index i = 0; i < count && to.lo; ++i) {
+      to.set(entry + i * row_stride, Wide{roots[i]} * (value(i) - shift));
+    }
+  }
+}
+
+void add(const RunShape& shape, const double* rows, int count, double* sums) {
+  const Index width = shape.width;
+  for (Index i = 0; i < shape.entries; i += kRows) {
+    cross(rows, width, count, i, aligned(i), width,
+          [=](int r, Index j, Batch products) GRAMIAN_LAMBDA_INLINE {
+            double* const sum = sums + (i + r) * width + j;
+            store(sum, load(sum) + products);
+          });
+  }
+  checkpoint(count * width * width);
+}
+
+class RunSolver : RunFactor {
+ public:
+  RunSolver(const ManyModel& model, const RunOfWindows& run, Arena arena)
+      : RunFactor(model, run, arena),
+        lower_(arena.take<Batch>((more_ + 2 * kRows + model.targets + q_) * more_)),
+        reciprocal_(arena.take<Batch>(more_)),
+        params_(arena.take<Batch>(q_)),
+        gradient_(arena.take<Batch>(q_)),
+        correction_(arena.take<Batch>(q_)),
+        misses_(arena.take<WideBatch>(more_)) {}
+
+  bool solve() {
+    if (!prepare()) return false;
+    for (Index first = 0; first < run_.shape.windows; first += kLanes) solve_windows(first);
+    return true;
+  }
+
+ private:
+  double* figure(Index f, Index first) const { return run_.sheet + f * run_.shape.lanes + first; }
+  Batch* lower(Index row) const { return lower_ + row * more_; }
+
+  // Makes kRows rows of `lower` from `row` on: those of L, where L L' = I + V'V, or else of
+  // inv(L) times some vectors. Entry j of the r-th is entry(r, j) at first.
+  template <class Entry>
+  GRAMIAN_INLINE void eliminate(Index row, Entry entry) {
+    for (Index j = 0; j < more_ && j < row + kRows; ++j) {
+      Batch rest[kRows];
+      unrolled<kRows>([&](int r) GRAMIAN_LAMBDA_INLINE { rest[r] = entry(r, j); });
+      for (Index k = 0; k < j; ++k) {
+        const Batch factor = -lower(j)[k];
+        unrolled<kRows>([&](int r) GRAMIAN_LAMBDA_INLINE {
+          rest[r] = plus_product(rest[r], factor, lower(row + r)[k]);
+        });
+      }
+      unrolled<kRows>([&](int r) GRAMIAN_LAMBDA_INLINE {
+        if (row + r == j) reciprocal_[j] = 1.0 / xsimd::sqrt(rest[r]);
+      });
+      unrolled<kRows>([&](int r)
+                          GRAMIAN_LAMBDA_INLINE { lower(row + r)[j] = rest[r] * reciprocal_[j]; });
+    }
+  }
+
+  Batch sum_of_squares(const Batch* values) const {
+    Batch squares(0.0);
+    for (Index k = 0; k < more_; ++k) squares = plus_product(squares, values[k], values[k]);
+    return squares;
+  }
+
+  // A window in each lane.
+  void solve_windows(Index first) {
+    for (Index row = 0; row < more_; row += kRows) {
+      eliminate(row, [&](int r, Index j) GRAMIAN_LAMBDA_INLINE {
+        return load(band_[kRows + row + r - j] + first + j);
+      });
+    }
+    const Index vectors = model_.targets + (model_.stats ? q_ : 0);
+    for (Index row = 0; row < vectors; row += kRows) {
+      const double* from[kRows];
+      for (Index r = 0; r < kRows; ++r) {
+        const Index k = row + r < vectors ? row + r : 0;
+        from[r] = first + (k < model_.targets    ? residuals_[k]
+                           : k == model_.targets ? gram_[m_row()] + (width_ - first_)  // m'W
+                                                 : w_row(k - model_.targets));
+      }
+      eliminate(more_ + row,
+                [&](int r, Index j) GRAMIAN_LAMBDA_INLINE { return load(from[r] + j); });
+    }
+    Mask certain(true);
+    for (Index y = 0; y < model_.targets; ++y) certain = certain & regress(y, first);
+    store(figure(ManyModel::kVerdict, first),
+          select(certain, Batch(static_cast<double>(Verdict::ok)),
+                 Batch(static_cast<double>(Verdict::doubtful))));
+    checkpoint(kLanes * more_ * more_ * (more_ + vectors));
+  }
+
+  // Given inv(L) r, calls take(j, entry j of W inv(I + V'V) r).
+  template <class Take>
+  GRAMIAN_INLINE void spread(Batch* a, Index first, Take take) const {
+    for (Index j = more_ - 1; j >= 0; --j) {
+      const Batch found = a[j] = a[j] * reciprocal_[j];
+      for (Index k = 0; k < j; ++k) a[k] = plus_product(a[k], -found, lower(j)[k]);
+    }
+    const auto add = [&](Batch sum, Index j, Index k) GRAMIAN_LAMBDA_INLINE {
+      return plus_product(sum, a[k], load(w_row(j) + first + k));
+    };
+    sum_rows<Batch>(q_, more_, add, take);
+  }
+
+  Batch size_of(const Batch* b) const {
+    Batch size(0.0);
+    for (Index j = 0; j < q_; ++j) size += b[j] * scale_[j] * b[j];
+    return size;
+  }
+
+  // gradient_ = c - A b, for each lane's own window.
+  void find_gradient(Index target, Index first) {
+    const auto entry = [&](Index j, Index k) GRAMIAN_LAMBDA_INLINE {
+      return load(run_.extras + (j * extras_ + first + k));
+    };
+    const auto shared = [&](Index i, Index j)
+                            GRAMIAN_LAMBDA_INLINE { return broadcast(run_.sums[i * width_ + j]); };
+    sum_rows<WideBatch>(
+        more_, q_,
+        [&](WideBatch sum, Index k, Index j)
+            GRAMIAN_LAMBDA_INLINE { return plus_exact_product(sum, entry(j, k), params_[j]); },
+        [&](Index k, WideBatch fitted) { misses_[k] = entry(target, k) - fitted; });
+    sum_rows<WideBatch>(
+        q_, q_,
+        [&](WideBatch sum, Index i, Index j)
+            GRAMIAN_LAMBDA_INLINE { return plus_exact_product(sum, shared(i, j), params_[j]); },
+        [&](Index i, WideBatch fitted) {
+          WideBatch rest = shared(i, target) - fitted;
+          if (i >= model_.intercept) rest -= exact_product(Batch(model_.ridge), params_[i]);
+          gradient_[i] = rest.hi;
+          correction_[i] = rest.lo;
+        });
+    sum_rows<WideBatch>(
+        q_, more_,
+        [&](WideBatch sum, Index j, Index k) GRAMIAN_LAMBDA_INLINE {
+          const WideBatch x = entry(j, k);
+          sum.lo = plus_product(sum.lo, x.hi, misses_[k].lo);
+          return plus_exact_product(sum, x, misses_[k].hi);
+        },
+        [&](Index j, WideBatch own) {
+          gradient_[j] = (WideBatch{gradient_[j], correction_[j]} + own).hi;
+        });
+    checkpoint(20 * kLanes * q_ * q_);
+  }
+
+  // correction_ = the window's inverse times gradient_. `a` is scratch space.
+  void find_correction(Batch* a, Index first) {
+    sum_rows<Batch>(
+        more_, q_,
+        [&](Batch sum, Index k, Index j) GRAMIAN_LAMBDA_INLINE {
+          return plus_product(sum, gradient_[j], load(w_row(j) + first + k));
+        },
+        [&](Index k, Batch sum) { a[k] = sum; });
+    for (Index j = 0; j < more_; ++j) {
+      for (Index k = 0; k < j; ++k) a[j] = plus_product(a[j], -a[k], lower(j)[k]);
+      a[j] *= reciprocal_[j];
+    }
+    spread(a, first, [&](Index j, Batch sum) { correction_[j] = -sum; });
+    sum_rows<Batch>(
+        q_, q_,
+        [&](Batch sum, Index i, Index j) GRAMIAN_LAMBDA_INLINE {
+          return plus_product(sum, gradient_[j],
+                              Batch(j < i ? inverse_of_a_[i][j] : inverse_of_a_[j][i]));
+        },
+        [&](Index i, Batch sum) { correction_[i] += sum; });
+  }
+
+  Mask regress(Index y, Index first) {
+    const Index target = q_ + y, params = ManyModel::kParams + y * q_;
+    Batch* const a = lower(more_ + y);
+    const Batch added_ssr = sum_of_squares(a);
+    spread(a, first, [&](Index j, Batch sum) { params_[j] = sum + solved_[j][target - first_]; });
+    const Batch size = scale_[target] + size_of(params_);
+    const double growth = (norm_ + leverage_) * (1 + leverage_);
+    Batch unsure = xsimd::sqrt(size);
+    for (Index j = 0; j < q_; ++j) store(figure(params + j, first), params_[j]);
+    Batch constant = params_[0] + run_.shifts.hi[model_.terms + y];
+    if (run_.sums.lo) {
+      find_gradient(target, first);
+      find_correction(a, first);
+      unsure =
+          xsimd::sqrt(size_of(correction_)) + 8 * kUnit<double> * __builtin_sqrt(growth) * unsure;
+      for (Index j = 0; j < q_; ++j) store(figure(params + j, first), params_[j] + correction_[j]);
+      WideBatch exact =
+          broadcast(run_.shifts[model_.terms + y]) + exact_sum(params_[0], correction_[0]);
+      for (Index j = 1; j < q_; ++j) {
+        exact -= exact_sum(params_[j], correction_[j]) * broadcast(run_.shifts[j - 1]);
+      }
+      constant = exact.hi;
+    } else {
+      for (Index j = 1; j < q_; ++j) constant -= params_[j] * run_.shifts.hi[j - 1];
+    }
+    if (model_.intercept) store(figure(params, first), constant);
+    const Batch moved =
+        __builtin_sqrt(likely_rounding_squared<double>(run_.chain) * growth) / kTolerance * unsure;
+    Mask certain = size < Batch(kGreatestSum);
+    for (Index j = 0; j < q_; ++j) {
+      const Batch b = load(figure(params + j, first));
+      certain = certain & (moved * __builtin_sqrt(variance_[j]) < xsimd::abs(b));
+    }
+    return model_.stats ? certain & put_statistics(y, first, added_ssr, size) : certain;
+  }
+
+  // Of a model with an intercept and no penalty.
+  Mask put_statistics(Index y, Index first, Batch added_ssr, Batch size) const {
+    const auto window_sum = [&](Index i, Index j) {
+      Batch own(0.0);
+      for (Index k = first; k < first + more_; ++k) own += load(extra(i) + k) * load(extra(j) + k);
+      return own + sum(i, j);
+    };
+    const Index target = q_ + y;
+    const Batch ssr = (sum(target, target) - gram_[target - first_][target - first_]) + added_ssr;
+    const Batch y_sum = window_sum(0, target);
+    const Batch total = window_sum(target, target) - y_sum / window_sum(0, 0) * y_sum;
+    store(figure(model_.first_rsquared() + y, first), (total - ssr) / total);
+    const double worst = worst_rounding<double>(run_.chain) * (1 + leverage_) / kTolerance;
+    const Batch freedom = load(figure(ManyModel::kNobs, first)) - static_cast<double>(q_);
+    Mask certain = (worst * size < xsimd::min(ssr, total - ssr)) & (freedom > Batch(0.0));
+    const Batch sigma = xsimd::sqrt(ssr / freedom);
+    for (Index j = 0; j < q_; ++j) {
+      const Batch variance = variance_[j] - sum_of_squares(lower(more_ + model_.targets + j));
+      certain = certain & (Batch(drift_ / kTolerance * variance_[j]) < variance);
+      store(figure(model_.first_bse() + y * q_ + j, first), sigma * xsimd::sqrt(variance));
+    }
+    return certain;
+  }
+
+  Batch *const lower_, *const reciprocal_, *const params_, *const gradient_, *const correction_;
+  WideBatch* const misses_;
+};
+
+bool solve(const ManyModel& model, const RunOfWindows& run) {
+  return RunSolver(model, run, Arena(run.scratch)).solve();
+}
+
+}  // namespace
+
+const UpdateKernels update_kernels{stage, add, solve};
+
+}  // namespace gramian::GRAMIAN_TARGET
