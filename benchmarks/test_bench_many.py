@@ -54,6 +54,7 @@ def group_peers(X, y, by):
         (50_000, 20, 500, 2),
         (10_000, 50, 500, 2),
         (8000, 120, 500, 1),
+        (3000, 250, 1000, 1),
         (1000, 1, 30, 1),
     ],
 )
@@ -63,6 +64,17 @@ def test_rolling(bench, rng, rows, columns, window, target):
         f"rolling, {shape(rows, columns)}, window {window:,}",
         lambda: gm.fit_rolling(X, y, window),
         rolling_peers(X, y, window),
+        target,
+    )
+
+
+@pytest.mark.parametrize(("rows", "columns", "target"), [(50_000, 20, 2), (8000, 120, 1)])
+def test_rolling_correlated_columns(bench, rng, rows, columns, target):
+    X, y = problem(rng, rows, columns, condition=100)
+    bench.race(
+        f"rolling, {shape(rows, columns)}, window 500, condition number 100",
+        lambda: gm.fit_rolling(X, y, 500),
+        rolling_peers(X, y, 500),
         target,
     )
 
@@ -94,7 +106,8 @@ def test_rolling_exact_fits(bench, rng):
 KEYS = {
     "shuffled": lambda keys: keys,
     "sorted": np.sort,
-    "sparse": lambda keys: keys * 10**9,
+    "date": lambda keys: keys.astype("datetime64[D]").astype("datetime64[ns]"),
+    "scattered": lambda keys: np.random.default_rng(0).integers(2**62, size=keys.max() + 1)[keys],
     "string": lambda keys: "key " + pl.Series(keys).cast(pl.String),
 }
 
@@ -112,7 +125,8 @@ KEYS = {
         (300_000, 33, 100, "sorted", 2),
         (100_000, 120, 100, "shuffled", 1),
         (100_000, 120, 100, "sorted", 1),
-        (MILLION, 1, 10_000, "sparse", 2),
+        (MILLION, 1, 10_000, "date", 2),
+        (MILLION, 1, 10_000, "scattered", 2),
         (1000, 1, 10, "shuffled", 1),
     ],
 )

@@ -23,6 +23,12 @@ NUMBERS = {
     "modest": lambda k: k - 7,
     "int8": lambda k: k.astype(np.int8),
     "sparse": lambda k: (k - 500) * 10**15 + 1,
+    "scattered": lambda k: (k - 500) ** 5 + k,
+    "scattered and sorted": lambda k: np.sort(k**5),
+    "spaced but for the last": lambda k: k * 6 * 10**9 + 10**9 * (np.arange(len(k))[::-1] == 0),
+    "spaced apart by halves": lambda k: k * 10**10 + 3 * (np.arange(len(k)) >= 2**17),
+    "extremes": lambda k: np.array([0, 2**63, 2**64 - 1], np.uint64)[k % 3],
+    "all but distinct": lambda k: (k * len(k) + np.arange(len(k)) // 2) ** 2,
     "past 2^53": lambda k: k + 2**62,
     "uint64": lambda k: k.astype(np.uint64) * np.uint64(2**54),
     "swapped": lambda k: k.astype(">i4"),
@@ -114,6 +120,7 @@ TEXTS = {
     "numpy": np.array,
     "numpy bytes": lambda v: np.char.encode(v),
     "polars": pl.Series,
+    "polars categories": lambda v: pl.Series(v, dtype=pl.Categorical),
     "polars chunks": lambda v: pl.concat([pl.Series(v[:99]), pl.Series(["", *v[99:]])[1:]]),
     "arrow slice": lambda v: pa.array(["cut off", *v])[1:],
     "arrow large": lambda v: pa.array(v, pa.large_string()),
@@ -172,6 +179,11 @@ def test_several_columns_index_the_frame(rng, table):
     assert found.index.names == ["a", "b"]
     with pytest.raises(ValueError, match="cluster must be one column"):
         gm.fit(data.x, data.y, cov="cluster", cluster=by)
+
+
+def test_more_pairs_are_possible_than_an_int32_can_number(rng):
+    a, b = rng.permutation(50_000), rng.permutation(50_000)
+    np.testing.assert_array_equal(keys_of({"a": a, "b": b}, rows=len(a)).coder.codes(), a)
 
 
 def test_bad_keys():

@@ -1,15 +1,14 @@
 #include "gramian/keys/key_coder.hpp"
 
-#include <stdexcept>
+#include <numeric>
 
 #include "gramian/input/chunks.hpp"
-#include "gramian/keys/ordinals.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/keys/radix_sort.hpp"
 
 namespace gramian {
 namespace {
 
-constexpr int kBlock = 512;
+constexpr int kBlock = KeyTable<std::uint64_t>::kBlock;
 
 // Calls visit(first_row, ordinals, count) for runs of present keys and miss(row) for the others,
 // in the order of the rows.
@@ -46,24 +45,47 @@ void for_each_run(const Column& column, std::int64_t begin, std::int64_t end, Vi
 
 void ignore(std::int64_t) {}
 
+// Of the ordinals of `first` and then of `next`.
+Extent join(const Extent& first, const Extent& next) {
+  if (first.greatest < first.least) return next;
+  if (next.greatest < next.least) return first;
+  const auto [least, other] = std::minmax(first.least, next.least);
+  return {least, std::max(first.greatest, next.greatest),
+          first.sorted && next.sorted && next.least >= first.greatest,
+          std::gcd(std::gcd(first.step, next.step), other - least)};
+}
+
+void extend(Extent& extent, const std::uint64_t* ordinals, int count) {
+  const std::uint64_t known = extent.greatest < extent.least ? ordinals[0] : extent.least;
+  ordinal_kernels().extend(extent, ordinals, count);
+  if (extent.step == 1 || extent.least == extent.greatest) return;
+  std::uint64_t& step = extent.step;
+  step = std::gcd(std::gcd(step, known - extent.least), extent.greatest - extent.least);
+  const std::uint64_t last = (extent.greatest - extent.least) / step;
+  if (ordinal_kernels().greatest_place(ordinals, count, {extent.least, step}) <= last) return;
+  for (int i = 0; i < count && step > 1; ++i) step = std::gcd(step, ordinals[i] - extent.least);
+}
+
 }  // namespace
 
 KeyCoder::KeyCoder(Column column, std::int64_t rows, int threads)
     : column_(std::move(column)), rows_(rows), first_missing_(rows) {
-  const std::uint64_t greatest = survey(threads);
-  if (greatest < least_) return;
+  const Extent extent = survey(threads);
+  if (extent.greatest < extent.least) return;
+  lattice_ = {extent.least, std::max<std::uint64_t>(extent.step, 1)};
+  const std::uint64_t last = lattice_.place(extent.greatest);
   const auto modest = std::min<std::uint64_t>(std::clamp<std::int64_t>(1 << 22, rows, 8 * rows),
                                               std::numeric_limits<std::int32_t>::max() - 1);
-  if (greatest - least_ < modest) {
-    span_ = greatest - least_ + 1;
+  if (last < modest) {
+    span_ = last + 1;
     number_densely(threads);
   } else {
     number_by_hashing(threads);
   }
 }
 
-// Finds the least key, the first missing one and whether they are sorted. Returns the greatest.
-std::uint64_t KeyCoder::survey(int threads) {
+// Also finds the first missing key, and whether they are sorted.
+Extent KeyCoder::survey(int threads) {
   Extent all;
   const Chunks chunks(rows_, 0.2);
   reduce_in_order(
@@ -74,20 +96,18 @@ std::uint64_t KeyCoder::survey(int threads) {
         for_each_run(
             column_, chunks.begin(chunk), chunks.end(chunk),
             [&](std::int64_t, const std::uint64_t* ordinals, int count) {
-              ordinal_kernels().extend(extent, ordinals, count);
+              extend(extent, ordinals, count);
             },
             [&](std::int64_t row) { missing = std::min(missing, row); });
         return std::pair(extent, missing);
       },
       [&](const std::pair<Extent, std::int64_t>& found) {
         const auto& [next, missing] = found;
-        all = {std::min(all.least, next.least), std::max(all.greatest, next.greatest),
-               all.sorted && next.sorted && next.least >= all.greatest};
+        all = join(all, next);
         first_missing_ = std::min(first_missing_, missing);
       });
-  least_ = all.least;
   sorted_ = all.sorted && first_missing_ == rows_;
-  return all.greatest;
+  return all;
 }
 
 void KeyCoder::number_densely(int threads) {
@@ -105,73 +125,73 @@ void KeyCoder::number_densely(int threads) {
     if (unseen[worker] == span) return;  // A worker's later chunks hold later rows.
     const auto mark = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
       std::int32_t places[kBlock];
-      ordinal_kernels().offset(ordinals, count, least_, span_, places);
+      ordinal_kernels().find_places(ordinals, count, lattice_, span_, places);
       const std::int64_t from_end = rows_ - first;
       for (int i = 0; i < count; ++i) table[places[i]] = std::max(table[places[i]], from_end - i);
     };
     for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), mark, ignore);
   });
-  dense_ = Zeros<std::int32_t>(span_ + 1);
+  codes_ = Zeros<std::int32_t>(span_ + 1);
   for (std::int64_t k = 1; k <= span; ++k) {
     if (k % kBlock == 0) checkpoint(4 * kBlock);
     std::int64_t from_end = 0;
     for (const auto& table : tables) from_end = std::max(from_end, table.data()[k]);
     if (from_end == 0) continue;
     first_rows_.push_back(rows_ - from_end);
-    dense_.data()[k] = count();
+    codes_.data()[k] = count();
   }
-  consecutive_ = count() == span;
+  if (count() == span) codes_ = {};
 }
 
 void KeyCoder::number_by_hashing(int threads) {
-  using Entry = KeyTable::Entry;
-  const Chunks chunks(rows_, 3);
-  std::vector<KeyTable> seen(chunks.threads(threads));
-  // A worker takes its chunks in ascending order, so its table keeps its first row of each key.
-  parallel_for(chunks.count(), std::ssize(seen), [&](int worker, std::int64_t chunk) {
-    const auto insert = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
-      for (int i = 0; i < count; ++i) seen[worker].insert(ordinals[i], first + i + 1);
-    };
-    for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), insert, ignore);
-  });
-  const auto before = [](const Entry& a, const Entry& b) {
-    return a.key != b.key ? a.key < b.key : a.value < b.value;
+  struct Seen {
+    KeyTable<std::uint64_t> table;
+    std::vector<Tagged> firsts;  // Each key with its first row.
   };
-  parallel_for(std::ssize(seen), std::ssize(seen), [&](int, std::int64_t worker) {
-    std::vector<Entry>& entries = seen[worker].entries();
-    std::erase_if(entries, [](const Entry& entry) { return entry.value == 0; });
-    sort_interruptibly(entries, before);
+  const Chunks chunks(rows_, 2);
+  std::vector<Seen> seen(chunks.threads(threads));
+  // A worker takes its chunks in ascending order, so it meets its first row of each key first.
+  parallel_for(chunks.count(), std::ssize(seen), [&](int worker, std::int64_t chunk) {
+    Seen& mine = seen[worker];
+    const auto add = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
+      std::int32_t codes[kBlock];
+      mine.table.add(ordinals, count, codes);
+      for (int i = 0; mine.firsts.size() < mine.table.keys().size(); ++i) {
+        if (codes[i] == std::ssize(mine.firsts)) mine.firsts.push_back({ordinals[i], first + i});
+      }
+    };
+    for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), add, ignore);
   });
-  std::vector<Entry> all;
-  for (KeyTable& table : seen) {
-    const auto middle = all.insert(all.end(), table.entries().begin(), table.entries().end());
-    std::inplace_merge(all.begin(), middle, all.end(), before);
-    all.erase(std::ranges::unique(all, {}, &Entry::key).begin(), all.end());
-    table = KeyTable();
-    checkpoint(100 * std::ssize(all));
+  std::vector<Tagged> all;
+  for (Seen& each : seen) {
+    all.insert(all.end(), each.firsts.begin(), each.firsts.end());
+    each = {};
   }
-  if (all.size() >= std::numeric_limits<std::int32_t>::max()) {
-    throw std::invalid_argument("there are more than 2 billion distinct keys");
+  radix_sort(all);
+  std::vector<std::uint64_t> keys;
+  for (const Tagged& first : all) {
+    if (keys.empty() || keys.back() != first.key) {
+      keys.push_back(first.key);
+      first_rows_.push_back(first.tag);
+    }
+    first_rows_.back() = std::min(first_rows_.back(), first.tag);
   }
-  hashed_ = KeyTable(all.size());
-  for (const Entry& entry : all) {
-    checkpoint(100);
-    first_rows_.push_back(entry.value - 1);
-    hashed_.insert(entry.key, count());
-  }
+  hashed_ = KeyTable<std::uint64_t>(keys.size());
+  hashed_.add(keys);
 }
 
 void KeyCoder::read(std::int64_t first, std::int64_t count, std::int32_t* codes) const {
   const auto look_up = [&](std::int64_t row, const std::uint64_t* ordinals, int size) {
     std::int32_t* const out = codes + (row - first);
     if (span_ == 0) {
-      for (int i = 0; i < size; ++i)
-        out[i] = static_cast<std::int32_t>(hashed_.find(ordinals[i])) - 1;
-      return;
+      hashed_.find(ordinals, size, out);
+    } else {
+      ordinal_kernels().find_places(ordinals, size, lattice_, span_, out);
     }
-    ordinal_kernels().offset(ordinals, size, least_, span_, out);
-    const std::int32_t* const table = dense_.data() + 1;
-    for (int i = 0; i < size && !consecutive_; ++i) out[i] = table[out[i]] - 1;
+    const std::int32_t* const table = codes_.data();
+    if (!table) return;
+#pragma GCC unroll 4
+    for (int i = 0; i < size; ++i) out[i] = table[1 + out[i]] - 1;
   };
   for_each_run(column_, first, first + count, look_up,
                [&](std::int64_t row) { codes[row - first] = kMissing; });
@@ -190,18 +210,14 @@ void KeyCoder::renumber(std::span<const std::int32_t> codes) {
   }
   first_rows_ = std::move(firsts);
   sorted_ = sorted_ && first_missing_ == rows_ && std::ranges::is_sorted(codes);
-  const auto replace = [&](auto& value) {
-    if (value != 0) value = codes[value - 1] + 1;
-  };
-  if (span_ > 0) std::for_each_n(dense_.data() + 1, span_, replace);
-  consecutive_ = false;
-  // A hashed key that becomes missing must go, or it would end the probes that pass over it.
-  KeyTable kept(span_ == 0 ? codes.size() : 0);
-  for (KeyTable::Entry entry : hashed_.entries()) {
-    replace(entry.value);
-    if (entry.value != 0) kept.insert(entry.key, entry.value);
+  const std::size_t places = span_ > 0 ? span_ : hashed_.keys().size();
+  if (!codes_.data()) {
+    codes_ = Zeros<std::int32_t>(places + 1);
+    std::iota(codes_.data(), codes_.data() + places + 1, 0);
   }
-  hashed_ = std::move(kept);
+  for (std::int32_t& entry : std::span(codes_.data() + 1, places)) {
+    if (entry != 0) entry = codes[entry - 1] + 1;
+  }
 }
 
 }  // namespace gramian

@@ -1,12 +1,33 @@
 // Numbers the distinct values of a key column, in ascending order.
 #pragma once
 
+#include <cstdlib>
+#include <memory>
 #include <span>
 
 #include "gramian/input/column.hpp"
 #include "gramian/keys/key_table.hpp"
+#include "gramian/keys/ordinals.hpp"
 
 namespace gramian {
+
+// An array of zeros whose pages take no memory until they are written.
+template <class T>
+class Zeros {
+ public:
+  Zeros() = default;
+  explicit Zeros(std::size_t size) : values_(static_cast<T*>(std::calloc(size, sizeof(T)))) {
+    if (!values_) throw std::bad_alloc();
+  }
+
+  T* data() const { return values_.get(); }
+
+ private:
+  struct Free {
+    void operator()(T* values) const { std::free(values); }
+  };
+  std::unique_ptr<T, Free> values_;
+};
 
 // Codes are looked up as rows are read, so nothing is stored for a row. The column's memory must
 // outlive the coder.
@@ -32,20 +53,22 @@ class KeyCoder {
   void renumber(std::span<const std::int32_t> codes);
 
  private:
-  std::uint64_t survey(int threads);
+  Extent survey(int threads);
   void number_densely(int threads);
   void number_by_hashing(int threads);
 
   Column column_;
   std::int64_t rows_, first_missing_;
   bool sorted_ = true;
-  bool consecutive_ = false;  // A code is its key less the least, and needs no table.
-  std::uint64_t least_ = 0, span_ = 0;
+  Lattice lattice_{0, 1};
+  std::uint64_t span_ = 0;
   std::vector<std::int64_t> first_rows_;
-  // Each holds code + 1. Integers of a modest range index the first, from entry 1 on: entry 0
-  // catches a key that another thread has changed. Other keys are hashed.
-  Zeros<std::int32_t> dense_;
-  KeyTable hashed_;
+  // Evenly spaced keys of a modest range, such as small integers or dates, have their places on
+  // the lattice. Else span_ is 0, and a key's place is its number in this table. A key that another
+  // thread has changed is at place -1.
+  KeyTable<std::uint64_t> hashed_;
+  // Entry 1 + place is code + 1, or 0. Null if each place is its code.
+  Zeros<std::int32_t> codes_;
 };
 
 }  // namespace gramian

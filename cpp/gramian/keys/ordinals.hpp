@@ -21,16 +21,37 @@ GRAMIAN_INLINE std::uint64_t ordinal(T value) {
 struct Extent {
   std::uint64_t least = ~std::uint64_t{0}, greatest = 0;
   bool sorted = true;
+  std::uint64_t step = 0;  // The greatest common divisor of their differences.
+};
+
+// The ordinals least + place * step. Multiplying by the inverse of the step's odd part, modulo
+// 2^64, divides its multiples exactly, and takes any other number past them all.
+struct Lattice {
+  GRAMIAN_INLINE Lattice(std::uint64_t first, std::uint64_t step)
+      : least(first), twos(__builtin_ctzll(step)), inverse(step >> twos) {
+    // Newton's iteration doubles the correct bits, of which there are three at first.
+    for (int round = 0; round < 5; ++round) inverse *= 2 - (step >> twos) * inverse;
+  }
+
+  GRAMIAN_INLINE std::uint64_t place(std::uint64_t ordinal) const {
+    const std::uint64_t product = (ordinal - least) * inverse;
+    return product >> twos | product << (-twos & 63);
+  }
+
+  std::uint64_t least;
+  int twos;
+  std::uint64_t inverse;
 };
 
 struct OrdinalKernels {
   // For native types. True if a value may be missing by itself: a NaN or a NaT.
   bool (*load)(Type type, bool swapped, const Strided& from, int count, std::uint64_t* out);
-  // Takes in count > 0 more ordinals.
+  // Takes in count > 0 more ordinals, but leaves the step.
   void (*extend)(Extent& extent, const std::uint64_t* ordinals, int count);
-  // codes[i] = ordinals[i] - least, or -1 if that is not below `span`.
-  void (*offset)(const std::uint64_t* ordinals, int count, std::uint64_t least, std::uint64_t span,
-                 std::int32_t* codes);
+  std::uint64_t (*greatest_place)(const std::uint64_t* ordinals, int count, Lattice lattice);
+  // Writes each one's place, or -1 if that is not below `span`.
+  void (*find_places)(const std::uint64_t* ordinals, int count, Lattice lattice, std::uint64_t span,
+                      std::int32_t* places);
 };
 GRAMIAN_DISPATCH(OrdinalKernels, ordinal_kernels)
 

@@ -41,19 +41,32 @@ void extend(Extent& extent, const std::uint64_t* ordinals, int count) {
     greatest = ordinals[i] > greatest ? ordinals[i] : greatest;
   }
   for (int i = 1; i < count && extent.sorted; ++i) descents |= ordinals[i] < ordinals[i - 1];
-  extent = {least, greatest, extent.sorted && descents == 0};
+  extent = {least, greatest, extent.sorted && descents == 0, extent.step};
 }
 
-void offset(const std::uint64_t* ordinals, int count, std::uint64_t least, std::uint64_t span,
-            std::int32_t* codes) {
+std::uint64_t greatest_place(const std::uint64_t* ordinals, int count, Lattice lattice) {
+  std::uint64_t greatest = 0;
   for (int i = 0; i < count; ++i) {
-    const std::uint64_t place = ordinals[i] - least;
-    codes[i] = static_cast<std::int32_t>(place < span ? place : ~std::uint64_t{0});
+    const std::uint64_t place = lattice.place(ordinals[i]);
+    greatest = place > greatest ? place : greatest;
+  }
+  return greatest;
+}
+
+void find_places(const std::uint64_t* ordinals, int count, Lattice lattice, std::uint64_t span,
+                 std::int32_t* places) {
+  const auto put = [&](int i, std::uint64_t place) {
+    places[i] = static_cast<std::int32_t>(place < span ? place : ~std::uint64_t{0});
+  };
+  if (lattice.twos == 0 && lattice.inverse == 1) {  // Few targets multiply such vectors quickly.
+    for (int i = 0; i < count; ++i) put(i, ordinals[i] - lattice.least);
+  } else {
+    for (int i = 0; i < count; ++i) put(i, lattice.place(ordinals[i]));
   }
 }
 
 }  // namespace
 
-const OrdinalKernels ordinal_kernels{load, extend, offset};
+const OrdinalKernels ordinal_kernels{load, extend, greatest_place, find_places};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -3,21 +3,17 @@
 #include "gramian/keys/texts.hpp"
 
 #include <cstring>
-#include <limits>
 #include <numeric>
-#include <stdexcept>
 #include <string_view>
 
 #include "gramian/input/chunks.hpp"
 #include "gramian/keys/key_table.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/keys/radix_sort.hpp"
 
 namespace gramian {
 namespace {
 
 using Layout = TextSegment::Layout;
-
-constexpr int kBlock = 256;
 
 // A string with its first and last bytes at hand. They are all of it, up to a size of 16.
 struct Text {
@@ -31,15 +27,18 @@ struct Text {
     return ((head ^ other.head) | (tail ^ other.tail) | (size ^ other.size)) == 0 &&
            (size <= 16 || std::memcmp(data + 8, other.data + 8, size - 16) == 0);
   }
-
-  std::uint64_t hash() const {
-    std::uint64_t mixed = head * 0xd6e8feb86659fd93 + size;  // Any large odd factor.
-    for (std::size_t i = 8; i + 8 < size; i += 8) {
-      mixed = scramble(mixed ^ read<std::uint64_t>(data + i));
-    }
-    return scramble(mixed ^ tail);
-  }
 };
+
+std::uint64_t hash_of(const Text& text) {
+  using gramian::hash_of;
+  std::uint64_t mixed = text.head * 0xd6e8feb86659fd93 + text.size;  // Any large odd factor.
+  for (std::size_t i = 8; i + 8 < text.size; i += 8) {
+    mixed = hash_of(mixed ^ read<std::uint64_t>(text.data + i));
+  }
+  return hash_of(mixed ^ text.tail);
+}
+
+using TextTable = KeyTable<Text>;
 
 Text text_of(const std::byte* data, std::size_t size) {
   const auto ends = [&]<class T>(T) {
@@ -68,86 +67,69 @@ Text text_at(const TextSegment& segment, const std::byte* entry) {
   }
 }
 
-// Open addressing with linear probing. Slots are small, so the table can be sparse enough for
-// the first probe to be the last nearly always.
-class TextTable {
- public:
-  std::int32_t code_of(const Text& text, std::uint64_t hash) {
-    std::size_t i = hash >> shift_;
-    for (; slots_[i] >= 0; i = (i + 1) & (slots_.size() - 1)) {
-      if (texts[slots_[i]] == text) return slots_[i];
-    }
-    return insert(text, i);
-  }
-
-  std::vector<Text> texts;
-
- private:
-  [[gnu::noinline]] std::int32_t insert(const Text& text, std::size_t slot) {
-    if (texts.size() >= std::numeric_limits<std::int32_t>::max()) {
-      throw std::invalid_argument("there are more than 2 billion distinct keys");
-    }
-    const std::int32_t code = slots_[slot] = static_cast<std::int32_t>(texts.size());
-    texts.push_back(text);
-    if (6 * texts.size() <= slots_.size()) return code;
-    slots_.assign(2 * slots_.size(), -1);
-    --shift_;
-    for (std::int32_t k = 0; k <= code; ++k) {
-      if (k % kBlock == 0) checkpoint(100 * kBlock);
-      std::size_t i = texts[k].hash() >> shift_;
-      while (slots_[i] >= 0) i = (i + 1) & (slots_.size() - 1);
-      slots_[i] = k;
-    }
-    return code;
-  }
-
-  std::vector<std::int32_t> slots_ = std::vector<std::int32_t>(256, -1);
-  int shift_ = 64 - 8;
-};
-
 template <Layout kLayout>
 void number_rows(const TextSegment& segment, const Segment& rows, TextTable& table,
                  std::int32_t* codes) {
-  for (std::int64_t i = 0; i < rows.end - rows.begin; ++i) {
-    if (i % kBlock == 0) checkpoint(100 * kBlock);
-    if (rows.mask.data && !rows.mask.bit(i)) {
-      codes[rows.begin + i] = -1;
-      continue;
+  constexpr int kBlock = 256;
+  Text texts[kBlock];
+  for (std::int64_t first = rows.begin; first < rows.end; first += kBlock) {
+    const Segment part = rows.part(first, std::min(first + kBlock, rows.end));
+    const auto size = static_cast<int>(part.end - first);
+    const auto present = [&](int i) { return !part.mask.data || part.mask.bit(i); };
+    const std::ptrdiff_t ahead = first + 2 * kBlock <= rows.end ? kBlock * part.values.stride : 0;
+    int count = 0;
+    for (int i = 0; i < size; ++i) {
+      const std::byte* const entry = part.values.data + i * part.values.stride;
+      // The next block is read after other work, by when it can be in the cache.
+      __builtin_prefetch(entry + ahead);
+      if (present(i)) texts[count++] = text_at<kLayout>(segment, entry);
     }
-    const Text text = text_at<kLayout>(segment, rows.values.data + i * rows.values.stride);
-    codes[rows.begin + i] = table.code_of(text, text.hash());
+    std::int32_t* const out = codes + first;
+    table.add(texts, count, out);
+    for (int i = size - 1; i >= count; --i) out[i] = present(i) ? out[--count] : -1;
+    checkpoint(100 * kBlock);
+  }
+}
+
+// Sorts codes, which are the tags, by their strings: seven bytes at a time as a big-endian number,
+// whose last byte says how many there were.
+void sort_by_text(std::span<Tagged> order, std::span<const Text> texts) {
+  std::vector<std::pair<std::span<Tagged>, std::size_t>> ties{{order, 0}};
+  while (!ties.empty()) {
+    const auto [tied, offset] = ties.back();
+    ties.pop_back();
+    for (Tagged& item : tied) {
+      const std::string_view bytes = texts[item.tag].view().substr(offset, 7);
+      item.key = bytes.size();
+      for (int shift = 56; unsigned char byte : bytes) {
+        item.key |= std::uint64_t{byte} << shift;
+        shift -= 8;
+      }
+    }
+    radix_sort(tied);
+    checkpoint(100 * std::ssize(tied));
+    for (std::size_t begin = 0, end = 0; begin < tied.size(); begin = end) {
+      while (end < tied.size() && tied[end].key == tied[begin].key) ++end;
+      if (end > begin + 1) ties.emplace_back(tied.subspan(begin, end - begin), offset + 7);
+    }
   }
 }
 
 // For each table, the places of its strings among those of all the tables, from entry 1 on.
 // Entry 0 is -1. It adds the other tables' strings to the first.
 std::vector<std::vector<std::int32_t>> places_in_order(std::vector<TextTable>& tables) {
-  std::vector<std::vector<std::int32_t>> places(tables.size(), {-1});
-  for (std::size_t t = 0; t < tables.size(); ++t) {
-    for (const Text& text : tables[t].texts) {
-      checkpoint(100);
-      places[t].push_back(tables[0].code_of(text, text.hash()));
-    }
-  }
-  // The first eight bytes as a big-endian number settle most comparisons without a look at the
-  // rest.
-  const std::vector<Text>& all = tables[0].texts;
-  std::vector<std::pair<std::uint64_t, std::int32_t>> order(all.size());
-  for (std::int32_t k = 0; k < std::ssize(all); ++k) {
-    checkpoint(100);
-    std::uint64_t prefix = 0;
-    for (std::size_t i = 0; i < 8; ++i) {
-      prefix = prefix << 8 | (i < all[k].size ? std::to_integer<unsigned>(all[k].data[i]) : 0);
-    }
-    order[k] = {prefix, k};
-  }
-  sort_interruptibly(order, [&](const auto& a, const auto& b) {
-    return a.first != b.first ? a.first < b.first : all[a.second].view() < all[b.second].view();
-  });
-  std::vector<std::int32_t> ranks(all.size());
-  for (std::int32_t rank = 0; const auto& entry : order) ranks[entry.second] = rank++;
+  std::vector<std::vector<std::int32_t>> places(tables.size());
+  places[0].resize(tables[0].keys().size());
+  std::iota(places[0].begin(), places[0].end(), 0);
+  for (std::size_t t = 1; t < tables.size(); ++t) places[t] = tables[0].add(tables[t].keys());
+  std::vector<Tagged> order(tables[0].keys().size());
+  for (std::int64_t code = 0; Tagged& item : order) item.tag = code++;
+  sort_by_text(order, tables[0].keys());
+  std::vector<std::int32_t> ranks(order.size());
+  for (std::int32_t rank = 0; const Tagged& item : order) ranks[item.tag] = rank++;
   for (auto& codes : places) {
-    for (std::int32_t& code : std::span(codes).subspan(1)) code = ranks[code];
+    for (std::int32_t& code : codes) code = ranks[code];
+    codes.insert(codes.begin(), -1);
   }
   return places;
 }

@@ -11,9 +11,10 @@ namespace {
 
 constexpr int kRows = ExactReader::kRows;
 
-// Each group is shifted by one of its own rows, so that a constant becomes exactly 0.
+// Each group is shifted by one of its own rows, so that a constant becomes exactly 0, or its
+// low word.
 struct Shifts {
-  std::vector<double> hi, lo;
+  std::vector<double> values;
   std::unique_ptr<bool[]> known;  // Entry 1 + slot; entry 0 is spare.
   int lacking = 0;
 };
@@ -131,22 +132,7 @@ class Pass {
     if (!places_.empty()) {
       for (int i = 0; i < count; ++i) codes[i] = places_[1 + codes[i]];
     }
-    const auto size = static_cast<std::uint32_t>(band.size);
-    const std::int32_t least = band.first;
-    std::uint32_t outside = 0;
-    for (int i = 0; i < count; ++i) {
-      worker.rows[i] = i;
-      worker.slots[i] = codes[i] - least;
-      outside |= static_cast<std::uint32_t>(codes[i] - least) >= size;
-    }
-    if (!outside) return count;
-    int picked = 0;
-    for (int i = 0; i < count; ++i) {
-      worker.rows[picked] = i;
-      worker.slots[picked] = codes[i] - least;
-      picked += static_cast<std::uint32_t>(codes[i] - least) < size;
-    }
-    return picked;
+    return group_kernels().pick(codes, count, band.first, band.size, worker.rows, worker.slots);
   }
 
   // Calls visit(rows, picked) for each tile that holds rows of the band.
@@ -162,9 +148,7 @@ class Pass {
 
   void clear_shifts(Band& band) const {
     const std::size_t size = std::size_t(band.size) * data_.variables() + kMaxLanes;
-    band.shifts = {std::vector<double>(size),
-                   std::vector<double>(ExactReader::has_low(data_) ? size : 0),
-                   std::make_unique<bool[]>(1 + band.size), band.size};
+    band.shifts = {std::vector<double>(size), std::make_unique<bool[]>(1 + band.size), band.size};
   }
 
   void adopt_shifts(Shifts& shifts, const ExactRows& from, const Worker& worker, int picked) const {
@@ -184,8 +168,7 @@ class Pass {
     for (int i : std::span(fresh, count)) {
       const std::ptrdiff_t slot = worker.slots[i], row = worker.rows[i];
       for (int j = 0; j < variables; ++j) {
-        shifts.hi[slot * variables + j] = from.values[j * from.stride + row];
-        if (from.low) shifts.lo[slot * variables + j] = from.low[j * from.stride + row];
+        shifts.values[slot * variables + j] = from.values[j * from.stride + row];
       }
     }
   }
@@ -211,8 +194,7 @@ class Pass {
   }
 
   GroupTable table(const Band& band, AlignedVector& sums) const {
-    return {data_.variables(), keys_.sorted(), sums.data(), band.shifts.hi.data(),
-            band.shifts.lo.empty() ? nullptr : band.shifts.lo.data()};
+    return {data_.variables(), keys_.sorted(), sums.data(), band.shifts.values.data()};
   }
 
   AlignedVector sum(Band& band, std::int64_t chunk, Worker& worker) const {

@@ -15,9 +15,8 @@ void add_rows(const GroupTable& table, const ExactRows& from, const std::int32_t
     const std::ptrdiff_t slot = slots[i];
     for (int j = 0; j < variables; ++j) {
       const std::ptrdiff_t at = j * from.stride + rows[i], shift = slot * variables + j;
-      row[j] =
-          difference<Scalar>(Wide{from.values[at], from.low ? from.low[at] : 0},
-                             Wide{table.shifts[shift], from.low ? table.low_shifts[shift] : 0});
+      row[j] = difference<Scalar>(Wide{from.values[at], from.low ? from.low[at] : 0},
+                                  Wide{table.shifts[shift]});
     }
     const double weight = from.weights[rows[i]];
     const auto sums =
@@ -63,16 +62,17 @@ GRAMIAN_INLINE Batch load_row(const double* first, std::ptrdiff_t stride) {
 template <int Variables, bool Sorted>
 void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const std::int32_t* rows,
                      const std::int32_t* slots, int count) {
-  constexpr int kParts = (sum_count(Variables) + kLanes - 1) / kLanes, kAhead = 16;
+  constexpr int kParts = (sum_count(Variables) + kLanes - 1) / kLanes, kAhead = 32;
   constexpr std::ptrdiff_t kRecord = record_size(Variables, false);
   const GroupTable table = shared;
   const ExactRows from = source;
+  const auto ask_for = [&](std::ptrdiff_t slot) GRAMIAN_LAMBDA_INLINE {
+    __builtin_prefetch(table.shifts + slot * Variables);
+    for (int k = 0; k < kRecord; k += 8) __builtin_prefetch(table.sums + slot * kRecord + k);
+  };
+  for (int i = 0; !Sorted && i < kAhead && i < count; ++i) ask_for(slots[i]);
   for (int i = 0; i < count;) {
-    if (!Sorted && i + kAhead < count) {
-      const std::ptrdiff_t next = slots[i + kAhead];
-      __builtin_prefetch(table.shifts + next * Variables);
-      for (int k = 0; k < kRecord; k += 8) __builtin_prefetch(table.sums + next * kRecord + k);
-    }
+    if (!Sorted && i + kAhead < count) ask_for(slots[i + kAhead]);
     const std::ptrdiff_t slot = slots[i];
     double* const record = table.sums + slot * kRecord;
     Batch sums[kParts];
@@ -80,10 +80,7 @@ void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const st
     do {
       Batch z = load_row<Variables>(from.values + rows[i], from.stride) -
                 load(table.shifts + slot * Variables);
-      if (from.low) {
-        z += load_row<Variables>(from.low + rows[i], from.stride) -
-             load(table.low_shifts + slot * Variables);
-      }
+      if (from.low) z += load_row<Variables>(from.low + rows[i], from.stride);
       z = blend<0, Variables>(z, Batch(1.0));
       const Batch w(from.weights[rows[i]]);
       const Batch weighted = blend<0, kLanes - 1>(w * z, presence(w));
@@ -139,8 +136,7 @@ void solve(const GroupTable& table, const std::int32_t* fits, int count, double 
     };
     for (int k = 0; k < words; ++k) store(sums + k * kLanes, gather(table.sums + k, record));
     for (int j = 0; j < variables; ++j) {
-      shifts[j] = {gather(table.shifts + j, variables),
-                   table.low_shifts ? gather(table.low_shifts + j, variables) : Batch(0.0)};
+      shifts[j] = {gather(table.shifts + j, variables), Batch(0.0)};
     }
     const auto sum = [&](int k) GRAMIAN_LAMBDA_INLINE {
       return make<Number>(load(sums + k * kWords * kLanes),
@@ -162,9 +158,35 @@ void solve_fast(const GroupTable& table, const std::int32_t* fits, int count, do
   chosen(table, fits, count, chain, scratch, sheet, results);
 }
 
+int pick(const std::int32_t* __restrict codes, int count, std::int32_t least, std::int32_t size,
+         std::int32_t* __restrict rows, std::int32_t* __restrict slots) {
+  const auto inside = [&](std::size_t i) GRAMIAN_LAMBDA_INLINE {
+    return static_cast<std::uint32_t>(codes[i] - least) < static_cast<std::uint32_t>(size);
+  };
+  int picked = 0;
+  for (int i = 0; i < count; ++i) {
+    rows[i] = i;
+    slots[i] = codes[i] - least;
+    picked += inside(i);
+  }
+  if (picked == count) return count;
+  picked = 0;
+  for (int first = 0; first < count; first += 64) {
+    const std::uint64_t length = count - first < 64 ? count - first : 64;
+    std::uint64_t bits = 0;
+    for (std::uint64_t k = 0; k < length; ++k) bits |= std::uint64_t{inside(first + k)} << k;
+    for (; bits != 0; bits &= bits - 1, ++picked) {
+      const int i = rows[picked] = first + __builtin_ctzll(bits);
+      slots[picked] = codes[i] - least;
+    }
+  }
+  return picked;
+}
+
 }  // namespace
 
 const GroupKernels group_kernels{{add_fast<>, merge<double>, solve_fast},
-                                 {add_rows<Wide>, merge<Wide>, solve<WideBatch, false>}};
+                                 {add_rows<Wide>, merge<Wide>, solve<WideBatch, false>},
+                                 pick};
 
 }  // namespace gramian::GRAMIAN_TARGET

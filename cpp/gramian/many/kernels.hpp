@@ -52,8 +52,7 @@ struct GroupTable {
   int variables;
   bool sorted;  // Whether a group's rows come together.
   double* sums;
-  // Each is followed by kMaxLanes spare doubles. The latter is null if rows have no low words.
-  const double *shifts, *low_shifts;
+  const double* shifts;  // Followed by kMaxLanes spare doubles.
 };
 
 struct GroupKernel {
@@ -69,6 +68,9 @@ struct GroupKernel {
 
 struct GroupKernels {
   GroupKernel fast, careful;
+  // Lists the i < count whose codes[i] - least, their slot, is in [0, size). Returns how many.
+  int (*pick)(const std::int32_t* codes, int count, std::int32_t least, std::int32_t size,
+              std::int32_t* rows, std::int32_t* slots);
 };
 GRAMIAN_DISPATCH(GroupKernels, group_kernels)
 

@@ -83,7 +83,7 @@ def _code(named: tuple[Any, Any], role: str, threads: int) -> Keys:
         numbers, final = as_numbers(source, threads)
         coder = core.Coder(series_columns(numbers, role, "second").view, threads)
         if not final:
-            coder.renumber(_ranks(as_objects(_take(source, coder.first_rows()))))
+            coder.renumber(_ranks(_take(source, coder.first_rows())))
     except TypeError as error:
         raise TypeError(f"the keys in {role} must be hashable and sortable: {error}") from None
     distinct = _take(source, coder.first_rows())
@@ -94,10 +94,16 @@ def _code(named: tuple[Any, Any], role: str, threads: int) -> Keys:
 
 def _combine(parts: list[Keys], threads: int) -> Keys:
     """Keys that are tuples, in the order of their first parts, then their second, and so on."""
-    codes, coder = [part.coder.codes() for part in parts], parts[0].coder
+    codes = [part.coder.codes() for part in parts]
+    coder = parts[0].coder
     for part, inner in zip(parts[1:], codes[1:], strict=True):
-        joint = coder.codes() * np.int64(len(part.distinct)) + inner
-        joint[inner < 0] = -1
+        outer = codes[0] if part is parts[1] else coder.codes()
+        # No code reaches 2^31 if the product of the counts does not.
+        small = len(coder.first_rows()) * len(part.distinct) < 2**31
+        joint = np.multiply(outer, len(part.distinct), dtype=np.int32 if small else np.int64)
+        joint += inner
+        if part.first_missing >= 0:
+            joint[inner < 0] = -1
         coder = core.Coder(series_columns(without_negatives(joint), "", "second").view, threads)
     rows, names = coder.first_rows(), [part.name for part in parts]
     levels = [part.distinct[each[rows]] for part, each in zip(parts, codes, strict=True)]
@@ -134,11 +140,19 @@ def _take(source: Any, rows: NDArray[np.int64]) -> Any:
         if str(source.type) == "string_view":  # Arrow has no `take` for these.
             return np.array([source[row].as_py() for row in rows.tolist()], object)
         return source.take(rows)
+    if type(source) is np.ndarray and source.flags.c_contiguous and source.flags.aligned:
+        return source.take(rows)
     return (source.array if is_instance(source, "pandas", "Series") else source)[rows]
 
 
-def _ranks(keys: list[Any]) -> NDArray[np.int32]:
+def _ranks(column: Any) -> NDArray[np.int32]:
     """Each key's place among the distinct ones, and -1 for a missing one."""
+    if (
+        is_instance(column, "polars", "Series")
+        and column.dtype == sys.modules["polars"].Categorical
+    ):
+        return core.number_texts(column.cast(str), 1)
+    keys = as_objects(column)
     present = {key for key in keys if type(key) is str or not _lacks_a_value(key)}
     places = dict(zip(sorted(present), count()))
     return np.array([places.get(key, -1) for key in keys], np.int32)
