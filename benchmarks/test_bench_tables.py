@@ -1,6 +1,8 @@
 """Formulas on tables, files and Dask arrays, and the command."""
 
 import compileall
+import gzip
+import io
 import subprocess
 import sys
 
@@ -15,7 +17,7 @@ from harness import optional, peak_extra_megabytes
 from synthetic import problem
 
 smf, pyfixest = optional("statsmodels.formula.api"), optional("pyfixest")
-da = optional("dask.array")
+da, pds = optional("dask.array"), optional("polars_ds")
 MILLION = 1_000_000
 
 
@@ -52,6 +54,53 @@ def test_category(bench, rng, rows, columns, levels, target):
         peers["statsmodels"] = smf and (lambda: smf.ols(f"{formula} + C(city)", frame).fit())
     job = f"formula, {shape(rows, columns)} and a category of {levels} levels"
     bench.race(job, lambda: gm.fit(f"{formula} + C(city)", frame).bse, peers, target)
+
+
+def test_clustered_category(bench, rng):
+    frame, formula = table(rng, 200_000, 2, 500)
+    absorbed = {"vcov": {"CRV1": "city"}, "copy_data": False, "store_data": False, "lean": True}
+    peer = pyfixest and (lambda: pyfixest.feols(f"{formula} | city", frame, **absorbed))
+    bench.race(
+        "formula, 2e5 x 2 and a category of 500 levels, clustered errors",
+        lambda: gm.fit(f"{formula} + C(city)", frame, cov="cluster", cluster="city").bse,
+        {"pyfixest (absorbs the category)": peer},
+    )
+
+
+X0, X1 = pl.col("x0"), pl.col("x1")
+COMPUTED = {
+    "x0 * x1 + np.exp(x1)": [X0, X1, (X0 * X1).alias("a"), X1.exp().alias("b")],
+    "scale(x0) + center(x1)": [(X0 - X0.mean()) / X0.std(), X1 - X1.mean()],
+}
+
+
+@pytest.mark.parametrize("rows", [1000, 2 * MILLION])
+@pytest.mark.parametrize("terms", COMPUTED)
+def test_computed_terms(bench, rng, terms, rows):
+    frame = pl.from_pandas(table(rng, rows, 2)[0])
+    peer = pds and (lambda: frame.select(pds.lin_reg(*COMPUTED[terms], target="y", add_bias=True)))
+    job = f"formula y ~ {terms}, {shape(rows, 2)}"
+    bench.race(job, lambda: gm.fit(f"y ~ {terms}", frame).params, {"polars-ds": peer})
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "rows"),
+    [("csv", 200, 500), ("parquet", 200, 500), ("csv", 1, 300_000), ("csv.gz", 1, 100_000)],
+)
+def test_three_columns_of_files(bench, rng, tmp_path, name, count, rows):
+    frame = pl.from_pandas(table(rng, rows, 9)[0])
+    (frame.write_parquet if name == "parquet" else frame.write_csv)(content := io.BytesIO())
+    packed = gzip.compress(content.getvalue(), 1) if "gz" in name else content.getvalue()
+    for k in range(count):
+        (tmp_path / f"{k}.{name}").write_bytes(packed)
+    scan, paths = pl.scan_parquet if name == "parquet" else pl.scan_csv, tmp_path / f"*.{name}"
+    bench.within(
+        f"fit from {count} {name} file{'s' * (count > 1)} of {shape(rows, 10)}, 3 columns used",
+        lambda: gm.fit("y ~ x0 + x1", paths),
+        lambda: scan(paths).select("y", "x0", "x1").collect(),
+        None,
+        of="Polars' reading",
+    )
 
 
 @pytest.mark.parametrize(("kind", "factor"), [("csv", 1.15), ("parquet", 1.3)])
@@ -92,7 +141,8 @@ print(smf.ols(sys.argv[2], pandas.read_csv(sys.argv[1])).fit().summary())
 
 
 @pytest.mark.parametrize(
-    ("formula", "target"), [("y ~ x0 + x1 + C(city)", 2), ("y ~ x0 * city + np.exp(x1)", None)]
+    ("formula", "target"),
+    [("y ~ x0 + x1 + C(city)", 2), ("y ~ x0 * city + np.exp(x1)", 2), ("y ~ bs(x0, df=4)", None)],
 )
 def test_command(bench, rng, tmp_path, formula, target):
     path = tmp_path / "small.csv"

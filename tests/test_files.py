@@ -11,7 +11,7 @@ import pytest
 
 pl = pytest.importorskip("polars")
 
-from gramian._files import FileOptions, FileTable, blocks, delimited  # noqa: E402
+from gramian._files import FileOptions, FileTable, blocks, delimited, parsing  # noqa: E402
 
 CLEAN = "id,x,city\n1,0.5,Oslo\n2,-1.25,Rome\n3,20.0,Oslo\n"
 ROWS = [(1, 0.5, "Oslo"), (2, -1.25, "Rome"), (3, 20.0, "Oslo")]
@@ -366,6 +366,30 @@ def test_points_beside_decimal_commas(table):
     assert rows(table(text))[-1] == (datetime(2024, 1, 31), 0.5)
     with pytest.raises(ValueError, match=r"line 902.*'1\.234'"):
         rows(table(text + "31.01.2024;1.234\n"), ["x"])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_quick_ways_agree_with_the_csv_module(tmp_path, monkeypatch, seed):
+    rng = random.Random(seed)
+    sep, end = rng.choice(",;\t "), rng.choice(["\n", "\r\n", "\r", "\r\r\n"])
+    cells = {"x": ["1.5", "-2", "NA", "", " 3 ", "#N/A"], "s": ["a", "#b", "", "c ", "?", '"d"']}
+    names = rng.choice([["x"], ["x", "s"], ["s", "x"], ["s", "x", "s2"]])
+    odd = rng.sample(["", " ", "# a note of words", "#note", sep * (len(names) - 1)], 2)
+    kept = {name: [x for x in cells[name[0]] if x or sep != " "] for name in names}
+    lines = [sep.join(names), *[sep.join(kept[name][0] for name in names)] * 40]
+    for _ in range(30):
+        row = sep.join(rng.choice(kept[name]) for name in names)
+        lines.append(rng.choice(odd) if rng.random() < 0.2 and len(names) > 1 else row)
+    (tmp_path / "a").write_text(end.join(lines) + end, newline="")
+    data = FileTable(tmp_path / "a", FileOptions(sep=sep))
+
+    def read():
+        ways = [{}, {"every_row": True}, {"copies": names}]
+        return [(rows(data, **way), [p() for p in places(data, "x", **way)]) for way in ways]
+
+    quick = read()
+    monkeypatch.setattr(parsing.BlockParser, "_split_fast", lambda self, block: None)
+    assert quick == read()
 
 
 def test_inch_marks(table):

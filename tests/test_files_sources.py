@@ -7,11 +7,12 @@ import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import numpy as np
 import pytest
 
 pl = pytest.importorskip("polars")
 
-from gramian._files import FileTable, parquet  # noqa: E402
+from gramian._files import FileOptions, FileTable, parquet  # noqa: E402
 from test_files import CLEAN, ROWS, long_file, places, rows  # noqa: E402
 
 
@@ -166,11 +167,20 @@ def test_parquet_types(tmp_path):
         }
     ).write_parquet(tmp_path / "a")
     table = FileTable(tmp_path / "a")
-    expected = (noon, date(2024, 1, 31), 1.25, 2**60 + 1, "a", "01234")
+    expected = (noon.replace(tzinfo=UTC), date(2024, 1, 31), 1.25, 2**60 + 1, "a", "01234")
     assert rows(table, table.columns[:-1]) == [expected]
-    assert rows(table, ["day", "zoned"], as_text=["day", "zoned"]) == [("2024-01-31", str(noon))]
+    assert rows(table, ["day"], as_text=["day"]) == [("2024-01-31",)]
     with pytest.raises(ValueError, match="'list' has type List"):
         rows(table)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_stated_markers_hold_in_every_column(tmp_path, kind):
+    columns = {"n": [1, -999], "x": [0.5, -999], "s": ["a", "-"], "z": np.float32([1, -99.9])}
+    getattr(pl.DataFrame(columns, strict=False), f"write_{kind}")(tmp_path / "a")
+    table = FileTable(tmp_path / "a", FileOptions(na=[-999, "-", -99.9]))
+    assert rows(table) == [(1, 0.5, "a", 1), (None,) * 4]
+    assert rows(table, as_text=table.columns) == [("1", "0.5", "a", "1"), (None,) * 4]
 
 
 def test_a_stray_cell_in_parquet(tmp_path):

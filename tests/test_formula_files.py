@@ -105,6 +105,17 @@ def test_options_are_kept_for_later_passes(data, tmp_path):
     np.testing.assert_allclose(fit.residuals(path), gm.fit("y ~ Fläche", data).residuals(data))
 
 
+def test_parquet_keeps_its_time_zone(data, tmp_path):
+    data["when"] = (data.when + pd.to_timedelta(data.n, "h")).dt.tz_localize("Asia/Tokyo")
+    data.to_parquet(path := tmp_path / "a.parquet")
+    fit = gm.fit("y ~ I(when.dt.hour) + when", data)
+    assert_same_fit(gm.fit("y ~ I(when.dt.hour) + when", path), fit)
+    data.assign(when=data.when.dt.tz_convert("Europe/Oslo")).to_parquet(tmp_path / "b.parquet")
+    data.to_csv(tmp_path / "c.csv")
+    fits = gm.fit_groups("y ~ when", tmp_path / "*", by="kind")
+    np.testing.assert_allclose(fits.params, gm.fit_groups("y ~ when", data, by="kind").params)
+
+
 def test_a_file_without_rows(data, tmp_path):
     path = tmp_path / "empty.csv"
     data[:0].to_csv(path, index=False)

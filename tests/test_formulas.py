@@ -181,6 +181,13 @@ def test_numbers_are_read_as_arrays_are(rng):
     np.testing.assert_allclose(shifted.coef, fit.coef, rtol=1e-10)
 
 
+@pytest.mark.parametrize("convert", [pl.DataFrame, pa.table])
+@pytest.mark.parametrize("term", ["I(t - 1700000000000000000)", "I(t.abs() - 1700000000000000000)"])
+def test_long_integers_with_a_null_in_code(convert, term):
+    table = {"t": [1_700_000_000_000_000_000 + 100 * i for i in range(7)] + [None], "y": range(8)}
+    np.testing.assert_allclose(gm.fit(f"y ~ {term}", convert(table)).params, [0, 0.01], atol=1e-13)
+
+
 def test_a_polynomial_in_long_integers():
     i = np.arange(200)
     fit = gm.fit("y ~ poly(t, 2)", {"t": 1_700_000_000_000_000_000 + 100 * i, "y": (i - 30.0) ** 2})

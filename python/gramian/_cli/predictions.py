@@ -1,5 +1,6 @@
 """Predictions as CSV, a frame at a time."""
 
+import io
 import re
 from collections.abc import Sequence
 from typing import BinaryIO
@@ -14,6 +15,7 @@ from gramian._text import printable
 from gramian._types import Floats
 
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # A quoted cell may hold tabs and line feeds.
+_SUSPECT = [*"=+@-", *re.findall(_CONTROL, "".join(map(chr, range(256))))]
 _SIGNED_NUMBER = r"^[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?$"
 
 
@@ -43,7 +45,8 @@ def write_predictions(
 
 def _csv(columns: list[pl.Series]) -> bytes:
     frame = pl.DataFrame({str(j): column for j, column in enumerate(columns)})
-    return frame.write_csv(include_header=False, quote_style="non_numeric").encode()
+    frame.write_csv(text := io.BytesIO(), include_header=False, quote_style="non_numeric")
+    return text.getvalue()
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
@@ -51,6 +54,8 @@ def _as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric():
         return cells
     cells = cells.cast(pl.String)
+    if not cells.str.contains_any(_SUSPECT).any():
+        return cells
     odd = cells.filter(cells.str.contains(_CONTROL)).unique().to_list()
     escaped = [re.sub(_CONTROL, lambda match: printable(match[0]), cell) for cell in odd]
     cells = cells.replace(odd, escaped) if odd else cells

@@ -12,7 +12,7 @@ What a column holds, with null (or NaN) for a missing value:
 
     number     Int64 or UInt64 where a chunk's cells are all whole, else Float64; the dtype can
                differ from chunk to chunk. Parquet keeps its own integer and float dtypes.
-    time       Datetime in UTC without a zone, in µs or ns. Parquet also gives Date and Duration.
+    time       Datetime in UTC without a zone, in µs or ns. Parquet keeps its own temporal dtypes.
     boolean    Boolean
     text       String, as is any column in `as_text`. A label is spelled alike in every chunk.
 

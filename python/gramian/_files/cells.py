@@ -64,6 +64,17 @@ def tidy(cells: pl.Series, options: FileOptions) -> pl.Series:
     return cells.set(cells.is_in(options.missing), None)
 
 
+def without_stated(values: pl.Series, options: FileOptions) -> pl.Series:
+    """Null where the caller's `na` says so, however a number is spelled: -999.0 is -999."""
+    if values.dtype == pl.String and options.stated_missing:
+        values = values.set(values.is_in(options.stated_missing), None)
+    if values.dtype == pl.String or values.dtype.is_numeric():
+        for number in options.missing_numbers:
+            numbers = values if values.dtype.is_float() else values.cast(pl.Float64, strict=False)
+            values = values.set(numbers.eq_missing(number), None)
+    return values
+
+
 def by_distinct(cells: pl.Series, respell: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Labels repeat, so each is respelled once; and most stay as they are."""
     labels = cells.unique(maintain_order=True)

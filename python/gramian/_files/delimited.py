@@ -22,8 +22,7 @@ from .parsing import BlockParser, Parsed
 from .totals import labelled_totals
 
 _BLOCK_CELLS = 1 << 20
-_BLOCK_BYTES = 8 << 20
-_MANY_COLUMNS = 100  # from here on, what a block costs for each column outweighs its bytes
+_BLOCK_BYTES = 4 << 20
 # Polars spreads a block over every core. Further blocks fill the gaps between its stages.
 _BLOCKS_IN_FLIGHT = 3
 
@@ -146,8 +145,9 @@ class DelimitedFile:
             return
         cells = sum(map(len, self._layout.sample))
         characters = sum(len(cell) + 1 for row in self._layout.sample for cell in row)
-        size = min(max(_BLOCK_CELLS * characters // max(cells, 1), HEAD_BYTES), _BLOCK_BYTES)
-        size *= 1 + (len(request.columns) > _MANY_COLUMNS)
+        # Small blocks stay in cache, but each has a cost for each column that is converted.
+        most = _BLOCK_BYTES * min(1 + len(request.columns) // 8, 4)
+        size = min(max(_BLOCK_CELLS * characters // max(cells, 1), HEAD_BYTES), most)
         if self._path:
             with self._path.open("rb") as stream:
                 reader = BlockReader(stream, self._options.codec)

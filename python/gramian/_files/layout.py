@@ -13,6 +13,7 @@ from .options import FileOptions
 
 # In order of preference: commas also turn up in numbers.
 _SEPARATORS = ["\t", ";", "|", ","]
+_NO_SEPARATORS = bytes(set(range(256)) - set(map(ord, _SEPARATORS)))
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 1 << 17
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -98,16 +99,19 @@ def _sample_lines(source: Iterable[str]) -> Iterator[str]:
 
 def _sniff(lines: list[str]) -> str:
     """Asks csv.Sniffer, showing it ever less of what may be titles or ragged rows."""
-    # The sniffer's search for a quote character takes very long on some rows, and is not needed.
     text = "".join(line for line in lines if not line.startswith("# "))
-    text = re.sub(r'"[^"]*"|["\']', "q", text)
-    lines = [line for line in re.split(r"[\r\n]+", text) if line.strip()][:64]
+    text = re.sub(r'"[^"]*"', "q", text).replace("\r", "\n")
+    lines = [line for line in text.split("\n") if line.strip()][:64]
+    # The sniffer counts separators. Its search for quotes among the rest can take very long.
+    marks = {line: "q" + line.encode().translate(None, _NO_SEPARATORS).decode() for line in lines}
     views = [lines[start:] for start in (0, 1, 2, 4, 8, 16, 32) if start < len(lines) - 1]
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
     for view in [*views, lines[:1]]:
         try:
-            sep = sniffer.sniff("\n".join(view), "".join(_SEPARATORS)).delimiter
+            sep = sniffer.sniff(
+                "\n".join(marks[line] for line in view), "".join(_SEPARATORS)
+            ).delimiter
         except csv.Error:
             continue
         # Columns aligned with spaces may have a tab between some of them.

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,6 +61,14 @@ class FileOptions:
     def stated_missing(self) -> list[str]:
         stated = [self.na] if isinstance(self.na, str | int | float) else self.na or []
         return [str(cell).strip() for cell in stated]
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        numbers = []
+        for cell in self.stated_missing:
+            with suppress(ValueError):
+                numbers.append(float(cell.replace(",", ".")))
+        return numbers
 
     @cached_property
     def missing(self) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from .blocks import RowError
-from .cells import by_distinct, convert, to_labels
+from .cells import by_distinct, convert, to_labels, without_stated
 from .chunk import Chunk, Column, Kind, Request
 from .names import Names
 from .options import FileOptions
@@ -115,8 +115,7 @@ class ParquetFile:
             raise RowError(0, f"column {column.name!r} has type {dtype}, which can't be fitted")
         if column.verbatim:
             return values
-        if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-            values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        values = without_stated(values.cast(pl.String) if kind == "text" else values, self._options)
         if column.is_label:
             if dtype.is_temporal():
                 return values.dt.to_string("%F %T%.f" if dtype == pl.Datetime else "iso")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .blocks import RowError, count_byte, lines_of
-from .cells import by_distinct, convert, decimal_mark, kind_of, tidy
+from .cells import by_distinct, convert, decimal_mark, kind_of, tidy, without_stated
 from .chunk import Column, Request
 from .layout import Layout, split_rows
 from .options import FileOptions
@@ -59,8 +59,6 @@ class BlockParser:
         # first try has only those known to occur.
         copies = any(column.verbatim for _, column in self._wanted)
         self._markers = [[]] if copies else [sorted(seen - {""}), options.missing]
-        stated = pl.Series(options.stated_missing, dtype=pl.String).str.replace(",", ".")
-        self._missing_numbers = stated.cast(pl.Float64, strict=False).drop_nulls().to_list()
         self._starts_with_text = kind_of([row[0] for row in layout.sample]) == "text"
         sep = rf"\x{ord(self._sep):02x}"
         self._comment = rf"^(?:{_COMMENT}|#{sep})"
@@ -89,12 +87,10 @@ class BlockParser:
         if column.verbatim:
             return values.str.strip_chars().fill_null("")
         if column.is_label:
-            return by_distinct(values, lambda cells: self._converted(cells, column))
-        if values.dtype == pl.String:
+            values = by_distinct(values, lambda cells: self._converted(cells, column))
+        elif values.dtype == pl.String:
             values = self._converted(values, column)
-        for number in self._missing_numbers if column.kind == "number" else ():
-            values = values.set(values.cast(pl.Float64) == number, None)  # -999.0 is -999 too
-        return values
+        return without_stated(values, self._options)
 
     def _converted(self, cells: pl.Series, column: Column) -> pl.Series:
         cells, mark = tidy(cells, self._options), self._mark

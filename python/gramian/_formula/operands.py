@@ -4,6 +4,7 @@ Code sees pandas Series. Where it could not tell them from arrays it gets those,
 and need no import. Numbers become floats, wide enough to hold them, so that no product overflows.
 """
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -21,10 +22,14 @@ Parts = dict[Any, Any]
 
 def as_array(column: Any) -> NDArray[Any] | None:
     """None unless it holds plain numbers."""
-    if is_instance(column, "polars", "Series"):
-        # With a null among them, Polars would round long integers to doubles.
-        plain = column.dtype.is_float() or (column.dtype.is_integer() and not column.has_nulls())
-        column = column.to_numpy() if plain and "128" not in str(column.dtype) else None
+    if is_instance(column, "polars", "Series") or is_instance(
+        column, "pyarrow", "Array", "ChunkedArray"
+    ):
+        dtype = str(getattr(column, "dtype", None) or getattr(column, "type", "")).lower()
+        if re.fullmatch(r"u?int64", dtype) and (gaps := np.asarray(column.is_null())).any():
+            whole = np.asarray(column.fill_null(0))  # With its nulls, it would come as doubles.
+            return np.where(gaps, np.nan, whole.astype(_float_type(whole)))
+        column = np.asarray(column) if re.fullmatch(r"(u?int|float|double)\d?\d?", dtype) else None
     elif is_instance(column, "pandas", "Series"):
         column = column.values
     if type(column) is not np.ndarray or column.dtype.kind not in "iuf":
@@ -36,6 +41,8 @@ def as_series(column: Any) -> Any:
     pandas = _pandas()
     if is_instance(column, "pandas", "Series"):
         series = column.reset_index(drop=True)
+    elif (numbers := as_array(column)) is not None:
+        series = pandas.Series(numbers, copy=False)
     elif is_instance(column, "polars", "Series"):
         series = _from_polars(column)
     elif hasattr(column, "to_pandas"):

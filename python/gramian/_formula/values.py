@@ -2,9 +2,10 @@
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,8 +139,10 @@ def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
         return Numbers([as_columns(column, name, time_unit)])
     if isinstance(dtype := _dtype(column), np.dtype) and dtype.kind == "O":
         cells = np.asarray(column).tolist()
-        if any(issubclass(kind, str | bytes) for kind in set(map(type, cells))):
-            others = (c for c in cells if not isinstance(c, str | bytes) and not is_missing(c))
+        if any(map(isinstance, cells, repeat((str, bytes)))):
+            others = (
+                c for c in _distinct(cells) if not isinstance(c, str | bytes) and not is_missing(c)
+            )
             if next(others, None) is not None:
                 row = next(i for i, cell in enumerate(cells) if isinstance(cell, str | bytes))
                 raise _stray(name, row, cells[row])
@@ -150,6 +153,12 @@ def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
         if TEXT_HINT in str(error):
             return None
         raise
+
+
+def _distinct(cells: list[Any]) -> Iterable[Any]:
+    with suppress(TypeError):
+        return set(cells)
+    return cells
 
 
 def _code(column: Any, name: str) -> tuple[NDArray[np.int32], Any]:

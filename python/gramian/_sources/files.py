@@ -63,5 +63,8 @@ class Files(LocalTable):
 
 def _joined(parts: list[pl.Series]) -> pl.Series:
     """One column, of a dtype that holds every part."""
+    if len({getattr(part.dtype, "time_zone", None) for part in parts}) > 1:  # Then all in UTC.
+        parts = [x.dt.convert_time_zone("UTC") if x.dtype == pl.Datetime else x for x in parts]
+        parts = [x.dt.replace_time_zone(None) if x.dtype == pl.Datetime else x for x in parts]
     frames = [part.to_frame("values") for part in parts]
     return pl.concat(frames, how="vertical_relaxed")[:, 0].alias("")

@@ -70,11 +70,13 @@ class MemoryTable(LocalTable):
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
         whole = self._whole(wanted)
-        if whole.rows <= _FRAME_ROWS or not (wanted.copied or self.progress):
+        # What code computes should stay in cache. But with levels, each frame has much to merge.
+        step = _FRAME_ROWS if wanted.labels else _FRAME_ROWS // 8
+        if whole.rows <= step or not (wanted.copied or self.progress):
             yield whole, 1.0
             return
-        for begin in range(0, whole.rows, _FRAME_ROWS):
-            end = min(begin + _FRAME_ROWS, whole.rows)
+        for begin in range(0, whole.rows, step):
+            end = min(begin + step, whole.rows)
             yield whole.part(begin, end), end / whole.rows
 
     def _whole(self, wanted: Wanted) -> Frame:
