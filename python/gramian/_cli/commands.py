@@ -147,7 +147,7 @@ def predict(
     with reporting(), ExitStack() as files:
         from gramian._cli.predictions import write_predictions
 
-        result = State.load(model).fit()
+        result = State.load(model).fit(check_threads(threads))
         keywords = shared.file_keywords(sep, decimal, encoding, na, header, dayfirst)
         table = open_table(data, keywords, progress=bool(output_path) or not sys.stdout.isatty())
         (file,) = output.open_all(files, [output_path], [model, *table.paths])

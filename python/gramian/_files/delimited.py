@@ -24,7 +24,7 @@ from .totals import labelled_totals
 _BLOCK_CELLS = 1 << 20
 _BLOCK_BYTES = 4 << 20
 # Polars spreads a block over every core. Further blocks fill the gaps between its stages.
-_BLOCKS_IN_FLIGHT = 3
+_BLOCKS_IN_FLIGHT = 4
 
 
 class DelimitedFile:

@@ -96,7 +96,7 @@ class Problem:
                 "only once: save the data to a file, and give its path"
             )
         tally = problem.nonempty_tally(options.threads)
-        fit = solve_tally(self.reader, tally, options.ridge, options.frequency)
+        fit = solve_tally(self.reader, tally, options.ridge, options.frequency, options.threads)
         if options.cov is not None:
             schema, solution = fit._schema, fit._solution
             assert isinstance(schema, FormulaSchema)
@@ -129,10 +129,10 @@ class Problem:
         return schema, sample, self.reader.keys and _keys(frame, self.reader.keys)
 
 
-def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool) -> Fit:
+def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool, threads: int) -> Fit:
     schema = _schema(reader, tally)
     moments = schema.layout.moments(tally)
-    return solve(moments, schema, reader.formula.intercept, ridge, frequency)
+    return solve(moments, schema, reader.formula.intercept, ridge, frequency, threads=threads)
 
 
 def _schema(reader: Reader, tally: Tally) -> FormulaSchema:

@@ -32,8 +32,8 @@ class State:
     ridge: float
     frequency: bool
 
-    def fit(self) -> Fit:
-        return solve_tally(self.reader, self.tally, self.ridge, self.frequency)
+    def fit(self, threads: int = 0) -> Fit:
+        return solve_tally(self.reader, self.tally, self.ridge, self.frequency, threads)
 
     def merged(self, other: "State") -> "State":
         mine, theirs = self.reader.formula, other.reader.formula
