@@ -1,6 +1,7 @@
 """Second passes: the summary, robust covariances, intervals and plots."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -102,6 +103,17 @@ def test_predict_interval(bench, rng):
     design = np.column_stack([np.ones(len(X)), X])
     others = {"statsmodels": peer and (lambda: peer.get_prediction(design).conf_int())}
     bench.race("predict_interval, 1e6 x 5", lambda: fit.predict_interval(X), others, 2, one_read(X))
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(5_000_000, 1), (20_000, 600), (10, 600)])
+def test_observation_interval(bench, rng, rows, columns):
+    known, X = problem(rng, 2000, columns), problem(rng, rows, columns)[0]
+    fit, peer = gm.fit(*known), statsmodels and statsmodels_fit(*known)
+    design = np.column_stack([np.ones(len(X)), X])
+    others = {"statsmodels": peer and (lambda: peer.get_prediction(design).conf_int(obs=True))}
+    job = f"predict_interval of observations, {shape(rows, columns)}"
+    ours = partial(fit.predict_interval, X, kind="observation")
+    bench.race(job, ours, others, 2 if columns == 1 else 1)
 
 
 @pytest.mark.parametrize("method", ["plot", "plot_residuals"])

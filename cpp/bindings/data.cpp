@@ -61,11 +61,13 @@ std::int64_t append(py::handle source, std::vector<Column>& columns,
       dtype.byteorder() == (std::endian::native == std::endian::little ? '>' : '<');
   const py::ssize_t rows = array.shape(0), width = array.ndim() == 2 ? array.shape(1) : 1;
   if (columns.empty()) columns.reserve(width);
+  const Strided first = column_of(array, 0);
+  const py::ssize_t gap = array.strides(array.ndim() - 1);
   for (py::ssize_t j = 0; j < width; ++j) {
     Column& column = columns.emplace_back();
     column.type = type;
     column.swapped = swapped;
-    column.segments.push_back({0, rows, column_of(array, j), {}});
+    column.segments.push_back({0, rows, {first.data + j * gap, first.stride}, {}});
   }
   return rows;
 }

@@ -85,6 +85,7 @@ WindowArrays join_windows(const std::vector<WindowArrays>& pieces, int lags, boo
   std::vector<WindowSums> all;
   for (const auto& [products, head, tail] : pieces) {
     all.push_back({to_matrix(products, width), to_matrix(head, width), to_matrix(tail, width)});
+    checkpoint(8 * products.size());
   }
   return to_arrays(unlocked([&] {
     WindowSummer summer(width, lags);
@@ -127,6 +128,22 @@ py::array_t<double> times_transpose(const Array& a, const Array& b, int threads)
   return product;
 }
 
+py::array_t<double> limits(F frame, D data, const std::vector<Array>& roots,
+                           std::vector<double> unit, std::vector<double> noise,
+                           const Array& precisions, int threads) {
+  const std::size_t targets = frame.targets();
+  if (unit.size() != targets || noise.size() != targets ||
+      (!roots.empty() && roots.size() != targets) ||
+      (precisions.size() != 1 && precisions.size() != data.rows)) {
+    throw py::value_error("wrong shape");
+  }
+  Reach reach{
+      {}, std::move(unit), std::move(noise), {precisions.data(), std::size_t(precisions.size())}};
+  for (const Array& root : roots) reach.roots.push_back(to_matrix(root, frame.width()));
+  return by_row(data, 2 * targets,
+                [&](double* out) { measure_limits(frame, data, reach, out, threads); });
+}
+
 void bind_passes(py::class_<BoundFrame>& frame_class) {
   frame_class
       .def("sum_residuals",
@@ -165,12 +182,7 @@ void bind_passes(py::class_<BoundFrame>& frame_class) {
              return by_row(data, 1 + 3 * frame.targets(),
                            [&](double* out) { measure_influence(frame, data, out, threads); });
            })
-      .def("spread", [](F frame, D data, const std::vector<Array>& arrays, int threads) {
-        std::vector<Matrix> roots;
-        for (const Array& root : arrays) roots.push_back(to_matrix(root, frame.width()));
-        return by_row(data, std::max<std::int64_t>(1, std::ssize(roots)),
-                      [&](double* out) { measure_spread(frame, data, roots, out, threads); });
-      });
+      .def("limits", limits);
 }
 
 const Topic topic("inference", [](py::module_& module) {

@@ -42,34 +42,29 @@ def limits(
     else:
         roots = robust.roots()
         unit = np.where(np.isnan(robust.middle[:, 0, 0]), math.nan, frame.sigma())
-    if kind == "mean":
-        noise = np.zeros_like(noise)
-    elif weights is not None:
-        with np.errstate(divide="ignore"):
-            noise = noise / np.sqrt(_precisions(weights, source))
-    task = partial(_limits, frame, roots, critical * unit, critical * noise, threads)
-    return source.collect(task)
+    precisions = np.ones(1) if weights is None else _precisions(weights, source)
+    reach = critical * unit, np.zeros_like(noise) if kind == "mean" else critical * noise
+    return source.collect(partial(_limits, frame, roots, *reach, precisions, threads))
 
 
 def _precisions(weights: Any, source: Any) -> Floats:
-    """One for all the rows, or a column with one for each."""
+    """One for all the rows, or one for each."""
     if np.ndim(weights):
         Sample(source.x, None, weights, drop=True)  # Checks the type, length and index.
     values = np.ma.filled(np.asanyarray(weights, np.float64), np.nan)
     if np.any(values < 0):
         raise ValueError("weights has a negative value: weights must be at least 0")
-    return values.reshape(-1, 1)
+    return values.reshape(-1)
 
 
 def _limits(
-    frame: Frame, roots: list[Floats], unit: Floats, noise: Floats, threads: int, sample: Sample
+    frame: Frame,
+    roots: list[Floats],
+    unit: Floats,
+    noise: Floats,
+    precisions: Floats,
+    threads: int,
+    sample: Sample,
 ) -> Floats:
-    data = sample.data
-    centre = frame.solution.predictor.evaluate(data, threads)
-    reach = frame.spread(data, roots, threads) * unit
-    if noise.any():
-        np.hypot(reach, noise, out=reach)
-    ends = np.empty((*centre.shape, 2))
-    np.subtract(centre, reach, out=ends[..., 0])
-    np.add(centre, reach, out=ends[..., 1])
-    return ends
+    ends = frame.limits(sample.data, roots, unit.tolist(), noise.tolist(), precisions, threads)
+    return ends.reshape(len(ends), len(unit), 2)

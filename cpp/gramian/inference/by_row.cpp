@@ -3,6 +3,24 @@
 #include "gramian/inference/residual_reader.hpp"
 
 namespace gramian {
+namespace {
+
+// `squares` are those of the rows' spreads. Scaling by the larger part keeps all squares in range.
+void find_reach(const Reach& reach, int y, std::int64_t first, int rows, const double* squares,
+                double* out) {
+  const double size = std::max({reach.unit[y], reach.noise[y], 1e-300});
+  const double unit = square(reach.unit[y] / size), noise = square(reach.noise[y] / size);
+  if (reach.precisions.size() == 1) {
+    const double added = noise / reach.precisions[0];
+    for (int i = 0; i < rows; ++i) out[i] = size * std::sqrt(unit * squares[i] + added);
+    return;
+  }
+  for (int i = 0; i < rows; ++i) {
+    out[i] = size * std::sqrt(unit * squares[i] + noise / reach.precisions[first + i]);
+  }
+}
+
+}  // namespace
 
 // After Belsley, Kuh and Welsch (1980): leaving out a row whose standardised residual is r takes
 // r^2 variances from the sum of squares, and one degree of freedom.
@@ -32,14 +50,15 @@ void measure_influence(const Frame& frame, const Data& data, double* out, int th
       });
 }
 
-void measure_spread(const Frame& frame, const Data& data, const std::vector<Matrix>& roots,
-                    double* out, int threads) {
-  const int size = std::max(1, static_cast<int>(roots.size()));
+void measure_limits(const Frame& frame, const Data& data, const Reach& reach, double* out,
+                    int threads) {
+  const std::ptrdiff_t targets = frame.targets();
   const double weight = frame.solution.moments->weight.hi;
   const std::vector<Frame::Constraint> constraints = frame.constraints();
   std::vector<ScoreRule> rules;
-  for (const Matrix& root : roots) rules.push_back({true, root});
-  ResidualScan(frame, data, (1 + size) * (2 * product_cost(frame.width()) + 1), threads)
+  for (const Matrix& root : reach.roots) rules.push_back({true, root});
+  const double row_cost = (1 + rules.size()) * 2 * product_cost(frame.width()) + 3.0 * targets;
+  ResidualScan(frame, data, row_cost, threads, 20e3)
       .for_each_tile([&](ResidualReader& reader, const Tile& tile, std::int64_t first) {
         const double* const leverage = reader.leverage();
         alignas(64) double valid[TileReader::kMaxRows], values[TileReader::kMaxRows];
@@ -49,16 +68,24 @@ void measure_spread(const Frame& frame, const Data& data, const std::vector<Matr
                                     values);
           for (int i = 0; i < tile.rows; ++i) {
             // Rounding grows with the row's distance from the centre, in standard deviations.
-            const double reach = 1 + std::sqrt(leverage[i] * weight);
-            if (std::abs(values[i]) > tolerance * reach) valid[i] = kNaN;
+            const double distance = 1 + std::sqrt(leverage[i] * weight);
+            if (std::abs(values[i]) > tolerance * distance) valid[i] = kNaN;
           }
         }
-        for (int k = 0; k < size; ++k) {
-          if (!rules.empty())
-            inference_kernels().row_squares(reader.scores(rules[k], valid), values);
-          const double* const squares = rules.empty() ? leverage : values;
+        double* const ends = out + first * targets * 2;
+        Tile whole = tile;
+        whole.columns += data.targets();
+        frame.solution.predictor.evaluate(whole, ends, 2);
+        for (int y = 0; y < targets; ++y) {
+          if (!rules.empty()) {
+            inference_kernels().row_squares(reader.scores(rules[y], valid), values);
+          }
+          find_reach(reach, y, first, tile.rows, rules.empty() ? leverage : values, values);
           for (int i = 0; i < tile.rows; ++i) {
-            out[(first + i) * size + k] = valid[i] * std::sqrt(squares[i]);
+            double* const pair = ends + (i * targets + y) * 2;
+            const double centre = pair[0], half = valid[i] * values[i];
+            pair[0] = centre - half;
+            pair[1] = centre + half;
           }
         }
       });

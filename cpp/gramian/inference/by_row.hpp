@@ -1,6 +1,8 @@
 // Figures with a value for each row. They are written in C order, NaN where a row does not count.
 #pragma once
 
+#include <span>
+
 #include "gramian/inference/frame.hpp"
 
 namespace gramian {
@@ -9,9 +11,18 @@ namespace gramian {
 // studentised one and Cook's distance.
 void measure_influence(const Frame& frame, const Data& data, double* out, int threads);
 
-// A row of `out` holds, for each of `roots`, the norm of that matrix times the whitened row; with
-// no roots, the whitened row's own norm. It is NaN if the row breaks one of the fit's constraints.
-void measure_spread(const Frame& frame, const Data& data, const std::vector<Matrix>& roots,
-                    double* out, int threads);
+// For each target, an interval reaches hypot(unit * spread, noise / sqrt(the row's precision)) to
+// either side. The spread is the norm of the whitened row, times the target's root if there are
+// any.
+struct Reach {
+  std::vector<Matrix> roots;
+  std::vector<double> unit, noise;
+  std::span<const double> precisions;  // One for each row, or one for all.
+};
+
+// A row of `out` holds, for each target, the two limits about what Predictor::evaluate gives. They
+// are NaN if the row breaks one of the fit's constraints.
+void measure_limits(const Frame& frame, const Data& data, const Reach& reach, double* out,
+                    int threads);
 
 }  // namespace gramian

@@ -22,12 +22,17 @@ void add_scaled(WideArray& y, Wide a, const WideArray& x) {
 Frame::Frame(const Solution& solved) : solution(solved) {
   const Moments& moments = *solution.moments;
   const Matrix whitener = solution.whitener();
-  axes.assign(whitener.columns(), WideArray(whitener.rows()));
-  plain_axes = Matrix(width(), 1 + terms());
+  plain_axes = Matrix(whitener.columns(), whitener.rows());
+  constexpr int kBlock = 32;  // Rows that are transposed together, while they stay in the cache.
+  for (int top = 0; top <= terms(); top += kBlock) {
+    const int end = std::min(top + kBlock, 1 + terms());
+    for (int k = 0; k < width(); ++k) {
+      for (int j = top; j < end; ++j) plain_axes[k][j] = whitener[j][k];
+    }
+    checkpoint(8 * kBlock * width());
+  }
   double inflation = 0;
-  for (int j = 0; j <= terms(); ++j) {
-    for (int k = 0; k < width(); ++k) axes[k].set(j, {plain_axes[k][j] = whitener[j][k]});
-    if (j == 0) continue;
+  for (int j = 1; j <= terms(); ++j) {
     const double spread = std::sqrt(moments.cross(j - 1, j - 1).hi);
     inflation = std::max(inflation, square(spread * euclidean_norm(whitener[j], width())));
   }
@@ -42,6 +47,11 @@ Frame::Frame(const Solution& solved) : solution(solved) {
     careful |= solution.ssr[y] > 0 && parts / kCarefulFrom > solution.ssr[y];
   }
   careful &= solution.options.ridge == 0;  // Refinement aims at the unpenalised answer.
+  if (!careful && solution.collinear.empty()) return;
+  for (int k = 0; k < width(); ++k) {
+    std::copy_n(plain_axes[k], 1 + terms(), axes.emplace_back(1 + terms()).begin().hi);
+    checkpoint(16 * terms());
+  }
   if (!careful) return;
   refine_axes();
   for (int y = 0; y < targets(); ++y) fitted.push_back(refined_fit(y));
@@ -115,7 +125,11 @@ std::vector<double> Frame::explained(int y) const {
   const WideArray products =
       products_with(y, solution.centred ? Wide{} : solution.moments->mean[terms() + y]);
   std::vector<double> coordinates;
-  for (const WideArray& axis : axes) coordinates.push_back(dot(axis, products).hi / sigma[y]);
+  WideArray plain(1 + terms());
+  for (int k = 0; k < width(); ++k) {
+    std::copy_n(plain_axes[k], plain.size(), plain.begin().hi);
+    coordinates.push_back(dot(careful ? axes[k] : plain, products).hi / sigma[y]);
+  }
   return coordinates;
 }
 

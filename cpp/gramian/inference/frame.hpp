@@ -13,8 +13,9 @@ class Frame {
   explicit Frame(const Solution& solution);
 
   const Solution& solution;
-  std::vector<WideArray> axes;  // The columns of Solution::whitener().
-  Matrix plain_axes;            // The same as rows of doubles.
+  Matrix plain_axes;  // Its rows are the columns of Solution::whitener().
+  // The same in double-double; empty unless the frame is careful or the fit has constraints.
+  std::vector<WideArray> axes;
   // For each target, the root mean square of the weighted residuals: their unit in every pass.
   std::vector<double> sigma;
   // Whether sums of products of unwhitened columns would lose digits when whitened afterwards.
@@ -26,7 +27,7 @@ class Frame {
 
   int terms() const { return solution.moments->terms; }
   int targets() const { return solution.moments->targets; }
-  int width() const { return static_cast<int>(axes.size()); }
+  int width() const { return plain_axes.rows(); }
 
   // A target's fitted values in whitened coordinates and units of sigma, less their mean if the
   // model holds a constant. Their sum of squares is the explained one.

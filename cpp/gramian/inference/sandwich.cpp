@@ -38,7 +38,12 @@ std::vector<WindowSums> sum_windows(const Frame& frame, const Data& data, const 
                                     int lags, int threads) {
   const int targets = frame.targets(), width = rule.width(frame);
   const bool repeats = frame.solution.options.frequency && data.weights;
-  const auto start = [&] { return std::vector<WindowSummer>(targets, WindowSummer(width, lags)); };
+  const auto start = [&] {
+    std::vector<WindowSummer> summers;
+    summers.reserve(targets);
+    for (int y = 0; y < targets; ++y) summers.emplace_back(width, lags);
+    return summers;
+  };
   const auto finish = [](std::vector<WindowSummer>& summers) {
     std::vector<WindowSums> sums;
     for (WindowSummer& summer : summers) sums.push_back(summer.finish());

@@ -5,36 +5,6 @@
 #include "gramian/predict/direct.hpp"
 
 namespace gramian {
-namespace {
-
-// Writes the tile's rows of Predictor::evaluate's result, which start at `out`.
-void evaluate_tile(const Predictor& predictor, const Tile& tile, double* out) {
-  constexpr int kGroup = 4;  // Targets that share each load from the tile.
-  const CombineKernels& kernels = combine_kernels();
-  const int terms = predictor.slopes.columns(), targets = predictor.slopes.rows();
-  alignas(64) double values[kGroup * TileReader::kMaxRows];
-  Tile design = tile, fitted = tile;
-  design.values = tile.column(1);
-  design.columns = terms;
-  fitted.values = values;
-  fitted.stride = tile.padded_rows;
-  for (int first = 0; first < targets; first += kGroup) {
-    fitted.columns = std::min(kGroup, targets - first);
-    kernels.transform(design, predictor.slopes[first], fitted);
-    for (int y = first; y < first + fitted.columns; ++y) {
-      double* const result = fitted.column(y - first);
-      Wide level = predictor.centre[terms + y];
-      if (tile.columns > 1 + terms) {
-        const double* const observed = tile.column(1 + terms + y);
-        for (int i = 0; i < tile.rows; ++i) result[i] = observed[i] - result[i];
-        level = {};
-      }
-      kernels.deliver(tile, result, level, out + y, targets);
-    }
-  }
-}
-
-}  // namespace
 
 void Predictor::evaluate(const Data& data, double* out, int threads) const {
   const int terms = data.terms(), targets = slopes.rows();
@@ -57,7 +27,7 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
     TileReader reader(data);
     reader.set_shifts(centre.begin());
     reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
-      evaluate_tile(*this, tile, out + first * targets);
+      evaluate(tile, out + first * targets, 1);
     });
   };
   // Long chunks, so that two threads seldom fault in the same huge page of `out`, and so that
@@ -67,6 +37,32 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
   if (chunks.count() <= 1) return write(0, data.rows);
   parallel_for(chunks.count(), chunks.threads(threads),
                [&](int, std::int64_t chunk) { write(chunks.begin(chunk), chunks.end(chunk)); });
+}
+
+void Predictor::evaluate(const Tile& tile, double* out, int step) const {
+  constexpr int kGroup = 4;  // Targets that share each load from the tile.
+  const CombineKernels& kernels = combine_kernels();
+  const int terms = slopes.columns(), targets = slopes.rows();
+  alignas(64) double values[kGroup * TileReader::kMaxRows];
+  Tile design = tile, fitted = tile;
+  design.values = tile.column(1);
+  design.columns = terms;
+  fitted.values = values;
+  fitted.stride = tile.padded_rows;
+  for (int first = 0; first < targets; first += kGroup) {
+    fitted.columns = std::min(kGroup, targets - first);
+    kernels.transform(design, slopes[first], fitted);
+    for (int y = first; y < first + fitted.columns; ++y) {
+      double* const result = fitted.column(y - first);
+      Wide level = centre[terms + y];
+      if (tile.columns > 1 + terms) {
+        const double* const observed = tile.column(1 + terms + y);
+        for (int i = 0; i < tile.rows; ++i) result[i] = observed[i] - result[i];
+        level = {};
+      }
+      kernels.deliver(tile, result, level, out + y * step, targets * step);
+    }
+  }
 }
 
 void Predictor::residuals(const Tile& tile, int y, double* out) const {

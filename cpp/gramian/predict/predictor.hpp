@@ -16,6 +16,8 @@ struct Predictor {
   // Fills `out`, rows by targets in C order, with residuals if `data` has targets and else with
   // predictions; NaN for a row that is dropped. `data` has no weights.
   void evaluate(const Data& data, double* out, int threads) const;
+  // The same for a tile that is shifted by `centre`, with the values `step` apart.
+  void evaluate(const Tile& tile, double* out, int step) const;
 
   // The residuals of a tile that is shifted by `centre`, padded rows included, weighted as it is.
   // `out` may be the target's own column.
