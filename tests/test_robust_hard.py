@@ -193,6 +193,15 @@ def test_a_category_whose_rows_disagree_follows_one_of_them(rng, method):
         assert fit.inliers[100:].sum() == 12
 
 
+def test_a_category_that_bisquare_rejects_has_no_standard_error(rng):
+    X, y = np.column_stack([rng.normal(size=500), np.arange(500) < 2]), rng.normal(size=500)
+    y[:2] = 30, 70
+    with pytest.warns(gm.RankWarning, match="'x2'"):
+        fit = gm.fit_robust(X, y, "bisquare")
+    rest = gm.fit_robust(X[2:, 0], y[2:], "bisquare")
+    np.testing.assert_allclose(fit.bse, [*rest.bse, np.nan], rtol=0.05)
+
+
 def test_huber_reaches_a_categorys_median_though_its_scale_reaches_zero_first(rng):
     flag = np.arange(300) < 44
     for _ in range(20):

@@ -225,8 +225,11 @@ class Fitter {
     const auto n = static_cast<double>(rows_);
     const int rank = result_.solution->rank;
     result_.df_resid = n - rank;
-    result_.covariance_root = weighted || verdict.exact ? result_.solution->covariance_root()
-                                                        : all_.solve_design().covariance_root();
+    std::optional<Solution> design;
+    if (!weighted && !verdict.exact) design.emplace(all_.solve_design());
+    // Nor may a category whose rows were all rejected have a standard error.
+    weighted = !design || design->rank > rank;
+    result_.covariance_root = (weighted ? *result_.solution : *design).covariance_root();
     result_.threshold = verdict.exact ? verdict.loss.cutoff : kOutlier * result_.scale;
     result_.deviation = {0};
     if (verdict.exact) return 0;
