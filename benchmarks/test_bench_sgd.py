@@ -112,7 +112,14 @@ def test_memory(bench, rows, columns):
     bench.limit(f"extra memory, SGD, {shape(rows, columns)}", megabytes, 32, "MB")
 
 
-@pytest.mark.parametrize("rows", [1, 1000, 100_000])
+def test_sparse_predict(bench, rng):
+    X, y = sparse_problem(rng, 1000, 2**20, 50)
+    sgd, peer = gm.SGD().update(X, y), SGDRegressor().partial_fit(X, y)
+    job = "sparse SGD predict, 1,000 x 2^20, 50 entries a row"
+    bench.race(job, lambda: sgd.predict(X), {"SGDRegressor": lambda: peer.predict(X)})
+
+
+@pytest.mark.parametrize("rows", [1, 100, 1000, 100_000])
 def test_update_with_hashed_features(bench, rng, rows):
     # The chunks differ, as a stream's do: one that came again would find its columns in the cache.
     chunks = cycle([sparse_problem(rng, rows, 2**20, 50) for _ in range(20 if rows < 1e4 else 1)])

@@ -135,6 +135,18 @@ def test_textbook_steps(rng, simd, store, batch_size, intercept):
     assert sgd.history[-1] == pytest.approx(total / weights.sum(), rel=1e-11)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_textbook_steps_over_long_rows(rng, simd, dtype):
+    X, y = problem(rng, 300, 37)
+    X, weights = X.astype(dtype), rng.uniform(0.5, 2, 300)
+    options = {"learning_rate": 0.005, "epochs": 2}
+    sgd = gm.SGD(shuffle=False, **options).fit(X, y, weights)
+    expected = textbook_sgd(X.astype(float), y, 0.005, 2, weights=weights)
+    assert_allclose(sgd.params, expected, atol=1e-11)
+    shuffled = [gm.SGD(**options).fit(store(X), y).params for store in (np.asarray, sp.csr_array)]
+    assert_allclose(*shuffled, atol=1e-11)
+
+
 def test_textbook_updates_match_after_every_step(rng):
     X, y = problem(rng, 30, 3)
     sgd = gm.SGD(learning_rate=0.05, batch_size=1, shuffle=False)

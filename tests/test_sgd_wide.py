@@ -104,6 +104,30 @@ def test_threads_change_no_bit_of_a_wide_model(rng, ridge):
     assert one.residuals(X, y).var() < y.var() / 2
 
 
+@pytest.mark.parametrize("learning_rate", ["auto", 0.01])
+@pytest.mark.filterwarnings("ignore::gramian.ConvergenceWarning")
+def test_empty_columns_change_no_fit(data, learning_rate):
+    X, y = data[0][:100, : COLUMNS - (learning_rate != "auto")], data[1][:100]
+    used = np.unique(X.indices)
+    options = {"learning_rate": learning_rate, "ridge": 1, "epochs": 5}
+    wide, narrow = gm.SGD(**options).fit(X, y), gm.SGD(**options).fit(X[:, used], y)
+    assert_array_equal(wide.coef[used], narrow.coef)
+    assert_array_equal(wide.history, narrow.history)
+    assert np.count_nonzero(wide.coef) == len(used)
+    assert_allclose(wide.predict(X), narrow.predict(X[:, used]), rtol=1e-13)
+    wide.update(X, y)
+    assert_allclose(wide.predict(X), narrow.update(X[:, used], y).predict(X[:, used]), rtol=1e-6)
+
+
+def test_a_constant_among_empty_columns_is_named():
+    X = np.zeros((8, 1000))
+    X[:, 500], X[:, 900] = 3, np.arange(8)
+    with pytest.warns(gm.RankWarning, match=r"columns: 'x501'\. Their"):
+        assert gm.SGD().fit(sp.csr_array(X), 2 * X[:, 900]).coef[900] == pytest.approx(2)
+    with pytest.raises(ValueError, match="no rows to fit"):
+        gm.SGD().fit(sp.csr_array(X), np.ones(8), np.zeros(8))
+
+
 def test_a_row_is_predicted_alike_alone_and_among_others(data):
     X, y = data
     for sgd in (stream(gm.SGD(), X[:600], y[:600], 20), gm.SGD().update(X, y)):

@@ -38,6 +38,15 @@ void check_terms(int of_model, int of_data) {
   if (of_model != of_data) throw py::value_error("the data has other columns than the fit");
 }
 
+py::tuple fit_used_columns(const SparseData& data, const Settings& settings, int threads) {
+  Ledger ledger = unlocked([&] { return Ledger(data.columns); });
+  Patch patch = unlocked([&] { return ledger.prepare(data, settings, true, threads); });
+  const std::vector<double> losses = patch.part.losses;
+  const bool converged = patch.part.converged;
+  ledger.apply(std::move(patch), settings);
+  return py::make_tuple(Learner(std::move(ledger)), losses, converged);
+}
+
 // A fit if there is no model `before`, and else an update.
 py::tuple learn(Learner* before, const BoundData& data, const Csr* x, const Settings& settings,
                 int threads) {
@@ -45,9 +54,11 @@ py::tuple learn(Learner* before, const BoundData& data, const Csr* x, const Sett
     throw py::value_error("SGD takes one target, and no basis");
   const auto sparse = x ? std::optional(x->beside(data)) : std::nullopt;
   if (before) check_terms(before->terms(), sparse ? sparse->columns : data.terms());
-  const bool lazy = before && sparse && is_short(*sparse);
+  const bool lazy = sparse && is_short(*sparse);
+  if (lazy && !before) return fit_used_columns(*sparse, settings, threads);
   if (lazy && before->ledger()) {
-    Patch patch = unlocked([&] { return before->ledger()->prepare(*sparse, settings, threads); });
+    Patch patch =
+        unlocked([&] { return before->ledger()->prepare(*sparse, settings, false, threads); });
     py::tuple result = py::make_tuple(py::cast(before, py::return_value_policy::reference),
                                       patch.part.losses, false);
     before->apply(std::move(patch), settings);
@@ -106,16 +117,6 @@ Learner moved(const Learner& learner, double intercept, Vector coef) {
   return Learner(moved_to(std::move(model), intercept, std::move(coef)));
 }
 
-// Of a model straight from a fit.
-std::vector<int> constant_columns(const Learner& learner, bool with_zeros) {
-  const Summary& seen = learner.head().seen;
-  std::vector<int> found;
-  for (int j = 0; j < seen.terms(); ++j) {
-    if (seen.is_constant(j) && (with_zeros || seen.mean.hi[j] != 0)) found.push_back(j);
-  }
-  return found;
-}
-
 const Topic topic("sgd", [](py::module_& module) {
   py::register_local_exception<Diverged>(module, "Diverged", PyExc_ValueError);
   py::class_<Csr>(module, "Csr").def(py::init<int, py::array, py::array, py::array>());
@@ -129,7 +130,7 @@ const Topic topic("sgd", [](py::module_& module) {
                              [](const Learner& self) { return self.head().seen.dropped; })
       .def("predictor", &Learner::predictor)
       .def("parameters", &parameters)
-      .def("constant_columns", &constant_columns)
+      .def("constant_columns", &Learner::constant_columns)
       .def("moved_to", &moved)
       .def("state", &state_of)
       .def_static("from_state", &from_state);

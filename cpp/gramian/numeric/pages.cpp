@@ -11,7 +11,7 @@ namespace gramian {
 void* allocate_pages(std::size_t bytes) {
   constexpr std::size_t kLine = 64, kHugePage = 1 << 21;
   std::size_t alignment = kLine, offset = kLine, size = offset + bytes;
-  if (bytes >= kHugePage / 2) {
+  if (bytes >= kHugePage / 4) {
     // Arrays that all began at the start of a huge page would compete for the same cache sets.
     thread_local unsigned turn = 0;
     alignment = kHugePage;

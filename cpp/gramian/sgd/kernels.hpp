@@ -20,6 +20,9 @@ struct Bitmap {
 };
 
 struct Kernels {
+  // Two passes for over_columns. The second is to += factor * from.
+  Totals<1> (*dot)(const double* a, const double* b, int begin, int end);
+  void (*add_multiple)(const double* from, double factor, double* to, int begin, int end);
   void (*survey)(const Tile& tile, Sums* sums);
   // Adds the tile's dot products with `residuals` to `gradient`, and returns their own square.
   double (*correlate)(const Tile& tile, const double* residuals, double* gradient);

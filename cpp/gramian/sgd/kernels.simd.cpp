@@ -1,10 +1,21 @@
 #include "gramian/sgd/kernels.hpp"
 
 #include "gramian/input/element.hpp"
-#include "gramian/simd/batch.hpp"
+#include "gramian/sgd/column_lanes.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
+
+sgd::Totals<1> dot(const double* a, const double* b, int begin, int end) {
+  return sum_in_lanes<1>(begin, end, [&]<class T>(At<T> at, T* sum) GRAMIAN_LAMBDA_INLINE {
+    sum[0] += at(a) * at(b);
+  });
+}
+
+void add_multiple(const double* from, double factor, double* to, int begin, int end) {
+  in_lanes(begin, end,
+           [&](auto at) GRAMIAN_LAMBDA_INLINE { at.set(to, at(to) + factor * at(from)); });
+}
 
 // visit(first, width) for groups of up to four variables, whose sums hide each other's latency.
 template <class Visit>
@@ -150,7 +161,7 @@ void rank(const sgd::Bitmap* set, int* some, int count, int* members) {
 
 }  // namespace
 
-const sgd::Kernels sgd_kernels{survey,         correlate,  step,       copy_indices,
-                               count_descents, all_finite, count_bits, rank};
+const sgd::Kernels sgd_kernels{dot,          add_multiple,   survey,     correlate,  step,
+                               copy_indices, count_descents, all_finite, count_bits, rank};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -27,6 +27,23 @@ Predictor Learner::predictor() const {
   return out;
 }
 
+std::vector<int> Learner::constant_columns(bool with_zeros) const {
+  std::vector<int> found;
+  if (ledger()) {
+    for (int j : ledger()->common) {
+      const Record& record = ledger()->records[j];
+      if (is_constant(record.squares / record.stamp, record.mean, record.rounding))
+        found.push_back(j);
+    }
+    return found;
+  }
+  const Summary& seen = model()->seen;
+  for (int j = 0; j < seen.terms(); ++j) {
+    if (seen.is_constant(j) && (with_zeros || seen.mean.hi[j] != 0)) found.push_back(j);
+  }
+  return found;
+}
+
 void Learner::apply(Patch patch, const Settings& settings) noexcept {
   std::get_if<Ledger>(&layout_)->apply(std::move(patch), settings);
 }

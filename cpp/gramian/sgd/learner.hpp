@@ -28,6 +28,8 @@ class Learner {
   void write_parameters(double* out) const;
 
   Predictor predictor() const;
+  // `with_zeros` is ignored for a ledger, most of whose columns are empty.
+  std::vector<int> constant_columns(bool with_zeros) const;
   // The patch was prepared by this one's ledger.
   void apply(Patch patch, const Settings& settings) noexcept;
 

@@ -165,6 +165,8 @@ std::vector<int> renumber(Array<std::int32_t>& indices, const std::vector<int>& 
 
 }  // namespace
 
+Ledger::Ledger(int terms) : head(zero_model(0)), records(terms, Record{}), coef(zeros(terms)) {}
+
 Ledger::Ledger(Unpacked unpacked)
     : head(zero_model(0)),
       records(unpacked.model.terms()),
@@ -204,7 +206,8 @@ Unpacked Ledger::unpacked() const {
   return out;
 }
 
-Patch Ledger::prepare(const SparseData& data, const Settings& settings, int threads) const {
+Patch Ledger::prepare(const SparseData& data, const Settings& settings, bool afresh,
+                      int threads) const {
   const auto entries = std::clamp<std::int64_t>(data.starts[data.rest.rows], 0, data.entries);
   Array<std::int32_t> indices(entries);
   copy_indices(data, 0, static_cast<int>(entries), indices.data());
@@ -215,7 +218,8 @@ Patch Ledger::prepare(const SparseData& data, const Settings& settings, int thre
   narrow.entries = entries;
   try {
     const auto rows = sparse_rows(narrow, threads);
-    Outcome part = update(take(*this, columns, rows->column_threads), *rows, settings);
+    Outcome part = afresh ? fit(*rows, settings)
+                          : update(take(*this, columns, rows->column_threads), *rows, settings);
     return {std::move(columns), std::move(part)};
   } catch (BadValue& fault) {
     if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];

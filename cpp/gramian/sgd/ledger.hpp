@@ -9,7 +9,7 @@
 
 namespace gramian::sgd {
 
-// Whether to update by this chunk through a ledger.
+// Whether to learn from these rows through a ledger.
 inline bool is_short(const SparseData& data) { return data.entries + 256 < data.columns; }
 
 // All that is kept of a column but its coefficient, in one cache line.
@@ -38,6 +38,8 @@ struct Unpacked {
 };
 
 struct Ledger {
+  // Of no rows.
+  explicit Ledger(int terms);
   explicit Ledger(Unpacked unpacked);
   Ledger(const Model& model, const Settings& settings);
 
@@ -52,7 +54,8 @@ struct Ledger {
   Model closed() const;
   Unpacked unpacked() const;
 
-  Patch prepare(const SparseData& data, const Settings& settings, int threads) const;
+  // An update, or with `afresh` a fit, for which the ledger must have no rows.
+  Patch prepare(const SparseData& data, const Settings& settings, bool afresh, int threads) const;
   void apply(Patch patch, const Settings& settings) noexcept;
 
   Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.

@@ -33,6 +33,11 @@ class RowMajor {
   // Empty if the rows hold anything unusual, which is for a TileReader to judge.
   std::optional<Survey> survey(WideIn shifts, Block rows) const;
 
+  // The rows without X.
+  const Data& rest() const { return rest_; }
+  void copy_row(std::int64_t row, double* out) const;
+  void prefetch_row(std::int64_t row) const;
+
   // For rows that could be surveyed. One serves one thread.
   class Reader {
    public:

@@ -5,6 +5,7 @@
 
 #include "gramian/input/chunks.hpp"
 #include "gramian/input/data.hpp"
+#include "gramian/sgd/kernels.hpp"
 #include "gramian/sgd/order.hpp"
 #include "gramian/sgd/summary.hpp"
 
@@ -69,20 +70,17 @@ struct Walk {
   }
 };
 
-// Entry k is values[k * stride], in column indices[k], or in column k if `indices` is null.
+// Entry k is values[k], in column indices[k], or in column k if `indices` is null.
 struct Row {
   const std::int32_t* indices;
   const double* values;
-  std::ptrdiff_t stride;
   int size;
   double weight, y;  // The weight is 0 if the row does not count.
 };
 
 GRAMIAN_INLINE double dot(const Row& row, const double* coef) {
-  const auto term = [&](int k) {
-    return row.indices ? row.values[k] * coef[row.indices[k]]
-                       : row.values[k * row.stride] * coef[k];
-  };
+  if (!row.indices) return sgd_kernels().dot(row.values, coef, 0, row.size).of[0];
+  const auto term = [&](int k) { return row.values[k] * coef[row.indices[k]]; };
   double even = 0, odd = 0;
   int k = 0;
   for (; k + 1 < row.size; k += 2) {
@@ -93,11 +91,8 @@ GRAMIAN_INLINE double dot(const Row& row, const double* coef) {
 }
 
 GRAMIAN_INLINE void add_multiple(const Row& row, double factor, double* out) {
-  if (row.indices) {
-    for (int k = 0; k < row.size; ++k) out[row.indices[k]] += factor * row.values[k];
-  } else {
-    for (int k = 0; k < row.size; ++k) out[k] += factor * row.values[k * row.stride];
-  }
+  if (!row.indices) return sgd_kernels().add_multiple(row.values, factor, out, 0, row.size);
+  for (int k = 0; k < row.size; ++k) out[row.indices[k]] += factor * row.values[k];
 }
 
 class Cursor {
@@ -105,6 +100,8 @@ class Cursor {
   virtual ~Cursor() = default;
   // Valid until the next call. The rows from `row` up to `until` will be asked for next.
   virtual Row at(std::int64_t row, std::int64_t until) = 0;
+  // Names the row that will be asked for after `until`.
+  virtual void expect(std::int64_t row) = 0;
 };
 
 class Rows {

@@ -83,8 +83,7 @@ class SparseReader final : public Cursor {
       const std::int64_t first = first_;
       const auto end = static_cast<int>(std::min<std::int64_t>(rows.end - first, rows_));
       for (auto i = static_cast<int>(next - first); i < end; ++i) {
-        for (const Stream& stream : upcoming_) stream.prefetch(i);
-        if (weights_[i] > 0) visit(row_in_block(i), first + i);
+        if (const Row row = row_in_block(i); row.weight > 0) visit(row, first + i);
       }
       next = first + end;
     }
@@ -94,8 +93,7 @@ class SparseReader final : public Cursor {
     for_each_row(rows, rows.end, visit);
   }
 
-  // Names the row that will be asked for after `until`.
-  void expect(std::int64_t row) { expected_ = row; }
+  void expect(std::int64_t row) override { expected_ = row; }
 
   // These cover all the blocks read.
   std::int64_t dropped() const { return dropped_; }
@@ -117,12 +115,10 @@ class SparseReader final : public Cursor {
   };
 
   bool holds(std::int64_t row) const { return row >= first_ && row < first_ + rows_; }
-  Row row_in_block(int i) const {
-    return {indices_.data() + begin_[i],
-            block_values_ + begin_[i],
-            1,
-            end_[i] - begin_[i],
-            weights_[i],
+  GRAMIAN_INLINE Row row_in_block(int i) const {
+    for (const Stream& stream : upcoming_) stream.prefetch(i);
+    const int begin = begin_[i];
+    return {indices_.data() + begin, block_values_ + begin, end_[i] - begin, weights_[i],
             y_ ? y_[i] : 0};
   }
 

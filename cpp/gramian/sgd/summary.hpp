@@ -22,6 +22,11 @@ struct Survey {
   Array<Sums> sums;
 };
 
+// To within the rounding of its type.
+inline bool is_constant(double variance, double mean, double rounding) {
+  return variance <= square(rounding * mean);
+}
+
 // A summary as kernels take it.
 template <class Word>
 struct SummaryView {
@@ -43,8 +48,9 @@ struct Summary {
   double information(int j, bool centred) const {
     return centred ? squares[j] : squares[j] + weight * mean.hi[j] * mean.hi[j];
   }
-  // To within the rounding of its type.
-  bool is_constant(int j) const { return squares[j] / weight <= square(rounding[j] * mean.hi[j]); }
+  bool is_constant(int j) const {
+    return sgd::is_constant(squares[j] / weight, mean.hi[j], rounding[j]);
+  }
   // Adds the rows that came before these.
   void follow(const Summary& before, int threads);
 

@@ -24,8 +24,11 @@ double pass(const Rows& rows, const Settings& settings, Model& model) {
     for (double& value : stored) value *= scale;
     whole_decay *= std::exchange(scale, 1);
   };
+  Block next = order[0];
   for (std::int64_t at = 0; at < order.size(); ++at) {
-    const Block block = order[at];
+    const Block block = next;
+    if (at + 1 < order.size()) next = order[at + 1];
+    if (settings.shuffle) cursor->expect(next.begin);
     const std::int64_t until = settings.shuffle ? block.end : rows.count;
     double counted = 0;
     Row row{};
