@@ -1,6 +1,9 @@
 """Updates by chunks with fewer entries than columns, which leave the other columns alone."""
 
+import _thread
+import gc
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -145,6 +148,27 @@ def test_pickles_resume_exactly(data, learning_rate):
         stream(sgd, X[300:600], y[300:600], 10).update(X, y)
     assert_array_equal(saved.params, kept.params)
     assert_array_equal(saved.history, kept.history)
+
+
+def test_ctrl_c_leaves_whole_updates(data, request):
+    X, y = data[0][:100], data[1][:100]
+    sgd = gm.SGD().update(X, y)
+    gc.disable()  # A collector's callback would swallow the interrupt.
+    request.addfinalizer(gc.enable)
+
+    def interrupt_soon():
+        time.sleep(0.002)
+        _thread.interrupt_main()
+
+    def update_for_ever():
+        _thread.start_new_thread(interrupt_soon, ())
+        while True:
+            sgd.update(X, y)
+
+    for _ in range(30):
+        with pytest.raises(KeyboardInterrupt):
+            update_for_ever()
+        assert sgd.nobs == 100 * len(sgd.history)
 
 
 def test_bad_and_empty_chunks_change_nothing(data):

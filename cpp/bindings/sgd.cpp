@@ -1,4 +1,4 @@
-// A call returns a new model, or patches the old one once nothing can fail.
+// `learn` changes nothing. It returns a new model, or a patch for the old one.
 #include "bindings/sgd_state.hpp"
 #include "gramian/sgd/sparse_rows.hpp"
 
@@ -48,8 +48,8 @@ py::tuple fit_used_columns(const SparseData& data, const Settings& settings, int
 }
 
 // A fit if there is no model `before`, and else an update.
-py::tuple learn(Learner* before, const BoundData& data, const Csr* x, const Settings& settings,
-                int threads) {
+py::tuple learn(const Learner* before, const BoundData& data, const Csr* x,
+                const Settings& settings, int threads) {
   if (data.targets() != 1 || data.basis)
     throw py::value_error("SGD takes one target, and no basis");
   const auto sparse = x ? std::optional(x->beside(data)) : std::nullopt;
@@ -59,10 +59,8 @@ py::tuple learn(Learner* before, const BoundData& data, const Csr* x, const Sett
   if (lazy && before->ledger()) {
     Patch patch =
         unlocked([&] { return before->ledger()->prepare(*sparse, settings, false, threads); });
-    py::tuple result = py::make_tuple(py::cast(before, py::return_value_policy::reference),
-                                      patch.part.losses, false);
-    before->apply(std::move(patch), settings);
-    return result;
+    const std::vector<double> losses = patch.part.losses;
+    return py::make_tuple(std::move(patch), losses, false);
   }
   std::optional<Ledger> ledger;
   Outcome out = unlocked([&] {
@@ -123,6 +121,7 @@ const Topic topic("sgd", [](py::module_& module) {
   py::class_<Settings>(module, "Settings")
       .def(py::init<bool, double, double, bool, std::uint64_t, std::int64_t, double, std::int64_t,
                     double>());
+  py::class_<Patch>(module, "Patch");
   py::class_<Learner>(module, "Model")
       .def(py::init([](int terms) { return Learner(zero_model(terms)); }))
       .def_property_readonly("rows", [](const Learner& self) { return self.head().seen.rows; })
@@ -131,6 +130,8 @@ const Topic topic("sgd", [](py::module_& module) {
       .def("predictor", &Learner::predictor)
       .def("parameters", &parameters)
       .def("constant_columns", &Learner::constant_columns)
+      .def("apply", [](Learner& self, Patch& patch,
+                       const Settings& settings) { self.apply(std::move(patch), settings); })
       .def("moved_to", &moved)
       .def("state", &state_of)
       .def_static("from_state", &from_state);

@@ -152,9 +152,12 @@ class DenseRows : public Rows {
     return {Vector(hi, hi + terms + 1), Vector(lo, lo + terms + 1)};
   }
 
-  // A tile is read twice, so it should stay in the first-level cache, or failing that the second.
+  // A tile is read twice, so it should stay in the first-level cache. A wide one cannot. It is
+  // quickest with a few cache lines from each column, as long as that takes little memory.
   int tile_rows() const {
-    return std::min<int>(largest_batch(), std::max((1 << 12) / (terms + 2) / 64, 1) * 64);
+    const int in_cache = (1 << 12) / (terms + 2) / 64 * 64;
+    const int in_memory = (1 << 18) / (terms + 2) / kMaxLanes * kMaxLanes;
+    return in_cache > 0 ? std::min(in_cache, 256) : std::clamp(in_memory, kMaxLanes, 64);
   }
   int largest_batch() const {
     return std::clamp((1 << 15) / (terms + 2) / kMaxLanes * kMaxLanes, kMaxLanes, 256);

@@ -80,6 +80,7 @@ class SGD(LinearModel):
     def _fit(self, X: Any, y: Any, weights: Any, warning: type[Warning] | None) -> None:
         with self._lock:
             schema, model, losses, converged = self._learn(X, y, weights, fresh=True)
+            assert isinstance(model, sgd.Model)
             self._warn_of_constants(schema, model, sparse.is_sparse(X))
             if warning and not converged:
                 self._warn_of_stopping(losses, warning)
@@ -92,14 +93,20 @@ class SGD(LinearModel):
 
     def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
         with self._lock:
-            self._schema, self._model, losses, _ = self._learn(X, y, weights, False, start)
-            self._history.extend(losses)
+            schema, result, losses, _ = self._learn(X, y, weights, False, start)
+            model = result if isinstance(result, sgd.Model) else self._fitted
+            more = array("d", losses)
+            # Python raises KeyboardInterrupt after a call, so the only one here comes last.
+            self._history += more
             self._converged = self._converged and not losses
+            self._schema, self._model = schema, model
+            if result is not model:
+                model.apply(result, self._settings)  # type: ignore[arg-type]
         return self
 
     def _learn(
         self, X: Any, y: Any, weights: Any, fresh: bool, start: Start | None = None
-    ) -> tuple[Schema, sgd.Model, list[float], bool]:
+    ) -> tuple[Schema, sgd.Model | sgd.Patch, list[float], bool]:
         # An empty first chunk, such as [], says nothing of the columns.
         resumes = not fresh and self.nobs + self.n_dropped > 0
         options, before = self._options, self._model if resumes else None
