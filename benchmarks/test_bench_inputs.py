@@ -26,7 +26,6 @@ FORMS = {
     "every other row": lambda X: X.repeat(2, axis=0)[::2],
     "every other column": lambda X: X.repeat(2, axis=1)[:, ::2],
     "float16": lambda X: X.astype(np.float16),
-    "int8": lambda X: (20 * X).astype(np.int8),
     "Polars in chunks of 1,000": lambda X: pl.concat(
         pl.DataFrame(named(X)).iter_slices(1000), rechunk=False
     ),
@@ -42,7 +41,6 @@ FORMS = {
         *(("float32", size) for size in [LINE, NARROW, WIDE, (100_000, 200)]),
         ("int32", MEDIUM),
         ("int64", MEDIUM),
-        ("int8", NARROW),
         ("float16", MEDIUM),
         ("every other row", MEDIUM),
         ("every other column", MEDIUM),
