@@ -138,3 +138,13 @@ def test_shapes_for_several_targets_without_an_intercept(rng):
     assert fits.rsquared.shape == (2, 3)
     assert fits.names == ("x1", "x2")
     np.testing.assert_array_equal(fits.intercept, [[0] * 3, [np.nan] * 3])
+
+
+def test_a_constant_that_no_double_holds(rng):
+    by = rng.integers(0, 4, 400)
+    stamps = 1_700_000_000_000_000_077 + (by > 1) * rng.integers(0, 50, 400)
+    other = rng.normal(size=400)
+    for x, y in [(stamps, other), (other, stamps)]:
+        fits = gm.fit_groups(x, y, by)
+        for key in range(4):
+            assert_own_fit(fits, key, x, y, by == key)

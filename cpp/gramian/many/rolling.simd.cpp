@@ -1,7 +1,6 @@
 #include "gramian/many/kernels.hpp"
 #include "gramian/many/lane_solver.hpp"
 #include "gramian/parallel/interrupt.hpp"
-#include "gramian/simd/transpose.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
@@ -10,14 +9,7 @@ constexpr int kStrip = Sweep::kStrip;
 
 void interleave(const double* __restrict from, std::ptrdiff_t stride, int count,
                 double* __restrict to) {
-  std::ptrdiff_t i = 0;
-  for (; i + kWidestBlock <= count; i += kWidestBlock) {
-    Batch block[kWidestBlock];
-    transpose<double>(reinterpret_cast<const std::byte*>(from + i), stride * sizeof(double), block);
-    unrolled<kWidestBlock>([&](int k)
-                               GRAMIAN_LAMBDA_INLINE { store(to + (i + k) * kLanes, block[k]); });
-  }
-  for (; i < count; ++i) {
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
     unrolled<kLanes>(
         [&](int lane) GRAMIAN_LAMBDA_INLINE { to[i * kLanes + lane] = from[lane * stride + i]; });
   }

@@ -10,9 +10,10 @@ namespace {
 constexpr int kMostRows = UpdateKernels::kMostRows;
 
 // In a run of m, a window's share of the factor costs p^3 / m, and its own rows m^2 p + m^3.
-int longest_run(const ManyModel& model) {
-  return std::min(round_up(static_cast<int>(2 * std::sqrt(model.parameters())), kMaxLanes),
-                  kMostRows);
+// Finding the moments of a careful run costs several times as much as its factor.
+int longest_run(const ManyModel& model, Precision precision) {
+  const double length = (precision == Precision::fast ? 2 : 4) * std::sqrt(model.parameters());
+  return std::min(round_up(static_cast<int>(length), kMaxLanes), kMostRows);
 }
 
 }  // namespace
@@ -30,7 +31,7 @@ Updater::Updater(const Windows& windows, Results& results)
     : windows_(windows),
       results_(results),
       model_(results.model),
-      longest_(model_, longest_run(model_)),
+      longest_(model_, longest_run(model_, Precision::careful)),
       rounding_(roundings(windows.data, model_.intercept)),
       reader_(windows.data),
       sampler_(windows.data, 32),
@@ -55,9 +56,9 @@ void Updater::fit(std::int64_t first, std::int64_t end) {
   refinable_.clear();
   descend(ends, 0);
   windows_.halve(refinable_, [&](RowRange run, Moments& shared) {
-    if (run.size() > 1 && !is_run(run, shared.rows)) return false;
+    if (run.size() > 1 && !is_run(run, shared.rows, Precision::careful)) return false;
     adopt(shared, windows_.shared_by(run), levels_[0]);
-    return solve(run, levels_[0], Precision::careful) || run.size() == 1;
+    return solve(run, levels_[0], Precision::careful) || run.size() == 1 || retries_-- <= 0;
   });
 }
 
@@ -102,16 +103,23 @@ void Updater::extend(Sums& sums, RowRange range) {
 }
 
 // Whether windows are few enough for one run, and share enough rows or have no fit anyway.
-bool Updater::is_run(RowRange ends, std::int64_t shared_rows) const {
-  return ends.size() <= longest_.windows && (shared_rows >= model_.parameters() + ends.size() ||
-                                             shared_rows + ends.size() <= model_.least_rows());
+bool Updater::is_run(RowRange ends, std::int64_t shared_rows, Precision precision) const {
+  return ends.size() <= longest_run(model_, precision) &&
+         (shared_rows >= model_.parameters() + ends.size() ||
+          shared_rows + ends.size() <= model_.least_rows());
 }
 
 // The sums at `level` are of some rows that these windows share, and may be overwritten.
 void Updater::descend(RowRange ends, std::size_t level) {
+  const int run = longest_run(model_, Precision::fast);
+  // Where many windows so far need refining, every run will, and plain sums would be wasted.
+  if (4 * std::ssize(refinable_) > ends.begin % windows_.block + run) {
+    for (std::int64_t end = ends.begin; end < ends.end; ++end) refinable_.push_back(end);
+    return;
+  }
   extend(levels_[level], windows_.shared_by(ends));
   const std::int64_t count = ends.size();
-  if (count == 1 || is_run(ends, levels_[level].rows)) {
+  if (count == 1 || is_run(ends, levels_[level].rows, Precision::fast)) {
     if (solve(ends, levels_[level], Precision::fast)) {
       return results_.list_doubtful(ends.begin, ends.end, refinable_);
     }
@@ -119,9 +127,7 @@ void Updater::descend(RowRange ends, std::size_t level) {
     // parts.
     if (count == 1 || retries_-- <= 0) return;
   }
-  const std::int64_t unit = count > longest_.windows ? longest_.windows
-                            : count > kMaxLanes      ? kMaxLanes
-                                                     : 1;
+  const std::int64_t unit = count > run ? run : count > kMaxLanes ? kMaxLanes : 1;
   const std::int64_t cut = ends.begin + ceil_div(count, unit) / 2 * unit;
   if (level + 1 == levels_.size()) levels_.emplace_back();
   levels_[level + 1] = levels_[level];

@@ -33,7 +33,7 @@ class Updater {
   void adopt(const Moments& moments, RowRange range, Sums& sums);
   void extend(Sums& sums, RowRange range);
   void descend(RowRange ends, std::size_t level);
-  bool is_run(RowRange ends, std::int64_t shared_rows) const;
+  bool is_run(RowRange ends, std::int64_t shared_rows, Precision precision) const;
   bool solve(RowRange ends, const Sums& shared, Precision precision);
   void stage_extras(RowRange range, int position, const RunShape& shape, WideOut extras);
 

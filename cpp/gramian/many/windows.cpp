@@ -35,8 +35,10 @@ void Windows::sum_middles(int threads) {
     each[b] = moments_of(data, {b * block, (b + 1) * block});
   });
   middles_.resize(count);
-  for (std::int64_t start = 0; start < count; start += middle) {
-    const std::int64_t end = std::min(start + middle, count);
+  const std::int64_t runs = ceil_div(count, middle);
+  const double merging = static_cast<double>(count) * (500 + 3 * square(data.variables()));
+  parallel_for(runs, plan_threads(threads, runs, merging), [&](int, std::int64_t run) {
+    const std::int64_t start = run * middle, end = std::min(start + middle, count);
     for (std::int64_t b = start; b < end; ++b) {
       checkpoint(20 * none.cross.packed().size());
       middles_[b] = b == start ? none : middles_[b - 1];
@@ -48,7 +50,7 @@ void Windows::sum_middles(int threads) {
       suffix.merge(each[b - middle]);
       if (b < end) middles_[b].merge(suffix);
     }
-  }
+  });
 }
 
 void Windows::halve(std::span<const std::int64_t> ends, const Visit& visit) const {
