@@ -115,7 +115,7 @@ void KeyCoder::number_densely(int threads) {
   // lock, and no branch for a random key to mispredict.
   const Chunks chunks(rows_, 0.5);
   const auto span = static_cast<std::int64_t>(span_);
-  const int workers = std::clamp<std::int64_t>(rows_ / (2 * span), 1, chunks.threads(threads));
+  const int workers = std::clamp<std::int64_t>(rows_ / (4 * span), 1, chunks.threads(threads));
   std::vector<Zeros<std::int64_t>> tables;
   for (int worker = 0; worker < workers; ++worker) tables.emplace_back(span_ + 1);
   std::vector<std::int64_t> unseen(workers);  // The least key that each table lacks.

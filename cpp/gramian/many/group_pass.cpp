@@ -34,7 +34,7 @@ struct Worker {
   Worker(const Data& data) : reader(data) {}
 
   ExactReader reader;
-  AlignedVector scratch;
+  AlignedVector sums, scratch;
   // The rows of a tile that belong to the band, and their groups' places in it.
   std::int32_t rows[kRows], slots[kRows];
 };
@@ -75,9 +75,10 @@ class Pass {
         std::ssize(tasks), std::min<std::int64_t>(threads, std::ssize(tasks)),
         [&](int index, std::int64_t task) {
           const auto [band, chunk] = tasks[task];
-          AlignedVector sums = sum(*band, chunk, worker(index));
-          if (band->chunks > 1) return sums;
-          solve(*band, sums, worker(index).scratch);
+          Worker& mine = worker(index);
+          sum(*band, chunk, mine);
+          if (band->chunks > 1) return std::move(mine.sums);
+          solve(*band, mine.sums, mine.scratch);
           return AlignedVector();
         },
         [&](AlignedVector&& sums) {
@@ -197,15 +198,15 @@ class Pass {
     return {data_.variables(), keys_.sorted(), sums.data(), band.shifts.values.data()};
   }
 
-  AlignedVector sum(Band& band, std::int64_t chunk, Worker& worker) const {
+  // Into the worker's sums.
+  void sum(Band& band, std::int64_t chunk, Worker& worker) const {
     if (band.chunks == 1) clear_shifts(band);
-    AlignedVector sums(std::size_t(band.size) * words_);
+    worker.sums.assign(std::size_t(band.size) * words_, 0.0);
     scan(band, {band.cut(chunk), band.cut(chunk + 1)}, worker,
          [&](const ExactRows& from, int picked) {
            if (band.chunks == 1) adopt_shifts(band.shifts, from, worker, picked);
-           kernel_.add(table(band, sums), from, worker.rows, worker.slots, picked);
+           kernel_.add(table(band, worker.sums), from, worker.rows, worker.slots, picked);
          });
-    return sums;
   }
 
   void solve(Band& band, AlignedVector& sums, AlignedVector& scratch) const {
