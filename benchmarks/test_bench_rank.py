@@ -28,9 +28,10 @@ def test_ridge(bench, rng, rows, columns):
     ("rows", "columns", "levels", "target"),
     [(200, 33, 8, 1), (200_000, 33, 8, 2), (20_000, 300, 280, 1)],
 )
-def test_a_full_set_of_dummies(bench, rng, rows, columns, levels, target):
+@pytest.mark.parametrize("ridge", [0, 1])
+def test_a_full_set_of_dummies(bench, rng, ridge, rows, columns, levels, target):
     X, y = problem(rng, rows, columns)
     X[:, :levels] = np.eye(levels)[rng.integers(levels, size=rows)]
-    name = f"{shape(rows, columns)}, a full set of {levels} dummies"
-    bench.race(name, fitting(X, y), peers.factorisations(X, y), target)
-    bench.race(f"{name}, ridge", fitting(X, y, ridge=1), peers.ridge(X, y, 1), target)
+    name = f"{shape(rows, columns)}, a full set of {levels} dummies" + ", ridge" * ridge
+    others = peers.ridge(X, y, ridge) if ridge else peers.factorisations(X, y)
+    bench.race(name, fitting(X, y, ridge=ridge), others, target)

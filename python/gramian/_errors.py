@@ -31,9 +31,9 @@ def warn(message: str, category: type[Warning]) -> None:
 
 def listing(names: Iterable[object], most: int = 10) -> str:
     """The names quoted and joined, cut short if they are many."""
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    every = list(names)
+    rest = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(map(repr, every[:most])) + rest
 
 
 def require(module: str, extra: str) -> Any:

@@ -228,7 +228,7 @@ Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
   const bool try_fast = products > kAlwaysCareful && data.rows > data.variables();
   const bool few_rows = data.terms() >= kKeepRowsFrom && data.rows <= data.terms();
   std::optional<Moments> kept =
-      few_rows && !data.basis && !reweigh ? keep_rows(data) : std::nullopt;
+      few_rows && !data.basis && !reweigh ? keep_rows(data, threads) : std::nullopt;
   const Precision first = try_fast ? Precision::fast : Precision::careful;
   Sums sums = kept ? Sums{std::move(*kept), {}} : sum_chunks(data, first, threads, reweigh);
   sums.moments.check_overflow();

@@ -10,6 +10,6 @@ namespace gramian {
 
 // Their `cross` has a root: a column for each variable, centred and multiplied by the roots of the
 // weights, and then those roots. Nothing if centring would cost digits. Throws BadValue.
-std::optional<Moments> keep_rows(const Data& data);
+std::optional<Moments> keep_rows(const Data& data, int threads);
 
 }  // namespace gramian

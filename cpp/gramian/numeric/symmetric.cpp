@@ -5,12 +5,10 @@
 
 namespace gramian {
 
-Symmetric::Symmetric(int order, Root root)
-    : order_(order), packed_(order), root_(std::make_shared<Root>(std::move(root))) {
-  for (int j = 0; j < order; ++j) {
-    packed_.set(j, dot(root_->column(j), root_->column(j), root_->stride()));
-  }
-}
+Symmetric::Symmetric(Root root, WideArray diagonal)
+    : order_(static_cast<int>(diagonal.size())),
+      packed_(std::move(diagonal)),
+      root_(std::make_shared<Root>(std::move(root))) {}
 
 const WideArray& Symmetric::products() const {
   return root_->products_.get([this] { return multiply_out(); });

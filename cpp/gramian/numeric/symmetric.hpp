@@ -39,9 +39,9 @@ class Symmetric {
  public:
   Symmetric() = default;
   explicit Symmetric(int order) : order_(order), packed_(offset(order)) {}
-  // The products of the root's first `order` columns. All but the diagonal are put off until an
-  // entry is used.
-  Symmetric(int order, Root root);
+  // The products of as many of the root's columns as `diagonal` has sums of squares for. They are
+  // put off until an entry is used.
+  Symmetric(Root root, WideArray diagonal);
 
   int order() const { return order_; }
   WideOut row(int i) { return packed().begin() + offset(i); }
