@@ -56,14 +56,20 @@ def test_category(bench, rng, rows, columns, levels, target):
     bench.race(job, lambda: gm.fit(f"{formula} + C(city)", frame).bse, peers, target)
 
 
-def test_clustered_category(bench, rng):
-    frame, formula = table(rng, 200_000, 2, 500)
-    absorbed = {"vcov": {"CRV1": "city"}, "copy_data": False, "store_data": False, "lean": True}
+@pytest.mark.parametrize(
+    ("rows", "levels", "cov"),
+    [(200_000, 500, "cluster"), (2 * MILLION, 1000, "HC1"), (200_000, 1000, "HC1")],
+)
+def test_category_with_robust_errors(bench, rng, rows, levels, cov):
+    frame, formula = table(rng, rows, 2, levels)
+    cluster, vcov = ("city", {"CRV1": "city"}) if cov == "cluster" else (None, cov)
+    absorbed = {"vcov": vcov, "copy_data": False, "store_data": False, "lean": True}
     peer = pyfixest and (lambda: pyfixest.feols(f"{formula} | city", frame, **absorbed))
     bench.race(
-        "formula, 2e5 x 2 and a category of 500 levels, clustered errors",
-        lambda: gm.fit(f"{formula} + C(city)", frame, cov="cluster", cluster="city").bse,
+        f"formula, {shape(rows, 2)} and a category of {levels} levels, {cov} errors",
+        lambda: gm.fit(f"{formula} + C(city)", frame, cov=cov, cluster=cluster).bse,
         {"pyfixest (absorbs the category)": peer},
+        2,
     )
 
 

@@ -169,6 +169,18 @@ void bind_data(py::module_& module) {
         return data;
       }))
       .def_property_readonly("rows", [](const BoundData& data) { return data.rows; })
+      .def("omit",
+           [](BoundData& data, int first, int count,
+              const py::array_t<std::int16_t, py::array::c_style>& which) {
+             const std::span<const std::int16_t> each(which.data(), which.size());
+             check_rows(which.size(), data.rows);
+             if (first < 0 || first > data.terms() ||
+                 std::ranges::any_of(each, [=](int d) { return d < -1 || d >= count; })) {
+               throw py::index_error("no such dummy");
+             }
+             data.owners.push_back(which);
+             data.omitted = {first, count, which.data()};
+           })
       .def("choose_basis", [=](const BoundData& data, int degree, int threads) {
         one_predictor(data);
         return unlocked([&] { return choose_basis(data, degree, threads); });

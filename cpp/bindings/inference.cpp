@@ -190,6 +190,7 @@ const Topic topic("inference", [](py::module_& module) {
   frame_class.def(py::init<py::object>())
       .def_readonly("solution", &BoundFrame::owner)
       .def_property_readonly("needs_whitening", [](F frame) { return frame.needs_whitening; })
+      .def_property_readonly("careful", [](F frame) { return frame.careful; })
       .def("sigma", [](F frame) { return to_array(frame.sigma); })
       .def("noise", by_target([](F frame, int y) { return frame.noise(y); }))
       .def("shift", by_target(residual_shift))

@@ -192,7 +192,7 @@ def fit_source(schema: Schema, source: Source, options: FitOptions) -> Fit:
     if options.cov is None:
         return plain
     solution = plain._solution
-    return Fit(solution, schema, sandwich(solution, source, options.cov, options.threads))
+    return Fit(solution, schema, sandwich(solution, schema, source, options.cov, options.threads))
 
 
 def _moments(threads: int, sample: Sample) -> _core.Moments:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core.inference import Frame, join_windows, times_transpose
-from gramian._input import Sample, Source
+from gramian._input import Sample, Schema, Source
 from gramian._matrices import congruent, pivoted_root
 from gramian._options import check_choice, check_integer
 from gramian._types import Floats
@@ -92,7 +92,9 @@ class Robust:
         return values
 
 
-def sandwich(solution: _core.Solution, source: Source, cov: Cov, threads: int) -> Robust:
+def sandwich(
+    solution: _core.Solution, schema: Schema, source: Source, cov: Cov, threads: int
+) -> Robust:
     """The covariance of a solution, from a second pass over its source."""
     nobs, df = solution.nobs, solution.df_resid
     if cov.lags >= nobs:
@@ -104,24 +106,25 @@ def sandwich(solution: _core.Solution, source: Source, cov: Cov, threads: int) -
     whiten = frame.needs_whitening or cov.kind in _LEVERAGE_POWERS
     axes = np.eye(root.shape[1]) if whiten else frame.axes()
     rows = outer if whiten else times_transpose(outer, axes.T, threads)
+    brief = source if whiten or frame.careful or cov.lags else schema.by_level(source)
     correction, clusters = 1.0 if df > 0 else math.nan, None
     if cov.kind == "cluster":
-        keys, sums = source.reduce(partial(_sum_clusters, frame, whiten, threads), _join_clusters)
+        keys, sums = brief.reduce(partial(_sum_clusters, frame, whiten, threads), _join_clusters)
         clusters = len(keys)
         correction *= _fraction(clusters, clusters - 1) * _fraction(nobs - 1, df)
         middle, inner = (_outer_products(sums, each, threads) for each in (axes, rows))
     else:
         if cov.kind == "HC1":
             correction *= _fraction(nobs, df)
-        summed = partial(_summed_windows, frame, source, cov, whiten, threads)
-        products = summed(None)
+        summed = partial(_summed_windows, frame, cov, whiten, threads)
+        products = summed(brief, None)
         middle = products if whiten else congruent(axes, products, threads)
         inner = congruent(rows, products, threads)
         # Where the noise differs vastly between rows, a variance can be a small difference of
         # large sums. Scores in the parameters' own coordinates make it a sum of squares.
         parts = times_transpose(np.diagonal(products, axis1=1, axis2=2), rows * rows, threads)
         if np.any(np.diagonal(inner, axis1=1, axis2=2) < 1e-5 * parts):
-            inner = summed(rows)
+            inner = summed(source, rows)
     units = np.outer(frame.sigma(), sizes)
     inner = (inner + inner.mT) / 2
     return Robust(cov.kind, cov.lags, clusters, middle * correction, inner * correction, units)
@@ -132,7 +135,7 @@ def _fraction(numerator: float, denominator: float) -> float:
 
 
 def _summed_windows(
-    frame: Frame, source: Source, cov: Cov, whiten: bool, threads: int, rotation: Floats | None
+    frame: Frame, cov: Cov, whiten: bool, threads: int, source: Source, rotation: Floats | None
 ) -> Floats:
     task = partial(_sum_windows, frame, cov, whiten, rotation, threads)
     pieces = source.reduce(task, partial(_join_windows, cov.lags))

@@ -52,7 +52,8 @@ class Diagnostics:
 
 def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> Diagnostics:
     frame = Frame(fit._solution)
-    rows, weight, sums = source.reduce(partial(_sum_residuals, frame, threads), join_residuals)
+    brief = source if frame.careful else fit._schema.by_level(source)
+    rows, weight, sums = brief.reduce(partial(_sum_residuals, frame, threads), join_residuals)
     _check_counts(fit, rows, weight)
     s1, s2, s3, s4 = sums[:, :4].T / fit.nobs
     shift = frame.shift()

@@ -80,7 +80,7 @@ class LinearModel(ABC):
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
         task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))
-        values: Floats = source.collect(task)
+        values: Floats = self._schema.by_level(source).collect(task)
         return values
 
     def _equations(self) -> list[str]:

@@ -25,14 +25,17 @@ Tile& TileBuffer::shaped(const Tile& like, int columns) {
 ResidualReader::ResidualReader(const Frame& frame, const Data& data)
     : frame_(frame),
       reader_(data, data.variables() < 128 ? 0 : 256,
-              frame.careful ? Precision::careful : Precision::fast) {
-  reader_.set_shifts(frame.solution.predictor.centre.begin());
+              frame.careful ? Precision::careful : Precision::fast),
+      omitted_(data.omitted) {
+  if (omitted_.count > 0) split_.emplace(frame.solution.predictor, omitted_);
+  reader_.set_shifts((split_ ? split_->rest : frame.solution.predictor).centre.begin());
 }
 
-void ResidualReader::take(const Tile& tile) {
+void ResidualReader::take(const Tile& tile, std::int64_t first) {
+  first_row_ = first;
   tile_ = &tile;
   design_ = tile;
-  design_.columns = 1 + frame_.terms();
+  design_.columns = 1 + frame_.terms() - omitted_.count;
   whitened_ = nullptr;
   has_leverage_ = false;
 }
@@ -54,6 +57,11 @@ double* ResidualReader::weighted_residuals(int y) {
   if (frame_.careful) {
     const WideIn target = tile_->wide_column(design_.columns + y);
     combine_carefully(frame_.fitted[y], &target, residuals_);
+  } else if (split_) {
+    split_->rest.residuals(*tile_, y, residuals_);
+    for (int i = 0; i < design_.rows; ++i) {
+      residuals_[i] -= design_.column(0)[i] * split_->effect(y, omitted_.which[first_row_ + i]);
+    }
   } else {
     frame_.solution.predictor.residuals(*tile_, y, residuals_);
   }
@@ -70,6 +78,7 @@ double* ResidualReader::single_residuals(int y) {
 
 const Tile& ResidualReader::whitened() {
   if (whitened_) return *whitened_;
+  if (split_) throw std::invalid_argument("whitening needs every column");
   const Tile& out = white_.shaped(design_, frame_.width());
   if (frame_.careful) {
     for (int k = 0; k < out.columns; ++k) combine_carefully(frame_.axes[k], nullptr, out.column(k));
@@ -117,7 +126,11 @@ ResidualScan::ResidualScan(const Frame& frame, const Data& data, double row_cost
               chunk_cost),
       threads_(chunks_.threads(threads)),
       readers_(threads_) {
-  if (data.terms() != frame.terms() || (data.targets() != frame.targets() && !data.y.empty())) {
+  if (frame.careful && data.omitted.count > 0) {
+    throw std::invalid_argument("careful residuals need every column");
+  }
+  if (data.terms() + data.omitted.count != frame.terms() ||
+      (data.targets() != frame.targets() && !data.y.empty())) {
     throw std::invalid_argument("the data has other columns than the fit");
   }
 }

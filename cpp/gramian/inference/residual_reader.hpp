@@ -33,7 +33,8 @@ struct ScoreRule {
   }
 };
 
-// One reader serves one thread. What it returns is valid until the next load.
+// One reader serves one thread. What it returns is valid until the next load. Where the data omits
+// dummies, so do the tiles and scores, and there is no whitening.
 class ResidualReader {
  public:
   // The least 1 - leverage that is told from 0.
@@ -47,7 +48,7 @@ class ResidualReader {
   template <class Visit>
   void for_each_tile(std::int64_t begin, std::int64_t end, Visit visit) {
     reader_.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
-      take(tile);
+      take(tile, first);
       visit(design_, first);
     });
   }
@@ -63,12 +64,15 @@ class ResidualReader {
   const Tile& scores(const ScoreRule& rule, double* residuals);
 
  private:
-  void take(const Tile& tile);
+  void take(const Tile& tile, std::int64_t first);
   void combine_carefully(const WideArray& coefficients, const WideIn* start, double* out) const;
 
   const Frame& frame_;
   const InferenceKernels& kernels_ = inference_kernels();
   TileReader reader_;
+  Dummies omitted_;
+  std::optional<SplitPredictor> split_;  // If any are omitted.
+  std::int64_t first_row_ = 0;
   const Tile* tile_ = nullptr;
   Tile design_;
   TileBuffer white_, rotated_, scores_;

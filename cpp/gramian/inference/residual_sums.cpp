@@ -51,7 +51,7 @@ ResidualSums sum_residuals(const Frame& frame, const Data& data, int threads) {
   std::vector<double> shifts;
   for (int y = 0; y < targets; ++y) shifts.push_back(residual_shift(frame, y));
   ResidualSums total;
-  ResidualScan(frame, data, targets * (0.6 + frame.terms() / 20.0), threads)
+  ResidualScan(frame, data, targets * (0.6 + data.terms() / 20.0), threads)
       .reduce(
           [&](ResidualReader& reader, int, std::int64_t begin, std::int64_t end) {
             ResidualSums sums, part{0, 0, std::vector<ResidualSums::Target>(targets)};

@@ -1,10 +1,14 @@
 #include "gramian/inference/sandwich.hpp"
 
+#include <functional>
+
+#include "gramian/parallel/interrupt.hpp"
+
 namespace gramian {
 namespace {
 
-double score_cost(const Frame& frame, const ScoreRule& rule) {
-  const int width = rule.width(frame);
+double score_cost(const Frame& frame, const Data& data, const ScoreRule& rule) {
+  const int width = rule.width(frame) - data.omitted.count;
   return frame.targets() * (0.5 + width / 8.0) + (rule.whiten ? 2 * product_cost(width) : 0);
 }
 
@@ -32,10 +36,79 @@ struct ClusterSums {
   std::vector<double> sums;  // The first place takes the zeros of the rows that do not count.
 };
 
+// Omitted dummies are summed as zeros and ones, after the columns. This moves them to their place
+// among the terms, and shifts them as a tile would be.
+void restore_dummies(const Frame& frame, const Dummies& omitted, double* scores) {
+  double *const dummies = scores + 1 + omitted.first, *const end = scores + 1 + frame.terms();
+  std::rotate(dummies, end - omitted.count, end);
+  const double* const centre = frame.solution.predictor.centre.begin().hi + omitted.first;
+  for (int d = 0; d < omitted.count; ++d) dummies[d] -= centre[d] * scores[0];
+}
+
+// White's sums. A dummy's score is column 0's in the rows of its level, so that its products are
+// column 0's summed over those rows.
+Matrix sum_squares_by_level(const Frame& frame, const Data& data, int y, int threads) {
+  const int columns = 1 + data.terms(), count = data.omitted.count, width = columns + count;
+  struct Sums {
+    Matrix products, by_level;  // The first level is that of the rows with no dummy.
+  } total{Matrix(columns, columns), Matrix(1 + count, columns)};
+  const auto sum = [&](ResidualReader& reader, int, std::int64_t begin, std::int64_t end) {
+    WindowSummer summer(columns, 0);
+    Matrix by_level(1 + count, columns);
+    TileBuffer buffer;
+    reader.for_each_tile(begin, end, [&](const Tile&, std::int64_t first) {
+      const Tile& scores = reader.scores({}, reader.single_residuals(y));
+      summer.add_tile(scores);
+      std::ptrdiff_t places[TileReader::kMaxRows];
+      for (int i = 0; i < scores.rows; ++i)
+        places[i] = (1 + data.omitted.which[first + i]) * columns;
+      const Tile& products = buffer.shaped(scores, columns);
+      inference_kernels().scale_rows(scores, scores.column(0), products);
+      inference_kernels().scatter(products, places, by_level[0]);
+    });
+    return Sums{summer.finish().products, std::move(by_level)};
+  };
+  const auto add = [](const Matrix& part, Matrix& to) {
+    std::transform(part[0], part[part.rows()], to[0], to[0], std::plus());
+  };
+  ResidualScan(frame, data, 1 + columns + product_cost(columns), threads,
+               2000 + 1.0 * width * columns)
+      .reduce(sum, [&](const Sums& part) {
+        add(part.products, total.products);
+        add(part.by_level, total.by_level);
+      });
+
+  Matrix half(width, width), whole(width, width);
+  for (int i = 0; i < width; ++i) {
+    const int d = i - columns;
+    std::copy_n(d < 0 ? total.products[i] : total.by_level[1 + d], columns, half[i]);
+    for (int other = 0; d < 0 && other < count; ++other)
+      half[i][columns + other] = total.by_level[1 + other][i];
+    if (d >= 0) half[i][i] = half[i][0];
+    restore_dummies(frame, data.omitted, half[i]);
+  }
+  for (int j = 0; j < width; ++j) {
+    for (int i = 0; i < width; ++i) whole[j][i] = half[i][j];
+    restore_dummies(frame, data.omitted, whole[j]);
+    checkpoint(16 * width);
+  }
+  return whole;
+}
+
 }  // namespace
 
 std::vector<WindowSums> sum_windows(const Frame& frame, const Data& data, const ScoreRule& rule,
                                     int lags, int threads) {
+  if (data.omitted.count > 0) {
+    if (lags > 0 || rule.whiten || rule.rotation.rows() > 0 || rule.leverage_power > 0) {
+      throw std::invalid_argument("these scores need every column");
+    }
+    std::vector<WindowSums> sums;
+    const Matrix none(0, 1 + frame.terms());
+    for (int y = 0; y < frame.targets(); ++y)
+      sums.push_back({sum_squares_by_level(frame, data, y, threads), none, none});
+    return sums;
+  }
   const int targets = frame.targets(), width = rule.width(frame);
   const bool repeats = frame.solution.options.frequency && data.weights;
   const auto start = [&] {
@@ -49,7 +122,7 @@ std::vector<WindowSums> sum_windows(const Frame& frame, const Data& data, const 
     for (WindowSummer& summer : summers) sums.push_back(summer.finish());
     return sums;
   };
-  const double row_cost = score_cost(frame, rule) + targets * product_cost(width);
+  const double row_cost = score_cost(frame, data, rule) + targets * product_cost(width);
   const double chunk_cost = targets * (2000 + 4 * square(width) + 5.0 * lags * width);
   std::vector<WindowSummer> total = start();
   ResidualScan(frame, data, row_cost, threads, chunk_cost)
@@ -78,8 +151,11 @@ void sum_clusters(const Frame& frame, const Data& data, const ScoreRule& rule,
   if (clusters.rows() != data.rows) throw std::invalid_argument("the lengths differ");
   const int width = rule.width(frame);
   const std::ptrdiff_t size = std::ptrdiff_t{frame.targets()} * width;
-  ResidualScan scan(frame, data, score_cost(frame, rule) + 1 + size / 4.0, threads,
-                    2000 + 1.0 * size * std::min(clusters.count(), 4096));
+  const Dummies& omitted = data.omitted;
+  ResidualScan scan(
+      frame, data,
+      score_cost(frame, data, rule) + 1 + (size - frame.targets() * omitted.count) / 4.0, threads,
+      2000 + 1.0 * size * std::min(clusters.count(), 4096));
   // For each worker and cluster, its place among the chunk's sums, or 0.
   std::vector<std::vector<std::int32_t>> tables(scan.threads());
   scan.reduce(
@@ -104,11 +180,19 @@ void sum_clusters(const Frame& frame, const Data& data, const ScoreRule& rule,
           }
           part.sums.resize((1 + part.codes.size()) * size);
           for (int y = 0; y < frame.targets(); ++y) {
-            inference_kernels().scatter(reader.scores(rule, reader.weighted_residuals(y)), places,
-                                        part.sums.data() + y * width);
+            const Tile& scores = reader.scores(rule, reader.weighted_residuals(y));
+            double* const to = part.sums.data() + y * width;
+            inference_kernels().scatter(scores, places, to);
+            for (int i = 0; i < tile.rows && omitted.count > 0; ++i) {
+              const int dummy = omitted.which[first + i];
+              if (dummy >= 0) to[places[i] + scores.columns + dummy] += scores.column(0)[i];
+            }
           }
         });
         for (std::int32_t code : part.codes) table[code] = 0;
+        for (std::size_t at = 0; at < part.sums.size() && omitted.count > 0; at += width) {
+          restore_dummies(frame, omitted, &part.sums[at]);
+        }
         return part;
       },
       [&](const ClusterSums& part) {

@@ -17,12 +17,20 @@ struct PowerBasis {
   double rounding = 0;  // The terms' relative precision: 1 if x varies by no more than its own.
 };
 
+// Terms that are dummies of one category, and have no columns. Predictions and second passes take
+// them by level, at a cost per row that does not depend on their number.
+struct Dummies {
+  int first = 0, count = 0;             // Their place among the model's terms.
+  const std::int16_t* which = nullptr;  // For each row, the one that is 1; -1 if none is.
+};
+
 struct Data {
   std::int64_t rows = 0;
   std::vector<Column> x, y;
   std::optional<Column> weights;
   std::optional<PowerBasis> basis;
   bool drop_missing = false;
+  Dummies omitted{};  // `terms` and `variables` do not count them.
 
   int terms() const { return basis ? basis->degree : static_cast<int>(x.size()); }
   int targets() const { return static_cast<int>(y.size()); }

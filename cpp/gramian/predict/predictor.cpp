@@ -1,17 +1,49 @@
 #include "gramian/predict/predictor.hpp"
 
+#include <utility>
+
 #include "gramian/input/chunks.hpp"
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/predict/direct.hpp"
 
 namespace gramian {
+namespace {
+
+void evaluate_by_level(const SplitPredictor& split, Data data, double* out, int threads) {
+  const std::int16_t* const which = std::exchange(data.omitted, {}).which;
+  split.rest.evaluate(data, out, threads);
+  const double sign = data.targets() > 0 ? -1 : 1;
+  for (std::int64_t i = 0; i < data.rows; ++i) {
+    for (int y = 0; y < split.effects.rows(); ++y) *out++ += sign * split.effect(y, which[i]);
+  }
+}
+
+}  // namespace
+
+SplitPredictor::SplitPredictor(const Predictor& whole, const Dummies& dummies)
+    : rest{WideArray(whole.centre.size() - dummies.count),
+           Matrix(whole.slopes.rows(), whole.slopes.columns() - dummies.count)},
+      effects(whole.slopes.rows(), 1 + dummies.count) {
+  const auto place = [&](int j) { return j < dummies.first ? j : j + dummies.count; };
+  for (int j = 0; j < rest.centre.size(); ++j) rest.centre.set(j, whole.centre[place(j)]);
+  for (int y = 0; y < effects.rows(); ++y) {
+    for (int j = 0; j < rest.slopes.columns(); ++j) rest.slopes[y][j] = whole.slopes[y][place(j)];
+    const double* const slopes = whole.slopes[y] + dummies.first;
+    Wide base;
+    for (int d = 0; d < dummies.count; ++d)
+      base -= Wide{slopes[d]} * whole.centre[dummies.first + d];
+    effects[y][0] = base.hi;
+    for (int d = 0; d < dummies.count; ++d) effects[y][1 + d] = (base + Wide{slopes[d]}).hi;
+  }
+}
 
 void Predictor::evaluate(const Data& data, double* out, int threads) const {
   const int terms = data.terms(), targets = slopes.rows();
   const bool with_y = data.targets() > 0;
-  if (terms != slopes.columns() || (with_y && data.targets() != targets)) {
+  if (terms + data.omitted.count != slopes.columns() || (with_y && data.targets() != targets)) {
     throw std::invalid_argument("the data has other columns than the fit");
   }
+  if (data.omitted.count > 0) return evaluate_by_level({*this, data.omitted}, data, out, threads);
   const auto direct = targets == 1 ? DirectCombination::of(data) : std::nullopt;
   std::vector<double> negated;  // A residual is one more combination: -slopes, and 1 for y.
   if (direct && with_y) {

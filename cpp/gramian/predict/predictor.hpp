@@ -24,6 +24,16 @@ struct Predictor {
   void residuals(const Tile& tile, int target, double* out) const;
 };
 
+// A predictor in two parts: that of the terms that have columns, and what the dummies add to it.
+struct SplitPredictor {
+  SplitPredictor(const Predictor& whole, const Dummies& dummies);
+
+  double effect(int target, int dummy) const { return effects[target][1 + dummy]; }
+
+  Predictor rest;
+  Matrix effects;
+};
+
 struct CombineKernels {
   // out = start + sign * (the sum of coefficients[j] * column(first + j)), over the padded rows.
   // `start` may be null, for zeros.

@@ -66,7 +66,8 @@ class RowAdder {
         slots_(x.columns),
         places_(x.columns + targets + 1),
         row_(places_.size()) {
-    for (int slot = 0; const auto& [column, shift] : shifts) places_[slots_[column] = slot++] = column;
+    for (int slot = 0; const auto& [column, shift] : shifts)
+      places_[slots_[column] = slot++] = column;
   }
 
   // `tile` is a careful one of the weights and targets, from row `first`.
@@ -113,7 +114,8 @@ class RowAdder {
         row_[slot] = {values_[e]};
       }
     }
-    for (std::size_t k = 0; k < shifts_.size(); ++k) row_[k] = exact_sum(row_[k].hi, -shifts_[k].second);
+    for (std::size_t k = 0; k < shifts_.size(); ++k)
+      row_[k] = exact_sum(row_[k].hi, -shifts_[k].second);
     return count;
   }
 
@@ -181,7 +183,8 @@ Moments sum_moments(const CsrArrays& x, const Data& rest, int threads) {
     centre(sums, moments);
     // No value is nearer to the mean than the nearest double is, so one shift is enough.
     for (int j = 0; j < x.columns && round == 0; ++j) {
-      if (sums[cell(j, j)].hi > 6 * moments.cross(j, j).hi) shifts.emplace_back(j, moments.mean[j].hi);
+      if (sums[cell(j, j)].hi > 6 * moments.cross(j, j).hi)
+        shifts.emplace_back(j, moments.mean[j].hi);
     }
     if (shifts.empty()) break;
   }

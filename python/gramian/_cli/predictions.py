@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import BinaryIO
 
 import polars as pl
@@ -25,7 +26,7 @@ def write_predictions(
     """The columns in `keep` come first. A row with a missing value gets NaN."""
     schema = fit._schema
     assert isinstance(schema, FormulaSchema)
-    expansion = schema.predictors(table).expansion
+    expansion = replace(schema.predictors(table).expansion, by_level=True)
     kept = [table.require(name) for name in keep]
     names = [*kept, *(f"predicted_{name}" for name in schema.target_names)]
     header = [_as_text(pl.Series([name])) for name in names]

@@ -7,6 +7,7 @@ of rows at a time. Within a product, the first factor's columns vary fastest.
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +25,8 @@ from gramian._sources import Frame, RowFault
 Coding: TypeAlias = NDArray[Any] | None
 Product: TypeAlias = Sequence[tuple[int, Coding]]
 
+# From so many levels on, taking a category by level is quicker than making its dummies.
+MANY_LEVELS = 32
 _PART_BYTES = 1 << 24
 _FAULTS = {
     "missing": f"is missing; {MISSING_HINT}",
@@ -33,10 +36,38 @@ _FAULTS = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Omission:
+    """Dummies that the core takes by level."""
+
+    factor: int
+    first: int  # Among the model's terms.
+    count: int
+    which: NDArray[np.int16]  # For each code, and last for -1, its dummy; or else -1.
+
+
 def width(values: Numbers | Categories, coding: Coding = None) -> int:
     if coding is not None:
         return int(coding.shape[-1])
     return len(values.columns) if isinstance(values, Numbers) else len(values.levels)
+
+
+def omit_dummies(
+    batch: Batch, products: Sequence[Product]
+) -> tuple[Sequence[Product], Omission | None]:
+    """Those of the largest category, but for one that stays to mark the rows that lack a level."""
+    widths = [math.prod(width(batch.values[f], coding) for f, coding in p) for p in products]
+    for k in sorted(range(len(products)), key=widths.__getitem__, reverse=True):
+        if widths[k] < MANY_LEVELS:
+            break
+        (f, codes), *others = products[k]
+        if others or codes is None or codes.ndim > 1 or len(np.unique(codes)) < len(codes):
+            continue
+        which = np.full(width(batch.values[f]) + 1, -1, np.int16)
+        which[codes[1:]] = np.arange(len(codes) - 1)
+        left = [*products[:k], [(f, codes[:1])], *products[k + 1 :]]
+        return left, Omission(f, sum(widths[:k]) + 1, len(codes) - 1, which)
+    return products, None
 
 
 def parts(batch: Batch, products: Sequence[Product]) -> Iterator[Batch]:
@@ -56,10 +87,16 @@ def parts(batch: Batch, products: Sequence[Product]) -> Iterator[Batch]:
 class FormulaSample(Sample):
     """Its faults name a factor, and a place in the whole table."""
 
-    __slots__ = ("_batch", "_names")
+    __slots__ = ("_batch", "_names", "_omission")
 
-    def __init__(self, reader: Reader, batch: Batch, products: Sequence[Product]) -> None:
-        self._batch = batch
+    def __init__(
+        self,
+        reader: Reader,
+        batch: Batch,
+        products: Sequence[Product],
+        omission: Omission | None = None,
+    ) -> None:
+        self._batch, self._omission = batch, omission
         factors = reader.formula.factors
         targets = [[(f, None) for f in term] for term in reader.formula.targets]
         sides = {"X": products, "y": targets * reader.with_targets}
@@ -82,6 +119,15 @@ class FormulaSample(Sample):
             if not reader.drop and (row := self.clusters.first_missing) >= 0:
                 raise ValueError(f"{batch.place(row)}: {reader.keys!r} {_FAULTS['missing']}")
         self.drop = reader.drop
+
+    @property
+    def data(self) -> _core.Data:
+        data = super().data
+        if omission := self._omission:
+            values = self._batch.values[omission.factor]
+            assert isinstance(values, Categories)
+            data.omit(omission.first, omission.count, omission.which[values.codes])
+        return data
 
     def collect(self, task: Callable[[Sample], T]) -> T:
         try:

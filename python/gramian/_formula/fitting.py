@@ -101,7 +101,9 @@ class Problem:
             schema, solution = fit._schema, fit._solution
             assert isinstance(schema, FormulaSchema)
             rows = schema.rows(problem.table, schema.reader)
-            fit = Fit(solution, schema, sandwich(solution, rows, options.cov, options.threads))
+            fit = Fit(
+                solution, schema, sandwich(solution, schema, rows, options.cov, options.threads)
+            )
         return fit, tally, problem.table
 
     def gathered(self, purpose: str) -> "Problem":

@@ -11,7 +11,7 @@ from gramian._formula.coding import Layout
 from gramian._formula.design import FormulaSample
 from gramian._formula.model import Batch, Reader
 from gramian._formula.values import Categories
-from gramian._input import Sample, Schema
+from gramian._input import Sample, Schema, Source
 from gramian._input.arrays import is_dask
 from gramian._input.sample import T
 from gramian._sources import Frame, Table, open_table
@@ -76,6 +76,10 @@ class FormulaSchema(Schema):
         reader = replace(reader, drop=True)  # Also for the rows whose level has no estimate.
         return Rows(reader.suit(table), Expansion(reader, self.layout))
 
+    def by_level(self, source: Source) -> Source:
+        assert isinstance(source, Rows)
+        return replace(source, expansion=replace(source.expansion, by_level=True))
+
     def parameter_names(self, intercept: bool) -> tuple[str, ...]:
         return ("Intercept",) * intercept + self.term_names
 
@@ -105,6 +109,7 @@ class Expansion:
 
     reader: Reader
     layout: Layout
+    by_level: bool = False  # Whether the samples of `results` may omit dummies.
 
     def batch(self, frame: Frame) -> Batch:
         with design.locating(frame):
@@ -122,8 +127,11 @@ class Expansion:
         return sample
 
     def results(self, task: Callable[[Sample], T], frame: Frame) -> Iterator[T]:
-        for part in design.parts(self.batch(frame), self.layout.products):
-            yield FormulaSample(self.reader, part, self.layout.products).collect(task)
+        batch, products, omission = self.batch(frame), self.layout.products, None
+        if self.by_level:
+            products, omission = design.omit_dummies(batch, products)
+        for part in design.parts(batch, products):
+            yield FormulaSample(self.reader, part, products, omission).collect(task)
 
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T], frame: Frame) -> T:
         return reduce(merge, self.results(task, frame))

@@ -30,8 +30,6 @@ Cell: TypeAlias = tuple[tuple[int, str], ...]
 
 # A restored column keeps its digits while its sum of squares is this much of its parts'.
 _LEAST_REMAINDER = 1e-4
-# From so many levels on, summing by level is quicker than making the dummies.
-_MANY_LEVELS = 32
 _NO_CODE = np.array([-2])
 
 
@@ -76,7 +74,7 @@ def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
     check_columns(columns)
     alone = [f for f in categories if sum(f in block for block in blocks) == 1]
     largest = max(alone, key=sizes.__getitem__, default=None)
-    if largest is not None and sizes[largest] < max(_MANY_LEVELS, columns // 2):
+    if largest is not None and sizes[largest] < max(design.MANY_LEVELS, columns // 2):
         largest = None
     blocks = [block for block in blocks if block != (largest,)]
     parts = design.parts(batch, [[(f, None) for f in block] for block in blocks])

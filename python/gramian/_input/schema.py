@@ -69,6 +69,10 @@ class Schema:
         """What a model was given to find the residuals of, whatever weights it was fitted with."""
         return self.source(X, y, drop=True)
 
+    def by_level(self, source: Source) -> Source:
+        """One of this schema's sources, with its data free to omit a large category's dummies."""
+        return source
+
     def _distributed(self, given: tuple[Any, ...], drop: bool) -> Source:
         from gramian._sources.dask import DaskArrays
 

@@ -1,0 +1,85 @@
+"""Second passes take a large category by level, and give what its dummies give."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import gramian as gm
+
+LEVELS = 40
+# Each formula's columns, from x, z and the dummies of every level.
+DESIGNS = {
+    "C(firm)": lambda x, z, d: [d[:, 1:]],
+    "x + C(firm) + z": lambda x, z, d: [x, d[:, 1:], z],
+    "0 + C(firm) + x": lambda x, z, d: [d, x],
+    "x + C(firm, Treatment(7))": lambda x, z, d: [x, np.delete(d, 7, axis=1)],
+    "C(firm) + C(firm):z": lambda x, z, d: [d[:, 1:], d * z[:, None]],
+}
+
+
+@pytest.fixture
+def panel(rng):
+    rows = 6000
+    firm, x, z = rng.integers(LEVELS, size=rows), *rng.standard_normal((2, rows))
+    y = x + rng.normal(0, 5, LEVELS)[firm] + rng.standard_normal(rows) * (1 + firm % 3)
+    year, w = rng.integers(90, size=rows), rng.integers(0, 4, rows)
+    return pd.DataFrame({"y": y + 1e9, "x": x + 1e6, "z": z, "firm": firm, "year": year, "w": w})
+
+
+@pytest.mark.parametrize("weight_kind", ["precision", "frequency"])
+@pytest.mark.parametrize("cov", ["HC1", "HC3", "cluster"])
+@pytest.mark.parametrize("terms", DESIGNS)
+def test_as_with_the_dummies_written_out(panel, terms, cov, weight_kind):
+    panel["y2"] = panel.z**2
+    dummies = np.eye(LEVELS)[panel.firm]
+    X = np.column_stack(DESIGNS[terms](panel.x.to_numpy(), panel.z.to_numpy(), dummies))
+    y, weights = panel[["y", "y2"]].to_numpy(), panel.w.to_numpy()
+    panel["firm"] = panel.firm.astype("Int64").mask(panel.index % 101 == 0)
+    X[::101] = np.nan
+    options = {"cov": cov, "weights": weights, "weight_kind": weight_kind, "missing": "drop"}
+    if cov == "cluster":
+        options["cluster"] = panel.year.to_numpy()
+    fit = gm.fit(f"y + y2 ~ {terms}", panel, **options)
+    plain = gm.fit(X, y, intercept=not terms.startswith("0"), **options)
+
+    assert_allclose(fit.params, plain.params, rtol=1e-9)
+    assert_allclose(fit.bse, plain.bse, rtol=1e-9)
+    assert_allclose(fit.fvalue, plain.fvalue, rtol=1e-7)
+    size = abs(plain.coef).sum(axis=1)  # Sums of the slopes are rounded in another order.
+    assert_allclose(fit.predict(panel) / size, plain.predict(X) / size, 1e-15, 1e-14)
+    assert_allclose(fit.residuals(panel) / size, plain.residuals(X, y) / size, 0, 1e-14)
+    tests, expected = (
+        fit.diagnostics(panel, weights=weights),
+        plain.diagnostics(X, y, weights=weights),
+    )
+    assert_allclose(tests.kurtosis, expected.kurtosis, rtol=1e-10)
+    assert_allclose(tests.durbin_watson, expected.durbin_watson, rtol=1e-10)
+
+
+@pytest.mark.parametrize("cluster", [None, "year", "firm"])
+def test_against_statsmodels(simd, panel, cluster, tmp_path):
+    panel = panel.assign(y=panel.y - 1e9, x=panel.x - 1e6).sort_values("firm")
+    panel.to_parquet(path := tmp_path / "panel.parquet", row_group_size=1000)
+    cov, keywords = ("cluster", {"groups": panel[cluster]}) if cluster else ("HC1", None)
+    expected = smf.ols("y ~ C(firm) + x + z", panel).fit(cov_type=cov, cov_kwds=keywords)
+    for data in (panel, path):
+        fit = gm.fit("y ~ C(firm) + x + z", data, cov=cov, cluster=cluster)
+        assert_allclose(fit.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
+
+
+@pytest.mark.parametrize("cov", ["HC0", "cluster"])
+def test_a_nearly_exact_fit_keeps_its_digits(panel, cov):
+    panel["y"] = 1e6 * panel.firm + 1e-2 * panel.z
+    options = {"cov": cov, "cluster": panel.year if cov == "cluster" else None}
+    X = np.eye(LEVELS)[panel.firm][:, 1:]
+    fit = gm.fit("y ~ C(firm)", panel, **options)
+    assert_allclose(fit.bse, gm.fit(X, panel.y, **options).bse, rtol=1e-10)
+
+
+def test_threads_change_no_bits(rng):
+    rows = 300_000
+    table = {"y": rng.random(rows), "x": rng.random(rows), "firm": rng.integers(LEVELS, size=rows)}
+    one, three = (gm.fit("y ~ x + C(firm)", table, cov="HC1", threads=t).bse for t in (1, 3))
+    assert np.array_equal(one, three)
