@@ -255,3 +255,22 @@ def test_looking_changes_no_later_bit(rng, halflife):
 def test_fewer_rows_than_parameters_are_collinear():
     with pytest.warns(gm.RankWarning, match="2 rows for 4 parameters"):
         gm.Accumulator().update([[1, 2, 3], [2, 1, 7]], [1, 2]).fit()
+
+
+@pytest.mark.parametrize("dtype", ["?", *np.typecodes["AllInteger"]])
+@pytest.mark.parametrize("form", [np.asarray, list, np.atleast_2d])
+def test_rows_of_any_integer_type(rng, dtype, form):
+    X = rng.integers(0, 2 if dtype == "?" else np.iinfo(dtype).max, (40, 2), dtype)
+    y, acc = rng.normal(size=40), gm.Accumulator()
+    for row, value in zip(X, y, strict=True):
+        acc.add(form(row), value)
+    np.testing.assert_allclose(acc.fit().params, gm.fit(X, y).params, rtol=1e-12)
+
+
+def test_dicts_with_integer_keys_are_matched_by_name(rng):
+    X, y, acc = rng.normal(size=(20, 2)), rng.normal(size=20), gm.Accumulator()
+    for i, (a, b) in enumerate(X):
+        acc.add([{7: a, 0: b}, {0: b, 7: a}, {"0": b, "7": a}][i % 3], y[i])
+    np.testing.assert_allclose(acc.fit().params, gm.fit(X, y).params)
+    with pytest.raises(ValueError, match="'7'"):
+        acc.add({0: 1, 1: 2}, 3)

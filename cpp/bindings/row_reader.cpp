@@ -21,7 +21,10 @@ RowReader::RowReader(py::handle schema, double time_unit) : time_unit_(time_unit
   const py::module_ numpy = py::module_::import("numpy");
   ndarray_ = numpy.attr("ndarray");
   float32_ = numpy.attr("float32");
-  integer_ = numpy.attr("int64");
+  bool_ = numpy.attr("bool_");
+  for (const char* code : {"l", "i", "h", "b", "q", "B", "H", "I", "L", "Q"}) {
+    integers_.push_back(py::dtype(code).attr("type"));
+  }
 }
 
 // Gives the next slots to the columns of some Labels.
@@ -29,11 +32,18 @@ RowReader::Part RowReader::describe(py::handle labels) {
   Part part{static_cast<int>(kinds_.size()),
             labels.attr("width").cast<int>(),
             !labels.attr("kinds").is_none(),
+            {},
             {}};
   const py::object names = labels.attr("names");
   if (!names.is_none() && py::len(py::set(names)) == py::len(names)) {
     part.names = names.cast<std::vector<py::object>>();
   }
+  for (const py::object& name : part.names) {
+    if (py::len(name) > 18 || !name.attr("isdecimal")().cast<bool>()) break;
+    const py::int_ number(name);
+    if (py::str(number).equal(name)) part.numbers.push_back(number);
+  }
+  if (part.numbers.size() != part.names.size()) part.numbers.clear();
   for (int j = 0; j < part.width; ++j) {
     const auto kind = labels.attr("kind")(j).cast<std::string>();
     kinds_.push_back(kind == "number"     ? Kind::number
@@ -57,14 +67,17 @@ void RowReader::store(T value, int slot) {
 }
 
 bool RowReader::read_number(PyObject* source, int slot) {
+  const auto is = [source](const py::object& type) { return Py_IS_TYPE(source, as_type(type)); };
   if (PyFloat_Check(source)) {  // As NumPy's float64 is.
     store(PyFloat_AS_DOUBLE(source), slot);
-  } else if (PyLong_Check(source) || Py_IS_TYPE(source, as_type(integer_))) {
+  } else if (is(float32_)) {
+    store(static_cast<float>(PyFloat_AsDouble(source)), slot);
+  } else if (PyLong_Check(source) || std::ranges::any_of(integers_, is)) {
     int overflow = 0;
     store<std::int64_t>(PyLong_AsLongLongAndOverflow(source, &overflow), slot);
     return overflow == 0;
-  } else if (Py_IS_TYPE(source, as_type(float32_))) {
-    store(static_cast<float>(PyFloat_AsDouble(source)), slot);
+  } else if (is(bool_)) {
+    store(PyObject_IsTrue(source), slot);
   } else if (source == Py_None) {
     store(kNaN, slot);
     rounding_[slot] = 0;
@@ -91,11 +104,13 @@ bool RowReader::read_value(PyObject* source, int slot) {
 
 bool RowReader::read_array(PyObject* source, const Part& part) {
   const auto array = py::reinterpret_borrow<py::array>(source);
-  if (part.has_times || array.ndim() != 1 || array.shape()[0] != part.width) return false;
+  const py::ssize_t last = array.ndim() - 1;
+  const bool one_row = last == 0 || (last == 1 && array.shape()[0] == 1);
+  if (part.has_times || !one_row || array.shape()[last] != part.width) return false;
   const py::dtype dtype = array.dtype();
   if (dtype.byteorder() != '=' && dtype.byteorder() != '|') return false;
   const auto* data = static_cast<const std::byte*>(array.data());
-  const py::ssize_t stride = array.strides()[0];
+  const py::ssize_t stride = array.strides()[last];
   const int number = dtype.normalized_num();
   const auto read_as = [&]<class T>(T) {
     if (number != py::dtype::num_of<T>()) return false;
@@ -107,7 +122,8 @@ bool RowReader::read_array(PyObject* source, const Part& part) {
   };
   return read_as(double{}) || read_as(float{}) || read_as(std::int64_t{}) ||
          read_as(std::int32_t{}) || read_as(std::int16_t{}) || read_as(std::int8_t{}) ||
-         read_as(std::uint8_t{}) || read_as(bool{});
+         read_as(std::uint8_t{}) || read_as(std::uint16_t{}) || read_as(std::uint32_t{}) ||
+         read_as(bool{});
 }
 
 // Whether a sequence has no names, or those of the part in their order, as a named tuple may.
@@ -139,6 +155,7 @@ bool RowReader::read_part(PyObject* source, const Part& part) {
     if (part.names.empty() || PyDict_GET_SIZE(source) != part.width) return false;
     for (int j = 0; j < part.width; ++j) {
       PyObject* item = PyDict_GetItem(source, part.names[j].ptr());
+      if (!item && !part.numbers.empty()) item = PyDict_GetItem(source, part.numbers[j].ptr());
       if (!item || !read_value(item, part.first + j)) return false;
     }
     return true;

@@ -19,7 +19,8 @@ class RowReader {
   struct Part {
     int first = 0, width = 0;
     bool has_times = false;
-    std::vector<py::object> names;  // Empty unless they tell the columns apart.
+    std::vector<py::object> names;    // Empty unless they tell the columns apart.
+    std::vector<py::object> numbers;  // The integers that the names spell, if they all do.
   };
 
   Part describe(py::handle labels);
@@ -39,7 +40,8 @@ class RowReader {
   std::vector<Kind> kinds_;
   std::vector<double> values_, lows_, rounding_;
   bool any_lows_ = false;
-  py::object ndarray_, float32_, integer_;  // NumPy's types.
+  py::object ndarray_, float32_, bool_;  // NumPy's types.
+  std::vector<py::object> integers_;
   py::str fields_{"_fields"};
 };
 
