@@ -2,13 +2,13 @@
 
 import operator
 import sys
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
 from gramian import _core
-from gramian._covariance import Cov, CovType, check_cov, sandwich
+from gramian._covariance import CovType, sandwich
 from gramian._fit import Fit, present, solve
+from gramian._fit_options import FitOptions
 from gramian._input import Sample, Schema, Source
 from gramian._input.arrays import is_dask
 from gramian._input.schema import plain_schema
@@ -24,36 +24,6 @@ from gramian._options import (
 from gramian._types import Missing, WeightKind
 
 MAX_DEGREE = 50
-
-
-@dataclass(frozen=True, slots=True)
-class FitOptions:
-    """The keywords of `fit` that do not concern reading the data, checked."""
-
-    intercept: bool
-    ridge: float
-    frequency: bool
-    threads: int
-    cov: Cov | None  # None for the classical one.
-
-    @staticmethod
-    def check(
-        intercept: bool,
-        ridge: float,
-        weight_kind: str,
-        threads: int | None,
-        cov: CovType,
-        cluster: Any,
-        lags: int | None,
-    ) -> "FitOptions":
-        ridge = check_ridge(ridge)
-        return FitOptions(
-            check_flag("intercept", intercept),
-            ridge,
-            is_frequency(weight_kind),
-            check_threads(threads),
-            check_cov(cov, cluster, lags, ridge),
-        )
 
 
 def fit(

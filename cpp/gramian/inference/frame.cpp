@@ -21,7 +21,7 @@ void add_scaled(WideArray& y, Wide a, const WideArray& x) {
 
 Frame::Frame(const Solution& solved) : solution(solved) {
   const Moments& moments = *solution.moments;
-  const Matrix whitener = solution.whitener();
+  const Matrix& whitener = solution.whitener();
   plain_axes = Matrix(whitener.columns(), whitener.rows());
   constexpr int kBlock = 32;  // Rows that are transposed together, while they stay in the cache.
   for (int top = 0; top <= terms(); top += kBlock) {

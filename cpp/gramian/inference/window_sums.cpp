@@ -15,10 +15,7 @@ WindowSummer::WindowSummer(int width, int lags)
       capacity_(std::ptrdiff_t{lags} + round_up(std::max(lags, 1), kBlock)),
       stride_(((ceil_div(capacity_, kMaxLanes) + 1) | 1) * kMaxLanes),
       products_(width, product_kernels().fast) {
-  // At thousands of columns, to clear each of these takes a good part of a second.
-  checkpoint(std::int64_t{16} * width * width);
   merged_ = Matrix(width, width);
-  checkpoint(std::int64_t{16} * width * width);
   if (lags == 0) return;
   rows_.resize(stride_ * width);
   totals_.resize(stride_ * width);

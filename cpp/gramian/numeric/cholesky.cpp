@@ -44,7 +44,7 @@ Cholesky::Cholesky(const Symmetric& matrix, std::span<const double> scales, doub
     : order_(static_cast<int>(scales.size())),
       threads_(threads),
       stride_((ceil_div(order_, kMaxLanes) | 1) * kMaxLanes),
-      lower_((order_ + kMaxBlock) * stride_),
+      lower_(zeros<AlignedVector>((order_ + kMaxBlock) * stride_)),
       reciprocals_(order_) {
   // No eigenvalue is above the least pivot, and a factor of one column has no other.
   well_conditioned_ = factor(matrix, scales, least_eigenvalue, most_skipped);

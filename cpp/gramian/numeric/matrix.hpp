@@ -6,6 +6,8 @@
 #include <new>
 #include <vector>
 
+#include "gramian/numeric/pages.hpp"
+
 namespace gramian {
 
 template <class T>
@@ -29,7 +31,9 @@ class Matrix {
  public:
   Matrix() = default;
   Matrix(int rows, int columns)
-      : rows_(rows), columns_(columns), values_(std::size_t(rows) * columns) {}
+      : rows_(rows),
+        columns_(columns),
+        values_(zeros<std::vector<double>>(std::size_t(rows) * columns)) {}
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }

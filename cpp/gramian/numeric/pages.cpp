@@ -7,9 +7,20 @@
 #include "gramian/numeric/matrix.hpp"
 
 namespace gramian {
+namespace {
+
+constexpr std::size_t kLine = 64, kHugePage = 1 << 21;
+
+}  // namespace
+
+void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  const std::size_t skip = -reinterpret_cast<std::uintptr_t>(memory) % kHugePage;
+  if (skip < bytes) madvise(static_cast<std::byte*>(memory) + skip, bytes - skip, MADV_HUGEPAGE);
+#endif
+}
 
 void* allocate_pages(std::size_t bytes) {
-  constexpr std::size_t kLine = 64, kHugePage = 1 << 21;
   std::size_t alignment = kLine, offset = kLine, size = offset + bytes;
   if (bytes >= kHugePage / 4) {
     // Arrays that all began at the start of a huge page would compete for the same cache sets.
@@ -22,9 +33,7 @@ void* allocate_pages(std::size_t bytes) {
   }
   auto* const block = static_cast<std::byte*>(::operator new(size + alignment));
   std::byte* const start = block + -reinterpret_cast<std::uintptr_t>(block) % alignment;
-#ifdef MADV_HUGEPAGE
-  if (alignment == kHugePage) madvise(start, size, MADV_HUGEPAGE);
-#endif
+  if (alignment == kHugePage) advise_huge_pages(start, size);
   reinterpret_cast<void**>(start + offset)[-1] = block;
   return start + offset;
 }

@@ -35,7 +35,7 @@ GRAMIAN_DISPATCH(ProductKernels, product_kernels)
 class ProductSums {
  public:
   ProductSums(int columns, const ProductKernel& kernel)
-      : kernel_(kernel), sums_(kernel.scratch_size(columns)) {}
+      : kernel_(kernel), sums_(zeros<AlignedVector>(kernel.scratch_size(columns))) {}
 
   void add(const Tile& tile) { kernel_.add(tile, sums_.data()); }
   void read_row(int row, WideOut out) const { kernel_.read_row(sums_.data(), row, out); }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "gramian/numeric/pages.hpp"
 #include "gramian/numeric/wide.hpp"
 #include "gramian/simd/target.hpp"
 
@@ -29,7 +30,7 @@ using WideIn = WideCursor<const double>;
 class WideArray {
  public:
   WideArray() = default;
-  explicit WideArray(std::ptrdiff_t size) : words_(2 * size) {}
+  explicit WideArray(std::ptrdiff_t size) : words_(zeros<std::vector<double>>(2 * size)) {}
 
   std::ptrdiff_t size() const { return std::ssize(words_) / 2; }
   WideOut begin() { return {words_.data(), words_.data() + size()}; }

@@ -163,8 +163,11 @@ Matrix Solution::covariance_root() const {
   return root;
 }
 
-Matrix Solution::whitener() const {
-  if (!system_) return factored().whitener();
+const Matrix& Solution::whitener() const {
+  return system_ ? whitener_.get([this] { return make_whitener(); }) : factored().whitener();
+}
+
+Matrix Solution::make_whitener() const {
   Matrix rows(1 + moments->terms, system_->width());
   system_->whiten_mean(rows[0]);
   if (plain_) {

@@ -52,18 +52,20 @@ class Solution {
   // Z, with a row for column 0 and for each term of a tile shifted by predictor.centre. A row t of
   // that tile has the leverage |Z' t|^2, and moves the parameters by R Z' t for each unit of its
   // weighted residual. All the large offsets have cancelled beforehand.
-  Matrix whitener() const;
+  const Matrix& whitener() const;
 
  private:
   void factor();
   void estimate();
   void take(std::vector<Regression> fits, std::span<const Dependence> dependences);
   const Solution& factored() const;
+  Matrix make_whitener() const;
   const Moments& solved() const { return plain_ ? *plain_ : *moments; }
 
   std::unique_ptr<const Moments> plain_;  // If a polynomial is solved in plain powers.
   std::unique_ptr<const System> system_;  // Null if the solve went by rows.
   Lazy<Solution> factored_;  // Then, the same by the normal equations, for what needs those.
+  Lazy<Matrix> whitener_;
   bool intercept_estimable_ = true;
 };
 

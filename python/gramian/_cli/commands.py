@@ -9,10 +9,10 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from gramian import __version__
-from gramian._api import FitOptions
 from gramian._cli import options as shared
 from gramian._cli import output
 from gramian._cli.messages import reporting
+from gramian._fit_options import FitOptions
 from gramian._formula import Problem
 from gramian._formula.stored import State, check_portable
 from gramian._options import check_ridge, check_threads

@@ -8,10 +8,10 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
-from gramian._api import FitOptions
 from gramian._atomic import atomic_write
 from gramian._errors import listing, require
 from gramian._fit import Fit
+from gramian._fit_options import FitOptions
 from gramian._formula import Problem
 from gramian._report import pad, text_width
 from gramian._sources import Table

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gramian._api import FitOptions
 from gramian._covariance import sandwich
 from gramian._fit import Fit, solve
+from gramian._fit_options import FitOptions
 from gramian._formula.coding import Layout
 from gramian._formula.model import MISSING_HINT, Formula, Reader
 from gramian._formula.schema import Expansion, FormulaSchema, attach
