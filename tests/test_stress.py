@@ -102,15 +102,16 @@ ENDLESS = [
     "fit.predict_interval(endless(200, rows=10**7))",
     "fit.plot(endless(200), endless())",
     *(
-        f"sandwich(fit._solution, fit._schema.source(endless(200), endless()), Cov{cov}, 0)"
+        f"sandwich(*model, fit._schema.source(endless(200), endless()), Cov{cov}, 0)"
         for cov in [("HC1",), ("HC3",), ("HAC", 50)]
     ),
-    "sandwich(fit._solution, fit._schema.source(endless(200, rows=10**8), endless(rows=10**8), "
+    "sandwich(*model, fit._schema.source(endless(200, rows=10**8), endless(rows=10**8), "
     "cluster=np.broadcast_to(1, 10**8)), Cov('cluster'), 0)",
 ]
 WIDE = [
     "gm.fit(X, y).bse",
-    "gm.fit(X[:300], y[:300])",
+    "gm.fit(X[:1900], y[:1900])",
+    "gm.fit(X[:300].repeat(2, axis=0), y[:600])",
     "fit.condition_number",
     "fit.cov_params()",
     "gm.fit(X, y, cov='HC1').fvalue",
@@ -125,6 +126,7 @@ WIDE = [
 )
 def test_ctrl_c_never_waits_a_second(shape, calls, seconds):
     code = f"{WAITS}\nX, y = rng.random({shape}), rng.random({shape[0]})\nfit = gm.fit(X, y)\n"
+    code += "model = fit._solution, fit._schema\n"
     code += "".join(f"print(longest_wait(lambda: {call}, {seconds}))\n" for call in calls)
     waits = dict(zip(calls, map(float, run_python(code, **CHILD)), strict=True))
     assert {call: wait for call, wait in waits.items() if wait >= 1} == {}
