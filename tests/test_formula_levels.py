@@ -78,6 +78,23 @@ def test_a_nearly_exact_fit_keeps_its_digits(panel, cov):
     assert_allclose(fit.bse, gm.fit(X, panel.y, **options).bse, rtol=1e-10)
 
 
+@pytest.mark.parametrize(("cov", "loud"), [("HC0", 100), ("cluster", 1e7)])
+def test_a_noisy_level_with_nearly_all_the_rows_leaves_the_others_their_digits(rng, cov, loud):
+    rows, common = 200_000, 5
+    firm = np.full(rows, common)
+    firm[rng.choice(rows, 3 * LEVELS, replace=False)] = np.arange(LEVELS).repeat(3)
+    y = rng.standard_normal(rows) * np.where(firm == common, loud, 1)
+    groups = rng.integers(50, size=rows) if cov == "cluster" else np.arange(rows)
+    cluster = groups if cov == "cluster" else None
+    fit = gm.fit("y ~ C(firm)", {"y": y, "firm": firm}, cov=cov, cluster=cluster)
+
+    # The intercept is the mean of the first level.
+    base = y[firm == 0]
+    scores = np.bincount(groups[firm == 0], base - base.mean()) / len(base)
+    correction = 50 / 49 * (rows - 1) / (rows - LEVELS) if cov == "cluster" else 1
+    assert fit.bse[0] == pytest.approx(np.sqrt(correction * scores @ scores), rel=1e-9)
+
+
 def test_threads_change_no_bits(rng):
     rows = 300_000
     table = {"y": rng.random(rows), "x": rng.random(rows), "firm": rng.integers(LEVELS, size=rows)}

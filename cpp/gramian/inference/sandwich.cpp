@@ -36,13 +36,67 @@ struct ClusterSums {
   std::vector<double> sums;  // The first place takes the zeros of the rows that do not count.
 };
 
-// Omitted dummies are summed as zeros and ones, after the columns. This moves them to their place
-// among the terms, and shifts them as a tile would be.
-void restore_dummies(const Frame& frame, const Dummies& omitted, double* scores) {
-  double *const dummies = scores + 1 + omitted.first, *const end = scores + 1 + frame.terms();
-  std::rotate(dummies, end - omitted.count, end);
-  const double* const centre = frame.solution.predictor.centre.begin().hi + omitted.first;
-  for (int d = 0; d < omitted.count; ++d) dummies[d] -= centre[d] * scores[0];
+// Omitted dummies in a cluster's sums. They follow the columns, as zeros and ones, until `restore`.
+// One that is 1 in most rows is summed less 1, or else shifting it would cancel its digits.
+class ClusterDummies {
+ public:
+  ClusterDummies(const Frame& frame, const Dummies& omitted)
+      : omitted_(omitted), width_(1 + frame.terms()) {
+    for (int d = 0; d < omitted.count; ++d) {
+      const Wide centre = frame.solution.predictor.centre[omitted.first + d];
+      if (common_ < 0 && centre.hi > 0.5) common_ = d;
+      shifts_.push_back(d == common_ ? (centre - Wide{1}).hi : centre.hi);
+    }
+  }
+
+  void add(std::int64_t row, double score, double* dummies) const {
+    const int dummy = omitted_.which[row];
+    if (dummy == common_) return;
+    if (dummy >= 0) dummies[dummy] += score;
+    if (common_ >= 0) dummies[common_] -= score;
+  }
+
+  // Moves them to their place among the terms, and shifts them as a tile would be.
+  void restore(double* sums) const {
+    double *const dummies = sums + 1 + omitted_.first, *const end = sums + width_;
+    std::rotate(dummies, end - omitted_.count, end);
+    for (int d = 0; d < omitted_.count; ++d) dummies[d] -= shifts_[d] * sums[0];
+  }
+
+ private:
+  Dummies omitted_;
+  int width_, common_ = -1;
+  std::vector<double> shifts_;
+};
+
+// The products of all the terms, with the dummies in their place and shifted as a tile would be.
+// With c a dummy's centre, its sums are those of its level less c times those of all levels. That
+// cancels for a level that has most of the rows, and so is done in double-double.
+Matrix with_dummies(const Frame& frame, const Dummies& omitted, const Matrix& products,
+                    const Matrix& by_level) {
+  const int columns = products.rows(), count = omitted.count, first = 1 + omitted.first;
+  const auto place = [&](int j) { return j < first ? j : j + count; };
+  const WideIn centres = frame.solution.predictor.centre.begin() + omitted.first;
+  Matrix whole(columns + count, columns + count);
+  WideArray all(columns), squares(count);
+  for (int j = 0; j < columns; ++j) {
+    for (int k = 0; k < columns; ++k) whole[place(j)][place(k)] = products[j][k];
+    for (int level = 0; level <= count; ++level) all.set(j, all[j] + Wide{by_level[level][j]});
+  }
+  for (int d = 0; d < count; ++d) squares.set(d, {by_level[1 + d][0]});
+  for (int d = 0; d < count; ++d) {
+    const auto with_column = [&](int j) { return Wide{by_level[1 + d][j]} - centres[d] * all[j]; };
+    for (int j = 0; j < columns; ++j) {
+      whole[first + d][place(j)] = whole[place(j)][first + d] = with_column(j).hi;
+    }
+    WideArray row(count);
+    row.set(d, squares[d]);
+    add_scaled(row.begin(), -centres[d], squares.begin(), count);
+    add_scaled(row.begin(), -with_column(0), centres, count);
+    std::copy_n(row.begin().hi, count, whole[first + d] + first);
+    checkpoint(40 * whole.columns());
+  }
+  return whole;
 }
 
 // White's sums. A dummy's score is column 0's in the rows of its level, so that its products are
@@ -77,22 +131,7 @@ Matrix sum_squares_by_level(const Frame& frame, const Data& data, int y, int thr
         add(part.products, total.products);
         add(part.by_level, total.by_level);
       });
-
-  Matrix half(width, width), whole(width, width);
-  for (int i = 0; i < width; ++i) {
-    const int d = i - columns;
-    std::copy_n(d < 0 ? total.products[i] : total.by_level[1 + d], columns, half[i]);
-    for (int other = 0; d < 0 && other < count; ++other)
-      half[i][columns + other] = total.by_level[1 + other][i];
-    if (d >= 0) half[i][i] = half[i][0];
-    restore_dummies(frame, data.omitted, half[i]);
-  }
-  for (int j = 0; j < width; ++j) {
-    for (int i = 0; i < width; ++i) whole[j][i] = half[i][j];
-    restore_dummies(frame, data.omitted, whole[j]);
-    checkpoint(16 * width);
-  }
-  return whole;
+  return with_dummies(frame, data.omitted, total.products, total.by_level);
 }
 
 }  // namespace
@@ -152,6 +191,7 @@ void sum_clusters(const Frame& frame, const Data& data, const ScoreRule& rule,
   const int width = rule.width(frame);
   const std::ptrdiff_t size = std::ptrdiff_t{frame.targets()} * width;
   const Dummies& omitted = data.omitted;
+  const ClusterDummies dummies(frame, omitted);
   ResidualScan scan(
       frame, data,
       score_cost(frame, data, rule) + 1 + (size - frame.targets() * omitted.count) / 4.0, threads,
@@ -184,14 +224,13 @@ void sum_clusters(const Frame& frame, const Data& data, const ScoreRule& rule,
             double* const to = part.sums.data() + y * width;
             inference_kernels().scatter(scores, places, to);
             for (int i = 0; i < tile.rows && omitted.count > 0; ++i) {
-              const int dummy = omitted.which[first + i];
-              if (dummy >= 0) to[places[i] + scores.columns + dummy] += scores.column(0)[i];
+              dummies.add(first + i, scores.column(0)[i], to + places[i] + scores.columns);
             }
           }
         });
         for (std::int32_t code : part.codes) table[code] = 0;
         for (std::size_t at = 0; at < part.sums.size() && omitted.count > 0; at += width) {
-          restore_dummies(frame, omitted, &part.sums[at]);
+          dummies.restore(&part.sums[at]);
         }
         return part;
       },
