@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
@@ -124,3 +126,29 @@ def test_threads_change_no_bits_and_may_share_a_fit(rng):
     with ThreadPoolExecutor(4) as pool:
         for covariance in pool.map(lambda _: fit.cov_params(), range(4)):
             assert np.isnan(covariance).all()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [lambda m: m.cross(), lambda m: m.state(), lambda m: m.select([0]), lambda m: m + m],
+    ids=["cross", "state", "select", "add"],
+)
+def test_other_threads_run_while_the_rows_are_multiplied_out(rng, use):
+    X, y = rng.standard_normal((200, 400)), rng.standard_normal(200)
+
+    def lets_another_run():
+        moments, go, ran = gm.fit(X, y)._solution.moments, threading.Event(), []
+        other = threading.Thread(target=lambda: ran.append(go.wait()))
+        other.start()
+        go.set()
+        use(moments)
+        meanwhile = bool(ran)
+        other.join()
+        return meanwhile
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(100)  # No thread is then made to give way.
+    try:
+        assert any(lets_another_run() for _ in range(100))
+    finally:
+        sys.setswitchinterval(interval)

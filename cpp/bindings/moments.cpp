@@ -8,7 +8,13 @@ namespace {
 
 using Words = py::array_t<double, py::array::c_style>;
 
+// Moments that are kept as rows are multiplied out on first use, which is too long to hold the GIL.
+void multiply_out(const Moments& m) {
+  if (m.cross.root()) unlocked([&] { m.cross.packed(); });
+}
+
 py::dict state_of(const Moments& m) {
+  multiply_out(m);
   return py::dict("terms"_a = m.terms, "targets"_a = m.targets, "rows"_a = m.rows,
                   "dropped"_a = m.dropped, "careful"_a = m.careful,
                   "weight"_a = to_array(std::array{m.weight.hi, m.weight.lo, m.log_weight}),
@@ -46,6 +52,7 @@ Moments from_state(const py::dict& state) {
 }
 
 py::array_t<double> dense_cross(const Moments& m) {
+  multiply_out(m);
   Matrix dense(m.variables(), m.variables());
   for (int i = 0; i < m.variables(); ++i) {
     for (int j = 0; j <= i; ++j) dense[i][j] = dense[j][i] = m.cross(i, j).hi;
@@ -84,13 +91,19 @@ const Topic topic("", [](py::module_& module) {
       .def("cross", &dense_cross)
       .def(
           "__add__",
-          [](Moments total, const Moments& other) {
+          [](const Moments& m, const Moments& other) {
+            multiply_out(m);
+            multiply_out(other);
+            Moments total = m;
             total.merge(other);
             return total;
           },
           py::is_operator())
       .def("select",
-           [](const Moments& m, const std::vector<int>& terms) { return m.select(terms); })
+           [](const Moments& m, const std::vector<int>& terms) {
+             multiply_out(m);
+             return m.select(terms);
+           })
       .def("transform", &transform)
       .def("in_plain_powers", &in_plain_powers)
       .def("state", &state_of)
