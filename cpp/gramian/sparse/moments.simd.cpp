@@ -12,10 +12,7 @@ void add_row(const std::int32_t* places, Wide* values, int count, int unweighted
     const std::size_t place = places[i];
     for (int j = 0; j <= i; ++j) {
       const std::size_t other = places[j], row = place > other ? place : other;
-      const Wide b = values[j];
-      Wide product = exact_product(a.hi, b.hi);
-      product.lo += a.hi * b.lo + a.lo * b.hi;
-      triangle[row * (row + 1) / 2 + (place + other - row)] += product;
+      triangle[row * (row + 1) / 2 + (place + other - row)] += loose_product(a, values[j]);
     }
   }
 }
