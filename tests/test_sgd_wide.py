@@ -184,6 +184,17 @@ def test_bad_and_empty_chunks_change_nothing(data):
         chunk.indices[0] = column
         with pytest.raises(ValueError, match=message):
             sgd.update(chunk, [1.0])
-    sgd.update(X[:0], y[:0]).update(X[:5], y[:5], np.zeros(5))
-    assert pickle.dumps(sgd) == before
+    for form in (X[:0], X[:5], X[:500], X[:0].toarray(), X[:5].toarray()):
+        rows = form.shape[0]
+        sgd.update(form, y[:rows], np.zeros(rows))
+        assert pickle.dumps(sgd) == before
     assert sgd.update(sp.csr_array((3, COLUMNS)), y[:3]).nobs == 53
+
+
+def test_a_long_chunk_of_missing_rows_is_only_counted(data):
+    X, y = data
+    plain, gapped = (stream(gm.SGD(missing="drop"), X[:50], y[:50], 10) for _ in range(2))
+    assert gapped.update(X[:500], np.full(500, np.nan)).n_dropped == 500
+    for sgd in (plain, gapped):
+        sgd.update(X[50:60], y[50:60])
+    assert_array_equal(gapped.params, plain.params)

@@ -71,6 +71,9 @@ py::tuple learn(const Learner* before, const BoundData& data, const Csr* x,
     if (lazy && !learnt.losses.empty()) ledger.emplace(learnt.model, settings);
     return learnt;
   });
+  if (before && before->ledger() && out.losses.empty()) {  // No row counts, so the layout stays.
+    return py::make_tuple(Patch{{}, std::move(out)}, py::list(), false);
+  }
   return py::make_tuple(ledger ? Learner(std::move(*ledger)) : Learner(std::move(out.model)),
                         out.losses, out.converged);
 }
