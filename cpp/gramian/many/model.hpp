@@ -26,7 +26,7 @@ GRAMIAN_INLINE constexpr int record_size(int variables, bool careful) {
 }
 
 struct ManyModel {
-  // Wider fits fill the SIMD registers singly, and all go the third way.
+  // Wider fits fill the SIMD registers singly, and skip the first two ways.
   static constexpr int kMaxLaneVariables = 128;
 
   int terms = 0, targets = 0;

@@ -1,6 +1,7 @@
 #include "gramian/many/rolling.hpp"
 
 #include "gramian/many/updates.hpp"
+#include "gramian/numeric/pages.hpp"
 #include "gramian/parallel/threads.hpp"
 
 namespace gramian {
@@ -38,10 +39,6 @@ class Roller {
  private:
   static constexpr std::ptrdiff_t kStagedStride = ExactReader::kRows + kMaxLanes;
 
-  struct Free {
-    void operator()(double* space) const { CacheLineAllocator<double>().deallocate(space, 0); }
-  };
-
   void allocate() {
     const int variables = data_.variables();
     reader_.emplace(data_);
@@ -52,9 +49,8 @@ class Roller {
     const std::size_t scratch = lane_scratch_size(results_.model, sweep_.sets());
     const std::size_t sheet = results_.model.figures() * Sweep::kStrip * kMaxLanes;
     const std::size_t staged = columns_ * lanes_ * kStagedStride;
-    space_.reset(
-        CacheLineAllocator<double>().allocate(scratch + sheet + staged + columns_ * stride));
-    sweep_.scratch = space_.get();
+    space_.resize(scratch + sheet + staged + columns_ * stride);
+    sweep_.scratch = space_.data();
     sweep_.sheet = sweep_.scratch + scratch;
     staged_ = sweep_.sheet + sheet;
     rows_ = staged_ + staged;
@@ -155,7 +151,7 @@ class Roller {
   std::optional<Updater> updater_;
   std::optional<ExactReader> reader_;
   int columns_ = 0;  // The weights, the values, and their low words if there are any.
-  std::unique_ptr<double, Free> space_;
+  Array<double> space_;
   double *staged_ = nullptr, *rows_ = nullptr;
   WideArray middle_;
   Sweep sweep_{};
