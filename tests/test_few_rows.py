@@ -113,6 +113,7 @@ def test_copies_keep_the_bits_and_no_rows(rng):
     fit, stream = gm.fit(X, y), gm.Accumulator().update(X, y)
     loaded = pickle.loads(pickle.dumps(fit))
     assert_array_equal(loaded.params, fit.params)
+    assert (loaded.rank, loaded.ssr, loaded.rsquared) == (fit.rank, fit.ssr, fit.rsquared)
     assert_array_equal(loaded.predict(X), fit.predict(X))
     assert_array_equal(copy.deepcopy(stream).fit().params, stream.fit().params)
     assert len(pickle.dumps(fit)) == len(pickle.dumps(gm.fit(X[:20], y[:20])))

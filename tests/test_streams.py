@@ -274,3 +274,13 @@ def test_dicts_with_integer_keys_are_matched_by_name(rng):
     np.testing.assert_allclose(acc.fit().params, gm.fit(X, y).params)
     with pytest.raises(ValueError, match="'7'"):
         acc.add({0: 1, 1: 2}, 3)
+
+
+@pytest.mark.parametrize("default_first", [True, False])
+def test_default_labels_of_a_series_are_matched_like_any_others(rng, default_first):
+    frame, y = pd.DataFrame(rng.standard_normal((12, 2))), rng.standard_normal(12)
+    first, second = (frame, frame[[1, 0]]) if default_first else (frame[[1, 0]], frame)
+    stream = gm.Accumulator()
+    for i in range(12):
+        stream.add((first if i < 6 else second).iloc[i], y[i])
+    np.testing.assert_allclose(stream.fit().params, gm.fit(first, y).params, rtol=1e-12)

@@ -57,14 +57,22 @@ Solution solve(std::shared_ptr<Moments> moments, bool intercept, double ridge, b
   });
 }
 
-// The moments are stored multiplied out, never as rows, and are solved again. Estimates that came
-// by rows would then change in their last digits, so those are stored too.
+// The moments are stored multiplied out, never as rows, and are solved again. What was found by
+// rows could then change in its last digits or its close calls, so that is stored too.
+template <class S>
+auto findings(S& s) {
+  return std::tie(s.predictor, s.ssr, s.tss, s.ess, s.centred, s.rank, s.ill_conditioned,
+                  s.collinear);
+}
+using Sums = std::vector<double>;
+using Findings = std::tuple<Predictor, Sums, Sums, Sums, bool, int, bool, std::vector<int>>;
+
 py::tuple state_of(const Solution& s) {
   const py::tuple problem =
       py::make_tuple(std::const_pointer_cast<Moments>(s.moments), s.options.intercept,
                      s.options.ridge, s.options.frequency, s.basis, s.options.nobs);
   if (!s.moments->cross.root()) return problem;
-  return problem + py::make_tuple(to_array(s.params), s.predictor);
+  return problem + py::make_tuple(to_array(s.params), Findings(findings(s)));
 }
 
 Solution from_state(const py::tuple& state) {
@@ -77,7 +85,7 @@ Solution from_state(const py::tuple& state) {
   if (params.size() != s.params.rows() * s.parameters())
     throw py::value_error("wrong size for params");
   std::copy_n(params.data(), params.size(), s.params[0]);
-  s.predictor = state[7].cast<Predictor>();
+  findings(s) = state[7].cast<Findings>();
   return s;
 }
 

@@ -29,7 +29,8 @@ void read_range(const Column& array, std::int64_t begin, std::int64_t end, doubl
                         static_cast<int>(out.size()), {}, 1, out.data());
   bool usual = true;
   for (const double value : out) {
-    usual &= (value == 0) | ((std::abs(value) >= least) & (std::abs(value) <= most));
+    const double size = std::abs(value);
+    usual &= (size == 0) | ((size >= least) & (size <= most));
   }
   if (!usual) throw Unusual{};
 }

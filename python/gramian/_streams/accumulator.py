@@ -135,14 +135,16 @@ class Accumulator(streams.Stream):
 
     def _add_as_chunk(self, x: Any, y: Any, weight: Any = None) -> None:
         """Where the core's `add` sends the first row, unusual types and faults."""
-        given = x, y, weight
+        given, schema = (x, y, weight), self._schema
+        terms, targets = (schema.x, schema.y) if schema else (None, None)
         if any(is_instance(part, "pandas", "Series") for part in given):
-            self.add(*map(matching.from_series, given, ("x", "y", "weight")))
+            self.add(
+                *map(matching.from_series, given, ("x", "y", "weight"), (terms, targets, None))
+            )
             return
-        schema = self._schema
         self.update(
-            matching.row_as_chunk(x, "x", schema.x if schema else None),
-            matching.row_as_chunk(y, "y", schema.y if schema else None),
+            matching.row_as_chunk(x, "x", terms),
+            matching.row_as_chunk(y, "y", targets),
             None if weight is None else matching.row_as_chunk(weight, "weight", None),
         )
 

@@ -13,12 +13,17 @@ from gramian._input.convert import table_parts
 from gramian._input.series import is_instance
 
 
-def from_series(row: Any, role: str) -> Any:
-    """A pandas Series as a dict, or as an array if it has no labels. Other rows are unchanged."""
+def from_series(row: Any, role: str, expected: Labels | None) -> Any:
+    """A pandas Series as a dict; as an array if its default labels name none of the columns.
+
+    Other rows are unchanged.
+    """
     if not is_instance(row, "pandas", "Series"):
         return row
     labels = row.index
-    if is_instance(labels, "pandas", "RangeIndex") and labels.step == 1:
+    names = expected and expected.names
+    default = is_instance(labels, "pandas", "RangeIndex") and labels.step == 1
+    if default and names and set(names).isdisjoint(map(str, labels)):
         return row.to_numpy()
     if not labels.is_unique:
         raise ValueError(f"the values of {role} cannot be matched by name: some share one")
