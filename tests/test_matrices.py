@@ -17,6 +17,13 @@ def test_products(rng, simd, m, n, k):
     assert_array_equal(times_transpose(a, b, 3), a @ b.T)
 
 
+@pytest.mark.parametrize("first", [np.triu, np.tril, np.zeros_like])
+@pytest.mark.parametrize("second", [np.triu, np.tril])
+def test_products_of_triangles(rng, simd, first, second):
+    a, b = first(rng.integers(-99, 99, (300, 270))), second(rng.integers(-99, 99, (290, 270)))
+    assert_array_equal(times_transpose(a, b, 3), a @ b.T)
+
+
 @pytest.mark.parametrize("rank", [0, 4, 9])
 def test_roots_of_singular_and_graded_matrices(rng, rank):
     units = np.logspace(-40, 40, 9)

@@ -16,9 +16,9 @@ void multiply_by_transpose(const double* a, const double* b, double* c, int m, i
 constexpr int kPanel = 2 * kMaxLanes;
 
 struct MultiplyKernels {
-  // c[i * stride + j] = the sum over l of a[i * k + l] panel[l * kPanel + j], for j < width.
-  void (*by_panel)(const double* a, const double* panel, int m, int k, int width, double* c,
-                   std::ptrdiff_t stride);
+  // c[i * stride + j] = the sum over l < k of a[i * step + l] panel[l * kPanel + j], for j < width.
+  void (*by_panel)(const double* a, std::ptrdiff_t step, const double* panel, int m, int k,
+                   int width, double* c, std::ptrdiff_t stride);
 };
 GRAMIAN_DISPATCH(MultiplyKernels, multiply_kernels)
 

@@ -9,14 +9,14 @@ constexpr int kBatches = kPanel / kLanes;
 constexpr int kAtOnce = 8 / kBatches;
 
 template <int Rows>
-GRAMIAN_INLINE void multiply_rows(const double* a, const double* panel, std::ptrdiff_t k, int width,
-                                  double* c, std::ptrdiff_t stride) {
+GRAMIAN_INLINE void multiply_rows(const double* a, std::ptrdiff_t step, const double* panel,
+                                  std::ptrdiff_t k, int width, double* c, std::ptrdiff_t stride) {
   Batch sums[Rows * kBatches];
   for (Batch& sum : sums) sum = Batch(0.0);
   for (std::ptrdiff_t l = 0; l < k; ++l) {
     unrolled<Rows * kBatches>([&](int s) GRAMIAN_LAMBDA_INLINE {
       const Batch values = load(panel + l * kPanel + s % kBatches * kLanes);
-      sums[s] = xsimd::fma(Batch(a[s / kBatches * k + l]), values, sums[s]);
+      sums[s] = xsimd::fma(Batch(a[s / kBatches * step + l]), values, sums[s]);
     });
   }
   alignas(64) double done[Rows * kPanel];
@@ -27,13 +27,13 @@ GRAMIAN_INLINE void multiply_rows(const double* a, const double* panel, std::ptr
   }
 }
 
-void by_panel(const double* a, const double* panel, int m, int k, int width, double* c,
-              std::ptrdiff_t stride) {
+void by_panel(const double* a, std::ptrdiff_t step, const double* panel, int m, int k, int width,
+              double* c, std::ptrdiff_t stride) {
   std::ptrdiff_t i = 0;
   for (; i + kAtOnce <= m; i += kAtOnce) {
-    multiply_rows<kAtOnce>(a + i * k, panel, k, width, c + i * stride, stride);
+    multiply_rows<kAtOnce>(a + i * step, step, panel, k, width, c + i * stride, stride);
   }
-  for (; i < m; ++i) multiply_rows<1>(a + i * k, panel, k, width, c + i * stride, stride);
+  for (; i < m; ++i) multiply_rows<1>(a + i * step, step, panel, k, width, c + i * stride, stride);
 }
 
 }  // namespace
