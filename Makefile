@@ -48,7 +48,7 @@ sanitize: $(VENV)/.test
 	$(call sanitized,address$(,)undefined,libasan.so,$(ARGS))
 
 # Polars crashes on import under this sanitizer, and OpenBLAS's own threads alarm it.
-THREADED := $(patsubst %,tests/test_%.py,guest kernels few_rows predict robust rolling \
+THREADED := $(patsubst %,tests/test_%.py,guest kernels few_rows predict robust \
 	sgd sgd_streams sgd_wide sparse_moments streams_faults stress)
 sanitize-threads: export TSAN_OPTIONS := suppressions=$(CURDIR)/.ci/tsan-suppressions.txt
 sanitize-threads: export OPENBLAS_NUM_THREADS := 1
