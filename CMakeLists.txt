@@ -59,6 +59,10 @@ foreach(target IN LISTS targets)
   add_library(gramian_${target} OBJECT ${kernels})
   target_compile_definitions(gramian_${target} PRIVATE GRAMIAN_TARGET=${target})
   target_compile_options(gramian_${target} PRIVATE ${${target}_flags})
+  if(GRAMIAN_SANITIZE MATCHES "address")
+    # Tracking scopes would put every SIMD temporary in memory, and make kernels many times slower.
+    target_compile_options(gramian_${target} PRIVATE -fno-sanitize-address-use-after-scope)
+  endif()
   target_sources(gramian PRIVATE $<TARGET_OBJECTS:gramian_${target}>)
 endforeach()
 
