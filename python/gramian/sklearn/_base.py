@@ -48,11 +48,14 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if self._edited():
             rows = check_array(rows, "csr", ensure_all_finite="allow-nan" if drop else True)
             return rows @ np.transpose(self.coef_) + self.intercept_  # type: ignore[no-any-return]
-        model = self.result_
-        schema, threads = model._schema, self._threads()
         if sparse.is_sparse(rows):
-            return sparse.by_row(model._predictor, schema, rows, None, check_threads(threads), drop)
-        return model._evaluate(schema.sample(rows, None, None, drop), threads)
+            return self._predict_sparse(rows, drop)
+        model = self.result_
+        return model._evaluate(model._schema.sample(rows, None, None, drop), self._threads())
+
+    def _predict_sparse(self, rows: Any, drop: bool) -> Floats:
+        model, threads = self.result_, check_threads(self._threads())
+        return sparse.by_row(model._predictor, model._schema, rows, None, threads, drop)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, as `sklearn.metrics.r2_score` has it."""

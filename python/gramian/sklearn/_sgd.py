@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn import exceptions
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gramian import _errors
-from gramian._options import check_choice, check_integer, drops_missing
-from gramian._sgd import sparse
+from gramian._options import check_choice, check_integer
 from gramian._sgd.model import SGD, Start
 from gramian._sgd.options import Options
 from gramian._types import Floats, Missing
@@ -68,13 +66,8 @@ class SGDRegressor(IncrementalRegressor):
         self.n_jobs = n_jobs
         self.missing = missing
 
-    def predict(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        if self._edited() or not sparse.is_sparse(X):
-            return super().predict(X)
-        rows = self._as_rows(X)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return self.result_._by_sparse_row(rows, None, self._threads(), drops_missing(self.missing))
+    def _predict_sparse(self, rows: Any, drop: bool) -> Floats:
+        return self.result_._by_sparse_row(rows, None, self._threads(), drop)
 
     def _intercept(self) -> Floats:
         return np.array([super()._intercept()])
