@@ -15,7 +15,7 @@ import pytest
 
 import gramian as gm
 from gramian import _cli
-from gramian._sources import progress
+from gramian import _progress as progress
 from gramian._streams.container import Container
 from tables import sales
 

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gramian as gm
-from gramian._formula import design, parsing
+from gramian._formula import design, parsing, tally
 from reference import assert_digits, exact_fit
 from tables import assert_as_statsmodels, assert_same_fit, sales
 
@@ -61,6 +61,7 @@ def _formulaic(monkeypatch):
 def _parts(request, monkeypatch):
     if request.param == "in parts":
         monkeypatch.setattr(design, "_PART_BYTES", 500)
+        monkeypatch.setattr(tally, "_FEW_PRODUCTS", 0)
 
 
 @pytest.mark.usefixtures("_parts")

@@ -83,10 +83,8 @@ def fit(
         return Problem.pose(X, y, weights, cluster, *reading).fit(options)[0]
     missing = "raise" if missing is None else missing
     if "dask" in sys.modules and any(map(is_dask, given := (X, y, weights, cluster))):
-        from gramian._sources.dask import DaskArrays
-
         options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
-        return fit_source(*DaskArrays.read(given, missing, time_unit, progress), options)
+        return fit_source(*Schema.read_distributed(given, missing, time_unit, progress), options)
     schema, sample = Schema.read(X, y, weights, missing, time_unit)
     check_size(schema, sample)
     if not classical:

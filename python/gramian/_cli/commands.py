@@ -14,6 +14,7 @@ from gramian._cli import output
 from gramian._cli.messages import reporting
 from gramian._fit_options import FitOptions
 from gramian._formula import Problem
+from gramian._formula.scope import nobodys
 from gramian._formula.stored import State, check_portable
 from gramian._options import check_ridge, check_threads
 from gramian._sources import open_table
@@ -75,7 +76,7 @@ def fit(
         )
         keywords = shared.file_keywords(sep, decimal, encoding, na, header, dayfirst)
         reading = options.intercept, "drop", time_unit, True, keywords
-        problem = Problem.pose(formula, data, weights, by or cluster, *reading, context={})
+        problem = Problem.pose(formula, data, weights, by or cluster, *reading, context=nobodys)
         if save:
             check_portable(problem.reader.formula)
         if plot and not robust and not problem.table.rereadable:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from gramian._errors import listing, require
 from gramian._formula.design import Coding, Product
 from gramian._formula.factor import Factor
 from gramian._formula.model import Formula
+from gramian._formula.outline import Outline, Shapes
+from gramian._formula.parsing import Coded
 from gramian._formula.tally import Cell, Tally, cells_of, kron
 from gramian._formula.values import Categories, Level, Shape, level_of
 from gramian._input import Labels
@@ -29,8 +32,8 @@ class Levels:
     def recode(self, values: Categories, name: str) -> Categories:
         """Number the rows' levels as the model does. An unfitted one counts as missing."""
         known = dict.fromkeys(self.unfitted, -1) | {x.key: j for j, x in enumerate(self.fitted)}
-        new = np.array([level.key not in known for level in values.levels] + [False])
-        if new.any() and (rows := new[values.codes]).any():
+        new = [level.key not in known for level in values.levels]
+        if any(new) and (rows := np.array([*new, False])[values.codes]).any():
             row = int(np.argmax(rows))
             raise RowFault(
                 row,
@@ -49,31 +52,22 @@ class Layout:
 
     @staticmethod
     def choose(formula: Formula, tally: Tally) -> "Layout":
-        factors, shapes = formula.factors, tally.shapes
-        terms = formula.coded(shapes)
+        factors, outline = formula.factors, formula.outline
+        if not tally.levels:
+            return _layout_of_numbers(outline, tuple(tally.shapes.items()))
         means = dict(zip(tally.cells, tally.moments.mean().tolist(), strict=False))
         levels = {
             f: _order(factors[f], seen, {k for k in seen if means[((f, k),)] > 0}, tally.orders[f])
             for f, seen in tally.levels.items()
         }
-        columns = {
-            (f, reduced): _contrast(factors[f], levels[f].fitted, reduced)
-            if f in levels
-            else (None, _fields(factors[f], shapes[f]))
-            for coded in terms
-            for f, reduced in coded
-        }
-        products, x, y = [], [], []
-        for coded in terms:
-            products.append([(f, columns[f, reduced][0]) for f, reduced in coded])
-            x += _named([columns[part][1] for part in coded], [shapes[f] for f, _ in coded])
-        for term in formula.targets:
-            y += _named([_fields(factors[f], shapes[f]) for f in term], [shapes[f] for f in term])
-        return Layout(levels, products, _labels(x, False), _labels(y, len(y) == 1))
+        terms = outline.coded(tally.shapes)
+        parts = dict.fromkeys(part for coded in terms for part in coded if part[0] in levels)
+        contrasts = {(f, r): _contrast(factors[f], levels[f].fitted, r) for f, r in parts}
+        return _layout(outline, tally.shapes, terms, levels, contrasts)
 
     def moments(self, tally: Tally) -> _core.Moments:
         """Those of the model's columns."""
-        if not self.levels and all(len(product) == 1 for product in self.products):
+        if not self.levels and (len(tally.cells) == len(self.products) or self._has_no_products()):
             return tally.moments
         picks: dict[int, Sequence[str]] = {f: s.fields or ("",) for f, s in tally.shapes.items()}
         picks |= {f: [level.key for level in x.fitted] for f, x in self.levels.items()}
@@ -97,6 +91,9 @@ class Layout:
             return tally.moments.transform(combine)
         return moments
 
+    def _has_no_products(self) -> bool:
+        return all(len(product) == 1 for product in self.products)
+
     def _cells(self, picks: Mapping[int, Sequence[str]]) -> list[Cell] | None:
         """The cell that each column is, unless contrasts mix them."""
         cells = []
@@ -106,6 +103,31 @@ class Layout:
             coded = {f: picks[f] if c is None else [picks[f][j] for j in c] for f, c in product}
             cells += cells_of(list(coded), coded)
         return cells
+
+
+@lru_cache(maxsize=64)
+def _layout_of_numbers(outline: Outline, shapes: Shapes) -> Layout:
+    return _layout(outline, dict(shapes), outline.coded(dict(shapes)), {}, {})
+
+
+def _layout(
+    outline: Outline,
+    shapes: Mapping[int, Shape],
+    terms: Sequence[Coded],
+    levels: Mapping[int, Levels],
+    contrasts: Mapping[tuple[int, bool], tuple[Coding, list[str]]],
+) -> Layout:
+    def columns(f: int, reduced: bool) -> tuple[Coding, list[str]]:
+        return contrasts.get((f, reduced)) or (None, _fields(outline.texts[f], shapes[f]))
+
+    products, x, y = [], [], []
+    for coded in terms:
+        each = {f: columns(f, reduced) for f, reduced in coded}
+        products.append([(f, coding) for f, (coding, _) in each.items()])
+        x += _named([names for _, names in each.values()], [shapes[f] for f in each])
+    for term in outline.targets:
+        y += _named([columns(f, False)[1] for f in term], [shapes[f] for f in term])
+    return Layout(levels, products, _labels(x, False), _labels(y, len(y) == 1))
 
 
 def _order(
@@ -131,13 +153,15 @@ def _contrast(factor: Factor, levels: Sequence[Level], reduced: bool) -> tuple[C
         prefix = "T." * reduced
         codes = np.arange(int(reduced), len(names))
         return codes, [f"{factor.text}[{prefix}{name}]" for name in names[reduced:]]
-    with factor.blaming({}):
+    try:
         contrasts = _as_contrasts(chosen, levels)
         if len(names) == 1 and reduced:
             return np.arange(0), []
         matrix = np.asarray(contrasts.get_coding_matrix(names, reduced), np.float64)
         form = contrasts.get_factor_format(names, reduced)
         fields = contrasts.get_coding_column_names(names, reduced)
+    except Exception as error:
+        factor.blame(error, {})
     dummies = np.array_equal(np.eye(len(names))[:, (codes := matrix.argmax(axis=0))], matrix)
     return codes if dummies else matrix, [form.format(name=factor.text, field=x) for x in fields]
 
@@ -163,8 +187,8 @@ def _as_map(coding: Coding, width: int) -> Floats:
     return np.eye(width)[coding] if coding.ndim == 1 else coding.T
 
 
-def _fields(factor: Factor, shape: Shape) -> list[str]:
-    return [f"{factor.text}[{field}]" for field in shape.fields] if shape.fields else [factor.text]
+def _fields(text: str, shape: Shape) -> list[str]:
+    return [f"{text}[{field}]" for field in shape.fields] if shape.fields else [text]
 
 
 def _named(names: list[list[str]], shapes: list[Shape]) -> list[tuple[str, str]]:

@@ -4,7 +4,7 @@
 neighbours are absent. Syntax cannot tell for a function of the caller's, so excerpts are tried.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ _NEIGHBOURS = 16
 
 
 def depends_on_others(
-    whole: Parts, operands: Mapping[str, Any], excerpt: Callable[[int, int], Parts]
+    whole: Parts, operands: Sequence[Any], excerpt: Callable[[int, int], Parts]
 ) -> bool:
     """`excerpt` computes, from the rows of a range alone, what `whole` is for all."""
     pandas = require("pandas", "tables")
@@ -32,7 +32,7 @@ def depends_on_others(
     return False
 
 
-def _ranges(result: Any, operands: Mapping[str, Any]) -> Iterator[tuple[int, int]]:
+def _ranges(result: Any, operands: Sequence[Any]) -> Iterator[tuple[int, int]]:
     """The rows where a statistic of the column would show most: the extremes, and a gap."""
     rows, present = len(result), result.notna().to_numpy()
     if not present.any():
@@ -41,7 +41,7 @@ def _ranges(result: Any, operands: Mapping[str, Any]) -> Iterator[tuple[int, int
     ranks = ranks if present.all() else ranks.astype(float).mask(~present)
     telling = [ranks.argmax(), ranks.argmin()]
     yield from ((row, row + 1) for row in telling)
-    telling += [gaps.argmax() for x in operands.values() if (gaps := x.isna()).any()]
+    telling += [gaps.argmax() for x in operands if (gaps := x.isna()).any()]
     yield from ((max(row - _NEIGHBOURS, 0), min(row + _NEIGHBOURS, rows)) for row in telling)
     yield rows // 2, rows
 
@@ -57,7 +57,7 @@ def _agree(alone: Any, among: Any) -> bool:
     return bool(np.array_equal(alone.to_numpy(), among.to_numpy()))
 
 
-def fingerprint(operands: Mapping[str, Any]) -> int:
+def fingerprint(operands: Sequence[Any]) -> int:
     pandas = require("pandas", "tables")
-    plain = {name: x.astype(float) if x.dtype.kind == "f" else x for name, x in operands.items()}
+    plain = {j: x.astype(float) if x.dtype.kind == "f" else x for j, x in enumerate(operands)}
     return int(pandas.util.hash_pandas_object(pandas.DataFrame(plain)).sum())

@@ -5,8 +5,7 @@ of rows at a time. Within a product, the first factor's columns vary fastest.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -18,8 +17,8 @@ from gramian._core import formula as core
 from gramian._formula.model import MISSING_HINT, Batch, Reader
 from gramian._formula.values import Categories, Numbers
 from gramian._input import Columns, Labels, Sample
+from gramian._input.arrays import plain_labels
 from gramian._input.sample import T
-from gramian._sources import Frame, RowFault
 
 # For a category, the codes that get a dummy, or a matrix with a row for each code. Else None.
 Coding: TypeAlias = NDArray[Any] | None
@@ -49,14 +48,18 @@ class Omission:
 def width(values: Numbers | Categories, coding: Coding = None) -> int:
     if coding is not None:
         return int(coding.shape[-1])
-    return len(values.columns) if isinstance(values, Numbers) else len(values.levels)
+    return len(values.views) if isinstance(values, Numbers) else len(values.levels)
+
+
+def _product_width(batch: Batch, product: Product) -> int:
+    return math.prod(width(batch.values[f], coding) for f, coding in product)
 
 
 def omit_dummies(
     batch: Batch, products: Sequence[Product]
 ) -> tuple[Sequence[Product], Omission | None]:
     """Those of the largest category, but for one that stays to mark the rows that lack a level."""
-    widths = [math.prod(width(batch.values[f], coding) for f, coding in p) for p in products]
+    widths = [_product_width(batch, product) for product in products]
     for k in sorted(range(len(products)), key=widths.__getitem__, reverse=True):
         if widths[k] < MANY_LEVELS:
             break
@@ -70,24 +73,26 @@ def omit_dummies(
     return products, None
 
 
-def parts(batch: Batch, products: Sequence[Product]) -> Iterator[Batch]:
+def parts(batch: Batch, products: Sequence[Product], most_columns: int) -> Iterable[Batch]:
     """The batch in parts whose columns are small enough to make."""
+    if 10 * most_columns * batch.rows <= _PART_BYTES:
+        return [batch]
     row_bytes = columns = 0
     for product in products:
-        count = math.prod(width(batch.values[f], coding) for f, coding in product)
+        count = _product_width(batch, product)
         dummies = all(_is_dummies(batch.values[f], coding) for f, coding in product)
         columns += count
         if dummies or len(product) > 1 or product[0][1] is not None:
             row_bytes += count * (1 if dummies else 8) + 2
     if row_bytes == 0:
-        return iter([batch])
+        return [batch]
     return batch.parts(max(_PART_BYTES // row_bytes, 2 * columns))
 
 
 class FormulaSample(Sample):
     """Its faults name a factor, and a place in the whole table."""
 
-    __slots__ = ("_batch", "_names", "_omission")
+    __slots__ = ("_batch", "_omission", "_products", "_reader")
 
     def __init__(
         self,
@@ -96,23 +101,17 @@ class FormulaSample(Sample):
         products: Sequence[Product],
         omission: Omission | None = None,
     ) -> None:
-        self._batch, self._omission = batch, omission
-        factors = reader.formula.factors
-        targets = [[(f, None) for f in term] for term in reader.formula.targets]
-        sides = {"X": products, "y": targets * reader.with_targets}
-        self._names = {"weights": [reader.weights or ""]}
-        views: dict[str, list[Any]] = {}
-        for role, side in sides.items():
-            views[role], self._names[role] = [], []
-            for product in side:
-                made = _views(batch, product, lambda f: factors[f].text)
-                count = sum(v.shape[1] if getattr(v, "ndim", 1) == 2 else 1 for v in made)
-                self._names[role] += [":".join(factors[f].text for f, _ in product)] * count
-                views[role] += made if count else []
-        _mark_missing(batch, views, self._names)
-        x, y = (_joined(views[role], batch.rows, len(self._names[role])) for role in sides)
-        weights = batch.weights and batch.weights.columns[0]
-        super().__init__(x, y if reader.with_targets else None, weights, drop=True)
+        self._reader, self._batch = reader, batch
+        self._products, self._omission = products, omission
+        x = self._views(products)
+        y = self._views(reader.formula.outline.target_products) if reader.with_targets else []
+        self._mark_missing(x, y)
+        weights = None
+        if numbers := batch.weights:
+            kinds = None if numbers.shape.kind == "number" else (numbers.shape.kind,)
+            weights = Columns(numbers.views[0], batch.rows, Labels(1, True, None, kinds))
+        targets = _joined(y, batch.rows) if reader.with_targets else None
+        super().__init__(_joined(x, batch.rows), targets, weights, True)
         if batch.keys is not None:
             self.set_clusters(batch.keys, 1)
             assert self.clusters is not None
@@ -134,83 +133,95 @@ class FormulaSample(Sample):
             return task(self)
         except _core.BadValue as fault:
             kind, role, column, row = fault.args
-            raise _explain(kind, self._names[role][column], self._batch, row) from None
+            raise self._explain(kind, self._name(role, column), row) from None
 
+    def _name(self, role: str, column: int) -> str:
+        if role == "weights":
+            return self._reader.weights or ""
+        outline = self._reader.formula.outline
+        for product in self._products if role == "X" else outline.target_products:
+            if (column := column - _product_width(self._batch, product)) < 0:
+                break
+        return ":".join(outline.texts[f] for f, _ in product)
 
-@contextmanager
-def locating(frame: Frame) -> Iterator[None]:
-    try:
-        yield
-    except RowFault as fault:
-        raise ValueError(f"{frame.place(fault.row)}: {fault.message}") from None
+    def _explain(self, kind: str, name: str, row: int) -> ValueError:
+        place = f"{self._batch.place(row)}: " if row >= 0 else ""
+        return ValueError(f"{place}{name!r} {_FAULTS[kind]}")
 
+    def _views(self, products: Sequence[Product]) -> list[Any]:
+        views, values = [], self._batch.values
+        for product in products:
+            if len(product) == 1 and isinstance(numbers := values[product[0][0]], Numbers):
+                views += numbers.views
+            elif (made := self._made(product)).shape[1]:
+                views.append(made)
+        return views
 
-def _explain(kind: str, name: str, batch: Batch, row: int) -> ValueError:
-    place = f"{batch.place(row)}: " if row >= 0 else ""
-    return ValueError(f"{place}{name!r} {_FAULTS[kind]}")
+    def _made(self, product: Product) -> NDArray[Any]:
+        values, singles = self._batch.values, []
+        for f, _ in product:
+            if isinstance(numbers := values[f], Numbers) and len(numbers.views) == 1:
+                singles += numbers.views
+        if len(singles) == len(product):
+            return self._read(core.product, _core.View.join(singles), product)[:, None]
+        total: Any = None
+        several = sum(not _is_dummies(values[f], coding) for f, coding in product) > 1
+        for f, coding in product:
+            matrix = self._matrix(f, coding)
+            if several and matrix.dtype == np.float32:
+                matrix = matrix.astype(np.float64)
+            if total is not None:
+                shape = len(matrix) * len(total), self._batch.rows
+                with np.errstate(over="ignore", invalid="ignore"):  # The kernel reports infinity.
+                    matrix = (matrix[:, None] * total).reshape(shape)
+            total = matrix
+        return np.asarray(total.T)
+
+    def _matrix(self, f: int, coding: Coding) -> NDArray[Any]:
+        """A factor's columns, as the rows of a matrix."""
+        values = self._batch.values[f]
+        if isinstance(values, Numbers):
+            columns = [self._read(core.floats, view, [(f, None)]) for view in values.views]
+            return columns[0][None] if len(columns) == 1 else np.array(columns)
+        assert coding is not None
+        if coding.ndim == 1:
+            return np.asarray(values.codes == coding.astype(values.codes.dtype)[:, None])
+        return np.ascontiguousarray(coding.T).take(values.codes, axis=1)
+
+    def _read(self, read: Callable[[Any], NDArray[Any]], view: Any, of: Product) -> NDArray[Any]:
+        """`view` has a column for each factor `of` a product."""
+        try:
+            return read(view)
+        except _core.BadValue as fault:
+            kind, _, column, row = fault.args
+            name = self._reader.formula.outline.texts[of[column][0]]
+            raise self._explain(kind, name, row) from None
+
+    def _mark_missing(self, x: list[Any], y: list[Any]) -> None:
+        """Mask, in one of the columns, the rows that lack a level."""
+        gaps = None
+        for values in self._batch.values.values():
+            if isinstance(values, Categories) and values.codes.min(initial=0) < 0:
+                gaps = values.codes < 0 if gaps is None else gaps | (values.codes < 0)
+        if gaps is None:
+            return
+        for j, view in enumerate(x):
+            if getattr(view, "ndim", 1) == 2:
+                x[j] = _core.View.join([_core.View(view[:, 0], gaps), view[:, 1:]])
+                return
+        # No category has a column: each has but one level.
+        if views := y or x:
+            try:
+                views[0] = _core.View(core.floats(views[0]), gaps)
+            except _core.BadValue as fault:
+                name = self._name("y" if y else "X", 0)
+                raise self._explain(fault.args[0], name, fault.args[3]) from None
 
 
 def _is_dummies(values: Numbers | Categories, coding: Coding) -> bool:
     return isinstance(values, Categories) and (coding is None or coding.ndim == 1)
 
 
-def _views(batch: Batch, product: Product, name_of: Callable[[int], str]) -> list[Any]:
-    if len(product) == 1 and isinstance(values := batch.values[product[0][0]], Numbers):
-        return [column.view for column in values.columns]
-    total: Any = None
-    several = sum(not _is_dummies(batch.values[f], coding) for f, coding in product) > 1
-    for f, coding in product:
-        matrix = _matrix(batch, f, coding, name_of(f))
-        if several and matrix.dtype == np.float32:
-            matrix = matrix.astype(np.float64)
-        if total is not None:
-            with np.errstate(over="ignore", invalid="ignore"):  # The kernel reports infinity.
-                matrix = (matrix[:, None] * total).reshape(len(matrix) * len(total), batch.rows)
-        total = matrix
-    return [total.T]
-
-
-def _matrix(batch: Batch, f: int, coding: Coding, name: str) -> NDArray[Any]:
-    """A factor's columns, as the rows of a matrix."""
-    values = batch.values[f]
-    if isinstance(values, Numbers):
-        columns = [_floats(column.view, name, batch) for column in values.columns]
-        return columns[0][None] if len(columns) == 1 else np.array(columns)
-    assert coding is not None
-    if coding.ndim == 1:
-        return np.asarray(values.codes == coding.astype(values.codes.dtype)[:, None])
-    return np.ascontiguousarray(coding.T).take(values.codes, axis=1)
-
-
-def _floats(view: Any, name: str, batch: Batch) -> NDArray[Any]:
-    """Infinity is refused here, since a product could make it NaN, which would count as missing."""
-    try:
-        values = core.floats(view)
-    except _core.BadValue as fault:
-        raise _explain(fault.args[0], name, batch, fault.args[3]) from None
-    if (infinite := np.isinf(values)).any():
-        raise _explain("infinite", name, batch, int(np.argmax(infinite)))
-    return values
-
-
-def _mark_missing(
-    batch: Batch, views: dict[str, list[Any]], names: Mapping[str, list[str]]
-) -> None:
-    """Mask, in one of the columns, the rows that lack a level."""
-    codes = [values.codes for values in batch.values.values() if isinstance(values, Categories)]
-    lacking = [column < 0 for column in codes if column.min(initial=0) < 0]
-    if not lacking:
-        return
-    gaps = np.logical_or.reduce(lacking)
-    for j, view in enumerate(views["X"]):
-        if getattr(view, "ndim", 1) == 2:
-            views["X"][j] = _core.View.join([_core.View(view[:, 0], gaps), view[:, 1:]])
-            return
-    role = "y" if views["y"] else "X"  # No category has a column: each has but one level.
-    if views[role]:
-        views[role][0] = _core.View(_floats(views[role][0], names[role][0], batch), gaps)
-
-
-def _joined(views: list[Any], rows: int, count: int) -> Columns:
-    view = _core.View.join(views) if views else _core.View(np.empty((rows, 0)))
-    return Columns(view, rows, Labels(count, False))
+def _joined(views: list[Any], rows: int) -> Columns:
+    view = _core.View.join(views or [np.empty((rows, 0))])
+    return Columns(view, rows, plain_labels((view.width,)))

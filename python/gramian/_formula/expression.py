@@ -1,7 +1,7 @@
 """Code in a formula, such as `np.log(x)`: what its names stand for, and how it is run."""
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import CodeType
@@ -16,6 +16,9 @@ from gramian._formula.vocabulary import SPLINES, Vocabulary
 # With one of these, the code itself says what becomes of a missing value.
 _MINDS_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
 _MINDS_MISSING |= {"ffill", "bfill", "interpolate", "lag", "shift"}
+# These give NaN for NaN.
+_KEEP_NAN = {"I", "abs", "sqrt", "square", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"}
+_KEEP_NAN |= {"sin", "cos", "tan", "tanh", *transforms.STREAMED}
 
 
 class Learner(NamedTuple):
@@ -40,36 +43,67 @@ class Expression:
     portable: bool = False  # Whether a saved model may hold it.
     minds_missing: bool = False
 
+    def unlearned(self) -> "Expression":
+        """A copy whose transforms have seen no data."""
+        learners = [Learner(*learner[:3], {}) for learner in self.learners]
+        flags = self.row_wise, self.portable, self.minds_missing
+        return Expression(self.code, self.settings, self.columns, self.held, learners, *flags)
+
     @property
     def takes_arrays(self) -> bool:
         """Whether, on columns of numbers, it would do with arrays just what it does with Series."""
         plain = self.row_wise and _compiled(self.code).needs_no_series
-        return plain and all(map(np.isscalar, self.held.values()))
+        return plain and (not self.held or all(map(np.isscalar, self.held.values())))
 
-    def run(self, code: str, columns: Mapping[str, Any]) -> Any:
+    @property
+    def needs_mask(self) -> bool:
+        """Whether it may give a value, as `x > 0` does, for a row that should stay missing."""
+        return not (self.minds_missing or (_compiled(self.code).keeps_nan and self.takes_arrays))
+
+    @np.errstate(divide="ignore", over="ignore")  # Infinity is reported with its row.
+    def run(self, code: str, operands: Sequence[Any]) -> Any:
+        """`operands` are the values of its columns."""
         compiled = _compiled(code)
-        names = {name: scope.language(name) for name in compiled.language - self.held.keys()}
-        names |= {name: scope.release(x) for name, x in self.held.items()}
-        names |= {f"_{j}": columns[name] for j, name in enumerate(self.columns) if name in columns}
-        names["_states"] = [learner.state for learner in self.learners]
-        names["_given"] = lambda *arguments, **keywords: (arguments, keywords)
-        with np.errstate(divide="ignore", over="ignore"):  # Infinity is reported with its row.
-            return eval(compiled.code, names)
+        names = compiled.language.copy()
+        for name, value in self.held.items():
+            names[name] = scope.release(value)
+        for j, operand in enumerate(operands):
+            names[f"_{j}"] = operand
+        names["_states"] = [learner.state for learner in self.learners] if self.learners else ()
+        return eval(compiled.code, names)
 
 
 class _Compiled(NamedTuple):
     code: CodeType
-    language: set[str]  # The language's names that it uses.
+    language: dict[str, Any]  # The language's values that it uses.
     needs_no_series: bool
+    keeps_nan: bool
 
 
 @lru_cache(maxsize=256)
 def _compiled(code: str) -> _Compiled:
-    nodes = list(ast.walk(ast.parse(code, mode="eval")))
+    tree = ast.parse(code, mode="eval")
+    nodes = list(ast.walk(tree))
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
     owners = {getattr(node.value, "id", None) for node in nodes if isinstance(node, ast.Attribute)}
     plain = owners <= {"np"} and not names & {"round", *scope.FORMULAIC}
-    return _Compiled(compile(code, "<formula>", "eval"), names & scope.LANGUAGE, plain)
+    language = {name: scope.language(name) for name in names & scope.LANGUAGE}
+    language["_given"] = lambda *arguments, **keywords: (arguments, keywords)
+    return _Compiled(compile(code, "<formula>", "eval"), language, plain, _keeps_nan(tree.body))
+
+
+def _keeps_nan(node: ast.expr) -> bool:
+    """For row-wise code, where a transform's further arguments are constants."""
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right):
+            return _keeps_nan(left) and _keeps_nan(right)
+        case ast.BinOp(left, ast.Pow(), ast.Constant(power)):
+            return power != 0 and _keeps_nan(left)
+        case ast.UnaryOp(ast.USub(), operand):
+            return _keeps_nan(operand)
+        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), [first, *_]):
+            return name in _KEEP_NAN and _keeps_nan(first)
+    return isinstance(node, ast.Name | ast.Constant)
 
 
 class Compiler(ast.NodeTransformer):
@@ -77,7 +111,7 @@ class Compiler(ast.NodeTransformer):
         self,
         columns: Callable[[str], bool],
         require_column: Callable[[str], str],
-        context: Mapping[str, Any],
+        context: scope.Context,
     ) -> None:
         """A name is a column if `columns` says so; else the caller's; else the language's."""
         self._is_column, self._require, self._context = columns, require_column, context
@@ -144,10 +178,11 @@ class Compiler(ast.NodeTransformer):
         return ast.Name(f"_{columns.index(found)}")
 
     def _look_up(self, name: str, called: bool) -> bool:
-        theirs = name in self._context and (not called or callable(self._context[name]))
-        if theirs and not scope.stands_for_own(name, self._context[name]):
-            self._values[name] = self._context[name]
-            self._result.held[name] = scope.hold(name, self._context[name])
+        value = self._context(name)
+        theirs = value is not scope.ABSENT and (not called or callable(value))
+        if theirs and not scope.stands_for_own(name, value):
+            self._values[name] = value
+            self._result.held[name] = scope.hold(name, value)
         elif name in scope.LANGUAGE and (called or name in ("np", "contr") or name.istitle()):
             self._values[name] = scope.language(name)
             self._own.add(name)

@@ -1,19 +1,15 @@
 """One factor of a formula: a column, or code that computes one."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
-from operator import add
-from typing import Any
-
-import numpy as np
+from typing import Any, NoReturn
 
 from gramian._formula import transforms
 from gramian._formula.dependence import depends_on_others, fingerprint
 from gramian._formula.expression import Compiler, Expression, Learner
 from gramian._formula.operands import Parts, as_array, as_parts, as_series, masked
+from gramian._formula.scope import Context
 from gramian._formula.values import (
     Categories,
     Numbers,
@@ -22,8 +18,7 @@ from gramian._formula.values import (
     read_either,
     read_numbers,
 )
-from gramian._sources import Frame, Table, Wanted
-from gramian._types import Floats
+from gramian._sources import Frame, RowFault
 
 
 @dataclass(slots=True)
@@ -41,7 +36,7 @@ class Factor:
         is_code: bool,
         is_column: Callable[[str], bool],
         require_column: Callable[[str], str],
-        context: Mapping[str, Any],
+        context: Context,
     ) -> "Factor":
         if not is_code:
             return Factor(text, (require_column(text),))
@@ -56,6 +51,16 @@ class Factor:
         return Factor(text, tuple(expression.columns), expression.settings is not None, expression)
 
     @property
+    def learns(self) -> bool:
+        """Whether a fit may leave something in it: a transform's state, or the fingerprint."""
+        expression = self.expression
+        return expression is not None and (bool(expression.learners) or not expression.row_wise)
+
+    def unlearned(self) -> "Factor":
+        assert self.expression is not None
+        return Factor(self.text, self.columns, self.marked, self.expression.unlearned())
+
+    @property
     def is_column(self) -> bool:
         """Whether its values are those of its one column."""
         return self.expression is None or self.expression.code == "_0"
@@ -63,11 +68,12 @@ class Factor:
     @property
     def needs_all_rows(self) -> bool:
         """Whether it cannot be computed a chunk at a time, as things stand."""
-        expression = self.expression
-        return expression is not None and (
-            not expression.row_wise
-            or any(not (x.name or x.self_contained or x.state) for x in expression.learners)
-        )
+        if (expression := self.expression) is None:
+            return False
+        for learner in expression.learners:
+            if not (learner.name or learner.self_contained or learner.state):
+                return True
+        return not expression.row_wise
 
     def settings(self) -> tuple[Any, list[Any] | None]:
         """The contrasts and the levels that C() was given."""
@@ -77,23 +83,11 @@ class Factor:
         def unpack(contrasts: Any = None, *, levels: Any = None) -> tuple[Any, list[Any] | None]:
             return contrasts, None if levels is None else list(levels)
 
-        with self.blaming({}):
-            arguments, keywords = self.expression.run(self.expression.settings, {})
+        try:
+            arguments, keywords = self.expression.run(self.expression.settings, ())
             return unpack(*arguments, **keywords)
-
-    def learn(self, table: Table) -> None:
-        """Find the state of each transform, with as many passes as it takes."""
-        expression = self.expression
-        for learner in expression.learners if expression else ():
-            if learner.name is not None:
-                learner.state.update(alpha=[], norms2=[])
-                task, wanted = partial(self._next_sums, learner), Wanted(self.columns, copied=True)
-                while (sums := table.reduce(wanted, task, add))[2]:
-                    transforms.learn(learner.state, sums[:2])
-                    if sums[2] == sums[3]:
-                        break
-        if self.needs_all_rows:
-            table.reduce(Wanted(self.columns), self._probe, lambda first, second: first)
+        except Exception as error:
+            self.blame(error, {})
 
     def read(self, frame: Frame, time_unit: str, shape: Shape | None) -> Numbers | Categories:
         """`shape` is what the values must be like, if that is known."""
@@ -105,8 +99,9 @@ class Factor:
             parts = frame.computed.get(self.text) or self._compute(frame)
             name, values, spelled = self.text, parts.get(None, parts), "computed"
         if isinstance(values, dict):
-            parts = [read_numbers(part, name, time_unit).columns[0] for part in values.values()]
-            return Numbers(parts, tuple(map(str, values)))
+            each = [read_numbers(part, name, time_unit) for part in values.values()]
+            shape = Shape(each[0].shape.kind, tuple(map(str, values)))
+            return Numbers([numbers.views[0] for numbers in each], shape)
         if is_category:
             return read_categories(values, name, spelled)
         return (read_either if shape is None else read_numbers)(values, name, time_unit)
@@ -119,50 +114,51 @@ class Factor:
                 f"{self.text} depends on all the rows that were fitted, so it cannot be computed "
                 "for others. Use center(x), scale(x) or a constant, or make it a column"
             )
-        with self.blaming(frame.columns):
+        try:
             parts = as_parts(self.expression.run(self.expression.code, operands), frame.rows)
-        return parts if self.expression.minds_missing else masked(parts, operands)
+        except Exception as error:
+            self.blame(error, frame.columns)
+        return masked(parts, operands) if self.expression.needs_mask else parts
 
-    def _operands(self, frame: Frame) -> dict[str, Any]:
+    def _operands(self, frame: Frame) -> list[Any]:
         assert self.expression is not None
-        if self.expression.takes_arrays:
-            arrays = {name: as_array(frame.columns[name]) for name in self.columns}
-            if all(array is not None for array in arrays.values()):
-                return arrays
-        return {name: as_series(frame.columns[name]) for name in self.columns}
+        arrays = []
+        for name in self.columns if self.expression.takes_arrays else ():
+            if (array := as_array(frame.columns[name])) is not None:
+                arrays.append(array)
+        if len(arrays) == len(self.columns):
+            return arrays
+        return [as_series(frame.columns[name]) for name in self.columns]
 
-    def _next_sums(self, learner: Learner, frame: Frame) -> Floats:
-        """The recurrence's sums; then the passes still needed, and 1, which count over frames."""
+    def next_sums(self, learner: Learner, frame: Frame, threads: int) -> tuple[int, Any]:
+        """How many passes a transform needs in all, and this frame's share of the next."""
         assert self.expression is not None
         assert learner.name is not None
-        with self.blaming(frame.columns):
-            (values, *others), keywords = self.expression.run(
-                learner.arguments, self._operands(frame)
-            )
-            left = transforms.passes_needed(learner.name, (*others,), keywords)
-            left -= len(learner.state["alpha"])
-            return np.array([*transforms.next_sums(values, learner.state), left, 1])
+        try:
+            arguments, keywords = self.expression.run(learner.arguments, self._operands(frame))
+            passes = transforms.passes_needed(learner.name, arguments[1:], keywords)
+            return passes, transforms.next_sums(arguments[0], learner.state, threads)
+        except Exception as error:
+            self.blame(error, frame.columns)
 
-    def _probe(self, frame: Frame) -> None:
+    def probe(self, frame: Frame) -> None:
         """Let transforms learn from all the rows, and see if the values hold for others too."""
         assert self.expression is not None
-        whole = frame.computed[self.text] = self._compute(frame)
+        try:
+            whole = frame.computed[self.text] = self._compute(frame)
+        except RowFault as fault:
+            raise fault.within(frame) from None
         if not self.expression.row_wise:
             operands = self._operands(frame)
             if depends_on_others(whole, operands, lambda *rows: self._compute(frame.part(*rows))):
                 self.fingerprint = fingerprint(operands)
 
-    @contextmanager
-    def blaming(self, columns: Mapping[str, Any]) -> Iterator[None]:
+    def blame(self, error: Exception, columns: Mapping[str, Any]) -> NoReturn:
         """Say which factor failed; or which cell, if there is text among numbers."""
-        try:
-            yield
-        except (MemoryError, ImportError, Warning):
-            raise
-        except Exception as error:
-            for name in self.columns if columns else ():
-                read_either(columns[name], name, "second")
-            cause = str(error).partition("\n")[0]
-            raise ValueError(
-                f"{self.text} cannot be computed: {type(error).__name__}: {cause}"
-            ) from error
+        if isinstance(error, MemoryError | ImportError | Warning):
+            raise error
+        for name in self.columns if columns else ():
+            read_either(columns[name], name, "second")
+        cause = str(error).partition("\n")[0]
+        message = f"{self.text} cannot be computed: {type(error).__name__}: {cause}"
+        raise ValueError(message) from error

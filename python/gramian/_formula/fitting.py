@@ -11,9 +11,11 @@ from gramian._covariance import sandwich
 from gramian._fit import Fit, solve
 from gramian._fit_options import FitOptions
 from gramian._formula.coding import Layout
-from gramian._formula.model import MISSING_HINT, Formula, Reader
+from gramian._formula.compiling import compile_formula
+from gramian._formula.learning import learn
+from gramian._formula.model import MISSING_HINT, Reader
 from gramian._formula.schema import Expansion, FormulaSchema, attach
-from gramian._formula.scope import callers_names
+from gramian._formula.scope import Context, callers
 from gramian._formula.tally import Tally, merge, tally_frame
 from gramian._input import Sample
 from gramian._input.series import is_instance
@@ -28,7 +30,7 @@ from gramian._options import (
 from gramian._sources import Frame, OneFrame, Table, is_file, open_table
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Problem:
     """A formula and its data, before any row is summed."""
 
@@ -46,26 +48,34 @@ class Problem:
         time_unit: str,
         progress: bool,
         file_keywords: FileKeywords,
-        context: Mapping[str, Any] | None = None,
+        context: Context | None = None,
         grouped: bool = False,
     ) -> "Problem":
         """`keys` are those of groups, or else clusters. By default `context` is the caller's."""
         check_choice("time_unit", time_unit, TIME_UNITS)
-        check_file_keywords(file_keywords, is_file(data))
+        if file_keywords:
+            check_file_keywords(file_keywords, is_file(data))
         drop = missing is None or drops_missing(missing)
         table = open_table(data, file_keywords, check_flag("progress", progress))
         joint = tuple(keys) if grouped and _names_columns(keys, table) else ()
-        reserved = [table.require(x) for x in (weights, keys, *joint) if isinstance(x, str)]
-        names = callers_names() if context is None else context
-        compiled = Formula.compile(formula, table, reserved, intercept, names)
-        reader = Reader(compiled, time_unit, drop, file_keywords, joint_keys=joint)
-        return Problem(*attach(table, reader, weights, None if joint else keys))
+        reserved: tuple[str, ...] = ()
+        if weights is not None or keys is not None:
+            reserved = tuple(
+                table.require(x) for x in (weights, keys, *joint) if isinstance(x, str)
+            )
+        compiled = compile_formula(formula, table, reserved, intercept, context or callers())
+        table, weights, keys = attach(table, weights, None if joint else keys)
+        return Problem(
+            table, Reader(compiled, time_unit, drop, file_keywords, weights, keys, joint)
+        )
 
-    def learned(self) -> "Problem":
+    def learned(self, threads: int) -> "Problem":
         """Once its transforms have seen the data."""
+        formula = self.reader.formula
+        if not formula.outline.learning:
+            return self
         table = self.reader.suit(self.table)
-        for factor in self.reader.formula.factors:
-            factor.learn(table)
+        learn([formula.factors[f] for f in formula.outline.learning], table, threads)
         return Problem(table, self.reader)
 
     def tally(self, threads: int) -> Tally:
@@ -89,7 +99,7 @@ class Problem:
 
     def fit(self, options: FitOptions) -> tuple[Fit, Tally, Table]:
         """Also gives the table that a further pass should read."""
-        problem = self.learned()
+        problem = self.learned(options.threads)
         if options.cov is not None and not problem.table.rereadable:
             raise ValueError(
                 f"the {options.cov.kind} covariance takes a second pass, but a stream can be read "
@@ -100,7 +110,7 @@ class Problem:
         if options.cov is not None:
             schema, solution = fit._schema, fit._solution
             assert isinstance(schema, FormulaSchema)
-            rows = schema.rows(problem.table, schema.reader)
+            rows = schema.rows(problem.table, self.reader.weights, self.reader.keys)
             fit = Fit(
                 solution, schema, sandwich(solution, schema, rows, options.cov, options.threads)
             )
@@ -115,7 +125,7 @@ class Problem:
         table = self.table
         assert isinstance(table, OneFrame)
         frame, reader = table.frame, replace(self.reader, keys=None, joint_keys=())
-        problem = Problem(table, reader).learned()
+        problem = Problem(table, reader).learned(threads)
         # The sums show which levels count; without categories, a row shows all that is needed.
         start = Problem(OneFrame(frame.part(0, min(frame.rows, 1))), replace(reader, drop=True))
         simple = all(f.is_column and not f.marked for f in reader.formula.factors)
@@ -139,7 +149,7 @@ def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool, thr
 
 def _schema(reader: Reader, tally: Tally) -> FormulaSchema:
     layout = Layout.choose(reader.formula, tally)
-    return FormulaSchema.of(replace(reader, shapes=tally.shapes), layout)
+    return FormulaSchema.of(reader.knowing(tally.shapes), layout)
 
 
 def _all_typed(columns: Mapping[str, Any], reader: Reader) -> bool:

@@ -1,6 +1,5 @@
 """A formula with its factors compiled, and how the rows of a table are read for it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from gramian._formula.factor import Factor
-from gramian._formula.parsing import Coded, Spelled, Term, code, parse
-from gramian._formula.values import Categories, Numbers, Shape, read_numbers
+from gramian._formula.outline import Outline, wanted_columns
+from gramian._formula.parsing import Term
+from gramian._formula.values import NUMBER, Categories, Numbers, Shape, read_numbers
 from gramian._options import FileKeywords
 from gramian._sources import Frame, OneFrame, RowFault, Table, Wanted
 from gramian._sources.frame import cut
@@ -19,38 +19,37 @@ MAX_GATHERED_ROWS = 1_000_000
 MISSING_HINT = 'pass missing="drop" to leave such rows out'
 
 
-@dataclass(frozen=True, slots=True)
 class Formula:
-    text: str
-    factors: tuple[Factor, ...]
-    targets: tuple[Term, ...]
-    terms: tuple[Term, ...]
-    intercept: bool
+    __slots__ = ("factors", "intercept", "outline", "targets", "terms", "text")
 
-    @staticmethod
-    def compile(
-        text: str, table: Table, reserved: list[str], intercept: bool, context: Mapping[str, Any]
-    ) -> "Formula":
-        """A dot stands for every column but the responses and those in `reserved`."""
-        is_column = set(table.columns).__contains__
+    def __init__(
+        self,
+        text: str,
+        factors: tuple[Factor, ...],
+        targets: tuple[Term, ...],
+        terms: tuple[Term, ...],
+        intercept: bool,
+        outline: Outline | None = None,
+    ) -> None:
+        self.text, self.factors, self.intercept = text, factors, intercept
+        self.targets, self.terms = targets, terms
+        self.outline = outline or Outline(factors, targets, terms, intercept)
 
-        def compiled(factor: Spelled) -> Factor:
-            return Factor.compile(*factor, is_column, table.require, context)
+    def unlearned(self) -> "Formula":
+        """For a fit to use and keep. It shares with this one only what no fit changes."""
+        if not self.outline.learning:
+            return self
+        factors = list(self.factors)
+        for f in self.outline.learning:
+            factors[f] = factors[f].unlearned()
+        parts = tuple(factors), self.targets, self.terms, self.intercept
+        return Formula(self.text, *parts, self.outline)
 
-        parsed = parse(text, ())
-        if re.search(r"(?<![\w)])\.(?!\w)", text):  # A response may be named in Q(), or loosely.
-            responses = (compiled(parsed.factors[f]) for term in parsed.targets for f in term)
-            left_out = {*reserved, *(name for factor in responses for name in factor.columns)}
-            parsed = parse(text, tuple(name for name in table.columns if name not in left_out))
-        factors = tuple(map(compiled, parsed.factors))
-        intercept &= parsed.intercept
-        if not parsed.terms and not intercept:
-            raise ValueError(f"the formula {text!r} has nothing to fit")
-        return Formula(text, factors, parsed.targets, parsed.terms, intercept)
+    def __getstate__(self) -> list[Any]:
+        return [self.text, self.factors, self.targets, self.terms, self.intercept]
 
-    def coded(self, shapes: Mapping[int, Shape]) -> tuple[Coded, ...]:
-        categories = frozenset(f for f, shape in shapes.items() if shape.kind == "category")
-        return code(self.terms, categories, self.intercept)
+    def __setstate__(self, state: list[Any]) -> None:
+        Formula.__init__(self, *state)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,58 +67,59 @@ class Reader:
     shapes: Mapping[int, Shape] | None = None  # Known after the first pass.
 
     @property
-    def factors(self) -> dict[int, Factor]:
-        terms = self.formula.targets * self.with_targets + self.formula.terms
-        return {f: self.formula.factors[f] for term in terms for f in term}
-
-    @property
     def wanted(self) -> Wanted:
-        columns: dict[str, bool] = {}  # Whether each is used only for its labels.
-        uses: list[tuple[str | None, bool]] = []
-        copied, factors = False, self.factors
-        for f, factor in factors.items():
-            known = self.shapes is not None and self.shapes[f].kind == "category"
-            label = factor.is_column and (factor.marked or known)
-            uses += [(name, label) for name in factor.columns]
-            copied |= label or not factor.is_column
-        uses += [(self.weights, False), *((name, True) for name in (self.keys, *self.joint_keys))]
-        for name, label in uses:
-            if name is not None:
-                columns[name] = columns.get(name, True) and label
-        # After the fit, a result for each row must line up with the file. But code that looks at
-        # other rows must see the ones that the fit saw.
-        row_wise = all(x.expression is None or x.expression.row_wise for x in factors.values())
-        every_row = self.shapes is not None and row_wise
-        return Wanted(tuple(columns), frozenset(filter(columns.get, columns)), copied, every_row)
+        shapes = None if self.shapes is None else tuple(self.shapes.items())
+        keys = (self.keys, *self.joint_keys)
+        return wanted_columns(self.formula.outline, self.with_targets, self.weights, keys, shapes)
+
+    def knowing(self, shapes: Mapping[int, Shape]) -> "Reader":
+        reading = self.formula, self.time_unit, self.drop, self.file_keywords
+        return Reader(*reading, self.weights, self.keys, self.joint_keys, self.with_targets, shapes)
+
+    def later(self, weights: str | None, keys: str | None, with_targets: bool) -> "Reader":
+        """For a pass after the fit. It drops rows, also those whose level has no estimate."""
+        reading = self.formula, self.time_unit, True, self.file_keywords
+        return Reader(*reading, weights, keys, self.joint_keys, with_targets, self.shapes)
 
     def suit(self, table: Table) -> Table:
         """The table, or its rows in memory if a factor needs them all at once."""
-        for factor in self.factors.values():
-            learners = factor.expression.learners if factor.expression else []
-            rereads = any(learner.name and not learner.state for learner in learners)
-            if factor.needs_all_rows or (rereads and not table.rereadable):
+        outline = self.formula.outline
+        for f in outline.learning:
+            factor = self.formula.factors[f]
+            assert factor.expression is not None
+            learners = factor.expression.learners
+            cut_off = not table.rereadable and any(x.name and not x.state for x in learners)
+            if (cut_off or factor.needs_all_rows) and f in outline.read[self.with_targets]:
                 return OneFrame(table.gather(self.wanted, factor.text, MAX_GATHERED_ROWS))
         return table
 
     def read(self, frame: Frame) -> "Batch":
-        values, responses = {}, {f for target in self.formula.targets for f in target}
-        for f, factor in self.factors.items():
-            shape = self.shapes[f] if self.shapes else None
-            if shape is None and f in responses:
-                if factor.marked:
-                    raise TypeError(f"the response must be numbers, but is {factor.text}")
-                shape = Shape("number")
-            values[f] = found = factor.read(frame, self.time_unit, shape)
-            if self.shapes and isinstance(found, Numbers) and not found.agrees(self.shapes[f]):
-                raise unlike(factor, found.shape, self.shapes[f])
-            if not self.drop and isinstance(found, Categories) and (found.codes < 0).any():
-                row = int(np.argmax(found.codes < 0))
-                raise RowFault(row, f"{factor.text!r} is missing; {MISSING_HINT}")
-        weights = None
-        if self.weights is not None:
-            weights = read_numbers(frame.columns[self.weights], self.weights, self.time_unit)
+        try:
+            values = self._values(frame)
+            weights = None
+            if self.weights is not None:
+                weights = read_numbers(frame.columns[self.weights], self.weights, self.time_unit)
+        except RowFault as fault:
+            raise fault.within(frame) from None
         keys = None if self.keys is None else frame.columns[self.keys]
         return Batch(values, weights, keys, frame, 0, frame.rows)
+
+    def _values(self, frame: Frame) -> dict[int, Numbers | Categories]:
+        values, outline, shapes = {}, self.formula.outline, self.shapes
+        for f in outline.read[self.with_targets]:
+            factor, shape = self.formula.factors[f], shapes[f] if shapes else None
+            if shape is None and f in outline.responses:
+                if factor.marked:
+                    raise TypeError(f"the response must be numbers, but is {factor.text}")
+                shape = NUMBER
+            values[f] = found = factor.read(frame, self.time_unit, shape)
+            if isinstance(found, Numbers):
+                if shapes and not found.agrees(shapes[f]):
+                    raise unlike(factor, found.shape, shapes[f])
+            elif not self.drop and (found.codes < 0).any():
+                row = int(np.argmax(found.codes < 0))
+                raise RowFault(row, f"{factor.text!r} is missing; {MISSING_HINT}")
+        return values
 
 
 def unlike(factor: Factor, found: Shape, expected: Shape) -> Exception:
@@ -129,11 +129,11 @@ def unlike(factor: Factor, found: Shape, expected: Shape) -> Exception:
     return TypeError(f"{factor.text!r} holds {kinds[0]}, but held {kinds[1]} in earlier data")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Batch:
     """The factors' values in some rows of a frame."""
 
-    values: Mapping[int, Numbers | Categories]
+    values: dict[int, Numbers | Categories]
     weights: Numbers | None
     keys: Any
     frame: Frame

@@ -6,7 +6,7 @@ and need no import. Numbers become floats, wide enough to hold them, so that no 
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,13 @@ from gramian._input.series import is_instance
 
 # The columns of a result, by their fields. A single one has the field None.
 Parts = dict[Any, Any]
+_DOUBLE = np.dtype(np.float64)
 
 
 def as_array(column: Any) -> NDArray[Any] | None:
     """None unless it holds plain numbers."""
+    if type(column) is np.ndarray and column.dtype is _DOUBLE:
+        return column
     if is_instance(column, "polars", "Series") or is_instance(
         column, "pyarrow", "Array", "ChunkedArray"
     ):
@@ -75,6 +78,8 @@ def _float_type(numbers: Any) -> type[np.floating[Any]]:
 
 def as_parts(result: Any, rows: int) -> Parts:
     """Each part is a NumPy vector or a Series."""
+    if type(result) is np.ndarray and result.shape == (rows,) and result.dtype.kind in "fiub":
+        return {None: result}
     if isinstance(result, Basis) and result.ndim == 2:
         result = dict(enumerate(np.asarray(result).T, 1))
     elif type(result) is not np.ndarray or result.ndim != 1:
@@ -93,9 +98,9 @@ def _bare(part: Any) -> Any:
     return _pandas().Series(part, copy=False).reset_index(drop=True)
 
 
-def masked(parts: Parts, operands: Mapping[str, Any]) -> Parts:
+def masked(parts: Parts, operands: Sequence[Any]) -> Parts:
     """Missing wherever an operand is."""
-    lacking = [np.isnan(x) if type(x) is np.ndarray else x.isna() for x in operands.values()]
+    lacking = [np.isnan(x) if type(x) is np.ndarray else x.isna() for x in operands]
     if not any(rows.any() for rows in lacking):
         return parts
     gaps = np.logical_or.reduce(lacking)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -14,7 +14,7 @@ from gramian._formula.values import Categories
 from gramian._input import Sample, Schema, Source
 from gramian._input.arrays import is_dask
 from gramian._input.sample import T
-from gramian._sources import Frame, Table, open_table
+from gramian._sources import Frame, RowFault, Table, open_table
 from gramian._sources.memory import join_rows
 from gramian._types import Floats
 
@@ -53,32 +53,34 @@ class FormulaSchema(Schema):
         if y is not None:
             raise TypeError("a model made from a formula takes its data alone, in place of X and y")
         table = open_table(data, self.reader.file_keywords)
-        return self.rows(*attach(table, self.reader, weights, cluster))
+        return self.rows(*attach(table, weights, cluster))
 
     @property
     def finds_weights(self) -> bool:
         return self.reader.weights not in (None, PASSED_WEIGHTS)
 
     def predictors(self, X: Any) -> "Rows":
-        reader = replace(self.reader, weights=None, keys=None, with_targets=False)
-        names = reader.wanted.columns
-        if len(names) == 1 and _is_one_column(X):
-            X = {names[0]: X}
-        return self.rows(open_table(X, reader.file_keywords), reader)
+        if _is_one_column(X):
+            names = self.reader.later(None, None, False).wanted.columns
+            X = {names[0]: X} if len(names) == 1 else X
+        return self.rows(open_table(X, self.reader.file_keywords), None, None, with_targets=False)
 
     def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
         rows = self.predictors(X)
-        table, reader = attach(rows.table, rows.expansion.reader, weights, None)
-        frame = table.gather(reader.wanted, "a weight for each row")
-        return rows.expansion.whole(frame), frame.columns[reader.weights or ""]
+        table, name, _ = attach(rows.table, weights, None)
+        wanted = self.reader.later(name, None, False).wanted
+        frame = table.gather(wanted, "a weight for each row")
+        return rows.expansion.whole(frame), frame.columns[name or ""]
 
-    def rows(self, table: Table, reader: Reader) -> "Rows":
-        reader = replace(reader, drop=True)  # Also for the rows whose level has no estimate.
+    def rows(
+        self, table: Table, weights: str | None, keys: str | None, with_targets: bool = True
+    ) -> "Rows":
+        reader = self.reader.later(weights, keys, with_targets)
         return Rows(reader.suit(table), Expansion(reader, self.layout))
 
     def by_level(self, source: Source) -> Source:
         assert isinstance(source, Rows)
-        return replace(source, expansion=replace(source.expansion, by_level=True))
+        return Rows(source.table, Expansion(source.expansion.reader, self.layout, by_level=True))
 
     def parameter_names(self, intercept: bool) -> tuple[str, ...]:
         return ("Intercept",) * intercept + self.term_names
@@ -91,8 +93,8 @@ def _is_one_column(values: Any) -> bool:
     return is_vector and not getattr(values.dtype, "names", None)
 
 
-def attach(table: Table, reader: Reader, weights: Any, keys: Any) -> tuple[Table, Reader]:
-    """Make the reader read these weights and keys: each None, a column's name, or values."""
+def attach(table: Table, weights: Any, keys: Any) -> tuple[Table, str | None, str | None]:
+    """A table with these weights and keys, and their names. Each is None, a name, or values."""
     names = []
     for given, stand_in in ((weights, PASSED_WEIGHTS), (keys, PASSED_KEYS)):
         if given is None or isinstance(given, str):
@@ -100,10 +102,10 @@ def attach(table: Table, reader: Reader, weights: Any, keys: Any) -> tuple[Table
         else:
             table = table.with_column(stand_in, given)
             names.append(stand_in)
-    return table, replace(reader, weights=names[0], keys=names[1])
+    return table, names[0], names[1]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Expansion:
     """Turns frames into samples of the model's columns."""
 
@@ -112,14 +114,14 @@ class Expansion:
     by_level: bool = False  # Whether the samples of `results` may omit dummies.
 
     def batch(self, frame: Frame) -> Batch:
-        with design.locating(frame):
-            batch = self.reader.read(frame)
-            values = dict(batch.values)
-            for f, found in values.items():
-                if isinstance(found, Categories):
-                    name = self.reader.formula.factors[f].text
-                    values[f] = self.layout.levels[f].recode(found, name)
-        return replace(batch, values=values)
+        batch = self.reader.read(frame)
+        for f, levels in self.layout.levels.items():
+            if isinstance(found := batch.values.get(f), Categories):
+                try:
+                    batch.values[f] = levels.recode(found, self.reader.formula.factors[f].text)
+                except RowFault as fault:
+                    raise fault.within(frame) from None
+        return batch
 
     def whole(self, frame: Frame) -> Sample:
         sample = FormulaSample(self.reader, self.batch(frame), self.layout.products)
@@ -128,9 +130,9 @@ class Expansion:
 
     def results(self, task: Callable[[Sample], T], frame: Frame) -> Iterator[T]:
         batch, products, omission = self.batch(frame), self.layout.products, None
-        if self.by_level:
+        if self.by_level and self.layout.x.width >= design.MANY_LEVELS and self.layout.levels:
             products, omission = design.omit_dummies(batch, products)
-        for part in design.parts(batch, products):
+        for part in design.parts(batch, products, self.layout.x.width):
             yield FormulaSample(self.reader, part, products, omission).collect(task)
 
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T], frame: Frame) -> T:
@@ -140,7 +142,7 @@ class Expansion:
         return join_rows(list(self.results(task, frame)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Rows:
     table: Table
     expansion: Expansion

@@ -4,11 +4,10 @@ import builtins
 import copy
 import os
 import sys
-from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,13 +24,28 @@ _OWN |= {f.__name__: f for f in (np.log, np.log2, np.log10, np.exp, np.exp2)}
 FORMULAIC = {*SPLINES, *CONTRASTS, "contr", "lag", "hashed"}  # Imported only when one is used.
 LANGUAGE = {*_OWN, *FORMULAIC}
 
+ABSENT = object()
+# Gives the caller's variable of a name, or ABSENT.
+Context: TypeAlias = Callable[[str], Any]
 
-def callers_names() -> Mapping[str, Any]:
+
+def callers() -> Context:
     """The variables of the first caller outside this package."""
-    frame = sys._getframe()
+    frame = sys._getframe(1)
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-    return ChainMap(frame.f_locals, frame.f_globals)
+    return lambda name: frame.f_locals.get(name, frame.f_globals.get(name, ABSENT))
+
+
+def nobodys(name: str) -> Any:
+    return ABSENT
+
+
+def is_inert(value: Any) -> bool:
+    """Whether a caller's value can neither change nor keep anything of theirs alive."""
+    scalar = type(value) in (int, float, bool, str) or isinstance(value, np.number)
+    name = value.__name__ if isinstance(value, np.ufunc) else ""
+    return value is ABSENT or value is np or scalar or value is vars(np).get(name, ABSENT)
 
 
 def language(name: str) -> Any:

@@ -15,6 +15,7 @@ from gramian._fit import Fit
 from gramian._formula.factor import Factor
 from gramian._formula.fitting import solve_tally
 from gramian._formula.model import Formula, Reader
+from gramian._formula.scope import nobodys
 from gramian._formula.tally import Tally, merge
 from gramian._formula.values import Level, Shape
 from gramian._input.times import TIME_UNITS
@@ -137,7 +138,7 @@ def _restore_reader(header: dict[str, Any]) -> Reader:
 
 def _restore_factor(entry: dict[str, Any]) -> Factor:
     factor = Factor.compile(
-        str(entry["text"]), entry["code"], entry["columns"].__contains__, str, {}
+        str(entry["text"]), entry["code"], entry["columns"].__contains__, str, nobodys
     )
     learners = factor.expression.learners if factor.expression else []
     for learner, state in zip(learners, entry["learned"], strict=True):

@@ -10,8 +10,8 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
-from typing import TypeAlias
+from functools import lru_cache, partial, reduce
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from gramian._core import formula as core
 from gramian._formula import design
 from gramian._formula.design import FormulaSample, Product
 from gramian._formula.model import Batch, Formula, Reader, unlike
+from gramian._formula.outline import Outline, Shapes
 from gramian._formula.parsing import Term, check_columns
 from gramian._formula.values import Categories, Level, Shape, check_levels
 from gramian._sources import Frame
@@ -30,10 +31,12 @@ Cell: TypeAlias = tuple[tuple[int, str], ...]
 
 # A restored column keeps its digits while its sum of squares is this much of its parts'.
 _LEAST_REMAINDER = 1e-4
+# Up to so many products of two values, the careful kernel is quicker than restoring.
+_FEW_PRODUCTS = 200_000
 _NO_CODE = np.array([-2])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Tally:
     shapes: Mapping[int, Shape]
     levels: Mapping[int, Mapping[str, Level]]  # All that were seen, in dropped rows too.
@@ -62,14 +65,23 @@ def kron(matrices: Sequence[Floats]) -> Floats:
     return reduce(lambda total, matrix: np.asarray(np.kron(matrix, total), np.float64), matrices)
 
 
-def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
-    with design.locating(frame):
-        batch = reader.read(frame)
-    shapes = {f: values.shape for f, values in batch.values.items()}
-    categories = [f for f, shape in shapes.items() if shape.kind == "category"]
-    blocks = [tuple(sorted(f for f, _ in coded)) for coded in reader.formula.coded(shapes)]
+class _Plan(NamedTuple):
+    """What to sum, for factors of given shapes and numbers of levels."""
+
+    blocks: list[Term]  # Products with a column for every level.
+    largest: int | None  # The category to sum by level, whose cells follow those of the blocks.
+    products: list[Product]  # The blocks, with no coding.
+    columns: int
+    cells: list[Cell] | None  # None if they depend on which levels are there.
+
+
+@lru_cache(maxsize=64)
+def _plan(outline: Outline, shapes: Shapes, level_counts: tuple[int, ...]) -> _Plan:
+    categories = [f for f, shape in shapes if shape.kind == "category"]
+    picks = {f: shape.fields or ("",) for f, shape in shapes}
+    sizes = {f: len(x) for f, x in picks.items()} | dict(zip(categories, level_counts, strict=True))
+    blocks = [tuple(sorted(f for f, _ in coded)) for coded in outline.coded(dict(shapes))]
     blocks = list(dict.fromkeys(blocks + [(f,) for f in categories]))
-    sizes = {f: design.width(values) for f, values in batch.values.items()}
     columns = sum(math.prod(map(sizes.__getitem__, block)) for block in blocks)
     check_columns(columns)
     alone = [f for f in categories if sum(f in block for block in blocks) == 1]
@@ -77,12 +89,32 @@ def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
     if largest is not None and sizes[largest] < max(design.MANY_LEVELS, columns // 2):
         largest = None
     blocks = [block for block in blocks if block != (largest,)]
-    parts = design.parts(batch, [[(f, None) for f in block] for block in blocks])
-    tallies = (_tally_part(reader, part, shapes, blocks, largest, threads) for part in parts)
-    return reduce(lambda first, second: merge(reader.formula, first, second), tallies)
+    cells = None if categories else [cell for block in blocks for cell in cells_of(block, picks)]
+    return _Plan(blocks, largest, [[(f, None) for f in block] for block in blocks], columns, cells)
+
+
+def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
+    batch, shapes, level_counts = reader.read(frame), {}, []
+    for f, values in batch.values.items():
+        shapes[f] = values.shape
+        if isinstance(values, Categories):
+            level_counts.append(len(values.levels))
+    plan = _plan(reader.formula.outline, tuple(shapes.items()), tuple(level_counts))
+    total = None
+    for part in design.parts(batch, plan.products, plan.columns):
+        if plan.cells is None:
+            tally = _tally_levels(reader, part, shapes, plan, threads)
+        else:
+            moments = _sum(reader, part, None, threads, plan.products)
+            tally = Tally(shapes, {}, {}, plan.cells, moments)
+        total = tally if total is None else merge(reader.formula, total, tally)
+    assert total is not None
+    return total
 
 
 def merge(formula: Formula, first: Tally, second: Tally) -> Tally:
+    if first.cells is second.cells and not first.levels and first.shapes == second.shapes:
+        return Tally(first.shapes, {}, {}, first.cells, first.moments + second.moments)
     if first.shapes != second.shapes:  # A column without a value does not show its kind.
         if first.moments.rows and second.moments.rows:
             f = next(f for f, shape in first.shapes.items() if shape != second.shapes[f])
@@ -118,15 +150,10 @@ def _widened(tally: Tally, cells: Sequence[Cell]) -> _core.Moments:
     return tally.moments.transform(selection)
 
 
-def _tally_part(
-    reader: Reader,
-    batch: Batch,
-    shapes: Mapping[int, Shape],
-    blocks: list[Term],
-    largest: int | None,
-    threads: int,
+def _tally_levels(
+    reader: Reader, batch: Batch, shapes: Mapping[int, Shape], plan: _Plan, threads: int
 ) -> Tally:
-    """`largest` is the category to sum by level, whose cells follow those of the blocks."""
+    blocks, largest = plan.blocks, plan.largest
     picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
     levels, orders, present, bases = {}, {}, {}, {}
     for f, values in batch.values.items():
@@ -134,15 +161,15 @@ def _tally_part(
             used = list(range(len(values.levels)))
             if f != largest:
                 counts = np.bincount(values.codes + np.intp(1), minlength=1)[1:]
-                present[f] = np.flatnonzero(counts)
+                present[f] = counts.nonzero()[0]
                 used = present[f].tolist()
                 if used:
-                    bases[f] = int(np.argmax(counts[present[f]]))
+                    bases[f] = int(counts[present[f]].argmax())
             levels[f] = {values.levels[c].key: values.levels[c] for c in used}
             picks[f], orders[f] = tuple(levels[f]), values.order
 
     summed, moments = partial(_sum, reader, batch, largest, threads), None
-    if bases and len(bases) == len(present):
+    if bases and len(bases) == len(present) and batch.rows * plan.columns**2 > _FEW_PRODUCTS:
         last = 0 if largest is None else len(picks[largest])
         pieces, restore = _restoration(blocks, {f: len(p) for f, p in picks.items()}, bases, last)
         kept = {f: np.delete(present[f], base) for f, base in bases.items()}

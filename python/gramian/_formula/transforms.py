@@ -4,19 +4,25 @@ All rest on the recurrence of the polynomials that are orthogonal on the data (S
     P[0] = 1,   P[k+1] = (x - alpha[k]) P[k] - norms2[k] / norms2[k-1] P[k-1],
     alpha[k] = sum(x P[k]²) / norms2[k],   norms2[k] = sum(P[k]²).
 So alpha[0] is the mean, and norms2[1] the centred sum of squares. Missing values are passed over.
+The core's moments give those two in one pass, which is all that `center` and `scale` need.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gramian import _core
 from gramian._options import check_integer
 from gramian._types import Floats
 
 State: TypeAlias = dict[str, Any]
+Sums: TypeAlias = _core.Moments | Floats  # Those of two chunks add up.
 _MAX_DEGREE = 50
+_LEAST_SQUARES = 1e-270  # Below this, the core's sum of squares may have underflowed.
+_OUT_OF_RANGE = "its values are too large or too small: bring them to between 1e-100 and 1e100"
 _BLOCK_ROWS = 1 << 15  # The recurrence's arrays stay in cache.
 
 
@@ -32,8 +38,10 @@ def scale(x: Any, center: Any = True, scale: Any = True, ddof: float = 1, *, _st
     mean, (rows, squares) = _state["alpha"][0], _state["norms2"]
     centre = mean if center is True else float(center)
     if scale is True:
+        if 0 < squares < _LEAST_SQUARES:
+            raise ValueError(_OUT_OF_RANGE)
         variance = (squares + rows * (mean - centre) ** 2) / max(rows - ddof, 1)
-        scale = np.sqrt(variance)
+        scale = math.sqrt(variance)
     x = x - centre
     x /= scale or 1
     return x
@@ -69,26 +77,34 @@ STREAMED: dict[str, Callable[..., Any]] = {
 def passes_needed(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> int:
     """For a call with these arguments after x."""
     if name != "poly":
-        return 1 if name == "center" else 2
+        return 1
     given = dict(zip(("degree", "raw"), arguments, strict=False)) | keywords
     degree = check_integer("the degree", given.get("degree", 1), 1, _MAX_DEGREE)
     return 0 if given.get("raw") else degree + 1
 
 
-def next_sums(values: Any, state: State) -> Floats:
-    """A chunk's share of norms2[k] and of sum((x - alpha[0]) P[k]²), for the next k."""
-    x, alpha, sums = _one_column(values), state["alpha"], []
+def next_sums(values: Any, state: State, threads: int) -> Sums:
+    """A chunk's moments; or later its share of norms2[k] and of sum((x - alpha[0]) P[k]²)."""
+    x, sums = _one_column(values), []
+    if not state["alpha"]:
+        return _moments(x, threads)
     for start in range(0, len(x), _BLOCK_ROWS):
         block = x[start : start + _BLOCK_ROWS]
         if not (finite := np.isfinite(block)).all():
             block = block[finite]
-        if not alpha:
-            sums.append((len(block), block.sum(dtype=np.promote_types(x.dtype, float))))
-            continue
         first, *others = _polynomials(block, state)
         squares = np.square(others[-1] if others else first)
         sums.append((squares.sum(), (squares * first).sum()))
     return np.asarray(np.reshape(sums, (-1, 2)).sum(axis=0), np.float64)
+
+
+def _moments(x: NDArray[Any], threads: int) -> _core.Moments:
+    try:
+        return _core.Moments(_core.Data(x, None, None, True, None), threads)
+    except _core.BadValue as fault:
+        if fault.args[0] != "infinite" or (finite := np.isfinite(x)).all():
+            raise ValueError(_OUT_OF_RANGE) from None
+    return _moments(x[finite], threads)  # The fit will report infinity, with its row.
 
 
 def _one_column(values: Any) -> NDArray[Any]:
@@ -112,8 +128,14 @@ def _polynomials(x: NDArray[Any], state: State) -> Iterator[Floats]:
         yield latest
 
 
-def learn(state: State, sums: Floats) -> None:
+def learn(name: str, state: State, sums: Sums) -> None:
     """Take the next step of the recurrence, with the sums over all chunks."""
+    if isinstance(sums, _core.Moments):
+        state["alpha"].append(sums.mean().item())
+        state["norms2"].append(sums.weight)
+        if name in ("scale", "standardize"):
+            state["norms2"].append(sums.cross().item())
+        return
     norm, moment = sums.tolist()
-    state["alpha"].append(sum(state["alpha"][:1]) + (moment / norm if norm else 0.0))
+    state["alpha"].append(state["alpha"][0] + (moment / norm if norm else 0.0))
     state["norms2"].append(norm)

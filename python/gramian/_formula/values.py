@@ -4,15 +4,16 @@ import datetime
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gramian import _core
 from gramian._core import formula as core
-from gramian._input import Columns, Labels, Sample, as_columns
+from gramian._input import Columns, Labels, Sample
 from gramian._input.keys import read_keys
 from gramian._input.objects import TEXT_HINT, is_missing
 from gramian._input.series import is_instance, series_columns
@@ -35,29 +36,25 @@ class Level(NamedTuple):
     value: float | None  # To sort by.
 
 
-@dataclass(frozen=True, slots=True)
-class Numbers:
-    columns: list[Columns]
-    fields: tuple[str, ...] | None = None
+NUMBER, CATEGORY = Shape("number"), Shape("category")
 
-    @property
-    def shape(self) -> Shape:
-        return Shape(self.columns[0].labels.kind(0), self.fields)
+
+@dataclass(slots=True)
+class Numbers:
+    views: list[Any]  # One for each column.
+    shape: Shape
 
     def agrees(self, shape: Shape) -> bool:
         """A column without a value, such as [None], is of any kind."""
         return self.shape == shape or (
-            self.fields == shape.fields and bool(np.isnan(core.floats(self.columns[0].view)).all())
+            self.shape.fields == shape.fields and _core.View.join(self.views).is_blank(0)
         )
 
     def part(self, begin: int, end: int) -> "Numbers":
-        parts = [
-            Columns(core.slice(c.view, begin, end), end - begin, c.labels) for c in self.columns
-        ]
-        return Numbers(parts, self.fields)
+        return Numbers([core.slice(view, begin, end) for view in self.views], self.shape)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Categories:
     codes: NDArray[np.signedinteger]  # -1 where missing.
     levels: Sequence[Level]
@@ -65,21 +62,23 @@ class Categories:
 
     @property
     def shape(self) -> Shape:
-        return Shape("category")
+        return CATEGORY
 
     def part(self, begin: int, end: int) -> "Categories":
-        return replace(self, codes=self.codes[begin:end])
+        return Categories(self.codes[begin:end], self.levels, self.order)
 
     def recoded(self, places: Sequence[int], levels: Sequence[Level]) -> "Categories":
         """Code c becomes places[c]."""
         if list(places) == list(range(len(places))):
-            return replace(self, levels=levels)
+            return Categories(self.codes, levels, self.order)
         table = np.array([*places, -1], _code_type(len(levels)))
-        return replace(self, codes=table.take(self.codes), levels=levels)
+        return Categories(table.take(self.codes), levels, self.order)
 
 
 def level_of(value: Any, spelled: str | None = None) -> Level:
     """`spelled` is the kind of value that text stands for, if it is not just text."""
+    if type(value) is str and spelled is None:
+        return Level(value, value, None)
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if spelled == "boolean" and value in ("true", "false"):
@@ -136,7 +135,7 @@ def _dtype(column: Any) -> Any:
 def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
     """None for text and categories."""
     if type(column) is np.ndarray and column.dtype.kind in "fiub":
-        return Numbers([as_columns(column, name, time_unit)])
+        return Numbers([column], NUMBER)
     if isinstance(dtype := _dtype(column), np.dtype) and dtype.kind == "O":
         cells = np.asarray(column).tolist()
         if any(map(isinstance, cells, repeat((str, bytes)))):
@@ -148,11 +147,12 @@ def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
                 raise _stray(name, row, cells[row])
             return None
     try:
-        return Numbers([series_columns(column, f"column {name!r}", time_unit)])
+        found = series_columns(column, f"column {name!r}", time_unit)
     except TypeError as error:
         if TEXT_HINT in str(error):
             return None
         raise
+    return Numbers([found.view], Shape(found.labels.kind(0)))
 
 
 def _distinct(cells: list[Any]) -> Iterable[Any]:
@@ -171,13 +171,18 @@ def _categories(
     column: Any, name: str, codes: NDArray[np.int32], distinct: Any, spelled: str | None
 ) -> Categories:
     check_levels(name, len(distinct))
-    levels = [level_of(value, spelled) for value in distinct]
+    levels = [level_of(value, spelled) for value in _listed(distinct)]
     declared = _declared_order(column)
     order = None if declared is None else tuple(level_of(value).key for value in declared)
     found = Categories(codes.astype(_code_type(len(levels))), levels, order)
     by_key = {level.key: level for level in levels}  # Distinct values may be spelled alike.
     places = {key: place for place, key in enumerate(by_key)}
     return found.recoded([places[level.key] for level in levels], list(by_key.values()))
+
+
+def _listed(distinct: Any) -> Iterable[Any]:
+    """Text is far quicker to go through as a list. Numbers would change their spelling."""
+    return distinct.tolist() if distinct.dtype.kind in "OUT" else distinct  # type: ignore[no-any-return]
 
 
 def check_levels(name: str, count: int) -> None:

@@ -1,7 +1,8 @@
 """What a model remembers of its input, so that later data is read the same way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,19 @@ class Schema:
             raise ValueError(f"y has no columns: its shape is {targets.shape}")
         sample = Sample(terms, targets, weights, drop)
         return Schema(terms.labels, targets.labels, time_unit, drop), sample
+
+    @staticmethod
+    def read_distributed(
+        given: Sequence[Any], missing: str, time_unit: str, progress: bool
+    ) -> tuple["Schema", Source]:
+        """The same for X, y, weights and cluster keys, of which some are Dask collections."""
+        from gramian._input.dask_arrays import aligned, no_rows
+
+        arrays = aligned(given)
+        X, y, weights, _ = map(no_rows, arrays)
+        schema, _ = Schema.read(X, y, weights, missing, time_unit)
+        schema.check_width(len(X))
+        return schema, schema._distributed(arrays, schema.drop, progress)
 
     def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
         """Later data in memory, with this schema's columns. `y` may be None."""
@@ -73,10 +87,10 @@ class Schema:
         """One of this schema's sources, with its data free to omit a large category's dummies."""
         return source
 
-    def _distributed(self, given: tuple[Any, ...], drop: bool) -> Source:
-        from gramian._sources.dask import DaskArrays
+    def _distributed(self, given: Sequence[Any], drop: bool, progress: bool = False) -> Source:
+        from gramian._input.dask_arrays import DaskArrays, aligned
 
-        return DaskArrays.of(self, given, drop)
+        return DaskArrays(partial(self.sample, drop=drop), self.explain, aligned(given), progress)
 
     @property
     def finds_weights(self) -> bool:

@@ -21,16 +21,20 @@ class RowFault(Exception):
         super().__init__(row, message)
         self.row, self.message = row, message
 
+    def within(self, frame: "Frame") -> ValueError:
+        return ValueError(f"{frame.place(self.row)}: {self.message}")
+
 
 class Wanted(NamedTuple):
     columns: tuple[str, ...]
     labels: frozenset[str] = frozenset()  # Those whose values serve only as keys.
     copied: bool = False  # Whether a task makes arrays as long as its frame.
     every_row: bool = False  # Whether a file's rows of empty cells count.
+    keys: frozenset[str] = frozenset()  # Those of groups and clusters, whatever else they serve.
     copies: Sequence[str] = ()  # Columns of a file, to be passed on as they are written.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Frame:
     """Rows in memory. A column is a NumPy vector, or a pandas, Polars or Arrow one."""
 

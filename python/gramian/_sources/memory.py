@@ -1,21 +1,23 @@
 """Tables that the caller's own process goes through, frame by frame."""
 
+import copy
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gramian._input.convert import table_parts
 from gramian._input.series import is_instance
+from gramian._progress import Progress
 from gramian._sources.frame import Frame, T, Table, Wanted
-from gramian._sources.progress import Progress
 from gramian._types import Floats
 
 _FRAME_ROWS = 1 << 21
+_POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt8"}
 
 
 class LocalTable(Table):
@@ -46,74 +48,90 @@ def join_rows(parts: list[Floats]) -> Floats:
 class MemoryTable(LocalTable):
     """A data frame, an Arrow table, a dictionary of columns or a structured array."""
 
-    def __init__(self, data: Any, progress: bool) -> None:
-        opened = table_parts(data)
-        if opened is None:
-            hint = "; call its collect()" if is_instance(data, "polars", "LazyFrame") else ""
-            raise TypeError(
-                "a formula takes its data as a pandas, Polars, Arrow or Dask table, a dictionary "
-                f"of columns, or the path of a file, not as {type(data).__name__}{hint}"
-            )
-        labels, self._column = opened
-        self.columns = [str(label) for label in labels]
-        self.progress = progress
-        self._data, self._positions = data, {name: j for j, name in enumerate(self.columns)}
+    def __init__(
+        self, data: Any, labels: list[Any], column: Callable[[int], Any], progress: bool
+    ) -> None:
+        """`column` gets one by its position."""
+        self.columns, self.progress = tuple(map(str, labels)), progress
+        self._data, self._column, self._positions = data, column, _positions(self.columns)
+        self._is_pandas = is_instance(data, "pandas", "DataFrame")
+        self._is_polars = not self._is_pandas and is_instance(data, "polars", "DataFrame")
         self._added: dict[str, Any] = {}
 
     def with_column(self, name: str, values: Any) -> "MemoryTable":
-        table = MemoryTable(self._data, self.progress)
+        table = copy.copy(self)
         table._added = self._added | {name: values}
         return table
 
-    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
-        return self._whole(wanted)
+    def reduce(self, wanted: Wanted, task: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
+        if self.progress:
+            return super().reduce(wanted, task, merge)
+        return functools.reduce(merge, map(task, self._cut(wanted)))
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
-        whole = self._whole(wanted)
-        # What code computes should stay in cache. But with levels, each frame has much to merge.
-        step = _FRAME_ROWS if wanted.labels else _FRAME_ROWS // 8
-        if whole.rows <= step or not (wanted.copied or self.progress):
-            yield whole, 1.0
-            return
-        for begin in range(0, whole.rows, step):
-            end = min(begin + step, whole.rows)
-            yield whole.part(begin, end), end / whole.rows
+        frames = self._cut(wanted)
+        return ((frame, k / len(frames)) for k, frame in enumerate(frames, 1))
 
-    def _whole(self, wanted: Wanted) -> Frame:
-        in_frame = is_instance(self._data, "pandas", "DataFrame")
-        columns = {
-            name: self._get(name, bare=in_frame and name not in wanted.labels)
-            for name in wanted.columns
-        }
-        index = self._data.index if in_frame else None
-        rows = len(next(iter(columns.values())) if columns else self._first_column())
-        for name, values in columns.items():
-            if len(values) != rows:
+    def _cut(self, wanted: Wanted) -> list[Frame]:
+        whole = self.gather(wanted, "")
+        # What code computes should stay in cache. But with levels, each frame has much to merge.
+        step, rows = _FRAME_ROWS if wanted.labels else _FRAME_ROWS // 8, whole.rows
+        if rows <= step or not (wanted.copied or self.progress):
+            return [whole]
+        return [whole.part(begin, min(begin + step, rows)) for begin in range(0, rows, step)]
+
+    def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
+        labels = wanted.labels | wanted.keys
+        columns = {name: self._get(name, name in labels) for name in wanted.columns}
+        index = self._data.index if self._is_pandas else None
+        rows = len(columns[wanted.columns[0]] if columns else self._first_column())
+        # A data frame's own columns line up.
+        loose = self._added if self._is_pandas or self._is_polars else columns
+        for name in columns if loose else ():
+            if len(values := columns[name]) != rows:
                 raise ValueError(f"the lengths differ: {name!r} has {len(values)} rows, not {rows}")
-            if (not in_frame or name in self._added) and is_instance(values, "pandas", "Series"):
+            if name in loose and is_instance(values, "pandas", "Series"):
                 index = values.index if index is None else index
                 if not values.index.equals(index):
                     raise ValueError(
                         f"the indexes of {name!r} and the data differ: align them, "
                         "or pass NumPy arrays to pair the rows by position"
                     )
-        return Frame(columns, rows, "row {}".format, index)
+        return Frame(columns, rows, _row, index)
 
     def _first_column(self) -> Any:
         return _as_vector(self._column(0), self.columns[0]) if self.columns else self._data
 
-    def _get(self, name: str, bare: bool) -> Any:
-        """`bare` asks pandas for plain numbers without a Series, which takes long to make."""
+    def _get(self, name: str, is_label: bool) -> Any:
+        """Plain numbers come as an array, which is far quicker to make or use than a Series."""
         if name in self._added:
             return _as_vector(self._added[name], name)
-        found = name if name in self._positions else self.require(name)
-        if len(self._positions) < len(self.columns) and self.columns.count(found) > 1:
-            raise ValueError(f"the data has {self.columns.count(found)} columns named {found!r}")
-        if bare:
-            values = self._data._get_column_array(self._positions[found])
+        if (position := self._positions.get(name)) is None:
+            found = self.require(name)
+            if (count := self.columns.count(found)) > 1:
+                raise ValueError(f"the data has {count} columns named {found!r}")
+            position = self._positions[found]
+        if self._is_pandas and not is_label:
+            values = self._data._get_column_array(position)
             if type(values) is np.ndarray and values.dtype.kind in "fiub":
                 return values
-        return _as_vector(self._column(self._positions[found]), name)
+        values = self._column(position)
+        if not self._is_polars:
+            return _as_vector(values, name)
+        plain = not is_label and type(values.dtype).__name__ in _POLARS_NUMBERS
+        in_place = plain and values.n_chunks() == 1 and not values.null_count()
+        return values.to_numpy() if in_place else values
+
+
+@functools.lru_cache(maxsize=16)
+def _positions(names: tuple[str, ...]) -> Mapping[str, int]:
+    """Of the names that only one column has."""
+    counts = Counter(names)
+    return {name: j for j, name in enumerate(names) if counts[name] == 1}
+
+
+def _row(row: int) -> str:
+    return f"row {row}"
 
 
 class OneFrame(LocalTable):
@@ -131,6 +149,8 @@ class OneFrame(LocalTable):
 
 
 def _as_vector(values: Any, name: str) -> Any:
+    if type(values) is np.ndarray and values.ndim == 1:
+        return values
     if isinstance(values, str):
         raise ValueError(f"{name!r} must be one column, but is {values[:60]!r}")
     if isinstance(values, list | tuple | range):

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from gramian._errors import require
+from gramian._input.convert import table_parts
 from gramian._input.series import is_instance
 from gramian._options import FileKeywords
 from gramian._sources.frame import Table
@@ -17,6 +18,8 @@ def is_file(data: Any) -> bool:
 
 
 def open_table(data: Any, keywords: FileKeywords, progress: bool = False) -> Table:
+    if (parts := table_parts(data)) is not None:
+        return MemoryTable(data, *parts, progress)
     if isinstance(data, Table):
         return data
     if is_instance(data, "dask.dataframe", "DataFrame"):
@@ -24,7 +27,11 @@ def open_table(data: Any, keywords: FileKeywords, progress: bool = False) -> Tab
 
         return DaskTable(data, progress)
     if not is_file(data):
-        return MemoryTable(data, progress)
+        hint = "; call its collect()" if is_instance(data, "polars", "LazyFrame") else ""
+        raise TypeError(
+            "a formula takes its data as a pandas, Polars, Arrow or Dask table, a dictionary "
+            f"of columns, or the path of a file, not as {type(data).__name__}{hint}"
+        )
     require("polars", "tables")
     from gramian._sources.files import Files
 
