@@ -105,3 +105,33 @@ def test_a_frame_of_one_block_in_another_order(rng):
     for names in (["c", "b", "a"], ["b", "c", "a"]):
         assert_allclose(fit.predict(frame[names]), fit.predict(X), rtol=1e-13)
         assert_allclose(gm.fit(frame[names], y).coef, fit.coef[frame.columns.get_indexer(names)])
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("share", [0.01, 0.6])
+@pytest.mark.parametrize(("rows", "width"), [(5, 2), (203, 3), (9001, 3), (5003, 19)])
+def test_missing_rows_hide_no_infinity(simd, rng, rows, width, share, order):
+    fit = gm.fit(*problem(rng, 50, width))
+    X = np.asarray(rng.standard_normal((rows, width)), order=order)
+    X[rng.random(rows) < share, -1] = X[-1, -1] = np.nan
+    assert_allclose(fit.predict(X), X @ fit.coef + fit.intercept, rtol=0, atol=1e-13)
+    X[-1, 0] = np.inf
+    with pytest.raises(ValueError, match=f"infinite value at row {rows - 1}, column 0"):
+        fit.predict(X)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("width", [3, 17, 40])
+def test_equal_rows_get_equal_bits(simd, rng, width, order):
+    fit, row = gm.fit(*problem(rng, 99, width)), rng.standard_normal(width)
+    for rows in [13, 4051]:
+        assert np.ptp(fit.predict(np.asarray(np.tile(row, (rows, 1)), order=order))) == 0
+
+
+@pytest.mark.parametrize("rows", [1, 7, 101])
+def test_a_centre_between_two_doubles(simd, rng, rows):
+    steps = rng.integers(0, 3, (101, 9))
+    X, y = 2.0**46 + steps, steps @ np.arange(9.0)
+    fit = gm.fit(X, y)
+    assert_allclose(fit.predict(X[:rows]), y[:rows], rtol=0, atol=1e-12)
+    assert_allclose(fit.residuals(X[:rows], y[:rows]), 0, rtol=0, atol=1e-12)

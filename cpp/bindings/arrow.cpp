@@ -41,26 +41,21 @@ struct Received : T {
   }
 };
 
-std::string format_of(const ArrowSchema& schema) {
+std::string_view format_of(const ArrowSchema& schema) {
   return schema.dictionary ? "dictionary" : schema.format;
 }
 
-// Calls begin(format) and then, if that returns true, take(array) for each array that has rows.
+// Calls begin(schema) and then, if that returns true, take(array) for each array that has rows.
 template <class Begin, class Take>
 void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin, Take take) {
-  const auto keep = [&](const ArrowArray& array, py::object owner) {
-    if (array.length == 0) return;
-    take(array);
-    owners.push_back(std::move(owner));
-  };
   static const py::handle kStream = PyUnicode_InternFromString("__arrow_c_stream__");
   const py::object open = py::getattr(source, kStream, py::none());
   if (open.is_none()) {
     const auto [schema, array] =
         source.attr("__arrow_c_array__")().cast<std::pair<py::capsule, py::capsule>>();
-    if (begin(format_of(*schema.get_pointer<ArrowSchema>()))) {
-      keep(*array.get_pointer<ArrowArray>(), array);
-    }
+    const ArrowArray& only = *array.get_pointer<ArrowArray>();
+    if (begin(*schema.get_pointer<ArrowSchema>()) && only.length > 0) take(only);
+    owners.push_back(array);
     return;
   }
   const py::capsule capsule = open();
@@ -72,14 +67,15 @@ void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin
   };
   Received<ArrowSchema> schema;
   check(stream->get_schema(stream, &schema));
-  if (!begin(format_of(schema))) return;
+  if (!begin(schema)) return;
+  using Arrays = std::vector<Received<ArrowArray>>;
+  auto* const arrays = new Arrays;
+  owners.push_back(py::capsule(arrays, [](void* held) { delete static_cast<Arrays*>(held); }));
   for (;;) {
-    using Array = Received<ArrowArray>;
-    Array next;
+    Received<ArrowArray> next;
     check(stream->get_next(stream, &next));
     if (!next.release) return;
-    Array* const array = new Array(std::move(next));
-    keep(*array, py::capsule(array, [](void* held) { delete static_cast<Array*>(held); }));
+    if (next.length > 0) take(arrays->emplace_back(std::move(next)));
   }
 }
 
@@ -91,30 +87,64 @@ Segment segment_of(const ArrowArray& array, std::int64_t first, int size) {
   return {first, first + array.length, values.skip(array.offset), validity.skip(array.offset)};
 }
 
+// Of a number or a time.
+std::optional<Type> type_of(std::string_view format) {
+  static constexpr std::pair<std::string_view, Type> kTypes[]{
+      {"g", Type::f64},   {"l", Type::i64},   {"f", Type::f32},  {"b", Type::bit},
+      {"c", Type::i8},    {"s", Type::i16},   {"i", Type::i32},  {"e", Type::f16},
+      {"C", Type::u8},    {"S", Type::u16},   {"I", Type::u32},  {"L", Type::u64},
+      {"tdD", Type::i32}, {"tdm", Type::i64}, {"ts", Type::i64}, {"tD", Type::i64}};
+  for (const auto& [code, type] : kTypes) {
+    if (code[0] == 't' ? format.starts_with(code) : format == code) return type;
+  }
+  return {};
+}
+
+void extend(Column& column, const ArrowArray& array, std::int64_t first) {
+  column.segments.push_back(segment_of(array, first, element_size(column.type)));
+}
+
 }  // namespace
 
 std::pair<View, std::string> view_of_arrow(py::handle source) {
-  static const std::map<std::string, Type> types{
-      {"g", Type::f64},   {"f", Type::f32},   {"e", Type::f16},  {"b", Type::bit},
-      {"c", Type::i8},    {"s", Type::i16},   {"i", Type::i32},  {"l", Type::i64},
-      {"C", Type::u8},    {"S", Type::u16},   {"I", Type::u32},  {"L", Type::u64},
-      {"tdD", Type::i32}, {"tdm", Type::i64}, {"ts", Type::i64}, {"tD", Type::i64}};
   View view;
   std::string format;
-  const auto begin = [&](std::string found_format) {
-    format = std::move(found_format);
-    auto found = types.find(format);
-    if (found == types.end() && format.starts_with('t')) found = types.find(format.substr(0, 2));
-    if (found != types.end()) view.columns.push_back({found->second, false, {1}, {}});
-    return found != types.end();
+  const auto begin = [&](const ArrowSchema& schema) {
+    const std::optional<Type> type = type_of(format = format_of(schema));
+    if (type) view.columns.push_back({*type, false, {1}, {}});
+    return type.has_value();
   };
   read_arrays(source, view.owners, begin, [&](const ArrowArray& array) {
-    Column& column = view.columns[0];
-    const int size = column.type == Type::f16 ? 2 : column.native_size();
-    column.segments.push_back(segment_of(array, view.rows, size));
+    extend(view.columns[0], array, view.rows);
     view.rows += array.length;
   });
   return {std::move(view), std::move(format)};
+}
+
+std::optional<View> view_of_arrow_table(py::handle source) {
+  View view;
+  bool plain = false;
+  const auto begin = [&](const ArrowSchema& schema) {
+    if (format_of(schema) != "+s") return false;
+    view.columns.reserve(schema.n_children);
+    for (const ArrowSchema* child : std::span(schema.children, schema.n_children)) {
+      const std::string_view format = format_of(*child);
+      const std::optional<Type> type = type_of(format);
+      if (!type || format.starts_with('t')) return false;
+      view.columns.push_back({*type, false, {1}, {}});
+    }
+    return plain = schema.n_children > 0;
+  };
+  read_arrays(source, view.owners, begin, [&](const ArrowArray& batch) {
+    plain &= batch.offset == 0 && batch.null_count == 0;
+    for (int j = 0; plain && j < std::ssize(view.columns); ++j) {
+      plain = batch.children[j]->length == batch.length;
+      extend(view.columns[j], *batch.children[j], view.rows);
+    }
+    view.rows += batch.length;
+  });
+  if (!plain) return {};
+  return view;
 }
 
 std::vector<TextSegment> texts_of_arrow(py::handle source, std::vector<py::object>& owners) {
@@ -123,8 +153,8 @@ std::vector<TextSegment> texts_of_arrow(py::handle source, std::vector<py::objec
       {"u", {Layout::offsets32, 4}}, {"U", {Layout::offsets64, 8}}, {"vu", {Layout::views, 16}}};
   std::vector<TextSegment> segments;
   auto found = layouts.end();
-  const auto begin = [&](const std::string& format) {
-    found = layouts.find(format);
+  const auto begin = [&](const ArrowSchema& schema) {
+    found = layouts.find(std::string(format_of(schema)));
     if (found == layouts.end()) throw py::type_error("need an Arrow column of strings");
     return true;
   };

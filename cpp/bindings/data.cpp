@@ -1,4 +1,6 @@
 // Views of Python's arrays, and the faults that are found in them.
+#include "bindings/data.hpp"
+
 #include <bit>
 
 #include "bindings/arrow.hpp"
@@ -32,13 +34,6 @@ Type type_of(const py::dtype& dtype) {
   }
 }
 
-// Whether this is a NumPy array of numbers, and of no subclass.
-bool is_plain_array(py::handle source) {
-  if (Py_TYPE(source.ptr()) != py::detail::npy_api::get().PyArray_Type_) return false;
-  const char kind = py::reinterpret_borrow<py::array>(source).dtype().kind();
-  return kind == 'f' || kind == 'i' || kind == 'u' || kind == 'b';
-}
-
 Strided column_of(const py::array& array, py::ssize_t j) {
   const py::ssize_t offset = array.ndim() == 2 ? j * array.strides(1) : 0;
   return {static_cast<const std::byte*>(array.data()) + offset, array.strides(0)};
@@ -55,21 +50,14 @@ std::int64_t append(py::handle source, std::vector<Column>& columns,
   }
   const auto array = py::reinterpret_borrow<py::array>(source);
   if (array.ndim() != 1 && array.ndim() != 2) throw py::value_error("need 1 or 2 dimensions");
-  const py::dtype dtype = array.dtype();
-  const Type type = type_of(dtype);
-  const bool swapped =
-      dtype.byteorder() == (std::endian::native == std::endian::little ? '>' : '<');
-  const py::ssize_t rows = array.shape(0), width = array.ndim() == 2 ? array.shape(1) : 1;
-  if (columns.empty()) columns.reserve(width);
-  const Strided first = column_of(array, 0);
+  const py::ssize_t width = array.ndim() == 2 ? array.shape(1) : 1;
   const py::ssize_t gap = array.strides(array.ndim() - 1);
+  const Column first = first_column(array);
+  if (columns.empty()) columns.reserve(width);
   for (py::ssize_t j = 0; j < width; ++j) {
-    Column& column = columns.emplace_back();
-    column.type = type;
-    column.swapped = swapped;
-    column.segments.push_back({0, rows, {first.data + j * gap, first.stride}, {}});
+    columns.emplace_back(first).segments[0].values.data += j * gap;
   }
-  return rows;
+  return array.shape(0);
 }
 
 View masked_view(const py::array& values, const std::optional<py::array>& mask) {
@@ -122,6 +110,30 @@ std::optional<View> join_numbers(const py::list& sources, bool arrow) {
   return view;
 }
 
+using Positions = py::array_t<py::ssize_t, py::array::c_style>;
+
+// Column j is row places[j] of blocks[numbers[j]], as in a pandas frame. Empty unless those blocks
+// are arrays of numbers.
+std::optional<View> from_blocks(const py::list& blocks, const Positions& numbers,
+                                const Positions& places) {
+  if (numbers.size() == 0 || numbers.size() != places.size()) return {};
+  View view;
+  view.columns.reserve(numbers.size());
+  for (py::ssize_t j = 0; j < numbers.size(); ++j) {
+    const py::object held = blocks[numbers.at(j)];
+    if (!is_plain_array(held)) return {};
+    const auto block = py::reinterpret_borrow<py::array>(held);
+    const py::ssize_t place = places.at(j);
+    if (block.ndim() != 2 || place < 0 || place >= block.shape(0)) return {};
+    if (j > 0) check_rows(block.shape(1), view.rows);
+    view.rows = block.shape(1);
+    Segment& all = view.columns.emplace_back(first_column(block)).segments[0];
+    all = {0, view.rows, {all.values.data + place * block.strides(0), block.strides(1)}, {}};
+  }
+  view.owners.push_back(py::tuple(blocks));
+  return view;
+}
+
 // Whether every value of a column is missing.
 bool is_blank(const View& view, std::size_t j) {
   const Column& column = view.columns.at(j);
@@ -136,6 +148,8 @@ void bind_view(py::module_& module) {
   py::class_<View>(module, "View")
       .def(py::init(&masked_view), "values"_a, "mask"_a = py::none())
       .def_static("from_arrow", &view_of_arrow)
+      .def_static("from_arrow_table", &view_of_arrow_table)
+      .def_static("from_blocks", &from_blocks)
       .def_static("join", &join)
       .def_static("join_numbers", &join_numbers)
       .def_readonly("rows", &View::rows)
@@ -209,6 +223,19 @@ const Topic topic("", [](py::module_& module) {
 });
 
 }  // namespace
+
+bool is_plain_array(py::handle source) {
+  if (Py_TYPE(source.ptr()) != py::detail::npy_api::get().PyArray_Type_) return false;
+  const char kind = py::reinterpret_borrow<py::array>(source).dtype().kind();
+  return kind == 'f' || kind == 'i' || kind == 'u' || kind == 'b';
+}
+
+Column first_column(const py::array& array) {
+  const py::dtype dtype = array.dtype();
+  const bool swapped =
+      dtype.byteorder() == (std::endian::native == std::endian::little ? '>' : '<');
+  return {type_of(dtype), swapped, {1}, {{0, array.shape(0), column_of(array, 0), {}}}};
+}
 
 View view_of(py::handle source) {
   View view;

@@ -1,28 +1,52 @@
-// Predictions and residuals of plain arrays in one call: for a few rows, each call costs more than
+// Predictions and residuals of plain numbers in one call: for a few rows, each call costs more than
 // the work.
-#include "bindings/common.hpp"
+#include "bindings/data.hpp"
+#include "gramian/predict/direct.hpp"
 #include "gramian/predict/predictor.hpp"
 
 namespace gramian::bindings {
 namespace {
 
-bool holds_numbers(const py::array& array, int width) {
+// The rows of a View or an array of numbers that has `width` columns; else -1.
+std::int64_t rows_of(py::handle source, int width) {
+  if (!py::isinstance<py::array>(source)) {
+    const View& view = source.cast<const View&>();
+    return std::ssize(view.columns) == width ? view.rows : -1;
+  }
+  const auto array = py::reinterpret_borrow<py::array>(source);
   const bool fits = array.ndim() == 2 ? array.shape(1) == width : array.ndim() == 1 && width == 1;
-  return fits && std::string_view("fiub").find(array.dtype().kind()) != std::string_view::npos;
+  return fits && is_plain_array(array) ? array.shape(0) : -1;
+}
+
+bool append_array(py::handle source, int width, DirectCombination& direct) {
+  if (!py::isinstance<py::array>(source)) return false;
+  const auto array = py::reinterpret_borrow<py::array>(source);
+  const Column first = first_column(array);
+  return !first.swapped && direct.append(first.type, first.segments[0].values, width,
+                                         array.strides(array.ndim() - 1));
+}
+
+// For small arrays of floats, to describe each column would take as long as to read it.
+bool evaluate_small(const Predictor& predictor, py::handle x, py::handle y, std::int64_t rows,
+                    double* out) {
+  const int terms = predictor.slopes.columns();
+  if (predictor.slopes.rows() != 1 || rows > 200'000 / (terms + 2)) return false;
+  DirectCombination direct(true);
+  return append_array(x, terms, direct) && (y.is_none() || append_array(y, 1, direct)) &&
+         predictor.evaluate(direct, 0, rows, out) == rows;
 }
 
 // `y` may be None. Returns None if anything is amiss, which is for the general way in to explain.
-py::object of_arrays(const Predictor& predictor, const py::array& x, py::handle y, bool flat) {
-  const int targets = predictor.slopes.rows();
-  if (!holds_numbers(x, predictor.slopes.columns()) || (flat && targets != 1)) return py::none();
-  if (!y.is_none()) {
-    const auto observed = y.cast<py::array>();
-    if (!holds_numbers(observed, targets) || observed.shape(0) != x.shape(0)) return py::none();
+py::object of_numbers(const Predictor& predictor, py::handle x, py::handle y, bool flat) {
+  const std::int64_t targets = predictor.slopes.rows(),
+                     rows = rows_of(x, predictor.slopes.columns());
+  if (rows < 0 || (flat && targets != 1) || (!y.is_none() && rows_of(y, targets) != rows)) {
+    return py::none();
   }
-  const BoundData data(x, y, py::none(), true);
-  auto out = flat ? py::array_t<double>(data.rows)
-                  : py::array_t<double>({data.rows, std::int64_t{targets}});
+  auto out = flat ? py::array_t<double>(rows) : py::array_t<double>({rows, targets});
   double* const values = out.mutable_data();
+  if (evaluate_small(predictor, x, y, rows, values)) return out;
+  const BoundData data(x, y, py::none(), true);
   try {
     unlocked([&] { predictor.evaluate(data, values, 0); });
   } catch (const BadValue&) {
@@ -31,7 +55,7 @@ py::object of_arrays(const Predictor& predictor, const py::array& x, py::handle 
   return out;
 }
 
-const Topic topic("predict", [](py::module_& module) { module.def("of_arrays", of_arrays); });
+const Topic topic("predict", [](py::module_& module) { module.def("of_numbers", of_numbers); });
 
 }  // namespace
 }  // namespace gramian::bindings

@@ -18,13 +18,18 @@ RowReader::RowReader(py::handle schema, double time_unit) : time_unit_(time_unit
   y_ = describe(schema.attr("y"));
   kinds_.push_back(Kind::number);
   values_ = lows_ = rounding_ = std::vector<double>(kinds_.size());
+}
+
+// Found once, and never freed: that would come after Python has ended.
+const RowReader::Types& RowReader::types() {
+  static const Types* found = nullptr;
+  if (found) return *found;
   const py::module_ numpy = py::module_::import("numpy");
-  ndarray_ = numpy.attr("ndarray");
-  float32_ = numpy.attr("float32");
-  bool_ = numpy.attr("bool_");
+  Types made{{}, numpy.attr("ndarray"), numpy.attr("float32"), numpy.attr("bool_"), {}};
   for (const char* code : {"l", "i", "h", "b", "q", "B", "H", "I", "L", "Q"}) {
-    integers_.push_back(py::dtype(code).attr("type"));
+    made.integers.push_back(py::dtype(code).attr("type"));
   }
+  return *(found = new Types(std::move(made)));
 }
 
 // Gives the next slots to the columns of some Labels.
@@ -45,7 +50,7 @@ RowReader::Part RowReader::describe(py::handle labels) {
   }
   if (part.numbers.size() != part.names.size()) part.numbers.clear();
   for (int j = 0; j < part.width; ++j) {
-    const auto kind = labels.attr("kind")(j).cast<std::string>();
+    const auto kind = part.has_times ? labels.attr("kind")(j).cast<std::string>() : "number";
     kinds_.push_back(kind == "number"     ? Kind::number
                      : kind == "datetime" ? Kind::datetime
                                           : Kind::duration);
@@ -70,13 +75,13 @@ bool RowReader::read_number(PyObject* source, int slot) {
   const auto is = [source](const py::object& type) { return Py_IS_TYPE(source, as_type(type)); };
   if (PyFloat_Check(source)) {  // As NumPy's float64 is.
     store(PyFloat_AS_DOUBLE(source), slot);
-  } else if (is(float32_)) {
+  } else if (is(types_->float32)) {
     store(static_cast<float>(PyFloat_AsDouble(source)), slot);
-  } else if (PyLong_Check(source) || std::ranges::any_of(integers_, is)) {
+  } else if (PyLong_Check(source) || std::ranges::any_of(types_->integers, is)) {
     int overflow = 0;
     store<std::int64_t>(PyLong_AsLongLongAndOverflow(source, &overflow), slot);
     return overflow == 0;
-  } else if (is(bool_)) {
+  } else if (is(types_->boolean)) {
     store(PyObject_IsTrue(source), slot);
   } else if (source == Py_None) {
     store(kNaN, slot);
@@ -88,7 +93,7 @@ bool RowReader::read_number(PyObject* source, int slot) {
 }
 
 bool RowReader::read_time(PyObject* source, int slot) {
-  const std::optional<Wide> nanoseconds = times_.nanoseconds(source, kinds_[slot]);
+  const std::optional<Wide> nanoseconds = types_->times.nanoseconds(source, kinds_[slot]);
   if (!nanoseconds) return false;
   const Wide value = *nanoseconds / Wide{time_unit_};
   values_[slot] = value.hi;
@@ -129,7 +134,7 @@ bool RowReader::read_array(PyObject* source, const Part& part) {
 // Whether a sequence has no names, or those of the part in their order, as a named tuple may.
 bool RowReader::in_order(PyObject* source, const Part& part) {
   if (part.names.empty() || PyTuple_CheckExact(source) || PyList_Check(source)) return true;
-  const py::object fields = py::getattr(py::type::handle_of(source), fields_, py::none());
+  const py::object fields = py::getattr(py::type::handle_of(source), types_->fields, py::none());
   if (!PyTuple_CheckExact(fields.ptr()) || py::len(fields) != part.names.size()) return true;
   for (int j = 0; j < part.width; ++j) {
     PyObject* const field = PyTuple_GET_ITEM(fields.ptr(), j);
@@ -150,7 +155,7 @@ bool RowReader::read_part(PyObject* source, const Part& part) {
     }
     return true;
   }
-  if (Py_IS_TYPE(source, as_type(ndarray_))) return read_array(source, part);
+  if (Py_IS_TYPE(source, as_type(types_->ndarray))) return read_array(source, part);
   if (PyDict_CheckExact(source)) {
     if (part.names.empty() || PyDict_GET_SIZE(source) != part.width) return false;
     for (int j = 0; j < part.width; ++j) {

@@ -11,6 +11,8 @@ class RowReader {
   // `time_unit` is in nanoseconds.
   RowReader(py::handle schema, double time_unit);
 
+  std::pair<int, int> widths() const { return {x_.width, y_.width}; }
+
   // Valid until the next call. Nothing for any input but the common kinds with the right length:
   // Python then reads it, or says what is wrong. `weight` may be null.
   std::optional<RowBuffer::Row> read(PyObject* x, PyObject* y, PyObject* weight);
@@ -23,6 +25,14 @@ class RowReader {
     std::vector<py::object> numbers;  // The integers that the names spell, if they all do.
   };
 
+  struct Types {
+    TimeScalars times;
+    py::object ndarray, float32, boolean;  // NumPy's.
+    std::vector<py::object> integers;
+    py::str fields{"_fields"};
+  };
+
+  static const Types& types();
   Part describe(py::handle labels);
   bool in_order(PyObject* source, const Part& part);
   bool read_part(PyObject* source, const Part& part);
@@ -34,15 +44,12 @@ class RowReader {
   void store(T value, int slot);
 
   double time_unit_;
-  TimeScalars times_;
+  const Types* types_ = &types();
   Part x_, y_;
   // A slot for each variable, and one for the weight.
   std::vector<Kind> kinds_;
   std::vector<double> values_, lows_, rounding_;
   bool any_lows_ = false;
-  py::object ndarray_, float32_, bool_;  // NumPy's types.
-  std::vector<py::object> integers_;
-  py::str fields_{"_fields"};
 };
 
 }  // namespace gramian::bindings

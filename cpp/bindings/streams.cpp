@@ -34,6 +34,20 @@ class Stream {
     return row && pending_.append(*row);
   }
 
+  // The same for the first row, which is to have the columns of `schema`.
+  bool add_first(const py::object& schema, py::handle x, py::handle y, py::handle weight) {
+    RowReader reader(schema, time_unit_);
+    const auto [terms, targets] = reader.widths();
+    RowBuffer buffer(terms, targets, schema.attr("drop").cast<bool>());
+    const auto row = reader.read(x.ptr(), y.ptr(), weight.ptr());
+    if (!row || !buffer.append(*row) || total_) return false;
+    total_ = std::make_shared<Summary>(Summary{Moments(terms, targets)});
+    pending_ = std::move(buffer);
+    reader_ = std::move(reader);
+    schema_ = schema;
+    return true;
+  }
+
   // `update` and `extend` append rows and make `schema` current. If the current one is no longer
   // `expected`, which the rows were matched to, they do nothing and return false.
   bool update(const BoundData& data, const py::object& expected, const py::object& schema,
@@ -153,6 +167,7 @@ const Topic topic("streams", [](py::module_& module) {
   stream.def(py::init<>())
       .def("_start", &Stream::start)
       .def_property_readonly("_schema", &Stream::schema)
+      .def("_add_first", &Stream::add_first)
       .def("_update", &Stream::update)
       .def("_extend", &Stream::extend)
       .def("_summary", &Stream::summary)

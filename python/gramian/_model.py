@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
-from gramian._core.predict import of_arrays
+from gramian._core.predict import of_numbers
 from gramian._input import Sample, Schema, Source
 from gramian._input.convert import single_row
+from gramian._input.frames import numbers_named
 from gramian._options import check_threads
 from gramian._text import equation
 from gramian._types import Floats, PerTarget
@@ -56,7 +57,7 @@ class LinearModel(ABC):
 
         Named columns are matched by name. A number, or a dictionary of numbers, is one row.
         """
-        if threads is None and (values := self._of_arrays(X, None)) is not None:
+        if threads is None and (values := self._of_numbers(X, None)) is not None:
             return values
         if (row := single_row(X)) is not None:
             return self.predict(row, threads=threads)[0]  # type: ignore[no-any-return]
@@ -65,18 +66,18 @@ class LinearModel(ABC):
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
         plain = threads is None and type(y) is np.ndarray
-        if plain and (values := self._of_arrays(X, y)) is not None:
+        if plain and (values := self._of_numbers(X, y)) is not None:
             return values
         return self._evaluate(self._schema.observations(X, y), threads)
 
-    def _of_arrays(self, X: Any, y: NDArray[Any] | None) -> Floats | None:
-        """A short cut to predictions, or with y to residuals; None for all but plain arrays."""
+    def _of_numbers(self, X: Any, y: NDArray[Any] | None) -> Floats | None:
+        """A short cut to predictions, or with y to residuals; None for all but plain numbers."""
         schema = self._schema
-        if type(X) is not np.ndarray or type(schema) is not Schema:
+        if type(schema) is not Schema or schema.basis or schema.x.kinds or schema.y.kinds:
             return None
-        if schema.basis or schema.x.kinds or schema.y.kinds:
+        if type(X) is not np.ndarray and (X := numbers_named(X, schema.x.names)) is None:
             return None
-        return of_arrays(self._predictor, X, y, schema.y.flat)
+        return of_numbers(self._predictor, X, y, schema.y.flat)
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
         task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))

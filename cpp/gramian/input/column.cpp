@@ -10,6 +10,21 @@ Wide from_long_double(long double value) {
   return {hi, std::isfinite(hi) ? static_cast<double>(value - hi) : 0};
 }
 
+// Most values are present, so masks are read a word at a time where they can be.
+constexpr bool kLittle = std::endian::native == std::endian::little;
+
+template <class Visit>
+void for_each_nonzero(const std::byte* bytes, std::int64_t count, Visit visit) {
+  std::int64_t i = 0;
+  for (; kLittle && i + 8 <= count; i += 8) {
+    std::uint64_t word = read<std::uint64_t>(bytes + i);
+    for (; word; word &= word - 1) visit(i + std::countr_zero(word) / 8);
+  }
+  for (; i < count; ++i) {
+    if (bytes[i] != std::byte{0}) visit(i);
+  }
+}
+
 }  // namespace
 
 void Column::read_exactly(const Segment& segment, double* hi, double* lo) const {
@@ -68,19 +83,19 @@ double Column::rounding() const {
   return 0x1p-100;  // Integers are exact; this covers the rounding of their means.
 }
 
-int Column::native_size() const {
-  int size = 0;
-  visit_native(type, [&](auto value) { size = sizeof value; });
-  return size;
-}
+int Column::native_size() const { return type == Type::f16 ? 0 : element_size(type); }
 
 int adjacent_columns(std::span<const Column> columns) {
   const Column& first = columns[0];
-  if (!first.plain()) return 1;
+  const auto whole = [](const Column& column) {
+    return column.segments.size() == 1 && column.loadable();
+  };
+  if (!whole(first)) return 1;
   const Strided a = first.segments[0].values;
-  const std::intptr_t size = first.native_size();
+  const std::intptr_t size = element_size(first.type);
   const auto beside = [&](int j) {
-    if (!columns[j].plain() || columns[j].type != first.type) return false;
+    if (!whole(columns[j]) || columns[j].type != first.type || columns[j].swapped != first.swapped)
+      return false;
     const Strided b = columns[j].segments[0].values;
     const auto gap =
         reinterpret_cast<std::intptr_t>(b.data) - reinterpret_cast<std::intptr_t>(a.data);
@@ -89,6 +104,16 @@ int adjacent_columns(std::span<const Column> columns) {
   int width = 1;
   while (width < std::ssize(columns) && beside(width)) ++width;
   return width;
+}
+
+bool apply_masks_side_by_side(const Strided& mask, int rows, int width, double* values,
+                              std::ptrdiff_t stride) {
+  bool any = false;
+  for_each_nonzero(mask.data, std::int64_t{rows} * width, [&](std::int64_t i) {
+    values[i % width * stride + i / width] = kNaN;
+    any = true;
+  });
+  return any;
 }
 
 bool apply_mask(const Segment& segment, double* values) {
@@ -100,8 +125,6 @@ bool apply_mask(const Segment& segment, double* values) {
     values[i] = kNaN;
     any = true;
   };
-  // Most values are present, so masks are read a word at a time where they can be.
-  constexpr bool kLittle = std::endian::native == std::endian::little;
   std::int64_t i = 0;
   if (mask.is_bitmap()) {
     for (; kLittle && i + 64 <= count; i += 56) {
@@ -114,10 +137,7 @@ bool apply_mask(const Segment& segment, double* values) {
     }
     return any;
   }
-  for (; kLittle && mask.stride == 1 && i + 8 <= count; i += 8) {
-    std::uint64_t missing = read<std::uint64_t>(mask.data + i);
-    for (; missing; missing &= missing - 1) set_missing(i + std::countr_zero(missing) / 8);
-  }
+  if (mask.stride == 1) for_each_nonzero(mask.data, i = count, set_missing);
   for (; i < count; ++i) {
     if (mask.data[i * mask.stride] != std::byte{0}) set_missing(i);
   }

@@ -85,18 +85,25 @@ struct Column {
   // Bytes an element; 0 for the types that the processor does not read directly.
   int native_size() const;
 
+  // Whether this holds numbers that a load kernel takes as they are.
+  bool loadable() const { return (type < Type::time || type == Type::f16) && scale.hi == 1; }
   // Whether this is one buffer of numbers that the processor reads directly, masked or not.
   bool plain() const {
     return segments.size() == 1 && type < Type::time && !swapped && scale.hi == 1;
   }
   bool plain_floats() const { return plain() && type <= Type::f32 && !segments[0].mask.data; }
 
+  // The segment that holds a row, or the end of them all.
+  const Segment* segment_at(std::int64_t row) const {
+    return std::partition_point(segments.begin(), segments.end(),
+                                [row](const Segment& s) { return s.end <= row; });
+  }
+
   // Calls visit(segment) for the parts of the segments that make up rows [begin, end).
   template <class Visit>
   void for_each_segment(std::int64_t begin, std::int64_t end, Visit visit) const {
-    auto segment = std::partition_point(segments.begin(), segments.end(),
-                                        [begin](const Segment& s) { return s.end <= begin; });
-    for (; segment != segments.end() && segment->begin < end; ++segment) {
+    for (auto segment = segment_at(begin); segment != segments.end() && segment->begin < end;
+         ++segment) {
       visit(segment->part(std::max(begin, segment->begin), std::min(end, segment->end)));
     }
   }
@@ -110,5 +117,8 @@ int adjacent_columns(std::span<const Column> columns);
 
 // Sets to NaN the values that the segment's mask marks as missing. True if there are any.
 bool apply_mask(const Segment& segment, double* values);
+// The same for `width` columns, `stride` apart, whose masks are one array of bytes in C order.
+bool apply_masks_side_by_side(const Strided& mask, int rows, int width, double* values,
+                              std::ptrdiff_t stride);
 
 }  // namespace gramian

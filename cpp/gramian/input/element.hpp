@@ -55,6 +55,13 @@ GRAMIAN_INLINE bool visit_native(Type type, Visit visit) {
   }
 }
 
+// Bytes an element; 0 for a bit, and for the types that are longer than 64 bits.
+GRAMIAN_INLINE int element_size(Type type) {
+  int size = type == Type::f16 ? 2 : 0;
+  visit_native(type, [&](auto value) __attribute__((always_inline)) { size = sizeof value; });
+  return size;
+}
+
 // Whether T has values that a double cannot hold.
 template <class T>
 constexpr bool kLongInteger = std::is_integral_v<T> && sizeof(T) == 8;

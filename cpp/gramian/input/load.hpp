@@ -13,9 +13,9 @@ struct LoadKernels {
   // may have a scale other than 1.
   bool (*column)(Type type, bool swapped, const Strided& from, int rows, Wide shift, double scale,
                  double* out);
-  // The same for `width` >= 2 native columns that lie side by side, as in a C-order array.
-  bool (*adjacent)(Type type, const Strided& from, int rows, int width, WideIn shifts, double* out,
-                   std::ptrdiff_t out_stride);
+  // The same for `width` >= 2 columns of numbers that lie side by side, as in a C-order array.
+  bool (*adjacent)(Type type, bool swapped, const Strided& from, int rows, int width, WideIn shifts,
+                   double* out, std::ptrdiff_t out_stride);
 };
 GRAMIAN_DISPATCH(LoadKernels, load_kernels)
 

@@ -67,6 +67,26 @@ bool load_elements(const std::byte* from, Stride stride, int rows, Shifter<T> sh
   return faults == 0;
 }
 
+#ifdef __F16C__
+constexpr bool kConvertsHalves = true;
+#else
+constexpr bool kConvertsHalves = false;
+#endif
+
+template <class T>
+GRAMIAN_INLINE Batch read_batch(const std::byte* from) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return Batch(Packet<T, kLanes>::read(from));
+  } else {
+#if defined(__AVX512F__)
+    return _mm512_cvtps_pd(
+        _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+#elif defined(__F16C__)
+    return _mm256_cvtps_pd(_mm_cvtph_ps(_mm_cvtsi64_si128(read<long long>(from))));
+#endif
+  }
+}
+
 // The common case, without the horizontal test that the compiler would make for each group.
 template <class T, class Stride>
 bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, double* out) {
@@ -78,7 +98,7 @@ bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, dou
       stored = gather<T>(from + i * stride, stride);
     } else {
       prefetch<1>(from, (i + rows) * stride);
-      stored = Batch(Packet<T, kLanes>::read(from + i * stride));
+      stored = read_batch<T>(from + i * stride);
     }
     const Batch value = (stored - shift.hi) - shift.lo;
     store(out + i, value);
@@ -90,9 +110,10 @@ bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, dou
 template <class T, bool Times = false>
 bool load_typed(bool swapped, const Strided& from, int rows, Shifter<T> shifter, double* out) {
   using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
-  if (swapped) return load_elements<T, true, Times>(from.data, from.stride, rows, shifter, out);
   const auto run = [&](auto stride) {
-    if constexpr (std::is_floating_point_v<T>) {
+    if (swapped) return load_elements<T, true, Times>(from.data, stride, rows, shifter, out);
+    constexpr bool kHalves = std::is_same_v<T, Half> && std::is_same_v<decltype(stride), Packed>;
+    if constexpr (std::is_floating_point_v<T> || (kHalves && kConvertsHalves)) {
       if (rows >= kLanes) return load_floats<T>(from.data, stride, rows, shifter.shift, out);
     }
     return load_elements<T, false, Times>(from.data, stride, rows, shifter, out);
@@ -144,12 +165,47 @@ bool load_blocks(const Strided from, int rows, int width, WideIn shifts, double*
   return !xsimd::any(xsimd::isnan(faults));
 }
 
-bool adjacent(Type type, const Strided& from, int rows, int width, WideIn shifts, double* out,
-              std::ptrdiff_t out_stride) {
+template <class T>
+bool load_rows(const Strided& from, int rows, int width, WideIn shifts, double* out,
+               std::ptrdiff_t out_stride) {
+  const auto kernel = width >= kWidestBlock ? load_blocks<T, kWidestBlock> : load_blocks<T, 2>;
+  return kernel(from, rows, width, shifts, out, out_stride);
+}
+
+constexpr int kMaxSpan = 256;
+
+// Short and foreign numbers convert several times sooner in long runs than a few at a time. So
+// rows of `span` <= kMaxSpan elements, gaps included, become doubles before they are transposed.
+bool load_staged(Type type, bool swapped, int size, const Strided& from, int rows, int width,
+                 WideIn shifts, double* out, std::ptrdiff_t out_stride) {
+  alignas(64) double staged[kMaxSpan * kMaxLanes];
+  const auto span = static_cast<int>(from.stride / size);
+  const int most = span > kMaxSpan / 2 ? kMaxLanes : kMaxSpan / 2 / span * kMaxLanes;
+  const Strided doubles{reinterpret_cast<const std::byte*>(staged), std::ptrdiff_t{8} * span};
   bool finite = true;
+  for (int i = 0; i < rows; i += most) {
+    const int first = rows - i < kLanes ? rows - kLanes : i;
+    const int count = rows - first < most ? rows - first : most;
+    const Strided run{from.data + first * from.stride, size};
+    column(type, swapped, run, (count - 1) * span + width, {}, 1, staged);
+    finite &= load_rows<double>(doubles, count, width, shifts, out + first, out_stride);
+  }
+  return finite;
+}
+
+bool adjacent(Type type, bool swapped, const Strided& from, int rows, int width, WideIn shifts,
+              double* out, std::ptrdiff_t out_stride) {
+  const int size = element_size(type);
+  const bool foreign = swapped || type == Type::f16;
+  const bool fits_a_double = type != Type::i64 && type != Type::u64;
+  const std::ptrdiff_t span = from.stride / size;
+  const bool dense = from.stride % size == 0 && span >= width && span <= 2 * width + 2;
+  if ((foreign || size <= 2) && fits_a_double && dense && span <= kMaxSpan && rows >= kLanes) {
+    return load_staged(type, swapped, size, from, rows, width, shifts, out, out_stride);
+  }
+  bool exact = !foreign && rows >= kLanes, finite = true;
   visit_native(type, [&]<class T>(T) {
     // Long integers convert exactly, and so take the quick way, unless some are past 2^53.
-    bool exact = true;
     if constexpr (kLongInteger<T>) {
       constexpr std::uint64_t kBias = std::is_signed_v<T> ? std::uint64_t{1} << 52 : 0;
       const bool packed = from.stride == std::ptrdiff_t{width} * 8;
@@ -160,18 +216,14 @@ bool adjacent(Type type, const Strided& from, int rows, int width, WideIn shifts
           bits |= read<std::uint64_t>(from.data + i * from.stride + j * 8) + kBias;
         }
       }
-      exact = bits >> 53 == 0;
+      exact &= bits >> 53 == 0;
     }
-    if (exact && rows >= kLanes) {
-      const auto kernel = width >= kWidestBlock ? load_blocks<T, kWidestBlock> : load_blocks<T, 2>;
-      finite = kernel(from, rows, width, shifts, out, out_stride);
-      return;
-    }
-    for (int j = 0; j < width; ++j) {
-      const Strided one{from.data + j * sizeof(T), from.stride};
-      finite &= column(type, false, one, rows, shifts[j], 1, out + j * out_stride);
-    }
+    if (exact) finite = load_rows<T>(from, rows, width, shifts, out, out_stride);
   });
+  for (int j = 0; j < width && !exact; ++j) {
+    const Strided one{from.data + j * size, from.stride};
+    finite &= column(type, swapped, one, rows, shifts[j], 1, out + j * out_stride);
+  }
   return finite;
 }
 

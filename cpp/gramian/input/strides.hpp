@@ -24,9 +24,10 @@ GRAMIAN_INLINE Batch gather(const std::byte* from, std::ptrdiff_t stride) {
 // Asks for a batch of rows of `bytes` bytes each, `ahead` rows past `from`.
 GRAMIAN_INLINE void prefetch_rows(const std::byte* from, std::ptrdiff_t stride,
                                   std::ptrdiff_t ahead, std::ptrdiff_t bytes) {
-  if (stride >= -16 && stride <= 16) {
-    unrolled<(kLanes + 3) / 4>(
-        [&](int k) GRAMIAN_LAMBDA_INLINE { prefetch<1>(from, (ahead + 4 * k) * stride); });
+  if (const std::ptrdiff_t step = stride < 0 ? -stride : stride; step <= bytes + 32) {
+    // The gaps hold few whole cache lines.
+    for (std::ptrdiff_t at = 0; at < kLanes * step; at += 64)
+      prefetch<1>(from, ahead * stride + at);
     return;
   }
   for (std::ptrdiff_t at = bytes - 1;; at = at > 64 ? at - 64 : 0) {

@@ -22,6 +22,16 @@ int suitable_capacity(int columns) {
   return std::clamp(kTileDoubles / columns, kMaxLanes, 256) / kMaxLanes * kMaxLanes;
 }
 
+bool have_one_mask(std::span<const Column> columns) {
+  const auto start = reinterpret_cast<std::uintptr_t>(columns[0].segments[0].mask.data);
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    const Strided mask = columns[j].segments[0].mask;
+    const bool beside = reinterpret_cast<std::uintptr_t>(mask.data) == start + j;
+    if (!beside || mask.stride != std::ssize(columns)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 TileReader::TileReader(const Data& data, int capacity, Precision precision)
@@ -50,11 +60,11 @@ TileReader::TileReader(const Data& data, int capacity, Precision precision)
 void TileReader::add_runs(const Column* columns, int count, int slot) {
   for (int j = 0; j < count;) {
     const int width = adjacent_columns({columns + j, columns + count});
+    const std::span<const Column> run(columns + j, width);
     const auto masked = [](const Column& column) { return column.segments[0].mask.data; };
-    const bool direct =
-        !tile_.low && columns[j].plain() && std::none_of(columns + j, columns + j + width, masked);
-    runs_.push_back(
-        {columns + j, width, slot + j, direct ? columns[j].segments[0].values : Strided{}});
+    const bool direct = !tile_.low && run[0].loadable() && !run[0].segments.empty() &&
+                        (width == 1 || have_one_mask(run) || std::ranges::none_of(run, masked));
+    runs_.push_back({columns + j, width, slot + j, direct, run[0].segments.begin()});
     j += width;
   }
 }
@@ -133,7 +143,25 @@ bool TileReader::load_segment(const Column& column, const Segment& segment, int 
   return false;
 }
 
-// True if the values are known to be finite.
+// These two return true if the values are known to be finite.
+
+bool TileReader::load_directly(const Run& run, std::int64_t first) {
+  const Column& leader = run.columns[0];
+  const Segment part = run.segment->part(first, first + tile_.rows);
+  const WideIn shifts = stored_shifts_.begin() + run.slot;
+  double* const out = tile_.column(run.slot);
+  const bool finite =
+      run.width == 1
+          ? load_.column(leader.type, leader.swapped, part.values, tile_.rows, shifts[0], 1, out)
+          : load_.adjacent(leader.type, leader.swapped, part.values, tile_.rows, run.width, shifts,
+                           out, tile_.stride);
+  if (!part.mask.data) return finite;
+  const bool missing =
+      run.width > 1 ? apply_masks_side_by_side(part.mask, tile_.rows, run.width, out, tile_.stride)
+                    : apply_mask(part, out);
+  return finite && !missing;
+}
+
 bool TileReader::load_run(const Run& run, std::int64_t first) {
   const Column& leader = run.columns[0];
   const bool long_integers = leader.type == Type::i64 || leader.type == Type::u64;
@@ -141,8 +169,8 @@ bool TileReader::load_run(const Run& run, std::int64_t first) {
   bool finite = true;
   if (together) {
     const WideIn shifts = (tile_.low ? zeros_ : stored_shifts_).begin() + run.slot;
-    finite = load_.adjacent(leader.type, leader.segments[0].values.skip(first), tile_.rows,
-                            run.width, shifts, tile_.column(run.slot), tile_.stride);
+    finite = load_.adjacent(leader.type, leader.swapped, leader.segments[0].values.skip(first),
+                            tile_.rows, run.width, shifts, tile_.column(run.slot), tile_.stride);
     if (tile_.low) std::fill_n(tile_.wide_column(run.slot).lo, run.width * tile_.stride, 0.0);
   }
   for (int j = 0; j < run.width; ++j) {
@@ -171,18 +199,14 @@ Tile& TileReader::load_unweighted(std::int64_t first, int count) {
   tile_.tally = {};
   reset_weights();
   bool finite = true;
-  for (const Run& run : runs_) {
-    if (!run.direct.data) {
-      finite &= load_run(run, first);
-      continue;
+  for (Run& run : runs_) {
+    if (run.direct && count > 0 && (first < run.segment->begin || first >= run.segment->end)) {
+      // Tiles mostly come in order, and a search would take as long as a load.
+      const bool next = first >= run.segment->end && first < run.segment[1].end;
+      run.segment = next ? run.segment + 1 : run.columns->segment_at(first);
     }
-    const Strided from = run.direct.skip(first);
-    const WideIn shifts = stored_shifts_.begin() + run.slot;
-    double* const out = tile_.column(run.slot);
-    finite &=
-        run.width == 1
-            ? load_.column(run.columns->type, false, from, count, shifts[0], 1, out)
-            : load_.adjacent(run.columns->type, from, count, run.width, shifts, out, tile_.stride);
+    const bool direct = run.direct && count > 0 && first + count <= run.segment->end;
+    finite &= direct ? load_directly(run, first) : load_run(run, first);
   }
   for (int j = 0; j < tile_.columns && count < tile_.padded_rows; ++j) {
     for (int i = count; i < tile_.padded_rows; ++i) {

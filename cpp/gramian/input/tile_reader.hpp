@@ -58,11 +58,14 @@ class TileReader {
   struct Run {
     const Column* columns;
     int width;
-    int slot;        // The tile column of the first.
-    Strided direct;  // Set if a load kernel needs no help: a fast tile, one buffer, no mask.
+    int slot;  // The tile column of the first.
+    // Whether a load kernel needs no help with a tile in one segment, but for masks.
+    bool direct;
+    const Segment* segment;  // The first column's that was last read.
   };
 
   void add_runs(const Column* columns, int count, int slot);
+  bool load_directly(const Run& run, std::int64_t first);
   bool load_run(const Run& run, std::int64_t first);
   bool load_segment(const Column& column, const Segment& segment, int slot, int offset);
   void reset_weights();

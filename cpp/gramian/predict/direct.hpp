@@ -12,33 +12,40 @@ namespace gramian {
 
 // Columns of one type that are read together.
 struct DirectRun {
-  // Memory is quickest when read as a few streams at once.
-  static constexpr int kMaxPacked = 8;
-
-  bool single;  // float32, not float64.
+  bool single;        // float32, not float64.
+  bool side_by_side;  // As in a C-order array. Else each column is packed.
   int first, width;
-  // If set, the columns lie side by side from columns[0], in rows this far apart. Else each is
-  // packed.
   std::ptrdiff_t row_stride;
-  const std::byte* columns[kMaxPacked];
 };
 
-// `rows` is at least kMaxLanes. `sums` has room for whole batches, and its last is that of the last
-// rows, so it may repeat some.
+// For each of a run's columns: where it starts, and its effect, slope * (value - shift).
+struct DirectTerms {
+  const std::byte* const* columns;
+  const double *slopes, *shifts;
+};
+
 struct DirectKernels {
-  // Adds to each row's sum, or if `fresh` writes, slopes[j] * (value j - shifts[j]) for each
-  // column.
-  void (*add)(const DirectRun& run, std::int64_t first_row, int rows, const double* slopes,
-              WideIn shifts, bool fresh, double* sums);
-  // out = sums + level. False if that is not all finite.
-  bool (*finish)(const double* sums, int rows, Wide level, double* out);
+  static constexpr int kMaxFaults = 256;
+
+  // Adds the effects in each row to its sum; the run that is first writes them.
+  void (*add)(const DirectRun& run, const DirectTerms& terms, std::int64_t first_row, int rows,
+              double* sums);
+  // out = sums + level. Lists the rows where that is not finite, and returns their number;
+  // or kMaxFaults if there are too many.
+  int (*finish)(const double* sums, int rows, Wide level, double* out, int* faults);
 };
 GRAMIAN_DISPATCH(DirectKernels, direct_kernels)
 
 class DirectCombination {
  public:
+  explicit DirectCombination(bool drop_missing) : drop_missing_(drop_missing) {}
+
   // Empty unless every variable's layout suits the kernels.
   static std::optional<DirectCombination> of(const Data& data);
+
+  // Takes `width` more variables, each `gap` bytes past the one before. False if they do not suit.
+  bool append(Type type, Strided first, int width, std::ptrdiff_t gap);
+  int variables() const { return static_cast<int>(columns_.size()); }
 
   // out[i] = level + the sum of slopes[j] * (variable j - shifts[j]), for the rows [begin, end).
   // Returns where it stopped: early at anything unusual, which is for a TileReader to judge.
@@ -46,9 +53,11 @@ class DirectCombination {
                      Wide level, double* out) const;
 
  private:
-  bool take(std::span<const Column> columns, int variable);
+  bool is_dropped(std::int64_t row) const;
 
+  bool drop_missing_;
   std::vector<DirectRun> runs_;
+  std::vector<const std::byte*> columns_;
 };
 
 }  // namespace gramian

@@ -45,16 +45,8 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
   }
   if (data.omitted.count > 0) return evaluate_by_level({*this, data.omitted}, data, out, threads);
   const auto direct = targets == 1 ? DirectCombination::of(data) : std::nullopt;
-  std::vector<double> negated;  // A residual is one more combination: -slopes, and 1 for y.
-  if (direct && with_y) {
-    negated.resize(terms + 1, 1.0);
-    for (int j = 0; j < terms; ++j) negated[j] = -slopes[0][j];
-  }
   const auto write = [&](std::int64_t begin, std::int64_t end) {
-    if (direct) {
-      begin = direct->write(begin, end, with_y ? negated.data() : slopes[0], centre.begin(),
-                            with_y ? Wide{} : centre[terms], out);
-    }
+    if (direct) begin = evaluate(*direct, begin, end, out);
     if (begin == end) return;
     TileReader reader(data);
     reader.set_shifts(centre.begin());
@@ -69,6 +61,17 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
   if (chunks.count() <= 1) return write(0, data.rows);
   parallel_for(chunks.count(), chunks.threads(threads),
                [&](int, std::int64_t chunk) { write(chunks.begin(chunk), chunks.end(chunk)); });
+}
+
+std::int64_t Predictor::evaluate(const DirectCombination& direct, std::int64_t begin,
+                                 std::int64_t end, double* out) const {
+  const int terms = slopes.columns();
+  if (direct.variables() == terms) {
+    return direct.write(begin, end, slopes[0], centre.begin(), centre[terms], out);
+  }
+  std::vector<double> negated(terms + 1, 1.0);  // A residual is one more combination.
+  for (int j = 0; j < terms; ++j) negated[j] = -slopes[0][j];
+  return direct.write(begin, end, negated.data(), centre.begin(), {}, out);
 }
 
 void Predictor::evaluate(const Tile& tile, double* out, int step) const {

@@ -2,8 +2,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from gramian._core import Predictor, _Floats
+from gramian._core import Predictor, _Floats, _Source
 
-def of_arrays(
-    predictor: Predictor, x: NDArray[Any], y: NDArray[Any] | None, flat: bool
+def of_numbers(
+    predictor: Predictor, x: _Source, y: NDArray[Any] | None, flat: bool
 ) -> _Floats | None: ...

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
+from gramian._core import objects
 from gramian._input.columns import Columns, Labels, side_by_side
 from gramian._input.objects import TEXT_HINT, faithful, unbox
 from gramian._input.times import time_columns
@@ -25,7 +26,7 @@ def array_columns(source: Any, what: str, time_unit: str, mask: Any = None) -> C
     values = _as_array(source, what)
     if values.ndim not in (1, 2):
         raise ValueError(f"{what} must have one or two dimensions, but has shape {values.shape}")
-    if type(source) is not np.ndarray and np.ma.is_masked(source):
+    if type(source) not in (np.ndarray, list) and np.ma.is_masked(source):
         mask = np.ma.getmask(source)
     kind = values.dtype.kind
     if kind in "fiub":
@@ -42,10 +43,13 @@ def array_columns(source: Any, what: str, time_unit: str, mask: Any = None) -> C
     if kind == "O":
         if mask is not None:
             values = np.where(mask, np.array(None), values)
+        if (numbers := objects.of_array(values)) is not None:
+            return array_columns(numbers, what, time_unit)
         if values.ndim == 1:
-            return _object_column(values, what, time_unit)
+            numbers, missing = unbox(values, what)
+            return array_columns(numbers, what, time_unit, missing)
         parts = [
-            _object_column(v, f"column {j} of {what}", time_unit) for j, v in enumerate(values.T)
+            array_columns(v, f"column {j} of {what}", time_unit) for j, v in enumerate(values.T)
         ]
         return side_by_side(parts, len(values), None)
     if kind == "c":
@@ -62,6 +66,8 @@ def is_dask(source: Any) -> bool:
 def _as_array(source: Any, what: str) -> NDArray[Any]:
     if isinstance(source, np.ndarray):
         return np.asarray(source)
+    if (values := objects.of_sequence(source)) is not None:
+        return values
     shape = getattr(source, "shape", "unknown")
     if hasattr(source, "__cuda_array_interface__") or (
         hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] not in _DLPACK_CPU
@@ -85,8 +91,3 @@ def _as_array(source: Any, what: str) -> NDArray[Any]:
         hint = ": call its collect()" if hasattr(source, "collect") else ""
         raise TypeError(f"{what} must be an array or a table, not {type(source).__name__}{hint}")
     return faithful(source, values, what) if isinstance(source, list | tuple) else values
-
-
-def _object_column(objects: NDArray[Any], what: str, time_unit: str) -> Columns:
-    values, missing = unbox(objects, what)
-    return array_columns(values, what, time_unit, missing)

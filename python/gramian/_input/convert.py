@@ -3,16 +3,15 @@
 import datetime
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._errors import listing
 from gramian._input.arrays import array_columns, plain_labels
 from gramian._input.columns import Columns, Labels, side_by_side
+from gramian._input.frames import column_names, library_of, view_of_numbers
 from gramian._input.series import is_instance, series_columns
 
 _SCALARS = (numbers.Number, np.generic, datetime.date, datetime.timedelta)
@@ -29,8 +28,10 @@ def as_columns(
     if type(source) is np.ndarray and 0 < source.ndim < 3 and source.dtype.kind in "fiub":
         shape = source.shape
         columns = Columns(source, shape[0], plain_labels(shape[1:]))
-    elif (table := table_parts(source)) is not None:
-        columns = _table_columns(source, *table, role, time_unit, expected)
+    elif library := library_of(source.__class__):
+        columns = _frame_columns(source, library, role, time_unit, expected)
+    elif (keys := _field_names(source)) is not None:
+        columns = _field_columns(source, keys, role, time_unit, expected)
     elif isinstance(source, np.ndarray | list | tuple):
         columns = array_columns(source, role, time_unit)
     else:
@@ -46,6 +47,8 @@ def single_row(source: Any) -> Any:
     """A table of one row, if `source` is one value or maps names to single values; else None."""
     if isinstance(source, np.ndarray):
         return source[None] if source.ndim == 0 else None
+    if library_of(source.__class__):
+        return None
     if isinstance(source, _SCALARS):
         return [source]
     if isinstance(source, Mapping) and source:
@@ -57,57 +60,52 @@ def single_row(source: Any) -> Any:
 
 def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
     """A table's column labels, and a way to get a column by its position."""
-    if is_instance(source, "pandas", "DataFrame"):
+    library = library_of(source.__class__)
+    if library == "pandas":
         return source.columns.tolist(), lambda j: source.iloc[:, j]
-    if is_instance(source, "polars", "DataFrame"):
-        return source.columns, source.get_columns().__getitem__
-    if is_instance(source, "pyarrow", "Table", "RecordBatch"):
+    if library == "polars":
+        return source.columns, source.to_series
+    if library == "pyarrow":
         return source.column_names, source.column
-    if isinstance(source, Mapping):
-        keys = list(source)
-    elif isinstance(source, np.ndarray) and source.dtype.names and source.ndim == 1:
-        keys = list(source.dtype.names)
-    else:
-        return None
-    return keys, lambda j: source[keys[j]]
+    keys = _field_names(source)
+    return None if keys is None else (keys, lambda j: source[keys[j]])
 
 
-def _table_columns(
-    source: Any,
-    labels: list[Any],
-    column: Callable[[int], Any],
-    role: str,
-    time_unit: str,
-    expected: Labels | None,
+def _field_names(source: Any) -> list[Any] | None:
+    """Those of a mapping or a structured array."""
+    if isinstance(source, np.ndarray):
+        return list(source.dtype.names) if source.dtype.names and source.ndim == 1 else None
+    return list(source) if isinstance(source, Mapping) else None
+
+
+def _frame_columns(
+    frame: Any, library: str, role: str, time_unit: str, expected: Labels | None
 ) -> Columns:
-    names = tuple(map(str, labels))
-    positions = _positions(names, expected, role)
-    if not isinstance(positions, range):
-        names = tuple(names[j] for j in positions)
-    if is_instance(source, "pandas", "DataFrame"):
-        # Each public way to a column makes a Series, which takes longer than a small fit.
-        if isinstance(positions, range) and (block := _only_block(source)) is not None:
-            return Columns(block, len(block), Labels(len(names), False, names), source.index)
-        sources = list(map(source._get_column_array, positions))
-        columns = _joined(source, sources, False, names, role, time_unit)
-        columns.index = source.index
-        return columns
-    sources = list(map(column, positions))
-    arrow = not isinstance(source, (np.ndarray, Mapping))
-    columns = _joined(source, sources, arrow, names, role, time_unit)
-    if not arrow and (indexes := [s.index for s in sources if is_instance(s, "pandas", "Series")]):
+    names, positions = _matched(column_names(frame, library), expected, role)
+    view = view_of_numbers(frame, library, None if isinstance(positions, range) else positions)
+    if view is not None:
+        rows = len(view) if isinstance(view, np.ndarray) else view.rows
+        columns = Columns(view, rows, Labels(len(names), False, names))
+    else:
+        getter = {"pandas": "_get_column_array", "polars": "to_series", "pyarrow": "column"}
+        sources = list(map(getattr(frame, getter[library]), positions))
+        columns = _joined(frame, sources, library != "pandas", names, role, time_unit)
+    if library == "pandas":
+        columns.index = frame.index
+    return columns
+
+
+def _field_columns(
+    source: Any, keys: list[Any], role: str, time_unit: str, expected: Labels | None
+) -> Columns:
+    names, positions = _matched(tuple(map(str, keys)), expected, role)
+    sources = [source[keys[j]] for j in positions]
+    columns = _joined(source, sources, False, names, role, time_unit)
+    if indexes := [s.index for s in sources if is_instance(s, "pandas", "Series")]:
         columns.index = indexes[0]
         if not all(index.equals(columns.index) for index in indexes):
             raise ValueError(f"the indexes of the columns of {role} differ: align them first")
     return columns
-
-
-def _only_block(frame: Any) -> NDArray[Any] | None:
-    """A pandas frame's numbers, if it keeps them all in one array."""
-    blocks = frame._mgr.blocks
-    if len(blocks) != 1 or type(blocks[0].values) is not np.ndarray:
-        return None
-    return frame.values if blocks[0].values.dtype.kind in "fiub" else None
 
 
 def _joined(
@@ -126,15 +124,18 @@ def _joined(
     return side_by_side(parts, rows, names)
 
 
-def _positions(names: tuple[str, ...], expected: Labels | None, role: str) -> Sequence[int]:
+def _matched(
+    names: tuple[str, ...], expected: Labels | None, role: str
+) -> tuple[tuple[str, ...], Sequence[int]]:
+    """The names of the columns to take, and their positions: a range for all of them."""
     if expected is None or expected.names is None or expected.names == names:
-        return range(len(names))
+        return names, range(len(names))
     found = {name: j for j, name in enumerate(names)}
     if absent := [name for name in expected.names if name not in found]:
         raise ValueError(f"{role} lacks the columns {listing(absent)}; it has {listing(names)}")
     if len(found) < len(names) or len(set(expected.names)) < expected.width:
         raise ValueError(f"the columns of {role} cannot be matched by name: some share one")
-    return [found[name] for name in expected.names]
+    return expected.names, [found[name] for name in expected.names]
 
 
 def _named_series(source: Any, role: str, time_unit: str, expected: Labels | None) -> Columns:
@@ -143,8 +144,8 @@ def _named_series(source: Any, role: str, time_unit: str, expected: Labels | Non
         columns.index = source.index
     name = getattr(source, "name", None)
     if isinstance(name, str) and name and columns.labels.flat:
-        columns.labels = replace(columns.labels, names=(name,))
-        _positions((name,), expected, role)
+        columns.labels = Labels(1, True, (name,), columns.labels.kinds)
+        _matched((name,), expected, role)
     return columns
 
 

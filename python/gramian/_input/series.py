@@ -1,6 +1,7 @@
 """Single columns of pandas, Polars and Arrow, in place. None of those libraries is imported."""
 
 import sys
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,35 +17,38 @@ _ARROW_TICKS = {"s": "s", "m": "ms", "u": "us", "n": "ns", "D": "D"}
 
 def is_instance(source: Any, module: str, *names: str) -> bool:
     """Whether `source` is of one of a module's classes, without importing the module."""
+    return is_subclass(source.__class__, module, *names)
+
+
+@lru_cache(maxsize=1024)
+def is_subclass(given: type, module: str, *names: str) -> bool:
     loaded = sys.modules.get(module)
-    for name in names:  # noqa: SIM110 (this runs for each column, and `any` takes twice as long)
-        if isinstance(source, getattr(loaded, name, ())):
-            return True
-    return False
+    return any(issubclass(given, getattr(loaded, name, ())) for name in names)
 
 
 def series_columns(source: Any, what: str, time_unit: str) -> Columns:
     """The values of any one column, or of any array, without names."""
     if type(source) is np.ndarray:
         return array_columns(source, what, time_unit)
-    if is_instance(source, "polars", "Series"):
-        return _arrow(source, what, time_unit)
-    if is_instance(source, "pandas", "Series", "Index"):
+    held = source.__class__
+    if is_subclass(held, "pandas.api.extensions", "ExtensionArray"):
+        return _pandas_extension(source, what, time_unit)
+    if is_subclass(held, "pandas", "Series", "Index"):
         if isinstance(source.dtype, np.dtype):
             return array_columns(source.values, what, time_unit)
         return _pandas_extension(source.array, what, time_unit)
-    if is_instance(source, "pandas.api.extensions", "ExtensionArray"):
-        return _pandas_extension(source, what, time_unit)
     if hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
         return _arrow(source, what, time_unit)
     return array_columns(source, what, time_unit)
 
 
 def _pandas_extension(array: Any, what: str, time_unit: str) -> Columns:
-    if is_instance(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
+    if is_subclass(
+        array.__class__, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"
+    ):
         # pandas has no public way to these two that does not copy.
         return array_columns(array._data, what, time_unit, array._mask)
-    if is_instance(array, "pandas.arrays", "ArrowExtensionArray"):
+    if is_subclass(array.__class__, "pandas.arrays", "ArrowExtensionArray"):
         return _arrow(array.__arrow_array__(), what, time_unit)
     if is_instance(array, "pandas.arrays", "PeriodArray"):
         array = array.to_timestamp()

@@ -136,6 +136,8 @@ class Accumulator(streams.Stream):
     def _add_as_chunk(self, x: Any, y: Any, weight: Any = None) -> None:
         """Where the core's `add` sends the first row, unusual types and faults."""
         given, schema = (x, y, weight), self._schema
+        if schema is None and self._add_first_numbers(*given):
+            return
         terms, targets = (schema.x, schema.y) if schema else (None, None)
         if any(is_instance(part, "pandas", "Series") for part in given):
             self.add(
@@ -149,6 +151,14 @@ class Accumulator(streams.Stream):
         )
 
     _add_as_chunk.__qualname__ = "Accumulator.add"  # For the errors of a wrong call.
+
+    def _add_first_numbers(self, x: Any, y: Any, weight: Any) -> bool:
+        """A short cut for a first row of plain numbers. False, with nothing done, for any other."""
+        terms, targets = matching.labels_of_row(x), matching.labels_of_row(y)
+        if terms is None or targets is None:
+            return False
+        schema = Schema(terms, targets, self._options["time_unit"], self._drop)
+        return self._add_first(schema, x, y, weight)
 
     # Merging
 

@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from gramian import _core
 from gramian._errors import listing
 from gramian._input import Labels, Schema
+from gramian._input.arrays import plain_labels
 from gramian._input.convert import table_parts
+from gramian._input.frames import index_names, library_of
 from gramian._input.series import is_instance
 
 
 def from_series(row: Any, role: str, expected: Labels | None) -> Any:
-    """A pandas Series as a dict; as an array if its default labels name none of the columns.
+    """A pandas Series as a dict, unless its values can be taken by position.
 
-    Other rows are unchanged.
+    It comes as an array if its labels are the columns' own, in order, or are
+    default ones that name none of them. Other rows are unchanged.
     """
     if not is_instance(row, "pandas", "Series"):
         return row
@@ -25,10 +29,22 @@ def from_series(row: Any, role: str, expected: Labels | None) -> Any:
     default = is_instance(labels, "pandas", "RangeIndex") and labels.step == 1
     if default and names and set(names).isdisjoint(map(str, labels)):
         return row.to_numpy()
+    plain = isinstance(row.dtype, np.dtype) and row.dtype.kind not in "mM"
     if not labels.is_unique:
         raise ValueError(f"the values of {role} cannot be matched by name: some share one")
-    plain = isinstance(row.dtype, np.dtype) and row.dtype.kind not in "mM"
+    if plain and row.dtype.kind != "O" and index_names(labels) == names:
+        return row.values
     return dict(zip(labels.tolist(), row.to_numpy() if plain else row.array, strict=True))
+
+
+def labels_of_row(row: Any) -> Labels | None:
+    """The labels that a row of the commonest types has, if it holds numbers."""
+    if isinstance(row, float | int):
+        return plain_labels(())
+    flat = type(row) in (dict, list, tuple) or (type(row) is np.ndarray and row.ndim == 1)
+    if not flat or not 0 < len(row) <= _core.MAX_COLUMNS:
+        return None
+    return Labels(len(row), False, tuple(map(str, row)) if type(row) is dict else None)
 
 
 def row_as_chunk(row: Any, role: str, expected: Labels | None) -> Any:
@@ -72,6 +88,8 @@ def _cells(values: list[Any] | tuple[Any, ...]) -> Any:
 
 def refuse_extra_columns(source: Any, role: str, expected: Labels) -> None:
     """A model picks its columns from a wider table, but a stream would lose the others' values."""
+    if library_of(source.__class__) and source.shape[1] == expected.width:
+        return
     table = table_parts(source)
     if table is not None and len(table[0]) > expected.width:
         known = set(expected.shown(role))

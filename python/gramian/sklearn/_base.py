@@ -14,6 +14,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from gramian import _core
+from gramian._input.convert import table_parts
+from gramian._input.frames import library_of
 from gramian._model import LinearModel
 from gramian._options import check_threads, drops_missing
 from gramian._sgd import sparse
@@ -41,9 +43,10 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        if "n_features_in_" not in self.__dict__:
+            check_is_fitted(self)
         rows = self._as_rows(X)
-        validate_data(self, X, skip_check_array=True, reset=False)
+        self._check_columns(X)
         drop = drops_missing(self.missing)
         if self._edited():
             rows = check_array(rows, "csr", ensure_all_finite="allow-nan" if drop else True)
@@ -89,7 +92,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _edited(self) -> bool:
         held = self.__dict__
-        return any(
+        return not held.keys().isdisjoint(_PARAMETERS) and any(
             name in held and not np.array_equal(held[name], held.get(f"_{name}as_learnt", ()))
             for name in _PARAMETERS
         )
@@ -108,6 +111,17 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, skip_check_array=True, reset=True)
         self._forget_parameters()
         self.__dict__.update(learnt)
+
+    def _check_columns(self, X: Any) -> None:
+        """scikit-learn's check is slow, and so is left for columns that differ."""
+        names = self.__dict__.get("feature_names_in_")
+        if names is None:
+            same = type(X) is np.ndarray and X.shape[1:] == (self.__dict__.get("n_features_in_"),)
+        else:
+            table = table_parts(X) if library_of(X.__class__) else None
+            same = table is not None and table[0] == list(names)
+        if not same:
+            validate_data(self, X, skip_check_array=True, reset=False)
 
     def _threads(self) -> int | None:
         return None if self.n_jobs in (None, -1) else int(joblib.effective_n_jobs(self.n_jobs))
@@ -160,7 +174,7 @@ class IncrementalRegressor(LinearRegressor):
         if not hasattr(self, "n_features_in_"):
             self._adopt(X, self._begin(*data))
             return self
-        validate_data(self, X, skip_check_array=True, reset=False)
+        self._check_columns(X)
         for name, value in self._began_with.items():
             if getattr(self, name) != value:
                 raise ValueError(

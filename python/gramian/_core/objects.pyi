@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def of_sequence(source: object) -> NDArray[Any] | None: ...
+def of_array(cells: NDArray[Any]) -> NDArray[Any] | None: ...

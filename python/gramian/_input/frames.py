@@ -1,0 +1,76 @@
+"""Whole pandas, Polars and Arrow tables of numbers, without a step for each column.
+
+Each public way to a column makes a Series, which takes longer than a small fit.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian import _core
+from gramian._input.series import is_instance, is_subclass
+
+# To export a whole frame, Polars first copies any columns whose chunks do not line up.
+_MOST_POLARS_CELLS = 2**20
+
+# By the id of an immutable sequence of labels, which is kept alive beside its names.
+_recent_names: dict[int, tuple[object, tuple[str, ...]]] = {}
+
+
+@lru_cache(maxsize=256)
+def library_of(table_type: type) -> str | None:
+    """The library that has this type of table."""
+    for library in ("pandas", "polars"):
+        if is_subclass(table_type, library, "DataFrame"):
+            return library
+    return "pyarrow" if is_subclass(table_type, "pyarrow", "Table", "RecordBatch") else None
+
+
+def column_names(table: Any, library: str) -> tuple[str, ...]:
+    if library == "pandas":
+        return index_names(table.columns)
+    return tuple(table.columns if library == "polars" else table.column_names)
+
+
+def index_names(index: Any) -> tuple[str, ...]:
+    """A pandas index's labels as text."""
+    # An index can be written to through its values, but that replaces an Arrow array.
+    held: Any = getattr(index, "_range", None) or getattr(index._data, "_pa_array", None)
+    if recent := _recent_names.get(id(held)):
+        return recent[1]
+    strings = held is not None and is_instance(index.array, "pandas.arrays", "ArrowStringArray")
+    names = tuple(held.to_pylist() if strings and not held.null_count else map(str, index.tolist()))
+    if held is not None and len(names) <= _core.MAX_COLUMNS:
+        if len(_recent_names) >= 8:
+            _recent_names.clear()
+        _recent_names[id(held)] = held, names
+    return names
+
+
+def view_of_numbers(
+    table: Any, library: str, positions: Sequence[int] | None = None
+) -> _core.View | NDArray[Any] | None:
+    """The columns at `positions`, or all. None if they have to be taken one by one."""
+    if library != "pandas":
+        large = library == "polars" and table.height * table.width > _MOST_POLARS_CELLS
+        return None if large or positions is not None else _core.View.from_arrow_table(table)
+    manager = table._mgr
+    blocks = manager.blocks
+    if positions is None and len(blocks) == 1:  # Its rows are then the columns, in order.
+        values = blocks[0].values
+        return values.T if type(values) is np.ndarray and values.dtype.kind in "fiub" else None
+    numbers, places = manager.blknos, manager.blklocs
+    if positions is not None:
+        numbers, places = numbers[positions], places[positions]
+    return _core.View.from_blocks([block.values for block in blocks], numbers, places)
+
+
+def numbers_named(source: Any, names: tuple[str, ...] | None) -> _core.View | NDArray[Any] | None:
+    """A view of a table of numbers that has just these columns; None for anything else."""
+    library = library_of(source.__class__)
+    if library is None or (names is not None and column_names(source, library) != names):
+        return None
+    return view_of_numbers(source, library)

@@ -1,0 +1,159 @@
+"""The quick ways in for common input give what the general way gives."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gramian as gm
+from gramian.sklearn import LinearRegression
+from layouts import LAYOUTS
+from reference import assert_digits, exact_fit
+from synthetic import problem
+
+
+@pytest.fixture
+def table(rng):
+    counts, flags = rng.integers(-9, 9, (2, 50)), rng.random(50) < 0.5
+    return {"a": rng.random(50), "b": counts[0], "c": rng.random(50), "d": flags, "e": counts[1]}
+
+
+def matrix(table):
+    return np.column_stack(list(table.values()))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+def test_whole_frames_of_mixed_types(rng, table, make):
+    X, y = matrix(table), rng.random(50)
+    fit = gm.fit(make(table), y)
+    assert_digits(fit, exact_fit(X, y))
+    reordered = dict(reversed(table.items())) | {"text": ["t"] * 50}
+    for given in [table, reordered]:
+        assert_allclose(fit.predict(make(given)), fit.predict(X), rtol=0, atol=1e-14)
+        assert_allclose(fit.predict(make(given)[3:44]), fit.predict(X[3:44]), rtol=0, atol=1e-14)
+        assert_allclose(fit.residuals(make(given), y), fit.residuals(X, y), rtol=0, atol=1e-14)
+        assert fit.predict(make(given)[:0]).shape == (0,)
+
+
+def test_polars_columns_whose_chunks_do_not_line_up(rng):
+    X, y = problem(rng, 60, 2)
+    fit = gm.fit(X, y)
+    X[7, 1] = np.nan
+    pieces = [
+        [pl.Series(part, nan_to_null=True) for part in np.split(x, n)]
+        for x, n in zip(X.T, [3, 5], strict=True)
+    ]
+    frame = pl.DataFrame({f"x{j}": pl.concat(p, rechunk=False) for j, p in enumerate(pieces)})
+    with ThreadPoolExecutor(8) as pool:
+        for found in pool.map(fit.predict, [frame] * 64):
+            assert_allclose(found, X @ fit.coef + fit.intercept, rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("values", [["u", "v"], [object(), object()], [[1], [2]]])
+def test_polars_columns_of_other_things_are_named(values):
+    frame = pl.DataFrame({"a": [1.0, 2], "b": values})
+    with pytest.raises(TypeError, match="column 'b' of X"):
+        gm.fit(frame, [1, 2])
+
+
+@pytest.mark.parametrize("dtype", ["str", object])
+def test_columns_that_are_renamed_in_place(rng, dtype):
+    X, y = problem(rng, 20, 2)
+    frame = pd.DataFrame(X, columns=pd.Index(["a", "b"], dtype=dtype))
+    fit = gm.fit(frame, y)
+    fit.predict(frame)
+    frame.columns._data[:] = ["b", "a"]  # Before pandas 3, `columns.values` allowed this.
+    assert_allclose(fit.predict(frame), fit.predict(X[:, ::-1]), rtol=0, atol=1e-14)
+
+
+def test_names_of_frames_that_come_and_go(rng):
+    X, y = problem(rng, 20, 2)
+    for k in range(40):
+        assert gm.fit(pd.DataFrame(X, columns=[f"a{k}", "b"]), y).names[1] == f"a{k}"
+        assert gm.fit(pd.DataFrame(X, columns=range(k, k + 2)), y).names[1] == str(k)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "i1", "u2", "?", "f4"])
+@pytest.mark.parametrize("width", [2, 7, 100, 129, 254, 257])
+def test_short_types_in_rows(simd, rng, dtype, width):
+    fit = gm.fit(*problem(rng, width + 9, width))
+    for rows in [8, 11, 261]:
+        X = rng.uniform(0, 99, (rows, width)).round(-1).astype(dtype)
+        expected = X @ fit.coef + fit.intercept
+        for layout in LAYOUTS:
+            assert_allclose(fit.predict(layout(X)), expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("width", [2, 9])
+def test_masks_in_every_layout(simd, rng, width):
+    X, y = problem(rng, 3001, width)
+    mask = rng.random(X.shape) < 0.02
+    kept = ~mask.any(axis=1)
+    exact = exact_fit(X[kept], y[kept])
+    X[mask] = np.inf
+    for layout in LAYOUTS[:7]:
+        assert_digits(gm.fit(np.ma.array(X, mask=layout(mask)), y, missing="drop"), exact)
+
+
+def test_chunks_of_every_length(rng):
+    X, y = problem(rng, 90_001, 7)
+    cuts = [np.sort(rng.integers(0, len(y), 3**j)) for j in range(7)]
+    columns = {f"x{j}": pa.chunked_array(np.split(X[:, j], cuts[j])) for j in range(7)}
+    assert_array_equal(gm.fit(pa.table(columns), y).params, gm.fit(X, y).params)
+
+
+@pytest.mark.parametrize("box", [list, tuple, lambda rows: np.array(rows, object)])
+@pytest.mark.parametrize("offset", [0, 2**53 - 9, 2**53, 2**63])
+def test_boxed_integers_stay_exact(box, offset):
+    steps = [0, 1, 2, 3, 5, 8]
+    for rows in ([offset + k for k in steps], [[offset + k, k * k] for k in steps]):
+        assert gm.fit(box(rows), [2.0 * k for k in steps]).coef[0] == pytest.approx(2, abs=1e-12)
+    mixed = box([[offset + k, k * k / 4] for k in steps])
+    if offset >= 2**53 or isinstance(mixed, np.ndarray):
+        assert gm.fit(mixed, [2.0 * k for k in steps]).coef[0] == pytest.approx(2, abs=1e-12)
+
+
+@pytest.mark.parametrize("halflife", [None, 5])
+@pytest.mark.parametrize(
+    "form", [np.ndarray.tolist, tuple, np.asarray, pd.Series, lambda x: dict(enumerate(x))]
+)
+def test_a_first_row_is_as_a_chunk_of_one(rng, form, halflife):
+    X, y = problem(rng, 12, 3)
+    acc = gm.Accumulator(halflife=halflife)
+    acc.add(form(X[0]), y[0], 2.0)
+    assert acc.nobs == 1
+    copies = [acc, pickle.loads(pickle.dumps(acc + gm.Accumulator(halflife=halflife)))]
+    whole = gm.Accumulator(halflife=halflife).update(X, y, [2] + [1] * 11).fit()
+    for copy in copies:
+        for row, value in zip(X[1:], y[1:], strict=True):
+            copy.add(form(row), value)
+        assert_allclose(copy.fit().params, whole.params, rtol=1e-12)
+        assert_allclose(copy.fit().llf, whole.llf, rtol=1e-12)
+
+
+@pytest.mark.parametrize("row", [([1.0, np.nan], 1.0), ({"a": np.inf}, 1), ([1, 2], 3, -1.0)])
+def test_a_refused_first_row_leaves_no_columns(row):
+    acc = gm.Accumulator()
+    with pytest.raises(ValueError, match=r"missing|infinite|negative"):
+        acc.add(*row)
+    acc.add([1, 2, 3], 4)
+    assert acc.nobs == 1
+
+
+def test_estimators_still_check_columns(rng, table):
+    frame, y = pd.DataFrame(table), rng.random(50)
+    named, unnamed = LinearRegression().fit(frame, y), LinearRegression().fit(matrix(table), y)
+    assert_allclose(named.predict(frame), unnamed.predict(matrix(table)), rtol=0, atol=1e-13)
+    with pytest.raises(ValueError, match="same order"):
+        named.predict(frame.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="has 4 features"):
+        unnamed.predict(matrix(table)[:, 1:])
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        named.predict(matrix(table))
+    with pytest.warns(UserWarning, match="fitted without feature names"):
+        unnamed.predict(frame)
