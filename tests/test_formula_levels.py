@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import gramian as gm
+from tables import sales
 
 LEVELS = 40
 # Each formula's columns, from x, z and the dummies of every level.
@@ -100,3 +101,12 @@ def test_threads_change_no_bits(rng):
     table = {"y": rng.random(rows), "x": rng.random(rows), "firm": rng.integers(LEVELS, size=rows)}
     one, three = (gm.fit("y ~ x + C(firm)", table, cov="HC1", threads=t).bse for t in (1, 3))
     assert np.array_equal(one, three)
+
+
+def test_the_schema_knows_which_dummies_its_samples_omit(rng):
+    data = sales(rng).assign(shop=lambda data: rng.integers(0, 40, len(data)))
+    assert gm.fit("y ~ a + city", data)._schema.omitted is None
+    fit = gm.fit("y ~ poly(a, 2) + C(shop) + city", data)
+    first, count = fit._schema.omitted
+    shops = [j for j, name in enumerate(fit._schema.term_names) if name.startswith("C(shop)")]
+    assert list(range(first - 1, first + count)) == shops

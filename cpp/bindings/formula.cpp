@@ -14,33 +14,27 @@ View slice(py::handle source, std::int64_t begin, std::int64_t end) {
   return view;
 }
 
-// The product of the columns, with NaN where one is missing. Throws BadValue for infinity, which a
-// product could otherwise make NaN, to count as missing.
-py::array_t<double> product(py::handle source) {
+// One column, with NaN where it is missing, and in place if it is one of floats already.
+// Float32 stays so: its rounding decides the rank.
+py::object floats(py::handle source) {
   const View view = view_of(source);
+  if (view.columns.size() != 1) throw py::value_error("need one column");
+  if (const Column& column = view.columns[0]; column.plain_floats()) {
+    const Strided& values = column.segments[0].values;
+    const py::dtype type(column.type == Type::f32 ? "float32" : "float64");
+    return py::array(type, {view.rows}, {values.stride}, values.data, source);
+  }
   const Data data{view.rows, view.columns, {}, {}, {}, true};
   py::array_t<double> values(view.rows);
-  double* const all = values.mutable_data();
+  double* const out = values.mutable_data();
   unlocked([&] {
     TileReader(data).for_each_tile(0, data.rows, [&](const Tile& tile, std::int64_t first) {
-      const int rows = tile.rows;
-      double* const out = all + first;
-      const double* const kept = tile.column(0);
-      for (int i = 0; i < rows; ++i) out[i] = kept[i] != 0 ? 1 : kNaN;
-      for (int j = 1; j <= data.terms(); ++j) {
-        const double* const numbers = tile.column(j);
-        for (int i = 0; i < rows; ++i) out[i] *= numbers[i];
-      }
+      const double *kept = tile.column(0), *numbers = tile.column(1);
+      for (int i = 0; i < tile.rows; ++i) out[first + i] = kept[i] != 0 ? numbers[i] : kNaN;
     });
   });
+  if (data.x[0].type == Type::f32) return values.attr("astype")("float32");
   return values;
-}
-
-// One column, likewise. Float32 stays so: its rounding decides the rank.
-py::object floats(py::handle source) {
-  const bool single = view_of(source).columns.at(0).type == Type::f32;
-  const py::object values = product(source);
-  return single ? values.attr("astype")("float32") : values;
 }
 
 Moments with_levels(const BoundData& data,
@@ -52,7 +46,6 @@ Moments with_levels(const BoundData& data,
 
 const Topic topic("formula", [](py::module_& module) {
   module.def("slice", &slice);
-  module.def("product", &product);
   module.def("floats", &floats);
   module.def("with_levels", &with_levels);
 });

@@ -26,7 +26,7 @@ def write_predictions(
     """The columns in `keep` come first. A row with a missing value gets NaN."""
     schema = fit._schema
     assert isinstance(schema, FormulaSchema)
-    expansion = replace(schema.predictors(table).expansion, by_level=True)
+    expansion = replace(schema.predictors(table).expansion, by_level=True, threads=threads)
     kept = [table.require(name) for name in keep]
     names = [*kept, *(f"predicted_{name}" for name in schema.target_names)]
     header = [_as_text(pl.Series([name])) for name in names]

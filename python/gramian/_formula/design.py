@@ -5,7 +5,7 @@ of rows at a time. Within a product, the first factor's columns vary fastest.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -45,28 +45,25 @@ class Omission:
     which: NDArray[np.int16]  # For each code, and last for -1, its dummy; or else -1.
 
 
-def width(values: Numbers | Categories, coding: Coding = None) -> int:
-    if coding is not None:
-        return int(coding.shape[-1])
-    return len(values.views) if isinstance(values, Numbers) else len(values.levels)
-
-
-def _product_width(batch: Batch, product: Product) -> int:
-    return math.prod(width(batch.values[f], coding) for f, coding in product)
+def _width(product: Product, sizes: Mapping[int, int]) -> int:
+    return math.prod(sizes[f] if coding is None else coding.shape[-1] for f, coding in product)
 
 
 def omit_dummies(
-    batch: Batch, products: Sequence[Product]
+    products: Sequence[Product], sizes: Mapping[int, int]
 ) -> tuple[Sequence[Product], Omission | None]:
-    """Those of the largest category, but for one that stays to mark the rows that lack a level."""
-    widths = [_product_width(batch, product) for product in products]
+    """Those of the largest category, but for one that stays to mark the rows that lack a level.
+
+    `sizes` are each factor's levels or columns.
+    """
+    widths = [_width(product, sizes) for product in products]
     for k in sorted(range(len(products)), key=widths.__getitem__, reverse=True):
         if widths[k] < MANY_LEVELS:
             break
         (f, codes), *others = products[k]
         if others or codes is None or codes.ndim > 1 or len(np.unique(codes)) < len(codes):
             continue
-        which = np.full(width(batch.values[f]) + 1, -1, np.int16)
+        which = np.full(sizes[f] + 1, -1, np.int16)
         which[codes[1:]] = np.arange(len(codes) - 1)
         left = [*products[:k], [(f, codes[:1])], *products[k + 1 :]]
         return left, Omission(f, sum(widths[:k]) + 1, len(codes) - 1, which)
@@ -77,9 +74,9 @@ def parts(batch: Batch, products: Sequence[Product], most_columns: int) -> Itera
     """The batch in parts whose columns are small enough to make."""
     if 10 * most_columns * batch.rows <= _PART_BYTES:
         return [batch]
-    row_bytes = columns = 0
+    row_bytes, columns, sizes = 0, 0, batch.sizes
     for product in products:
-        count = _product_width(batch, product)
+        count = _width(product, sizes)
         dummies = all(_is_dummies(batch.values[f], coding) for f, coding in product)
         columns += count
         if dummies or len(product) > 1 or product[0][1] is not None:
@@ -113,7 +110,7 @@ class FormulaSample(Sample):
         targets = _joined(y, batch.rows) if reader.with_targets else None
         super().__init__(_joined(x, batch.rows), targets, weights, True)
         if batch.keys is not None:
-            self.set_clusters(batch.keys, 1)
+            self.set_clusters(batch.keys, batch.threads)
             assert self.clusters is not None
             if not reader.drop and (row := self.clusters.first_missing) >= 0:
                 raise ValueError(f"{batch.place(row)}: {reader.keys!r} {_FAULTS['missing']}")
@@ -138,9 +135,9 @@ class FormulaSample(Sample):
     def _name(self, role: str, column: int) -> str:
         if role == "weights":
             return self._reader.weights or ""
-        outline = self._reader.formula.outline
+        outline, sizes = self._reader.formula.outline, self._batch.sizes
         for product in self._products if role == "X" else outline.target_products:
-            if (column := column - _product_width(self._batch, product)) < 0:
+            if (column := column - _width(product, sizes)) < 0:
                 break
         return ":".join(outline.texts[f] for f, _ in product)
 
@@ -157,45 +154,40 @@ class FormulaSample(Sample):
                 views.append(made)
         return views
 
-    def _made(self, product: Product) -> NDArray[Any]:
-        values, singles = self._batch.values, []
-        for f, _ in product:
-            if isinstance(numbers := values[f], Numbers) and len(numbers.views) == 1:
-                singles += numbers.views
-        if len(singles) == len(product):
-            return self._read(core.product, _core.View.join(singles), product)[:, None]
+    @np.errstate(over="ignore", invalid="ignore")  # The kernel reports infinity.
+    def _made(self, product: Product) -> Any:
         total: Any = None
-        several = sum(not _is_dummies(values[f], coding) for f, coding in product) > 1
         for f, coding in product:
             matrix = self._matrix(f, coding)
-            if several and matrix.dtype == np.float32:
-                matrix = matrix.astype(np.float64)
             if total is not None:
-                shape = len(matrix) * len(total), self._batch.rows
-                with np.errstate(over="ignore", invalid="ignore"):  # The kernel reports infinity.
-                    matrix = (matrix[:, None] * total).reshape(shape)
+                # Dummies round nothing. Else float32 is widened, which makes its product exact.
+                dtype = None if "b" in (matrix.dtype.kind, total.dtype.kind) else np.float64
+                matrix = np.multiply(matrix[:, None], total, dtype=dtype)
+                matrix = matrix.reshape(len(matrix) * len(total), self._batch.rows)
             total = matrix
-        return np.asarray(total.T)
+        return total.T
 
     def _matrix(self, f: int, coding: Coding) -> NDArray[Any]:
         """A factor's columns, as the rows of a matrix."""
         values = self._batch.values[f]
         if isinstance(values, Numbers):
-            columns = [self._read(core.floats, view, [(f, None)]) for view in values.views]
+            name = self._reader.formula.outline.texts[f]
+            columns = [self._floats(view, name) for view in values.views]
             return columns[0][None] if len(columns) == 1 else np.array(columns)
         assert coding is not None
         if coding.ndim == 1:
             return np.asarray(values.codes == coding.astype(values.codes.dtype)[:, None])
         return np.ascontiguousarray(coding.T).take(values.codes, axis=1)
 
-    def _read(self, read: Callable[[Any], NDArray[Any]], view: Any, of: Product) -> NDArray[Any]:
-        """`view` has a column for each factor `of` a product."""
+    def _floats(self, view: Any, name: str) -> NDArray[Any]:
+        """Infinity is refused here: a product could make it NaN, which would count as missing."""
         try:
-            return read(view)
+            values = core.floats(view)
         except _core.BadValue as fault:
-            kind, _, column, row = fault.args
-            name = self._reader.formula.outline.texts[of[column][0]]
-            raise self._explain(kind, name, row) from None
+            raise self._explain(fault.args[0], name, fault.args[3]) from None
+        if np.count_nonzero(infinite := np.isinf(values)):
+            raise self._explain("infinite", name, int(np.argmax(infinite)))
+        return values
 
     def _mark_missing(self, x: list[Any], y: list[Any]) -> None:
         """Mask, in one of the columns, the rows that lack a level."""
@@ -211,11 +203,7 @@ class FormulaSample(Sample):
                 return
         # No category has a column: each has but one level.
         if views := y or x:
-            try:
-                views[0] = _core.View(core.floats(views[0]), gaps)
-            except _core.BadValue as fault:
-                name = self._name("y" if y else "X", 0)
-                raise self._explain(fault.args[0], name, fault.args[3]) from None
+            views[0] = _core.View(self._floats(views[0], self._name("y" if y else "X", 0)), gaps)
 
 
 def _is_dummies(values: Numbers | Categories, coding: Coding) -> bool:

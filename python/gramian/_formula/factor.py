@@ -89,7 +89,9 @@ class Factor:
         except Exception as error:
             self.blame(error, {})
 
-    def read(self, frame: Frame, time_unit: str, shape: Shape | None) -> Numbers | Categories:
+    def read(
+        self, frame: Frame, time_unit: str, shape: Shape | None, threads: int
+    ) -> Numbers | Categories:
         """`shape` is what the values must be like, if that is known."""
         is_category = self.marked if shape is None else shape.kind == "category"
         if self.is_column:
@@ -103,8 +105,10 @@ class Factor:
             shape = Shape(each[0].shape.kind, tuple(map(str, values)))
             return Numbers([numbers.views[0] for numbers in each], shape)
         if is_category:
-            return read_categories(values, name, spelled)
-        return (read_either if shape is None else read_numbers)(values, name, time_unit)
+            return read_categories(values, name, spelled, threads)
+        if shape is None:
+            return read_either(values, name, time_unit, threads)
+        return read_numbers(values, name, time_unit)
 
     def _compute(self, frame: Frame) -> Parts:
         assert self.expression is not None
@@ -158,7 +162,7 @@ class Factor:
         if isinstance(error, MemoryError | ImportError | Warning):
             raise error
         for name in self.columns if columns else ():
-            read_either(columns[name], name, "second")
+            read_either(columns[name], name, "second", 1)
         cause = str(error).partition("\n")[0]
         message = f"{self.text} cannot be computed: {type(error).__name__}: {cause}"
         raise ValueError(message) from error

@@ -110,7 +110,8 @@ class Problem:
         if options.cov is not None:
             schema, solution = fit._schema, fit._solution
             assert isinstance(schema, FormulaSchema)
-            rows = schema.rows(problem.table, self.reader.weights, self.reader.keys)
+            named = self.reader.weights, self.reader.keys
+            rows = schema.rows(problem.table, *named, threads=options.threads)
             fit = Fit(
                 solution, schema, sandwich(solution, schema, rows, options.cov, options.threads)
             )
@@ -134,8 +135,8 @@ class Problem:
             tally = problem.nonempty_tally(threads)
         schema = _schema(reader, tally)
         unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
-        expansion = Expansion(replace(schema.reader, drop=reader.drop or unfitted), schema.layout)
-        sample = expansion.whole(frame)
+        reader = replace(schema.reader, drop=reader.drop or unfitted)
+        sample = Expansion(reader, schema.layout, threads=threads).whole(frame)
         if joint := self.reader.joint_keys:
             return schema, sample, {name: _keys(frame, name) for name in joint}
         return schema, sample, self.reader.keys and _keys(frame, self.reader.keys)

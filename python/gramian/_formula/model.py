@@ -93,18 +93,18 @@ class Reader:
                 return OneFrame(table.gather(self.wanted, factor.text, MAX_GATHERED_ROWS))
         return table
 
-    def read(self, frame: Frame) -> "Batch":
+    def read(self, frame: Frame, threads: int) -> "Batch":
         try:
-            values = self._values(frame)
+            values = self._values(frame, threads)
             weights = None
             if self.weights is not None:
                 weights = read_numbers(frame.columns[self.weights], self.weights, self.time_unit)
         except RowFault as fault:
             raise fault.within(frame) from None
         keys = None if self.keys is None else frame.columns[self.keys]
-        return Batch(values, weights, keys, frame, 0, frame.rows)
+        return Batch(values, weights, keys, frame, 0, frame.rows, threads)
 
-    def _values(self, frame: Frame) -> dict[int, Numbers | Categories]:
+    def _values(self, frame: Frame, threads: int) -> dict[int, Numbers | Categories]:
         values, outline, shapes = {}, self.formula.outline, self.shapes
         for f in outline.read[self.with_targets]:
             factor, shape = self.formula.factors[f], shapes[f] if shapes else None
@@ -112,7 +112,7 @@ class Reader:
                 if factor.marked:
                     raise TypeError(f"the response must be numbers, but is {factor.text}")
                 shape = NUMBER
-            values[f] = found = factor.read(frame, self.time_unit, shape)
+            values[f] = found = factor.read(frame, self.time_unit, shape, threads)
             if isinstance(found, Numbers):
                 if shapes and not found.agrees(shapes[f]):
                     raise unlike(factor, found.shape, shapes[f])
@@ -139,6 +139,13 @@ class Batch:
     frame: Frame
     start: int
     rows: int
+    threads: int  # The most that may number its keys.
+
+    @property
+    def sizes(self) -> dict[int, int]:
+        """Each factor's columns or levels."""
+        items = self.values.items()
+        return {f: len(x.views if isinstance(x, Numbers) else x.levels) for f, x in items}
 
     def place(self, row: int) -> str:
         return self.frame.place(self.start + row)

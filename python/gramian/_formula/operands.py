@@ -7,11 +7,14 @@ and need no import. Numbers become floats, wide enough to hold them, so that no 
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gramian import _core
+from gramian._core import formula as core
 from gramian._errors import require
 from gramian._formula.transforms import Basis
 from gramian._input.series import is_instance
@@ -29,6 +32,9 @@ def as_array(column: Any) -> NDArray[Any] | None:
         column, "pyarrow", "Array", "ChunkedArray"
     ):
         dtype = str(getattr(column, "dtype", None) or getattr(column, "type", "")).lower()
+        if dtype in ("float64", "double"):
+            with suppress(_core.BadValue):  # Infinity is for the code to deal with.
+                return core.floats(_core.View.from_arrow(column)[0])
         if re.fullmatch(r"u?int64", dtype) and (gaps := np.asarray(column.is_null())).any():
             whole = np.asarray(column.fill_null(0))  # With its nulls, it would come as doubles.
             return np.where(gaps, np.nan, whole.astype(_float_type(whole)))
@@ -72,7 +78,10 @@ def _from_polars(column: Any) -> Any:
 
 
 def _float_type(numbers: Any) -> type[np.floating[Any]]:
-    long = numbers.dtype.kind != "f" and ((numbers > 2**53) | (numbers < -(2**53))).any()
+    if type(numbers) is not np.ndarray:
+        numbers = np.asarray(numbers.dropna())
+    whole = numbers.dtype.kind != "f"
+    long = whole and (numbers.max(initial=0) > 2**53 or numbers.min(initial=0) < -(2**53))
     return np.longdouble if long or numbers.dtype == np.longdouble else np.float64
 
 
@@ -82,16 +91,20 @@ def as_parts(result: Any, rows: int) -> Parts:
         return {None: result}
     if isinstance(result, Basis) and result.ndim == 2:
         result = dict(enumerate(np.asarray(result).T, 1))
-    elif type(result) is not np.ndarray or result.ndim != 1:
+    elif not is_instance(result, "pandas", "Series") and (
+        type(result) is not np.ndarray or result.ndim != 1
+    ):
         result = require("formulaic.utils.cast", "tables").as_columns(result)
         result = getattr(result, "__wrapped__", result)
     parts = result if isinstance(result, dict) else {None: result}
     if not parts or any(np.shape(part) != (rows,) for part in parts.values()):
         raise ValueError("it must give one value for each row")
-    return {
-        field: part if type(part) is np.ndarray and part.dtype.kind in "fiub" else _bare(part)
-        for field, part in parts.items()
-    }
+    return {field: _plainest(part) for field, part in parts.items()}
+
+
+def _plainest(part: Any) -> Any:
+    values = part.values if is_instance(part, "pandas", "Series") else part
+    return values if type(values) is np.ndarray and values.dtype.kind in "fiub" else _bare(part)
 
 
 def _bare(part: Any) -> Any:
@@ -100,7 +113,9 @@ def _bare(part: Any) -> Any:
 
 def masked(parts: Parts, operands: Sequence[Any]) -> Parts:
     """Missing wherever an operand is."""
-    lacking = [np.isnan(x) if type(x) is np.ndarray else x.isna() for x in operands]
+    lacking = [
+        np.isnan(x) if type(x) is np.ndarray else np.asarray(x.array.isna()) for x in operands
+    ]
     if not any(rows.any() for rows in lacking):
         return parts
     gaps = np.logical_or.reduce(lacking)

@@ -57,7 +57,7 @@ def wanted_columns(
     """`shapes` are known after the first pass."""
     categories = {f for f, shape in shapes or () if shape.kind == "category"}
     uses: list[tuple[str | None, bool]] = []  # Each name, and whether only its labels are used.
-    copied = False
+    copied = any(len(term) > 1 for term in outline.terms)
     for f in outline.read[with_targets]:
         names, is_column, marked = outline.uses[f]
         label = is_column and (marked or f in categories)

@@ -1,7 +1,7 @@
 """What a model remembers of its formula, and the rows of a table as a Source."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -73,17 +73,39 @@ class FormulaSchema(Schema):
         return rows.expansion.whole(frame), frame.columns[name or ""]
 
     def rows(
-        self, table: Table, weights: str | None, keys: str | None, with_targets: bool = True
+        self,
+        table: Table,
+        weights: str | None,
+        keys: str | None,
+        with_targets: bool = True,
+        threads: int = 1,
     ) -> "Rows":
         reader = self.reader.later(weights, keys, with_targets)
-        return Rows(reader.suit(table), Expansion(reader, self.layout))
+        return Rows(reader.suit(table), Expansion(reader, self.layout, False, threads))
 
     def by_level(self, source: Source) -> Source:
         assert isinstance(source, Rows)
-        return Rows(source.table, Expansion(source.expansion.reader, self.layout, by_level=True))
+        reader, threads = source.expansion.reader, source.expansion.threads
+        return Rows(source.table, Expansion(reader, self.layout, True, threads))
+
+    @property
+    def omitted(self) -> tuple[int, int] | None:
+        """The first and the count of the terms that `by_level` leaves without columns."""
+        omission = _without_dummies(self.reader, self.layout)[1]
+        return None if omission is None else (omission.first, omission.count)
 
     def parameter_names(self, intercept: bool) -> tuple[str, ...]:
         return ("Intercept",) * intercept + self.term_names
+
+
+def _without_dummies(
+    reader: Reader, layout: Layout
+) -> tuple[Sequence[design.Product], design.Omission | None]:
+    if not layout.levels or layout.x.width < design.MANY_LEVELS:
+        return layout.products, None
+    sizes = {f: len(shape.fields or ("",)) for f, shape in (reader.shapes or {}).items()}
+    sizes |= {f: len(levels.fitted) for f, levels in layout.levels.items()}
+    return design.omit_dummies(layout.products, sizes)
 
 
 def _is_one_column(values: Any) -> bool:
@@ -112,9 +134,10 @@ class Expansion:
     reader: Reader
     layout: Layout
     by_level: bool = False  # Whether the samples of `results` may omit dummies.
+    threads: int = 1  # For numbering labels. One is within any limit.
 
     def batch(self, frame: Frame) -> Batch:
-        batch = self.reader.read(frame)
+        batch = self.reader.read(frame, self.threads)
         for f, levels in self.layout.levels.items():
             if isinstance(found := batch.values.get(f), Categories):
                 try:
@@ -130,8 +153,8 @@ class Expansion:
 
     def results(self, task: Callable[[Sample], T], frame: Frame) -> Iterator[T]:
         batch, products, omission = self.batch(frame), self.layout.products, None
-        if self.by_level and self.layout.x.width >= design.MANY_LEVELS and self.layout.levels:
-            products, omission = design.omit_dummies(batch, products)
+        if self.by_level:
+            products, omission = _without_dummies(self.reader, self.layout)
         for part in design.parts(batch, products, self.layout.x.width):
             yield FormulaSample(self.reader, part, products, omission).collect(task)
 

@@ -11,9 +11,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core import formula as core
@@ -33,6 +34,8 @@ Cell: TypeAlias = tuple[tuple[int, str], ...]
 _LEAST_REMAINDER = 1e-4
 # Up to so many products of two values, the careful kernel is quicker than restoring.
 _FEW_PRODUCTS = 200_000
+_FEW_LEVELS = 16
+_SAMPLE_ROWS = 4096  # Enough to find a common level.
 _NO_CODE = np.array([-2])
 
 
@@ -94,7 +97,7 @@ def _plan(outline: Outline, shapes: Shapes, level_counts: tuple[int, ...]) -> _P
 
 
 def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
-    batch, shapes, level_counts = reader.read(frame), {}, []
+    batch, shapes, level_counts = reader.read(frame, threads), {}, []
     for f, values in batch.values.items():
         shapes[f] = values.shape
         if isinstance(values, Categories):
@@ -156,20 +159,21 @@ def _tally_levels(
     blocks, largest = plan.blocks, plan.largest
     picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
     levels, orders, present, bases = {}, {}, {}, {}
+    restores = batch.rows * plan.columns**2 > _FEW_PRODUCTS
     for f, values in batch.values.items():
         if isinstance(values, Categories):
             used = list(range(len(values.levels)))
             if f != largest:
-                counts = np.bincount(values.codes + np.intp(1), minlength=1)[1:]
-                present[f] = counts.nonzero()[0]
+                present[f] = _present(values)
                 used = present[f].tolist()
-                if used:
-                    bases[f] = int(counts[present[f]].argmax())
+                if used and restores:
+                    sample = values.codes[:: batch.rows // _SAMPLE_ROWS | 1]
+                    bases[f] = int(_counts(sample, len(values.levels))[present[f]].argmax())
             levels[f] = {values.levels[c].key: values.levels[c] for c in used}
             picks[f], orders[f] = tuple(levels[f]), values.order
 
     summed, moments = partial(_sum, reader, batch, largest, threads), None
-    if bases and len(bases) == len(present) and batch.rows * plan.columns**2 > _FEW_PRODUCTS:
+    if bases and len(bases) == len(present):
         last = 0 if largest is None else len(picks[largest])
         pieces, restore = _restoration(blocks, {f: len(p) for f, p in picks.items()}, bases, last)
         kept = {f: np.delete(present[f], base) for f, base in bases.items()}
@@ -183,6 +187,17 @@ def _tally_levels(
     blocks = blocks if largest is None else [*blocks, (largest,)]
     cells = [cell for block in blocks for cell in cells_of(block, picks)]
     return Tally(shapes, levels, orders, cells, moments)
+
+
+def _counts(codes: NDArray[Any], levels: int) -> NDArray[np.intp]:
+    return np.bincount(codes + np.intp(1), minlength=levels + 1)[1:]
+
+
+def _present(values: Categories) -> NDArray[np.intp]:
+    """The codes to make dummies for. A few that are all 0 cost less than a search for them."""
+    if (levels := len(values.levels)) < _FEW_LEVELS:
+        return np.arange(levels)
+    return _counts(values.codes, levels).nonzero()[0]
 
 
 def _sum(

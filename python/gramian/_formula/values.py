@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core import formula as core
-from gramian._input import Columns, Labels, Sample
+from gramian._input import Columns, Sample
+from gramian._input.arrays import plain_labels
 from gramian._input.keys import read_keys
 from gramian._input.objects import TEXT_HINT, is_missing
 from gramian._input.series import is_instance, series_columns
@@ -21,6 +22,7 @@ from gramian._sources import RowFault
 from gramian._strays import NUMBER_LIKE, as_category
 
 MAX_LEVELS = 5000
+_looks_numeric = re.compile(rf"\s*(?:{NUMBER_LIKE})\s*").fullmatch
 
 
 class Shape(NamedTuple):
@@ -108,24 +110,24 @@ def level_of(value: Any, spelled: str | None = None) -> Level:
 def read_numbers(column: Any, name: str, time_unit: str) -> Numbers:
     numbers = _numbers(column, name, time_unit)
     if numbers is None:
-        _refuse_strays(column, name, *_code(column, name))
+        _refuse_strays(column, name, *_code(column, name, 1))
         raise TypeError(f"{name!r} holds text or categories, where numbers are needed")
     return numbers
 
 
-def read_either(column: Any, name: str, time_unit: str) -> Numbers | Categories:
+def read_either(column: Any, name: str, time_unit: str, threads: int) -> Numbers | Categories:
     """Text is taken for a category, unless it seems that it should be numbers."""
     numbers = _numbers(column, name, time_unit)
     if numbers is not None:
         return numbers
-    codes, distinct = _code(column, name)
+    codes, distinct = _code(column, name, threads)
     if not re.search("categor|dictionary|enum", str(_dtype(column)), re.IGNORECASE):
         _refuse_strays(column, name, codes, distinct)
     return _categories(column, name, codes, distinct, None)
 
 
-def read_categories(column: Any, name: str, spelled: str | None) -> Categories:
-    return _categories(column, name, *_code(column, name), spelled)
+def read_categories(column: Any, name: str, spelled: str | None, threads: int) -> Categories:
+    return _categories(column, name, *_code(column, name, threads), spelled)
 
 
 def _dtype(column: Any) -> Any:
@@ -161,28 +163,31 @@ def _distinct(cells: list[Any]) -> Iterable[Any]:
     return cells
 
 
-def _code(column: Any, name: str) -> tuple[NDArray[np.int32], Any]:
-    rows = Sample(Columns(np.empty(0), len(column), Labels(1, True)), None, None, drop=True)
-    keys = read_keys(column, f"column {name!r}", rows, 1)  # One thread is within any limit.
-    return keys.coder.codes(), keys.distinct
+def _code(column: Any, name: str, threads: int) -> tuple[NDArray[np.int32], Any]:
+    rows = Sample(Columns(np.empty(0), len(column), plain_labels(())), None, None, drop=True)
+    keys = read_keys(column, f"column {name!r}", rows, threads)
+    return keys.coder.codes(), _plain(keys.distinct)
 
 
 def _categories(
     column: Any, name: str, codes: NDArray[np.int32], distinct: Any, spelled: str | None
 ) -> Categories:
     check_levels(name, len(distinct))
-    levels = [level_of(value, spelled) for value in _listed(distinct)]
+    levels = [level_of(value, spelled) for value in distinct]
     declared = _declared_order(column)
     order = None if declared is None else tuple(level_of(value).key for value in declared)
     found = Categories(codes.astype(_code_type(len(levels))), levels, order)
     by_key = {level.key: level for level in levels}  # Distinct values may be spelled alike.
+    if len(by_key) == len(levels):
+        return found
     places = {key: place for place, key in enumerate(by_key)}
     return found.recoded([places[level.key] for level in levels], list(by_key.values()))
 
 
-def _listed(distinct: Any) -> Iterable[Any]:
-    """Text is far quicker to go through as a list. Numbers would change their spelling."""
-    return distinct.tolist() if distinct.dtype.kind in "OUT" else distinct  # type: ignore[no-any-return]
+def _plain(distinct: Any) -> Any:
+    """Text is far quicker to go through in a list. Numbers would change their spelling."""
+    values = np.asarray(distinct)
+    return values.tolist() if values.dtype.kind in "OUT" else distinct
 
 
 def check_levels(name: str, count: int) -> None:
@@ -207,13 +212,11 @@ def _declared_order(column: Any) -> Any:
     return None
 
 
-def _refuse_strays(column: Any, name: str, codes: NDArray[np.int32], distinct: Any) -> None:
+def _refuse_strays(column: Any, name: str, codes: NDArray[np.int32], texts: Any) -> None:
     """Raise if half the rows, or half the distinct texts, look like numbers."""
-    looks_numeric = re.compile(rf"\s*(?:{NUMBER_LIKE})\s*").fullmatch
-    texts = np.asarray(distinct)
-    if not any(looks_numeric(str(text)) for text in texts[:: len(texts) // MAX_LEVELS + 1]):
+    if not any(_looks_numeric(str(text)) for text in texts[:: len(texts) // MAX_LEVELS + 1]):
         return
-    numeric = np.array([looks_numeric(str(text)) is not None for text in texts.tolist()])
+    numeric = np.array([_looks_numeric(str(text)) is not None for text in texts])
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
     if 2 * numeric.sum() < len(texts) and 2 * counts[numeric].sum() < counts.sum():
         return
