@@ -29,6 +29,10 @@ NUMBERS = {
     "spaced apart by halves": lambda k: k * 10**10 + 3 * (np.arange(len(k)) >= 2**17),
     "extremes": lambda k: np.array([0, 2**63, 2**64 - 1], np.uint64)[k % 3],
     "all but distinct": lambda k: (k * len(k) + np.arange(len(k)) // 2) ** 2,
+    "few in a wide range": lambda k: k**2 + k // 7,
+    "many in a wide range": lambda k: k * 301 + np.arange(len(k)) % 97,
+    "scattered late": lambda k: k + k**5 * (np.arange(len(k)) > 200_000),
+    "sorted and distinct": lambda k: np.cumsum(k + 1),
     "past 2^53": lambda k: k + 2**62,
     "uint64": lambda k: k.astype(np.uint64) * np.uint64(2**54),
     "swapped": lambda k: k.astype(">i4"),
@@ -114,6 +118,24 @@ def test_zeros_of_both_signs_are_one_key_and_masks_are_missing():
 def test_lists_keep_long_integers_and_tuples():
     assert keys_of([2**63 + 1, -1, 2**63]).values.tolist() == [-1, 2**63, 2**63 + 1]
     assert keys_of([("b", 1), ("a", 2), ("b", 1)]).values.tolist() == [("a", 2), ("b", 1)]
+
+
+def test_a_missing_key_late_among_scattered_ones(rng, simd):
+    source = rng.normal(size=3000)[rng.integers(0, 3000, 900_000)]
+    source[[700_001, 899_999]] = np.nan
+    keys = keys_of(source, "drop", threads=3)
+    assert keys.first_missing == 700_001
+    codes = keys.coder.codes(3)
+    np.testing.assert_array_equal(np.where(codes < 0, np.nan, keys.values[codes]), source)
+
+
+def test_strings_whose_digests_collide(rng):
+    """The digest of 16 bytes is (head * odd + 16) ^ tail."""
+    heads = rng.integers(2**64, size=50, dtype=np.uint64)
+    tails = (heads * np.uint64(0xD6E8FEB86659FD93) + np.uint64(16)) ^ (heads % np.uint64(3))
+    source = np.column_stack([heads, tails]).view("S16")[rng.integers(0, 50, 2000), 0]
+    codes = np.unique(source, return_inverse=True)[1]
+    np.testing.assert_array_equal(keys_of(source).coder.codes(), codes)
 
 
 TEXTS = {

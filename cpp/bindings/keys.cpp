@@ -13,11 +13,25 @@ BoundCoder make_coder(py::handle source, int threads) {
   return {unlocked([&] { return KeyCoder(view.columns[0], view.rows, threads); }), view.owners};
 }
 
-Codes all_codes(const BoundCoder& coder) {
+Codes all_codes(const BoundCoder& coder, int threads) {
   Codes codes(coder.rows());
   std::int32_t* const out = codes.mutable_data();
-  unlocked([&] { coder.read(0, coder.rows(), out); });
+  unlocked([&] { coder.read_all(out, threads); });
   return codes;
+}
+
+template <class Integer>
+py::array join_as(const KeyCoder& outer, const KeyCoder& inner, int threads) {
+  py::array_t<Integer> joint(outer.rows());
+  Integer* const out = joint.mutable_data();
+  unlocked([&] { join_codes(outer, inner, out, threads); });
+  return joint;
+}
+
+py::array join(const BoundCoder& outer, const BoundCoder& inner, int threads) {
+  if (outer.rows() != inner.rows()) throw py::value_error("the columns' lengths differ");
+  const bool small = std::in_range<std::int32_t>(std::int64_t{outer.count()} * inner.count());
+  return (small ? join_as<std::int32_t> : join_as<std::int64_t>)(outer, inner, threads);
 }
 
 // `source` is an Arrow column of strings, or a NumPy vector of them at a fixed size.
@@ -43,6 +57,7 @@ Codes codes_of_texts(py::handle source, int threads) {
 
 const Topic topic("keys", [](py::module_& module) {
   module.def("number_texts", codes_of_texts);
+  module.def("join", join);
   py::class_<BoundCoder>(module, "Coder")
       .def(py::init(&make_coder))
       .def_property_readonly("first_missing", [](const BoundCoder& c) { return c.first_missing(); })
@@ -50,7 +65,7 @@ const Topic topic("keys", [](py::module_& module) {
            [](const BoundCoder& c) {
              return py::array_t<std::int64_t>(c.count(), c.first_rows().data());
            })
-      .def("codes", &all_codes)
+      .def("codes", &all_codes, py::arg("threads") = 1)
       .def("renumber", [](BoundCoder& coder, const Codes& codes) {
         coder.renumber({codes.data(), static_cast<std::size_t>(codes.size())});
       });

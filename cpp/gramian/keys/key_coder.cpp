@@ -1,6 +1,9 @@
 #include "gramian/keys/key_coder.hpp"
 
+#include <atomic>
+#include <limits>
 #include <numeric>
+#include <stdexcept>
 
 #include "gramian/input/chunks.hpp"
 #include "gramian/keys/radix_sort.hpp"
@@ -8,7 +11,7 @@
 namespace gramian {
 namespace {
 
-constexpr int kBlock = KeyTable<std::uint64_t>::kBlock;
+constexpr int kBlock = KeyTable::kBlock;
 
 // Calls visit(first_row, ordinals, count) for runs of present keys and miss(row) for the others,
 // in the order of the rows.
@@ -66,33 +69,45 @@ void extend(Extent& extent, const std::uint64_t* ordinals, int count) {
   for (int i = 0; i < count && step > 1; ++i) step = std::gcd(step, ordinals[i] - extent.least);
 }
 
+std::uint64_t last_place(const Extent& extent) {
+  return extent.step == 0 ? 0 : (extent.greatest - extent.least) / extent.step;
+}
+
 }  // namespace
 
 KeyCoder::KeyCoder(Column column, std::int64_t rows, int threads)
     : column_(std::move(column)), rows_(rows), first_missing_(rows) {
-  const Extent extent = survey(threads);
-  if (extent.greatest < extent.least) return;
-  lattice_ = {extent.least, std::max<std::uint64_t>(extent.step, 1)};
-  const std::uint64_t last = lattice_.place(extent.greatest);
   const auto modest = std::min<std::uint64_t>(std::clamp<std::int64_t>(1 << 22, rows, 8 * rows),
                                               std::numeric_limits<std::int32_t>::max() - 1);
-  if (last < modest) {
-    span_ = last + 1;
-    number_densely(threads);
-  } else {
-    number_by_hashing(threads);
+  const Extent extent = survey(modest, threads);
+  if (extent.greatest < extent.least) return;
+  if (sorted_) {
+    number_runs(threads);
+    return;
   }
+  // A few keys in a wide range are quicker to hash than to find in a table of the range.
+  const std::uint64_t last = last_place(extent);
+  const std::uint64_t most = last < modest ? last / 32 : ~std::uint64_t{0};
+  if (most < 4096 || !number_by_hashing(most, threads)) {
+    lattice_ = {extent.least, std::max<std::uint64_t>(extent.step, 1)};
+    places_ = static_cast<std::int32_t>(last + 1);
+    number_densely(threads);
+  }
+  if (rows_ / 16 < count()) store_codes(threads);
 }
 
-// Also finds the first missing key, and whether they are sorted.
-Extent KeyCoder::survey(int threads) {
+// Also finds the first missing key, and whether they are sorted. It stops early once they are
+// known to be neither sorted nor in a modest range.
+Extent KeyCoder::survey(std::uint64_t modest, int threads) {
   Extent all;
+  std::atomic<bool> scattered = false;
   const Chunks chunks(rows_, 0.2);
   reduce_in_order(
       chunks.count(), chunks.threads(threads),
       [&](int, std::int64_t chunk) {
         Extent extent;
         std::int64_t missing = rows_;
+        if (scattered) return std::pair(extent, missing);
         for_each_run(
             column_, chunks.begin(chunk), chunks.end(chunk),
             [&](std::int64_t, const std::uint64_t* ordinals, int count) {
@@ -105,96 +120,183 @@ Extent KeyCoder::survey(int threads) {
         const auto& [next, missing] = found;
         all = join(all, next);
         first_missing_ = std::min(first_missing_, missing);
+        scattered = !all.sorted && last_place(all) >= modest;
       });
   sorted_ = all.sorted && first_missing_ == rows_;
   return all;
+}
+
+void KeyCoder::number_runs(int threads) {
+  const Chunks chunks(rows_, 0.5);
+  starts_ = {0};
+  reduce_in_order(
+      chunks.count(), chunks.threads(threads),
+      [&](int, std::int64_t chunk) {
+        std::vector<std::int64_t> starts;
+        const std::int64_t before = std::max<std::int64_t>(chunks.begin(chunk) - 1, 0);
+        std::uint64_t last = 0;
+        const auto split = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
+          if (first == before) last = ordinals[0];
+          if (last == ordinals[count - 1]) return;
+          std::int64_t rows[kBlock];
+          int found = 0;
+          for (int i = 0; i < count; ++i) {
+            rows[found] = first + i;
+            found += ordinals[i] != (i > 0 ? ordinals[i - 1] : last);
+          }
+          last = ordinals[count - 1];
+          starts.insert(starts.end(), rows, rows + found);
+        };
+        for_each_run(column_, before, chunks.end(chunk), split, ignore);
+        return starts;
+      },
+      [&](const std::vector<std::int64_t>& starts) {
+        check_key_count(starts_.size() + starts.size());
+        starts_.insert(starts_.end(), starts.begin(), starts.end());
+      });
+  first_rows_ = starts_;
+  starts_.push_back(rows_);
+  way_ = Way::runs;
+  places_ = count();
 }
 
 void KeyCoder::number_densely(int threads) {
   // Each thread has a table of first rows, counted from the end so that 0 is none. That takes no
   // lock, and no branch for a random key to mispredict.
   const Chunks chunks(rows_, 0.5);
-  const auto span = static_cast<std::int64_t>(span_);
-  const int workers = std::clamp<std::int64_t>(rows_ / (4 * span), 1, chunks.threads(threads));
-  std::vector<Zeros<std::int64_t>> tables;
-  for (int worker = 0; worker < workers; ++worker) tables.emplace_back(span_ + 1);
+  const std::int64_t span = places_;
+  const int workers = std::clamp<std::int64_t>(rows_ / (2 * span), 1, chunks.threads(threads));
+  std::vector<Array<std::int64_t>> tables(workers);
   std::vector<std::int64_t> unseen(workers);  // The least key that each table lacks.
   parallel_for(chunks.count(), workers, [&](int worker, std::int64_t chunk) {
+    tables[worker].resize(span + 1, 0);
     std::int64_t* const table = tables[worker].data() + 1;
     unseen[worker] = std::find(table + unseen[worker], table + span, 0) - table;
     if (unseen[worker] == span) return;  // A worker's later chunks hold later rows.
     const auto mark = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
       std::int32_t places[kBlock];
-      ordinal_kernels().find_places(ordinals, count, lattice_, span_, places);
+      ordinal_kernels().find_places(ordinals, count, lattice_, span, places);
       const std::int64_t from_end = rows_ - first;
       for (int i = 0; i < count; ++i) table[places[i]] = std::max(table[places[i]], from_end - i);
     };
     for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), mark, ignore);
   });
-  codes_ = Zeros<std::int32_t>(span_ + 1);
+  std::erase_if(tables, [](const auto& table) { return table.empty(); });
+  codes_.resize(span + 1);
+  codes_[0] = kMissing;
+  std::int64_t* const firsts = tables[0].data();  // Entries that have been read make room.
+  std::int32_t found = 0;
   for (std::int64_t k = 1; k <= span; ++k) {
     if (k % kBlock == 0) checkpoint(4 * kBlock);
     std::int64_t from_end = 0;
-    for (const auto& table : tables) from_end = std::max(from_end, table.data()[k]);
-    if (from_end == 0) continue;
-    first_rows_.push_back(rows_ - from_end);
-    codes_.data()[k] = count();
+    for (const auto& table : tables) from_end = std::max(from_end, table[k]);
+    const std::int32_t present = from_end != 0;
+    firsts[found] = rows_ - from_end;
+    codes_[k] = found | (present - 1);
+    found += present;
   }
-  if (count() == span) codes_ = {};
+  first_rows_.assign(firsts, firsts + found);
+  if (found == span) codes_.clear();
 }
 
-void KeyCoder::number_by_hashing(int threads) {
-  struct Seen {
-    KeyTable<std::uint64_t> table;
-    std::vector<Tagged> firsts;  // Each key with its first row.
+// Gives up, and returns false, if a thread meets more than `most` keys.
+bool KeyCoder::number_by_hashing(std::uint64_t most, int threads) {
+  struct alignas(64) Seen {
+    KeyTable table;
+    Array<std::uint64_t> keys;
+    Array<std::int64_t> first_rows;
+    std::int64_t missing = std::numeric_limits<std::int64_t>::max();
   };
-  const Chunks chunks(rows_, 2);
+  const Chunks chunks(rows_, 1);
   std::vector<Seen> seen(chunks.threads(threads));
+  std::atomic<bool> too_many = false;
   // A worker takes its chunks in ascending order, so it meets its first row of each key first.
   parallel_for(chunks.count(), std::ssize(seen), [&](int worker, std::int64_t chunk) {
+    if (too_many) return;
     Seen& mine = seen[worker];
     const auto add = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
+      if (mine.keys.size() > most) return void(too_many = true);
       std::int32_t codes[kBlock];
-      mine.table.add(ordinals, count, codes);
-      for (int i = 0; mine.firsts.size() < mine.table.keys().size(); ++i) {
-        if (codes[i] == std::ssize(mine.firsts)) mine.firsts.push_back({ordinals[i], first + i});
-      }
+      mine.table.add(ordinals, count, codes, [&](int i) {
+        mine.keys.push_back(ordinals[i]);
+        mine.first_rows.push_back(first + i);
+      });
     };
-    for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), add, ignore);
+    for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), add,
+                 [&](std::int64_t row) { mine.missing = std::min(mine.missing, row); });
   });
-  std::vector<Tagged> all;
-  for (Seen& each : seen) {
-    all.insert(all.end(), each.firsts.begin(), each.firsts.end());
-    each = {};
-  }
-  radix_sort(all);
-  std::vector<std::uint64_t> keys;
-  for (const Tagged& first : all) {
-    if (keys.empty() || keys.back() != first.key) {
-      keys.push_back(first.key);
-      first_rows_.push_back(first.tag);
+  if (too_many) return false;
+  Seen& all = seen[0];
+  for (Seen& more : std::span(seen).subspan(1)) {
+    all.missing = std::min(all.missing, more.missing);
+    for (std::size_t k = 0; k < more.keys.size(); k += kBlock) {
+      const auto size = static_cast<int>(std::min<std::size_t>(kBlock, more.keys.size() - k));
+      std::int32_t codes[kBlock];
+      all.table.add(&more.keys[k], size, codes,
+                    [&](int i) { all.keys.push_back(more.keys[k + i]); });
+      all.first_rows.resize(all.keys.size(), rows_);
+      for (int i = 0; i < size; ++i) {
+        all.first_rows[codes[i]] = std::min(all.first_rows[codes[i]], more.first_rows[k + i]);
+      }
+      checkpoint(100 * kBlock);
     }
-    first_rows_.back() = std::min(first_rows_.back(), first.tag);
+    more = {};
   }
-  hashed_ = KeyTable<std::uint64_t>(keys.size());
-  hashed_.add(keys);
+  first_missing_ = std::min(first_missing_, all.missing);
+  places_ = all.table.size();
+  Array<Tagged> order(places_);
+  for (std::int32_t code = 0; code < places_; ++code) order[code] = {all.keys[code], code};
+  radix_sort(order, threads);
+  first_rows_.resize(places_);
+  for (std::int32_t k = 0; k < places_; ++k) first_rows_[k] = all.first_rows[order[k].tag];
+  hashed_ = std::move(all.table);
+  hashed_.renumber(ranks_of(order));
+  way_ = Way::hashed;
+  return true;
+}
+
+void KeyCoder::store_codes(int threads) {
+  stored_.resize(rows_);
+  read_all(stored_.data(), threads);
+  way_ = Way::stored;
+  places_ = count();
+  hashed_ = {};
+  codes_ = Array<std::int32_t>();
+}
+
+void KeyCoder::find_places(std::int64_t first, std::int64_t count, std::int32_t* places) const {
+  if (way_ == Way::stored) return void(std::copy_n(stored_.data() + first, count, places));
+  if (way_ == Way::runs) {
+    auto run = std::ranges::upper_bound(starts_, first) - starts_.begin();
+    for (std::int64_t done = 0, end; done < count; done = end, ++run) {
+      end = std::min(starts_[run] - first, count);
+      std::fill(places + done, places + end, static_cast<std::int32_t>(run - 1));
+    }
+    return;
+  }
+  const auto look_up = [&](std::int64_t row, const std::uint64_t* ordinals, int size) {
+    if (way_ == Way::hashed) return hashed_.find(ordinals, size, places + (row - first));
+    ordinal_kernels().find_places(ordinals, size, lattice_, places_, places + (row - first));
+  };
+  for_each_run(column_, first, first + count, look_up,
+               [&](std::int64_t row) { places[row - first] = kMissing; });
 }
 
 void KeyCoder::read(std::int64_t first, std::int64_t count, std::int32_t* codes) const {
-  const auto look_up = [&](std::int64_t row, const std::uint64_t* ordinals, int size) {
-    std::int32_t* const out = codes + (row - first);
-    if (span_ == 0) {
-      hashed_.find(ordinals, size, out);
-    } else {
-      ordinal_kernels().find_places(ordinals, size, lattice_, span_, out);
-    }
-    const std::int32_t* const table = codes_.data();
-    if (!table) return;
+  find_places(first, count, codes);
+  if (codes_.empty()) return;
+  const std::int32_t* const table = codes_.data() + 1;
 #pragma GCC unroll 4
-    for (int i = 0; i < size; ++i) out[i] = table[1 + out[i]] - 1;
-  };
-  for_each_run(column_, first, first + count, look_up,
-               [&](std::int64_t row) { codes[row - first] = kMissing; });
+  for (std::int64_t i = 0; i < count; ++i) codes[i] = table[codes[i]];
+}
+
+void KeyCoder::read_all(std::int32_t* codes, int threads) const {
+  const Chunks chunks(rows_, 0.5);
+  parallel_for(chunks.count(), chunks.threads(threads), [&](int, std::int64_t chunk) {
+    const std::int64_t first = chunks.begin(chunk), count = chunks.end(chunk) - first;
+    read(first, count, codes + first);
+    checkpoint(count);
+  });
 }
 
 void KeyCoder::renumber(std::span<const std::int32_t> codes) {
@@ -210,14 +312,31 @@ void KeyCoder::renumber(std::span<const std::int32_t> codes) {
   }
   first_rows_ = std::move(firsts);
   sorted_ = sorted_ && first_missing_ == rows_ && std::ranges::is_sorted(codes);
-  const std::size_t places = span_ > 0 ? span_ : hashed_.keys().size();
-  if (!codes_.data()) {
-    codes_ = Zeros<std::int32_t>(places + 1);
-    std::iota(codes_.data(), codes_.data() + places + 1, 0);
+  if (codes_.empty()) {
+    codes_.resize(places_ + 1);
+    std::iota(codes_.begin(), codes_.end(), kMissing);
   }
-  for (std::int32_t& entry : std::span(codes_.data() + 1, places)) {
-    if (entry != 0) entry = codes[entry - 1] + 1;
+  for (std::int32_t& code : codes_) {
+    if (code != kMissing) code = codes[code];
   }
 }
+
+template <class Integer>
+void join_codes(const KeyCoder& outer, const KeyCoder& inner, Integer* joint, int threads) {
+  const Chunks chunks(outer.rows(), 1);
+  const Integer count = inner.count();
+  parallel_for(chunks.count(), chunks.threads(threads), [&](int, std::int64_t chunk) {
+    for (std::int64_t first = chunks.begin(chunk); first < chunks.end(chunk); first += kBlock) {
+      const std::int64_t size = std::min<std::int64_t>(kBlock, chunks.end(chunk) - first);
+      std::int32_t a[kBlock], b[kBlock];
+      outer.read(first, size, a);
+      inner.read(first, size, b);
+      for (int i = 0; i < size; ++i) joint[first + i] = (a[i] * count + b[i]) | (a[i] | b[i]) >> 31;
+      checkpoint(10 * size);
+    }
+  });
+}
+template void join_codes(const KeyCoder&, const KeyCoder&, std::int32_t*, int);
+template void join_codes(const KeyCoder&, const KeyCoder&, std::int64_t*, int);
 
 }  // namespace gramian

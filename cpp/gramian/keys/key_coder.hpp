@@ -1,8 +1,6 @@
 // Numbers the distinct values of a key column, in ascending order.
 #pragma once
 
-#include <cstdlib>
-#include <memory>
 #include <span>
 
 #include "gramian/input/column.hpp"
@@ -11,26 +9,8 @@
 
 namespace gramian {
 
-// An array of zeros whose pages take no memory until they are written.
-template <class T>
-class Zeros {
- public:
-  Zeros() = default;
-  explicit Zeros(std::size_t size) : values_(static_cast<T*>(std::calloc(size, sizeof(T)))) {
-    if (!values_) throw std::bad_alloc();
-  }
-
-  T* data() const { return values_.get(); }
-
- private:
-  struct Free {
-    void operator()(T* values) const { std::free(values); }
-  };
-  std::unique_ptr<T, Free> values_;
-};
-
-// Codes are looked up as rows are read, so nothing is stored for a row. The column's memory must
-// outlive the coder.
+// Codes are looked up as rows are read, so memory grows with the keys and not with the rows. The
+// column's memory must outlive the coder.
 class KeyCoder {
  public:
   static constexpr std::int32_t kMissing = -1;
@@ -49,26 +29,43 @@ class KeyCoder {
 
   // The codes of rows [first, first + count). Any thread may call it.
   void read(std::int64_t first, std::int64_t count, std::int32_t* codes) const;
+  // Those of all the rows.
+  void read_all(std::int32_t* codes, int threads) const;
   // Code c becomes codes[c]. Some may become one code, or kMissing; none may be skipped.
   void renumber(std::span<const std::int32_t> codes);
 
  private:
-  Extent survey(int threads);
+  // How a row's place is found. A key that another thread has changed may be at place -1.
+  enum class Way {
+    runs,     // The keys are sorted: its run's number, in `starts_`.
+    lattice,  // They are evenly spaced in a modest range, as small integers or dates are.
+    hashed,
+    stored  // They are so many that a place for each row takes no more memory than their tables.
+  };
+
+  Extent survey(std::uint64_t modest, int threads);
+  void number_runs(int threads);
   void number_densely(int threads);
-  void number_by_hashing(int threads);
+  bool number_by_hashing(std::uint64_t most, int threads);
+  void store_codes(int threads);
+  void find_places(std::int64_t first, std::int64_t count, std::int32_t* places) const;
 
   Column column_;
   std::int64_t rows_, first_missing_;
   bool sorted_ = true;
-  Lattice lattice_{0, 1};
-  std::uint64_t span_ = 0;
   std::vector<std::int64_t> first_rows_;
-  // Evenly spaced keys of a modest range, such as small integers or dates, have their places on
-  // the lattice. Else span_ is 0, and a key's place is its number in this table. A key that another
-  // thread has changed is at place -1.
-  KeyTable<std::uint64_t> hashed_;
-  // Entry 1 + place is code + 1, or 0. Null if each place is its code.
-  Zeros<std::int32_t> codes_;
+  Way way_ = Way::lattice;
+  std::int32_t places_ = 0;
+  std::vector<std::int64_t> starts_;  // And then the end of the rows.
+  Lattice lattice_{0, 1};
+  KeyTable hashed_;
+  Array<std::int32_t> stored_;
+  Array<std::int32_t> codes_;  // Entry 1 + place. Empty if each place is its code.
 };
+
+// Writes outer * inner.count() + inner of each row's two codes, or kMissing if either is.
+// `Integer` is std::int32_t or std::int64_t, and must hold the product of the counts.
+template <class Integer>
+void join_codes(const KeyCoder& outer, const KeyCoder& inner, Integer* joint, int threads);
 
 }  // namespace gramian

@@ -1,120 +1,87 @@
 // A hash table that numbers keys as they first appear.
 #pragma once
 
-#include <algorithm>
-#include <bit>
-#include <cstdint>
-#include <limits>
 #include <span>
-#include <stdexcept>
-#include <vector>
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/keys/ordinals.hpp"
+#include "gramian/numeric/pages.hpp"
 
 namespace gramian {
 
-// The high bits of a product depend on all the key's bits. A second round breaks up the
-// arithmetic progressions, such as timestamps, that one would gather into runs.
-inline std::uint64_t hash_of(std::uint64_t key) {
-  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  key *= kGoldenRatio;
-  return (key ^ (key >> 32)) * kGoldenRatio;
-}
+// Throws std::invalid_argument for more keys than an int32 can number.
+void check_key_count(std::size_t count);
 
-// Open addressing with linear probing. Keys are looked up a block at a time: the first probes of
-// them all come first, without a branch, so that their cache misses overlap.
-template <class Key>
+// A key lies in the bucket that its hash names or, if that was full, in the next with room. Keys
+// are looked up a block at a time: first all in their own buckets, without a branch, so that their
+// cache misses overlap.
 class KeyTable {
  public:
-  static constexpr int kBlock = 512;
+  static constexpr int kBlock = kMostProbes;
 
-  KeyTable() : KeyTable(0) {}
-  explicit KeyTable(std::size_t expected) { make_room(expected); }
-
-  // In the order of their codes.
-  std::span<const Key> keys() const { return std::span(keys_).subspan(1); }
+  std::int32_t size() const { return size_; }
 
   // For count <= kBlock keys. One that is not there gets -1.
-  void find(const Key* keys, int count, std::int32_t* codes) const {
-    probe(keys, count, codes, [&](const Key& key) { return slots_[place(key)]; });
-  }
-
-  // The same, but one that is not there gets the next code.
-  // Throws std::invalid_argument for more keys than an int32 can number.
-  void add(const Key* keys, int count, std::int32_t* codes) {
-    probe(keys, count, codes, [&](const Key& key) {
-      std::int32_t& slot = slots_[place(key)];
-      return slot != 0 ? slot : insert(key, slot);
+  void find(const std::uint64_t* keys, int count, std::int32_t* codes) const {
+    look_up(keys, count, codes, [&](int i) {
+      const auto [bucket, slot] = place(keys[i]);
+      return buckets_[bucket].codes[slot];
     });
   }
 
-  // For any number of keys. Returns their codes.
-  std::vector<std::int32_t> add(std::span<const Key> keys) {
-    std::vector<std::int32_t> codes(keys.size());
-    for (std::size_t i = 0; i < keys.size(); i += kBlock) {
-      add(&keys[i], static_cast<int>(std::min<std::size_t>(kBlock, keys.size() - i)), &codes[i]);
-      checkpoint(100 * kBlock);
-    }
-    return codes;
+  // The code of a key. One that is not there gets the next, after a call of fresh().
+  template <class Fresh>
+  std::int32_t add(std::uint64_t key, Fresh fresh) {
+    const Place at = place(key);
+    if (const std::int32_t code = buckets_[at.bucket].codes[at.slot]; code >= 0) return code;
+    fresh();
+    return insert(key, at);
   }
+
+  // The same for count <= kBlock keys, with fresh(i) for key i.
+  template <class Fresh>
+  void add(const std::uint64_t* keys, int count, std::int32_t* codes, Fresh fresh) {
+    look_up(keys, count, codes, [&](int i) { return add(keys[i], [&] { fresh(i); }); });
+  }
+
+  // Code c becomes codes[c].
+  void renumber(std::span<const std::int32_t> codes);
 
  private:
-  // A second probe costs more than the space, while that is cached.
-  static std::size_t room_for(std::size_t keys) {
-    return std::max(3 * keys, std::min<std::size_t>(12 * keys + 64, 1 << 17));
-  }
+  struct Place {
+    std::size_t bucket;
+    int slot;
+  };
 
   template <class Search>
-  void probe(const Key* keys, int count, std::int32_t* codes, Search search) const {
-    const std::int32_t* const slots = slots_.data();
-    const int shift = shift_;
-#pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) codes[i] = slots[hash_of(keys[i]) >> shift] - 1;
+  void look_up(const std::uint64_t* keys, int count, std::int32_t* codes, Search search) const {
+    std::uint64_t missed[kBlock / 64];
+    ordinal_kernels().probe(buckets_.data(), shift_, keys, count, codes, missed);
     for (int first = 0; first < count; first += 64) {
-      const Key* const known = keys_.data();  // A search may move them.
-      std::uint64_t missed = 0;
-#pragma GCC unroll 4
-      for (int i = std::min(first + 64, count) - 1; i >= first; --i) {
-        const bool same = known[codes[i] + 1] == keys[i];
-        missed = 2 * missed + (!same | (codes[i] < 0));
-      }
-      for (; missed != 0; missed &= missed - 1) {
-        const int i = first + std::countr_zero(missed);
-        codes[i] = i > 0 && keys[i] == keys[i - 1] ? codes[i - 1] : search(keys[i]) - 1;
+      for (std::uint64_t bits = missed[first / 64]; bits != 0; bits &= bits - 1) {
+        const int i = first + __builtin_ctzll(bits);
+        codes[i] = i > 0 && keys[i] == keys[i - 1] ? codes[i - 1] : search(i);
       }
     }
   }
 
-  std::size_t place(const Key& key) const {
-    std::size_t i = hash_of(key) >> shift_;
-    while (slots_[i] != 0 && !(keys_[slots_[i]] == key)) i = (i + 1) & (slots_.size() - 1);
-    return i;
-  }
-
-  [[gnu::noinline]] std::int32_t insert(const Key& key, std::int32_t& slot) {
-    if (keys_.size() >= std::numeric_limits<std::int32_t>::max()) {
-      throw std::invalid_argument("there are more than 2 billion distinct keys");
-    }
-    const std::int32_t entry = slot = static_cast<std::int32_t>(keys_.size());
-    keys_.push_back(key);
-    if (room_for(entry) > slots_.size()) make_room(entry);
-    return entry;
-  }
-
-  void make_room(std::size_t keys) {
-    slots_.assign(std::bit_ceil(room_for(keys)), 0);
-    shift_ = std::countl_zero(slots_.size()) + 1;
-    for (std::int32_t entry = 1; entry < std::ssize(keys_); ++entry) {
-      if (entry % kBlock == 0) checkpoint(100 * kBlock);
-      std::size_t i = hash_of(keys_[entry]) >> shift_;
-      while (slots_[i] != 0) i = (i + 1) & (slots_.size() - 1);
-      slots_[i] = entry;
+  // Where a key is, or would go.
+  Place place(std::uint64_t key) const {
+    for (std::size_t b = hash_of(key) >> shift_;; b = (b + 1) & (buckets_.size() - 1)) {
+      const Bucket& bucket = buckets_[b];
+      unsigned suits = 0;
+      for (int slot = 0; slot < Bucket::kSlots; ++slot) {
+        suits |= ((bucket.keys[slot] == key) | (bucket.codes[slot] < 0)) << slot;
+      }
+      if (suits != 0) return {b, __builtin_ctz(suits)};
     }
   }
 
-  std::vector<std::int32_t> slots_;  // Each is an entry of keys_, or 0 if it is free.
-  std::vector<Key> keys_ = std::vector<Key>(1);
-  int shift_ = 0;
+  std::int32_t insert(std::uint64_t key, Place at);
+  void grow();
+
+  Array<Bucket> buckets_ = Array<Bucket>(4);
+  int shift_ = 62;
+  std::int32_t size_ = 0;
 };
 
 }  // namespace gramian

@@ -43,6 +43,24 @@ struct Lattice {
   std::uint64_t inverse;
 };
 
+// The high bits of a product depend on all the key's bits. A second round breaks up the
+// arithmetic progressions, such as timestamps, that one would gather into runs.
+GRAMIAN_INLINE std::uint64_t hash_of(std::uint64_t key) {
+  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  key *= kGoldenRatio;
+  return (key ^ (key >> 32)) * kGoldenRatio;
+}
+
+// One cache line of a KeyTable. Its slots are filled in order, and the last code stays -1.
+struct alignas(64) Bucket {
+  static constexpr int kSlots = 5;
+
+  std::uint64_t keys[kSlots]{};
+  std::int32_t codes[kSlots + 1]{-1, -1, -1, -1, -1, -1};
+};
+
+constexpr int kMostProbes = 512;
+
 struct OrdinalKernels {
   // For native types. True if a value may be missing by itself: a NaN or a NaT.
   bool (*load)(Type type, bool swapped, const Strided& from, int count, std::uint64_t* out);
@@ -52,6 +70,10 @@ struct OrdinalKernels {
   // Writes each one's place, or -1 if that is not below `span`.
   void (*find_places)(const std::uint64_t* ordinals, int count, Lattice lattice, std::uint64_t span,
                       std::int32_t* places);
+  // Writes the code that each of count <= kMostProbes keys has in bucket hash_of(key) >> shift, or
+  // -1. Bit i % 64 of missed[i / 64] says that it has none.
+  void (*probe)(const Bucket* buckets, int shift, const std::uint64_t* keys, int count,
+                std::int32_t* codes, std::uint64_t* missed);
 };
 GRAMIAN_DISPATCH(OrdinalKernels, ordinal_kernels)
 

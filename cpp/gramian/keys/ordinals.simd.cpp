@@ -1,5 +1,7 @@
-// Plain loops, which the compiler vectorises for each target.
+// Mostly plain loops, which the compiler vectorises for each target.
 #include "gramian/keys/ordinals.hpp"
+
+#include "gramian/simd/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
@@ -65,8 +67,35 @@ void find_places(const std::uint64_t* ordinals, int count, Lattice lattice, std:
   }
 }
 
+void probe(const Bucket* buckets, int shift, const std::uint64_t* __restrict keys, int count,
+           std::int32_t* __restrict codes, std::uint64_t* __restrict missed) {
+  using Keys = xsimd::batch<std::uint64_t>;
+  const Bucket* homes[kMostProbes];
+  for (int i = 0; i < count; ++i) homes[i] = buckets + (hash_of(keys[i]) >> shift);
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i) {
+    const auto words = reinterpret_cast<const std::uint64_t*>(homes[i]);
+    std::uint32_t equal = 1 << Bucket::kSlots;
+    for (int k = 0; k < Bucket::kSlots; k += kLanes) {
+      equal |= (Keys::load_aligned(words + k) == Keys(keys[i])).mask() << k;
+    }
+    codes[i] = homes[i]->codes[static_cast<unsigned>(__builtin_ctz(equal))];
+  }
+  using Codes = xsimd::batch<std::int32_t>;
+  for (int first = 0; first < count; first += 64) {
+    const int length = count - first < 64 ? count - first : 64;
+    std::uint64_t bits = 0;
+    int k = 0;
+    for (; k + 2 * kLanes <= length; k += 2 * kLanes) {
+      bits |= (Codes::load_unaligned(codes + first + k) < Codes(0)).mask() << k;
+    }
+    for (; k < length; ++k) bits |= std::uint64_t{codes[first + k] < 0} << k;
+    missed[first / 64] = bits;
+  }
+}
+
 }  // namespace
 
-const OrdinalKernels ordinal_kernels{load, extend, greatest_place, find_places};
+const OrdinalKernels ordinal_kernels{load, extend, greatest_place, find_places, probe};
 
 }  // namespace gramian::GRAMIAN_TARGET

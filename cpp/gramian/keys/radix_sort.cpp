@@ -5,10 +5,12 @@
 #include <utility>
 #include <vector>
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {
+
+constexpr std::size_t kFew = 24;
 
 void insertion_sort(std::span<Tagged> items) {
   for (std::size_t i = 1; i < items.size(); ++i) {
@@ -20,12 +22,17 @@ void insertion_sort(std::span<Tagged> items) {
 }
 
 // Deals the items into buckets by the highest bits in which they differ, and sorts each bucket.
-void sort(std::span<Tagged> items, Tagged* spare) {
-  if (items.size() <= 24) return insertion_sort(items);
-  const auto [least, greatest] = std::ranges::minmax(items, {}, &Tagged::key);
-  if (least.key == greatest.key) return;
-  const std::uint64_t base = least.key, range = greatest.key - base;
-  const int bits = std::min(static_cast<int>(std::bit_width(items.size())), 12);
+void sort(std::span<Tagged> items, Tagged* spare, int threads) {
+  if (items.size() <= kFew) return insertion_sort(items);
+  std::uint64_t base = items[0].key, greatest = base;
+  for (const Tagged& item : items) {
+    base = std::min(base, item.key);
+    greatest = std::max(greatest, item.key);
+  }
+  const std::uint64_t range = greatest - base;
+  if (range == 0) return;
+  // About a bucket for each item while they are all in the cache, and else a few long ones.
+  const int bits = items.size() < 1 << 15 ? static_cast<int>(std::bit_width(items.size())) : 8;
   const int shift = std::max(static_cast<int>(std::bit_width(range)) - bits, 0);
   std::vector<std::size_t> next((range >> shift) + 1);
   for (const Tagged& item : items) ++next[(item.key - base) >> shift];
@@ -33,19 +40,40 @@ void sort(std::span<Tagged> items, Tagged* spare) {
     count = std::exchange(start, start + count);
   }
   for (const Tagged& item : items) spare[next[(item.key - base) >> shift]++] = item;
-  std::copy_n(spare, items.size(), items.begin());
   checkpoint(20 * std::ssize(items));
-  for (std::size_t begin = 0; std::size_t end : next) {
-    if (end > begin + 1) sort(items.subspan(begin, end - begin), spare);
-    begin = end;
-  }
+  const auto sort_buckets = [&](std::size_t first, std::size_t last) {
+    std::size_t begin = first > 0 ? next[first - 1] : 0, sorted = begin;
+    std::copy(spare + begin, spare + next[last - 1], items.data() + begin);
+    // Small buckets are left to one pass of insertion, which mispredicts fewer branches.
+    for (std::size_t end : std::span(next).subspan(first, last - first)) {
+      if (end - begin > kFew) {
+        insertion_sort(items.subspan(sorted, begin - sorted));
+        sort(items.subspan(begin, end - begin), spare + begin, 1);
+        sorted = end;
+      }
+      begin = end;
+    }
+    insertion_sort(items.subspan(sorted, begin - sorted));
+  };
+  const std::size_t buckets = next.size(), tasks = std::min<std::size_t>(buckets, 64);
+  threads = plan_threads(threads, tasks, 5.0 * static_cast<double>(items.size()));
+  if (threads == 1) return sort_buckets(0, buckets);
+  parallel_for(tasks, threads, [&](int, std::size_t task) {
+    sort_buckets(task * buckets / tasks, (task + 1) * buckets / tasks);
+  });
 }
 
 }  // namespace
 
-void radix_sort(std::span<Tagged> items) {
-  std::vector<Tagged> spare(items.size());
-  sort(items, spare.data());
+void radix_sort(std::span<Tagged> items, int threads) {
+  Array<Tagged> spare(items.size() > kFew ? items.size() : 0);
+  sort(items, spare.data(), threads);
+}
+
+Array<std::int32_t> ranks_of(std::span<const Tagged> items) {
+  Array<std::int32_t> ranks(items.size());
+  for (std::int32_t rank = 0; const Tagged& item : items) ranks[item.tag] = rank++;
+  return ranks;
 }
 
 }  // namespace gramian

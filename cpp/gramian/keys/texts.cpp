@@ -2,7 +2,7 @@
 // rows renumbered, so that the codes do not depend on the threads.
 #include "gramian/keys/texts.hpp"
 
-#include <cstring>
+#include <bit>
 #include <numeric>
 #include <string_view>
 
@@ -24,21 +24,53 @@ struct Text {
   std::string_view view() const { return {reinterpret_cast<const char*>(data), size}; }
 
   bool operator==(const Text& other) const {
-    return ((head ^ other.head) | (tail ^ other.tail) | (size ^ other.size)) == 0 &&
-           (size <= 16 || std::memcmp(data + 8, other.data + 8, size - 16) == 0);
+    std::uint64_t differ = (head ^ other.head) | (tail ^ other.tail) | (size ^ other.size);
+    if (differ != 0) return false;
+    for (std::size_t i = 8; i + 8 < size; i += 8) differ |= word(i) ^ other.word(i);
+    return differ == 0;
+  }
+
+  std::uint64_t word(std::size_t offset) const { return read<std::uint64_t>(data + offset); }
+
+  std::uint64_t digest() const {
+    constexpr std::uint64_t kOdd = 0xd6e8feb86659fd93;
+    std::uint64_t mixed = head * kOdd + size;
+    for (std::size_t i = 8; i + 8 < size; i += 8) mixed = (std::rotl(mixed, 29) ^ word(i)) * kOdd;
+    return mixed ^ tail;
   }
 };
 
-std::uint64_t hash_of(const Text& text) {
-  using gramian::hash_of;
-  std::uint64_t mixed = text.head * 0xd6e8feb86659fd93 + text.size;  // Any large odd factor.
-  for (std::size_t i = 8; i + 8 < text.size; i += 8) {
-    mixed = hash_of(mixed ^ read<std::uint64_t>(text.data + i));
-  }
-  return hash_of(mixed ^ text.tail);
-}
+// Numbers strings by their digests. One whose digest another has taken tries the next number.
+class alignas(64) TextTable {
+ public:
+  static constexpr int kBlock = 256;
 
-using TextTable = KeyTable<Text>;
+  // In the order of their codes.
+  std::span<const Text> texts() const { return texts_; }
+
+  // For count <= kBlock strings.
+  void add(const Text* texts, int count, std::int32_t* codes) {
+    std::uint64_t digests[kBlock];
+    for (int i = 0; i < count; ++i) digests[i] = texts[i].digest();
+    table_.add(digests, count, codes, [&](int i) { texts_.push_back(texts[i]); });
+    for (int i = 0; i < count; ++i) {
+      if (!(texts_[codes[i]] == texts[i])) codes[i] = add_collided(texts[i]);
+    }
+    checkpoint(100 * kBlock);
+  }
+
+ private:
+  [[gnu::noinline]] std::int32_t add_collided(const Text& text) {
+    for (std::uint64_t digest = text.digest() + 1;; ++digest) {
+      const std::int32_t code = table_.add(digest, [&] { texts_.push_back(text); });
+      if (texts_[code] == text) return code;
+      checkpoint(100);
+    }
+  }
+
+  KeyTable table_;
+  Array<Text> texts_;
+};
 
 Text text_of(const std::byte* data, std::size_t size) {
   const auto ends = [&]<class T>(T) {
@@ -70,7 +102,7 @@ Text text_at(const TextSegment& segment, const std::byte* entry) {
 template <Layout kLayout>
 void number_rows(const TextSegment& segment, const Segment& rows, TextTable& table,
                  std::int32_t* codes) {
-  constexpr int kBlock = 256;
+  constexpr int kBlock = TextTable::kBlock;
   Text texts[kBlock];
   for (std::int64_t first = rows.begin; first < rows.end; first += kBlock) {
     const Segment part = rows.part(first, std::min(first + kBlock, rows.end));
@@ -87,49 +119,72 @@ void number_rows(const TextSegment& segment, const Segment& rows, TextTable& tab
     std::int32_t* const out = codes + first;
     table.add(texts, count, out);
     for (int i = size - 1; i >= count; --i) out[i] = present(i) ? out[--count] : -1;
-    checkpoint(100 * kBlock);
   }
 }
 
-// Sorts codes, which are the tags, by their strings: seven bytes at a time as a big-endian number,
-// whose last byte says how many there were.
-void sort_by_text(std::span<Tagged> order, std::span<const Text> texts) {
-  std::vector<std::pair<std::span<Tagged>, std::size_t>> ties{{order, 0}};
+// Seven bytes from `offset` on as a big-endian number, whose last byte says how many there were.
+std::uint64_t digits(const Text& text, std::size_t offset) {
+  if (text.size - offset >= 8) {
+    const bool swap = std::endian::native == std::endian::little;
+    return read<std::uint64_t>(text.data + offset, swap) >> 8 << 8 | 7;
+  }
+  std::uint64_t key = text.size - offset;
+  for (std::size_t i = offset; i < text.size; ++i) {
+    key |= std::to_integer<std::uint64_t>(text.data[i]) << (56 - 8 * (i - offset));
+  }
+  return key;
+}
+
+// Sorts codes, which are the tags, by their strings, which agree before `offset`.
+void sort_by_text(std::span<Tagged> order, std::span<const Text> texts, std::size_t offset,
+                  int threads) {
+  std::vector<std::pair<std::span<Tagged>, std::size_t>> ties{{order, offset}};
   while (!ties.empty()) {
-    const auto [tied, offset] = ties.back();
+    const auto [tied, from] = ties.back();
     ties.pop_back();
-    for (Tagged& item : tied) {
-      const std::string_view bytes = texts[item.tag].view().substr(offset, 7);
-      item.key = bytes.size();
-      for (int shift = 56; unsigned char byte : bytes) {
-        item.key |= std::uint64_t{byte} << shift;
-        shift -= 8;
-      }
-    }
-    radix_sort(tied);
+    for (const Tagged& item : tied) __builtin_prefetch(texts[item.tag].data + from);
+    for (Tagged& item : tied) item.key = digits(texts[item.tag], from);
+    radix_sort(tied, threads);
     checkpoint(100 * std::ssize(tied));
     for (std::size_t begin = 0, end = 0; begin < tied.size(); begin = end) {
       while (end < tied.size() && tied[end].key == tied[begin].key) ++end;
-      if (end > begin + 1) ties.emplace_back(tied.subspan(begin, end - begin), offset + 7);
+      if (end > begin + 1) ties.emplace_back(tied.subspan(begin, end - begin), from + 7);
     }
   }
+}
+
+// The bytes with which all the strings begin, as identifiers often do.
+std::size_t common_prefix(std::span<const Text> texts) {
+  if (texts.empty()) return 0;
+  std::string_view prefix = texts[0].view();
+  for (std::size_t k = 1; k < texts.size() && !prefix.empty(); ++k) {
+    const auto end = std::ranges::mismatch(prefix, texts[k].view()).in1;
+    prefix = prefix.substr(0, end - prefix.begin());
+  }
+  return prefix.size();
 }
 
 // For each table, the places of its strings among those of all the tables, from entry 1 on.
 // Entry 0 is -1. It adds the other tables' strings to the first.
-std::vector<std::vector<std::int32_t>> places_in_order(std::vector<TextTable>& tables) {
+std::vector<std::vector<std::int32_t>> places_in_order(std::vector<TextTable>& tables,
+                                                       int threads) {
   std::vector<std::vector<std::int32_t>> places(tables.size());
-  places[0].resize(tables[0].keys().size());
-  std::iota(places[0].begin(), places[0].end(), 0);
-  for (std::size_t t = 1; t < tables.size(); ++t) places[t] = tables[0].add(tables[t].keys());
-  std::vector<Tagged> order(tables[0].keys().size());
+  for (std::size_t t = 0; t < tables.size(); ++t) {
+    const std::span<const Text> texts = tables[t].texts();
+    places[t].resize(1 + texts.size());
+    std::iota(places[t].begin(), places[t].end(), -1);
+    for (std::size_t k = 0; t > 0 && k < texts.size(); k += TextTable::kBlock) {
+      const auto size = std::min<std::size_t>(TextTable::kBlock, texts.size() - k);
+      tables[0].add(&texts[k], static_cast<int>(size), &places[t][1 + k]);
+    }
+  }
+  const std::span<const Text> all = tables[0].texts();
+  Array<Tagged> order(all.size());
   for (std::int64_t code = 0; Tagged& item : order) item.tag = code++;
-  sort_by_text(order, tables[0].keys());
-  std::vector<std::int32_t> ranks(order.size());
-  for (std::int32_t rank = 0; const Tagged& item : order) ranks[item.tag] = rank++;
+  sort_by_text(order, all, common_prefix(all), threads);
+  const Array<std::int32_t> ranks = ranks_of(order);
   for (auto& codes : places) {
-    for (std::int32_t& code : codes) code = ranks[code];
-    codes.insert(codes.begin(), -1);
+    for (std::int32_t& code : std::span(codes).subspan(1)) code = ranks[code];
   }
   return places;
 }
@@ -156,7 +211,7 @@ void number_texts(std::span<const TextSegment> segments, std::int32_t* codes, in
           codes);
     }
   });
-  const auto places = places_in_order(tables);
+  const auto places = places_in_order(tables, threads);
   parallel_for(chunks.count(), std::ssize(tables), [&](int, std::int64_t chunk) {
     const std::int32_t* const place = places[workers[chunk]].data() + 1;
     const std::int64_t begin = chunks.begin(chunk), end = chunks.end(chunk);

@@ -94,22 +94,18 @@ def _code(named: tuple[Any, Any], role: str, threads: int) -> Keys:
 
 def _combine(parts: list[Keys], threads: int) -> Keys:
     """Keys that are tuples, in the order of their first parts, then their second, and so on."""
-    codes = [part.coder.codes() for part in parts]
-    coder = parts[0].coder
-    for part, inner in zip(parts[1:], codes[1:], strict=True):
-        outer = codes[0] if part is parts[1] else coder.codes()
-        # No code reaches 2^31 if the product of the counts does not.
-        small = len(coder.first_rows()) * len(part.distinct) < 2**31
-        joint = np.multiply(outer, len(part.distinct), dtype=np.int32 if small else np.int64)
-        joint += inner
-        if part.first_missing >= 0:
-            joint[inner < 0] = -1
-        coder = core.Coder(series_columns(without_negatives(joint), "", "second").view, threads)
-    rows, names = coder.first_rows(), [part.name for part in parts]
-    levels = [part.distinct[each[rows]] for part, each in zip(parts, codes, strict=True)]
+    coder, levels, names = parts[0].coder, [parts[0].distinct], [part.name for part in parts]
+    for part in parts[1:]:
+        joint = core.join(coder, part.coder, threads)
+        numbers = (
+            joint if max(coder.first_missing, part.first_missing) < 0 else without_negatives(joint)
+        )
+        coder = core.Coder(series_columns(numbers, "", "second").view, threads)
+        outer, inner = np.divmod(joint[coder.first_rows()], len(part.distinct))
+        levels = [*(level[outer] for level in levels), part.distinct[inner]]
     if any(isinstance(level, np.ndarray) for level in levels):
         cells = (v.tolist() if v.dtype.kind not in "mM" else v for v in levels)
-        return Keys(coder, np.fromiter(zip(*cells, strict=True), object, len(rows)), names)
+        return Keys(coder, np.fromiter(zip(*cells, strict=True), object, len(outer)), names)
     return Keys(coder, sys.modules["pandas"].MultiIndex.from_arrays(levels), names)
 
 
@@ -152,6 +148,8 @@ def _ranks(column: Any) -> NDArray[np.int32]:
         and column.dtype == sys.modules["polars"].Categorical
     ):
         return core.number_texts(column.cast(str), 1)
+    if type(column) is np.ndarray and column.dtype.kind == "U":
+        return core.number_texts(column.astype(column.dtype.newbyteorder(">")), 1)
     keys = as_objects(column)
     present = {key for key in keys if type(key) is str or not _lacks_a_value(key)}
     places = dict(zip(sorted(present), count()))
