@@ -49,8 +49,9 @@ def test_large_shapes_on_every_target(rng, simd, case, shape):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_same_bits_at_any_thread_count(rng, shape):
-    X, y = CASES["spikes"](rng, 150_000)
+@pytest.mark.parametrize(("case", "rows"), [("spikes", 150_000), ("twelve", 30_000)])
+def test_same_bits_at_any_thread_count(rng, shape, case, rows):
+    X, y = CASES[case](rng, rows)
     by, options = SHAPES[shape](rng, len(y)), OPTIONS["weights"](rng, len(y))
     one, many = (gm.fit_groups(X, y, by, threads=t, **options) for t in (1, 5))
     for name in ["params", "bse", "rsquared", "nobs", "ok"]:
@@ -63,6 +64,16 @@ def test_same_bits_at_any_thread_count(rng, shape):
 def test_wide_groups(rng, rows, columns, groups):
     X, y = problem(rng, rows, columns)
     check(rng, X, y, (groups * rng.random(rows) ** 2).astype(int))
+
+
+@pytest.mark.parametrize("noise", [1, 1e-6])
+@pytest.mark.parametrize("columns", [2, 3, 4, 5, 6, 7, 8, 14, 15, 17])
+def test_every_layout_of_sums(rng, simd, columns, noise):
+    X, y = problem(rng, 5000, columns)
+    X = (1e6 * X).astype(np.int64) if columns % 2 else X
+    y = X @ rng.normal(size=columns) / X.std() + noise * y
+    for by in [rng.integers(0, 3, 5000), rng.geometric(0.01, 5000)]:
+        check(rng, X, y, by, 2, **OPTIONS["weights"](rng, 5000))
 
 
 def test_long_sorted_groups_among_short_ones(rng):

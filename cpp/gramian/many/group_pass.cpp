@@ -2,6 +2,7 @@
 // A task sums one chunk into a table of its own; a band's tables are added in order and solved.
 #include "gramian/many/group_pass.hpp"
 
+#include "gramian/input/chunks.hpp"
 #include "gramian/many/rows.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
@@ -34,7 +35,10 @@ struct Worker {
   Worker(const Data& data) : reader(data) {}
 
   ExactReader reader;
-  AlignedVector sums, scratch;
+  Array<double> sums;
+  AlignedVector scratch, waiting;
+  std::vector<std::int32_t> first_waiting;
+  Backlog backlog;
   // The rows of a tile that belong to the band, and their groups' places in it.
   std::int32_t rows[kRows], slots[kRows];
 };
@@ -48,7 +52,8 @@ class Pass {
         groups_(groups),
         results_(results),
         kernel_(precision == Precision::careful ? group_kernels().careful : group_kernels().fast),
-        words_(record_size(data.variables(), precision == Precision::careful)) {
+        words_(kernel_.record_size(data.variables())),
+        careful_(precision == Precision::careful) {
     if (std::ssize(groups) < keys.count()) places_ = places_of(keys, groups);
   }
 
@@ -68,8 +73,11 @@ class Pass {
       return *workers[index];
     };
     parallel_for(std::ssize(shared), std::min<std::int64_t>(threads, std::ssize(shared)),
-                 [&](int index, std::int64_t k) { find_shifts(*shared[k], worker(index)); });
-    AlignedVector total, scratch;
+                 [&](int index, std::int64_t k) {
+                   find_shifts(*shared[k], worker(index), shared.size() > 1 ? 1 : threads);
+                 });
+    Array<double> total;
+    AlignedVector scratch;
     auto merging = tasks.begin();
     reduce_in_order(
         std::ssize(tasks), std::min<std::int64_t>(threads, std::ssize(tasks)),
@@ -79,9 +87,9 @@ class Pass {
           sum(*band, chunk, mine);
           if (band->chunks > 1) return std::move(mine.sums);
           solve(*band, mine.sums, mine.scratch);
-          return AlignedVector();
+          return Array<double>();
         },
-        [&](AlignedVector&& sums) {
+        [&](Array<double>&& sums) {
           const auto [band, chunk] = *merging++;
           if (band->chunks == 1) return;
           if (chunk == 0) return void(total = std::move(sums));
@@ -130,6 +138,7 @@ class Pass {
   int pick(const Band& band, std::int64_t first, int count, Worker& worker) const {
     std::int32_t codes[kRows];
     keys_.read(first, count, codes);
+    checkpoint(8 * count);
     if (!places_.empty()) {
       for (int i = 0; i < count; ++i) codes[i] = places_[1 + codes[i]];
     }
@@ -142,7 +151,12 @@ class Pass {
     for (std::int64_t first = range.begin; first < range.end; first += kRows) {
       const auto count = static_cast<int>(std::min<std::int64_t>(kRows, range.end - first));
       const int picked = pick(band, first, count, worker);
-      if (picked > 0) visit(worker.reader.load(first, count), picked);
+      if (picked == 0) continue;
+      // Where only some groups are tried, a tile often holds just a row or two of theirs.
+      const bool trim = !places_.empty() && picked < 8;
+      const int begin = trim ? worker.rows[0] : 0, end = trim ? worker.rows[picked - 1] + 1 : count;
+      for (int i = 0; trim && i < picked; ++i) worker.rows[i] -= begin;
+      visit(worker.reader.load(first + begin, end - begin), picked);
       checkpoint(picked * words_);
     }
   }
@@ -174,8 +188,22 @@ class Pass {
     }
   }
 
+  // Unless that row is absent.
+  void shift_to_first_row(Band& band, std::int64_t slot) const {
+    const std::int64_t row = keys_.first_rows()[groups_[band.first + slot]];
+    const int variables = data_.variables();
+    bool present = !data_.weights || data_.weights->at(row).hi > 0;
+    for (int j = 0; j < variables; ++j) {
+      const double value = data_.source(j)->at(row).hi;
+      band.shifts.values[slot * variables + j] = std::isfinite(value) ? value : 0;
+      present &= std::isfinite(value);
+    }
+    band.shifts.known[1 + slot] = present;
+    checkpoint(100 * variables);
+  }
+
   // For a band of several chunks, which must share their shifts. A group's first row mostly serves.
-  void find_shifts(Band& band, Worker& worker) const {
+  void find_shifts(Band& band, Worker& worker, int threads) const {
     constexpr int kGlance = 32;
     clear_shifts(band);
     const auto look = [&](std::int64_t first, int count) {
@@ -184,32 +212,45 @@ class Pass {
              adopt_shifts(band.shifts, from, worker, picked);
            });
     };
-    std::int64_t first = band.rows.begin;
-    for (; first < std::min(band.rows.begin + 4 * band.size, band.rows.end); first += kRows)
-      look(first, kRows);
+    const Chunks slots(band.size, 20.0 * data_.variables());
+    parallel_for(slots.count(), slots.threads(threads), [&](int, std::int64_t k) {
+      for (auto slot = slots.begin(k); slot < slots.end(k); ++slot) shift_to_first_row(band, slot);
+    });
+    band.shifts.lacking = static_cast<int>(
+        std::count(&band.shifts.known[1], &band.shifts.known[1] + band.size, false));
     for (int slot = 0; slot < band.size; ++slot) {
       if (!band.shifts.known[1 + slot])
         look(keys_.first_rows()[groups_[band.first + slot]], kGlance);
     }
+    std::int64_t first = band.rows.begin;
     for (; first < band.rows.end && band.shifts.lacking > 0; first += kRows) look(first, kRows);
   }
 
-  GroupTable table(const Band& band, AlignedVector& sums) const {
-    return {data_.variables(), keys_.sorted(), sums.data(), band.shifts.values.data()};
+  GroupTable table(const Band& band, Array<double>& sums) const {
+    return {band.size, data_.variables(), keys_.sorted(), sums.data(), band.shifts.values.data()};
   }
 
   // Into the worker's sums.
   void sum(Band& band, std::int64_t chunk, Worker& worker) const {
     if (band.chunks == 1) clear_shifts(band);
     worker.sums.assign(std::size_t(band.size) * words_, 0.0);
+    if (data_.variables() > group_kernels().narrow) {
+      const std::size_t rows = std::min<std::int64_t>(Backlog::kRows, data_.rows);
+      worker.waiting.resize(rows * Backlog::width(data_.variables()) * (careful_ ? 2 : 1));
+      worker.first_waiting.resize(band.size, -1);
+      worker.backlog.rows = worker.waiting.data();
+      worker.backlog.first = worker.first_waiting.data();
+    }
     scan(band, {band.cut(chunk), band.cut(chunk + 1)}, worker,
          [&](const ExactRows& from, int picked) {
            if (band.chunks == 1) adopt_shifts(band.shifts, from, worker, picked);
-           kernel_.add(table(band, worker.sums), from, worker.rows, worker.slots, picked);
+           kernel_.add(table(band, worker.sums), from, worker.rows, worker.slots, picked,
+                       worker.backlog);
          });
+    kernel_.settle(table(band, worker.sums), worker.backlog);
   }
 
-  void solve(Band& band, AlignedVector& sums, AlignedVector& scratch) const {
+  void solve(Band& band, Array<double>& sums, AlignedVector& scratch) const {
     const std::size_t size = lane_scratch_size(results_.model, 1);
     scratch.resize(size + results_.model.figures() * kMaxLanes);
     const auto chain = static_cast<double>(band.cut(1) - band.rows.begin + band.chunks);
@@ -223,7 +264,8 @@ class Pass {
   const std::span<const std::int32_t> groups_;
   Results& results_;
   const GroupKernel& kernel_;
-  const int words_;                   // The doubles in a group's sums.
+  const int words_;  // The doubles in a group's sums.
+  const bool careful_;
   std::vector<std::int32_t> places_;  // Empty if every group is tried.
   std::vector<Band> bands_;
 };

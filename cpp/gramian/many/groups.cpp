@@ -1,5 +1,7 @@
 #include "gramian/many/groups.hpp"
 
+#include <numeric>
+
 #include "gramian/many/group_pass.hpp"
 #include "gramian/many/rows.hpp"
 #include "gramian/parallel/threads.hpp"
@@ -53,30 +55,17 @@ void fit_singly(const Data& data, const KeyCoder& keys, std::span<const std::int
   });
 }
 
-// A long run of wide rows is summed several times faster by the tiled kernels of a single fit,
-// which has one thread: so it must not be most of the work.
-bool is_quicker_singly(const Data& data, const KeyCoder& keys, std::int32_t group) {
-  if (!keys.sorted() || data.variables() < 9) return false;
-  const std::int64_t rows = end_of_group(keys, group) - keys.first_rows()[group];
-  return rows >= 800 && rows <= data.rows / 8;
-}
-
 }  // namespace
 
 void fit_groups(const Data& data, const KeyCoder& keys, int threads, Results& results) {
-  std::vector<std::int32_t> open, singles;
-  open.reserve(keys.count());
-  for (std::int32_t group = 0; group < keys.count(); ++group) {
-    const bool in_lanes = results.model.suits_lanes() && !is_quicker_singly(data, keys, group);
-    (in_lanes ? open : singles).push_back(group);
-  }
+  std::vector<std::int32_t> open(keys.count());
+  std::iota(open.begin(), open.end(), 0);
   for (Precision precision : {Precision::fast, Precision::careful}) {
-    if (open.empty()) break;
+    if (open.empty() || !results.model.suits_lanes()) break;
     try_groups(data, keys, open, precision, threads, results);
     std::erase_if(open, [&](std::int32_t g) { return results.verdicts[g] != Verdict::doubtful; });
   }
-  singles.insert(singles.end(), open.begin(), open.end());
-  if (!singles.empty()) fit_singly(data, keys, singles, threads, results);
+  if (!open.empty()) fit_singly(data, keys, open, threads, results);
 }
 
 }  // namespace gramian

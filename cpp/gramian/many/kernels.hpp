@@ -11,6 +11,7 @@ namespace gramian {
 struct ExactRows {
   const double *weights, *values, *low;
   std::ptrdiff_t stride;
+  bool unweighted = false;  // Every weight is 1.
 };
 
 // The doubles of scratch space that a kernel takes if it keeps `sets` sets of sums.
@@ -47,18 +48,38 @@ struct WindowKernels {
 };
 GRAMIAN_DISPATCH(WindowKernels, window_kernels)
 
-// The sums and shifts of some groups, a group after another. Careful sums are Wides.
+// Wide rows wait here, so that each group's sums take in several of them at one visit.
+struct Backlog {
+  static constexpr int kRows = 2048;
+
+  // Of z = (1, variables - shifts), or of its low words, which follow it if the sums are careful.
+  GRAMIAN_INLINE static int width(int variables) {
+    return (variables + kMaxLanes) / kMaxLanes * kMaxLanes;
+  }
+
+  int count = 0;
+  double* rows = nullptr;         // Padded with zeros.
+  std::int32_t* first = nullptr;  // For each slot, -1 between calls.
+  double weights[kRows];
+  std::int32_t slots[kRows];
+};
+
+// The sums and shifts of some groups, a group after another.
 struct GroupTable {
-  int variables;
+  int size, variables;
   bool sorted;  // Whether a group's rows come together.
   double* sums;
   const double* shifts;  // Followed by kMaxLanes spare doubles.
 };
 
 struct GroupKernel {
-  // Adds row rows[i] to group slots[i], for i < count.
+  // The doubles in a group's sums.
+  int (*record_size)(int variables);
+  // Adds row rows[i] to group slots[i], for i < count, or leaves it in the backlog.
   void (*add)(const GroupTable& table, const ExactRows& from, const std::int32_t* rows,
-              const std::int32_t* slots, int count);
+              const std::int32_t* slots, int count, Backlog& backlog);
+  // Adds what waits. When that happens makes no difference to the sums.
+  void (*settle)(const GroupTable& table, Backlog& backlog);
   void (*merge)(double* sums, const double* more, std::size_t doubles);
   // Writes slot i as fit fits[i]. No sum was rounded more than `chain` times. `scratch` is for one
   // set, and `sheet` for the figures of one step.
@@ -68,6 +89,7 @@ struct GroupKernel {
 
 struct GroupKernels {
   GroupKernel fast, careful;
+  int narrow;  // Up to so many variables, no row waits.
   // Lists the i < count whose codes[i] - least, their slot, is in [0, size). Returns how many.
   int (*pick)(const std::int32_t* codes, int count, std::int32_t least, std::int32_t size,
               std::int32_t* rows, std::int32_t* slots);

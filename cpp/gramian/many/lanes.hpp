@@ -29,7 +29,11 @@ GRAMIAN_INLINE Number make(T hi, T lo = T(0.0)) {
 // sum + a b
 template <class Number>
 GRAMIAN_INLINE Number plus_product(Number sum, Number a, Number b) {
-  if constexpr (kFusedFma && !kCareful<Number>) {
+  if constexpr (kCareful<Number>) {
+    auto product = exact_product(a.hi, b.hi);
+    product.lo = plus_product(plus_product(product.lo, a.hi, b.lo), a.lo, b.hi);
+    return sum + product;
+  } else if constexpr (kFusedFma) {
     using std::fma;
     return fma(a, b, sum);
   } else {

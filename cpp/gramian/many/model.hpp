@@ -20,11 +20,6 @@ enum class Verdict : std::uint8_t { no_fit, ok, doubtful };
 GRAMIAN_INLINE constexpr int triangle(int rows) { return rows * (rows + 1) / 2; }
 GRAMIAN_INLINE constexpr int sum_count(int variables) { return triangle(variables + 1) + 1; }
 
-// The doubles that a group's sums take in a table: whole cache lines.
-GRAMIAN_INLINE constexpr int record_size(int variables, bool careful) {
-  return (sum_count(variables) * (careful ? 2 : 1) + 7) / 8 * 8;
-}
-
 struct ManyModel {
   // Wider fits fill the SIMD registers singly, and skip the first two ways.
   static constexpr int kMaxLaneVariables = 128;

@@ -43,7 +43,8 @@ bool ExactReader::has_low(const Data& data) {
 ExactRows ExactReader::load(std::int64_t first, int count) {
   const Tile& tile = reader_.load_unweighted(first, count);
   return {tile.column(data_.weights ? tile.columns - 1 : 0), tile.column(1),
-          tile.low ? tile.wide_column(1).lo : nullptr, tile.stride};
+          tile.low ? tile.wide_column(1).lo : nullptr, tile.stride,
+          !data_.weights && tile.tally.rows == count};
 }
 
 Moments moments_of(const Data& data, std::span<const RowRange> ranges) {
