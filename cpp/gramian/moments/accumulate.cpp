@@ -233,11 +233,10 @@ Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
   Sums sums = kept ? Sums{std::move(*kept), {}} : sum_chunks(data, first, threads, reweigh);
   sums.moments.check_overflow();
   if (try_fast) {
-    const Accuracy accuracy(sums.moments, sums.error_scale, threads);
-    const bool refinable = accuracy.terms_suffice && !reweigh && data.terms() >= 6 * data.targets();
-    if (!accuracy.targets_suffice && refinable) {
-      refine_targets(data, accuracy.slopes, threads, sums.moments);
-    } else if (!accuracy.targets_suffice) {
+    // Past one variable in six, or with few rows, refining costs more than the careful kernel.
+    const int most = reweigh ? 0 : std::min<std::int64_t>(data.terms() / 6, data.rows / 32);
+    const auto explained = judge_sums(sums.moments, sums.error_scale, most, threads);
+    if (!explained || !(explained->empty() || refine(data, *explained, threads, sums.moments))) {
       const WideArray shifts = round_shifts(sums.moments);
       sums = {};
       sums = sum_chunks(data, Precision::careful, threads, reweigh, shifts);

@@ -1,22 +1,28 @@
 // Decides whether the fast kernel's sums can be kept.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "gramian/moments/moments.hpp"
-#include "gramian/numeric/matrix.hpp"
 
 namespace gramian {
 
-// The fast kernel's error in cross(i, j) is a few 1e-16 of sqrt(error_scale[i] error_scale[j]).
-// Sums suffice if that is small against the moments in every direction. Merging only adds positive
-// semidefinite matrices, so moments that pass stay good enough whatever is merged with them later.
-struct Accuracy {
-  Accuracy(const Moments& moments, std::span<const double> error_scale, int threads);
-
-  bool terms_suffice = false;    // To 1e-12 among the terms.
-  bool targets_suffice = false;  // Then also to 1e-9 of each target's residual sum of squares.
-  Matrix slopes;                 // If the terms suffice: each target's, roughly.
+// A variable of which the independent terms leave too little for plain sums to measure.
+struct Explained {
+  int variable;
+  std::vector<double> slopes;  // On each term, roughly; 0 on those that are explained themselves.
 };
+
+// The fast kernel's error in cross(i, j) is a few 1e-16 of sqrt(error_scale[i] error_scale[j]).
+// Sums suffice if that is small against the moments in every direction: to 1e-12 among the terms,
+// and to 1e-9 of each target's residual sum of squares. Merging only adds positive semidefinite
+// matrices, so moments that pass stay good enough whatever is merged with them later.
+//
+// Returns the variables without which the sums suffice: targets that are nearly fitted, and terms
+// that seem to be exact combinations of others. Nothing if there is no such set of at most `most`.
+std::optional<std::vector<Explained>> judge_sums(const Moments& moments,
+                                                 std::span<const double> error_scale, int most,
+                                                 int threads);
 
 }  // namespace gramian

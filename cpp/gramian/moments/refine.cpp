@@ -1,57 +1,84 @@
 #include "gramian/moments/refine.hpp"
 
 #include "gramian/input/scan.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
 
-// For each target, the sums of its residuals' products with the tile's columns up to its own.
-std::vector<WideArray> sum_residuals(const Data& data, const Matrix& slopes, WideIn centre,
-                                     int threads) {
-  const int terms = data.terms(), targets = data.targets();
-  const std::vector<WideArray> zeros(targets, WideArray(1 + data.variables() + kMaxLanes));
+// Below this fraction of a term's sum of squares, the errors in its residuals' products are no
+// larger than the careful kernel's.
+constexpr double kNegligible = 1e-29;
+
+// For each explained variable, the sums of its residuals' products with the tile's columns.
+using Products = std::vector<WideArray>;
+
+bool terms_vanish(const Moments& moments, std::span<const Explained> explained,
+                  const Products& sums) {
+  for (std::size_t k = 0; k < explained.size(); ++k) {
+    const int j = explained[k].variable;
+    if (j < moments.terms && !(sums[k][1 + j].hi <= kNegligible * moments.cross(j, j).hi))
+      return false;
+  }
+  return true;
+}
+
+// The sums are complete only if `terms_vanish`.
+Products sum_residuals(const Data& data, std::span<const Explained> explained,
+                       const Moments& moments, int threads) {
+  const int terms = data.terms(), count = static_cast<int>(explained.size());
+  const Products zeros(count, WideArray(1 + data.variables() + kMaxLanes));
   const RefineKernels& kernels = refine_kernels();
-  const auto sum = [&](TileReader& reader, std::int64_t begin, std::int64_t end) {
-    std::vector<WideArray> sums = zeros;
-    reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t) {
-      for (int y = 0; y < targets; ++y) {
-        kernels.take_residuals(tile, terms, slopes[y], 1 + terms + y);
-        kernels.add_products(tile, 1 + terms + y, sums[y].begin());
-      }
-    });
+  const auto sum = [&](TileReader& reader, std::int64_t first, std::int64_t end) {
+    Products sums = zeros;
+    for (; first < end && terms_vanish(moments, explained, sums); first += reader.capacity()) {
+      const Tile& tile = reader.load(first, reader.rows_from(first, end));
+      for (const auto& [j, slopes] : explained)
+        kernels.take_residuals(tile, terms, slopes.data(), 1 + j);
+      for (int k = 0; k < count; ++k)
+        kernels.add_products(tile, 1 + explained[k].variable, sums[k].begin());
+    }
     return sums;
   };
-  std::vector<WideArray> totals = zeros;
-  Scan(data, centre, 0.4 * terms * (1 + targets), threads, 2000, Precision::careful)
-      .reduce(sum, [&](const std::vector<WideArray>& sums) {
-        for (int y = 0; y < targets; ++y)
-          add_scaled(totals[y].begin(), Wide{1}, sums[y].begin(), sums[y].size());
+  Products totals = zeros;
+  Scan(data, moments.mean.begin(), 0.4 * terms * (1 + count), threads, 2000, Precision::careful)
+      .reduce(sum, [&](const Products& sums) {
+        for (int k = 0; k < count; ++k)
+          add_scaled(totals[k].begin(), Wide{1}, sums[k].begin(), sums[k].size());
       });
   return totals;
 }
 
+// Puts y = r + X b in the place of r. For any other z, z'y = z'r + z'X b; and
+// y'y = r'r + 2 r'X b + b'X'X b. X'X keeps its error, which cancels in the residuals.
+void add_explained_part(const Explained& y, Symmetric& cross) {
+  WideArray b(cross.order());
+  std::ranges::copy(y.slopes, b.begin().hi);
+  const WideArray products = cross.times(b);
+  const int own = y.variable;
+  for (int z = 0; z < cross.order(); ++z) cross.set(own, z, cross(own, z) + products[z]);
+  cross.set(own, own, cross(own, own) + products[own] + dot(b.begin(), products.begin(), b.size()));
+  checkpoint(20 * b.size() * b.size());
+}
+
 }  // namespace
 
-// With y = r + X b about the terms' means: X'y = X'r + X'X b, and for two targets
-// y1'y2 = r1'r2 + b1'X'r2 + b2'X'y1. X'X keeps its error, which now cancels in the residuals.
-void refine_targets(const Data& data, const Matrix& slopes, int threads, Moments& moments) {
-  const int terms = moments.terms;
-  const std::vector<WideArray> sums = sum_residuals(data, slopes, moments.mean.begin(), threads);
-  std::vector<WideArray> b(moments.targets, WideArray(terms));
-  for (int y = 0; y < moments.targets; ++y) {
-    std::copy_n(slopes[y], terms, b[y].begin().hi);
-    const WideOut row = moments.cross.row(terms + y);
-    const WideArray explained = moments.cross.times(b[y]);
-    for (int j = 0; j < terms; ++j) row.set(j, sums[y][1 + j] + explained[j]);
-    const Wide mean_residual = sums[y][0] / moments.weight;
-    moments.mean.set(terms + y, moments.mean[terms + y] + mean_residual);
-    for (int other = 0; other <= y; ++other) {
-      const Wide residuals = sums[y][1 + terms + other] - mean_residual * sums[other][0];
-      row.set(terms + other, residuals + dot(b[y].begin(), sums[other].begin() + 1, terms) +
-                                 dot(b[other].begin(), row, terms));
-    }
+bool refine(const Data& data, std::span<const Explained> explained, int threads, Moments& moments) {
+  const Products sums = sum_residuals(data, explained, moments, threads);
+  if (!terms_vanish(moments, explained, sums)) return false;
+  // The tiles were centred on the means, which leaves only the residuals to centre.
+  std::vector<Wide> totals(moments.variables());
+  for (std::size_t k = 0; k < explained.size(); ++k) totals[explained[k].variable] = sums[k][0];
+  for (std::size_t k = 0; k < explained.size(); ++k) {
+    const int own = explained[k].variable;
+    const Wide mean = totals[own] / moments.weight;
+    moments.mean.set(own, moments.mean[own] + mean);
+    for (int z = 0; z < moments.variables(); ++z)
+      moments.cross.set(own, z, sums[k][1 + z] - mean * totals[z]);
   }
+  for (const Explained& variable : explained) add_explained_part(variable, moments.cross);
   moments.careful = true;
+  return true;
 }
 
 }  // namespace gramian

@@ -9,6 +9,7 @@ void take_residuals(const Tile& shared, int terms, const double* slopes, int tar
   const Tile tile = shared;
   const WideOut out = tile.wide_column(target);
   for (int j = 0; j < terms; ++j) {
+    if (slopes[j] == 0) continue;
     const Batch slope(-slopes[j]);
     for (int i = 0; i < tile.padded_rows; i += kLanes) {
       const WideBatch x = load(tile.wide_column(1 + j) + i);
@@ -21,15 +22,16 @@ void take_residuals(const Tile& shared, int terms, const double* slopes, int tar
     store(out.hi + i, load(out.hi + i) + load(out.lo + i));
 }
 
-void add_products(const Tile& shared, int last, WideOut totals) {
+void add_products(const Tile& shared, int target, WideOut totals) {
   const Tile tile = shared;
+  const int last = tile.columns - 1;
   for (int first = 0; first <= last; first += kLanes) {
     Batch sums[kLanes];
     unrolled<kLanes>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = Batch(0.0); });
     for (int i = 0; i < tile.padded_rows; i += kLanes) {
       unrolled<kLanes>([&](int k) GRAMIAN_LAMBDA_INLINE {
         const double* other = tile.column(first + k < last ? first + k : last);
-        sums[k] = xsimd::fma(load(other + i), load(tile.column(last) + i), sums[k]);
+        sums[k] = xsimd::fma(load(other + i), load(tile.column(target) + i), sums[k]);
       });
     }
     add_to_totals(sums, totals + first);
