@@ -30,15 +30,15 @@ Moments from_state(const py::dict& state) {
   const auto words = [&](const char* key, std::int64_t size) {
     const auto array = state[key].cast<Words>();
     if (array.size() != size) throw py::value_error(std::string("wrong size for ") + key);
-    return std::vector<double>(array.data(), array.data() + size);
+    return Array<double>(array.data(), array.data() + size);
   };
   if (std::min(terms, targets) < 0 || std::max(terms, targets) > Moments::kMaxColumns ||
       std::min(rows, dropped) < 0) {
     throw py::value_error("impossible counts");
   }
   const std::int64_t count = terms + targets;
-  std::vector<double> cross = words("cross", count * (count + 1));
-  const std::vector<double> weight = words("weight", 3);
+  Array<double> cross = words("cross", count * (count + 1));
+  const Array<double> weight = words("weight", 3);
   Moments m(terms, targets);
   m.rows = rows;
   m.dropped = dropped;
@@ -47,7 +47,7 @@ Moments from_state(const py::dict& state) {
   m.log_weight = weight[2];
   m.mean.words() = words("mean", 2 * count);
   m.cross.packed().words() = std::move(cross);
-  m.rounding = words("rounding", count);
+  std::ranges::copy(words("rounding", count), m.rounding.begin());
   return m;
 }
 

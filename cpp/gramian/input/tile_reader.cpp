@@ -44,7 +44,7 @@ TileReader::TileReader(const Data& data, int capacity, Precision precision)
   const auto rows = static_cast<int>(std::min<std::int64_t>(capacity_, data.rows));
   tile_.stride = (ceil_div(rows, kMaxLanes) | 1) * kMaxLanes;
   const std::ptrdiff_t size = tile_.stride * tile_.columns;
-  storage_ = zeros<AlignedVector>(precision == Precision::careful ? 2 * size : size);
+  storage_ = zeros(precision == Precision::careful ? 2 * size : size);
   tile_.values = storage_.data();
   if (precision == Precision::careful) {
     tile_.low = tile_.values + size;

@@ -75,7 +75,7 @@ class TileReader {
   const LoadKernels& load_ = load_kernels();
   const PrepareKernels& prepare_ = prepare_kernels();
   int capacity_;
-  AlignedVector storage_;
+  Array<double> storage_;
   Tile tile_;
   std::vector<Run> runs_;
   WideArray shifts_;

@@ -2,29 +2,11 @@
 
 #include <cmath>
 #include <cstddef>
-#include <memory>
-#include <new>
-#include <vector>
+#include <type_traits>
 
 #include "gramian/numeric/pages.hpp"
 
 namespace gramian {
-
-template <class T>
-struct CacheLineAllocator {
-  using value_type = T;
-  static constexpr std::align_val_t kAlignment{64};
-
-  CacheLineAllocator() = default;
-  template <class U>
-  CacheLineAllocator(const CacheLineAllocator<U>&) {}
-  T* allocate(std::size_t n) { return static_cast<T*>(::operator new(n * sizeof(T), kAlignment)); }
-  void deallocate(T* memory, std::size_t) { ::operator delete(memory, kAlignment); }
-  bool operator==(const CacheLineAllocator&) const = default;
-};
-
-// Doubles that start on a cache line, so that no SIMD load straddles two.
-using AlignedVector = std::vector<double, CacheLineAllocator<double>>;
 
 // A dense row-major matrix of doubles, zero at first.
 class Matrix {
@@ -33,7 +15,7 @@ class Matrix {
   Matrix(int rows, int columns)
       : rows_(rows),
         columns_(columns),
-        values_(zeros<std::vector<double>>(std::size_t(rows) * columns)) {}
+        values_(zeros(std::size_t(rows) * columns)) {}
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }
@@ -42,7 +24,7 @@ class Matrix {
 
  private:
   int rows_ = 0, columns_ = 0;
-  std::vector<double> values_;
+  Array<double> values_;
 };
 
 // Free of overflow and underflow wherever the result is.

@@ -22,12 +22,6 @@ struct ProductKernels {
   ProductKernel fast;
   // Error-free products and sums, on careful tiles.
   ProductKernel careful;
-
-  int block;
-  // out[i * block + j] = the dot product of row i of `a` and row j of `b`, for i, j < block.
-  // `length` is a multiple of kMaxLanes, and `out` has room for round_up(block^2, kMaxLanes).
-  void (*block_dots)(const double* a, const double* b, std::ptrdiff_t stride, int length,
-                     double* out);
 };
 GRAMIAN_DISPATCH(ProductKernels, product_kernels)
 
@@ -35,7 +29,7 @@ GRAMIAN_DISPATCH(ProductKernels, product_kernels)
 class ProductSums {
  public:
   ProductSums(int columns, const ProductKernel& kernel)
-      : kernel_(kernel), sums_(zeros<AlignedVector>(kernel.scratch_size(columns))) {}
+      : kernel_(kernel), sums_(zeros(kernel.scratch_size(columns))) {}
 
   void add(const Tile& tile) { kernel_.add(tile, sums_.data()); }
   void read_row(int row, WideOut out) const { kernel_.read_row(sums_.data(), row, out); }
@@ -43,7 +37,7 @@ class ProductSums {
 
  private:
   const ProductKernel& kernel_;
-  AlignedVector sums_;
+  Array<double> sums_;
 };
 
 }  // namespace gramian

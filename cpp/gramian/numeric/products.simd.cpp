@@ -216,18 +216,8 @@ struct Triangle {
   static constexpr ProductKernel kKernel{kLanes, scratch_size, add, read_row};
 };
 
-void block_dots(const double* a, const double* b, std::ptrdiff_t stride, int length, double* out) {
-  using Shape = Block<Fast::kSide, Fast::kSide, false>;
-  Batch sums[Shape::kPairs];
-  multiply<Shape>(a, b, stride, length, sums);
-  unrolled<pad(Shape::kPairs) / kLanes>([&](auto group) GRAMIAN_LAMBDA_INLINE {
-    store(out + group * kLanes, add_lanes<group * kLanes>(sums));
-  });
-}
-
 }  // namespace
 
-const ProductKernels product_kernels{Triangle<Fast>::kKernel, Triangle<Careful>::kKernel,
-                                     Fast::kSide, block_dots};
+const ProductKernels product_kernels{Triangle<Fast>::kKernel, Triangle<Careful>::kKernel};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -13,7 +13,7 @@ namespace gramian {
 class Root {
  public:
   Root(int rows, int columns)
-      : rows_(rows), words_(zeros<AlignedVector>(2 * std::size_t(columns) * stride())) {}
+      : rows_(rows), words_(zeros(2 * std::size_t(columns) * stride())) {}
 
   int rows() const { return rows_; }
   // The length of a column with the zeros that pad it.
@@ -31,7 +31,7 @@ class Root {
   }
 
   int rows_;
-  AlignedVector words_;
+  Array<double> words_;
   Lazy<WideArray> products_;
 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
 #include "gramian/numeric/pages.hpp"
 #include "gramian/numeric/wide.hpp"
@@ -30,7 +29,7 @@ using WideIn = WideCursor<const double>;
 class WideArray {
  public:
   WideArray() = default;
-  explicit WideArray(std::ptrdiff_t size) : words_(zeros<std::vector<double>>(2 * size)) {}
+  explicit WideArray(std::ptrdiff_t size) : words_(zeros(2 * size)) {}
 
   std::ptrdiff_t size() const { return std::ssize(words_) / 2; }
   WideOut begin() { return {words_.data(), words_.data() + size()}; }
@@ -39,11 +38,11 @@ class WideArray {
   void set(std::ptrdiff_t i, Wide value) { begin().set(i, value); }
 
   // All the high words, then all the low words.
-  std::vector<double>& words() { return words_; }
-  const std::vector<double>& words() const { return words_; }
+  Array<double>& words() { return words_; }
+  const Array<double>& words() const { return words_; }
 
  private:
-  std::vector<double> words_;
+  Array<double> words_;
 };
 
 struct WideKernels {

@@ -16,8 +16,6 @@ namespace gramian::sgd {
 
 using Vector = Array<double>;
 
-inline Vector zeros(std::size_t size) { return Vector(size, 0.0); }
-
 struct WideVector {
   Vector hi, lo;
 
