@@ -38,6 +38,17 @@ def test_a_model_pickled_by_version_0_1(name):
         np.testing.assert_allclose(stored.predict(rows), fresh.predict(rows), rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::gramian.RankWarning")
+@pytest.mark.parametrize(("name", "ridge"), [("least norm", 0), ("ridge", 0.5)])
+def test_a_fit_of_few_rows_pickled_by_version_0_1(name, ridge):
+    stored = pickle.loads((FIXTURES / "few-rows-0.1.pickle").read_bytes())[name]
+    wide = np.sin(np.arange(120.0) ** 2).reshape(6, 20)
+    fresh = gm.fit(wide, np.cos(np.arange(6.0)), ridge=ridge)
+    assert stored.rank == fresh.rank
+    np.testing.assert_allclose(stored.params, fresh.params, rtol=1e-10)
+    np.testing.assert_allclose(stored.predict(wide), fresh.predict(wide), rtol=1e-10)
+
+
 def test_a_formula_state_of_version_1(tmp_path):
     data = tmp_path / "rows.csv"
     data.write_text("x,side\n3,right\n")

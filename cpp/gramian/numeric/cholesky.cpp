@@ -18,7 +18,9 @@ constexpr int kPanel = Cholesky::kPanel, kBlock = kPanel * kPanel;
 
 Cholesky::Cholesky(const Symmetric& matrix, std::span<const double> scales, double least_eigenvalue,
                    int threads, int most_skipped)
-    : order_(static_cast<int>(scales.size())), threads_(plan_threads(threads, panels(), 1.0 * order_ * order_ * order_ / 6 / 30)), reciprocals_(order_) {
+    : order_(static_cast<int>(scales.size())),
+      threads_(plan_threads(threads, panels(), 1.0 * order_ * order_ * order_ / 6 / 30)),
+      reciprocals_(order_) {
   // No eigenvalue is above the least pivot, and a factor of one column has no other.
   well_conditioned_ = order_ == 0 || factor(matrix, scales, least_eigenvalue, most_skipped);
   if (!well_conditioned_ || order_ <= 1) return;

@@ -14,7 +14,8 @@ struct Strips {
   Batch values[Count * kBatches];
 
   GRAMIAN_INLINE explicit Strips(const double* from) {
-    unrolled<Count * kBatches>([&](int s) GRAMIAN_LAMBDA_INLINE { values[s] = load(from + at(s)); });
+    unrolled<Count * kBatches>([&](int s)
+                                   GRAMIAN_LAMBDA_INLINE { values[s] = load(from + at(s)); });
   }
   GRAMIAN_INLINE void write(double* to, double scale = 1) const {
     unrolled<Count * kBatches>([&](int s)
@@ -49,7 +50,8 @@ void subtract(double* block, int count, const double* factors, const double* lin
   for (int first = 0; first < length; first += kStep) {
     for (int i = 0; i < count; i += kAtOnce) {
       subtract_from<kAtOnce>(block + i * kLine, factors + first * kLine + i, kLine,
-                             lines + first * kLine, length - first < kStep ? length - first : kStep);
+                             lines + first * kLine,
+                             length - first < kStep ? length - first : kStep);
     }
   }
 }

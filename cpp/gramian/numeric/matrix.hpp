@@ -13,9 +13,7 @@ class Matrix {
  public:
   Matrix() = default;
   Matrix(int rows, int columns)
-      : rows_(rows),
-        columns_(columns),
-        values_(zeros(std::size_t(rows) * columns)) {}
+      : rows_(rows), columns_(columns), values_(zeros(std::size_t(rows) * columns)) {}
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }

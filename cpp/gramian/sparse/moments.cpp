@@ -16,35 +16,28 @@ constexpr int kBlockRows = 256;
 struct Unusual {};
 
 // The packed sums of products of [terms | targets | 1].
-using Triangle = std::vector<Wide>;
+using Triangle = Array<Wide>;
 
 std::size_t cell(std::size_t row, std::size_t column) { return row * (row + 1) / 2 + column; }
 
-// Elements [begin, end) of an array. Each must be 0 or of a size from `least` to `most`.
-void read_range(const Column& array, std::int64_t begin, std::int64_t end, double least,
-                double most, std::vector<double>& out) {
+// Elements [begin, end) of an array.
+void read_range(const Column& array, std::int64_t begin, std::int64_t end, Array<double>& out) {
   if (end - begin > 1 << 24) throw Unusual{};
   out.resize(end - begin);
   load_kernels().column(array.type, false, array.segments[0].values.skip(begin),
                         static_cast<int>(out.size()), {}, 1, out.data());
-  bool usual = true;
-  for (const double value : out) {
-    const double size = std::abs(value);
-    usual &= (size == 0) | ((size >= least) & (size <= most));
-  }
-  if (!usual) throw Unusual{};
 }
 
 // Where the rows [begin, end] start.
-void read_starts(const CsrArrays& x, std::int64_t begin, std::int64_t end,
-                 std::vector<double>& starts) {
-  read_range(x.starts, begin, end + 1, 1, static_cast<double>(x.entries), starts);
-  if (starts[0] < 0 || !std::ranges::is_sorted(starts)) throw Unusual{};
+void read_starts(const CsrArrays& x, std::int64_t begin, std::int64_t end, Array<double>& starts) {
+  read_range(x.starts, begin, end + 1, starts);
+  const bool within = starts[0] >= 0 && starts.back() <= static_cast<double>(x.entries);
+  if (!within || !std::ranges::is_sorted(starts)) throw Unusual{};
 }
 
 // The mean number of products in a row.
 double mean_products(const CsrArrays& x, const Data& rest) {
-  std::vector<double> starts;
+  Array<double> starts;
   double sum = 0;
   for (std::int64_t first = 0; first < rest.rows; first += 4096) {
     read_starts(x, first, std::min(first + 4096, rest.rows), starts);
@@ -61,70 +54,87 @@ using Shifts = std::vector<std::pair<int, double>>;  // Columns, and what is sub
 // One thread's means of adding rows to a triangle.
 class RowAdder {
  public:
-  RowAdder(const CsrArrays& x, const Shifts& shifts, int targets)
+  RowAdder(const CsrArrays& x, const Shifts& shifts, int targets, Triangle& sums)
       : x_(x),
         shifts_(shifts),
         slots_(x.columns),
-        places_(x.columns + targets + 1),
-        row_(places_.size()) {
-    for (int slot = 0; const auto& [column, shift] : shifts)
-      places_[slots_[column] = slot++] = column;
+        places_(x.columns + targets + 1 + kMaxLanes),
+        row_(std::ssize(places_)),
+        pending_{sums.data()} {
+    for (int slot = 0; const auto& [column, shift] : shifts) {
+      slots_[column] = {kEveryRow, slot};
+      places_[slot++] = column;
+    }
   }
 
   // `tile` is a careful one of the weights and targets, from row `first`.
-  void add(const Tile& tile, std::int64_t first, Triangle& sums) {
+  void add(const Tile& tile, std::int64_t first) {
     read_starts(x_, first, first + tile.rows, starts_);
     const auto begin = static_cast<std::int64_t>(starts_[0]);
     const auto end = static_cast<std::int64_t>(starts_.back());
-    read_range(x_.indices, begin, end, 1, x_.columns - 1, indices_);
-    // In these ranges values convert exactly, and no product overflows or underflows.
-    read_range(x_.values, begin, end, 1e-60, x_.values.type <= Type::f32 ? 1e60 : 0x1p52, values_);
-    const auto add_row = sparse_kernels().add_row;
+    read_range(x_.indices, begin, end, indices_);
+    read_range(x_.values, begin, end, values_);
+    const SparseKernels& kernels = sparse_kernels();
+    const WideOut row = row_.begin();
     for (int i = 0; i < tile.rows; ++i) {
       const Wide root = tile.wide_column(0)[i];
       const int terms = gather(static_cast<int>(starts_[i] - starts_[0]),
-                               static_cast<int>(starts_[i + 1] - starts_[0]));
+                               static_cast<int>(starts_[i + 1] - starts_[0]), row);
       if (root.hi == 0) continue;
       if (root.hi < 1e-50 || root.hi > 1e50) throw Unusual{};
       for (int k = 0; k < tile.columns; ++k) {
         places_[terms + k] = x_.columns + k;
-        row_[terms + k] = k + 1 < tile.columns ? tile.wide_column(1 + k)[i] : root;
+        row.set(terms + k, k + 1 < tile.columns ? tile.wide_column(1 + k)[i] : root);
       }
-      const int count = terms + tile.columns;
-      add_row(places_.data(), row_.data(), count, root.hi == 1 && root.lo == 0 ? 0 : terms, root,
-              sums.data());
-      if (count > 64) checkpoint(std::int64_t{8} * count * count);
+      const int unweighted = root.hi == 1 && root.lo == 0 ? 0 : terms;
+      kernels.add_row(places_.data(), row, terms + tile.columns, unweighted, root, pending_);
     }
-    checkpoint(256 * (end - begin));
+    kernels.flush(pending_);
+    checkpoint(16 * (end - begin));
   }
 
  private:
-  // Lists the shifted columns and then the other entries, with duplicates summed. A column's slot
-  // counts only if it leads back to that column, so none needs clearing.
-  int gather(int begin, int end) {
+  // A column's place in the list of the last row that had it.
+  struct Slot {
+    std::int64_t row = 0;
+    int index = 0;
+  };
+  static constexpr std::int64_t kEveryRow = INT64_MAX;
+
+  // Lists the shifted columns and then the other entries, with duplicates summed.
+  int gather(int begin, int end, WideOut row) {
+    // In this range values convert exactly, and no product overflows or underflows.
+    const double least = 1e-60, most = x_.values.type <= Type::f32 ? 1e60 : 0x1p52;
+    const double columns = x_.columns;
+    const std::int64_t number = ++rows_;
     int count = static_cast<int>(shifts_.size());
-    std::fill_n(row_.begin(), count, Wide{});
+    for (int k = 0; k < count; ++k) row.hi[k] = 0;
     for (int e = begin; e < end; ++e) {
-      const auto column = static_cast<int>(indices_[e]);
-      if (column < 0) throw Unusual{};
-      int& slot = slots_[column];
-      if (slot < count && places_[slot] == column) {
-        row_[slot].hi += values_[e];
+      const double column = indices_[e], value = values_[e], size = std::abs(value);
+      if (column < 0 || column >= columns || !(size <= most) || (size < least && size > 0))
+        throw Unusual{};
+      Slot& slot = slots_[static_cast<int>(column)];
+      if (slot.row >= number) {
+        row.hi[slot.index] += value;
       } else {
-        places_[slot = count++] = column;
-        row_[slot] = {values_[e]};
+        slot = {number, count};
+        places_[count] = column;
+        row.set(count++, {value});
       }
     }
-    for (std::size_t k = 0; k < shifts_.size(); ++k)
-      row_[k] = exact_sum(row_[k].hi, -shifts_[k].second);
+    for (int k = 0; k < std::ssize(shifts_); ++k)
+      row.set(k, exact_sum(row.hi[k], -shifts_[k].second));
     return count;
   }
 
   const CsrArrays& x_;
   const Shifts& shifts_;
-  std::vector<std::int32_t> slots_, places_;
-  std::vector<Wide> row_;
-  std::vector<double> starts_, indices_, values_;
+  std::int64_t rows_ = 0;
+  std::vector<Slot> slots_;
+  std::vector<double> places_;
+  WideArray row_;
+  Array<double> starts_, indices_, values_;
+  PendingProducts pending_;
 };
 
 Triangle sum_rows(const CsrArrays& x, const Data& rest, const Shifts& shifts, WideIn target_shifts,
@@ -136,12 +146,11 @@ Triangle sum_rows(const CsrArrays& x, const Data& rest, const Shifts& shifts, Wi
       chunks.count(), chunks.threads(threads),
       [&](int, std::int64_t chunk) {
         Triangle sums(size);
-        RowAdder adder(x, shifts, rest.targets());
+        RowAdder adder(x, shifts, rest.targets(), sums);
         TileReader reader(rest, kBlockRows, Precision::careful);
         reader.set_shifts(target_shifts);
-        reader.for_each_tile(
-            chunks.begin(chunk), chunks.end(chunk),
-            [&](const Tile& tile, std::int64_t first) { adder.add(tile, first, sums); });
+        reader.for_each_tile(chunks.begin(chunk), chunks.end(chunk),
+                             [&](const Tile& tile, std::int64_t first) { adder.add(tile, first); });
         return sums;
       },
       [&](Triangle&& part) {
@@ -205,7 +214,7 @@ Moments sum_moments(const CsrArrays& x, const Data& rest, int threads) {
 std::optional<Moments> accumulate_sparse(const CsrArrays& x, const Data& rest, int threads) {
   const auto integers = [](const Column& array) { return array.plain() && array.type > Type::f32; };
   if (!integers(x.starts) || !integers(x.indices) || !x.values.plain()) return {};
-  if (rest.rows == 0 || x.columns < 1) return {};
+  if (rest.rows == 0 || rest.targets() == 0 || x.columns < 1) return {};
   try {
     return sum_moments(x, rest, threads);
   } catch (const Unusual&) {

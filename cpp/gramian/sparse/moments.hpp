@@ -20,11 +20,21 @@ struct CsrArrays {
 // BadValue for a fault in `rest`.
 std::optional<Moments> accumulate_sparse(const CsrArrays& x, const Data& rest, int threads);
 
+// Products on their way into the cells of a packed lower triangle.
+struct PendingProducts {
+  static constexpr int kFull = 512, kRoom = kFull + kMaxLanes;
+
+  Wide* triangle;
+  int count = 0;
+  double cells[kRoom]{}, hi[kRoom]{}, lo[kRoom]{};
+};
+
 struct SparseKernels {
-  // Multiplies the first `unweighted` values by `root`. Then adds the product of every two values
-  // to a packed lower triangle, at their two `places`, which are distinct.
-  void (*add_row)(const std::int32_t* places, Wide* values, int count, int unweighted, Wide root,
-                  Wide* triangle);
+  // Multiplies the first `unweighted` values by `root`. Then lists the product of every two values
+  // for the cell at their two `places`, which are distinct. Both are read for kMaxLanes more.
+  void (*add_row)(const double* places, WideOut values, int count, int unweighted, Wide root,
+                  PendingProducts& pending);
+  void (*flush)(PendingProducts& pending);
 };
 GRAMIAN_DISPATCH(SparseKernels, sparse_kernels)
 
