@@ -11,13 +11,13 @@ from synthetic import problem
 pytestmark = pytest.mark.filterwarnings("ignore::gramian.RankWarning")
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(10, 30), (300, 1000), (100, 5000)])
+@pytest.mark.parametrize(("rows", "columns"), [(10, 30), (10, 600), (300, 1000), (100, 5000)])
 def test_least_norm(bench, rng, rows, columns):
     X, y = rng.standard_normal((rows, columns)), rng.standard_normal(rows)
     bench.race(f"{shape(rows, columns)}, least norm", fitting(X, y), peers.factorisations(X, y), 1)
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(300, 1000), (100, 5000), (3000, 2000)])
+@pytest.mark.parametrize(("rows", "columns"), [(300, 1000), (100, 5000), (1000, 600), (3000, 2000)])
 def test_ridge(bench, rng, rows, columns):
     X, y = rng.standard_normal((rows, columns)), rng.standard_normal(rows)
     name = f"{shape(rows, columns)}, ridge"

@@ -1,5 +1,7 @@
 """What the estimators add to the native calls."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -51,7 +53,7 @@ def test_score(bench, rng):
 )
 @pytest.mark.parametrize("rival", ["exact", "iterative"])
 def test_sparse_fit(bench, rng, rows, columns, entries, rival):
-    """scikit-learn has only iterative solvers for this, which stop at about four digits."""
+    """scikit-learn has only iterative solvers for this, which by default stop at four digits."""
     X = scipy.sparse.random_array((rows, columns), density=entries / columns, format="csr", rng=rng)
     y = X @ rng.standard_normal(columns) + rng.standard_normal(rows)
 
@@ -60,11 +62,12 @@ def test_sparse_fit(bench, rng, rows, columns, entries, rival):
         gram = (X.T @ X).toarray() - rows * np.outer(mean, mean) + np.eye(columns)
         return scipy.linalg.solve(gram, X.T @ (y - y.mean()), assume_a="pos", check_finite=False)
 
-    peers = {"SciPy's XᵀX and Cholesky": normal_equations}
-    if rival == "iterative":
-        peers = {
-            f"Ridge, {solver}": lambda solver=solver: linear_model.Ridge(solver=solver).fit(X, y)
-            for solver in ("sparse_cg", "lsqr")
-        }
+    tol = 1e-12 if rival == "exact" else 1e-4
+    peers = {
+        f"Ridge, {name}, tol={tol:g}": partial(linear_model.Ridge(solver=name, tol=tol).fit, X, y)
+        for name in ("sparse_cg", "lsqr")
+    }
+    if rival == "exact":
+        peers["SciPy's XᵀX and Cholesky"] = normal_equations
     job = f"Ridge.fit, sparse {shape(rows, columns)}, {entries} entries a row, {rival} peers"
     bench.race(job, lambda: Ridge().fit(X, y), peers, 2 if columns < 1000 else 1)

@@ -12,7 +12,8 @@ namespace gramian {
 // A column-major matrix Z that stands for Z'Z. With few rows it is the smaller of the two.
 class Root {
  public:
-  Root(int rows, int columns) : rows_(rows), words_(zeros(2 * std::size_t(columns) * stride())) {}
+  // The entries are left unset.
+  Root(int rows, int columns) : rows_(rows), words_(2 * std::size_t(columns) * stride()) {}
 
   int rows() const { return rows_; }
   // The length of a column with the zeros that pad it.

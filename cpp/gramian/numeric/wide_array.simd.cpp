@@ -20,6 +20,12 @@ GRAMIAN_INLINE void add_loosely(Pair<T>& total, Pair<T> term) {
   total = {sum.hi, total.lo + (sum.lo + term.lo)};
 }
 
+template <int Lanes>
+GRAMIAN_INLINE WideBatch rotated(WideBatch value) {
+  return {xsimd::rotate_left<Lanes % kLanes>(value.hi),
+          xsimd::rotate_left<Lanes % kLanes>(value.lo)};
+}
+
 Wide dot(WideIn a, WideIn b, std::ptrdiff_t count) {
   Wide total;
   std::ptrdiff_t i = 0;
@@ -27,11 +33,11 @@ Wide dot(WideIn a, WideIn b, std::ptrdiff_t count) {
     WideBatch sum = broadcast({});
     for (; i + kLanes <= count; i += kLanes)
       add_loosely(sum, loose_product(load(a + i), load(b + i)));
-    double hi[kLanes], lo[kLanes];
-    const WideOut lanes{hi, lo};
-    store(lanes, sum);
-    total = lanes[0];
-    for (int j = 1; j < kLanes; ++j) add_loosely(total, lanes[j]);
+    // Halve the lanes until one is left.
+    if constexpr (kLanes > 4) add_loosely(sum, rotated<4>(sum));
+    if constexpr (kLanes > 2) add_loosely(sum, rotated<2>(sum));
+    add_loosely(sum, rotated<1>(sum));
+    total = {sum.hi.first(), sum.lo.first()};
   }
   for (; i < count; ++i) add_loosely(total, loose_product(a[i], b[i]));
   return exact_sum(total.hi, total.lo);

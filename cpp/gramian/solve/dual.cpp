@@ -80,22 +80,25 @@ class Dual {
     WideArray a(z_.stride()), left(z_.stride()), b(moments_.terms);
     std::vector<double> steps(moments_.terms);
     for (int round = 0; round <= kMostRefinements; ++round) {
+      if (round > 1) left = combine([&](int j) { return -b[j]; });
       add_scaled(left.begin(), Wide{1}, z_.column(variable), left.size());
       add_scaled(left.begin(), Wide{-ridge_}, a.begin(), left.size());
       add_solution(left, a);
+      // Only the first round is sure to be followed by one that needs Z b.
       left = combine([&](int j) {
         const Wide coefficient = dot(z_.column(j), a.begin(), a.size());
         steps[j] = (coefficient - b[j]).hi;
         b.set(j, coefficient);
-        return -coefficient;
+        return round == 0 ? -coefficient : Wide{};
       });
+      if (round == 0) continue;
       double step = 0, size = 0;
       for (int j = 0; j < moments_.terms; ++j) {
         const double spread = std::sqrt(moments_.cross.diagonal(j).hi);
         step += std::abs(steps[j]) * spread;
         size += std::abs(b[j].hi) * spread;
       }
-      if (round == 0 || !(step <= 1e-14 * size)) continue;
+      if (!(step <= 1e-14 * size)) continue;
       WideArray residuals(a.size());
       add_scaled(residuals.begin(), Wide{ridge_}, a.begin(), a.size());
       return Regression{std::move(b), dot(residuals.begin(), residuals.begin(), a.size()), {}};
@@ -146,7 +149,8 @@ Root with_means(const Moments& moments, const Root& centred) {
   const int count = moments.variables(), length = centred.stride();
   Root z(centred.rows(), count + 1);
   for (int j = 0; j <= count; ++j) {
-    add_scaled(z.column(j), Wide{1}, centred.column(j), length);
+    std::copy_n(centred.column(j).hi, length, z.column(j).hi);
+    std::copy_n(centred.column(j).lo, length, z.column(j).lo);
     if (j < count) add_scaled(z.column(j), moments.mean[j], centred.column(count), length);
   }
   return z;
