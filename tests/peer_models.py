@@ -1,5 +1,7 @@
 """The same model in gramian and in statsmodels."""
 
+from fractions import Fraction
+
 import numpy as np
 import statsmodels.api as sm
 
@@ -31,3 +33,17 @@ def uneven(rng, rows, columns):
     shocks = rng.gamma(40, 1 / 6, rows + 1)
     noise = (shocks[1:] + 0.5 * shocks[:-1] - 10) * (1 + 0.3 * np.abs(X[:, 0]))
     return X, 1 + X @ rng.uniform(-0.3, 0.3, columns) + noise
+
+
+def exact_bse(exog, y, power):
+    """HC0, or HC3 for a power of 2, in rationals."""
+    exog, y = (np.frompyfunc(Fraction, 1, 1)(np.asarray(a, object)) for a in (exog, y))
+    size = exog.shape[1]
+    table = np.hstack([exog.T @ exog, exog.T])
+    for k in range(size):
+        table[k] /= table[k, k]
+        for i in set(range(size)) - {k}:
+            table[i] -= table[i, k] * table[k]
+    inverse = table[:, size:]
+    residuals, leverage = y - exog @ (inverse @ y), (exog * inverse.T).sum(axis=1)
+    return np.sqrt((inverse**2 @ (residuals**2 / (1 - leverage) ** power)).astype(float))

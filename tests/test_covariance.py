@@ -1,7 +1,6 @@
 """Robust covariances, against statsmodels and exact arithmetic."""
 
 import pickle
-from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import gramian as gm
-from peer_models import COVARIANCES, cov_options, design, statsmodels_fit, uneven
+from peer_models import COVARIANCES, cov_options, design, exact_bse, statsmodels_fit, uneven
 from synthetic import problem
 
 ROBUST = COVARIANCES[1:]
@@ -121,20 +120,6 @@ def test_polyfit(rng, cov, intercept):
     fit, peer = gm.polyfit(X[:, 0], y, 3, **options), statsmodels_fit(X ** [1, 2, 3], y, **options)
     assert_allclose(fit.bse, peer.bse, rtol=1e-9)
     assert_allclose(fit.fvalue, peer.fvalue, rtol=1e-9)
-
-
-def exact_bse(exog, y, power):
-    """HC0, or HC3 for a power of 2, in rationals."""
-    exog, y = (np.frompyfunc(Fraction, 1, 1)(np.asarray(a, object)) for a in (exog, y))
-    size = exog.shape[1]
-    table = np.hstack([exog.T @ exog, exog.T])
-    for k in range(size):
-        table[k] /= table[k, k]
-        for i in set(range(size)) - {k}:
-            table[i] -= table[i, k] * table[k]
-    inverse = table[:, size:]
-    residuals, leverage = y - exog @ (inverse @ y), (exog * inverse.T).sum(axis=1)
-    return np.sqrt((inverse**2 @ (residuals**2 / (1 - leverage) ** power)).astype(float))
 
 
 @pytest.mark.parametrize(("cov", "power"), [("HC0", 0), ("HC3", 2)])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gramian as gm
 from gramian._core.inference import times_transpose
-from gramian._matrices import largest_singular_value, pivoted_root
+from gramian._matrices import inverse_form_across, largest_singular_value, pivoted_root
 from synthetic import problem
 
 
@@ -28,9 +28,20 @@ def test_products_of_triangles(rng, simd, first, second):
 def test_roots_of_singular_and_graded_matrices(rng, rank):
     units = np.logspace(-40, 40, 9)
     factor = rng.normal(size=(rank, 9))
-    root, pivots = pivoted_root((factor * units).T @ (factor * units))
+    root, pivots = pivoted_root((factor * units).T @ (factor * units), np.zeros(9))
+    root = root[:, :-1]
     assert_allclose((root / units).T @ (root / units), factor.T @ factor, atol=1e-11)
     assert (pivots[:rank] > 0).all()
+
+
+@pytest.mark.parametrize("least", [0.1, 1e-7, 0])
+@pytest.mark.parametrize("across", [False, True])
+def test_inverse_forms(rng, least, across):
+    axes, vector = np.linalg.qr(rng.normal(size=(30, 30))).Q, rng.normal(size=30)
+    values = np.append(np.linspace(1, 2, 28), [least, least])
+    found = inverse_form_across(axes[:, 0] * across, axes * values @ axes.T, vector, 30 - across)
+    expected = np.sum(((vector @ axes) ** 2 / values)[int(across) :]) if least else np.nan
+    assert_allclose(found, expected, rtol=1e-7 if least < 0.1 else 1e-12)
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@
 #include "bindings/common.hpp"
 #include "bindings/keys.hpp"
 #include "gramian/inference/by_row.hpp"
+#include "gramian/inference/level_sums.hpp"
 #include "gramian/inference/multiply.hpp"
 #include "gramian/inference/residual_sums.hpp"
 #include "gramian/inference/sandwich.hpp"
+#include "gramian/numeric/cholesky.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::bindings {
@@ -21,15 +23,31 @@ Matrix to_matrix(const Array& array, py::ssize_t columns) {
   return matrix;
 }
 
-// A frame, with the solution that it refers to.
+using Omitted = std::optional<std::pair<int, int>>;
+
+// A frame, with the solution that it refers to. Given the place of the dummies that data may omit,
+// it is by level; or if `whole`, in the same coordinates for data that has every column.
 struct BoundFrame : Frame {
-  explicit BoundFrame(py::object solved) : Frame(build(solved)), owner(std::move(solved)) {}
+  BoundFrame(py::object solved, Omitted omitted, bool whole)
+      : Frame(build(solved, omitted, whole)),
+        owner(std::move(solved)),
+        omitted(omitted),
+        whole(whole) {}
   py::object owner;
+  Omitted omitted;
+  bool whole;
 
  private:
-  static Frame build(const py::object& solved) {
+  static Frame build(const py::object& solved, Omitted omitted, bool whole) {
     const auto& solution = solved.cast<const Solution&>();
-    return unlocked([&] { return Frame(solution); });
+    return unlocked([&] {
+      if (!omitted) return Frame(solution);
+      const Dummies dummies{omitted->first, omitted->second};
+      if (!whole) return Frame(solution, dummies);
+      const LevelAxes levels(solution, dummies);
+      if (!levels.complete) throw std::invalid_argument("the levels have another rank");
+      return Frame(solution, levels.whitener(*solution.moments));
+    });
   }
 };
 
@@ -38,6 +56,11 @@ using D = const BoundData&;
 
 void need_targets(F frame, D data) {
   if (data.targets() != frame.targets()) throw py::value_error("the targets differ");
+}
+
+const LevelAxes& levels_of(F frame) {
+  if (!frame.levels || frame.careful) throw py::value_error("the frame is not by level");
+  return *frame.levels;
 }
 
 template <class Figure>
@@ -96,6 +119,45 @@ WindowArrays join_windows(const std::vector<WindowArrays>& pieces, int lags, boo
   }));
 }
 
+template <class Sum>
+std::vector<WindowArrays> by_lags(F frame, D data, int lags, Sum sum) {
+  need_targets(frame, data);
+  if (lags < 0) throw py::value_error("negative lags");
+  std::vector<WindowArrays> arrays;
+  for (const WindowSums& sums : unlocked(sum)) arrays.push_back(to_arrays(sums));
+  return arrays;
+}
+
+WindowArrays joined_pairs(const WindowArrays& first, const WindowArrays& second, int lags) {
+  const py::ssize_t size = std::get<0>(first).shape(0), width = std::get<1>(first).shape(1);
+  const auto read = [&](const WindowArrays& arrays) {
+    const auto& [products, head, tail] = arrays;
+    WindowSums sums{to_matrix(products, size), to_matrix(head, width), to_matrix(tail, width)};
+    if (width < 2 || sums.products.rows() != size || sums.head.rows() != sums.tail.rows() ||
+        sums.head.rows() > lags) {
+      throw py::value_error("wrong shape");
+    }
+    return sums;
+  };
+  WindowSums sums = read(first);
+  const WindowSums more = read(second);
+  unlocked([&] { join_pairs(sums, more, lags); });
+  return to_arrays(sums);
+}
+
+py::tuple cluster_sums(F frame, D data, bool whiten, const BoundCoder& coder, int threads) {
+  need_targets(frame, data);
+  const ScoreRule rule{whiten || frame.levels, {}, 0};
+  const py::object zeros = py::module_::import("numpy").attr("zeros");
+  Array sums = zeros(py::make_tuple(coder.count(), frame.targets(), rule.width(frame)));
+  py::array_t<bool> seen = zeros(coder.count(), "bool");
+  double* const values = sums.mutable_data();
+  bool* const flags = seen.mutable_data();
+  LevelCells cells =
+      unlocked([&] { return sum_clusters(frame, data, rule, coder, values, flags, threads); });
+  return py::make_tuple(sums, seen, frame.levels ? py::cast(std::move(cells)) : py::none());
+}
+
 template <class Write>
 py::array_t<double> by_row(D data, std::int64_t size, Write write) {
   py::array_t<double> out({data.rows, size});
@@ -128,18 +190,44 @@ py::array_t<double> times_transpose(const Array& a, const Array& b, int threads)
   return product;
 }
 
-py::array_t<double> limits(F frame, D data, const std::vector<Array>& roots,
-                           std::vector<double> unit, std::vector<double> noise,
-                           const Array& precisions, int threads) {
-  const std::size_t targets = frame.targets();
-  if (unit.size() != targets || noise.size() != targets ||
-      (!roots.empty() && roots.size() != targets) ||
+// v' M^-1 v, over the entries where M's diagonal is positive; NaN unless M is well-conditioned
+// there.
+double inverse_form(const Array& matrix, const Array& vector, double least_eigenvalue) {
+  const auto size = static_cast<int>(vector.size());
+  if (matrix.size() != py::ssize_t{size} * size) throw py::value_error("wrong shape");
+  return unlocked([&] {
+    Symmetric packed(size);
+    std::vector<double> scales(size), scaled(size);
+    for (int i = 0; i < size; ++i) {
+      const double* const row = matrix.data() + std::ptrdiff_t{i} * size;
+      std::copy_n(row, i + 1, packed.row(i).hi);
+      scales[i] = row[i] > 0 ? 1 / std::sqrt(row[i]) : 0;
+      scaled[i] = scales[i] * vector.data()[i];
+    }
+    const Cholesky cholesky(packed, scales, least_eigenvalue, 0);
+    if (!cholesky.well_conditioned()) return kNaN;
+    cholesky.forward(scaled);
+    return square(euclidean_norm(scaled.data(), size));
+  });
+}
+
+py::array_t<double> limits(F frame, D data, const std::optional<Array>& middles,
+                           const std::optional<Array>& by_level, std::vector<double> unit,
+                           std::vector<double> noise, const Array& precisions, int threads) {
+  const py::ssize_t targets = frame.targets(), width = frame.width();
+  const py::ssize_t table = frame.levels && middles ? (1 + frame.levels->count) * width : 0;
+  if (std::ssize(unit) != targets || std::ssize(noise) != targets ||
+      (middles && middles->size() != targets * width * width) ||
+      (by_level ? by_level->size() : 0) != targets * table ||
       (precisions.size() != 1 && precisions.size() != data.rows)) {
     throw py::value_error("wrong shape");
   }
   Reach reach{
       {}, std::move(unit), std::move(noise), {precisions.data(), std::size_t(precisions.size())}};
-  for (const Array& root : roots) reach.roots.push_back(to_matrix(root, frame.width()));
+  for (py::ssize_t y = 0; y < targets && middles; ++y) {
+    reach.middles.push_back(
+        {middles->data() + y * width * width, table > 0 ? by_level->data() + y * table : nullptr});
+  }
   return by_row(data, 2 * targets,
                 [&](double* out) { measure_limits(frame, data, reach, out, threads); });
 }
@@ -154,28 +242,29 @@ void bind_passes(py::class_<BoundFrame>& frame_class) {
       .def("sum_windows",
            [](F frame, D data, bool whiten, const std::optional<Array>& rotation, int power,
               int lags, int threads) {
-             need_targets(frame, data);
-             if (lags < 0) throw py::value_error("negative lags");
+             if (frame.levels) throw py::value_error("windows need every column");
              const ScoreRule rule = make_rule(frame, whiten, rotation, power);
-             std::vector<WindowArrays> arrays;
-             for (const WindowSums& sums :
-                  unlocked([&] { return sum_windows(frame, data, rule, lags, threads); })) {
-               arrays.push_back(to_arrays(sums));
+             return by_lags(frame, data, lags,
+                            [&] { return sum_windows(frame, data, rule, lags, threads); });
+           })
+      .def("sum_squares_by_level",
+           [](F frame, D data, int power, int threads) {
+             need_targets(frame, data);
+             levels_of(frame);
+             std::vector<std::pair<Array, Array>> arrays;
+             for (const auto& [products, by_level] :
+                  unlocked([&] { return sum_squares_by_level(frame, data, power, threads); })) {
+               arrays.emplace_back(to_array(products), to_array(by_level));
              }
              return arrays;
            })
-      .def("sum_clusters",
-           [](F frame, D data, bool whiten, const BoundCoder& coder, int threads) {
-             need_targets(frame, data);
-             const ScoreRule rule{whiten, {}, 0};
-             const py::object zeros = py::module_::import("numpy").attr("zeros");
-             Array sums = zeros(py::make_tuple(coder.count(), frame.targets(), rule.width(frame)));
-             py::array_t<bool> seen = zeros(coder.count(), "bool");
-             double* const values = sums.mutable_data();
-             bool* const flags = seen.mutable_data();
-             unlocked([&] { sum_clusters(frame, data, rule, coder, values, flags, threads); });
-             return std::pair(sums, seen);
+      .def("sum_pairs_by_level",
+           [](F frame, D data, int lags, int threads) {
+             levels_of(frame);
+             return by_lags(frame, data, lags,
+                            [&] { return sum_pairs_by_level(frame, data, lags, threads); });
            })
+      .def("sum_clusters", cluster_sums)
       .def("influence",
            [](F frame, D data, int threads) {
              need_targets(frame, data);
@@ -187,26 +276,43 @@ void bind_passes(py::class_<BoundFrame>& frame_class) {
 
 const Topic topic("inference", [](py::module_& module) {
   py::class_<BoundFrame> frame_class(module, "Frame");
-  frame_class.def(py::init<py::object>())
+  frame_class
+      .def(py::init<py::object, Omitted, bool>(), py::arg("solution"),
+           py::arg("omitted") = py::none(), py::arg("whole") = false)
       .def_readonly("solution", &BoundFrame::owner)
+      .def("level_root", [](F frame) { return to_array(levels_of(frame).root); })
+      .def("level_gains", [](F frame) { return to_array(levels_of(frame).gains); })
       .def_property_readonly("needs_whitening", [](F frame) { return frame.needs_whitening; })
       .def_property_readonly("careful", [](F frame) { return frame.careful; })
       .def("sigma", [](F frame) { return to_array(frame.sigma); })
       .def("noise", by_target([](F frame, int y) { return frame.noise(y); }))
       .def("shift", by_target(residual_shift))
       .def("axes", [](F frame) { return to_array(frame.plain_axes); })
+      .def("mean_row",
+           [](F frame) {
+             std::vector<double> row(frame.width());
+             for (int k = 0; k < frame.width(); ++k) row[k] = frame.plain_axes[k][0];
+             return to_array(row);
+           })
       .def("explained",
            [](F frame) {
              Matrix rows(frame.targets(), frame.width());
              for (int y = 0; y < rows.rows(); ++y) std::ranges::copy(frame.explained(y), rows[y]);
              return to_array(rows);
            })
-      .def(py::pickle([](F frame) { return py::tuple(py::make_tuple(frame.owner)); },
-                      [](const py::tuple& state) { return BoundFrame(py::object(state[0])); }));
+      .def(py::pickle(
+          [](F frame) {
+            return py::tuple(py::make_tuple(frame.owner, frame.omitted, frame.whole));
+          },
+          [](const py::tuple& state) {
+            return BoundFrame(state[0], state[1].cast<Omitted>(), state[2].cast<bool>());
+          }));
   bind_passes(frame_class);
   module.def("keyed_weights", keyed_weights);
   module.def("times_transpose", times_transpose);
+  module.def("inverse_form", inverse_form);
   module.def("join_windows", join_windows);
+  module.def("join_pairs", joined_pairs);
   module.def("join_residuals", [](const ResidualArrays& first, const ResidualArrays& second) {
     ResidualSums sums = from_arrays(first);
     sums.merge(from_arrays(second));

@@ -10,21 +10,24 @@ from functools import partial
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gramian import _core
+from gramian._clusters import outer_products, sum_clusters
 from gramian._core.inference import Frame, join_windows, times_transpose
 from gramian._input import Sample, Schema, Source
-from gramian._matrices import congruent, pivoted_root
+from gramian._keeper import Keeper
+from gramian._level_middle import LevelMiddle, cluster_middle, lagged_middle, white_middle
+from gramian._matrices import congruent, inverse_form_across
 from gramian._options import check_choice, check_integer
 from gramian._types import Floats
 
 CovType: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"]
 _Windows: TypeAlias = list[tuple[Floats, Floats, Floats]]
-_Clusters: TypeAlias = tuple[NDArray[Any], Floats]
 
 MAX_LAGS = 10_000_000
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
+# A variance below this fraction of its parts is a difference of large sums, and has lost digits.
+_LEAST_REMAINDER = 1e-5
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,7 @@ def check_cov(cov: CovType, cluster: Any, lags: int | None, ridge: float) -> Cov
 
 
 @dataclass(frozen=True, slots=True)
-class Robust:
+class Robust(Keeper):
     """A robust covariance. Arrays have a first axis for the targets."""
 
     kind: CovType
@@ -65,40 +68,95 @@ class Robust:
         return np.sqrt(np.diagonal(self.inner, axis1=1, axis2=2)) * self.units
 
     def matrix(self) -> Floats:
-        with np.errstate(over="ignore"):
-            return self.inner * self.units[:, :, None] * self.units[:, None, :]
+        return _in_units(self.inner, self.units)
 
-    def roots(self) -> list[Floats]:
-        """For each target, a matrix B with B'B = middle."""
-        return [pivoted_root(middle)[0] for middle in np.nan_to_num(self.middle)]
+    @property
+    def omitted(self) -> tuple[int, int] | None:
+        """With a solution, it gives the Frame of the middle's coordinates."""
+        return None
+
+    def whole_middle(self) -> Floats:
+        return self.middle
+
+    def forms(self, by_level: bool) -> tuple[Floats, Floats | None]:
+        """The middles as `Frame.limits` takes them."""
+        return self._keep("forms", lambda: _folded(self.whole_middle())), None
 
     def fvalues(self, solution: _core.Solution) -> Floats:
         """Wald's test that only the constant is needed; NaN if the middle is singular there."""
-        frame, tested = Frame(solution), solution.rank - solution.centred
-        values = np.full(len(self.middle), np.nan)
-        if tested == 0:
-            return values
-        constant = frame.axes()[:, 0] * math.sqrt(solution.moments.weight) * solution.centred
+        return self._keep("fvalues", self._wald, solution)
 
-        def without_constant(vectors: Floats) -> Any:
-            return vectors - np.multiply.outer(np.einsum("...j,j", vectors, constant), constant)
+    def _wald(self, solution: _core.Solution) -> Floats:
+        tested = solution.rank - solution.centred
+        # The clusters' scores add up to zero, which leaves the middle one rank fewer than them.
+        if not 0 < tested < (self.clusters or math.inf):
+            return np.full(len(self.middle), np.nan)
+        frame = Frame(solution, self.omitted, True)
+        constant = frame.mean_row() * (math.sqrt(solution.moments.weight) * solution.centred)
+        pairs = zip(self.whole_middle(), frame.explained(), strict=True)
+        return np.array([inverse_form_across(constant, *pair, tested) / tested for pair in pairs])
 
-        for target, explained in enumerate(frame.explained()):
-            middle = np.nan_to_num(self.middle[target])
-            others = without_constant(without_constant(middle).T)
-            root, pivots = pivoted_root(others, without_constant(explained))
-            if pivots[tested - 1] > 1e-12 * np.trace(middle):
-                values[target] = np.mean(root[:tested, -1] ** 2)
-        return values
+
+@dataclass(frozen=True, slots=True)
+class LevelRobust(Robust):
+    """One in a frame by level. `middle` is only the shared block, and `inner` only the diagonal.
+
+    The covariance's root has the columns `shared`, and then the dummies' `gains` on a diagonal.
+    """
+
+    blocks: LevelMiddle
+    shared: Floats
+    gains: Floats
+    dummies: slice  # Among the parameters.
+    place: tuple[int, int]
+
+    @property
+    def bse(self) -> Floats:
+        return np.sqrt(self.inner) * self.units
+
+    def matrix(self) -> Floats:
+        gains, dummies = self.gains[:, None], self.dummies
+        half = congruent(self.shared, self.middle, 0) / 2
+        half[:, dummies] += [times_transpose(gains * a, self.shared, 0) for a in self.blocks.across]
+        half[:, dummies, dummies] += self.blocks.dummies() * gains * (gains.T / 2)
+        return _in_units(half + half.mT, self.units)
+
+    @property
+    def omitted(self) -> tuple[int, int]:
+        return self.place
+
+    def whole_middle(self) -> Floats:
+        return self.blocks.whole()
+
+    def forms(self, by_level: bool) -> tuple[Floats, Floats | None]:
+        return self._keep("by level", self._level_forms) if by_level else Robust.forms(self, False)
+
+    def _level_forms(self) -> tuple[Floats, Floats]:
+        last_rows = np.dstack([2 * self.blocks.across, self.blocks.own])
+        shared = np.pad(_folded(self.middle), [(0, 0), (0, 1), (0, 1)])
+        return shared, np.pad(last_rows, [(0, 0), (1, 0), (0, 0)])
+
+
+def _in_units(inner: Floats, units: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return inner * units[:, :, None] * units[:, None, :]
+
+
+def _folded(middles: Floats) -> Floats:
+    """Lower triangles with the same quadratic forms."""
+    return np.tril(middles) + np.tril(middles, -1)
 
 
 def sandwich(
     solution: _core.Solution, schema: Schema, source: Source, cov: Cov, threads: int
 ) -> Robust:
     """The covariance of a solution, from a second pass over its source."""
-    nobs, df = solution.nobs, solution.df_resid
-    if cov.lags >= nobs:
+    if cov.lags >= (nobs := solution.nobs):
         raise ValueError(f"lags must be fewer than the {nobs:.15g} observations, not {cov.lags}")
+    if omitted := getattr(schema, "omitted", None):
+        brief = schema.by_level(source)
+        if robust := _sandwich_by_level(solution, omitted, brief, cov, threads):
+            return robust
     frame = Frame(solution)
     root = solution.covariance_root()
     sizes = np.abs(root).max(axis=1)  # NaN for what cannot be estimated.
@@ -106,28 +164,69 @@ def sandwich(
     whiten = frame.needs_whitening or cov.kind in _LEVERAGE_POWERS
     axes = np.eye(root.shape[1]) if whiten else frame.axes()
     rows = outer if whiten else times_transpose(outer, axes.T, threads)
-    brief = source if whiten or frame.careful or cov.lags else schema.by_level(source)
-    correction, clusters = 1.0 if df > 0 else math.nan, None
     if cov.kind == "cluster":
-        keys, sums = brief.reduce(partial(_sum_clusters, frame, whiten, threads), _join_clusters)
-        clusters = len(keys)
-        correction *= _fraction(clusters, clusters - 1) * _fraction(nobs - 1, df)
-        middle, inner = (_outer_products(sums, each, threads) for each in (axes, rows))
+        sums = sum_clusters(frame, source, whiten, threads).sums
+        clusters = len(sums)
+        middle, inner = (outer_products(sums, each, threads) for each in (axes, rows))
     else:
-        if cov.kind == "HC1":
-            correction *= _fraction(nobs, df)
-        summed = partial(_summed_windows, frame, cov, whiten, threads)
-        products = summed(brief, None)
+        summed = partial(_summed_windows, frame, cov, whiten, threads, source)
+        clusters, products = None, summed(None)
         middle = products if whiten else congruent(axes, products, threads)
         inner = congruent(rows, products, threads)
         # Where the noise differs vastly between rows, a variance can be a small difference of
         # large sums. Scores in the parameters' own coordinates make it a sum of squares.
         parts = times_transpose(np.diagonal(products, axis1=1, axis2=2), rows * rows, threads)
-        if np.any(np.diagonal(inner, axis1=1, axis2=2) < 1e-5 * parts):
-            inner = summed(source, rows)
+        if np.any(np.diagonal(inner, axis1=1, axis2=2) < _LEAST_REMAINDER * parts):
+            inner = summed(rows)
     units = np.outer(frame.sigma(), sizes)
-    inner = (inner + inner.mT) / 2
+    inner, correction = (inner + inner.mT) / 2, _correction(solution, cov, clusters)
     return Robust(cov.kind, cov.lags, clusters, middle * correction, inner * correction, units)
+
+
+def _sandwich_by_level(
+    solution: _core.Solution, omitted: tuple[int, int], source: Source, cov: Cov, threads: int
+) -> LevelRobust | None:
+    """None where all the dummies' columns are needed for the digits, or would be quicker."""
+    frame, clusters = Frame(solution, omitted), None
+    if frame.careful:
+        return None
+    root, gains = frame.level_root()[int(not solution.intercept) :], frame.level_gains()[1:]
+    if cov.kind == "cluster":
+        sums = sum_clusters(frame, source, True, threads)
+        clusters, blocks = len(sums.keys), cluster_middle(sums, len(gains), threads)
+    elif cov.lags == 0:
+        blocks = white_middle(frame, source, _LEVERAGE_POWERS.get(cov.kind, 0), threads)
+    else:
+        shared = root.shape[1]
+        pairs_cost = (shared + 2) * (cov.lags + shared / 3)  # Both in nanoseconds a row.
+        if solution.frequency or pairs_cost > len(root) * (2 + len(root) / 60):
+            return None
+        blocks = lagged_middle(frame, source, cov.lags, threads)
+    blocks = blocks.times(_correction(solution, cov, clusters))
+
+    first = omitted[0] - 1 + solution.intercept
+    dummies, sizes = slice(first, first + len(gains)), np.abs(root).max(axis=1)
+    sizes[dummies] = np.maximum(sizes[dummies], gains)
+    if solution.collinear:
+        sizes[np.isnan(solution.covariance_root()[:, 0])] = np.nan
+    root, gains = np.nan_to_num(root / sizes[:, None]), np.nan_to_num(gains / sizes[dummies])
+    inner = np.array(
+        [(times_transpose(root, m, threads) * root).sum(axis=1) for m in blocks.shared]
+    )
+    parts = times_transpose(np.diagonal(blocks.shared, axis1=1, axis2=2), root * root, threads)
+    parts[:, dummies] += (own := gains * gains * blocks.own)
+    inner[:, dummies] += own + 2 * gains * (blocks.across * root[dummies]).sum(axis=2)
+    if np.any(inner < _LEAST_REMAINDER * parts):
+        return None
+    common = cov.kind, cov.lags, clusters, blocks.shared, inner, np.outer(frame.sigma(), sizes)
+    return LevelRobust(*common, blocks, root, gains, dummies, omitted)
+
+
+def _correction(solution: _core.Solution, cov: Cov, clusters: int | None) -> float:
+    nobs, df = solution.nobs, solution.df_resid
+    if clusters is not None:
+        return _fraction(clusters, clusters - 1) * _fraction(nobs - 1, df)
+    return _fraction(nobs if cov.kind == "HC1" else df, df)
 
 
 def _fraction(numerator: float, denominator: float) -> float:
@@ -151,34 +250,3 @@ def _sum_windows(
 
 def _join_windows(lags: int, first: _Windows, second: _Windows) -> _Windows:
     return [join_windows(pair, lags, False) for pair in zip(first, second, strict=True)]
-
-
-def _sum_clusters(frame: Frame, whiten: bool, threads: int, sample: Sample) -> _Clusters:
-    assert sample.clusters is not None
-    sums, seen = frame.sum_clusters(sample.data, whiten, sample.clusters.coder, threads)
-    keys = sample.clusters.values
-    return (keys, sums) if seen.all() else (keys[seen], sums[seen])
-
-
-def _join_clusters(first: _Clusters, second: _Clusters) -> _Clusters:
-    parts = [part for part in (first, second) if len(part[0])]
-    if len(parts) < 2:
-        return parts[0] if parts else first
-    # NumPy would round long integers to join them with floats.
-    dtype = None if first[0].dtype.kind == second[0].dtype.kind else object
-    joined = np.concatenate([first[0], second[0]], dtype=dtype)
-    keys, places = np.unique(joined, return_inverse=True)
-    sums = np.zeros((len(keys), *first[1].shape[1:]))
-    sums[places[: len(first[0])]] = first[1]
-    sums[places[len(first[0]) :]] += second[1]
-    return keys, sums
-
-
-def _outer_products(sums: Floats, rows: Floats, threads: int) -> Floats:
-    """For each target, the sum over the clusters of (rows @ sum)(rows @ sum)'."""
-    total = np.zeros((sums.shape[1], len(rows), len(rows)))
-    for start in range(0, len(sums), 2048):
-        for target, products in enumerate(total):
-            scores = times_transpose(rows, sums[start : start + 2048, target], threads)
-            products += times_transpose(scores, scores, threads)
-    return total

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core.inference import Frame, join_residuals
+from gramian._frames import level_frame, whole_frame
 from gramian._input import Sample, Source
 from gramian._statistics import Statistics
 from gramian._text import json_safe
@@ -51,9 +52,12 @@ class Diagnostics:
 
 
 def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> Diagnostics:
-    frame = Frame(fit._solution)
-    brief = source if frame.careful else fit._schema.by_level(source)
-    rows, weight, sums = brief.reduce(partial(_sum_residuals, frame, threads), join_residuals)
+    # A frame by level knows nothing of the penalty, which is part of the leverage.
+    by_level = None if influence and fit._solution.ridge else level_frame(fit)
+    frame, source = (
+        (by_level, fit._schema.by_level(source)) if by_level else (whole_frame(fit), source)
+    )
+    rows, weight, sums = source.reduce(partial(_sum_residuals, frame, threads), join_residuals)
     _check_counts(fit, rows, weight)
     s1, s2, s3, s4 = sums[:, :4].T / fit.nobs
     shift = frame.shift()

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from gramian._keeper import Keeper
 from gramian._model import LinearModel
 from gramian._options import check_alpha
 from gramian._types import Floats
 
 
-class Inference(LinearModel):
+class Inference(LinearModel, Keeper):
     __slots__ = ()
 
     @property

@@ -1,12 +1,12 @@
 """Intervals about predictions."""
 
-import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gramian._core.inference import Frame
+from gramian._frames import level_frame, whole_frame
 from gramian._input import Sample, Source
 from gramian._input.convert import single_row
 from gramian._options import check_choice
@@ -22,29 +22,40 @@ def predict_interval(
         raise ValueError('weights= describes new observations: it goes with kind="observation"')
     critical, row = fit._critical_value(alpha), single_row(X)
     source: Source
+    frame = None
     if isinstance(weights, str) or np.ndim(weights):
         source, weights = fit._schema.weighted_predictors(X if row is None else row, weights)
     else:
         source = fit._schema.predictors(X if row is None else row)
-    ends = limits(fit, source, critical, kind, weights, threads)
+        if _goes_by_level(fit) and (frame := level_frame(fit)):
+            source = fit._schema.by_level(source)
+    ends = limits(fit, source, critical, kind, weights, threads, frame)
     ends = ends[:, 0] if fit._schema.y.flat else ends
     return ends if row is None else ends[0]  # type: ignore[no-any-return]
 
 
+def _goes_by_level(fit: Statistics) -> bool:
+    """Testing a row against a dependence takes all its columns."""
+    return not fit._solution.collinear and (fit._robust is None or bool(fit._robust.omitted))
+
+
 def limits(
-    fit: Statistics, source: Source, critical: float, kind: str, weights: Any, threads: int
+    fit: Statistics,
+    source: Source,
+    critical: float,
+    kind: str,
+    weights: Any,
+    threads: int,
+    by_level: Frame | None = None,
 ) -> Any:
     """Rows by targets by the two limits, which lie `critical` standard errors to either side."""
-    frame, robust = Frame(fit._solution), fit._robust
-    noise = np.sqrt(fit._solution.scale(False))
-    if robust is None:
-        roots, unit = [], noise
-    else:
-        roots = robust.roots()
-        unit = np.where(np.isnan(robust.middle[:, 0, 0]), math.nan, frame.sigma())
+    robust, noise = fit._robust, np.sqrt(fit._solution.scale(False))
+    frame = by_level or whole_frame(fit)
+    forms = (None, None) if robust is None else robust.forms(by_level is not None)
+    unit = noise if robust is None else frame.sigma()
     precisions = np.ones(1) if weights is None else _precisions(weights, source)
     reach = critical * unit, np.zeros_like(noise) if kind == "mean" else critical * noise
-    return source.collect(partial(_limits, frame, roots, *reach, precisions, threads))
+    return source.collect(partial(_limits, frame, forms, *reach, precisions, threads))
 
 
 def _precisions(weights: Any, source: Any) -> Floats:
@@ -59,12 +70,12 @@ def _precisions(weights: Any, source: Any) -> Floats:
 
 def _limits(
     frame: Frame,
-    roots: list[Floats],
+    forms: tuple[Floats | None, Floats | None],
     unit: Floats,
     noise: Floats,
     precisions: Floats,
     threads: int,
     sample: Sample,
 ) -> Floats:
-    ends = frame.limits(sample.data, roots, unit.tolist(), noise.tolist(), precisions, threads)
+    ends = frame.limits(sample.data, *forms, unit.tolist(), noise.tolist(), precisions, threads)
     return ends.reshape(len(ends), len(unit), 2)

@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
-from gramian._core.inference import times_transpose
+from gramian._core.inference import inverse_form, times_transpose
 from gramian._types import Floats
 
 _NARROW = 64  # Up to this width LAPACK is the quicker, and starts no thread.
+_SINGULAR = 1e-12  # A pivot below this fraction of the trace is rounding.
 
 
 def congruent(rows: Floats, middles: Floats, threads: int) -> Floats:
@@ -20,13 +21,32 @@ def congruent(rows: Floats, middles: Floats, threads: int) -> Floats:
     return np.array([times_transpose(half, rows, threads) for half in halves])
 
 
-def pivoted_root(matrix: Floats, beside: Floats | None = None) -> tuple[Floats, Floats]:
+def inverse_form_across(unit: Floats, matrix: Floats, vector: Floats, rank: int) -> float:
+    """v' M^+ v, with both projected across `unit` (or zeros); NaN if M is below `rank` there."""
+    diagonal = matrix.diagonal()
+    trace = float(diagonal.sum())
+    if np.count_nonzero(diagonal > _SINGULAR * trace) < rank:
+        return math.nan
+    vector = vector - unit * np.einsum("j,j", unit, vector)
+    others = matrix - np.multiply.outer(np.einsum("ij,j", matrix, unit), unit)
+    others -= np.multiply.outer(unit, np.einsum("ij,i", others, unit))
+    # Nothing is left along the unit vector, so a pivot put there changes no result.
+    whole = others + np.multiply.outer(unit * (trace / len(unit)), unit)
+    sizes = whole.diagonal()[whole.diagonal() != 0]
+    plain = len(sizes) == rank + unit.any() and sizes.min() > 1e6 * _SINGULAR * trace
+    if plain and not math.isnan(value := inverse_form(whole, vector, 1e-5)):
+        return value
+    root, pivots = pivoted_root(others, vector)
+    return float(np.sum(root[:rank, -1] ** 2)) if pivots[rank - 1] > _SINGULAR * trace else math.nan
+
+
+def pivoted_root(matrix: Floats, beside: Floats) -> tuple[Floats, Floats]:
     """Cholesky's B with B'B = `matrix`, as far as that is positive, and the pivots as they fell.
 
     A vector v `beside` the matrix adds a last column z to B, with B'z = v if v is in the range.
     """
     size = len(matrix)
-    given = matrix if beside is None else np.column_stack([matrix, beside])
+    given = np.column_stack([matrix, beside])
     root, pivots, left = np.zeros_like(given), np.zeros(size), matrix.diagonal().copy()
     noise = size * np.finfo(float).eps * left
     for k in range(size):

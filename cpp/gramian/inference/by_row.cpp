@@ -20,6 +20,34 @@ void find_reach(const Reach& reach, int y, std::int64_t first, int rows, const d
   }
 }
 
+void find_spreads(ResidualReader& reader, const Reach::Middle& middle, double* out) {
+  const Tile& white = reader.whitened();
+  const Tile& image = reader.combine(white, middle.matrix, white.columns);
+  for (int j = 0; j < white.columns && middle.by_level; ++j) {
+    const double* const values = white.column(j);
+    double* const last = image.column(white.columns - 1);
+    for (int i = 0; i < white.rows; ++i) {
+      last[i] +=
+          middle.by_level[std::ptrdiff_t{reader.levels()[i]} * white.columns + j] * values[i];
+    }
+  }
+  inference_kernels().row_dots(white, image, out);
+  for (int i = 0; i < white.rows; ++i) out[i] = out[i] < 0 ? 0 : out[i];
+}
+
+// The predictions, two apart.
+void find_centres(const Frame& frame, const Data& data, const SplitPredictor* split, Tile tile,
+                  std::int64_t first, double* out) {
+  const int targets = frame.targets();
+  tile.columns += data.targets();
+  (split ? split->rest : frame.solution.predictor).evaluate(tile, out, 2);
+  for (int i = 0; i < tile.rows && split; ++i) {
+    for (int y = 0; y < targets; ++y, out += 2) {
+      *out += split->effect(y, data.omitted.which[first + i]);
+    }
+  }
+}
+
 }  // namespace
 
 // After Belsley, Kuh and Welsch (1980): leaving out a row whose standardised residual is r takes
@@ -54,10 +82,9 @@ void measure_limits(const Frame& frame, const Data& data, const Reach& reach, do
                     int threads) {
   const std::ptrdiff_t targets = frame.targets();
   const double weight = frame.solution.moments->weight.hi;
-  const std::vector<Frame::Constraint> constraints = frame.constraints();
-  std::vector<ScoreRule> rules;
-  for (const Matrix& root : reach.roots) rules.push_back({true, root});
-  const double row_cost = (1 + rules.size()) * 2 * product_cost(frame.width()) + 3.0 * targets;
+  const auto& middles = reach.middles;
+  const std::vector<Frame::Constraint>& constraints = frame.constraints();
+  const double row_cost = (1 + middles.size()) * product_cost(frame.width()) + 3.0 * targets;
   ResidualScan(frame, data, row_cost, threads, 20e3)
       .for_each_tile([&](ResidualReader& reader, const Tile& tile, std::int64_t first) {
         const double* const leverage = reader.leverage();
@@ -73,14 +100,10 @@ void measure_limits(const Frame& frame, const Data& data, const Reach& reach, do
           }
         }
         double* const ends = out + first * targets * 2;
-        Tile whole = tile;
-        whole.columns += data.targets();
-        frame.solution.predictor.evaluate(whole, ends, 2);
+        find_centres(frame, data, reader.split(), tile, first, ends);
         for (int y = 0; y < targets; ++y) {
-          if (!rules.empty()) {
-            inference_kernels().row_squares(reader.scores(rules[y], valid), values);
-          }
-          find_reach(reach, y, first, tile.rows, rules.empty() ? leverage : values, values);
+          if (!middles.empty()) find_spreads(reader, middles[y], values);
+          find_reach(reach, y, first, tile.rows, middles.empty() ? leverage : values, values);
           for (int i = 0; i < tile.rows; ++i) {
             double* const pair = ends + (i * targets + y) * 2;
             const double centre = pair[0], half = valid[i] * values[i];

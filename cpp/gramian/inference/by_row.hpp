@@ -12,10 +12,13 @@ namespace gramian {
 void measure_influence(const Frame& frame, const Data& data, double* out, int threads);
 
 // For each target, an interval reaches hypot(unit * spread, noise / sqrt(the row's precision)) to
-// either side. The spread is the norm of the whitened row, times the target's root if there are
-// any.
+// either side. The squared spread is that of the whitened row v, or v' M v if there are middles.
 struct Reach {
-  std::vector<Matrix> roots;
+  struct Middle {
+    const double* matrix;    // Any M of the frame's width, row-major. A lower triangle is quickest.
+    const double* by_level;  // In a frame by level, for each level the last row of M.
+  };
+  std::vector<Middle> middles;
   std::vector<double> unit, noise;
   std::span<const double> precisions;  // One for each row, or one for all.
 };

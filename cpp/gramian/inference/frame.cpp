@@ -19,9 +19,7 @@ void add_scaled(WideArray& y, Wide a, const WideArray& x) {
 
 }  // namespace
 
-Frame::Frame(const Solution& solved) : solution(solved) {
-  const Moments& moments = *solution.moments;
-  const Matrix& whitener = solution.whitener();
+Frame::Frame(const Solution& solved, const Matrix& whitener) : solution(solved) {
   plain_axes = Matrix(whitener.columns(), whitener.rows());
   constexpr int kBlock = 32;  // Rows that are transposed together, while they stay in the cache.
   for (int top = 0; top <= terms(); top += kBlock) {
@@ -31,10 +29,30 @@ Frame::Frame(const Solution& solved) : solution(solved) {
     }
     checkpoint(8 * kBlock * width());
   }
+  judge(whitener);
+  if (!careful && solution.collinear.empty()) return;
+  for (int k = 0; k < width(); ++k) {
+    std::copy_n(plain_axes[k], 1 + terms(), axes.emplace_back(1 + terms()).begin().hi);
+    checkpoint(16 * terms());
+  }
+  if (!careful) return;
+  refine_axes();
+  for (int y = 0; y < targets(); ++y) fitted.push_back(refined_fit(y));
+}
+
+Frame::Frame(const Solution& solved, const Dummies& omitted)
+    : solution(solved), levels(std::in_place, solved, omitted), plain_axes(levels->axes) {
+  careful = !levels->complete;
+  if (levels->complete) judge(levels->root);
+}
+
+void Frame::judge(const Matrix& whitener) {
+  const Moments& moments = *solution.moments;
   double inflation = 0;
   for (int j = 1; j <= terms(); ++j) {
     const double spread = std::sqrt(moments.cross(j - 1, j - 1).hi);
-    inflation = std::max(inflation, square(spread * euclidean_norm(whitener[j], width())));
+    inflation =
+        std::max(inflation, square(spread * euclidean_norm(whitener[j], whitener.columns())));
   }
   needs_whitening = inflation > kWhitenFrom;
   careful = inflation > kCarefulFrom;
@@ -47,14 +65,6 @@ Frame::Frame(const Solution& solved) : solution(solved) {
     careful |= solution.ssr[y] > 0 && parts / kCarefulFrom > solution.ssr[y];
   }
   careful &= solution.options.ridge == 0;  // Refinement aims at the unpenalised answer.
-  if (!careful && solution.collinear.empty()) return;
-  for (int k = 0; k < width(); ++k) {
-    std::copy_n(plain_axes[k], 1 + terms(), axes.emplace_back(1 + terms()).begin().hi);
-    checkpoint(16 * terms());
-  }
-  if (!careful) return;
-  refine_axes();
-  for (int y = 0; y < targets(); ++y) fitted.push_back(refined_fit(y));
 }
 
 // About the means, the Gram matrix is the weight sum beside the centred cross-products.
@@ -141,8 +151,13 @@ double Frame::noise(int y) const {
   return sum;
 }
 
+const std::vector<Frame::Constraint>& Frame::constraints() const {
+  if (levels && !solution.collinear.empty()) throw std::invalid_argument("this needs every column");
+  return constraints_.get([this] { return find_constraints(); });
+}
+
 // Each is what is left of a dependent term after its regression on the design.
-std::vector<Frame::Constraint> Frame::constraints() const {
+std::vector<Frame::Constraint> Frame::find_constraints() const {
   const Moments& moments = *solution.moments;
   const double root_weight = std::sqrt(moments.weight.hi);
   std::vector<Constraint> found;

@@ -1,7 +1,7 @@
 // What a second pass over the data needs to know of a solution.
 #pragma once
 
-#include "gramian/solve/solution.hpp"
+#include "gramian/inference/level_axes.hpp"
 
 namespace gramian {
 
@@ -10,10 +10,16 @@ namespace gramian {
 class Frame {
  public:
   // `solution` must outlive this.
-  explicit Frame(const Solution& solution);
+  explicit Frame(const Solution& solution) : Frame(solution, solution.whitener()) {}
+  // In other coordinates: `whitener` is the solution's, turned.
+  Frame(const Solution& solution, const Matrix& whitener);
+  // A frame by level, for data that omits these dummies. It serves only unless it is `careful`,
+  // and has neither `explained` nor `constraints`.
+  Frame(const Solution& solution, const Dummies& omitted);
 
   const Solution& solution;
-  Matrix plain_axes;  // Its rows are the columns of Solution::whitener().
+  std::optional<LevelAxes> levels;
+  Matrix plain_axes;  // Its rows are the columns of the whitener, or else the levels' axes.
   // The same in double-double; empty unless the frame is careful or the fit has constraints.
   std::vector<WideArray> axes;
   // For each target, the root mean square of the weighted residuals: their unit in every pass.
@@ -40,15 +46,19 @@ class Frame {
     WideArray direction;
     double tolerance;
   };
-  std::vector<Constraint> constraints() const;
+  const std::vector<Constraint>& constraints() const;
 
  private:
+  void judge(const Matrix& whitener);
   WideArray times_gram(const WideArray& v) const;
   WideArray solve(const WideArray& products) const;
   WideArray products_with(int target, Wide mean) const;
   WideArray origin() const;
   void refine_axes();
   WideArray refined_fit(int target) const;
+  std::vector<Constraint> find_constraints() const;
+
+  Lazy<std::vector<Constraint>> constraints_;
 };
 
 }  // namespace gramian

@@ -9,8 +9,8 @@ namespace gramian {
 struct InferenceKernels {
   // Each column of `out` = that of `in`, times each row's factor.
   void (*scale_rows)(const Tile& in, const double* factors, const Tile& out);
-  // Each row's sum of squares.
-  void (*row_squares)(const Tile& tile, double* out);
+  // Each row's dot product with the same row of another tile.
+  void (*row_dots)(const Tile& a, const Tile& b, double* out);
   // sums[k] += the sum of count * (value - shift)^(k + 1), for k < 4. A row's count is its root
   // squared if `repeats`, and else 1 unless its root is 0.
   void (*add_powers)(const double* values, const double* roots, int rows, bool repeats,

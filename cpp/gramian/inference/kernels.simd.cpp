@@ -15,13 +15,12 @@ void scale_rows(const Tile& shared_in, const double* factors, const Tile& shared
   }
 }
 
-void row_squares(const Tile& shared, double* out) {
-  const Tile tile = shared;
-  for (int row = 0; row < tile.padded_rows; row += kLanes) {
+void row_dots(const Tile& shared_a, const Tile& shared_b, double* out) {
+  const Tile a = shared_a, b = shared_b;
+  for (int row = 0; row < a.padded_rows; row += kLanes) {
     Batch sum(0.0);
-    for (int j = 0; j < tile.columns; ++j) {
-      const Batch value = load(tile.column(j) + row);
-      sum = xsimd::fma(value, value, sum);
+    for (int j = 0; j < a.columns; ++j) {
+      sum = xsimd::fma(load(a.column(j) + row), load(b.column(j) + row), sum);
     }
     store(out + row, sum);
   }
@@ -73,7 +72,7 @@ void scatter(const Tile& shared, const std::ptrdiff_t* places, double* sums) {
 
 }  // namespace
 
-const InferenceKernels inference_kernels{scale_rows,    row_squares, add_powers,
-                                         squared_steps, add,         scatter};
+const InferenceKernels inference_kernels{scale_rows,    row_dots, add_powers,
+                                         squared_steps, add,      scatter};
 
 }  // namespace gramian::GRAMIAN_TARGET

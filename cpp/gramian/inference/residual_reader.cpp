@@ -38,6 +38,33 @@ void ResidualReader::take(const Tile& tile, std::int64_t first) {
   design_.columns = 1 + frame_.terms() - omitted_.count;
   whitened_ = nullptr;
   has_leverage_ = false;
+  if (!frame_.levels) return;
+  // Level 1 is that of the one dummy that has a column, where it is shifted by its centre.
+  const int dummy = frame_.levels->first;
+  const double half = 0.5 - frame_.solution.predictor.centre[dummy].hi;
+  const double *const roots = tile.column(0), *const values = tile.column(1 + dummy);
+  for (int i = 0; i < tile.rows; ++i) {
+    const int which = omitted_.which[first + i];
+    levels_[i] = which >= 0 ? 2 + which : values[i] > half * roots[i];
+  }
+  std::fill(levels_ + tile.rows, levels_ + tile.padded_rows, 0);
+}
+
+const Tile& ResidualReader::within_levels() {
+  const Tile& out = within_.shaped(design_, design_.columns);
+  const Matrix& means = frame_.levels->means;
+  const double* const roots = design_.column(0);
+  // Eight rows at a time, so that each line of `means` and of the tiles is fetched once.
+  for (int top = 0; top < out.padded_rows; top += kMaxLanes) {
+    const double* of_row[kMaxLanes];
+    for (int i = 0; i < kMaxLanes; ++i) of_row[i] = means[levels_[top + i]];
+    for (int j = 0; j < out.columns; ++j) {
+      const double* const __restrict values = design_.column(j) + top;
+      double* const __restrict left = out.column(j) + top;
+      for (int i = 0; i < kMaxLanes; ++i) left[i] = values[i] - roots[top + i] * of_row[i][j];
+    }
+  }
+  return out;
 }
 
 // The design's columns combined, or else `start` less that, rounded only at the end.
@@ -78,19 +105,29 @@ double* ResidualReader::single_residuals(int y) {
 
 const Tile& ResidualReader::whitened() {
   if (whitened_) return *whitened_;
-  if (split_) throw std::invalid_argument("whitening needs every column");
   const Tile& out = white_.shaped(design_, frame_.width());
   if (frame_.careful) {
     for (int k = 0; k < out.columns; ++k) combine_carefully(frame_.axes[k], nullptr, out.column(k));
+  } else if (frame_.levels) {
+    combine_kernels().transform(within_levels(), frame_.plain_axes[0], out);
+    double* const own = out.column(out.columns - 1);
+    const std::vector<double>& gains = frame_.levels->gains;
+    for (int i = 0; i < out.padded_rows; ++i) own[i] = design_.column(0)[i] * gains[levels_[i]];
   } else {
     combine_kernels().transform(design_, frame_.plain_axes[0], out);
   }
   return *(whitened_ = &out);
 }
 
+const Tile& ResidualReader::combine(const Tile& tile, const double* matrix, int count) {
+  const Tile& out = rotated_.shaped(tile, count);
+  combine_kernels().transform(tile, matrix, out);
+  return out;
+}
+
 const double* ResidualReader::leverage() {
   if (has_leverage_) return leverage_;
-  kernels_.row_squares(whitened(), leverage_);
+  kernels_.row_dots(whitened(), whitened(), leverage_);
   for (int k = 0; k < 2 && frame_.solution.options.frequency; ++k) {
     divide_by_roots(design_, leverage_);
   }
@@ -100,11 +137,7 @@ const double* ResidualReader::leverage() {
 
 const Tile& ResidualReader::scores(const ScoreRule& rule, double* residuals) {
   const Tile* rows = rule.whiten ? &whitened() : &design_;
-  if (rule.rotation.rows() > 0) {
-    const Tile& rotated = rotated_.shaped(design_, rule.rotation.rows());
-    combine_kernels().transform(*rows, rule.rotation[0], rotated);
-    rows = &rotated;
-  }
+  if (rule.rotation.rows() > 0) rows = &combine(*rows, rule.rotation[0], rule.rotation.rows());
   if (rule.leverage_power > 0) {
     const double* const h = leverage();
     for (int i = 0; i < design_.padded_rows; ++i) {
@@ -126,10 +159,11 @@ ResidualScan::ResidualScan(const Frame& frame, const Data& data, double row_cost
               chunk_cost),
       threads_(chunks_.threads(threads)),
       readers_(threads_) {
-  if (frame.careful && data.omitted.count > 0) {
-    throw std::invalid_argument("careful residuals need every column");
-  }
-  if (data.terms() + data.omitted.count != frame.terms() ||
+  const auto& levels = frame.levels;
+  if (levels && frame.careful) throw std::invalid_argument("careful residuals need every column");
+  if (data.omitted.count != (levels ? levels->count - 1 : 0) ||
+      (levels && data.omitted.first != levels->first + 1) ||
+      data.terms() + data.omitted.count != frame.terms() ||
       (data.targets() != frame.targets() && !data.y.empty())) {
     throw std::invalid_argument("the data has other columns than the fit");
   }

@@ -33,8 +33,8 @@ struct ScoreRule {
   }
 };
 
-// One reader serves one thread. What it returns is valid until the next load. Where the data omits
-// dummies, so do the tiles and scores, and there is no whitening.
+// One reader serves one thread. What it returns is valid until the next load. In a frame by level,
+// the last whitened column is the coordinate of each row's own level, and scores must be whitened.
 class ResidualReader {
  public:
   // The least 1 - leverage that is told from 0.
@@ -58,6 +58,11 @@ class ResidualReader {
   double* weighted_residuals(int target);
   double* single_residuals(int target);
   const Tile& whitened();
+  const int* levels() const { return levels_; }  // In a frame by level.
+  // Null unless the data omits dummies.
+  const SplitPredictor* split() const { return split_ ? &*split_ : nullptr; }
+  // `count` combinations of a tile's columns. Each call overwrites the last one's result.
+  const Tile& combine(const Tile& tile, const double* matrix, int count);
   // Where the weight is a frequency, that of one of the row's copies.
   const double* leverage();
   // The tile in the rule's coordinates, times one of the kinds of residuals.
@@ -65,6 +70,7 @@ class ResidualReader {
 
  private:
   void take(const Tile& tile, std::int64_t first);
+  const Tile& within_levels();
   void combine_carefully(const WideArray& coefficients, const WideIn* start, double* out) const;
 
   const Frame& frame_;
@@ -75,10 +81,11 @@ class ResidualReader {
   std::int64_t first_row_ = 0;
   const Tile* tile_ = nullptr;
   Tile design_;
-  TileBuffer white_, rotated_, scores_;
+  TileBuffer within_, white_, rotated_, scores_;
   const Tile* whitened_ = nullptr;
   bool has_leverage_ = false;
   alignas(64) double residuals_[TileReader::kMaxRows], leverage_[TileReader::kMaxRows];
+  int levels_[TileReader::kMaxRows];
 };
 
 // A threaded pass of ResidualReaders, as Scan is of TileReaders.

@@ -1,6 +1,7 @@
 // Sums of scores: the middles of the robust covariances' sandwiches.
 #pragma once
 
+#include "gramian/inference/level_cells.hpp"
 #include "gramian/inference/window_sums.hpp"
 #include "gramian/keys/key_coder.hpp"
 
@@ -13,7 +14,8 @@ std::vector<WindowSums> sum_windows(const Frame& frame, const Data& data, const 
 
 // Adds each cluster's scores to `sums`, which is clusters by targets by the rule's width, and
 // sets `seen` for the clusters that have a row that counts. No such row may lack a key.
-void sum_clusters(const Frame& frame, const Data& data, const ScoreRule& rule,
-                  const KeyCoder& clusters, double* sums, bool* seen, int threads);
+// There are cells only in a frame by level.
+LevelCells sum_clusters(const Frame& frame, const Data& data, const ScoreRule& rule,
+                        const KeyCoder& clusters, double* sums, bool* seen, int threads);
 
 }  // namespace gramian

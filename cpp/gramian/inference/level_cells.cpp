@@ -1,0 +1,142 @@
+#include "gramian/inference/level_cells.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "gramian/inference/window_sums.hpp"
+#include "gramian/parallel/interrupt.hpp"
+
+namespace gramian {
+namespace {
+
+constexpr std::size_t kBetweenCheckpoints = 4096;
+
+// A stable counting sort: the places that hold key k are order[starts[k]] to order[starts[k + 1]].
+struct Runs {
+  explicit Runs(const std::vector<std::int32_t>& keys)
+      : starts(keys.empty() ? 2 : std::size_t{3} + std::ranges::max(keys)), order(keys.size()) {
+    for (const std::size_t key : keys) ++starts[2 + key];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      order[starts[std::size_t{1} + keys[i]]++] = i;
+      if (i % kBetweenCheckpoints == 0) checkpoint(100 * kBetweenCheckpoints);
+    }
+    starts.pop_back();
+  }
+
+  std::int64_t count() const { return std::ssize(starts) - 1; }
+  std::span<const std::size_t> operator[](std::int64_t key) const {
+    return {order.data() + starts[key], order.data() + starts[key + 1]};
+  }
+
+  std::vector<std::size_t> starts;
+  Array<std::size_t> order;
+};
+
+}  // namespace
+
+double* LevelCells::find(std::int32_t cluster, std::int32_t level) {
+  if (cluster >= std::ssize(latest_)) latest_.resize(cluster + std::size_t{1});
+  std::size_t& latest = latest_[cluster];
+  if (latest == 0 || levels[latest - 1] != level) {
+    clusters.push_back(cluster);
+    levels.push_back(level);
+    for (int y = 0; y < targets_; ++y) sums.push_back(0);
+    latest = levels.size();
+  }
+  return &sums[(latest - 1) * targets_];
+}
+
+void LevelCells::add(std::int32_t cluster, const LevelCells& other, std::size_t cell) {
+  double* const to = find(cluster, other.levels[cell]);
+  for (int y = 0; y < targets_; ++y) to[y] += other.sum(cell, y);
+  if (cell % kBetweenCheckpoints == 0) checkpoint(100 * kBetweenCheckpoints);
+}
+
+void LevelCells::merge(const LevelCells& other, std::span<const std::int32_t> codes) {
+  for (std::size_t i = 0; i < other.levels.size(); ++i) add(codes[other.clusters[i]], other, i);
+  if (levels.size() > 3 * compacted_ + (1 << 19)) compact();
+}
+
+// Taken level by level, a cluster's repeated cells follow each other, and `find` joins those.
+void LevelCells::compact() {
+  LevelCells sorted(targets_);
+  sorted.clusters.reserve(clusters.size());
+  sorted.levels.reserve(levels.size());
+  sorted.sums.reserve(sums.size());
+  sorted.latest_.resize(latest_.size());
+  const Runs runs(levels);
+  for (const std::size_t i : runs.order) sorted.add(clusters[i], *this, i);
+  *this = std::move(sorted);
+  compacted_ = levels.size();
+}
+
+Matrix LevelCells::by_level(int y, int count, const double* totals, int shared) const {
+  Matrix table(count, 1 + shared);
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    const double own = sum(i, y);
+    const double* const total =
+        totals + (std::ptrdiff_t{clusters[i]} * targets_ + y) * (1 + shared);
+    double* const row = table[levels[i]];
+    for (int k = 0; k < shared; ++k) row[k] += own * total[k];
+    row[shared] += own * own;
+    if (i % kBetweenCheckpoints == 0) checkpoint(kBetweenCheckpoints * (100 + 4 * shared));
+  }
+  return table;
+}
+
+// A cluster of few levels goes pair by pair, and the others as the rows of dense tiles.
+Matrix LevelCells::products(int y, int count, int threads) const {
+  const Runs runs(clusters);
+  const auto pairs_cost = [&](std::int64_t cluster) { return square(runs[cluster].size()) / 2; };
+  const double dense_cost = count + product_cost(count);
+  Matrix total(count, count);
+  std::vector<std::int64_t> crowded;
+  std::vector<std::pair<std::int32_t, double>> row;
+  for (std::int64_t cluster = 0; cluster < runs.count(); ++cluster) {
+    if (pairs_cost(cluster) > dense_cost) {
+      crowded.push_back(cluster);
+      continue;
+    }
+    row.clear();
+    for (const std::size_t i : runs[cluster]) {
+      row.emplace_back(levels[i], sum(i, y));
+      double* const sums_of_level = total[levels[i]];
+      for (const auto& [level, value] : row) sums_of_level[level] += value * row.back().second;
+    }
+    checkpoint(static_cast<std::int64_t>(20 * (1 + pairs_cost(cluster))));
+  }
+  const Chunks chunks(std::ssize(crowded), dense_cost, 2000 + 4 * square(count));
+  reduce_in_order(
+      chunks.count(), chunks.threads(threads),
+      [&](int, std::int64_t chunk) {
+        constexpr int kRows = 256, kStride = kRows + kMaxLanes;
+        AlignedVector values(std::size_t{kStride} * count);
+        WindowSummer summer(count, 0);
+        for (auto first = chunks.begin(chunk); first < chunks.end(chunk); first += kRows) {
+          const int rows =
+              static_cast<int>(std::min<std::int64_t>(kRows, chunks.end(chunk) - first));
+          std::ranges::fill(values, 0.0);
+          for (int r = 0; r < rows; ++r) {
+            for (const std::size_t i : runs[crowded[first + r]]) {
+              values[std::size_t{kStride} * levels[i] + r] = sum(i, y);
+            }
+          }
+          summer.add_tile(
+              {values.data(), nullptr, kStride, count, rows, round_up(rows, kMaxLanes), {}});
+        }
+        return summer.finish().products;
+      },
+      [&](const Matrix& part) {
+        for (int i = 0; i < count; ++i) {
+          for (int j = 0; j <= i; ++j) total[i][j] += part[i][j];
+        }
+      });
+  for (int i = 0; i < count; ++i) {
+    for (int j = 0; j < i; ++j) total[j][i] = total[i][j];
+    checkpoint(20 * i);
+  }
+  return total;
+}
+
+}  // namespace gramian
