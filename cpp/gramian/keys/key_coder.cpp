@@ -7,6 +7,7 @@
 
 #include "gramian/input/chunks.hpp"
 #include "gramian/keys/radix_sort.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -3,6 +3,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "gramian/parallel/interrupt.hpp"
+
 namespace gramian {
 
 void check_key_count(std::size_t count) {

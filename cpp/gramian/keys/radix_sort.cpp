@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
 
 namespace gramian {

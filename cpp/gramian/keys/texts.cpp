@@ -9,6 +9,7 @@
 #include "gramian/input/chunks.hpp"
 #include "gramian/keys/key_table.hpp"
 #include "gramian/keys/radix_sort.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -1,5 +1,6 @@
 #include "gramian/robust/fit.hpp"
 
+#include "gramian/parallel/interrupt.hpp"
 #include "gramian/robust/gaussian.hpp"
 #include "gramian/robust/median_line.hpp"
 #include "gramian/robust/search.hpp"

@@ -2,6 +2,7 @@
 
 #include "gramian/input/scan.hpp"
 #include "gramian/moments/accumulate.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::robust {
 namespace {

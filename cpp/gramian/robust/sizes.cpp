@@ -4,6 +4,7 @@
 
 #include "gramian/input/element.hpp"
 #include "gramian/numeric/random.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::robust {
 namespace {
