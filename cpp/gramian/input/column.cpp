@@ -13,10 +13,16 @@ Wide from_long_double(long double value) {
 // Most values are present, so masks are read a word at a time where they can be.
 constexpr bool kLittle = std::endian::native == std::endian::little;
 
+// The next tile's part of a mask, which need not be valid memory.
+void ask_for(const std::byte* mask, std::int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(mask) + offset));
+}
+
 template <class Visit>
 void for_each_nonzero(const std::byte* bytes, std::int64_t count, Visit visit) {
   std::int64_t i = 0;
   for (; kLittle && i + 8 <= count; i += 8) {
+    if (i % 64 == 0) ask_for(bytes, count + i);
     std::uint64_t word = read<std::uint64_t>(bytes + i);
     for (; word; word &= word - 1) visit(i + std::countr_zero(word) / 8);
   }

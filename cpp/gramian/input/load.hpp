@@ -7,7 +7,7 @@
 
 namespace gramian {
 
-// Both return whether every value that they wrote is finite.
+// All return whether every value that they wrote is finite.
 struct LoadKernels {
   // out[i] = (stored[i] - shift) * scale, for any type that fits in 64 bits. Only 64-bit integers
   // may have a scale other than 1.
@@ -16,6 +16,10 @@ struct LoadKernels {
   // The same for `width` >= 2 columns of numbers that lie side by side, as in a C-order array.
   bool (*adjacent)(Type type, bool swapped, const Strided& from, int rows, int width, WideIn shifts,
                    double* out, std::ptrdiff_t out_stride);
+  // The same for `width` columns of floats of one type, each one packed buffer, from row `first`.
+  // `rows` is at least kMaxLanes.
+  bool (*packed)(Type type, const std::byte* const* columns, int width, std::int64_t first, int rows, WideIn shifts,
+                 double* out, std::ptrdiff_t out_stride);
 };
 GRAMIAN_DISPATCH(LoadKernels, load_kernels)
 

@@ -89,8 +89,7 @@ GRAMIAN_INLINE Batch read_batch(const std::byte* from) {
 
 // The common case, without the horizontal test that the compiler would make for each group.
 template <class T, class Stride>
-bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, double* out) {
-  Batch faults(0.0);
+GRAMIAN_INLINE void copy_floats(const std::byte* from, Stride stride, int rows, Wide shift, double* out, Batch& faults) {
   for_each_batch(rows, [&](std::ptrdiff_t i) GRAMIAN_LAMBDA_INLINE {
     Batch stored;
     if constexpr (std::is_integral_v<Stride>) {
@@ -104,21 +103,25 @@ bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, dou
     store(out + i, value);
     faults |= value - value;
   });
-  return !xsimd::any(xsimd::isnan(faults));
 }
+
+template <class T>
+using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
 
 template <class T, bool Times = false>
 bool load_typed(bool swapped, const Strided& from, int rows, Shifter<T> shifter, double* out) {
-  using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
   const auto run = [&](auto stride) {
     if (swapped) return load_elements<T, true, Times>(from.data, stride, rows, shifter, out);
-    constexpr bool kHalves = std::is_same_v<T, Half> && std::is_same_v<decltype(stride), Packed>;
+    constexpr bool kHalves = std::is_same_v<T, Half> && std::is_same_v<decltype(stride), Packed<T>>;
     if constexpr (std::is_floating_point_v<T> || (kHalves && kConvertsHalves)) {
-      if (rows >= kLanes) return load_floats<T>(from.data, stride, rows, shifter.shift, out);
+      if (Batch faults(0.0); rows >= kLanes) {
+        copy_floats<T>(from.data, stride, rows, shifter.shift, out, faults);
+        return !xsimd::any(xsimd::isnan(faults));
+      }
     }
     return load_elements<T, false, Times>(from.data, stride, rows, shifter, out);
   };
-  return from.stride == Packed{} ? run(Packed{}) : run(from.stride);
+  return from.stride == Packed<T>{} ? run(Packed<T>{}) : run(from.stride);
 }
 
 void load_bits(const Strided from, int rows, Shifter<int> shifter, double* out) {
@@ -227,8 +230,25 @@ bool adjacent(Type type, bool swapped, const Strided& from, int rows, int width,
   return finite;
 }
 
+template <class T>
+bool load_packed(const std::byte* const* columns, int width, std::int64_t first, int rows,
+                 WideIn shifts, double* out, std::ptrdiff_t out_stride) {
+  Batch faults(0.0);
+  for (int j = 0; j < width; ++j) {
+    const std::byte* const from = columns[j] + first * sizeof(T);
+    copy_floats<T>(from, Packed<T>{}, rows, shifts[j], out + j * out_stride, faults);
+  }
+  return !xsimd::any(xsimd::isnan(faults));
+}
+
+bool packed(Type type, const std::byte* const* columns, int width, std::int64_t first, int rows,
+            WideIn shifts, double* out, std::ptrdiff_t out_stride) {
+  const auto kernel = type == Type::f32 ? load_packed<float> : load_packed<double>;
+  return kernel(columns, width, first, rows, shifts, out, out_stride);
+}
+
 }  // namespace
 
-const LoadKernels load_kernels{column, adjacent};
+const LoadKernels load_kernels{column, adjacent, packed};
 
 }  // namespace gramian::GRAMIAN_TARGET

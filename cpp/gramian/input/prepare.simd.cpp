@@ -63,14 +63,16 @@ bool take_roots(Tile& result) {
 
 void weigh(const Tile& shared) {
   const Tile tile = shared;
-  for (int j = 1; j < tile.columns; ++j) {
-    for (int i = 0; i < tile.padded_rows; i += kLanes) {
-      if (tile.low) {
+  for (int i = 0; i < tile.padded_rows; i += kLanes) {
+    if (tile.low) {
+      const WideBatch root = load(tile.wide_column(0) + i);
+      for (int j = 1; j < tile.columns; ++j) {
         const WideOut at = tile.wide_column(j) + i;
-        store(at, load(at) * load(tile.wide_column(0) + i));
-      } else {
-        store(tile.column(j) + i, load(tile.column(j) + i) * load(tile.column(0) + i));
+        store(at, load(at) * root);
       }
+    } else {
+      const Batch root = load(tile.column(0) + i);
+      for (int j = 1; j < tile.columns; ++j) store(tile.column(j) + i, load(tile.column(j) + i) * root);
     }
   }
 }

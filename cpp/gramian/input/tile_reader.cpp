@@ -22,6 +22,15 @@ int suitable_capacity(int columns) {
   return std::clamp(kTileDoubles / columns, kMaxLanes, 256) / kMaxLanes * kMaxLanes;
 }
 
+// How many of `columns`, from the first, are packed floats of one type.
+int packed_floats(std::span<const Column> columns) {
+  const Type type = columns[0].type;
+  const auto alike = [type](const Column& column) {
+    return column.type == type && column.plain_floats() && column.segments[0].values.stride == element_size(type);
+  };
+  return static_cast<int>(std::ranges::find_if_not(columns, alike) - columns.begin());
+}
+
 bool have_one_mask(std::span<const Column> columns) {
   const auto start = reinterpret_cast<std::uintptr_t>(columns[0].segments[0].mask.data);
   for (std::size_t j = 0; j < columns.size(); ++j) {
@@ -59,12 +68,16 @@ TileReader::TileReader(const Data& data, int capacity, Precision precision)
 
 void TileReader::add_runs(const Column* columns, int count, int slot) {
   for (int j = 0; j < count;) {
-    const int width = adjacent_columns({columns + j, columns + count});
+    const std::span<const Column> rest(columns + j, columns + count);
+    const int alike = tile_.low ? 0 : packed_floats(rest);
+    const int width = alike > 1 ? alike : adjacent_columns(rest);
+    if (alike > 1) starts_.resize(tile_.columns);
+    for (int k = 0; alike > 1 && k < width; ++k) starts_[slot + j + k] = rest[k].segments[0].values.data;
     const std::span<const Column> run(columns + j, width);
     const auto masked = [](const Column& column) { return column.segments[0].mask.data; };
     const bool direct = !tile_.low && run[0].loadable() && !run[0].segments.empty() &&
                         (width == 1 || have_one_mask(run) || std::ranges::none_of(run, masked));
-    runs_.push_back({columns + j, width, slot + j, direct, run[0].segments.begin()});
+    runs_.push_back({columns + j, width, slot + j, direct, alike > 1, run[0].segments.begin()});
     j += width;
   }
 }
@@ -150,6 +163,10 @@ bool TileReader::load_directly(const Run& run, std::int64_t first) {
   const Segment part = run.segment->part(first, first + tile_.rows);
   const WideIn shifts = stored_shifts_.begin() + run.slot;
   double* const out = tile_.column(run.slot);
+  if (run.packed) {
+    if (tile_.rows < kMaxLanes) return load_run(run, first);
+    return load_.packed(leader.type, &starts_[run.slot], run.width, first, tile_.rows, shifts, out, tile_.stride);
+  }
   const bool finite =
       run.width == 1
           ? load_.column(leader.type, leader.swapped, part.values, tile_.rows, shifts[0], 1, out)
@@ -165,7 +182,7 @@ bool TileReader::load_directly(const Run& run, std::int64_t first) {
 bool TileReader::load_run(const Run& run, std::int64_t first) {
   const Column& leader = run.columns[0];
   const bool long_integers = leader.type == Type::i64 || leader.type == Type::u64;
-  const bool together = run.width > 1 && !(tile_.low && long_integers);
+  const bool together = run.width > 1 && !run.packed && !(tile_.low && long_integers);
   bool finite = true;
   if (together) {
     const WideIn shifts = (tile_.low ? zeros_ : stored_shifts_).begin() + run.slot;

@@ -54,13 +54,15 @@ class TileReader {
   }
 
  private:
-  // Columns that are loaded in one go: a single one, or neighbours in a C-order array.
+  // Columns that are loaded in one go: a single one, neighbours in a C-order array, or packed
+  // floats of one type.
   struct Run {
     const Column* columns;
     int width;
     int slot;  // The tile column of the first.
     // Whether a load kernel needs no help with a tile in one segment, but for masks.
     bool direct;
+    bool packed;
     const Segment* segment;  // The first column's that was last read.
   };
 
@@ -78,6 +80,7 @@ class TileReader {
   Array<double> storage_;
   Tile tile_;
   std::vector<Run> runs_;
+  std::vector<const std::byte*> starts_;  // By tile column, for the packed runs.
   WideArray shifts_;
   WideArray stored_shifts_;  // By tile column, in the units of the stored numbers.
   WideArray zeros_;          // As many, for a careful tile: it is shifted after it is loaded.

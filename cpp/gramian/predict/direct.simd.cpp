@@ -23,21 +23,16 @@ struct Sums {
   }
 };
 
-// Memory is quickest when read as a few streams at once, so columns go a group at a time. Near a
-// group's last rows, the first rows of the next one are asked for.
+// Memory is quickest when read as a few streams at once, so columns go a group at a time. The
+// hardware follows such streams best without hints.
 template <class T>
 void add_packed(int width, DirectTerms terms, std::int64_t first, int rows, Sums sums) {
   constexpr int kGroup = 8;
   for (; width > 0; width -= kGroup) {
     with_constant<kGroup>(width < kGroup ? width : kGroup, [&](auto count) GRAMIAN_LAMBDA_INLINE {
-      constexpr int kAhead = (count < 4 ? 2048 : 1024) / sizeof(T);
-      const int turn = width >= 2 * kGroup ? rows - kAhead : rows;
       for (std::ptrdiff_t i = 0; i < rows; i += kLanes) {
-        const std::byte* const* const soon = terms.columns + (i < turn ? 0 : kGroup);
-        const std::ptrdiff_t ahead = (first + (i < turn ? i + kAhead : i - turn)) * sizeof(T);
         Batch sum(0.0);
         unrolled<count>([&](int j) GRAMIAN_LAMBDA_INLINE {
-          prefetch<1>(soon[j], ahead);
           const Batch value(Packet<T, kLanes>::read(terms.columns[j] + (first + i) * sizeof(T)));
           sum = add_effect(terms, j, value, sum);
         });
@@ -101,9 +96,10 @@ void add_long_rows(const DirectRun run, DirectTerms terms, std::int64_t first, i
     }
     return;
   }
-  // Each lane takes a band of rows, and so is a stream of its own.
+  // Each lane takes a band of rows, and so is a stream of its own, unless the rows have gaps.
   const std::ptrdiff_t band = rows / kLanes;
-  const std::ptrdiff_t ahead = (bytes > 2048 ? 1024 : (1 + 1024 / bytes) * stride) | 1;
+  const bool streams = stride >= bytes && stride < bytes + 64;
+  const std::ptrdiff_t ahead = streams ? 0 : bytes > 2048 ? 1024 : (1 + 1024 / bytes) * stride;
   for (std::ptrdiff_t i = 0; i < band; ++i) {
     dot_rows<T>(from + i * stride, band * stride, run.width, ahead, terms, parts);
     double lanes[kLanes];

@@ -62,7 +62,7 @@ def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
     """A table's column labels, and a way to get a column by its position."""
     library = library_of(source.__class__)
     if library == "pandas":
-        return source.columns.tolist(), lambda j: source.iloc[:, j]
+        return source.columns.tolist(), lambda j: source._ixs(j, axis=1)  # A quicker `iloc`.
     if library == "polars":
         return source.columns, source.to_series
     if library == "pyarrow":
