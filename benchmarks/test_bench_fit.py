@@ -27,6 +27,14 @@ def test_headline(bench, rng, rows, columns):
         bench.limit(f"{job}, against one read", row.ours / row.floor, 1.25, "× one read")
 
 
+def test_a_hundred_million_rows(bench, rng):
+    """Against the quickest peer at 2e7 rows alone: the others would copy gigabytes."""
+    X, y = problem(rng, 1_000_000, 1)
+    X, y = np.tile(X, (100, 1)), np.tile(y, 100)
+    others = {"polars-ds": peers.normal_equations(X, y)["polars-ds"]}
+    bench.race(shape(*X.shape), fitting(X, y), others, target(1), one_read(X, y))
+
+
 def test_ill_conditioned(bench, rng):
     X, y = problem(rng, 1_000_000, 50, condition=1e7)
     others = peers.factorisations(X, y)
@@ -68,6 +76,7 @@ def test_small(bench, rng, rows, columns):
         (10_000_000, 4, "C", 1.5),
         (100, 3, "C", 1),
         (100, 33, "C", 1),
+        (1, 120, "C", 1),
         # BLAS reads these at the speed of memory too.
         (1_000_000, 50, "C", 1),
         (1_000_000, 50, "F", 1),

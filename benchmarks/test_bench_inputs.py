@@ -25,6 +25,7 @@ FORMS = {
     "int64": lambda X: (1000 * X).astype(np.int64),
     "every other row": lambda X: X.repeat(2, axis=0)[::2],
     "every other column": lambda X: X.repeat(2, axis=1)[:, ::2],
+    "bool": lambda X: X > 0,
     "float16": lambda X: X.astype(np.float16),
     "Polars in chunks of 1,000": lambda X: pl.concat(
         pl.DataFrame(named(X)).iter_slices(1000), rechunk=False
@@ -41,6 +42,7 @@ FORMS = {
         *(("float32", size) for size in [LINE, NARROW, WIDE, (100_000, 200)]),
         ("int32", MEDIUM),
         ("int64", MEDIUM),
+        ("bool", MEDIUM),
         ("float16", MEDIUM),
         ("every other row", MEDIUM),
         ("every other column", MEDIUM),

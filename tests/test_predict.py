@@ -45,6 +45,9 @@ def test_several_targets(simd, rng, width, targets):
     expected = X @ fit.coef.T + fit.intercept
     assert_allclose(fit.predict(X), expected, rtol=0, atol=1e-13, strict=True)
     assert_allclose(fit.residuals(X, Y), Y - expected, rtol=0, atol=1e-13)
+    for rows in [1, 11, 32, 33]:
+        found = fit.predict(X[:rows].astype(float))
+        assert_allclose(found, expected[:rows], rtol=0, atol=1e-13, strict=True)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

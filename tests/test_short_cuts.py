@@ -40,6 +40,24 @@ def test_whole_frames_of_mixed_types(rng, table, make):
         assert fit.predict(make(given)[:0]).shape == (0,)
 
 
+@pytest.mark.parametrize("shape", [(50,), (50, 2)])
+def test_one_row_by_name(rng, table, shape):
+    fit = gm.fit(table, rng.random(shape))
+    row, expected = (
+        {"a": 0.5, "b": 2, "c": 0.25, "d": 1, "e": -3},
+        fit.predict(np.array([[0.5, 2, 0.25, 1, -3]])),
+    )
+    for given in [row, dict(reversed(row.items()))]:
+        assert_allclose(fit.predict(given), expected[0], rtol=0, atol=1e-14, strict=True)
+    assert_allclose(
+        fit.predict({name: [x] for name, x in row.items()}),
+        expected,
+        rtol=0,
+        atol=1e-14,
+        strict=True,
+    )
+
+
 def test_polars_columns_whose_chunks_do_not_line_up(rng):
     X, y = problem(rng, 60, 2)
     fit = gm.fit(X, y)

@@ -29,11 +29,20 @@ bool append_array(py::handle source, int width, DirectCombination& direct) {
 // For small arrays of floats, to describe each column would take as long as to read it.
 bool evaluate_small(const Predictor& predictor, py::handle x, py::handle y, std::int64_t rows,
                     double* out) {
-  const int terms = predictor.slopes.columns();
-  if (predictor.slopes.rows() != 1 || rows > 200'000 / (terms + 2)) return false;
+  constexpr int kFewRows = 32;  // With more, several targets gain from sharing a tile.
+  const int terms = predictor.slopes.columns(), targets = predictor.slopes.rows();
+  if (targets > 1 && (rows > kFewRows || !y.is_none())) return false;
+  if (rows > 200'000 / (terms + 2) / targets) return false;
   DirectCombination direct(true);
-  return append_array(x, terms, direct) && (y.is_none() || append_array(y, 1, direct)) &&
-         predictor.evaluate(direct, 0, rows, out) == rows;
+  if (!append_array(x, terms, direct) || (!y.is_none() && !append_array(y, 1, direct)))
+    return false;
+  if (targets == 1) return predictor.evaluate(direct, 0, 0, rows, out) == rows;
+  for (int target = 0; target < targets; ++target) {
+    double values[kFewRows];
+    if (predictor.evaluate(direct, target, 0, rows, values) < rows) return false;
+    for (int i = 0; i < rows; ++i) out[i * targets + target] = values[i];
+  }
+  return true;
 }
 
 // `y` may be None. Returns None if anything is amiss, which is for the general way in to explain.

@@ -15,7 +15,8 @@ constexpr bool kLittle = std::endian::native == std::endian::little;
 
 // The next tile's part of a mask, which need not be valid memory.
 void ask_for(const std::byte* mask, std::int64_t offset) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(mask) + offset));
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(mask) + offset));
 }
 
 template <class Visit>

@@ -18,8 +18,8 @@ struct LoadKernels {
                    double* out, std::ptrdiff_t out_stride);
   // The same for `width` columns of floats of one type, each one packed buffer, from row `first`.
   // `rows` is at least kMaxLanes.
-  bool (*packed)(Type type, const std::byte* const* columns, int width, std::int64_t first, int rows, WideIn shifts,
-                 double* out, std::ptrdiff_t out_stride);
+  bool (*packed)(Type type, const std::byte* const* columns, int width, std::int64_t first,
+                 int rows, WideIn shifts, double* out, std::ptrdiff_t out_stride);
 };
 GRAMIAN_DISPATCH(LoadKernels, load_kernels)
 

@@ -87,9 +87,17 @@ GRAMIAN_INLINE Batch read_batch(const std::byte* from) {
   }
 }
 
+// Returns NaN in the lanes that are not finite, and zero in the others.
+GRAMIAN_INLINE Batch put_shifted(Batch stored, Wide shift, double* out) {
+  const Batch value = (stored - shift.hi) - shift.lo;
+  store(out, value);
+  return value - value;
+}
+
 // The common case, without the horizontal test that the compiler would make for each group.
 template <class T, class Stride>
-GRAMIAN_INLINE void copy_floats(const std::byte* from, Stride stride, int rows, Wide shift, double* out, Batch& faults) {
+bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, double* out) {
+  Batch faults(0.0);
   for_each_batch(rows, [&](std::ptrdiff_t i) GRAMIAN_LAMBDA_INLINE {
     Batch stored;
     if constexpr (std::is_integral_v<Stride>) {
@@ -99,10 +107,9 @@ GRAMIAN_INLINE void copy_floats(const std::byte* from, Stride stride, int rows, 
       prefetch<1>(from, (i + rows) * stride);
       stored = read_batch<T>(from + i * stride);
     }
-    const Batch value = (stored - shift.hi) - shift.lo;
-    store(out + i, value);
-    faults |= value - value;
+    faults |= put_shifted(stored, shift, out + i);
   });
+  return !xsimd::any(xsimd::isnan(faults));
 }
 
 template <class T>
@@ -114,10 +121,7 @@ bool load_typed(bool swapped, const Strided& from, int rows, Shifter<T> shifter,
     if (swapped) return load_elements<T, true, Times>(from.data, stride, rows, shifter, out);
     constexpr bool kHalves = std::is_same_v<T, Half> && std::is_same_v<decltype(stride), Packed<T>>;
     if constexpr (std::is_floating_point_v<T> || (kHalves && kConvertsHalves)) {
-      if (Batch faults(0.0); rows >= kLanes) {
-        copy_floats<T>(from.data, stride, rows, shifter.shift, out, faults);
-        return !xsimd::any(xsimd::isnan(faults));
-      }
+      if (rows >= kLanes) return load_floats<T>(from.data, stride, rows, shifter.shift, out);
     }
     return load_elements<T, false, Times>(from.data, stride, rows, shifter, out);
   };
@@ -159,9 +163,8 @@ bool load_blocks(const Strided from, int rows, int width, WideIn shifts, double*
   Batch faults(0.0);
   for_each_batch(rows, [&](std::ptrdiff_t i) GRAMIAN_LAMBDA_INLINE {
     const auto put = [&](std::ptrdiff_t j, int, Batch stored) GRAMIAN_LAMBDA_INLINE {
-      const Batch value = (stored - shifts.hi[j]) - shifts.lo[j];
-      store(out + j * out_stride + i, value);
-      if constexpr (std::is_floating_point_v<T>) faults |= value - value;
+      const Batch fault = put_shifted(stored, shifts[j], out + j * out_stride + i);
+      if constexpr (std::is_floating_point_v<T>) faults |= fault;
     };
     for_each_column_of_view<T, Block>(from.data + i * from.stride, from.stride, width, put);
   });
@@ -233,10 +236,17 @@ bool adjacent(Type type, bool swapped, const Strided& from, int rows, int width,
 template <class T>
 bool load_packed(const std::byte* const* columns, int width, std::int64_t first, int rows,
                  WideIn shifts, double* out, std::ptrdiff_t out_stride) {
+  constexpr int kStreams = 16;  // Memory is quickest when several columns are read at once.
   Batch faults(0.0);
-  for (int j = 0; j < width; ++j) {
-    const std::byte* const from = columns[j] + first * sizeof(T);
-    copy_floats<T>(from, Packed<T>{}, rows, shifts[j], out + j * out_stride, faults);
+  for (int group = 0; group < width; group += kStreams) {
+    const int end = width - group < kStreams ? width : group + kStreams;
+    for_each_batch(rows, [&](std::ptrdiff_t i) GRAMIAN_LAMBDA_INLINE {
+      for (int j = group; j < end; ++j) {
+        const std::byte* const from = columns[j] + (first + i) * sizeof(T);
+        prefetch<1>(from, rows * sizeof(T));
+        faults |= put_shifted(read_batch<T>(from), shifts[j], out + j * out_stride + i);
+      }
+    });
   }
   return !xsimd::any(xsimd::isnan(faults));
 }

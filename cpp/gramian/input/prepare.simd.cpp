@@ -72,7 +72,8 @@ void weigh(const Tile& shared) {
       }
     } else {
       const Batch root = load(tile.column(0) + i);
-      for (int j = 1; j < tile.columns; ++j) store(tile.column(j) + i, load(tile.column(j) + i) * root);
+      for (int j = 1; j < tile.columns; ++j)
+        store(tile.column(j) + i, load(tile.column(j) + i) * root);
     }
   }
 }

@@ -26,7 +26,8 @@ int suitable_capacity(int columns) {
 int packed_floats(std::span<const Column> columns) {
   const Type type = columns[0].type;
   const auto alike = [type](const Column& column) {
-    return column.type == type && column.plain_floats() && column.segments[0].values.stride == element_size(type);
+    return column.type == type && column.plain_floats() &&
+           column.segments[0].values.stride == element_size(type);
   };
   return static_cast<int>(std::ranges::find_if_not(columns, alike) - columns.begin());
 }
@@ -72,7 +73,8 @@ void TileReader::add_runs(const Column* columns, int count, int slot) {
     const int alike = tile_.low ? 0 : packed_floats(rest);
     const int width = alike > 1 ? alike : adjacent_columns(rest);
     if (alike > 1) starts_.resize(tile_.columns);
-    for (int k = 0; alike > 1 && k < width; ++k) starts_[slot + j + k] = rest[k].segments[0].values.data;
+    for (int k = 0; alike > 1 && k < width; ++k)
+      starts_[slot + j + k] = rest[k].segments[0].values.data;
     const std::span<const Column> run(columns + j, width);
     const auto masked = [](const Column& column) { return column.segments[0].mask.data; };
     const bool direct = !tile_.low && run[0].loadable() && !run[0].segments.empty() &&
@@ -165,7 +167,8 @@ bool TileReader::load_directly(const Run& run, std::int64_t first) {
   double* const out = tile_.column(run.slot);
   if (run.packed) {
     if (tile_.rows < kMaxLanes) return load_run(run, first);
-    return load_.packed(leader.type, &starts_[run.slot], run.width, first, tile_.rows, shifts, out, tile_.stride);
+    return load_.packed(leader.type, &starts_[run.slot], run.width, first, tile_.rows, shifts, out,
+                        tile_.stride);
   }
   const bool finite =
       run.width == 1

@@ -46,7 +46,7 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
   if (data.omitted.count > 0) return evaluate_by_level({*this, data.omitted}, data, out, threads);
   const auto direct = targets == 1 ? DirectCombination::of(data) : std::nullopt;
   const auto write = [&](std::int64_t begin, std::int64_t end) {
-    if (direct) begin = evaluate(*direct, begin, end, out);
+    if (direct) begin = evaluate(*direct, 0, begin, end, out);
     if (begin == end) return;
     TileReader reader(data);
     reader.set_shifts(centre.begin());
@@ -63,14 +63,14 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
                [&](int, std::int64_t chunk) { write(chunks.begin(chunk), chunks.end(chunk)); });
 }
 
-std::int64_t Predictor::evaluate(const DirectCombination& direct, std::int64_t begin,
+std::int64_t Predictor::evaluate(const DirectCombination& direct, int target, std::int64_t begin,
                                  std::int64_t end, double* out) const {
   const int terms = slopes.columns();
   if (direct.variables() == terms) {
-    return direct.write(begin, end, slopes[0], centre.begin(), centre[terms], out);
+    return direct.write(begin, end, slopes[target], centre.begin(), centre[terms + target], out);
   }
   std::vector<double> negated(terms + 1, 1.0);  // A residual is one more combination.
-  for (int j = 0; j < terms; ++j) negated[j] = -slopes[0][j];
+  for (int j = 0; j < terms; ++j) negated[j] = -slopes[target][j];
   return direct.write(begin, end, negated.data(), centre.begin(), {}, out);
 }
 

@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gramian import _core
+from gramian._core import objects
 from gramian._errors import listing
 from gramian._input.arrays import array_columns, plain_labels
 from gramian._input.columns import Columns, Labels, side_by_side
@@ -56,6 +58,19 @@ def single_row(source: Any) -> Any:
         if all(isinstance(value, single) for value in source.values()):
             return {name: [value] for name, value in source.items()}
     return None
+
+
+def plain_numbers(source: Any, names: tuple[str, ...] | None) -> _core.View | NDArray[Any] | None:
+    """The numbers of a list, or of a frame or a dict's one row that has just these columns.
+
+    None for anything else.
+    """
+    if library := library_of(source.__class__):
+        same = names is None or column_names(source, library) == names
+        return view_of_numbers(source, library) if same else None
+    if type(source) is dict:
+        return objects.of_sequence([list(source.values())]) if tuple(source) == names else None
+    return objects.of_sequence(source)
 
 
 def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:

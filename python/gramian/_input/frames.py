@@ -66,11 +66,3 @@ def view_of_numbers(
     if positions is not None:
         numbers, places = numbers[positions], places[positions]
     return _core.View.from_blocks([block.values for block in blocks], numbers, places)
-
-
-def numbers_named(source: Any, names: tuple[str, ...] | None) -> _core.View | NDArray[Any] | None:
-    """A view of a table of numbers that has just these columns; None for anything else."""
-    library = library_of(source.__class__)
-    if library is None or (names is not None and column_names(source, library) != names):
-        return None
-    return view_of_numbers(source, library)
