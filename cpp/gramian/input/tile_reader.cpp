@@ -8,13 +8,16 @@
 namespace gramian {
 namespace {
 
-Wide in_stored_units(Wide shift, const Column& column) {
-  if (column.scale.hi == 1) return shift;
+Wide in_ticks(Wide shift, const Column& column) {
   // A shift that was one of the column's values must come back as that very integer.
   const Wide ticks = shift / column.scale;
   const double whole = std::rint(ticks.hi);
   const Wide nearest = exact_sum(whole, std::rint((ticks.hi - whole) + ticks.lo));
   return std::abs((ticks - nearest).hi) <= 0x1p-100 * std::abs(ticks.hi) ? nearest : ticks;
+}
+
+GRAMIAN_INLINE Wide in_stored_units(Wide shift, const Column& column) {
+  return column.scale.hi == 1 ? shift : in_ticks(shift, column);
 }
 
 int suitable_capacity(int columns) {

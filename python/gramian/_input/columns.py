@@ -1,12 +1,18 @@
 """Views of the caller's columns, and what is remembered of them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
+
+
+@lru_cache(maxsize=4)
+def _numbered(stem: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{stem}{j + 1}" for j in range(count))
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +31,7 @@ class Labels:
             return self.names
         if role != "X" and self.width == 1:
             return (role,)
-        return tuple(f"{role.lower()}{j + 1}" for j in range(self.width))
+        return _numbered(role.lower(), self.width)
 
     def kind(self, column: int) -> str:
         return "number" if self.kinds is None else self.kinds[column]

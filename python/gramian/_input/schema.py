@@ -87,6 +87,11 @@ class Schema:
         """One of this schema's sources, with its data free to omit a large category's dummies."""
         return source
 
+    @property
+    def omitted(self) -> tuple[int, int] | None:
+        """The first and the count of the terms that the samples of `by_level` leave out."""
+        return None
+
     def _distributed(self, given: Sequence[Any], drop: bool, progress: bool = False) -> Source:
         from gramian._input.dask_arrays import DaskArrays, aligned
 
