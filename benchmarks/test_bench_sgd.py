@@ -20,12 +20,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::gramian.ConvergenceWarning")
 ORDERS = pytest.mark.parametrize("order", ["unshuffled", "shuffled"])
 
 
-def race_epoch(bench, job, X, y, order, target):
+def race_epoch(bench, job, X, y, order, target, rate="auto"):
     shuffle = order == "shuffled"
-    peer = SGDRegressor(penalty=None, max_iter=1, tol=None, shuffle=shuffle)
+    steps = {} if rate == "auto" else {"learning_rate": "constant", "eta0": rate}
+    peer = SGDRegressor(penalty=None, max_iter=1, tol=None, shuffle=shuffle, **steps)
     bench.race(
         f"{job}, {order}",
-        lambda: gm.SGD(epochs=1, shuffle=shuffle).fit(X, y),
+        lambda: gm.SGD(epochs=1, shuffle=shuffle, learning_rate=rate).fit(X, y),
         {"SGDRegressor": lambda: peer.fit(X, y)},
         target,
     )
@@ -61,6 +62,25 @@ def sparse_problem(rng, rows, columns, each):
 def test_sparse_epoch(bench, rng, order):
     X, y = sparse_problem(rng, 1_000_000, 100_000, 20)
     race_epoch(bench, "sparse SGD epoch, 1e6 x 1e5, 20 entries a row", X, y, order, 2)
+
+
+def test_short_epoch_of_hashed_features(bench, rng):
+    X, y = sparse_problem(rng, 2000, 2**20, 50)
+    race_epoch(bench, "sparse SGD epoch, 2,000 x 2^20, 50 entries a row", X, y, "shuffled", 1)
+
+
+@ORDERS
+@pytest.mark.parametrize(("rows", "columns"), [(1_000_000, 3), (500_000, 17), (100_000, 120)])
+def test_textbook_epoch(bench, rng, rows, columns, order):
+    job = f"textbook SGD epoch, {shape(rows, columns)}"
+    race_epoch(bench, job, *problem(rng, rows, columns), order, 2, rate=1e-3)
+
+
+@ORDERS
+def test_sparse_textbook_epoch(bench, rng, order):
+    X, y = sparse_problem(rng, 500_000, 100_000, 20)
+    job = "sparse textbook SGD epoch, 5e5 x 1e5, 20 entries a row"
+    race_epoch(bench, job, X, y, order, 2, rate=1e-3)
 
 
 def test_further_sparse_epoch(bench, rng):
@@ -119,13 +139,14 @@ def test_sparse_predict(bench, rng):
     bench.race(job, lambda: sgd.predict(X), {"SGDRegressor": lambda: peer.predict(X)})
 
 
-@pytest.mark.parametrize("rows", [1, 100, 1000, 100_000])
+@pytest.mark.parametrize("rows", [1, 100, 1000, 10_000, 100_000])
 def test_update_with_hashed_features(bench, rng, rows):
     # The chunks differ, as a stream's do: one that came again would find its columns in the cache.
-    chunks = cycle([sparse_problem(rng, rows, 2**20, 50) for _ in range(20 if rows < 1e4 else 1)])
+    chunks = cycle([sparse_problem(rng, rows, 2**20, 50) for _ in range(min(20, 100_000 // rows))])
     sgd, peer = gm.SGD(), SGDRegressor()
     bench.race(
         f"sparse SGD update, {rows:,} x 2^20, 50 entries a row",
         lambda: sgd.update(*next(chunks)),
         {"SGDRegressor": lambda: peer.partial_fit(*next(chunks))},
+        target=1 if rows <= 1000 else 2,
     )

@@ -39,5 +39,6 @@ def test_it_opens_and_goes_on(name):
     assert (stored.__getstate__()["model"]["scale"] < 1) == (name == "scaled")
     assert_allclose(stored.params, params, rtol=1e-13)
     assert_allclose(stored.predict(X), X @ params[1:] + params[0], rtol=1e-13)
-    for sgd in (stored, MODELS[name]()):
-        assert_allclose(stream(sgd, range(100, 150)).update(X, Y).params, later, atol=1e-4)
+    fresh = MODELS[name]()
+    assert (stored.nobs, stored.converged) == (fresh.nobs, fresh.converged)
+    assert_allclose(stream(stored, range(100, 150)).update(X, Y).params, later, atol=1e-5)

@@ -8,11 +8,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramian as gm
+from layouts import LAYOUTS
 from reference import textbook_sgd
 from synthetic import design, problem
 
@@ -145,6 +147,48 @@ def test_textbook_steps_over_long_rows(rng, simd, dtype):
     assert_allclose(sgd.params, expected, atol=1e-11)
     shuffled = [gm.SGD(**options).fit(store(X), y).params for store in (np.asarray, sp.csr_array)]
     assert_allclose(*shuffled, atol=1e-11)
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, sp.csr_array])
+@pytest.mark.parametrize("columns", [3, 8, 21])
+@pytest.mark.parametrize("batch_size", [1, 7, 280])
+def test_shuffled_textbook_steps_take_whole_batches(rng, layout, columns, batch_size):
+    X, y = problem(rng, 601, columns)
+    weights = rng.uniform(0.5, 2, 601)
+    options = {"epochs": 1, "batch_size": batch_size}
+    # A row's own coefficient shrinks at each later step, which shows its place in the order.
+    probe = gm.SGD(learning_rate=1e-3, ridge=601, intercept=False, **options)
+    sizes = np.minimum(batch_size, 601 - np.arange(601) // batch_size * batch_size)
+    order = np.argsort(probe.fit(np.eye(601), sizes).coef, kind="stable")
+    coef, intercept = np.zeros(columns), 0.0
+    for batch in np.split(order, np.flatnonzero(np.diff(order // batch_size)) + 1):
+        pulls = 0.01 * weights[batch] * (X[batch] @ coef + intercept - y[batch]) / len(batch)
+        coef, intercept = coef * (1 - 0.05 / 601) - pulls @ X[batch], intercept - pulls.sum()
+    sgd = gm.SGD(learning_rate=0.01, ridge=5, **options).fit(layout(X), y, weights)
+    assert_allclose(sgd.params, np.r_[intercept, coef], atol=1e-12)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("batch_size", [1, 5])
+@pytest.mark.parametrize("kind", ["nan", "masked", "mixed", "half", "sparse", "long sparse"])
+def test_textbook_steps_skip_missing_rows(rng, simd, kind, batch_size, shuffle):
+    X = rng.integers(-2, 3, (300, 11)).astype(float)
+    y, weights, gaps = rng.standard_normal(300), rng.uniform(0.5, 2, 300), X.copy()
+    gaps[5, 10] = y[290] = weights[17] = np.nan
+    stored = {
+        "nan": lambda: gaps,
+        "masked": lambda: np.ma.array(X.astype(np.int16), mask=np.isnan(gaps)),
+        "mixed": lambda: pd.DataFrame(gaps).astype({0: "i1", 3: "f4", 4: "m8[s]", 10: "Int64"}),
+        "half": lambda: gaps.astype(np.float16),
+        "sparse": lambda: sp.csr_array(gaps.astype(np.float32)),
+        "long sparse": lambda: sp.csr_array(gaps.astype(np.longdouble)),
+    }[kind]()
+    options = {"learning_rate": 0.01, "batch_size": batch_size, "shuffle": shuffle, "ridge": 3}
+    sgd = gm.SGD(missing="drop", **options).update(stored, y, weights)
+    weights[[5, 17, 290]] = 0
+    expected = gm.SGD(**options).update(X, np.nan_to_num(y), weights)
+    assert_allclose(sgd.params, expected.params, atol=1e-13)
+    assert sgd.n_dropped == 3
 
 
 def test_textbook_updates_match_after_every_step(rng):

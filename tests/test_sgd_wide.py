@@ -191,6 +191,18 @@ def test_bad_and_empty_chunks_change_nothing(data):
     assert sgd.update(sp.csr_array((3, COLUMNS)), y[:3]).nobs == 53
 
 
+@pytest.mark.parametrize("learning_rate", ["auto", 0.01])
+@pytest.mark.parametrize("size", [10, 1000])
+def test_a_stream_may_start_with_missing_rows(data, learning_rate, size):
+    X, y = data[0][:, :-1], data[1]
+    plain, gapped = (gm.SGD(missing="drop", learning_rate=learning_rate) for _ in range(2))
+    gapped = pickle.loads(pickle.dumps(gapped.update(X[:3], np.full(3, np.nan))))
+    for sgd in (plain, gapped):
+        stream(sgd, X[: 2 * size], y[: 2 * size], size)
+    assert_array_equal(gapped.params, plain.params)
+    assert gapped.n_dropped == 3
+
+
 def test_a_long_chunk_of_missing_rows_is_only_counted(data):
     X, y = data
     plain, gapped = (stream(gm.SGD(missing="drop"), X[:50], y[:50], 10) for _ in range(2))

@@ -38,25 +38,30 @@ void check_terms(int of_model, int of_data) {
   if (of_model != of_data) throw py::value_error("the data has other columns than the fit");
 }
 
-py::tuple fit_used_columns(const SparseData& data, const Settings& settings, int threads) {
-  Ledger ledger = unlocked([&] { return Ledger(data.columns); });
-  Patch patch = unlocked([&] { return ledger.prepare(data, settings, true, threads); });
+// For the first short chunk, and for the second, which spreads the ledger.
+py::tuple new_ledger(const Ledger* before, const SparseData& data, const Settings& settings,
+                     bool afresh, int threads) {
+  Ledger ledger = unlocked([&] { return before ? before->spread() : Ledger(data.columns); });
+  Patch patch = unlocked([&] { return ledger.prepare(data, settings, afresh, threads); });
+  if (!before) ledger.make_room(patch);
   const std::vector<double> losses = patch.part.losses;
   const bool converged = patch.part.converged;
   ledger.apply(std::move(patch), settings);
   return py::make_tuple(Learner(std::move(ledger)), losses, converged);
 }
 
-// A fit if there is no model `before`, and else an update.
-py::tuple learn(const Learner* before, const BoundData& data, const Csr* x,
+// A fit if `afresh`, and else an update. There is no model `before` a fit or a first update.
+py::tuple learn(const Learner* before, bool afresh, const BoundData& data, const Csr* x,
                 const Settings& settings, int threads) {
   if (data.targets() != 1 || data.basis)
     throw py::value_error("SGD takes one target, and no basis");
   const auto sparse = x ? std::optional(x->beside(data)) : std::nullopt;
   if (before) check_terms(before->terms(), sparse ? sparse->columns : data.terms());
   const bool lazy = sparse && is_short(*sparse);
-  if (lazy && !before) return fit_used_columns(*sparse, settings, threads);
+  if (lazy && !before) return new_ledger(nullptr, *sparse, settings, afresh, threads);
   if (lazy && before->ledger()) {
+    if (!before->ledger()->is_spread())
+      return new_ledger(before->ledger(), *sparse, settings, false, threads);
     Patch patch =
         unlocked([&] { return before->ledger()->prepare(*sparse, settings, false, threads); });
     const std::vector<double> losses = patch.part.losses;
@@ -65,7 +70,8 @@ py::tuple learn(const Learner* before, const BoundData& data, const Csr* x,
   std::optional<Ledger> ledger;
   Outcome out = unlocked([&] {
     const auto rows = sparse ? sparse_rows(*sparse, threads) : dense_rows(data, threads);
-    Outcome learnt = !before           ? fit(*rows, settings)
+    Outcome learnt = afresh            ? fit(*rows, settings)
+                     : !before         ? update(zero_model(rows->terms), *rows, settings)
                      : before->model() ? update(*before->model(), *rows, settings)
                                        : update(before->ledger()->closed(), *rows, settings);
     if (lazy && !learnt.losses.empty()) ledger.emplace(learnt.model, settings);

@@ -44,12 +44,12 @@ class Momentum {
 }  // namespace
 
 void fit_automatic(const Problem& problem, Outcome& out) {
-  const int terms = problem.rows.terms;
+  const int terms = problem.rows.terms, threads = problem.rows.column_threads;
   const double weight = problem.seen.weight;
   Model& model = out.model;
   Walk first = problem.descend({zeros(terms)}, problem.even_shrinkage(), model.passes++);
   Vector coef = std::move(first.sum);
-  for (double& value : coef) value /= first.mass;
+  scale(coef, 1 / first.mass, threads);
   Slope here = problem.slope(coef, weight);
   if (!(here.loss <= problem.variance(terms))) {
     coef.assign(terms, 0);
@@ -68,11 +68,12 @@ void fit_automatic(const Problem& problem, Outcome& out) {
       measured = here.loss;
     }
   }
-  model.past = {weight * here.loss, Vector(terms)};
-  for (int j = 0; j < terms; ++j) {
-    model.past.loss -= weight * problem.ridge * coef[j] * coef[j];
-    model.past.gradient[j] = weight * (here.gradient[j] - problem.ridge * coef[j]);
+  if (problem.ridge > 0) {
+    add_multiple(coef.data(), -problem.ridge, here.gradient, threads);
+    for (double value : coef) here.loss -= problem.ridge * value * value;
   }
+  scale(here.gradient, weight, threads);
+  model.past = {weight * here.loss, std::move(here.gradient)};
   model.coef = std::move(coef);
   problem.publish(model);
   model.iterate = model.coef;

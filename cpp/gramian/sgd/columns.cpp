@@ -8,6 +8,11 @@ double dot(const double* a, const double* b, int count, int threads) {
   return over_columns(count, threads, sgd_kernels().dot, a, b).of[0];
 }
 
+void scale(Vector& values, double factor, int threads) {
+  over_columns(static_cast<int>(values.size()), threads, sgd_kernels().scale, values.data(),
+               factor);
+}
+
 void add_multiple(const double* from, double factor, Vector& to, int threads) {
   over_columns(static_cast<int>(to.size()), threads, sgd_kernels().add_multiple, from, factor,
                to.data());

@@ -70,6 +70,8 @@ inline double dot(const Vector& a, const Vector& b, int threads = 1) {
   return dot(a.data(), b.data(), static_cast<int>(a.size()), threads);
 }
 
+void scale(Vector& values, double factor, int threads);
+
 // to += factor * from
 void add_multiple(const double* from, double factor, Vector& to, int threads = 1);
 

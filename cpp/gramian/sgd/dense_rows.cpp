@@ -7,39 +7,6 @@
 namespace gramian::sgd {
 namespace {
 
-class DenseCursor : public Cursor {
- public:
-  DenseCursor(const Data& data, const RowMajor* direct)
-      : direct_(direct), reader_(direct ? direct->rest() : data), values_(data.terms()) {}
-
-  Row at(std::int64_t row, std::int64_t until) override {
-    if (!tile_ || row < first_ || row >= first_ + tile_->rows) {
-      tile_ = &reader_.load_unweighted(row, reader_.rows_from(row, until));
-      first_ = row;
-    }
-    const double* root = tile_->values + (row - first_);
-    const std::ptrdiff_t stride = tile_->stride;
-    const int terms = static_cast<int>(values_.size());
-    if (direct_) {
-      direct_->copy_row(row, values_.data());
-    } else {
-      for (int j = 0; j < terms; ++j) values_[j] = root[(1 + j) * stride];
-    }
-    return {nullptr, values_.data(), terms, square(*root), root[(tile_->columns - 1) * stride]};
-  }
-
-  void expect(std::int64_t row) override {
-    if (direct_) direct_->prefetch_row(row);
-  }
-
- private:
-  const RowMajor* direct_;  // Null if X is in the tiles.
-  TileReader reader_;
-  Vector values_;
-  const Tile* tile_ = nullptr;
-  std::int64_t first_ = 0;
-};
-
 // As RowMajor::Reader, for any data.
 class TiledReader {
  public:
@@ -124,9 +91,7 @@ class DenseRows : public Rows {
     });
   }
 
-  std::unique_ptr<Cursor> cursor() const override {
-    return std::make_unique<DenseCursor>(data_, row_major_ ? &*row_major_ : nullptr);
-  }
+  Source source() const override { return {data_, nullptr}; }
 
   // Long batches are quicker, but a pass needs many steps.
   std::int64_t usual_batch(std::int64_t seen) const override {

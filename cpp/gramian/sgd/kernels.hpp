@@ -23,6 +23,10 @@ struct Kernels {
   // Two passes for over_columns. The second is to += factor * from.
   Totals<1> (*dot)(const double* a, const double* b, int begin, int end);
   void (*add_multiple)(const double* from, double factor, double* to, int begin, int end);
+  // Three more: values *= factor, and the sums of values^2 times the metric, and over it.
+  void (*scale)(double* values, double factor, int begin, int end);
+  Totals<1> (*steepness)(const double* values, const double* metric, int begin, int end);
+  Totals<1> (*distance)(const double* values, const double* metric, int begin, int end);
   void (*survey)(const Tile& tile, Sums* sums);
   // Adds the tile's dot products with `residuals` to `gradient`, and returns their own square.
   double (*correlate)(const Tile& tile, const double* residuals, double* gradient);

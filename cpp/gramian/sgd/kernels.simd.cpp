@@ -17,6 +17,22 @@ void add_multiple(const double* from, double factor, double* to, int begin, int 
            [&](auto at) GRAMIAN_LAMBDA_INLINE { at.set(to, at(to) + factor * at(from)); });
 }
 
+void scale(double* values, double factor, int begin, int end) {
+  in_lanes(begin, end, [&](auto at) GRAMIAN_LAMBDA_INLINE { at.set(values, factor * at(values)); });
+}
+
+sgd::Totals<1> steepness(const double* values, const double* metric, int begin, int end) {
+  return sum_in_lanes<1>(begin, end, [&]<class T>(At<T> at, T* sum) GRAMIAN_LAMBDA_INLINE {
+    sum[0] += at(values) * at(metric) * at(values);
+  });
+}
+
+sgd::Totals<1> distance(const double* values, const double* metric, int begin, int end) {
+  return sum_in_lanes<1>(begin, end, [&]<class T>(At<T> at, T* sum) GRAMIAN_LAMBDA_INLINE {
+    sum[0] += xsimd::select(at(metric) > T(0), at(values) / at(metric) * at(values), T(0));
+  });
+}
+
 // visit(first, width) for groups of up to four variables, whose sums hide each other's latency.
 template <class Visit>
 GRAMIAN_INLINE void in_groups(int count, Visit visit) {
@@ -161,7 +177,8 @@ void rank(const sgd::Bitmap* set, int* some, int count, int* members) {
 
 }  // namespace
 
-const sgd::Kernels sgd_kernels{dot,          add_multiple,   survey,     correlate,  step,
-                               copy_indices, count_descents, all_finite, count_bits, rank};
+const sgd::Kernels sgd_kernels{dot,        add_multiple, scale, steepness,    distance,
+                               survey,     correlate,    step,  copy_indices, count_descents,
+                               all_finite, count_bits,   rank};
 
 }  // namespace gramian::GRAMIAN_TARGET

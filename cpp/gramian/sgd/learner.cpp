@@ -31,7 +31,7 @@ std::vector<int> Learner::constant_columns(bool with_zeros) const {
   std::vector<int> found;
   if (ledger()) {
     for (int j : ledger()->common) {
-      const Record& record = ledger()->records[j];
+      const Record& record = ledger()->record_at(j);
       if (is_constant(record.squares / record.stamp, record.mean, record.rounding))
         found.push_back(j);
     }

@@ -91,7 +91,8 @@ Model take(const Ledger& ledger, const std::vector<int>& columns, int threads) {
   Model part = with_columns(ledger.head, count);
   const Summary& seen = part.seen;
   const auto pass = [&](int begin, int end) {
-    const double weight = seen.weight, per_weight = 1 / weight, scale = ledger.scale;
+    const double weight = seen.weight, per_weight = weight > 0 ? 1 / weight : 0;
+    const double scale = ledger.scale;
     Totals<4> taken{};
     for (int k = begin; k < end; ++k) {
       const int ahead = columns[std::min(k + kAhead, end - 1)];
@@ -123,11 +124,12 @@ void put(const Model& part, std::vector<int> columns, const Settings& settings, 
   const int count = part.terms();
   const double ridge = settings.total_ridge(seen.rows), weight = seen.weight;
   const double per_scale = 1 / ledger.scale;
+  const bool spread = ledger.is_spread();
   Totals<4> added{};
   int common = 0;
   for (int k = 0; k < count; ++k) {
     const int j = columns[k], ahead = columns[std::min(k + kAhead, count - 1)];
-    __builtin_prefetch(&ledger.records[ahead], 1);
+    if (spread) __builtin_prefetch(&ledger.records[ahead], 1);
     __builtin_prefetch(&ledger.coef[ahead], 1);
     const double squares = seen.squares[k], coef = part.coef[k];
     Record record = record_of(part, k, weight, squares > 0 ? squares / (squares + ridge) : 0);
@@ -137,7 +139,7 @@ void put(const Model& part, std::vector<int> columns, const Settings& settings, 
       add_column(record, coef, added);
     }
     record.iterate *= per_scale;
-    ledger.records[j] = record;
+    ledger.records[spread ? j : k] = record;
     ledger.coef[j] = coef * per_scale;
   }
   columns.resize(common);
@@ -165,7 +167,7 @@ std::vector<int> renumber(Array<std::int32_t>& indices, const std::vector<int>& 
 
 }  // namespace
 
-Ledger::Ledger(int terms) : head(zero_model(0)), records(terms, Record{}), coef(zeros(terms)) {}
+Ledger::Ledger(int terms) : head(zero_model(0)), coef(zeros(terms)) {}
 
 Ledger::Ledger(Unpacked unpacked)
     : head(zero_model(0)),
@@ -184,6 +186,28 @@ Ledger::Ledger(const Model& model, const Settings& settings)
   put(model, all_columns(terms()), settings, *this);
 }
 
+const Record& Ledger::record_at(int j) const {
+  static constexpr Record kUnused{};
+  if (is_spread()) return records[j];
+  const auto place = std::ranges::lower_bound(held, j);
+  return place != held.end() && *place == j ? records[place - held.begin()] : kUnused;
+}
+
+Ledger Ledger::spread() const {
+  Ledger wide = *this;
+  if (is_spread()) return wide;
+  wide.records.assign(terms(), {});
+  wide.held = std::vector<int>();
+  for (std::size_t k = 0; k < held.size(); ++k) wide.records[held[k]] = records[k];
+  return wide;
+}
+
+void Ledger::make_room(const Patch& first) {
+  if (first.part.losses.empty()) return;
+  records.resize(first.columns.size());
+  held = first.columns;
+}
+
 Wide Ledger::intercept() const {
   Wide value = head.level;
   for (int j : common) value -= centre(j) * Wide{scale * coef[j]};
@@ -191,12 +215,14 @@ Wide Ledger::intercept() const {
 }
 
 Model Ledger::closed() const {
+  if (!is_spread()) return spread().closed();
   Model model = take(*this, all_columns(terms()), 1);
   model.rest = {};
   return model;
 }
 
 Unpacked Ledger::unpacked() const {
+  if (!is_spread()) return spread().unpacked();
   Unpacked out{with_columns(head, terms()), Vector(terms()), Vector(terms()), scale, common};
   for (int j = 0; j < terms(); ++j) {
     set_column(out.model, j, records[j], coef[j]);
@@ -218,8 +244,10 @@ Patch Ledger::prepare(const SparseData& data, const Settings& settings, bool afr
   narrow.entries = entries;
   try {
     const auto rows = sparse_rows(narrow, threads);
-    Outcome part = afresh ? fit(*rows, settings)
-                          : update(take(*this, columns, rows->column_threads), *rows, settings);
+    const auto before = [&] {
+      return is_spread() ? take(*this, columns, rows->column_threads) : zero_model(narrow.columns);
+    };
+    Outcome part = afresh ? fit(*rows, settings) : update(before(), *rows, settings);
     return {std::move(columns), std::move(part)};
   } catch (BadValue& fault) {
     if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];
@@ -230,7 +258,7 @@ Patch Ledger::prepare(const SparseData& data, const Settings& settings, bool afr
 void Ledger::apply(Patch patch, const Settings& settings) noexcept {
   head.seen.dropped = patch.part.model.seen.dropped;
   if (patch.part.losses.empty()) return;
-  scale *= patch.part.decay;
+  if (head.seen.rows > 0) scale *= patch.part.decay;
   if (std::abs(scale) < kLeastScale || std::abs(scale) > 1 / kLeastScale) {
     for (double& value : coef) value *= scale;
     for (Record& record : records) record.iterate *= scale;

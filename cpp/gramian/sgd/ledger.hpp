@@ -38,15 +38,19 @@ struct Unpacked {
 };
 
 struct Ledger {
-  // Of no rows.
+  // Of no rows, and with no records.
   explicit Ledger(int terms);
   explicit Ledger(Unpacked unpacked);
   Ledger(const Model& model, const Settings& settings);
 
-  int terms() const { return static_cast<int>(records.size()); }
+  int terms() const { return static_cast<int>(coef.size()); }
+  bool is_spread() const { return records.size() == coef.size(); }
+  const Record& record_at(int j) const;
+  // The same model with a record for every column, which any update but the first needs.
+  Ledger spread() const;
   // The uncommon columns are taken about zero, so that the level stays right as their means drift.
   Wide centre(int j) const {
-    const Record& record = records[j];
+    const Record& record = record_at(j);
     return head.centred && record.is_common() ? Wide{record.mean, record.low_mean} : Wide{};
   }
   Wide intercept() const;
@@ -54,12 +58,16 @@ struct Ledger {
   Model closed() const;
   Unpacked unpacked() const;
 
-  // An update, or with `afresh` a fit, for which the ledger must have no rows.
+  // An update, or with `afresh` a fit, for which the ledger must have no rows. One that has
+  // any must be spread.
   Patch prepare(const SparseData& data, const Settings& settings, bool afresh, int threads) const;
+  // Makes room for the first patch's columns alone: a fit is often the last that a model learns.
+  void make_room(const Patch& first);
   void apply(Patch patch, const Settings& settings) noexcept;
 
   Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.
   Array<Record> records;
+  std::vector<int> held;  // The records' columns, unless every column has one.
   Vector coef;
   double scale = 1;  // Each coefficient and iterate is the stored one times this.
   std::vector<int> common;

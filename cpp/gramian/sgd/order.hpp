@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 #include "gramian/numeric/matrix.hpp"
 #include "gramian/numeric/random.hpp"
@@ -16,6 +17,8 @@ struct Block {
 
 class Order {
  public:
+  static constexpr int kMostAtOnce = 256;
+
   Order(std::int64_t rows, std::int64_t block_rows, bool shuffle, std::uint64_t key)
       : rows_(rows),
         block_rows_(block_rows),
@@ -25,10 +28,30 @@ class Order {
         half_((static_cast<int>(std::bit_width(static_cast<std::uint64_t>(blocks_))) + 1) / 2) {}
 
   std::int64_t size() const { return blocks_; }
+  std::int64_t block_rows() const { return block_rows_; }
 
   Block operator[](std::int64_t position) const {
-    const std::int64_t begin = (shuffle_ ? permute(position) : position) * block_rows_;
+    std::int64_t begin;
+    first_rows(position, 1, &begin);
     return {begin, std::min(begin + block_rows_, rows_)};
+  }
+
+  // Of the blocks at `count` positions from `first` on. Scrambling a number until it is in range
+  // permutes the range (Black and Rogaway, 2002). A list of those that are not saves a branch.
+  void first_rows(std::int64_t first, int count, std::int64_t* out) const {
+    int pending[kMostAtOnce];
+    for (int i = 0; i < count; ++i) out[i] = first + (pending[i] = i);
+    for (int left = shuffle_ ? count : 0; left > 0;) {
+      const int tried = std::exchange(left, 0);
+      for (std::uint64_t round = 0; round < 4; ++round) {
+        for (int k = 0; k < tried; ++k) out[pending[k]] = scramble(out[pending[k]], round);
+      }
+      for (int k = 0; k < tried; ++k) {
+        pending[left] = pending[k];
+        left += out[pending[k]] >= blocks_;
+      }
+    }
+    for (int i = 0; i < count; ++i) out[i] *= block_rows_;
   }
 
   // visit(batch, the end of its block) for the blocks at these positions.
@@ -43,17 +66,11 @@ class Order {
   }
 
  private:
-  // A Feistel network permutes the numbers of 2 * half_ bits. Applying it until the result is in
-  // range permutes the range (Black and Rogaway, 2002).
-  std::int64_t permute(std::uint64_t index) const {
-    const std::uint64_t mask = (std::uint64_t{1} << half_) - 1;
-    do {
-      for (std::uint64_t round = 0; round < 4; ++round) {
-        const std::uint64_t low = index & mask;
-        index = low << half_ | ((index >> half_) ^ (random_bits(key_, 4 * low + round) & mask));
-      }
-    } while (index >= static_cast<std::uint64_t>(blocks_));
-    return static_cast<std::int64_t>(index);
+  // One round of a Feistel network, which permutes the numbers of 2 * half_ bits.
+  std::int64_t scramble(std::uint64_t index, std::uint64_t round) const {
+    const std::uint64_t mask = (std::uint64_t{1} << half_) - 1, low = index & mask;
+    const std::uint64_t mixed = (index >> half_) ^ (random_bits(key_, 4 * low + round) & mask);
+    return static_cast<std::int64_t>(low << half_ | mixed);
   }
 
   std::int64_t rows_, block_rows_, blocks_;

@@ -44,9 +44,9 @@ void Problem::set_level(double sum) {
 Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
   Slope slope = sums(coef, with_y);
   slope.loss /= weight;
-  for (double& value : slope.gradient) value /= weight;
+  scale(slope.gradient, 1 / weight, rows.column_threads);
   if (ridge > 0) {
-    add_multiple(coef.data(), ridge, slope.gradient);
+    add_multiple(coef.data(), ridge, slope.gradient, rows.column_threads);
     for (double value : coef) slope.loss += ridge * value * value;
   }
   return slope;
@@ -114,7 +114,7 @@ Vector Problem::correct(const Vector& gradient, std::uint64_t pass) const {
   Steps corrected = steps(shrinkage, false);
   corrected.drift = gradient.data();
   Walk walk = share_pass(corrected, {zeros(rows.terms)}, pass);
-  for (double& value : walk.sum) value /= walk.mass;
+  scale(walk.sum, 1 / walk.mass, rows.column_threads);
   return std::move(walk.sum);
 }
 
@@ -165,15 +165,15 @@ void Problem::publish(Model& model) const {
 }
 
 double Problem::steepness(const Vector& gradient) const {
-  double sum = 0;
-  for (int j = 0; j < rows.terms; ++j) sum += gradient[j] * metric_[j] * gradient[j];
-  return sum;
+  return over_columns(rows.terms, rows.column_threads, sgd_kernels().steepness, gradient.data(),
+                      metric_.data())
+      .of[0];
 }
 
 double Problem::distance(const Vector& move) const {
-  double sum = 0;
-  for (int j = 0; j < rows.terms; ++j) sum += metric_[j] > 0 ? move[j] / metric_[j] * move[j] : 0;
-  return sum;
+  return over_columns(rows.terms, rows.column_threads, sgd_kernels().distance, move.data(),
+                      metric_.data())
+      .of[0];
 }
 
 }  // namespace gramian::sgd

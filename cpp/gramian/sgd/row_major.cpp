@@ -47,19 +47,6 @@ std::optional<Survey> RowMajor::survey(WideIn shifts, Block rows) const {
   return survey;
 }
 
-void RowMajor::copy_row(std::int64_t row, double* out) const {
-  checkpoint(x_.width);
-  const Strided across{x_.values.skip(row).data, x_.single ? 4 : 8};
-  load_kernels().column(x_.single ? Type::f32 : Type::f64, false, across, x_.width, {}, 1, out);
-}
-
-// The processor finds the rest of a long row by itself.
-void RowMajor::prefetch_row(std::int64_t row) const {
-  const std::byte* const start = x_.values.skip(row).data;
-  const int bytes = std::min(x_.width, 256) * (x_.single ? 4 : 8);
-  for (int byte = 0; byte < bytes; byte += 64) __builtin_prefetch(start + byte);
-}
-
 RowMajor::Reader::Reader(const RowMajor& rows, const Centre& centre)
     : rows_(rows), shifts_(centre.columns), rest_(rows.rest_, rows.tile_rows()) {
   rest_.set_shifts({&centre.y.hi, &centre.y.lo});

@@ -33,11 +33,6 @@ class RowMajor {
   // Empty if the rows hold anything unusual, which is for a TileReader to judge.
   std::optional<Survey> survey(WideIn shifts, Block rows) const;
 
-  // The rows without X.
-  const Data& rest() const { return rest_; }
-  void copy_row(std::int64_t row, double* out) const;
-  void prefetch_row(std::int64_t row) const;
-
   // For rows that could be surveyed. One serves one thread.
   class Reader {
    public:
@@ -55,7 +50,7 @@ class RowMajor {
   Slab slab(WideIn shifts, std::int64_t first) const;
   int tile_rows() const;
 
-  Data rest_;
+  Data rest_;  // The rows without X.
   Slab x_;
 };
 

@@ -70,38 +70,12 @@ struct Walk {
   }
 };
 
-// Entry k is values[k], in column indices[k], or in column k if `indices` is null.
-struct Row {
-  const std::int32_t* indices;
-  const double* values;
-  int size;
-  double weight, y;  // The weight is 0 if the row does not count.
-};
+struct SparseData;
 
-GRAMIAN_INLINE double dot(const Row& row, const double* coef) {
-  if (!row.indices) return sgd_kernels().dot(row.values, coef, 0, row.size).of[0];
-  const auto term = [&](int k) { return row.values[k] * coef[row.indices[k]]; };
-  double even = 0, odd = 0;
-  int k = 0;
-  for (; k + 1 < row.size; k += 2) {
-    even += term(k);
-    odd += term(k + 1);
-  }
-  return k < row.size ? even + odd + term(k) : even + odd;
-}
-
-GRAMIAN_INLINE void add_multiple(const Row& row, double factor, double* out) {
-  if (!row.indices) return sgd_kernels().add_multiple(row.values, factor, out, 0, row.size);
-  for (int k = 0; k < row.size; ++k) out[row.indices[k]] += factor * row.values[k];
-}
-
-class Cursor {
- public:
-  virtual ~Cursor() = default;
-  // Valid until the next call. The rows from `row` up to `until` will be asked for next.
-  virtual Row at(std::int64_t row, std::int64_t until) = 0;
-  // Names the row that will be asked for after `until`.
-  virtual void expect(std::int64_t row) = 0;
+// The rows as they are stored.
+struct Source {
+  const Data& data;
+  const SparseData* sparse;  // Null if X is in `data`.
 };
 
 class Rows {
@@ -121,8 +95,7 @@ class Rows {
   // Takes the blocks from order[positions.begin] up to order[positions.end].
   virtual void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
                     Walk& walk) const = 0;
-  // Reads the rows as they are stored.
-  virtual std::unique_ptr<Cursor> cursor() const = 0;
+  virtual Source source() const = 0;
 
   // The batch size that suits a model of `seen` rows, unless one is asked for.
   virtual std::int64_t usual_batch(std::int64_t seen) const = 0;

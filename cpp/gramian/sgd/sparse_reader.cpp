@@ -16,6 +16,10 @@ namespace {
 
 }  // namespace
 
+void refuse_row(std::int64_t row) {
+  refuse("indptr is out of order or out of range at row " + std::to_string(row));
+}
+
 void copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out) {
   const auto [from, wide] = data.indices;
   if (!sgd_kernels().copy_indices(from + start * (wide ? 8 : 4), wide, count, data.columns, out)) {
@@ -67,9 +71,7 @@ std::int64_t SparseReader::load_bounds(std::int64_t first, std::int64_t until) {
   begin_[0] = 0;
   for (std::int64_t previous = start; rows < most && previous - start < kEnoughEntries; ++rows) {
     const std::int64_t end = starts[first + rows + 1];
-    if (start < 0 || end < previous || end > limit) {
-      refuse("indptr is out of order or out of range at row " + std::to_string(first + rows));
-    }
+    if (start < 0 || end < previous || end > limit) refuse_row(first + rows);
     begin_[rows + 1] = end_[rows] = static_cast<int>(end - start);
     previous = end;
   }

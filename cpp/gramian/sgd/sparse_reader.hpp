@@ -9,6 +9,30 @@
 
 namespace gramian::sgd {
 
+// Entry k is values[k], in column indices[k].
+struct Row {
+  const std::int32_t* indices;
+  const double* values;
+  int size;
+  double weight, y;  // The weight is 0 if the row does not count.
+};
+
+GRAMIAN_INLINE double dot(const Row& row, const double* coef) {
+  const auto term = [&](std::ptrdiff_t k) { return row.values[k] * coef[row.indices[k]]; };
+  double even = 0, odd = 0;
+  std::ptrdiff_t k = 0;
+  for (; k + 1 < row.size; k += 2) {
+    even += term(k);
+    odd += term(k + 1);
+  }
+  return k < row.size ? even + odd + term(k) : even + odd;
+}
+
+GRAMIAN_INLINE void add_multiple(const Row& row, double factor, double* out) {
+#pragma GCC unroll 2
+  for (int k = 0; k < row.size; ++k) out[row.indices[k]] += factor * row.values[k];
+}
+
 // Contiguous int32 or int64.
 struct Indices {
   const std::byte* data;
@@ -31,6 +55,9 @@ struct SparseData {
   Column values;
   std::int64_t entries;  // Both `indices` and `values` have at least this many.
 };
+
+// For a row whose entries do not lie within the matrix.
+[[noreturn]] void refuse_row(std::int64_t row);
 
 // Throws if one is out of range.
 void copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out);
@@ -60,17 +87,18 @@ struct Oddities {
 };
 
 // One reader serves one thread. The arguments must outlive it.
-class SparseReader final : public Cursor {
+class SparseReader {
  public:
   static constexpr int kBlockRows = 128;
   // This many column numbers can be read past a row's own: mostly those of the next rows.
-  static constexpr int kAhead = 48;
+  static constexpr int kAhead = 128;
 
   explicit SparseReader(const SparseData& data, const Shifts* shifts = nullptr,
                         Oddities sought = {});
 
+  // Valid until the next call. The rows from `row` up to `until` will be asked for next.
   // Throws BadValue, and std::invalid_argument for a bad index.
-  Row at(std::int64_t row, std::int64_t until) override {
+  GRAMIAN_INLINE Row at(std::int64_t row, std::int64_t until) {
     if (!holds(row)) load(row, until);
     return row_in_block(static_cast<int>(row - first_));
   }
@@ -93,7 +121,8 @@ class SparseReader final : public Cursor {
     for_each_row(rows, rows.end, visit);
   }
 
-  void expect(std::int64_t row) override { expected_ = row; }
+  // Names the row that will be asked for after `until`.
+  void expect(std::int64_t row) { expected_ = row; }
 
   // These cover all the blocks read.
   std::int64_t dropped() const { return dropped_; }
@@ -157,7 +186,7 @@ class SparseReader final : public Cursor {
 template <class... Entry>
 GRAMIAN_INLINE void prefetch_columns(const Row& row, int k, const Entry*... arrays) {
   const int j = row.indices[k + SparseReader::kAhead];
-  (__builtin_prefetch(arrays + j), ...);
+  (__builtin_prefetch(arrays + j, 0, 2), ...);
 }
 
 // The same for a whole row. That pays only for arrays that are far larger than the cache.

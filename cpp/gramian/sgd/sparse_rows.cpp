@@ -124,9 +124,7 @@ class SparseRows : public Rows {
                 steps.walkers == 1 ? column_threads : 1);
   }
 
-  std::unique_ptr<Cursor> cursor() const override {
-    return std::make_unique<SparseReader>(data_, nullptr, oddities_);
-  }
+  Source source() const override { return {data_.rest, &data_}; }
 
   std::int64_t usual_batch(std::int64_t) const override { return 1; }
   // The order of rows hardly matters within a run whose rates add up to little.

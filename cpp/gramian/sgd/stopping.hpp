@@ -11,13 +11,18 @@ class Stopping {
  public:
   explicit Stopping(const Problem& problem) : problem_(problem) {
     const Summary& seen = problem.seen;
+    const double limit = 1e-14 * problem.settings.tolerance;
+    double coarsest = 0;
     for (int j = 0; j < problem.rows.terms; ++j) {
+      if (square(seen.rounding[j]) > coarsest) coarsest = square(seen.rounding[j]);
       // An offset coarsens a column. That counts up to a limit: such values are often exact.
-      const double spread = problem.variance(j);
-      const double coarse = spread > 0 ? square(seen.rounding[j] * seen.mean[j].hi) / spread : 0;
-      const double limit = 1e-14 * problem.settings.tolerance;
-      rounding_ = std::max({rounding_, square(seen.rounding[j]), std::min(coarse, limit)});
+      const double error = seen.weight * square(seen.rounding[j] * seen.mean.hi[j]);
+      const double squares = seen.information(j, problem.centred());
+      if (error > coarsest * squares && squares > 0) {
+        coarsest = std::max(coarsest, std::min(error / squares, limit));
+      }
     }
+    rounding_ = coarsest;
   }
 
   // The squared length of a gradient that rounding alone could give. Large coefficients add nothing

@@ -2,57 +2,91 @@
 
 #include <utility>
 
+#include "gramian/sgd/feed.hpp"
 #include "gramian/sgd/stopping.hpp"
 
 namespace gramian::sgd {
 namespace {
 
 // The coefficients are scale * stored, so that the ridge's decay touches one number. Returns the
-// whole pass's decay.
-double pass(const Rows& rows, const Settings& settings, Model& model) {
-  const std::int64_t batch = std::clamp<std::int64_t>(settings.batch, 1, rows.count);
-  const Order order(rows.count, batch, settings.shuffle,
-                    random_bits(settings.seed, model.passes++));
-  const double row_ridge =
-      settings.total_ridge(model.seen.rows) / static_cast<double>(model.seen.rows);
-  const double decay = 1 - settings.learning_rate * row_ridge;
-  const auto cursor = rows.cursor();
-  Vector& stored = model.iterate;
+// whole pass's decay. `batch` may be a constant, and row_at(position) is a Row.
+template <bool Dense, class RowAt, class Batch>
+double take_batches(RowAt row_at, std::int64_t batches, Batch batch, Rule rule, double& level,
+                    Vector& stored) {
+  const int terms = static_cast<int>(stored.size());
+  const Kernels& kernels = sgd_kernels();
+  double* const coef = stored.data();
   Vector pulls(batch);
-  double scale = 1, whole_decay = 1, intercept = model.level.hi;
+  double scale = 1, whole_decay = 1, intercept = level;
   const auto rescale = [&] {
     for (double& value : stored) value *= scale;
     whole_decay *= std::exchange(scale, 1);
   };
-  Block next = order[0];
-  for (std::int64_t at = 0; at < order.size(); ++at) {
-    const Block block = next;
-    if (at + 1 < order.size()) next = order[at + 1];
-    if (settings.shuffle) cursor->expect(next.begin);
-    const std::int64_t until = settings.shuffle ? block.end : rows.count;
+  for (std::int64_t first = 0; first < batches * batch; first += batch) {
     double counted = 0;
     Row row{};
-    for (std::int64_t i = block.begin; i < block.end; ++i) {
-      row = cursor->at(i, until);
+    for (std::int64_t i = 0; i < batch; ++i) {
+      row = row_at(first + i);
       if (row.weight == 0) continue;
-      pulls[i - block.begin] = row.weight * (scale * dot(row, stored.data()) + intercept - row.y);
+      if (!Dense) prefetch_if_wide(row, terms, coef);
+      const double fitted =
+          Dense ? kernels.dot(row.values, coef, 0, row.size).of[0] : dot(row, coef);
+      pulls[i] = row.weight * (scale * fitted + (intercept - row.y));
       ++counted;
     }
     if (counted == 0) continue;
-    scale *= decay;
+    scale *= rule.decay;
     if (std::abs(scale) < kLeastScale) rescale();
-    const double rate = settings.learning_rate / counted, stored_rate = rate / scale;
-    for (std::int64_t i = block.begin; i < block.end; ++i) {
-      if (batch > 1) row = cursor->at(i, until);
+    const double rate = rule.rate / counted / scale, intercept_rate = rule.intercept_rate / counted;
+    for (std::int64_t i = 0; i < batch; ++i) {
+      if (batch > 1) row = row_at(first + i);
       if (row.weight == 0) continue;
-      add_multiple(row, -stored_rate * pulls[i - block.begin], stored.data());
-      if (settings.intercept) intercept -= rate * pulls[i - block.begin];
+      const double pull = pulls[i];
+      Dense ? kernels.add_multiple(row.values, -rate * pull, coef, 0, row.size)
+            : add_multiple(row, -rate * pull, coef);
+      intercept -= intercept_rate * pull;
     }
   }
-  rescale();
-  model.coef = stored;
-  model.level = {intercept};
+  if (scale != 1) rescale();
+  level = intercept;
   return whole_decay;
+}
+
+// Returns the decay of any columns that the rows leave out.
+double pass(const Rows& rows, const Settings& settings, Model& model) {
+  const std::int64_t batch = std::clamp<std::int64_t>(settings.batch, 1, rows.count);
+  const Order order(rows.count, batch, settings.shuffle,
+                    random_bits(settings.seed, model.passes++));
+  const double rate = settings.learning_rate;
+  const double row_ridge =
+      settings.total_ridge(model.seen.rows) / static_cast<double>(model.seen.rows);
+  const Rule rule{rate, settings.intercept ? rate : 0, 1 - rate * row_ridge};
+  Feed feed(rows.source(), order);
+  Vector& coef = model.iterate;
+  coef.resize(std::max(rows.terms, feed.packet().width), 0);
+  double intercept = model.level.hi, decay = 1;
+  const auto fed = [&](std::int64_t position) { return feed.at(position); };
+  const SparseData* const sparse = rows.source().sparse;
+  if (sparse && batch == 1 && !settings.shuffle) {
+    SparseReader reader(*sparse, nullptr,
+                        {.duplicates = false, .missing = sparse->rest.drop_missing});
+    const auto in_place = [&](std::int64_t row) { return reader.at(row, rows.count); };
+    decay = take_batches<false>(in_place, rows.count, std::integral_constant<int, 1>{}, rule,
+                                intercept, coef);
+  } else if (sparse) {
+    decay = take_batches<false>(fed, order.size(), batch, rule, intercept, coef);
+  } else if (batch > 1) {
+    decay = take_batches<true>(fed, order.size(), batch, rule, intercept, coef);
+  } else {
+    for (std::int64_t first = 0; first < rows.count; first += feed.packet().rows) {
+      feed.load(first);
+      intercept = feed_kernels().take_rows(feed.packet(), rule, intercept, coef.data());
+    }
+  }
+  coef.resize(rows.terms);
+  model.coef = coef;
+  model.level = {intercept};
+  return decay;
 }
 
 double mean_square_of_y(const Summary& rows) {

@@ -43,7 +43,13 @@ class Model:
     def from_state(state: dict[str, Any], /) -> Model: ...
 
 def learn(
-    before: Model | None, data: Data, x: Csr | None, settings: Settings, threads: int, /
+    before: Model | None,
+    afresh: bool,
+    data: Data,
+    x: Csr | None,
+    settings: Settings,
+    threads: int,
+    /,
 ) -> tuple[Model | Patch, list[float], bool]: ...
 def evaluate(
     model: Model | Predictor, data: Data, x: Csr, threads: int, /

@@ -94,7 +94,8 @@ class SGD(LinearModel):
     def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
         with self._lock:
             schema, result, losses, _ = self._learn(X, y, weights, False, start)
-            model = result if isinstance(result, sgd.Model) else self._fitted
+            model = result if isinstance(result, sgd.Model) else self._model
+            assert model is not None
             more = array("d", losses)
             # Python raises KeyboardInterrupt after a call, so the only one here comes last.
             self._history += more
@@ -120,15 +121,14 @@ class SGD(LinearModel):
                     f"SGD fits one target, but y has shape {sample.y.shape}: "
                     "use a model for each column"
                 )
-            before = None if fresh else sgd.Model(schema.x.width)
         else:
             schema = self._schema
             sample = schema.sample(X, y, weights, schema.drop)
-        if before and start:
-            before = before.moved_to(*start)
+        if start:
+            before = (before or sgd.Model(schema.x.width)).moved_to(*start)
         data, threads = sparse.core_data(sample, entries), check_threads(options.threads)
         try:
-            model, losses, converged = sgd.learn(before, data, entries, self._settings, threads)
+            learnt = sgd.learn(before, fresh, data, entries, self._settings, threads)
         except _core.BadValue as fault:
             raise schema.explain(fault) from None
         except sgd.Diverged:
@@ -136,6 +136,7 @@ class SGD(LinearModel):
                 f"SGD diverged with learning_rate={options.learning_rate!r}, and the model is "
                 'unchanged: lower the rate, or leave it "auto"'
             ) from None
+        model, losses, converged = learnt
         if fresh and not losses:
             cause = ", and every row is missing or has weight zero" if sample.x.rows else ""
             raise ValueError(f"no rows to fit: X has shape {sample.x.shape}{cause}")
