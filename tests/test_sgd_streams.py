@@ -191,6 +191,15 @@ def test_textbook_steps_skip_missing_rows(rng, simd, kind, batch_size, shuffle):
     assert sgd.n_dropped == 3
 
 
+@pytest.mark.parametrize("columns", [0, 40])
+def test_threads_change_no_textbook_step(rng, columns):
+    X, y = rng.standard_normal((30_000, columns)), rng.standard_normal(30_000)
+    one, three = (gm.SGD(learning_rate=1e-3, threads=t).update(X, y).params for t in (1, 3))
+    assert_array_equal(one, three)
+    in_order = gm.SGD(learning_rate=1e-3, shuffle=False, threads=3).update(X, y)
+    assert_allclose(in_order.params, textbook_sgd(X, y, 1e-3, 1), atol=1e-13)
+
+
 def test_textbook_updates_match_after_every_step(rng):
     X, y = problem(rng, 30, 3)
     sgd = gm.SGD(learning_rate=0.05, batch_size=1, shuffle=False)

@@ -97,7 +97,7 @@ void Feed::choose_rows() {
 void Feed::gather(std::span<const Column> columns, double* out, std::ptrdiff_t stride) const {
   const Column& column = columns[0];
   const int width = static_cast<int>(columns.size());
-  if (width > kMaxLanes) {
+  if (width > kMaxLanes || (is_bare(column) && adjacent_columns(columns) == width)) {
     return feed_kernels().gather_adjacent(column.type, column.segments[0].values, width, numbers_,
                                           size_, out, stride);
   }

@@ -21,7 +21,8 @@ class Feed {
 
   Feed(Source source, const Order& order);
 
-  // Takes as many rows from this position on as suit the cache.
+  int capacity() const { return capacity_; }
+  // Takes that many rows from this position on, or fewer if they are sparse and long.
   void load(std::int64_t position);
   // Valid until the next load. The weight is 0 in the places that a short block leaves empty. A
   // dense row has no indices.
@@ -68,7 +69,8 @@ struct FeedKernels {
   // The same for any number of columns that lie side by side, given the first.
   void (*gather_adjacent)(Type type, Strided first, int width, const std::int64_t* numbers,
                           int rows, double* out, std::ptrdiff_t stride);
-  // A textbook step for each row that counts. Returns the new intercept.
+  // A textbook step for each row that counts. Returns the new intercept. `coef` is padded with
+  // kMaxLanes zeros.
   double (*take_rows)(Packet packet, Rule rule, double intercept, double* coef);
 };
 

@@ -25,20 +25,24 @@ void gather_adjacent(Type type, Strided first, int width, const std::int64_t* nu
   const int ahead = 1 + 512 / (width + kMaxLanes);
   visit_native(type, [&]<class T>(T) GRAMIAN_LAMBDA_INLINE {
     constexpr std::ptrdiff_t kSize = sizeof(T);
-    for (int i = 0; i < rows; ++i) {
-      const std::byte* const now = first.data + numbers[i] * first.stride;
-      const std::byte* const later =
-          first.data + numbers[i + ahead < rows ? i + ahead : i] * first.stride;
-      const auto copy = [&](int j, int count) GRAMIAN_LAMBDA_INLINE {
-        prefetch<1>(later, (j + count - 1) * kSize);
-        for (int k = 0; k < count; ++k) {
-          out[i * stride + j + k] = static_cast<double>(read<T>(now + (j + k) * kSize));
-        }
-      };
-      prefetch<1>(later, 0);
-      for (int j = 0; j + kLanes < width; j += kLanes) copy(j, kLanes);
-      width < kLanes ? copy(0, width) : copy(width - kLanes, kLanes);
-    }
+    // The last piece of a row overlaps the one before it.
+    const auto in_pieces = [&](auto piece) GRAMIAN_LAMBDA_INLINE {
+      for (int i = 0; i < rows; ++i) {
+        const std::byte* const now = first.data + numbers[i] * first.stride;
+        const std::byte* const later =
+            first.data + numbers[i + ahead < rows ? i + ahead : i] * first.stride;
+        const auto copy = [&](int j) GRAMIAN_LAMBDA_INLINE {
+          prefetch<1>(later, (j + piece - 1) * kSize);
+          for (int k = 0; k < piece; ++k) {
+            out[i * stride + j + k] = static_cast<double>(read<T>(now + (j + k) * kSize));
+          }
+        };
+        if (piece > 1) prefetch<1>(later, 0);
+        for (int j = 0; piece == kLanes && j + piece < width; j += piece) copy(j);
+        copy(piece == kLanes ? width - piece : 0);
+      }
+    };
+    with_constant<kLanes>(width < kLanes ? width : kLanes, in_pieces);
   });
 }
 
@@ -46,14 +50,16 @@ void gather_adjacent(Type type, Strided first, int width, const std::int64_t* nu
 // `last` still to come, x . coef is decay * (x . the old coef) + factor * (x . last), and neither
 // product waits for the factor.
 double take_rows(sgd::Packet packet, sgd::Rule rule, double intercept, double* coef) {
-  const double* last = coef;
+  const double* last = coef;  // Any finite numbers will do, with a factor of 0.
   double factor = 0, decay = 1;
+  Batch first = load(coef);  // All there is of a narrow model, which a register serves sooner.
   for (int i = 0; i < packet.rows; ++i) {
     const double weight = packet.weights[i];
     if (weight == 0) continue;
     const double* const x = packet.values + i * packet.stride;
-    Batch fitted(0.0), overlap(0.0);
-    for (int j = 0; j < packet.width; j += kLanes) {
+    Batch fitted = decay * load(x) * first, overlap = load(x) * load(last);
+    first = xsimd::fma(Batch(factor), load(last), decay * first);
+    for (int j = kLanes; j < packet.width; j += kLanes) {
       const Batch old = decay * load(coef + j), along = load(last + j), value = load(x + j);
       fitted = xsimd::fma(value, old, fitted);
       overlap = xsimd::fma(value, along, overlap);
@@ -66,6 +72,7 @@ double take_rows(sgd::Packet packet, sgd::Rule rule, double intercept, double* c
     last = x;
     decay = rule.decay;
   }
+  store(coef, first);
   for (int j = 0; j < packet.width; j += kLanes) {
     store(coef + j, xsimd::fma(Batch(factor), load(last + j), decay * load(coef + j)));
   }

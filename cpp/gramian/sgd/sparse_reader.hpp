@@ -43,10 +43,14 @@ struct Indices {
   }
 };
 
+// From this many columns on, their arrays are far larger than the cache.
+constexpr int kWide = 1 << 18;
+
 struct SparseData {
   // About the nanoseconds that a pass spends on a row.
   double row_cost() const {
-    return 5 + 1.5 * static_cast<double>(entries) / static_cast<double>(rest.rows + 1);
+    return 5 + (columns < kWide ? 1.5 : 3.5) * static_cast<double>(entries) /
+                   static_cast<double>(rest.rows + 1);
   }
 
   const Data& rest;  // The row count, y and the weights. It has no X.
@@ -182,18 +186,24 @@ class SparseReader {
 };
 
 // For a reader's row: asks for what the next rows will need of arrays with an entry for each
-// column.
+// column. It comes from the outer caches.
 template <class... Entry>
 GRAMIAN_INLINE void prefetch_columns(const Row& row, int k, const Entry*... arrays) {
-  const int j = row.indices[k + SparseReader::kAhead];
-  (__builtin_prefetch(arrays + j, 0, 2), ...);
+  const int j = row.indices[k + 48];
+  (__builtin_prefetch(arrays + j), ...);
 }
 
-// The same for a whole row. That pays only for arrays that are far larger than the cache.
+// Wide arrays come from memory, which takes longer. The second-level cache can wait for more lines
+// at once than the first.
 template <class... Entry>
 GRAMIAN_INLINE void prefetch_if_wide(const Row& row, int columns, const Entry*... arrays) {
-  if (columns < 1 << 18) return;
-  for (int k = 0; k < row.size; ++k) prefetch_columns(row, k, arrays...);
+  if (columns < kWide) return;
+  for (int k = 0; k < row.size; ++k) {
+    const int j = row.indices[k + SparseReader::kAhead];
+    (__builtin_prefetch(arrays + j, 0, 2), ...);
+    // An entry may straddle two lines.
+    ((64 % sizeof(Entry) ? __builtin_prefetch(arrays + j + 1, 0, 2) : void()), ...);
+  }
 }
 
 }  // namespace gramian::sgd

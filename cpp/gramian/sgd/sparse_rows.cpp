@@ -71,6 +71,7 @@ class SparseRows : public Rows {
       Sums of_y{};
       Tally tally;
       reader.for_each_row(rows, [&](const Row& row, std::int64_t) {
+        prefetch_if_wide(row, terms, sums);
         const auto add_row = [&](auto root) {
           for (int k = 0; k < row.size; ++k) {
             prefetch_columns(row, k, sums);

@@ -109,6 +109,8 @@ class Walker {
  private:
   // Returns the weighted residual.
   GRAMIAN_INLINE double measure(const Row& row, Pull& pull) {
+    Drifts ? prefetch_if_wide(row, terms_, features_.data(), drifts_.data())
+           : prefetch_if_wide(row, terms_, features_.data());
     const auto [u, squares, offset, drift] =
         multiply<Drifts>(row, features_.data(), drifts_.data());
     const double residual = u + a_ * offset - t_ * drift - level_ - (steps_.with_y ? row.y : 0);

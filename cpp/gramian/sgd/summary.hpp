@@ -7,8 +7,7 @@
 namespace gramian::sgd {
 
 // Of one variable's deviations d from a shift, over rows of weight w.
-// Aligned, since a sparse row asks the cache for one line of each.
-struct alignas(32) Sums {
+struct Sums {
   double sum;      // of w d
   double squares;  // of w d^2
   double peak;     // The largest sqrt(w) |d|.

@@ -1,5 +1,6 @@
 #include "gramian/sgd/textbook.hpp"
 
+#include <deque>
 #include <utility>
 
 #include "gramian/sgd/feed.hpp"
@@ -52,6 +53,25 @@ double take_batches(RowAt row_at, std::int64_t batches, Batch batch, Rule rule, 
   return whole_decay;
 }
 
+// Threads gather the next packets while one takes its steps.
+void take_dense_rows(const Rows& rows, const Order& order, Rule rule, double& intercept,
+                     Vector& coef) {
+  std::deque<Feed> feeds;
+  const int size = feeds.emplace_back(rows.source(), order).capacity();
+  const std::int64_t packets = ceil_div(rows.count, size);
+  // Narrow packets are gathered in less time than it takes to hand one over.
+  const double cost = rows.terms < 16 ? 0 : rows.row_cost * static_cast<double>(rows.count);
+  const int threads = std::min(plan_threads(rows.threads, packets, cost), 4);
+  const int window = 2 * threads - 1;
+  while (std::ssize(feeds) < window) feeds.emplace_back(rows.source(), order);
+  parallel_for(
+      packets, threads, [&](int, std::int64_t k) { feeds[k % window].load(k * size); }, window,
+      [&](std::int64_t k) {
+        intercept =
+            feed_kernels().take_rows(feeds[k % window].packet(), rule, intercept, coef.data());
+      });
+}
+
 // Returns the decay of any columns that the rows leave out.
 double pass(const Rows& rows, const Settings& settings, Model& model) {
   const std::int64_t batch = std::clamp<std::int64_t>(settings.batch, 1, rows.count);
@@ -61,27 +81,23 @@ double pass(const Rows& rows, const Settings& settings, Model& model) {
   const double row_ridge =
       settings.total_ridge(model.seen.rows) / static_cast<double>(model.seen.rows);
   const Rule rule{rate, settings.intercept ? rate : 0, 1 - rate * row_ridge};
-  Feed feed(rows.source(), order);
-  Vector& coef = model.iterate;
-  coef.resize(std::max(rows.terms, feed.packet().width), 0);
-  double intercept = model.level.hi, decay = 1;
-  const auto fed = [&](std::int64_t position) { return feed.at(position); };
   const SparseData* const sparse = rows.source().sparse;
-  if (sparse && batch == 1 && !settings.shuffle) {
+  Vector& coef = model.iterate;
+  if (!sparse) coef.resize(rows.terms + kMaxLanes, 0);
+  double intercept = model.level.hi, decay = 1;
+  if (batch == 1 && !sparse) {
+    take_dense_rows(rows, order, rule, intercept, coef);
+  } else if (batch == 1 && !settings.shuffle) {
     SparseReader reader(*sparse, nullptr,
                         {.duplicates = false, .missing = sparse->rest.drop_missing});
     const auto in_place = [&](std::int64_t row) { return reader.at(row, rows.count); };
     decay = take_batches<false>(in_place, rows.count, std::integral_constant<int, 1>{}, rule,
                                 intercept, coef);
-  } else if (sparse) {
-    decay = take_batches<false>(fed, order.size(), batch, rule, intercept, coef);
-  } else if (batch > 1) {
-    decay = take_batches<true>(fed, order.size(), batch, rule, intercept, coef);
   } else {
-    for (std::int64_t first = 0; first < rows.count; first += feed.packet().rows) {
-      feed.load(first);
-      intercept = feed_kernels().take_rows(feed.packet(), rule, intercept, coef.data());
-    }
+    Feed feed(rows.source(), order);
+    const auto fed = [&](std::int64_t position) { return feed.at(position); };
+    decay = sparse ? take_batches<false>(fed, order.size(), batch, rule, intercept, coef)
+                   : take_batches<true>(fed, order.size(), batch, rule, intercept, coef);
   }
   coef.resize(rows.terms);
   model.coef = coef;
