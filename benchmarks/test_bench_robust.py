@@ -54,7 +54,7 @@ def test_other_shapes(bench, method, rows, columns):
 
 WORST = {
     "huber": [(1000, 120), (10_000, 120)],
-    "lmeds": [(100, 7), (100, 17)],
+    "lmeds": [(200, 1), (100, 7), (100, 17)],
     "lts": [(100, 17), (10_000, 7)],
     "ransac": [(10_000, 120)],
 }

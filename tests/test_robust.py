@@ -189,3 +189,20 @@ def test_the_bits_depend_on_the_seed_but_not_on_the_threads(rng, method):
         return np.concatenate(figures).tobytes()
 
     assert bits(threads=1) == bits(threads=2) == bits(threads=5) != bits(seed=1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("rows", "columns"), [(90, 8), (4000, 30)])
+def test_a_search_that_threads_share_gives_the_same_bits(rng, method, rows, columns):
+    X, y, _ = clean(rng, rows, columns)
+    y[::7] += 30
+    fits = [gm.fit_robust(X, y, method, threads=threads) for threads in (1, 2, 5)]
+    assert len({np.concatenate([fit.raw_params, fit.bse]).tobytes() for fit in fits}) == 1
+
+
+@pytest.mark.parametrize("method", SAMPLING)
+def test_draws_from_tied_columns_escape_leverage_points_too(rng, method, simd):
+    X, y = rng.integers(-1, 2, (1400, 6)) * 1.0, rng.normal(size=1400)
+    X[:600] += rng.normal(size=(600, 6)) + 4 * np.eye(6)[0]
+    y[:600] += 60
+    np.testing.assert_allclose(gm.fit_robust(X, y, method).params, 0, atol=0.2)

@@ -156,7 +156,16 @@ def test_lmeds_is_exact_on_random_lines_with_ties(rng):
         assert fit.objective == pytest.approx((narrowest / 2) ** 2)
 
 
-def test_lmeds_finds_the_best_minimax_fit_of_any_five_rows_of_stackloss(classic):
+@pytest.mark.parametrize("size", [1e17, 1e100])
+def test_lmeds_is_exact_on_lines_with_gross_outliers(rng, size):
+    for _ in range(10):
+        x, y = rng.normal(size=(2, 200))
+        fit = gm.fit_robust(x[20:], y[20:], "lmeds", h=101)
+        x[:10], y[5:20] = size * x[:10], size * y[5:20]
+        assert gm.fit_robust(x, y, "lmeds").objective <= fit.objective * (1 + 1e-9)
+
+
+def test_lmeds_finds_the_best_minimax_fit_of_any_five_rows_of_stackloss(classic, simd):
     """The optimum is one of those fits (Stromberg, 1993)."""
     X, y, _ = classic("stackloss")
     design, fit = sm.add_constant(X), gm.fit_robust(X, y, "lmeds")

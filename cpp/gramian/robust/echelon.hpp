@@ -1,8 +1,9 @@
-// Gauss-Jordan elimination, a row at a time.
+// Elimination: of any system a row at a time, or of several regular ones at once.
 #pragma once
 
 #include <cstddef>
 
+#include "gramian/numeric/wide.hpp"
 #include "gramian/simd/target.hpp"
 
 namespace gramian {
@@ -11,7 +12,7 @@ namespace gramian {
 // give the combination of the pivots' columns that equals the slot's column in every row added.
 struct Echelon {
   double* rows;           // Room for one more than the highest rank.
-  double* scratch;        // Room for two.
+  double* scratch;        // Room for one row.
   std::ptrdiff_t stride;  // At least width, and a multiple of kMaxLanes.
   const double* gains;    // A factor for each column.
   // The column in each slot: the right-hand sides, the columns without a pivot, and then the
@@ -19,12 +20,19 @@ struct Echelon {
   int* columns;
   int width, right_sides;
   int rank = 0;
+
+  GRAMIAN_INLINE double* row(int i) const { return rows + i * stride; }
 };
 
 struct EchelonKernels {
   // Adds the row whose column j is values[j * step]. False if the rows before it imply its left
   // side.
   bool (*add)(Echelon& echelon, const double* values, std::ptrdiff_t step);
+  // Solves kMaxLanes systems of `order` equations without pivoting. Entry (i, j) of system s is at
+  // (i * width + j) * kMaxLanes + s, and the solutions replace the right-hand sides, from column
+  // `order` on. Returns a bit for each system whose pivots were all clear of 0, as judged by their
+  // column's unit times their row's first entry.
+  unsigned (*solve_lanes)(double* entries, int order, int width, const double* units);
 };
 GRAMIAN_DISPATCH(EchelonKernels, echelon_kernels)
 

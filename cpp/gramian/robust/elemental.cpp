@@ -15,32 +15,86 @@ Elemental::Elemental(const Block& block, const Frame& frame)
       columns_(block.columns) {
   for (int j = 0; j <= frame.terms; ++j) gains_[j] = 1 / frame.unit[j];
   std::iota(order_.begin(), order_.end(), 0);
-  const std::ptrdiff_t stride = round_up(block.columns, kMaxLanes);
-  storage_.resize((frame.terms + 4) * stride);
+  const std::ptrdiff_t stride = round_up(block.columns, kMaxLanes) | kMaxLanes;
+  storage_.resize((frame.terms + 3) * stride);
   double* const rows = storage_.data();
   double* const scratch = rows + (frame.terms + 2) * stride;
   echelon_ = {rows, scratch, stride, gains_.data(), columns_.data(), block.columns, frame.targets};
 }
 
-int Elemental::draw(Random& random, int wanted, int most) {
+// One step of a shuffle.
+int Elemental::pick(Random& random, int place) {
+  std::swap(order_[place], order_[place + random.below(block_.rows - place)]);
+  return order_[place];
+}
+
+int Elemental::draw(Random& random, int wanted, int most, std::span<const int> first) {
   const auto add = echelon_kernels().add;
   std::iota(columns_.begin(), columns_.begin() + frame_.targets, 1 + frame_.terms);
   std::iota(columns_.begin() + frame_.targets, columns_.end(), 0);
   echelon_.rank = 0;
   if (!frame_.intercept) add(echelon_, origin_.data(), 1);
   int used = 0;
+  for (const int row : first) used += add(echelon_, block_.values + row, block_.stride);
   for (int i = 0; i < std::min(most, block_.rows) && used < wanted; ++i) {
     checkpoint(std::int64_t{block_.columns} * (used + 1));
-    std::swap(order_[i], order_[i + random.below(block_.rows - i)]);
-    used += add(echelon_, block_.values + order_[i], block_.stride);
+    used += add(echelon_, block_.values + pick(random, i), block_.stride);
   }
   return used;
+}
+
+std::vector<Plane> Elemental::draw_planes(Random random, int count, int rank) {
+  constexpr int kMostForLanes = 64;  // More columns than that outgrow the cache.
+  const bool regular = rank == frame_.terms + frame_.intercept && block_.columns <= kMostForLanes;
+  std::iota(order_.begin(), order_.end(), 0);
+  std::vector<Plane> planes;
+  while (std::ssize(planes) < count) {
+    if (regular) {
+      add_regular_planes(random, planes);
+    } else {
+      draw(random, rank, block_.rows);
+      planes.push_back(plane());
+    }
+  }
+  planes.resize(count);
+  return planes;
+}
+
+// Most draws need no pivoting, and so can go side by side. The others start again from the same
+// rows, or rows with ties would be drawn less often than outliers.
+void Elemental::add_regular_planes(Random& random, std::vector<Plane>& planes) {
+  const int order = 1 + frame_.terms, width = block_.columns, skip = !frame_.intercept;
+  const int rank = order - skip;
+  checkpoint(std::int64_t{order} * order * width);
+  systems_.resize(order * width * kMaxLanes);
+  const auto entry = [&](int i, int j) { return &systems_[(i * width + j) * kMaxLanes]; };
+  std::vector<int> rows(kMaxLanes * rank);
+  for (int lane = 0; lane < kMaxLanes; ++lane) {
+    for (int i = 0; i < rank; ++i) {
+      const int row = rows[lane * rank + i] = pick(random, i);
+      for (int j = 0; j < width; ++j) entry(skip + i, j)[lane] = block_.column(j)[row];
+    }
+  }
+  for (int j = 0; j < width && skip; ++j) std::fill_n(entry(0, j), kMaxLanes, origin_[j]);
+  const unsigned solved =
+      echelon_kernels().solve_lanes(systems_.data(), order, width, frame_.unit.data());
+  for (int lane = 0; lane < kMaxLanes; ++lane) {
+    if (solved >> lane & 1) {
+      Plane& found = planes.emplace_back(frame_.targets, order);
+      for (int y = 0; y < frame_.targets; ++y) {
+        for (int j = 0; j < order; ++j) found[y][j] = entry(j, order + y)[lane];
+      }
+    } else {
+      draw(random, rank, block_.rows, std::span(rows).subspan(lane * rank, rank));
+      planes.push_back(plane());
+    }
+  }
 }
 
 void Elemental::read_slot(int slot, double sign, double* coefficients) const {
   for (int k = 0; k < echelon_.rank; ++k) {
     const int j = columns_[block_.columns - 1 - k];
-    coefficients[j] = sign * storage_[k * echelon_.stride + slot] * gains_[j];
+    coefficients[j] = sign * echelon_.row(k)[slot] * gains_[j];
   }
 }
 

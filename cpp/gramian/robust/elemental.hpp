@@ -18,14 +18,18 @@ class Elemental {
   Elemental(const Elemental&) = delete;
 
   // Goes through the rows in random order, until it has used `wanted` or looked at `most`.
-  // Returns the number used.
-  int draw(Random& random, int wanted, int most);
+  // Returns the number used. It begins with the rows `first`.
+  int draw(Random& random, int wanted, int most, std::span<const int> first = {});
+  // Planes through `rank` rows each. They depend on `random` alone, not on earlier draws.
+  std::vector<Plane> draw_planes(Random random, int count, int rank);
 
-  Plane plane() const;
   // The changes to a target's coefficients that would move the fit at none of the rows looked at.
   Matrix free_directions() const;
 
  private:
+  int pick(Random& random, int place);
+  Plane plane() const;
+  void add_regular_planes(Random& random, std::vector<Plane>& planes);
   void read_slot(int slot, double sign, double* coefficients) const;
 
   const Block& block_;
@@ -33,7 +37,7 @@ class Elemental {
   const std::vector<double> origin_;
   std::vector<double> gains_;  // To the frame's units, so that pivots compare.
   std::vector<int> order_, columns_;
-  AlignedVector storage_;
+  AlignedVector storage_, systems_;
   Echelon echelon_;
 };
 

@@ -1,25 +1,21 @@
 #include "gramian/robust/excerpt.hpp"
 
-#include "gramian/input/tile_reader.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/parallel/threads.hpp"
 
 namespace gramian::robust {
 
-Excerpt::Excerpt(const Data& whole, std::span<const std::int64_t> listed) : Data(whole) {
-  rows = std::ssize(listed);
-  for (Column& column : x) copy(column, listed);
-  for (Column& column : y) copy(column, listed);
-  if (weights) copy(*weights, listed);
-}
+namespace {
 
-void Excerpt::copy(Column& column, std::span<const std::int64_t> listed) {
+// Points the column at a copy of the listed rows, and returns that.
+std::vector<std::byte> copy_rows(Column& column, std::span<const std::int64_t> listed) {
+  const std::int64_t rows = std::ssize(listed);
   checkpoint(100 * rows);
   const int size = column.type == Type::bit           ? 1
                    : column.type == Type::f16         ? 2
                    : column.type == Type::long_double ? sizeof(long double)
                                                       : column.native_size();
-  std::byte* const start = storage_.emplace_back(rows * size).data();
-  std::byte* out = start;
+  std::vector<std::byte> copy(rows * size);
+  std::byte* out = copy.data();
   for (const std::int64_t row : listed) {
     const auto segment = std::ranges::upper_bound(column.segments, row, {}, &Segment::end);
     const Strided at = segment->values.skip(row - segment->begin);
@@ -33,7 +29,34 @@ void Excerpt::copy(Column& column, std::span<const std::int64_t> listed) {
     out += size;
   }
   if (column.type == Type::bit) column.type = Type::u8;
-  column.segments = {{0, rows, {start, size}, {}}};
+  column.segments = {{0, rows, {copy.data(), size}, {}}};
+  return copy;
+}
+
+}  // namespace
+
+Excerpt::Excerpt(const Data& whole, std::span<const std::int64_t> listed, int threads)
+    : Data(whole) {
+  rows = std::ssize(listed);
+  std::vector<Column*> columns;
+  for (Column& column : x) columns.push_back(&column);
+  for (Column& column : y) columns.push_back(&column);
+  if (weights) columns.push_back(&*weights);
+  storage_.resize(columns.size());
+  for_each_column(std::ssize(columns), rows, threads,
+                  [&](int j) { storage_[j] = copy_rows(*columns[j], listed); });
+}
+
+// Neighbours share cache lines, so each task takes several.
+void for_each_column(int columns, std::int64_t rows, int threads,
+                     const std::function<void(int)>& visit) {
+  constexpr int kTogether = 8;
+  const int tasks = ceil_div(columns, kTogether);
+  parallel_for(tasks, plan_threads(threads, tasks, 2.0 * columns * rows),
+               [&](int, std::int64_t task) {
+                 const int first = static_cast<int>(task) * kTogether;
+                 for (int j = first; j < std::min(first + kTogether, columns); ++j) visit(j);
+               });
 }
 
 Block::Block(const Data& data, WideIn centre) {

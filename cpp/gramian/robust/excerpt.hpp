@@ -1,25 +1,27 @@
 // A bounded number of rows, copied so that they stay in cache.
 #pragma once
 
+#include <functional>
 #include <span>
 
-#include "gramian/input/data.hpp"
-#include "gramian/numeric/matrix.hpp"
-#include "gramian/numeric/tile.hpp"
+#include "gramian/input/tile_reader.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::robust {
 
 // The listed rows, none with a missing value, in the types that they had: nothing is rounded.
 class Excerpt : public Data {
  public:
-  Excerpt(const Data& whole, std::span<const std::int64_t> rows);
-  Excerpt(const Excerpt&) = delete;
+  Excerpt(const Data& whole, std::span<const std::int64_t> rows, int threads);
+  Excerpt(Excerpt&&) = default;
 
  private:
-  void copy(Column& column, std::span<const std::int64_t> rows);
-
   std::vector<std::vector<std::byte>> storage_;
 };
+
+// Calls visit(j) for each column of an excerpt, on threads if the rows are enough.
+void for_each_column(int columns, std::int64_t rows, int threads,
+                     const std::function<void(int)>& visit);
 
 // All the rows of an excerpt as one tall tile.
 class Block : public Tile {
@@ -29,6 +31,15 @@ class Block : public Tile {
 
   // At most `count` rows, from `first` on. Both are multiples of kMaxLanes.
   Tile part(int first, int count) const;
+
+  // Calls visit(tile, first_row) for each part.
+  template <class Visit>
+  void for_each_tile(Visit visit) const {
+    checkpoint(std::int64_t{rows} * columns);
+    for (int first = 0; first < rows; first += TileReader::kMaxRows) {
+      visit(part(first, TileReader::kMaxRows), first);
+    }
+  }
 
  private:
   AlignedVector storage_;

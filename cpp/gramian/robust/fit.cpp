@@ -76,16 +76,24 @@ class Fitter {
 
   void m_estimate(Shape shape, double tuning) {
     const Criterion criterion{Kind::rescaled, shape, tuning};
-    Plane start = plain_start(sample_);
+    std::optional<Solution> plain = plain_fit(sample_);
+    Plane start = frame_.plane_of(*plain);
     if (shape == Shape::huber) {
       const Stop stop{kFinal.steps, sampled_ ? 1e-2 : kFinal.tolerance};
-      start = reweight(sample_.rows, criterion, start, stop).plane;
+      start = reweight(sample_.rows(), criterion, start, stop, &*plain).plane;
     } else if (sampled_) {
       // The start picks the local minimum, so it is least squares on all the rows.
-      const Estimate plain = reweight(all_, {Kind::rescaled, Shape::hard, kAbsurd}, start, {0});
-      if (plain.solution) start = frame_.plane_of(*plain.solution);
+      plain = reweight(all_, {Kind::rescaled, Shape::hard, kAbsurd}, start, {0}).solution;
+      if (plain) start = frame_.plane_of(*plain);
     }
-    Estimate last = finish(criterion, start);
+    if (plain && plain->moments->rows == rows_) design_ = std::move(plain);
+    Estimate last = finish(criterion, start, kFinal, all_.wide() ? &design() : nullptr);
+    if (const double dust = 1e4 * frame_.jitter(last.plane);
+        shape == Shape::huber && !last.verdict.exact && last.verdict.scale < dust) {
+      // A scale that sinks slowly stops short of 0, where its steps are lost in the rounding.
+      const Criterion near{Kind::fixed, Shape::hard, 100 * last.verdict.scale};
+      last = finish(criterion, reweight(all_, near, last.plane, {1}).plane);
+    }
     if (last.verdict.exact) {
       // The scale can reach 0 while a category is still on its way to its median.
       Search search(sample_, random_);
@@ -181,9 +189,16 @@ class Fitter {
     result_.objective = raw.verdict.objective;
   }
 
+  // A fit of all the rows under their own weights, for what it tells of the design.
+  const Solution& design() {
+    if (!design_) design_ = all_.solve_design();
+    return *design_;
+  }
+
   // Its solution goes to the result.
-  Estimate finish(const Criterion& criterion, const Plane& start, Stop stop = kFinal) {
-    Estimate last = reweight(all_, criterion, start, stop);
+  Estimate finish(const Criterion& criterion, const Plane& start, Stop stop = kFinal,
+                  const Solution* guide = nullptr) {
+    Estimate last = reweight(all_, criterion, start, stop, guide);
     if (!last.solution || last.solution->df_resid() < 1) {
       throw std::invalid_argument(
           options_.threshold > 0
@@ -226,11 +241,9 @@ class Fitter {
     const auto n = static_cast<double>(rows_);
     const int rank = result_.solution->rank;
     result_.df_resid = n - rank;
-    std::optional<Solution> design;
-    if (!weighted && !verdict.exact) design.emplace(all_.solve_design());
     // Nor may a category whose rows were all rejected have a standard error.
-    weighted = !design || design->rank > rank;
-    result_.covariance_root = (weighted ? *result_.solution : *design).covariance_root();
+    weighted = weighted || verdict.exact || design().rank > rank;
+    result_.covariance_root = (weighted ? *result_.solution : design()).covariance_root();
     result_.threshold = verdict.exact ? verdict.loss.cutoff : kOutlier * result_.scale;
     result_.deviation = {0};
     if (verdict.exact) return 0;
@@ -251,6 +264,7 @@ class Fitter {
   Random& random_;
   const std::int64_t rows_;
   const bool sampled_;  // Whether the subsample is only a part of the rows.
+  std::optional<Solution> design_;
   Result result_;
 };
 
@@ -268,15 +282,15 @@ Result fit(Data data, const Options& options, Workspace space, Flags flags) {
   Random random(options.seed);
   const int wanted = std::max(1500, std::min(30 * parameters, 2000 + 10 * parameters));
   RowNumbers drawn = draw_rows(census, wanted, random);
-  const Frame frame(Excerpt(data, drawn), options.intercept, options.degree);
-  data.basis = frame.basis;
-  if (std::ssize(drawn) < census.rows) add_rare_rows(data, frame, random, options.threads, drawn);
-  for (std::size_t k = 1; k < drawn.size(); ++k) std::swap(drawn[k], drawn[random.below(k + 1)]);
-  Subsample sample(data, drawn, frame);
+  Excerpt excerpt(data, drawn, options.threads);
+  const Frame frame(excerpt, options.intercept, options.degree, options.threads);
+  data.basis = excerpt.basis = frame.basis;
+  const auto sample = complete_subsample(data, census, frame, std::move(excerpt), std::move(drawn),
+                                         random, options.threads);
   for (const std::span<double> vector : {space.sizes, space.weights})
     fault_in(vector, options.threads);
   Rows all(data, census, frame, space, options.threads);
-  Result result = Fitter(data, options, all, sample, random).run();
+  Result result = Fitter(data, options, all, *sample, random).run();
   all.sizes.mark(result.threshold, flags);
   return result;
 }

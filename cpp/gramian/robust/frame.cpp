@@ -40,26 +40,27 @@ struct Deviations {
 };
 
 Deviations deviations(const Block& block, int j) {
-  std::vector<double> sizes;
-  sizes.reserve(block.rows);
+  std::vector<double> sizes(block.rows);
   for (int i = 0; i < block.rows; ++i) {
     const double size = std::abs(block.column(j)[i] / block.column(0)[i]);
-    if (size != 0) sizes.push_back(size < kInfinity ? size : std::numeric_limits<double>::max());
+    sizes[i] = size < kInfinity ? size : std::numeric_limits<double>::max();
   }
+  std::erase(sizes, 0.0);
   const std::int64_t count = std::ssize(sizes), middle = count - 1 - block.rows / 2;
   if (count == 0) return {};
-  return {middle < 0 ? 0 : select(sizes, middle), select(sizes, (count - 1) / 2),
-          std::ranges::min(sizes)};
+  const double nonzero = select(sizes, (count - 1) / 2);
+  const std::span lower = std::span(sizes).first((count + 1) / 2);
+  return {middle < 0 ? 0 : select(lower, middle), nonzero, std::ranges::min(lower)};
 }
 
 }  // namespace
 
-Frame::Frame(Data sample, bool intercept, int degree) : intercept(intercept) {
+Frame::Frame(Data sample, bool intercept, int degree, int threads) : intercept(intercept) {
   const auto find_centre = [&] {
     centre = WideArray(sample.variables());
-    for (int j = 0; j < sample.variables(); ++j) {
+    for_each_column(sample.variables(), sample.rows, threads, [&](int j) {
       if (const Column* column = sample.source(j)) centre.set(j, median_of(*column, sample.rows));
-    }
+    });
   };
   find_centre();
   if (degree > 0) {
@@ -73,11 +74,14 @@ Frame::Frame(Data sample, bool intercept, int degree) : intercept(intercept) {
   const Block block(sample, centre.begin());
   std::vector<double> roots(block.column(0), block.column(0) + block.rows);
   root = select(roots, block.rows / 2);
+  std::vector<Deviations> spreads(sample.variables());
+  for_each_column(sample.variables(), sample.rows, threads,
+                  [&](int j) { spreads[j] = deviations(block, 1 + j); });
   unit = deviation_ = {1};
   input_error_ = {0};
   rounding = kArithmetic;
   for (int j = 0; j < sample.variables(); ++j) {
-    const auto [of_all, of_nonzero, least] = deviations(block, 1 + j);
+    const auto [of_all, of_nonzero, least] = spreads[j];
     const double precision = 2 * (sample.source(j) ? *sample.source(j) : sample.x[0]).rounding();
     deviation_.push_back(j >= terms ? std::max(of_all, least) : of_all);
     unit.push_back(of_nonzero);
@@ -136,6 +140,11 @@ double Frame::effects(const Plane& plane, const std::vector<double>& by_column) 
 }
 
 double Frame::noise(const Plane& plane) const { return kArithmetic * effects(plane, deviation_); }
+
+// A dummy is 0 in a typical row, but the rounding of its coefficient moves the fit all the same.
+double Frame::jitter(const Plane& plane) const {
+  return std::max(noise(plane), kArithmetic / 16 * extent(plane));
+}
 
 double Frame::floor(const Plane& plane) const {
   const double input =

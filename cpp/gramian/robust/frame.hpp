@@ -12,7 +12,7 @@ using Plane = Matrix;
 class Frame {
  public:
   // `sample` is an excerpt with no basis. `degree` is 0 unless the fit is a polynomial.
-  Frame(Data sample, bool intercept, int degree);
+  Frame(Data sample, bool intercept, int degree, int threads);
 
   bool intercept;
   std::optional<PowerBasis> basis;
@@ -32,12 +32,16 @@ class Frame {
     return intercept ? std::vector<double>(1 + terms) : origin();
   }
 
-  // The size of residual that the arithmetic may leave in a typical row that lies on the plane.
-  double noise(const Plane& plane) const;
-  // The same, with the rounding of the input. A fit whose scale is no larger is exact.
+  // The size of the fitted values where no column is at its centre, if nothing cancels.
+  double extent(const Plane& plane) const { return effects(plane, unit); }
+  // The move of the fitted values that the arithmetic alone may cause.
+  double jitter(const Plane& plane) const;
+  // The size of residual that rounding, of the input or in the arithmetic, may leave in a typical
+  // row that lies on the plane. A fit whose scale is no larger is exact.
   double floor(const Plane& plane) const;
 
  private:
+  double noise(const Plane& plane) const;
   // The sum of each coefficient's size times its column's entry; a target's coefficient is 1.
   double effects(const Plane& plane, const std::vector<double>& by_column) const;
 

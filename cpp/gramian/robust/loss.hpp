@@ -43,6 +43,9 @@ struct LossKernels {
                    bool compare, double* weights);
   // Copies a tile, with `weights` in place of its own. Returns how many are not 0.
   double (*reweigh)(const Tile& from, const double* weights, const Tile& to);
+  // Adds to `sums` the products of each column but the last with `residuals`, under `weights` in
+  // place of the tile's own. It overwrites `residuals`.
+  void (*pull)(const Tile& tile, const double* weights, double* residuals, double* sums);
   // The number of sizes up to `cutoff`, and the sum of their squares.
   TwoSums (*within)(const double* sizes, std::int64_t count, double cutoff);
   // The sums of the bisquare loss rho = 1 - (1 - u^2)^3, and of its derivative by log(u^2).

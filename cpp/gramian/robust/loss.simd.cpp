@@ -58,6 +58,30 @@ double reweigh(const Tile& shared, const double* weights, const Tile& result) {
   return xsimd::reduce_add(rows);
 }
 
+void pull(const Tile& shared, const double* weights, double* residuals, double* sums) {
+  const Tile tile = shared;
+  const Batch zero(0.0);
+  for (int i = 0; i < tile.padded_rows; i += kLanes) {
+    const Batch weight = load(weights + i), root = load(tile.column(0) + i);
+    store(residuals + i,
+          xsimd::select(weight > zero, weight / (root * root) * load(residuals + i), zero));
+  }
+  constexpr int kMost = 8;  // Chains of multiply-adds, to hide their latency.
+  for (int j = 0, left = tile.columns - 1; left > 0; j += kMost, left -= kMost) {
+    with_constant<kMost>(left < kMost ? left : kMost, [&](auto count) GRAMIAN_LAMBDA_INLINE {
+      Batch dots[count()];
+      unrolled<count()>([&](int k) GRAMIAN_LAMBDA_INLINE { dots[k] = zero; });
+      for (int i = 0; i < tile.padded_rows; i += kLanes) {
+        unrolled<count()>([&](int k) GRAMIAN_LAMBDA_INLINE {
+          dots[k] = xsimd::fma(load(residuals + i), load(tile.column(j + k) + i), dots[k]);
+        });
+      }
+      unrolled<count()>([&](int k)
+                            GRAMIAN_LAMBDA_INLINE { sums[j + k] += xsimd::reduce_add(dots[k]); });
+    });
+  }
+}
+
 TwoSums within(const double* sizes, std::int64_t count, double cutoff) {
   const Batch zero(0.0), one(1.0);
   Batch rows = zero, squares = zero;
@@ -136,7 +160,7 @@ void mark(const double* __restrict sizes, std::int64_t count, double cutoff,
 
 }  // namespace
 
-const LossKernels loss_kernels{add_target, weigh,     reweigh, within,
+const LossKernels loss_kernels{add_target, weigh,     reweigh, pull, within,
                                bisquare,   influence, bracket, mark};
 
 }  // namespace gramian::GRAMIAN_TARGET

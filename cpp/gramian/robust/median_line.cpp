@@ -2,58 +2,84 @@
 
 #include <algorithm>
 
-#include "gramian/parallel/interrupt.hpp"
-
 namespace gramian::robust {
 namespace {
 
-struct Strip {
-  double width = kInfinity, middle = 0;
-};
-
-// The shortest interval that holds h of the sorted values.
-Strip narrowest(const std::vector<double>& sorted, int h) {
-  Strip best;
-  for (std::size_t i = 0; i + h <= sorted.size(); ++i) {
-    const double width = sorted[i + h - 1] - sorted[i];
-    if (width < best.width) best = {width, sorted[i] + width / 2};
+// The points in the order of their residuals, as the slope rises from minus infinity. Neighbours
+// swap only to put x in descending order, so each pair swaps once whatever the rounding.
+class Sweep {
+ public:
+  explicit Sweep(const Block& block) : rows_(block.rows), soonest_(2 * rows_, {kInfinity, 0}) {
+    for (int i = 0; i < rows_; ++i) points_.emplace_back(block.column(1)[i], block.column(2)[i]);
+    std::ranges::sort(points_);
+    for (int k = 0; k < rows_; ++k) schedule(k);
   }
-  return best;
-}
+
+  double residual(int k, double slope) const {
+    return points_[k].second - slope * points_[k].first;
+  }
+
+  // The point at `place` and the next change places at `slope`.
+  struct Swap {
+    double slope;
+    int place;
+  };
+  Swap next() const { return soonest_[1]; }
+
+  void advance() {
+    const int k = next().place;
+    std::swap(points_[k], points_[k + 1]);
+    for (int near = std::max(k - 1, 0); near <= k + 1; ++near) schedule(near);
+  }
+
+ private:
+  void schedule(int k) {
+    const auto [x, y] = points_[k];
+    const auto [next_x, next_y] = points_[std::min(k + 1, rows_ - 1)];
+    double slope = x < next_x ? (next_y - y) / (next_x - x) : kInfinity;
+    for (int node = rows_ + k, place = k; node > 0; node /= 2) {
+      soonest_[node] = {slope, place};
+      const Swap rival = soonest_[node ^ 1];
+      place += (rival.slope < slope) * (rival.place - place);
+      slope = std::min(slope, rival.slope);
+    }
+  }
+
+  const int rows_;
+  std::vector<std::pair<double, double>> points_;
+  std::vector<Swap> soonest_;  // A tournament tree, with a leaf for each place.
+};
 
 }  // namespace
 
-// The best line is parallel to one through two of the points (Steele and Steiger, 1986). From one
-// such slope to the next the residuals' order barely changes, so an insertion sort restores it.
+// The width of the strip over h consecutive places is linear in the slope until one of its two ends
+// swaps, so it is least at such a swap.
 Plane least_median_line(const Block& block, int h) {
-  std::vector<std::pair<double, double>> points;
-  std::vector<double> slopes{0}, residuals(block.rows);
-  for (int i = 0; i < block.rows; ++i) {
-    const double x = block.column(1)[i], y = block.column(2)[i];
-    for (const auto& [other_x, other_y] : points) {
-      const double slope = (y - other_y) / (x - other_x);
-      if (std::isfinite(slope)) slopes.push_back(slope);
-    }
-    points.emplace_back(x, y);
-  }
-  std::ranges::sort(slopes);
-  slopes.erase(std::unique(slopes.begin(), slopes.end()), slopes.end());
+  Sweep sweep(block);
   Plane line(1, 2);
   double least = kInfinity;
-  for (const double slope : slopes) {
-    checkpoint(10 * block.rows);
-    for (int i = 0; i < block.rows; ++i) {
-      residuals[i] = points[i].second - slope * points[i].first;
-      for (int k = i; k > 0 && residuals[k] < residuals[k - 1]; --k) {
-        std::swap(residuals[k], residuals[k - 1]);
-        std::swap(points[k], points[k - 1]);
-      }
+  const auto consider = [&](int first, double slope) {
+    if (first < 0 || first + h > block.rows) return;
+    const double low = sweep.residual(first, slope);
+    const double half = (sweep.residual(first + h - 1, slope) - low) / 2;
+    if (!(half < least)) return;
+    // Rounding may have misplaced a gross outlier.
+    int inside = 0;
+    for (int k = 0; k < block.rows; ++k) {
+      inside += std::abs(sweep.residual(k, slope) - low - half) <= half * (1 + 1e-6);
     }
-    if (const Strip strip = narrowest(residuals, h); strip.width < least) {
-      least = strip.width;
-      line[0][0] = strip.middle;
-      line[0][1] = slope;
-    }
+    if (inside < h) return;
+    least = half;
+    line[0][0] = low + half;
+    line[0][1] = slope;
+  };
+  // If x is constant, there are no swaps.
+  for (int first = 0; first < block.rows && sweep.next().slope == kInfinity; ++first)
+    consider(first, 0);
+  for (; sweep.next().slope < kInfinity; sweep.advance()) {
+    checkpoint(100);
+    const auto [slope, k] = sweep.next();
+    for (const int first : {k, k + 1, k + 1 - h, k + 2 - h}) consider(first, slope);
   }
   return line;
 }

@@ -7,7 +7,7 @@
 namespace gramian::robust {
 
 // The line, with an intercept, whose h-th smallest residual in an unweighted block is least.
-// It takes time rows^3.
+// It takes time rows^2 log(rows).
 Plane least_median_line(const Block& block, int h);
 
 }  // namespace gramian::robust

@@ -6,8 +6,8 @@
 
 namespace gramian::robust {
 
-// Of the planes near `plane`, the one whose largest residual is least over the rows that are now
-// within `edge`. For one target.
-Plane minimax_step(const Block& block, const Frame& frame, Plane plane, double edge);
+// Moves the plane to the one near it whose largest residual is least over the rows that are now
+// within `edge`, and returns that residual. For one target.
+double minimax_step(const Block& block, const Frame& frame, Plane& plane, double edge);
 
 }  // namespace gramian::robust

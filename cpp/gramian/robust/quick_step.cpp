@@ -1,6 +1,5 @@
 #include "gramian/robust/quick_step.hpp"
 
-#include "gramian/numeric/cholesky.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/robust/loss.hpp"
 
@@ -18,7 +17,8 @@ QuickStep::QuickStep(const Block& block, const Frame& frame)
       pivot_(frame.pivot()),
       storage_(std::min<std::ptrdiff_t>(block.stride, kTileRows | kMaxLanes) * block.columns),
       products_(block.columns, product_kernels().fast),
-      gram_(block.columns) {}
+      gram_(block.columns),
+      scales_(1 + frame.terms) {}
 
 // Those of column 0, the terms about the pivot and the residuals. Returns the rows with weight.
 double QuickStep::sum_products(const Plane& from, const double* weights) {
@@ -45,31 +45,46 @@ double QuickStep::sum_products(const Plane& from, const double* weights) {
   return rows;
 }
 
+// `sums` holds the products with one target's residuals. Returns the sum of the squared moves.
+double QuickStep::move_target(double* coefficients, std::vector<double>& sums) const {
+  const int width = 1 + frame_.terms;
+  for (int j = 0; j < width; ++j) sums[j] *= scales_[j];
+  factor_->forward(sums);
+  double squares = 0;
+  for (const double part : sums) squares += square(part);
+  factor_->backward(sums);
+  for (int j = 0; j < width; ++j) {
+    coefficients[j] += sums[j] * scales_[j];
+    coefficients[0] -= sums[j] * scales_[j] * pivot_[j];
+  }
+  return squares;
+}
+
 std::optional<Step> QuickStep::take(const Plane& from, const double* weights) {
-  const double rows = sum_products(from, weights);
+  rows_ = sum_products(from, weights);
   const int width = from.columns();
-  std::vector<double> scales(width), change(width);
   for (int j = !frame_.intercept; j < width; ++j) {
     const double squares = gram_(j, j).hi;
     if (!(squares < kInfinity)) return {};
-    scales[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
+    scales_[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
   }
-  const Cholesky factor(gram_, scales, kLeastEigenvalue, 1);
-  if (!factor.well_conditioned()) return {};
+  if (!factor_.emplace(gram_, scales_, kLeastEigenvalue, 1).well_conditioned()) return {};
   Plane to = from;
   double squares = 0;
+  std::vector<double> sums(width);
   for (int y = 0; y < from.rows(); ++y) {
-    for (int j = 0; j < width; ++j) change[j] = gram_(width + y, j).hi * scales[j];
-    factor.forward(change);
-    for (const double part : change) squares += square(part);
-    factor.backward(change);
-    for (int j = 0; j < width; ++j) {
-      to[y][j] += change[j] * scales[j];
-      to[y][0] -= change[j] * scales[j] * pivot_[j];
-    }
+    std::copy_n(gram_.row(width + y).hi, width, sums.begin());
+    squares += move_target(to[y], sums);
   }
-  const double move = std::sqrt(squares / rows);
+  const double move = std::sqrt(squares / rows_);
   return move < kInfinity ? std::optional(Step{std::move(to), move}) : std::nullopt;
+}
+
+Step QuickStep::take_again(const Plane& from, std::vector<double> sums) const {
+  for (int j = 1; j < from.columns(); ++j) sums[j] -= pivot_[j] * sums[0];
+  Step step{from, 0};
+  step.move = std::sqrt(move_target(step.plane[0], sums) / rows_);
+  return step;
 }
 
 }  // namespace gramian::robust

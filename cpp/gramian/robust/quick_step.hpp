@@ -4,6 +4,7 @@
 // them. No result comes from here: the last step of every fit is a Solution.
 #pragma once
 
+#include "gramian/numeric/cholesky.hpp"
 #include "gramian/numeric/products.hpp"
 #include "gramian/robust/excerpt.hpp"
 #include "gramian/robust/frame.hpp"
@@ -24,8 +25,11 @@ class QuickStep {
   // Least squares under `weights`, which replace the rows' own. A column that is 0 in every row
   // with weight keeps its coefficient. Empty if the columns are otherwise nearly collinear.
   std::optional<Step> take(const Plane& from, const double* weights);
+  // A step with the factor of the last one, which was not empty. `sums` is as from Rows::pull.
+  Step take_again(const Plane& from, std::vector<double> sums) const;
 
  private:
+  double move_target(double* coefficients, std::vector<double>& sums) const;
   double sum_products(const Plane& from, const double* weights);
 
   const Block& block_;
@@ -34,6 +38,9 @@ class QuickStep {
   AlignedVector storage_;
   ProductSums products_;
   Symmetric gram_;
+  std::vector<double> scales_;
+  std::optional<Cholesky> factor_;
+  double rows_ = 0;  // Those with weight.
 };
 
 }  // namespace gramian::robust

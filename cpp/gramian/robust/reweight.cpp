@@ -12,6 +12,11 @@ constexpr double kNear = 0.05, kVeryNear = 0.002;
 // The median of few residuals has kinks, and so several resting points, between which even a short
 // leap can cross. Steps are cheap there, and this many are taken as they come.
 constexpr int kFewRows = 200, kPatience = 150;
+// The longest leap, in scales. The weights are far from linear in the fit over a longer one.
+constexpr double kLongestLeap = 0.25;
+// With no objective to check it against, a guided step is taken if it is at most this much of the
+// step before.
+constexpr double kProgress = 0.95;
 // Under a hard loss the step is a smooth function of the fit only if the rows are this many.
 constexpr std::int64_t kSmoothFrom = 10000;
 
@@ -26,8 +31,8 @@ class Accelerator {
     stride_ = 1;
   }
 
-  // Records a step, and moves its end further if it can.
-  bool leap(const Plane& from, Plane& to) {
+  // Records a step, and moves its end further if it can, to at most `room` times its length.
+  bool leap(const Plane& from, Plane& to, double room) {
     const int count = to.rows() * to.columns();
     Record now{{to[0], to[0] + count}, std::vector<double>(count)};
     for (int i = 0; i < count; ++i) now.move[i] = (to[0][i] - from[0][i]) * unit_[i % to.columns()];
@@ -44,13 +49,18 @@ class Accelerator {
     history_.push_front(std::move(now));
     if (history_.size() > kDepth) history_.pop_back();
     // Near a saddle the steps grow, and that combination lies behind. Then lengthen them instead.
-    double ahead = 0;
+    const Record& step = history_.front();
+    double ahead = 0, squares = 0;
     for (int i = 0; i < count; ++i) {
-      ahead += (best.end[i] - from[0][i]) * unit_[i % to.columns()] * history_.front().move[i];
+      const double part = (best.end[i] - from[0][i]) * unit_[i % to.columns()];
+      ahead += part * step.move[i];
+      squares += square(part);
     }
     stride_ = ahead < 0 ? std::min(2 * stride_, kLongest) : 1;
+    const double stretch = ahead < 0 ? std::min(stride_, room)
+                                     : std::min(1.0, room * std::sqrt(step.dot(step) / squares));
     for (int i = 0; i < count; ++i) {
-      to[0][i] = ahead < 0 ? from[0][i] + stride_ * (to[0][i] - from[0][i]) : best.end[i];
+      to[0][i] = from[0][i] + stretch * ((ahead < 0 ? step : best).end[i] - from[0][i]);
     }
     return !basis.empty();
   }
@@ -81,7 +91,8 @@ class Accelerator {
 
 }  // namespace
 
-Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop) {
+Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop,
+                  const Solution* guide) {
   using Kind = Criterion::Kind;
   const Frame& frame = rows.frame;
   const auto judge = [&](const Plane& plane) {
@@ -94,40 +105,63 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
   Estimate now;
   now.verdict = judge(start);
   now.plane = std::move(start);
+  // Off a block the caller wants a solution, so no guided step may be short enough to be the last.
+  const auto fit_to_take = [&](const Step& step, double longest) {
+    const double shortest = std::max(stop.tolerance * now.verdict.scale, frame.jitter(step.plane));
+    return step.move < longest && (rows.block || step.move > shortest);
+  };
   Accelerator accelerator(frame);
   int setbacks = 0;
-  int resume = criterion.kind == Kind::rescaled && rows.sizes.count <= kFewRows ? kPatience : 0;
-  bool leapt = false;
+  const bool few = rows.sizes.count <= kFewRows;
+  int resume = criterion.kind == Kind::rescaled && few ? kPatience : 0;
+  bool leapt = false, may_leap = false, guided = false, rose = false;
   for (double last_move = kInfinity; now.verdict.scale < kInfinity;) {
     const bool hard = now.verdict.loss.shape == Loss::Shape::hard;
-    now.converged = !rows.weigh(now.verdict.loss, hard && now.steps > 0);
+    const bool changed = rows.weigh(now.verdict.loss, hard && now.steps > 0);
+    now.converged = !changed && !guided;
     if (now.converged) break;
-    std::optional<Step> step = rows.step();
-    now.solution = step ? std::move(step->solution) : std::nullopt;
+    const bool descends = !std::isnan(now.verdict.objective);
+    // Huber's loss is convex, so any path will do.
+    const bool any_path =
+        (may_leap && !rose) || (now.verdict.loss.shape == Loss::Shape::huber && !few);
+    std::optional<Step> step;
+    if (any_path && changed && now.steps < stop.steps && (guide || now.steps > 0)) {
+      step = rows.guided_step(guide);
+    }
+    if (step && !fit_to_take(*step, descends ? kInfinity : kProgress * last_move)) step.reset();
+    guided = step.has_value();
+    if (!guided) {
+      step = rows.step();
+      now.solution = step ? std::move(step->solution) : std::nullopt;
+      guide = now.solution ? &*now.solution : nullptr;
+    }
     if (!step) break;
     const Plane& next = step->plane;
     const double move = step->move;
-    const bool stalled = move >= last_move && move <= frame.noise(next);
+    const bool stalled = move >= last_move && move <= frame.jitter(next);
     now.converged = stalled || move <= stop.tolerance * now.verdict.scale;
     if (++now.steps > stop.steps || now.converged) break;
 
     const bool smooth = !hard || (trims && rows.sizes.count >= kSmoothFrom);
     const bool near = move < (cautious ? kVeryNear : kNear) * now.verdict.scale;
     // With no objective to check a leap against, a longer step after it is the sign of a bad one.
-    if (leapt && std::isnan(now.verdict.objective) && move > 2 * last_move) {
+    if (leapt && !descends && move > 2 * last_move) {
       resume = now.steps + 2 * ++setbacks;
     }
-    const bool may_leap = smooth && near && now.steps >= resume;
+    // Steps that are still long after so many go round a resting point that repels them.
+    may_leap = smooth && (near || now.steps >= kPatience) && now.steps >= resume;
     if (!may_leap) accelerator.forget();
     last_move = move;
     Plane further = next;
-    leapt = may_leap && accelerator.leap(now.plane, further);
+    leapt = may_leap && accelerator.leap(now.plane, further,
+                                         std::max(1.0, kLongestLeap * now.verdict.scale / move));
     Verdict verdict = judge(further);
     if (leapt && verdict.objective > now.verdict.objective * (1 + 1e-11)) {
       accelerator.forget();
       verdict = judge(further = next);
     }
-    now.converged = trims && verdict.objective > now.verdict.objective;
+    rose = verdict.objective > now.verdict.objective;
+    now.converged = trims && rose && !guided;
     if (now.converged) break;
     now.plane = std::move(further);
     now.verdict = verdict;

@@ -22,6 +22,9 @@ struct Estimate {
   bool converged = false;
 };
 
-Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop);
+// `guide`, if not null, is a fit of the same rows under any weights, which makes wide steps
+// cheaper.
+Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop,
+                  const Solution* guide = nullptr);
 
 }  // namespace gramian::robust

@@ -1,5 +1,7 @@
 #include "gramian/robust/rows.hpp"
 
+#include <numeric>
+
 #include "gramian/input/scan.hpp"
 #include "gramian/moments/accumulate.hpp"
 #include "gramian/parallel/interrupt.hpp"
@@ -9,6 +11,8 @@ namespace {
 
 // In cutoffs: how far a residual may be under Huber's loss before it is drawn in.
 constexpr double kFar = 1e6;
+// From this many terms on, their products take longer than reading the rows.
+constexpr int kWide = 24;
 
 Column column_of(const double* values, std::int64_t rows) {
   const Strided from{reinterpret_cast<const std::byte*>(values), sizeof(double)};
@@ -62,9 +66,9 @@ Rows::Rows(const Data& data, const Census& census, const Frame& frame, Workspace
            const Block* block)
     : frame(frame),
       sizes{space.sizes, census.rows, threads},
+      block(block),
       data_(data),
       census_(census),
-      block_(block),
       weights_(space.weights),
       weighted_(data) {
   weighted_.weights = column_of(weights_.data(), data.rows);
@@ -87,18 +91,15 @@ void Rows::measure(const Plane& plane) {
   const auto visit = [&](const Tile& tile, std::int64_t first) {
     measure_tile(tile, plane, first);
   };
-  if (!block_) {
+  if (!block) {
     const double cost = frame.targets * (0.5 + frame.terms / 40.0);
     return Scan(data_, frame.centre.begin(), cost, sizes.threads).for_each_tile(visit);
   }
-  checkpoint(std::int64_t{block_->rows} * block_->columns);
-  for (int first = 0; first < block_->rows; first += TileReader::kMaxRows) {
-    visit(block_->part(first, TileReader::kMaxRows), first);
-  }
+  block->for_each_tile(visit);
 }
 
 double Rows::count_within(const Plane& plane, double cutoff, int first, int count) {
-  measure_tile(block_->part(first, count), plane, first);
+  measure_tile(block->part(first, count), plane, first);
   return loss_kernels().within(&sizes.values[first], count, cutoff).first;
 }
 
@@ -119,7 +120,11 @@ bool Rows::weigh(Loss loss, bool compare) {
   const double* prior = census_.prior.empty() ? nullptr : census_.prior.data();
   const auto [changed, largest] = write_weights(loss, prior, compare);
   drawn_in_.clear();
-  if (largest > kFar * loss.cutoff) draw_in_far_targets(loss.cutoff);
+  const double far = kFar * loss.cutoff;
+  if (largest > far) {
+    const double reach = 10 * frame.extent(measured_);
+    if (largest > reach) draw_in_far_targets(loss.cutoff, std::max(far, reach));
+  }
   return !compare || changed > 0;
 }
 
@@ -128,8 +133,9 @@ void Rows::publish(Loss loss) {
 }
 
 // Under Huber's loss a far target pulls as hard at any distance, but its weighted square grows
-// until it drowns the other rows'. Moved to kFar cutoffs from the fit, it gives the same equations.
-void Rows::draw_in_far_targets(double cutoff) {
+// until it drowns the other rows'. Moved to `far` from the fit, it gives the same equations.
+// No step is then much longer than `far`, so that must grow with a fit that is on its way there.
+void Rows::draw_in_far_targets(double cutoff, double far) {
   drawn_in_.resize(data_.rows);
   const Scan scan(data_, frame.centre.begin(), 3, sizes.threads);
   scan.for_each_tile([&](const Tile& tile, std::int64_t first) {
@@ -138,9 +144,9 @@ void Rows::draw_in_far_targets(double cutoff) {
     for (int i = 0; i < tile.rows; ++i) {
       const double root = tile.column(0)[i];
       double y = tile.column(1 + frame.terms)[i];
-      if (sizes.values[first + i] > kFar * cutoff && std::abs(y) > 2 * std::abs(fitted[i])) {
-        y = fitted[i] + std::copysign(kFar * cutoff, y);
-        weights_[first + i] = square(root) / kFar;
+      if (sizes.values[first + i] > far && std::abs(y) > 2 * std::abs(fitted[i])) {
+        y = fitted[i] + std::copysign(far, y);
+        weights_[first + i] = square(root) * (cutoff / far);
       }
       drawn_in_[first + i] = root > 0 ? y / root : 0;
     }
@@ -172,6 +178,59 @@ std::optional<Step> Rows::step() {
   Plane next = frame.plane_of(*solution);
   const double move = distance(measured_, next, *solution->moments, frame);
   return Step{std::move(next), move, std::move(solution)};
+}
+
+bool Rows::wide() const { return frame.terms >= kWide; }
+
+std::optional<Step> Rows::guided_step(const Solution* guide) const {
+  if (!wide() || frame.targets > 1 || !drawn_in_.empty()) return {};
+  return guide ? step_by(*guide) : quick_->take_again(measured_, pull());
+}
+
+// The weighted products of the residuals with column 0 and with each term.
+std::vector<double> Rows::pull() const {
+  const int width = measured_.columns();
+  const auto add = [&](const Tile& tile, std::int64_t first, std::vector<double>& sums) {
+    alignas(64) double residuals[TileReader::kMaxRows];
+    combine_kernels().combine(tile, 0, width, measured_[0], -1, tile.column(width), residuals);
+    loss_kernels().pull(tile, &weights_[first], residuals, sums.data());
+  };
+  std::vector<double> total(width);
+  if (block) {
+    block->for_each_tile([&](const Tile& tile, int first) { add(tile, first, total); });
+    return total;
+  }
+  const auto sum_chunk = [&](TileReader& reader, std::int64_t begin, std::int64_t end) {
+    std::vector<double> sums(width);
+    reader.for_each_tile(begin, end,
+                         [&](const Tile& tile, std::int64_t first) { add(tile, first, sums); });
+    return sums;
+  };
+  Scan(data_, frame.centre.begin(), width / 20.0, sizes.threads)
+      .reduce(sum_chunk, [&](const auto& sums) {
+        std::ranges::transform(total, sums, total.begin(), std::plus());
+      });
+  return total;
+}
+
+// The inverse of the guide's Gram matrix is Z Z', about the guide's own centre.
+Step Rows::step_by(const Solution& guide) const {
+  const Matrix& z = guide.whitener();
+  const std::vector<double> sums = pull();
+  std::vector<double> offsets(z.rows()), white(z.columns());
+  for (int j = 0; j < z.rows(); ++j) {
+    if (j > 0) offsets[j] = (guide.predictor.centre[j - 1] - frame.centre[j - 1]).hi;
+    const double sum = sums[j] - offsets[j] * sums[0];
+    for (int k = 0; k < z.columns(); ++k) white[k] += z[j][k] * sum;
+  }
+  Plane next = measured_;
+  for (int j = 0; j < z.rows(); ++j) {
+    const double change = std::inner_product(white.begin(), white.end(), z[j], 0.0);
+    next[0][j] += change;
+    next[0][0] -= change * offsets[j];
+  }
+  const auto rows = static_cast<double>(guide.moments->rows);
+  return {std::move(next), euclidean_norm(white.data(), z.columns()) / std::sqrt(rows)};
 }
 
 Solution Rows::solve_design() const {

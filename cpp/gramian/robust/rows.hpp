@@ -31,6 +31,7 @@ class Rows {
 
   const Frame& frame;
   const Sizes sizes;
+  const Block* const block;
 
   // Sets `sizes` to those of the plane's residuals.
   void measure(const Plane& plane);
@@ -43,6 +44,11 @@ class Rows {
   std::optional<Solution> solve() const;
   // The same as a step from the plane last measured. On a block it may lack the solution.
   std::optional<Step> step();
+  // The step with an earlier Gram matrix in place of its own: that of `guide`, a fit of these rows
+  // under other weights, or else that of the last step, which had no solution. It is 0 just where
+  // the true step is, and takes time p for a row, not p^2. Empty where it would save nothing.
+  std::optional<Step> guided_step(const Solution* guide) const;
+  bool wide() const;
   // The fit of a target of zeros under the rows' own weights, which tells of the design alone.
   Solution solve_design() const;
   // Leaves the loss's own weights in the workspace, without the rows' prior ones.
@@ -50,12 +56,13 @@ class Rows {
 
  private:
   void measure_tile(const Tile& tile, const Plane& plane, std::int64_t first);
+  std::vector<double> pull() const;
+  Step step_by(const Solution& guide) const;
   TwoSums write_weights(Loss loss, const double* prior, bool compare);
-  void draw_in_far_targets(double cutoff);
+  void draw_in_far_targets(double cutoff, double far);
 
   const Data& data_;
   const Census& census_;
-  const Block* block_;
   std::optional<QuickStep> quick_;
   std::span<double> weights_;
   Data weighted_;

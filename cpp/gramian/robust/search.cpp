@@ -1,7 +1,9 @@
 #include "gramian/robust/search.hpp"
 
+#include <atomic>
 #include <sstream>
 
+#include "gramian/robust/elemental.hpp"
 #include "gramian/robust/minimax.hpp"
 
 namespace gramian::robust {
@@ -15,41 +17,42 @@ constexpr int kFewRows = 500;  // With more, the rows at a strip's edges leave m
 
 // Least squares on the rows within limit(sizes) of the centre, in all the variables.
 template <class Limit>
-std::optional<Plane> fit_central_rows(Subsample& sample, Limit limit) {
+Solution fit_central_rows(Subsample& sample, Limit limit) {
   const Block& block = sample.block;
-  const Sizes& sizes = sample.rows.sizes;
-  const Frame& frame = sample.rows.frame;
+  const Sizes& sizes = sample.rows().sizes;
+  const Frame& frame = sample.frame;
   std::ranges::fill(sizes.values, kNaN);
   for (int i = 0; i < block.rows; ++i) {
     double squares = 0;
     for (int j = 1; j < block.columns; ++j) squares += square(block.column(j)[i] / frame.unit[j]);
     sizes.values[i] = squares < kInfinity ? std::sqrt(squares) / block.column(0)[i] : kInfinity;
   }
-  sample.rows.weigh({Loss::Shape::hard, limit(sizes)});
-  const std::optional<Solution> solution = sample.rows.solve();
-  return solution ? std::optional(frame.plane_of(*solution)) : std::nullopt;
+  sample.rows().weigh({Loss::Shape::hard, limit(sizes)});
+  return sample.rows().solve().value();
 }
 
 // Least squares brings a plane near a minimum of the median, and minimax steps reach it.
-void descend_median(Subsample& sample, const Criterion& criterion, Estimate& best, int steps) {
-  const Frame& frame = sample.rows.frame;
+void descend_median(Rows& rows, const Criterion& criterion, Estimate& best, int steps) {
   for (int step = 0; step < steps && !best.verdict.exact; ++step) {
-    Plane plane = minimax_step(sample.block, frame, best.plane, best.verdict.scale);
-    sample.rows.measure(plane);
-    const Verdict verdict = criterion.judge(sample.rows.sizes, frame.floor(plane));
+    Plane plane = best.plane;
+    const double edge = minimax_step(*rows.block, rows.frame, plane, best.verdict.scale);
+    rows.measure(plane);
+    const Verdict verdict = criterion.judge(rows.sizes, rows.frame.floor(plane));
     if (!(verdict.objective < best.verdict.objective * (1 - 1e-9))) break;
     best.plane = std::move(plane);
     best.verdict = verdict;
+    // The rows that held this step at its edge would hold the next, if they are still covered.
+    if (verdict.scale > edge * (1 - 1e-9)) break;
   }
 }
 
 // A candidate that passes through an outlier may take sums out of range. It is merely a bad one.
-Estimate refine(Subsample& sample, const Criterion& criterion, const Plane& start, Stop stop) {
+Estimate refine(Rows& rows, const Criterion& criterion, const Plane& start, Stop stop) {
   try {
-    Estimate estimate = reweight(sample.rows, criterion, start, stop);
+    Estimate estimate = reweight(rows, criterion, start, stop);
     if (estimate.verdict.objective < kInfinity || criterion.kind == Kind::rescaled) {
-      if (criterion.kind == Kind::median && start.rows() == 1 && sample.block.rows <= kFewRows) {
-        descend_median(sample, criterion, estimate, stop.steps);
+      if (criterion.kind == Kind::median && start.rows() == 1 && rows.sizes.count <= kFewRows) {
+        descend_median(rows, criterion, estimate, stop.steps);
       }
       return {std::move(estimate.plane), estimate.verdict, {}};
     }
@@ -60,27 +63,27 @@ Estimate refine(Subsample& sample, const Criterion& criterion, const Plane& star
 
 }  // namespace
 
-Plane plain_start(Subsample& sample) {
+Solution plain_fit(Subsample& sample) {
   const auto limit = [](const Sizes& sizes) { return std::max(kAbsurd, sizes.median()); };
-  return fit_central_rows(sample, limit).value();
+  return fit_central_rows(sample, limit);
 }
 
 // With many columns hardly any draw is free of outliers, so two starts need no luck: nearly the
 // least absolute deviations, which resist vertical outliers, and the fit of the central half.
-Search::Search(Subsample& sample, Random& random)
-    : sample_(sample), random_(random), elemental_(sample.block, sample.rows.frame) {
-  const Frame& frame = sample.rows.frame;
+Search::Search(Subsample& sample, Random& random) : sample_(sample), random_(random) {
+  const Frame& frame = sample.frame;
   const int parameters = frame.terms + frame.intercept;
+  Elemental elemental(sample.block, frame);
   for (int attempt = 0; attempt < 3 && rank_ < parameters; ++attempt) {
-    rank_ = std::max(rank_, elemental_.draw(random, parameters, sample.block.rows));
+    rank_ = std::max(rank_, elemental.draw(random, parameters, sample.block.rows));
   }
   probes_ = sparse_probes(sample.block, frame, sample.block.rows / 2 + 1, random);
-  starts_ = {plain_start(sample)};
+  starts_ = {frame.plane_of(plain_fit(sample))};
   if (frame.targets == 1) {
     const Criterion absolute{Kind::rescaled, Loss::Shape::huber, 0.2};
-    starts_[0] = refine(sample, absolute, starts_[0], {30, 0.02}).plane;
+    starts_[0] = refine(sample.rows(), absolute, starts_[0], {30, 0.02}).plane;
   }
-  starts_.push_back(fit_central_rows(sample, std::mem_fn(&Sizes::median)).value());
+  starts_.push_back(frame.plane_of(fit_central_rows(sample, std::mem_fn(&Sizes::median))));
 }
 
 double Search::trials_for(double share, double risk) const {
@@ -90,8 +93,8 @@ double Search::trials_for(double share, double risk) const {
 
 // The rows that a plane was drawn through say nothing for it.
 double Search::share_within(const Plane& plane, double cutoff) {
-  sample_.rows.measure(plane);
-  const double inliers = sample_.rows.sizes.within(cutoff).first;
+  sample_.rows().measure(plane);
+  const double inliers = sample_.rows().sizes.within(cutoff).first;
   return std::max(inliers - rank_, 0.0) / (sample_.block.rows - rank_);
 }
 
@@ -102,12 +105,31 @@ bool Search::has_a_chance(const Plane& plane, Criterion::Hurdle hurdle) {
   const int parts = sample_.block.rows / kFew;
   if (parts < 2 || !(hurdle.share > 0)) return true;
   const double expected = kFew * hurdle.share;
-  return sample_.rows.count_within(plane, hurdle.cutoff, trials_ % parts * kFew, kFew) >=
+  return sample_.rows().count_within(plane, hurdle.cutoff, trials_ % parts * kFew, kFew) >=
          expected - 2 * std::sqrt(expected * (1 - hurdle.share));
 }
 
+// Threads draw batches of planes, each from a seed of its own. They are visited in order.
+void Search::draw_planes(int count, const std::function<void(Plane)>& visit) {
+  const double cost = 50 + square(rank_) + std::pow(rank_, 3) / 30;  // Of a draw, in nanoseconds.
+  const int batch = round_up(1 + static_cast<int>(40e3 / cost), kMaxLanes);
+  const int batches = ceil_div(count, batch);
+  const int threads = plan_threads(sample_.threads, batches, count * cost);
+  const std::uint64_t seed = random_.next();
+  std::vector<std::optional<Elemental>> elementals(threads);
+  const auto draw = [&](int worker, std::int64_t k) {
+    std::optional<Elemental>& elemental = elementals[worker];
+    if (!elemental) elemental.emplace(sample_.block, sample_.frame);
+    const int size = std::min(batch, count - static_cast<int>(k) * batch);
+    return elemental->draw_planes(Random(random_bits(seed, k)), size, rank_);
+  };
+  reduce_in_order(batches, threads, draw, [&](std::vector<Plane>&& planes) {
+    for (Plane& plane : planes) visit(std::move(plane));
+  });
+}
+
 std::vector<Search::Candidate> Search::screen(const Criterion& criterion, Effort effort) {
-  Rows& rows = sample_.rows;
+  Rows& rows = sample_.rows();
   const bool adapts = criterion.kind == Kind::consensus;
   // A draw takes about rank^3 operations, and these limits keep the loop to about a second.
   const double affordable = std::max(3e8 / std::pow(rank_ + 1, 3), 10.0);
@@ -121,39 +143,56 @@ std::vector<Search::Candidate> Search::screen(const Criterion& criterion, Effort
     return std::max<double>(trials_for(share, share > 0.5 ? effort.risk : kRisk), effort.trials);
   };
   double wanted = share > 0 ? needed() : most;
-  for (trials_ = 0; trials_ < std::min(wanted, most); ++trials_) {
-    elemental_.draw(random_, rank_, sample_.block.rows);
-    Plane plane = elemental_.plane();
+  const auto consider = [&](Plane plane) {
+    ++trials_;
     const double bound = std::ssize(best) < effort.shortlist ? kInfinity : best.back().score;
-    if (!has_a_chance(plane, criterion.hurdle(rows.sizes.count, bound))) continue;
+    if (!has_a_chance(plane, criterion.hurdle(rows.sizes.count, bound))) return;
     rows.measure(plane);
     const double score = criterion.screen(rows.sizes, rows.frame.floor(plane), bound);
     const auto place = std::ranges::lower_bound(best, score, {}, &Candidate::score);
-    if (!(score < bound) || (place != best.end() && place->score == score)) continue;
+    if (!(score < bound) || (place != best.end() && place->score == score)) return;
     if (adapts && place == best.begin()) {
-      plane = refine(sample_, criterion, plane, {3}).plane;
+      plane = refine(sample_.rows(), criterion, plane, {3}).plane;
       share = std::max(share, share_within(plane, criterion.cutoff));
       if (share > 0) wanted = needed();
     }
     best.insert(place, {score, std::move(plane)});
     if (std::ssize(best) > effort.shortlist) best.pop_back();
+  };
+  for (trials_ = 0; trials_ < std::min(wanted, most);) {
+    // A better consensus lowers the number wanted, so those draws go in rounds that grow.
+    const double round = adapts ? effort.trials + 2 * trials_ : most;
+    draw_planes(static_cast<int>(std::ceil(std::min({wanted, most, round}))) - trials_, consider);
   }
   return best;
 }
 
 // A trimmed objective has many local minima close together. Starts a part of the way from the
-// best plane to other good ones reach its neighbours.
+// best plane to other good ones reach its neighbours. Few succeed, so threads try them ahead of
+// their turn, and whatever follows a success is tried again from the new best.
 void Search::shake(Estimate& best, const Criterion& criterion, std::span<const Candidate> others) {
-  for (const Candidate& other : others) {
-    Plane start = best.plane;
-    const double part = (1 + random_.below(8)) / 10.0;
-    for (int i = 0; i < start.rows() * start.columns(); ++i) {
-      start[0][i] += part * (other.plane[0][i] - start[0][i]);
-    }
-    Estimate found = refine(sample_, criterion, start, {5});
-    if (found.verdict.objective < best.verdict.objective) {
-      best = refine(sample_, criterion, found.plane, kToTheEnd);
-    }
+  const std::uint64_t seed = random_.next();
+  while (!others.empty()) {
+    const std::int64_t count = std::ssize(others);
+    std::vector<std::optional<Plane>> better(count);
+    std::atomic<std::int64_t> success = count;
+    sample_.share_out(count, [&](Rows& rows, std::int64_t k) {
+      if (k > success) return;
+      Plane start = best.plane;
+      const double part = (1 + random_bits(seed, count - k) % 8) / 10.0;
+      for (int i = 0; i < start.rows() * start.columns(); ++i) {
+        start[0][i] += part * (others[k].plane[0][i] - start[0][i]);
+      }
+      Estimate found = refine(rows, criterion, start, {5});
+      if (!(found.verdict.objective < best.verdict.objective * (1 - 1e-12))) return;
+      better[k] = std::move(found.plane);
+      success = k;
+    });
+    const auto first =
+        std::ranges::find_if(better, [](const auto& plane) { return plane.has_value(); });
+    if (first == better.end()) return;
+    best = refine(sample_.rows(), criterion, **first, kToTheEnd);
+    others = others.subspan(first - better.begin() + 1);
   }
 }
 
@@ -177,13 +216,13 @@ bool Search::recentre(Plane& plane, const Verdict& verdict) const {
 
 // If most rows are alike, a plane through them is exact whichever of the others it goes on through.
 void Search::check_exact(const Plane& plane, double cutoff) {
-  sample_.rows.measure(plane);
+  sample_.rows().measure(plane);
   std::vector<double> scratch(sample_.block.padded_rows);
   for (const Probe& probe : probes_) {
     int hits = 0, fitted = 0;
     probe.for_each_hit(sample_.block, scratch.data(), [&](int i, double) {
       ++hits;
-      fitted += sample_.rows.sizes.values[i] <= cutoff;
+      fitted += sample_.rows().sizes.values[i] <= cutoff;
     });
     if (hits < 4 || fitted >= rank_ || 2 * fitted >= hits) continue;
     throw std::invalid_argument(
@@ -193,18 +232,19 @@ void Search::check_exact(const Plane& plane, double cutoff) {
 }
 
 Estimate Search::run(const Criterion& criterion, Effort effort) {
-  std::vector<Estimate> field;
   const std::vector<Candidate> shortlist = screen(criterion, effort);
-  for (const Candidate& candidate : shortlist) {
-    field.push_back(refine(sample_, criterion, candidate.plane, {2}));
-  }
-  for (const Plane& start : starts_) field.push_back(refine(sample_, criterion, start, {6}));
+  const std::int64_t fixed = std::ssize(starts_);
+  std::vector<Estimate> field(fixed + shortlist.size());
+  sample_.share_out(std::ssize(field), [&](Rows& rows, std::int64_t k) {
+    field[k] = k < fixed ? refine(rows, criterion, starts_[k], {6})
+                         : refine(rows, criterion, shortlist[k - fixed].plane, {2});
+  });
   const auto objective = [](const Estimate& estimate) { return estimate.verdict.objective; };
   std::ranges::stable_sort(field, {}, objective);
   field.resize(std::min<std::size_t>(field.size(), effort.finalists));
-  for (Estimate& estimate : field) {
-    estimate = refine(sample_, criterion, estimate.plane, kToTheEnd);
-  }
+  sample_.share_out(std::ssize(field), [&](Rows& rows, std::int64_t k) {
+    field[k] = refine(rows, criterion, field[k].plane, kToTheEnd);
+  });
   // Several planes may each fit enough rows exactly; the one that fits most is meant.
   const auto merit = [&](const Estimate& estimate) {
     const Verdict& verdict = estimate.verdict;
@@ -219,7 +259,7 @@ Estimate Search::run(const Criterion& criterion, Effort effort) {
     shake(winner, criterion, std::span(shortlist).first(shakes));
   }
   if (recentre(winner.plane, winner.verdict)) {
-    winner = refine(sample_, criterion, winner.plane, kToTheEnd);
+    winner = refine(sample_.rows(), criterion, winner.plane, kToTheEnd);
   }
   if (criterion.kind == Kind::consensus) check_consensus(winner.plane, criterion.cutoff);
   if (winner.verdict.exact) check_exact(winner.plane, winner.verdict.loss.cutoff);

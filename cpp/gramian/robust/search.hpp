@@ -1,7 +1,6 @@
 // The sampling loop: draw planes through random rows, screen them, and refine the best.
 #pragma once
 
-#include "gramian/robust/elemental.hpp"
 #include "gramian/robust/probe.hpp"
 #include "gramian/robust/reweight.hpp"
 #include "gramian/robust/subsample.hpp"
@@ -11,7 +10,7 @@ namespace gramian::robust {
 constexpr double kAbsurd = 1e6;  // A distance, in median distances.
 
 // Least squares on the rows of a subsample that are not absurdly far from its centre.
-Plane plain_start(Subsample& sample);
+Solution plain_fit(Subsample& sample);
 
 class Search {
  public:
@@ -40,6 +39,7 @@ class Search {
     Plane plane;
   };
 
+  void draw_planes(int count, const std::function<void(Plane)>& visit);
   std::vector<Candidate> screen(const Criterion& criterion, Effort effort);
   bool has_a_chance(const Plane& plane, Criterion::Hurdle hurdle);
   void shake(Estimate& best, const Criterion& criterion, std::span<const Candidate> others);
@@ -50,7 +50,6 @@ class Search {
 
   Subsample& sample_;
   Random& random_;
-  Elemental elemental_;
   int rank_ = 0;
   std::vector<Probe> probes_;
   int trials_ = 0;  // Those of the last run.

@@ -24,6 +24,10 @@ class Lottery {
   }
 };
 
+void shuffle(RowNumbers& rows, Random& random) {
+  for (std::size_t k = 1; k < rows.size(); ++k) std::swap(rows[k], rows[random.below(k + 1)]);
+}
+
 void add_hits(const Data& data, const Frame& frame, const std::vector<Probe>& probes,
               Random& random, int threads, RowNumbers& drawn) {
   const std::uint64_t salt = random.next();
@@ -51,6 +55,7 @@ void add_hits(const Data& data, const Frame& frame, const std::vector<Probe>& pr
   }
   std::ranges::sort(drawn);
   drawn.erase(std::unique(drawn.begin(), drawn.end()), drawn.end());
+  shuffle(drawn, random);
 }
 
 }  // namespace
@@ -67,27 +72,53 @@ RowNumbers draw_rows(const Census& census, std::int64_t wanted, Random& random) 
     while (passed <= drawn[k]) passed += census.prior[++row] > 0;
     drawn[k] = row;
   }
+  shuffle(drawn, random);
   return drawn;
 }
 
-// Relations come second: only with the rare columns' rows in can they be told from those columns.
-void add_rare_rows(const Data& data, const Frame& frame, Random& random, int threads,
-                   RowNumbers& drawn) {
-  for (const bool lone : {true, false}) {
-    const Block block(Excerpt(data, drawn), frame.centre.begin());
-    std::vector<Probe> probes = sparse_probes(block, frame, kEnough, random);
-    if (probes.empty()) return;
-    std::erase_if(probes, [lone](const Probe& probe) { return probe.lone() != lone; });
-    if (!probes.empty()) add_hits(data, frame, probes, random, threads, drawn);
-  }
+Subsample::Desk::Desk(const Subsample& sample)
+    : sizes(sample.block.padded_rows),
+      weights(sample.block.padded_rows),
+      rows(sample.data, sample.census_, sample.frame, {sizes, weights}, 1, &sample.block) {}
+
+Subsample::Subsample(Excerpt excerpt, const Frame& frame, int threads)
+    : data(std::move(excerpt)),
+      block(data, frame.centre.begin()),
+      frame(frame),
+      threads(threads),
+      census_(data, 1),
+      desks_(1) {}
+
+Subsample::Desk& Subsample::desk(int worker) {
+  if (!desks_[worker]) desks_[worker] = std::make_unique<Desk>(*this);
+  return *desks_[worker];
 }
 
-Subsample::Subsample(const Data& whole, const RowNumbers& drawn, const Frame& frame)
-    : data(whole, drawn),
-      block(data, frame.centre.begin()),
-      census_(data, 1),
-      sizes_(block.padded_rows),
-      weights_(block.padded_rows),
-      rows(data, census_, frame, {sizes_, weights_}, 1, &block) {}
+void Subsample::share_out(std::int64_t count,
+                          const std::function<void(Rows&, std::int64_t)>& task) {
+  // A task is a few reweighting steps.
+  const double each = 3 * (1000 + block.rows * (5 + square(block.columns) / 50.0));
+  const int team = plan_threads(threads, count, each * static_cast<double>(count));
+  desks_.resize(std::max<std::size_t>(desks_.size(), team));
+  parallel_for(count, team, [&](int worker, std::int64_t k) { task(desk(worker).rows, k); });
+}
+
+// Relations come second: only with the rare columns' rows in can they be told from those columns.
+std::unique_ptr<Subsample> complete_subsample(const Data& data, const Census& census,
+                                              const Frame& frame, Excerpt excerpt, RowNumbers drawn,
+                                              Random& random, int threads) {
+  auto sample = std::make_unique<Subsample>(std::move(excerpt), frame, threads);
+  for (const bool lone : {true, false}) {
+    if (std::ssize(drawn) == census.rows) break;
+    std::vector<Probe> probes = sparse_probes(sample->block, frame, kEnough, random);
+    if (probes.empty()) break;
+    std::erase_if(probes, [lone](const Probe& probe) { return probe.lone() != lone; });
+    if (probes.empty()) continue;
+    add_hits(data, frame, probes, random, threads, drawn);
+    sample.reset();
+    sample = std::make_unique<Subsample>(Excerpt(data, drawn, threads), frame, threads);
+  }
+  return sample;
+}
 
 }  // namespace gramian::robust

@@ -9,27 +9,41 @@ namespace gramian::robust {
 using RowNumbers = std::vector<std::int64_t>;
 
 // One random row from each of `wanted` equal stretches of those that take part, so that sorted
-// data and blocks of outliers get their fair share. All of them, if there are no more.
+// data and blocks of outliers get their fair share. All of them, if there are no more. The order is
+// random.
 RowNumbers draw_rows(const Census& census, std::int64_t wanted, Random& random);
-
-// Adds rows for each coefficient that the drawn ones say little or nothing about, such as that of
-// a rare category. Else the search would leave it at 0, and call that category's rows outliers.
-void add_rare_rows(const Data& data, const Frame& frame, Random& random, int threads,
-                   RowNumbers& drawn);
 
 class Subsample {
  public:
-  Subsample(const Data& whole, const RowNumbers& drawn, const Frame& frame);
+  Subsample(Excerpt excerpt, const Frame& frame, int threads);
 
   const Excerpt data;
   const Block block;
+  const Frame& frame;
+  const int threads;  // The user's limit, or 0.
+
+  Rows& rows() { return desk(0).rows; }
+  // Calls task(rows, k) for each k below `count`, on threads that each have Rows of their own.
+  void share_out(std::int64_t count, const std::function<void(Rows&, std::int64_t)>& task);
 
  private:
-  const Census census_;
-  AlignedVector sizes_, weights_;
+  struct Desk {
+    explicit Desk(const Subsample& sample);
 
- public:
-  Rows rows;
+    AlignedVector sizes, weights;
+    Rows rows;
+  };
+  Desk& desk(int worker);
+
+  const Census census_;
+  std::vector<std::unique_ptr<Desk>> desks_;
 };
+
+// `excerpt` holds the `drawn` rows. To them this adds rows for each coefficient that they say
+// little or nothing about, such as that of a rare category. Else the search would leave it at 0,
+// and call that category's rows outliers.
+std::unique_ptr<Subsample> complete_subsample(const Data& data, const Census& census,
+                                              const Frame& frame, Excerpt excerpt, RowNumbers drawn,
+                                              Random& random, int threads);
 
 }  // namespace gramian::robust
