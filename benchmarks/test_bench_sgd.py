@@ -50,6 +50,13 @@ def test_epoch_of_other_shapes(bench, rng, rows, columns):
     )
 
 
+@pytest.mark.parametrize("layout", ["Fortran order", "every other column"])
+def test_epoch_of_other_layouts(bench, rng, layout):
+    X, y = problem(rng, 10_000, 600)
+    X = np.asfortranarray(X) if layout == "Fortran order" else np.repeat(X, 2, axis=1)[:, ::2]
+    race_epoch(bench, f"SGD epoch, {shape(10_000, 600)}, {layout}", X, y, "shuffled", 2)
+
+
 def sparse_problem(rng, rows, columns, each):
     band = columns // each
     indices = rng.integers(0, band, (rows, each), np.int32) + band * np.arange(each, dtype=np.int32)

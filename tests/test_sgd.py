@@ -203,9 +203,13 @@ def test_layouts_give_the_same_bits(rng, layout):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("columns", [24, 25, 39, 530])
 @pytest.mark.parametrize("missing", [None, "X", "y"])
-def test_long_rows_in_place_take_the_steps_of_any_other_layout(rng, simd, dtype, columns, missing):
+@pytest.mark.parametrize("step", [1, -3])
+def test_long_rows_in_place_take_the_steps_of_any_other_layout(
+    rng, simd, dtype, columns, missing, step
+):
     X, y = problem(rng, 1003, columns)
-    X = np.pad(X + 100, [(0, 0), (1, 2)], constant_values=np.nan).astype(dtype)[::-1, 1:-2]
+    X = np.repeat(X + 100, abs(step), axis=1)
+    X = np.pad(X, [(0, 0), (1, 2)], constant_values=np.nan).astype(dtype)[::-1, 1:-2][:, ::step]
     y, weights = y[::-1], rng.exponential(1, 1003) * (rng.random(1003) < 0.9)
     if missing:
         (X[:, -1] if missing == "X" else y)[700] = np.nan

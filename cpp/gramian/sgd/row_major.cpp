@@ -8,16 +8,26 @@ namespace gramian::sgd {
 std::optional<RowMajor> RowMajor::of(const Data& data) {
   constexpr int kLeastWidth = 3 * kMaxLanes;
   if (data.terms() < kLeastWidth || data.basis ||
-      !std::ranges::all_of(data.x, &Column::plain_floats) ||
-      adjacent_columns(data.x) < data.terms()) {
+      !std::ranges::all_of(data.x, &Column::plain_floats)) {
     return {};
   }
-  return RowMajor(data);
+  const auto values = [&](int j) { return data.x[j].segments[0].values; };
+  const auto gap = [&](int j) {
+    return reinterpret_cast<std::intptr_t>(values(j).data) -
+           reinterpret_cast<std::intptr_t>(values(j - 1).data);
+  };
+  if (std::abs(gap(1)) > 64) return {};
+  for (int j = 1; j < data.terms(); ++j) {
+    if (gap(j) != gap(1) || values(j).stride != values(0).stride ||
+        data.x[j].type != data.x[0].type)
+      return {};
+  }
+  return RowMajor(data, gap(1));
 }
 
-RowMajor::RowMajor(const Data& data)
+RowMajor::RowMajor(const Data& data, std::ptrdiff_t step)
     : rest_{data.rows, {}, data.y, data.weights, {}, data.drop_missing},
-      x_{data.x[0].segments[0].values, data.x[0].type == Type::f32, data.terms(), {}} {}
+      x_{data.x[0].segments[0].values, step, data.x[0].type == Type::f32, data.terms(), {}} {}
 
 // Each call of a kernel is a millisecond or so at most, to leave room for Ctrl-C.
 int RowMajor::tile_rows() const {
@@ -26,7 +36,7 @@ int RowMajor::tile_rows() const {
 
 Slab RowMajor::slab(WideIn shifts, std::int64_t first) const {
   checkpoint(std::int64_t{tile_rows()} * x_.width);
-  return {x_.values.skip(first), x_.single, x_.width, shifts};
+  return {x_.values.skip(first), x_.step, x_.single, x_.width, shifts};
 }
 
 std::optional<Survey> RowMajor::survey(WideIn shifts, Block rows) const {

@@ -1,5 +1,5 @@
-// Passes over long rows of floats, straight from a C-order array. A tile would transpose them,
-// which costs more than all the arithmetic.
+// Passes over long rows of floats, straight from a C-order array or a view of one. A tile would
+// transpose them, which costs more than all the arithmetic.
 #pragma once
 
 #include <optional>
@@ -11,6 +11,7 @@ namespace gramian::sgd {
 
 struct Slab {
   Strided values;
+  std::ptrdiff_t step;  // From one column to the next, in bytes.
   bool single;
   int width;
   WideIn shifts;
@@ -46,7 +47,7 @@ class RowMajor {
   };
 
  private:
-  explicit RowMajor(const Data& data);
+  RowMajor(const Data& data, std::ptrdiff_t step);
   Slab slab(WideIn shifts, std::int64_t first) const;
   int tile_rows() const;
 

@@ -1,7 +1,7 @@
 #include "gramian/sgd/row_major.hpp"
 
+#include "gramian/input/strides.hpp"
 #include "gramian/simd/lane_sums.hpp"
-#include "gramian/simd/transpose.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
@@ -9,17 +9,17 @@ namespace {
 // Rows are taken a group at a time, so that one load of a column's numbers serves several.
 constexpr int kGroup = kLanes == 8 ? 8 : 4;
 
-template <class T>
+template <class T, bool Packed>
 class Group {
  public:
   // Past the tile's end, where the weights are 0, the last row stands in.
   GRAMIAN_INLINE Group(const sgd::Slab& x, int first, int rows)
-      : shifts_(x.shifts), width_(x.width) {
+      : shifts_(x.shifts), width_(x.width), step_(Packed ? std::ptrdiff_t{sizeof(T)} : x.step) {
     unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE {
       rows_[i] = x.values.data + (first + i < rows ? first + i : rows - 1) * x.values.stride;
     });
-    const int bytes = x.width < 512 ? x.width * static_cast<int>(sizeof(T)) : 0;
-    ahead_ = bytes ? (1 + 1024 / bytes) * kGroup * x.values.stride : 768;
+    const std::ptrdiff_t bytes = x.width < 512 ? x.width * (step_ < 0 ? -step_ : step_) : 0;
+    ahead_ = bytes ? (1 + 1024 / bytes) * kGroup * x.values.stride : step_ < 0 ? -768 : 768;
   }
 
   // visit(j, the shifted values of columns j on, row by row). The last batch overlaps the one
@@ -30,9 +30,11 @@ class Group {
       const WideBatch shift = load(shifts_ + j);
       Batch values[kGroup];
       unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE {
-        const std::byte* const from = rows_[i] + j * sizeof(T);
+        const std::byte* const from = rows_[i] + j * (Packed ? std::ptrdiff_t{sizeof(T)} : step_);
         if (Prefetch) prefetch<1>(from, ahead_);
-        values[i] = keep((Batch(Packet<T, kLanes>::read(from)) - shift.hi) - shift.lo);
+        if (Prefetch && !Packed) prefetch<1>(from, ahead_ + kLanes / 2 * step_);
+        const Batch stored = Packed ? Batch(Packet<T, kLanes>::read(from)) : gather<T>(from, step_);
+        values[i] = keep((stored - shift.hi) - shift.lo);
       });
       visit(j, values);
     };
@@ -51,16 +53,17 @@ class Group {
   const std::byte* rows_[kGroup];
   WideIn shifts_;
   int width_;
+  std::ptrdiff_t step_;
   std::ptrdiff_t ahead_;  // To a later group of short rows, or further along a long one.
 };
 
-template <class T>
+template <class T, bool Packed>
 void survey_typed(const sgd::Slab x, const Tile rest, double* sums, double* squares,
                   double* peaks) {
   for (int first = 0; first < rest.rows; first += kGroup) {
     Batch roots[kGroup];
     unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE { roots[i] = rest.column(0)[first + i]; });
-    Group<T>(x, first, rest.rows)
+    Group<T, Packed>(x, first, rest.rows)
         .template for_each_batch<true>([&](std::ptrdiff_t j, Batch* values) GRAMIAN_LAMBDA_INLINE {
           Batch sum(0.0), squared(0.0), peak(0.0);
           unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE {
@@ -76,12 +79,12 @@ void survey_typed(const sgd::Slab x, const Tile rest, double* sums, double* squa
   }
 }
 
-template <class T>
+template <class T, bool Packed>
 double slope_typed(const sgd::Slab x, const Tile rest, const double* coef, bool with_y,
                    double* gradient) {
   Batch loss(0.0);
   for (int first = 0; first < rest.rows; first += kGroup) {
-    const Group<T> group(x, first, rest.rows);
+    const Group<T, Packed> group(x, first, rest.rows);
     Batch fitted[kGroup];
     unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE { fitted[i] = 0.0; });
     group.template for_each_batch<true>([&](std::ptrdiff_t j, Batch* values) GRAMIAN_LAMBDA_INLINE {
@@ -113,12 +116,16 @@ double slope_typed(const sgd::Slab x, const Tile rest, const double* coef, bool 
 }
 
 void survey(const sgd::Slab& x, const Tile& rest, double* sums, double* squares, double* peaks) {
-  (x.single ? survey_typed<float> : survey_typed<double>)(x, rest, sums, squares, peaks);
+  const auto of_floats = x.step == 4 ? survey_typed<float, true> : survey_typed<float, false>;
+  const auto of_doubles = x.step == 8 ? survey_typed<double, true> : survey_typed<double, false>;
+  (x.single ? of_floats : of_doubles)(x, rest, sums, squares, peaks);
 }
 
 double slope(const sgd::Slab& x, const Tile& rest, const double* coef, bool with_y,
              double* gradient) {
-  return (x.single ? slope_typed<float> : slope_typed<double>)(x, rest, coef, with_y, gradient);
+  const auto of_floats = x.step == 4 ? slope_typed<float, true> : slope_typed<float, false>;
+  const auto of_doubles = x.step == 8 ? slope_typed<double, true> : slope_typed<double, false>;
+  return (x.single ? of_floats : of_doubles)(x, rest, coef, with_y, gradient);
 }
 
 }  // namespace
