@@ -101,7 +101,7 @@ GRAMIAN_INLINE Batch load_row(const double* first, std::ptrdiff_t stride) {
 }
 
 // `Plain` rows have no low words, and weights of 1.
-template <class Number, int Variables, bool Sorted, bool Plain>
+template <class Number, int Variables, bool Runs, bool Plain>
 void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const std::int32_t* rows,
                      const std::int32_t* slots, int count) {
   constexpr std::ptrdiff_t kParts = record_length(Variables), kAhead = 32;
@@ -113,9 +113,9 @@ void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const st
     constexpr int kSize = kParts * kDoubles<Number>;
     for (int k = 0; k < kSize; k += 8) __builtin_prefetch(table.sums + slot * kSize + k);
   };
-  for (int i = 0; !Sorted && i < kAhead && i < count; ++i) ask_for(slots[i]);
+  for (int i = 0; !Runs && i < kAhead && i < count; ++i) ask_for(slots[i]);
   for (int i = 0; i < count;) {
-    if (!Sorted && i + kAhead < count) ask_for(slots[i + kAhead]);
+    if (!Runs && i + kAhead < count) ask_for(slots[i + kAhead]);
     const std::ptrdiff_t slot = slots[i];
     Number sums[kParts];
     unrolled<kParts>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = records[slot * kParts + k]; });
@@ -142,7 +142,7 @@ void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const st
         sums[k] = plus_product(sums[k], permute<Factor<Variables, k, true>>(weighted),
                                permute<Factor<Variables, k, false>>(z));
       });
-    } while (++i < count && Sorted && slots[i] == slot);
+    } while (++i < count && Runs && slots[i] == slot);
     unrolled<kParts>([&](int k) GRAMIAN_LAMBDA_INLINE { records[slot * kParts + k] = sums[k]; });
   }
 }
@@ -256,12 +256,14 @@ void add_rows(const GroupTable& table, const ExactRows& from, const std::int32_t
   } else if constexpr (Narrow > 0) {
     // Careful sums take too long for the special cases to matter.
     constexpr bool kFast = !kCareful<Number>;
+    int changes = 0;  // In a run of one group's rows, its sums stay in registers.
+    for (int i = 1; i < count; ++i) changes += slots[i] != slots[i - 1];
     with_constant<Narrow>(table.variables, [&](auto v) {
       const bool plain = from.unweighted && !from.low;
-      const auto add = table.sorted ? plain ? add_narrow_rows<Number, v, kFast, kFast>
-                                            : add_narrow_rows<Number, v, kFast, false>
-                       : plain      ? add_narrow_rows<Number, v, false, kFast>
-                                    : add_narrow_rows<Number, v, false, false>;
+      const auto add = 8 * changes < count ? plain ? add_narrow_rows<Number, v, kFast, kFast>
+                                                   : add_narrow_rows<Number, v, kFast, false>
+                       : plain             ? add_narrow_rows<Number, v, false, kFast>
+                                           : add_narrow_rows<Number, v, false, false>;
       add(table, from, rows, slots, count);
     });
   }

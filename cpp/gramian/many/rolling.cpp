@@ -133,10 +133,8 @@ class Roller {
   }
 
   void refit(std::span<const std::int64_t> ends) {
-    windows_.halve(ends, [&](RowRange span, Moments& shared) {
-      if (span.size() > 1) return false;
-      results_.solve(span.begin, std::move(shared), span.begin >= first_wanted_);
-      return true;
+    windows_.halve(ends, [&](std::int64_t end, Moments moments) {
+      results_.solve(end, std::move(moments), end >= first_wanted_);
     });
   }
 

@@ -54,8 +54,9 @@ struct UpdateKernels {
   // to.lo may be null.
   void (*stage)(const ManyModel& model, const ExactRows& from, WideIn shifts, int count, WideOut to,
                 std::ptrdiff_t row_stride, std::ptrdiff_t entry_stride);
-  // Adds z z' for `count` rows of shape.width entries.
-  void (*add)(const RunShape& shape, const double* rows, int count, double* sums);
+  // Adds the upper triangle of z z' for `count` rows of shape.width entries: in double-double,
+  // unless sums.lo is null.
+  void (*add)(const RunShape& shape, WideIn rows, int count, WideOut sums, double* scratch);
   // Gives each window the verdict ok or doubtful. Or, where refinement would not help either,
   // writes nothing and returns false.
   bool (*solve)(const ManyModel& model, const RunOfWindows& run);

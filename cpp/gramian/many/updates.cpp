@@ -1,5 +1,5 @@
 // A block is halved down to short runs as in Windows::halve, but with plain sums. Runs that are
-// left in doubt are then done again from their moments, with a step of refinement.
+// left in doubt are then done again from double-double sums, with a step of refinement.
 #include "gramian/many/updates.hpp"
 
 #include <numeric>
@@ -10,9 +10,9 @@ namespace {
 constexpr int kMostRows = UpdateKernels::kMostRows;
 
 // In a run of m, a window's share of the factor costs p^3 / m, and its own rows m^2 p + m^3.
-// Finding the moments of a careful run costs several times as much as its factor.
-int longest_run(const ManyModel& model, Precision precision) {
-  const double length = (precision == Precision::fast ? 2 : 4) * std::sqrt(model.parameters());
+// The sums of a careful run cost more than its factor.
+int longest_run(const ManyModel& model, bool careful) {
+  const double length = (careful ? 2.8 : 2) * std::sqrt(model.parameters());
   return std::min(round_up(static_cast<int>(length), kMaxLanes), kMostRows);
 }
 
@@ -31,14 +31,13 @@ Updater::Updater(const Windows& windows, Results& results)
     : windows_(windows),
       results_(results),
       model_(results.model),
-      longest_(model_, longest_run(model_, Precision::careful)),
+      longest_(model_, longest_run(model_, true)),
       rounding_(roundings(windows.data, model_.intercept)),
       reader_(windows.data),
       sampler_(windows.data, 32),
       shifts_(model_.variables()),
       levels_(1),
-      low_products_(longest_.width * longest_.width),
-      staged_(kMostRows * longest_.width),
+      staged_(2 * kMostRows * longest_.width),
       extras_(2 * longest_.entries * longest_.extras),
       weights_(longest_.extras),
       scratch_(longest_.scratch()),
@@ -47,44 +46,49 @@ Updater::Updater(const Windows& windows, Results& results)
 void Updater::fit(std::int64_t first, std::int64_t end) {
   const RowRange ends{first, end};
   const std::int64_t block = first / windows_.block;
-  adopt(windows_.middle_moments(block), windows_.middle_rows(block), levels_[0]);
-  if (model_.intercept && levels_[0].rows == 0) {
+  const Moments& middle = windows_.middle_moments(block);
+  if (model_.intercept && middle.rows == 0) {
     sampler_.shift_to_sample(ends.begin, ends.end);
     shifts_ = sampler_.shifts();
   }
   retries_ = 8 + ends.size() / 16;
   refinable_.clear();
-  descend(ends, 0);
-  windows_.halve(refinable_, [&](RowRange run, Moments& shared) {
-    if (run.size() > 1 && !is_run(run, shared.rows, Precision::careful)) return false;
-    adopt(shared, windows_.shared_by(run), levels_[0]);
-    return solve(run, levels_[0], Precision::careful) || run.size() == 1 || retries_-- <= 0;
-  });
+  for (Precision precision : {Precision::fast, Precision::careful}) {
+    adopt(middle, windows_.middle_rows(block), precision);
+    descend(ends, 0);
+    if (refinable_.empty()) break;
+  }
 }
 
-// With an intercept the shifts become the means, and else they stay 0.
-void Updater::adopt(const Moments& moments, RowRange range, Sums& sums) {
+// Starts the first level. With an intercept the shifts become the means, and else they stay 0.
+void Updater::adopt(const Moments& moments, RowRange range, Precision precision) {
+  Sums& sums = levels_[0];
   sums.products.assign(longest_.width * longest_.width, 0.0);
-  sums = {std::move(sums.products), range, moments.rows, moments.weight.hi, 0};
+  sums.low.assign(precision == Precision::careful ? sums.products.size() : 0, 0.0);
+  sums = {std::move(sums.products), std::move(sums.low), range, moments.rows, moments.weight.hi, 0};
   if (moments.rows == 0) return;
-  const WideOut products{sums.products.data(), low_products_.data()};
+  const auto set = [&](std::ptrdiff_t place, Wide sum) {
+    sums.products[place] = sum.hi;
+    if (sums.careful()) sums.low[place] = sum.lo;
+  };
   const int first = model_.intercept;
   if (model_.intercept) {
     shifts_ = moments.mean;
-    products.set(0, moments.weight);
+    set(0, moments.weight);
   }
   for (int i = 0; i < model_.variables(); ++i) {
     const Wide moment = moments.weight * moments.mean[i];
     for (int j = 0; j <= i; ++j) {
       Wide sum = moments.cross.row(i)[j];
       if (!model_.intercept) sum += moment * moments.mean[j];
-      products.set((first + i) * longest_.width + first + j, sum);
-      products.set((first + j) * longest_.width + first + i, sum);
+      set((first + j) * longest_.width + first + i, sum);
     }
   }
 }
 
 void Updater::extend(Sums& sums, RowRange range) {
+  double* const low = staged_.data() + staged_.size() / 2;
+  const WideOut staged{staged_.data(), sums.careful() ? low : nullptr};
   for (const RowRange& more : range.around(sums.range)) {
     for (std::int64_t first = more.begin; first < more.end; first += kMostRows) {
       const auto count = static_cast<int>(std::min<std::int64_t>(more.end - first, kMostRows));
@@ -93,9 +97,8 @@ void Updater::extend(Sums& sums, RowRange range) {
         sums.rows += weight > 0;
         sums.weight += weight;
       }
-      kernels_.stage(model_, from, shifts_.begin(), count, {staged_.data(), nullptr},
-                     longest_.width, 1);
-      kernels_.add(longest_, staged_.data(), count, sums.products.data());
+      kernels_.stage(model_, from, shifts_.begin(), count, staged, longest_.width, 1);
+      kernels_.add(longest_, staged, count, sums.wide(), scratch_.data());
       ++sums.additions;
     }
   }
@@ -103,25 +106,33 @@ void Updater::extend(Sums& sums, RowRange range) {
 }
 
 // Whether windows are few enough for one run, and share enough rows or have no fit anyway.
-bool Updater::is_run(RowRange ends, std::int64_t shared_rows, Precision precision) const {
-  return ends.size() <= longest_run(model_, precision) &&
-         (shared_rows >= model_.parameters() + ends.size() ||
-          shared_rows + ends.size() <= model_.least_rows());
+bool Updater::is_run(RowRange ends, const Sums& shared) const {
+  return ends.size() <= longest_run(model_, shared.careful()) &&
+         (shared.rows >= model_.parameters() + ends.size() ||
+          shared.rows + ends.size() <= model_.least_rows());
 }
 
-// The sums at `level` are of some rows that these windows share, and may be overwritten.
+// The sums at `level` are of some rows that these windows share, and may be overwritten. Careful
+// ones are for the refinable windows alone.
 void Updater::descend(RowRange ends, std::size_t level) {
-  const int run = longest_run(model_, Precision::fast);
-  // Where many windows so far need refining, every run will, and plain sums would be wasted.
-  if (4 * std::ssize(refinable_) > ends.begin % windows_.block + run) {
+  const bool careful = levels_[level].careful();
+  const int run = longest_run(model_, careful);
+  if (careful) {
+    const auto first = std::ranges::lower_bound(refinable_, ends.begin);
+    const auto end = std::ranges::lower_bound(refinable_, ends.end);
+    if (first == end) return;
+    ends = {*first, end[-1] + 1};
+  } else if (4 * std::ssize(refinable_) > ends.begin % windows_.block + run) {
+    // Where many windows so far need refining, every run will, and plain sums would be wasted.
     for (std::int64_t end = ends.begin; end < ends.end; ++end) refinable_.push_back(end);
     return;
   }
   extend(levels_[level], windows_.shared_by(ends));
   const std::int64_t count = ends.size();
-  if (count == 1 || is_run(ends, levels_[level].rows, Precision::fast)) {
-    if (solve(ends, levels_[level], Precision::fast)) {
-      return results_.list_doubtful(ends.begin, ends.end, refinable_);
+  if (count == 1 || is_run(ends, levels_[level])) {
+    if (solve(ends, levels_[level])) {
+      if (!careful) results_.list_doubtful(ends.begin, ends.end, refinable_);
+      return;
     }
     // A row that the shared ones explain badly, such as a spike, spoils a run but not all its
     // parts.
@@ -148,10 +159,14 @@ void Updater::stage_extras(RowRange range, int position, const RunShape& shape, 
 }
 
 // Returns what the kernel does, or true if no window needs it.
-bool Updater::solve(RowRange ends, const Sums& shared, Precision precision) {
+bool Updater::solve(RowRange ends, Sums& shared) {
   const RunShape shape(model_, static_cast<int>(ends.size()));
   const int more = shape.windows - 1;
-  const bool careful = precision == Precision::careful;
+  const bool careful = shared.careful();
+  const WideOut sums = shared.wide();
+  for (std::ptrdiff_t i = 0; careful && i < shape.entries; ++i) {
+    for (std::ptrdiff_t j = 0; j < i; ++j) sums.set(i * shape.width + j, sums[j * shape.width + i]);
+  }
   const std::ptrdiff_t size = shape.entries * shape.extras;
   const WideOut extras{extras_.data(), careful ? extras_.data() + size : nullptr};
   std::fill_n(extras_.begin(), careful ? 2 * size : size, 0.0);
@@ -168,11 +183,10 @@ bool Updater::solve(RowRange ends, const Sums& shared, Precision precision) {
                                : static_cast<double>(rows);
     wanted[i] = ends.begin + i >= windows_.first_wanted && rows >= model_.least_rows();
   }
-  const RunOfWindows run{
-      shape,           {shared.products.data(), careful ? low_products_.data() : nullptr},
-      extras,          static_cast<double>(kMostRows + shared.additions),
-      shifts_.begin(), rounding_.data(),
-      scratch_.data(), sheet_.data()};
+  const RunOfWindows run{shape,           sums,
+                         extras,          static_cast<double>(kMostRows + shared.additions),
+                         shifts_.begin(), rounding_.data(),
+                         scratch_.data(), sheet_.data()};
   std::fill_n(sheet_.begin() + ManyModel::kVerdict * shape.lanes, shape.lanes,
               static_cast<double>(Verdict::doubtful));
   const bool solved =

@@ -23,18 +23,21 @@ class Updater {
  private:
   // Of some rows, in the layout of RunOfWindows::sums.
   struct Sums {
-    AlignedVector products;
+    AlignedVector products, low;  // Plain sums have no low words.
     RowRange range;
     std::int64_t rows;
     double weight;
     int additions;
+
+    bool careful() const { return !low.empty(); }
+    WideOut wide() { return {products.data(), careful() ? low.data() : nullptr}; }
   };
 
-  void adopt(const Moments& moments, RowRange range, Sums& sums);
+  void adopt(const Moments& moments, RowRange range, Precision precision);
   void extend(Sums& sums, RowRange range);
   void descend(RowRange ends, std::size_t level);
-  bool is_run(RowRange ends, std::int64_t shared_rows, Precision precision) const;
-  bool solve(RowRange ends, const Sums& shared, Precision precision);
+  bool is_run(RowRange ends, const Sums& shared) const;
+  bool solve(RowRange ends, Sums& shared);
   void stage_extras(RowRange range, int position, const RunShape& shape, WideOut extras);
 
   const Windows& windows_;
@@ -47,7 +50,6 @@ class Updater {
   TileReader sampler_;
   WideArray shifts_;
   std::vector<Sums> levels_;
-  AlignedVector low_products_;  // Of the moments last adopted.
   AlignedVector staged_, extras_, weights_, scratch_, sheet_;
   std::int64_t retries_ = 0;             // That the block has left.
   std::vector<std::int64_t> refinable_;  // Windows whose parameters alone are in doubt.

@@ -3,17 +3,20 @@
 // Refinement finds c - A b in double-double and solves for a correction in the same way. The
 // estimate of the error then holds with the size of the correction.
 #include "gramian/many/run_factor.hpp"
+#include "gramian/many/run_sums.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-// take(i, the sum that add(sum, i, k) makes of `depth` terms k), for i < count.
-template <class Number, class Add, class Take>
-GRAMIAN_INLINE void sum_rows(Index count, Index depth, Add add, Take take) {
+// take(i, the sum that add(sum, i, k) makes of start(i) and `depth` terms k), for i < count.
+template <class Number, class Start, class Add, class Take>
+GRAMIAN_INLINE void sum_rows(Index count, Index depth, Start start, Add add, Take take) {
   for (Index i = 0; i < count; i += kRows) {
     Number sums[kRows];
-    for (Number& sum : sums) sum = make<Number>(Batch(0.0));
+    unrolled<kRows>([&](int r) GRAMIAN_LAMBDA_INLINE {
+      sums[r] = make<Number>(start(i + r < count ? i + r : i));
+    });
     for (Index k = 0; k < depth; ++k) {
       unrolled<kRows>([&](int r) GRAMIAN_LAMBDA_INLINE {
         sums[r] = add(sums[r], i + r < count ? i + r : i, k);
@@ -25,42 +28,9 @@ GRAMIAN_INLINE void sum_rows(Index count, Index depth, Add add, Take take) {
   }
 }
 
-// sum + a b, whose low word is left to grow.
-GRAMIAN_INLINE WideBatch plus_exact_product(WideBatch sum, WideBatch a, Batch b) {
-  const WideBatch product = exact_product(a.hi, b), total = exact_sum(sum.hi, product.hi);
-  return {total.hi, sum.lo + (total.lo + plus_product(product.lo, a.lo, b))};
-}
-
-void stage(const ManyModel& model, const ExactRows& from, WideIn shifts, int count, WideOut to,
-           Index row_stride, Index entry_stride) {
-  double roots[UpdateKernels::kMostRows];
-  for (int i = 0; i < count; ++i) roots[i] = __builtin_sqrt(from.weights[i]);
-  for (int i = 0; i < count && model.intercept; ++i) to.hi[i * row_stride] = roots[i];
-  for (Index j = 0; j < model.variables(); ++j) {
-    const Index entry = (model.intercept + j) * entry_stride;
-    const Wide shift = shifts[j];
-    const auto value = [&](Index i) GRAMIAN_LAMBDA_INLINE {
-      return Wide{from.values[j * from.stride + i], from.low ? from.low[j * from.stride + i] : 0};
-    };
-    for (Index i = 0; i < count && !to.lo; ++i) {
-      to.hi[entry + i * row_stride] = roots[i] * difference<double>(value(i), shift);
-    }
-    for (Index i = 0; i < count && to.lo; ++i) {
-      to.set(entry + i * row_stride, Wide{roots[i]} * (value(i) - shift));
-    }
-  }
-}
-
-void add(const RunShape& shape, const double* rows, int count, double* sums) {
-  const Index width = shape.width;
-  for (Index i = 0; i < shape.entries; i += kRows) {
-    cross(rows, width, count, i, aligned(i), width,
-          [=](int r, Index j, Batch products) GRAMIAN_LAMBDA_INLINE {
-            double* const sum = sums + (i + r) * width + j;
-            store(sum, load(sum) + products);
-          });
-  }
-  checkpoint(count * width * width);
+template <class Add, class Take>
+GRAMIAN_INLINE void sum_rows(Index count, Index depth, Add add, Take take) {
+  sum_rows<Batch>(count, depth, [](Index) GRAMIAN_LAMBDA_INLINE { return Batch(0.0); }, add, take);
 }
 
 class RunSolver : RunFactor {
@@ -72,10 +42,12 @@ class RunSolver : RunFactor {
         params_(arena.take<Batch>(q_)),
         gradient_(arena.take<Batch>(q_)),
         correction_(arena.take<Batch>(q_)),
-        misses_(arena.take<WideBatch>(more_)) {}
+        misses_(arena.take<WideBatch>(more_)),
+        spread_(arena.take<double>(width_)) {}
 
   bool solve() {
     if (!prepare()) return false;
+    for (Index j = 0; j < width_; j += kLanes) store(spread_ + j, xsimd::sqrt(load(scale_ + j)));
     for (Index first = 0; first < run_.shape.windows; first += kLanes) solve_windows(first);
     return true;
   }
@@ -148,7 +120,7 @@ class RunSolver : RunFactor {
     const auto add = [&](Batch sum, Index j, Index k) GRAMIAN_LAMBDA_INLINE {
       return plus_product(sum, a[k], load(w_row(j) + first + k));
     };
-    sum_rows<Batch>(q_, more_, add, take);
+    sum_rows(q_, more_, add, take);
   }
 
   Batch size_of(const Batch* b) const {
@@ -164,37 +136,41 @@ class RunSolver : RunFactor {
     };
     const auto shared = [&](Index i, Index j)
                             GRAMIAN_LAMBDA_INLINE { return broadcast(run_.sums[i * width_ + j]); };
+    // No entry of a row passes e, and no residual or fitted value, nor their norm, `bound`.
+    Batch bound(spread_[target]);
+    for (Index j = 0; j < q_; ++j) bound += spread_[j] * xsimd::abs(params_[j]);
+    const Batch row_bias = 4.0 * bound;
+    const auto bias = [&](Index i) GRAMIAN_LAMBDA_INLINE { return spread_[i] * row_bias; };
     sum_rows<WideBatch>(
-        more_, q_,
+        more_, q_, [&](Index) GRAMIAN_LAMBDA_INLINE { return row_bias; },
         [&](WideBatch sum, Index k, Index j)
-            GRAMIAN_LAMBDA_INLINE { return plus_exact_product(sum, entry(j, k), params_[j]); },
-        [&](Index k, WideBatch fitted) { misses_[k] = entry(target, k) - fitted; });
+            GRAMIAN_LAMBDA_INLINE { return plus_biased(sum, entry(j, k), params_[j]); },
+        [&](Index k, WideBatch fitted) {
+          misses_[k] = entry(target, k) - unbiased(fitted, row_bias);
+        });
     sum_rows<WideBatch>(
-        q_, q_,
+        q_, q_, bias,
         [&](WideBatch sum, Index i, Index j)
-            GRAMIAN_LAMBDA_INLINE { return plus_exact_product(sum, shared(i, j), params_[j]); },
+            GRAMIAN_LAMBDA_INLINE { return plus_biased(sum, shared(i, j), params_[j]); },
         [&](Index i, WideBatch fitted) {
-          WideBatch rest = shared(i, target) - fitted;
+          WideBatch rest = shared(i, target) - unbiased(fitted, bias(i));
           if (i >= model_.intercept) rest -= exact_product(Batch(model_.ridge), params_[i]);
           gradient_[i] = rest.hi;
           correction_[i] = rest.lo;
         });
     sum_rows<WideBatch>(
-        q_, more_,
-        [&](WideBatch sum, Index j, Index k) GRAMIAN_LAMBDA_INLINE {
-          const WideBatch x = entry(j, k);
-          sum.lo = plus_product(sum.lo, x.hi, misses_[k].lo);
-          return plus_exact_product(sum, x, misses_[k].hi);
-        },
+        q_, more_, bias,
+        [&](WideBatch sum, Index j, Index k)
+            GRAMIAN_LAMBDA_INLINE { return plus_biased(sum, entry(j, k), misses_[k]); },
         [&](Index j, WideBatch own) {
-          gradient_[j] = (WideBatch{gradient_[j], correction_[j]} + own).hi;
+          gradient_[j] = (WideBatch{gradient_[j], correction_[j]} + unbiased(own, bias(j))).hi;
         });
     checkpoint(20 * kLanes * q_ * q_);
   }
 
   // correction_ = the window's inverse times gradient_. `a` is scratch space.
   void find_correction(Batch* a, Index first) {
-    sum_rows<Batch>(
+    sum_rows(
         more_, q_,
         [&](Batch sum, Index k, Index j) GRAMIAN_LAMBDA_INLINE {
           return plus_product(sum, gradient_[j], load(w_row(j) + first + k));
@@ -205,7 +181,7 @@ class RunSolver : RunFactor {
       a[j] *= reciprocal_[j];
     }
     spread(a, first, [&](Index j, Batch sum) { correction_[j] = -sum; });
-    sum_rows<Batch>(
+    sum_rows(
         q_, q_,
         [&](Batch sum, Index i, Index j) GRAMIAN_LAMBDA_INLINE {
           return plus_product(sum, gradient_[j],
@@ -227,8 +203,8 @@ class RunSolver : RunFactor {
     if (run_.sums.lo) {
       find_gradient(target, first);
       find_correction(a, first);
-      unsure =
-          xsimd::sqrt(size_of(correction_)) + 8 * kUnit<double> * __builtin_sqrt(growth) * unsure;
+      unsure = xsimd::sqrt(size_of(correction_)) +
+               (8 + q_) * kUnit<double> * __builtin_sqrt(growth) * unsure;
       for (Index j = 0; j < q_; ++j) store(figure(params + j, first), params_[j] + correction_[j]);
       WideBatch exact =
           broadcast(run_.shifts[model_.terms + y]) + exact_sum(params_[0], correction_[0]);
@@ -276,6 +252,7 @@ class RunSolver : RunFactor {
 
   Batch *const lower_, *const reciprocal_, *const params_, *const gradient_, *const correction_;
   WideBatch* const misses_;
+  double* const spread_;  // e.
 };
 
 bool solve(const ManyModel& model, const RunOfWindows& run) {

@@ -62,7 +62,7 @@ void Windows::halve(std::span<const std::int64_t> ends, const Visit& visit, Mome
                     RowRange summed) const {
   const RowRange span{ends.front(), ends.back() + 1}, shared = shared_by(span);
   moments.merge(moments_of(data, shared.around(summed)));
-  if (visit(span, moments)) return;
+  if (ends.size() == 1) return visit(ends[0], std::move(moments));
   halve(ends.first(ends.size() / 2), visit, moments, shared);
   halve(ends.subspan(ends.size() / 2), visit, std::move(moments), shared);
 }

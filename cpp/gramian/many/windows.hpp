@@ -34,11 +34,9 @@ class Windows {
     return {std::max<std::int64_t>(ends.end - length, 0), ends.begin + 1};
   }
 
-  // Returns whether it has dealt with the windows, given the moments of the rows that they share.
-  // It may move from the moments if so, and always deals with a single window.
-  using Visit = std::function<bool(RowRange ends, Moments& shared)>;
-  // Visits the span of some windows of one block, and else each half of them in the same way. A
-  // half shares more rows, so a row is summed once for each halving and not for each window.
+  using Visit = std::function<void(std::int64_t end, Moments moments)>;
+  // Visits some windows of one block with their moments, by summing the rows that they share and
+  // then each half of them in the same way: a row is summed once for each halving.
   void halve(std::span<const std::int64_t> ends, const Visit& visit) const;
 
  private:
