@@ -68,7 +68,9 @@ def test_rolling(bench, rng, rows, columns, window, target):
     )
 
 
-@pytest.mark.parametrize(("rows", "columns", "target"), [(50_000, 20, 2), (8000, 120, 1)])
+@pytest.mark.parametrize(
+    ("rows", "columns", "target"), [(50_000, 20, 2), (30_000, 33, 2), (8000, 120, 1)]
+)
 def test_rolling_correlated_columns(bench, rng, rows, columns, target):
     X, y = problem(rng, rows, columns, condition=100)
     bench.race(
@@ -127,6 +129,11 @@ KEYS = {
         (100_000, 120, 100, "sorted", 1),
         (MILLION, 1, 10_000, "date", 2),
         (MILLION, 1, 10_000, "scattered", 2),
+        (MILLION, 1, 100_000, "scattered", 2),
+        (MILLION, 1, 100_000, "string", 2),
+        (500_000, 7, 3, "sorted", 2),
+        (500_000, 17, 3, "shuffled", 2),
+        (30_000, 140, 3, "shuffled", 1),
         (1000, 1, 10, "shuffled", 1),
     ],
 )

@@ -76,6 +76,16 @@ def test_every_layout_of_sums(rng, simd, columns, noise):
         check(rng, X, y, by, 2, **OPTIONS["weights"](rng, 5000))
 
 
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "i2", "f2", "masked"])
+def test_shuffled_groups_too_wide_for_lanes(rng, dtype):
+    X, y = problem(rng, 1500, 129)
+    if dtype == "masked":
+        X = np.ma.masked_greater(X, 3.5)
+    else:
+        X = (100 * X).astype(dtype)
+    check(rng, X, y, rng.integers(0, 2, 1500), 0, weights=rng.random(1500), missing="drop")
+
+
 def test_long_sorted_groups_among_short_ones(rng):
     sizes = [900, 30, 5, 2000, 799, 800, 40, 20_000, 1000]
     X, y = problem(rng, sum(sizes), 12)

@@ -138,6 +138,10 @@ def test_strings_whose_digests_collide(rng):
     np.testing.assert_array_equal(keys_of(source).coder.codes(), codes)
 
 
+def test_polars_strings_keep_their_last_characters():
+    assert keys_of(pl.Series(["a\0", "a"])).values.tolist() == ["a", "a\0"]
+
+
 TEXTS = {
     "numpy": np.array,
     "numpy bytes": lambda v: np.char.encode(v),

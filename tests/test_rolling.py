@@ -84,6 +84,17 @@ def test_wide_windows_against_exact_arithmetic(rng):
         np.testing.assert_allclose(fits.params[end], exact.params, 1e-9)
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+def test_refined_windows_with_weights(rng, simd, intercept):
+    X, y = problem(rng, 400, 26, condition=1e4)
+    X[150, 2] = 1e12
+    options = {"weights": np.exp(2 * rng.normal(size=400)) * (rng.random(400) > 0.1)}
+    options["intercept"] = intercept
+    fits = gm.fit_rolling(X, y, 110, **options)
+    for end in range(109, 400, 13):
+        assert_own_fit(fits, end, X, y, slice(end - 109, end + 1), stats=False, **options)
+
+
 def test_more_columns_than_suit_the_lanes(rng):
     X, y = problem(rng, 190, 130)
     check(X, y, 150, [0, 129, 130, 149, 150, 189])

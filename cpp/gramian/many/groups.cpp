@@ -44,11 +44,12 @@ void fit_singly(const Data& data, const KeyCoder& keys, std::span<const std::int
   const double cost =
       static_cast<double>(count) *
       (5000 + 5.0 * data.variables() * static_cast<double>(data.rows) / keys.count());
-  parallel_for(count, plan_threads(threads, count, cost), [&](int, std::int64_t k) {
+  const int workers = plan_threads(threads, count, cost);
+  parallel_for(count, workers, [&](int, std::int64_t k) {
     Moments moments(data.terms(), data.targets());
     for (std::span runs = ranges[k]; !runs.empty();) {
       const std::size_t size = std::min(runs.size(), kRunsAtOnce);
-      moments.merge(moments_of(data, runs.first(size)));
+      moments.merge(moments_of(data, runs.first(size), workers > 1 ? 1 : threads));
       runs = runs.subspan(size);
     }
     results.solve(groups[k], std::move(moments));

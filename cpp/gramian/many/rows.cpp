@@ -1,6 +1,9 @@
 #include "gramian/many/rows.hpp"
 
+#include <cstring>
+
 #include "gramian/moments/accumulate.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
@@ -26,6 +29,25 @@ Column pick(const Column& column, std::span<const RowRange> ranges) {
   return picked;
 }
 
+// Many short ranges are quicker to copy together than to read as a segment each.
+// `storage` has 8 bytes for each of their rows.
+Column gather(const Column& column, std::span<const RowRange> ranges, std::byte* storage) {
+  const Strided from = column.segments[0].values;
+  std::int64_t rows = 0;
+  if (column.segments.size() > 1 || column.segments[0].mask.data ||
+      !visit_native(column.type, [&]<class T>(T) {
+        for (const RowRange& range : ranges) {
+          for (std::int64_t row = range.begin; row < range.end; ++row) {
+            std::memcpy(storage + rows++ * sizeof(T), from.data + row * from.stride, sizeof(T));
+          }
+        }
+      })) {
+    return pick(column, ranges);
+  }
+  return {
+      column.type, column.swapped, column.scale, {{0, rows, {storage, column.native_size()}, {}}}};
+}
+
 }  // namespace
 
 ExactReader::ExactReader(const Data& data)
@@ -47,14 +69,24 @@ ExactRows ExactReader::load(std::int64_t first, int count) {
           !data_.weights && tile.tally.rows == count};
 }
 
-Moments moments_of(const Data& data, std::span<const RowRange> ranges) {
+Moments moments_of(const Data& data, std::span<const RowRange> ranges, int threads) {
   Data picked{0, {}, {}, {}, {}, data.drop_missing};
   for (const RowRange& range : ranges) picked.rows += range.end - range.begin;
+  const bool scattered = ranges.size() > 2 && picked.rows < 8 * std::ssize(ranges);
+  Array<double> storage;
+  if (scattered) storage.resize(picked.rows * (data.variables() + 1));
+  std::int64_t used = 0;
+  const auto take = [&](const Column& column) {
+    if (!scattered) return pick(column, ranges);
+    checkpoint(10 * picked.rows);
+    return gather(column, ranges,
+                  reinterpret_cast<std::byte*>(storage.data() + picked.rows * used++));
+  };
   picked.x.reserve(data.x.size());
-  for (const Column& column : data.x) picked.x.push_back(pick(column, ranges));
-  for (const Column& column : data.y) picked.y.push_back(pick(column, ranges));
-  if (data.weights) picked.weights = pick(*data.weights, ranges);
-  return accumulate(picked, 1);
+  for (const Column& column : data.x) picked.x.push_back(take(column));
+  for (const Column& column : data.y) picked.y.push_back(take(column));
+  if (data.weights) picked.weights = take(*data.weights);
+  return accumulate(picked, threads);
 }
 
 void throw_first_fault(const Data& data, const BadValue& fault) {

@@ -37,8 +37,8 @@ struct RowRange {
   }
 };
 
-// The moments of the rows in some ranges, on this thread. Throws BadValue.
-Moments moments_of(const Data& data, std::span<const RowRange> ranges);
+// The moments of the rows in some ranges. Throws BadValue.
+Moments moments_of(const Data& data, std::span<const RowRange> ranges, int threads = 1);
 
 inline Moments moments_of(const Data& data, RowRange range) {
   return moments_of(data, {&range, 1});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gramian/many/run_factor.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 
@@ -58,14 +59,15 @@ void stage_as(const ManyModel& model, const ExactRows& from, WideIn shifts, int 
   }
 }
 
-inline void stage(const ManyModel& model, const ExactRows& from, WideIn shifts, int count, WideOut to,
-           Index row_stride, Index entry_stride) {
+inline void stage(const ManyModel& model, const ExactRows& from, WideIn shifts, int count,
+                  WideOut to, Index row_stride, Index entry_stride) {
   (to.lo ? stage_as<WideBatch> : stage_as<Batch>)(model, from, shifts, count, to, row_stride,
                                                   entry_stride);
 }
 
 // By Cauchy-Schwarz, the product of two columns' norms bounds each partial sum.
-inline void add_carefully(const RunShape& shape, WideIn rows, int count, WideOut sums, double* norms) {
+inline void add_carefully(const RunShape& shape, WideIn rows, int count, WideOut sums,
+                          double* norms) {
   const Index width = shape.width;
   for (Index j = 0; j < width; j += kLanes) {
     Batch squares(0.0);

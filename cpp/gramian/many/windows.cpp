@@ -9,7 +9,7 @@ namespace {
 // A longer block spreads the cost of its moments; a shorter one stays in the cache.
 int block_for(std::int64_t window, int variables) {
   const std::int64_t longest =
-      std::clamp(std::max(24576 / (variables + 1), 16 * variables), 1024, 4096);
+      std::clamp(std::max(16384 / (variables + 1), 16 * variables), 1024, 4096);
   return static_cast<int>(window / ceil_div(window, longest));
 }
 

@@ -89,6 +89,8 @@ def _code(named: tuple[Any, Any], role: str, threads: int) -> Keys:
     distinct = _take(source, coder.first_rows())
     if is_instance(source, "pandas", "Series"):
         return Keys(coder, sys.modules["pandas"].Index(distinct, name=name), name)
+    if is_instance(source, "polars", "Series") and source.dtype == sys.modules["polars"].String:
+        distinct = distinct.to_numpy()  # Else they are padded to one size, and lose final NULs.
     return Keys(coder, _narrowed(np.asarray(distinct)), name)
 
 
