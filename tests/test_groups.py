@@ -79,10 +79,7 @@ def test_every_layout_of_sums(rng, simd, columns, noise):
 @pytest.mark.parametrize("dtype", ["f4", ">f8", "i2", "f2", "masked"])
 def test_shuffled_groups_too_wide_for_lanes(rng, dtype):
     X, y = problem(rng, 1500, 129)
-    if dtype == "masked":
-        X = np.ma.masked_greater(X, 3.5)
-    else:
-        X = (100 * X).astype(dtype)
+    X = np.ma.masked_greater(X, 3.5) if dtype == "masked" else (100 * X).astype(dtype)
     check(rng, X, y, rng.integers(0, 2, 1500), 0, weights=rng.random(1500), missing="drop")
 
 

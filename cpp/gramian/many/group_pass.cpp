@@ -31,11 +31,19 @@ struct Band {
   }
 };
 
+// The kernels take records as whole registers, so even the smallest table must be aligned.
+struct alignas(64) Line {
+  double values[kMaxLanes];
+};
+using Records = Array<Line>;
+
+double* doubles(Records& records) { return reinterpret_cast<double*>(records.data()); }
+
 struct Worker {
   Worker(const Data& data) : reader(data) {}
 
   ExactReader reader;
-  Array<double> sums;
+  Records sums;
   AlignedVector scratch, waiting;
   std::vector<std::int32_t> first_waiting;
   Backlog backlog;
@@ -76,7 +84,7 @@ class Pass {
                  [&](int index, std::int64_t k) {
                    find_shifts(*shared[k], worker(index), shared.size() > 1 ? 1 : threads);
                  });
-    Array<double> total;
+    Records total;
     AlignedVector scratch;
     auto merging = tasks.begin();
     reduce_in_order(
@@ -87,13 +95,13 @@ class Pass {
           sum(*band, chunk, mine);
           if (band->chunks > 1) return std::move(mine.sums);
           solve(*band, mine.sums, mine.scratch);
-          return Array<double>();
+          return Records();
         },
-        [&](Array<double>&& sums) {
+        [&](Records&& sums) {
           const auto [band, chunk] = *merging++;
           if (band->chunks == 1) return;
           if (chunk == 0) return void(total = std::move(sums));
-          kernel_.merge(total.data(), sums.data(), sums.size());
+          kernel_.merge(doubles(total), doubles(sums), sums.size() * kMaxLanes);
           if (chunk + 1 == band->chunks) solve(*band, total, scratch);
         });
   }
@@ -121,9 +129,9 @@ class Pass {
   // chunk a group's sums do not depend on its band, and only then may the threads choose them.
   void cut_shuffled(int threads) {
     const std::int64_t count = std::ssize(groups_), chunks = chunks_for(data_.rows, count);
-    const std::int64_t doubles =
+    const std::int64_t most =
         std::max<std::int64_t>(1 << 21, std::int64_t{keys_.count()} * results_.model.figures() / 2);
-    std::int64_t bands = ceil_div(count * words_, doubles);
+    std::int64_t bands = ceil_div(count * words_, most);
     if (chunks == 1) bands = round_up(bands, std::min(threads, 8));
     const std::int64_t size = ceil_div(count, bands);
     for (std::int64_t first = 0; first < count; first += size) {
@@ -226,14 +234,14 @@ class Pass {
     for (; first < band.rows.end && band.shifts.lacking > 0; first += kRows) look(first, kRows);
   }
 
-  GroupTable table(const Band& band, Array<double>& sums) const {
-    return {band.size, data_.variables(), keys_.sorted(), sums.data(), band.shifts.values.data()};
+  GroupTable table(const Band& band, Records& sums) const {
+    return {band.size, data_.variables(), keys_.sorted(), doubles(sums), band.shifts.values.data()};
   }
 
   // Into the worker's sums.
   void sum(Band& band, std::int64_t chunk, Worker& worker) const {
     if (band.chunks == 1) clear_shifts(band);
-    worker.sums.assign(std::size_t(band.size) * words_, 0.0);
+    worker.sums.assign(ceil_div(std::int64_t{band.size} * words_, kMaxLanes), Line{});
     if (data_.variables() > group_kernels().narrow) {
       const std::size_t rows = std::min<std::int64_t>(Backlog::kRows, data_.rows);
       worker.waiting.resize(rows * Backlog::width(data_.variables()) * (careful_ ? 2 : 1));
@@ -250,7 +258,7 @@ class Pass {
     kernel_.settle(table(band, worker.sums), worker.backlog);
   }
 
-  void solve(Band& band, Array<double>& sums, AlignedVector& scratch) const {
+  void solve(Band& band, Records& sums, AlignedVector& scratch) const {
     const std::size_t size = lane_scratch_size(results_.model, 1);
     scratch.resize(size + results_.model.figures() * kMaxLanes);
     const auto chain = static_cast<double>(band.cut(1) - band.rows.begin + band.chunks);
