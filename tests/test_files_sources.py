@@ -13,7 +13,7 @@ import pytest
 pl = pytest.importorskip("polars")
 
 from gramian._files import FileOptions, FileTable, parquet  # noqa: E402
-from test_files import CLEAN, ROWS, long_file, places, rows  # noqa: E402
+from text_files import CLEAN, ROWS, long_file, places, rows  # noqa: E402
 
 
 def test_a_glob_is_sorted_and_matched_by_name(tmp_path):
