@@ -118,21 +118,29 @@ class BlockReader:
             self._stream.seek(start)
             self._at_end = overhang == 0
             return self._stream.read(size + overhang)
-        block, self._rest = self._rest, b""
-        while more := self._decoded(max(size - len(block), 1 << 16), block):
-            block += more
-            if self._at_end:
+        pieces, length, self._rest = [self._rest], len(self._rest), b""
+        while more := self._decoded(max(size - length, 1 << 16), pieces):
+            length += more
+            if self._at_end or self._cut_at_line_end(pieces):
                 break
-            if cut := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
-                block, self._rest = block[:cut], block[cut:]
-                break
-            if len(block) > MAX_ROW_BYTES:
+            if length > MAX_ROW_BYTES:
                 raise too_long
-        return block
+        return b"".join(pieces)
 
-    def _decoded(self, size: int, before: bytes) -> bytes:
+    def _cut_at_line_end(self, pieces: list[bytes]) -> bool:
+        """Moves what follows the last line end to the rest. A CR that ends a piece may await LF."""
+        for end, limit in (b"\n", None), (b"\r", -1):
+            for k in reversed(range(len(pieces))):
+                if cut := pieces[k].rfind(end, 0, limit) + 1:
+                    self._rest = b"".join([pieces[k][cut:], *pieces[k + 1 :]])
+                    pieces[k:] = [pieces[k][:cut]]
+                    return True
+        return False
+
+    def _decoded(self, size: int, pieces: list[bytes]) -> int:
+        """Appends about `size` bytes, and says how many."""
         # Small reads keep what came before a fault, and so its line.
-        pieces = [b""]
+        first = len(pieces)
         try:
             while size > 0 and (piece := self._stream.read1(1 << 17)):  # type: ignore[attr-defined]
                 size -= len(piece)
@@ -142,9 +150,9 @@ class BlockReader:
             if self._at_end:
                 self._decoder.decode(b"", final=True)
         except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
-            line = sum(piece.count(b"\n") for piece in (before, *pieces))
+            line = sum(piece.count(b"\n") for piece in pieces)
             if isinstance(error, UnicodeError):
                 message = f"here or soon after, this is not {self._codec} text; {_ENCODING_ADVICE}"
                 raise RowError(line, message) from None
             raise RowError(line, f"the gzip data is truncated or damaged ({error})") from None
-        return b"".join(pieces)
+        return sum(map(len, pieces[first:]))

@@ -105,6 +105,8 @@ def _sniff(lines: list[str]) -> str:
     # The sniffer counts separators. Its search for quotes among the rest can take very long.
     marks = {line: "q" + line.encode().translate(None, _NO_SEPARATORS).decode() for line in lines}
     views = [lines[start:] for start in (0, 1, 2, 4, 8, 16, 32) if start < len(lines) - 1]
+    if len(set(marks.values())) == 1:  # Then a few lines tell it as much as all.
+        views = [lines[-5:]]
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
     for view in [*views, lines[:1]]:

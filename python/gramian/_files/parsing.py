@@ -119,6 +119,7 @@ class BlockParser:
                     text,
                     has_header=False,
                     separator=self._sep,
+                    quote_char='"' if quoted else None,  # Rows are found far sooner without.
                     schema={str(i): dtypes.get(i, pl.String) for i in range(self._width)},
                     columns=list(dtypes) if len(dtypes) < self._width else None,
                     null_values=markers or None,
@@ -139,9 +140,9 @@ class BlockParser:
         sep, end = self._sep.encode(), b"" if block.endswith(b"\n") else b"\n"
         if (quoted or self._width == 1) and count_byte(block, "\n") + len(end) != frame.height:
             return False
-        blank = _blank(frame[:, -1])
-        none_short = not blank.any()
-        may_be_empty = not none_short and all(_blank(x).any() for x in frame.filter(blank))
+        last = frame.to_series(-1)
+        none_short = not _has_blank(last)
+        may_be_empty = not none_short and all(map(_has_blank, frame.filter(_blank(last))))
         empty_row = rf'^[\s"\x{sep.hex()}&&[^\n]]*\n'
         if may_be_empty and not self._every_row and _finds(block + end, empty_row):
             return False
@@ -216,3 +217,7 @@ def _is_padded(block: bytes) -> bool:
 def _blank(cells: pl.Series) -> pl.Series:
     """The cells that may be empty. Spaces sort before "!", which is quick to test."""
     return (cells < "!").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+
+
+def _has_blank(cells: pl.Series) -> bool:
+    return cells.has_nulls() or (cells.dtype == pl.String and _blank(cells).any())

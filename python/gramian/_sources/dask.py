@@ -33,7 +33,10 @@ class DaskTable(Table):
         )
 
     def _narrowed(self, wanted: Wanted) -> Any:
-        return self._data[[self._labels[self.require(name)] for name in wanted.columns]]
+        names = [self.require(name) for name in wanted.columns]
+        if len(names) == len(self._data.columns):  # Selecting takes a task for each partition.
+            return self._data
+        return self._data[[self._labels[name] for name in names]]
 
     def _map(self, wanted: Wanted, task: Callable[[Frame], Any]) -> list[Any]:
         run = delayed(partial(_on_partition, wanted, task), "gramian-partition")
