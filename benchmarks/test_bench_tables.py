@@ -41,7 +41,7 @@ def test_numeric_formula(bench, rng):
 
 @pytest.mark.parametrize(
     ("rows", "columns", "levels", "target"),
-    [(2 * MILLION, 10, 50, 5), (300_000, 3, 8, None), (200_000, 5, 500, None), (200, 2, 3, 1)],
+    [(2 * MILLION, 10, 50, 5), (300_000, 3, 8, 2), (200_000, 5, 500, 2), (200, 2, 3, 1)],
 )
 def test_category(bench, rng, rows, columns, levels, target):
     frame, formula = table(rng, rows, columns, levels)
@@ -73,20 +73,48 @@ def test_category_with_robust_errors(bench, rng, rows, levels, cov):
     )
 
 
+@pytest.mark.parametrize(("rows", "firms", "years"), [(200_000, 1000, 50), (500_000, 60, 50)])
+def test_two_categories(bench, rng, rows, firms, years):
+    frame, formula = table(rng, rows, 2, firms)
+    frame["year"] = rng.integers(0, years, rows)
+    absorbed = {"vcov": "iid", "copy_data": False, "store_data": False, "lean": True}
+    peer = pyfixest and (lambda: pyfixest.feols(f"{formula} | city + year", frame, **absorbed))
+    bench.race(
+        f"formula, {shape(rows, 2)} and categories of {firms} and {years} levels",
+        lambda: gm.fit(f"{formula} + C(city) + C(year)", frame).bse,
+        {"pyfixest (absorbs the categories)": peer},
+        2,
+    )
+
+
 X0, X1 = pl.col("x0"), pl.col("x1")
+# The peer is told the levels, and takes plain powers for the orthogonal ones.
 COMPUTED = {
+    "x0 + x1": [X0, X1],
     "x0 * x1 + np.exp(x1)": [X0, X1, (X0 * X1).alias("a"), X1.exp().alias("b")],
     "scale(x0) + center(x1)": [(X0 - X0.mean()) / X0.std(), X1 - X1.mean()],
+    "poly(x0, 3)": [X0, (X0 * X0).alias("a"), (X0 * X0 * X0).alias("b")],
+    "x0 + city": [X0, *((pl.col("city") == f"city{k}").cast(float).alias(f"d{k}") for k in (1, 2))],
 }
 
 
-@pytest.mark.parametrize("rows", [1000, 2 * MILLION])
+@pytest.mark.parametrize(("rows", "target"), [(1000, 1), (2 * MILLION, 2)])
 @pytest.mark.parametrize("terms", COMPUTED)
-def test_computed_terms(bench, rng, terms, rows):
-    frame = pl.from_pandas(table(rng, rows, 2)[0])
+def test_computed_terms(bench, rng, terms, rows, target):
+    frame = pl.from_pandas(table(rng, rows, 2, 3 * ("city" in terms))[0])
     peer = pds and (lambda: frame.select(pds.lin_reg(*COMPUTED[terms], target="y", add_bias=True)))
     job = f"formula y ~ {terms}, {shape(rows, 2)}"
-    bench.race(job, lambda: gm.fit(f"y ~ {terms}", frame).params, {"polars-ds": peer})
+    bench.race(job, lambda: gm.fit(f"y ~ {terms}", frame).params, {"polars-ds": peer}, target)
+
+
+@pytest.mark.parametrize("rows", [1000, 2 * MILLION])
+def test_predict(bench, rng, rows):
+    frame, terms = pl.from_pandas(table(rng, rows, 2)[0]), "x0 * x1 + np.exp(x1)"
+    fit = gm.fit(f"y ~ {terms}", frame)
+    slopes = fit.coef[[0, 1, 3, 2]].tolist()
+    total = sum((b * x for b, x in zip(slopes, COMPUTED[terms], strict=True)), fit.intercept)
+    peers = {"a Polars expression": lambda: frame.select(total)}
+    bench.race(f"predict, y ~ {terms}, {shape(rows, 2)}", lambda: fit.predict(frame), peers, 1)
 
 
 @pytest.mark.parametrize(
@@ -100,12 +128,16 @@ def test_three_columns_of_files(bench, rng, tmp_path, name, count, rows):
     for k in range(count):
         (tmp_path / f"{k}.{name}").write_bytes(packed)
     scan, paths = pl.scan_parquet if name == "parquet" else pl.scan_csv, tmp_path / f"*.{name}"
-    bench.within(
+
+    def peer():
+        rows = scan(paths).select("y", "x0", "x1").collect()
+        return rows.select(pds.lin_reg("x0", "x1", target="y", add_bias=True))
+
+    bench.race(
         f"fit from {count} {name} file{'s' * (count > 1)} of {shape(rows, 10)}, 3 columns used",
-        lambda: gm.fit("y ~ x0 + x1", paths),
-        lambda: scan(paths).select("y", "x0", "x1").collect(),
-        None,
-        of="Polars' reading",
+        lambda: gm.fit("y ~ x0 + x1", paths).params,
+        {"Polars + polars-ds": pds and peer},
+        2,
     )
 
 
@@ -148,7 +180,7 @@ print(smf.ols(sys.argv[2], pandas.read_csv(sys.argv[1])).fit().summary())
 
 @pytest.mark.parametrize(
     ("formula", "target"),
-    [("y ~ x0 + x1 + C(city)", 2), ("y ~ x0 * city + np.exp(x1)", 2), ("y ~ bs(x0, df=4)", None)],
+    [("y ~ x0 + x1 + C(city)", 2), ("y ~ x0 * city + np.exp(x1)", 2), ("y ~ bs(x0, df=4)", 1)],
 )
 def test_command(bench, rng, tmp_path, formula, target):
     path = tmp_path / "small.csv"

@@ -7,7 +7,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import gramian as gm
-from tables import sales
+from gramian._formula import design
+from tables import assert_same_fit, sales
 
 LEVELS = 40
 # Each formula's columns, from x, z and the dummies of every level.
@@ -110,3 +111,30 @@ def test_the_schema_knows_which_dummies_its_samples_omit(rng):
     first, count = fit._schema.omitted
     shops = [j for j, name in enumerate(fit._schema.term_names) if name.startswith("C(shop)")]
     assert list(range(first - 1, first + count)) == shops
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(
+    "terms", ["x + C(firm) + C(year)", "C(year) + C(w) * z + C(firm) + C(lot)"]
+)
+def test_several_large_categories_as_their_dummies(rng, panel, monkeypatch, terms, weights):
+    panel["lot"], panel["y2"] = rng.integers(20, size=len(panel)), panel.z**2
+    panel["year"] = panel.year.astype("Int64").mask(panel.index % 101 == 0)
+    panel["w"] *= 0.3
+    panel.loc[panel.index % 97 == 0, "y"] = np.nan
+    formula = f"y + y2 ~ {terms}"
+    fit = gm.fit(formula, panel, weights=weights)
+    np.testing.assert_array_equal(
+        fit.params, gm.fit(formula, panel, weights=weights, threads=1).params
+    )
+    monkeypatch.setattr(design, "MANY_LEVELS", 10_000)
+    assert_same_fit(fit, gm.fit(f" {formula}", panel, weights=weights), rtol=1e-9)
+
+
+def test_a_category_nested_in_another_is_collinear(panel):
+    panel["decade"] = panel.year // 4
+    with pytest.warns(gm.RankWarning):
+        fit = gm.fit("y ~ z + C(year) + C(decade)", panel, weights="w")
+    plain = gm.fit("y ~ z + C(year)", panel, weights="w")
+    assert fit.rank == plain.rank
+    assert_allclose([fit.coef[0], fit.bse[1], fit.ssr], [plain.coef[0], plain.bse[1], plain.ssr])

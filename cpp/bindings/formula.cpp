@@ -1,7 +1,9 @@
-// What formulas do with a view: cut it, read it to form products, and sum it by level.
+// What formulas do with a view: cut it, read it to form products and polynomials, and sum it by
+// level.
 #include "bindings/common.hpp"
+#include "gramian/formula/categories.hpp"
+#include "gramian/formula/recurrence.hpp"
 #include "gramian/input/tile_reader.hpp"
-#include "gramian/moments/levels.hpp"
 
 namespace gramian::bindings {
 namespace {
@@ -37,17 +39,57 @@ py::object floats(py::handle source) {
   return values;
 }
 
-Moments with_levels(const BoundData& data,
-                    const py::array_t<std::int16_t, py::array::c_style>& codes, int levels,
+using Codes = py::array_t<std::int16_t, py::array::c_style>;
+using Doubles = py::array_t<double, py::array::c_style>;
+
+// Each category is its codes and the number of its levels.
+Moments with_levels(const BoundData& data, const std::vector<std::pair<Codes, int>>& given,
                     int threads) {
-  const std::span<const std::int16_t> each(codes.data(), codes.size());
-  return unlocked([&] { return accumulate_with_levels(data, each, levels, threads); });
+  if (given.empty()) throw py::value_error("need a category");
+  std::vector<Category> categories;
+  for (const auto& [codes, levels] : given) {
+    categories.push_back({std::span(codes.data(), codes.size()), levels});
+  }
+  return unlocked([&] { return accumulate_with_categories(data, categories, threads); });
+}
+
+std::vector<Step> steps_of(const std::vector<double>& alpha, const std::vector<double>& norms2) {
+  if (alpha.empty() || norms2.size() < alpha.size()) throw py::value_error("too few norms");
+  std::vector<Step> steps;
+  for (std::size_t k = 0; k < alpha.size(); ++k) {
+    steps.push_back({alpha[k], k > 0 && norms2[k - 1] != 0 ? norms2[k] / norms2[k - 1] : 0});
+  }
+  return steps;
+}
+
+py::array_t<double> polynomial_sums(const Doubles& x, const std::vector<double>& alpha,
+                                    const std::vector<double>& norms2, int threads) {
+  const std::span<const double> values(x.data(), x.size());
+  const std::vector<Step> steps = steps_of(alpha, norms2);
+  return to_array(unlocked([&] { return recurrence_sums(values, steps, threads); }));
+}
+
+// A row for each of the first `degree` polynomials, with unit norm on the data that was learned.
+py::array_t<double> polynomials(const Doubles& x, const std::vector<double>& alpha,
+                                const std::vector<double>& norms2, std::size_t degree) {
+  std::vector<Step> steps = steps_of(alpha, norms2);
+  if (degree >= steps.size()) throw py::value_error("too few norms");
+  steps.resize(degree);
+  std::vector<double> norms;
+  for (std::size_t k = 1; k <= degree; ++k) norms.push_back(std::sqrt(norms2[k]));
+  py::array_t<double> basis({static_cast<py::ssize_t>(degree), x.size()});
+  const std::span<const double> values(x.data(), x.size());
+  double* const out = basis.mutable_data();
+  unlocked([&] { recurrence_basis(values, steps, norms.data(), out); });
+  return basis;
 }
 
 const Topic topic("formula", [](py::module_& module) {
   module.def("slice", &slice);
   module.def("floats", &floats);
   module.def("with_levels", &with_levels);
+  module.def("polynomial_sums", &polynomial_sums);
+  module.def("polynomials", &polynomials);
 });
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 A full set of dummies is singular, and would send every chunk to the careful kernel. So a chunk is
 summed without the dummy of each category's commonest level, which is then restored by a linear
-map: it is 1 less the other dummies, and likewise within a product. The largest category that is in
-no product needs no dummies at all: the core sums the other columns by its levels.
+map: it is 1 less the other dummies, and likewise within a product. Large categories that are in
+no product need no dummies at all: the core sums the other columns by their levels.
 """
 
 import itertools
@@ -72,7 +72,7 @@ class _Plan(NamedTuple):
     """What to sum, for factors of given shapes and numbers of levels."""
 
     blocks: list[Term]  # Products with a column for every level.
-    largest: int | None  # The category to sum by level, whose cells follow those of the blocks.
+    by_level: list[int]  # The categories to sum so, whose cells follow those of the blocks.
     products: list[Product]  # The blocks, with no coding.
     columns: int
     cells: list[Cell] | None  # None if they depend on which levels are there.
@@ -88,12 +88,12 @@ def _plan(outline: Outline, shapes: Shapes, level_counts: tuple[int, ...]) -> _P
     columns = sum(math.prod(map(sizes.__getitem__, block)) for block in blocks)
     check_columns(columns)
     alone = [f for f in categories if sum(f in block for block in blocks) == 1]
-    largest = max(alone, key=sizes.__getitem__, default=None)
-    if largest is not None and sizes[largest] < max(design.MANY_LEVELS, columns // 2):
-        largest = None
-    blocks = [block for block in blocks if block != (largest,)]
+    by_level = [f for f in alone if sizes[f] >= _FEW_LEVELS]
+    if sum(sizes[f] for f in by_level) < max(design.MANY_LEVELS, columns // 2):
+        by_level = []
+    blocks = [block for block in blocks if block[0] not in by_level]
     cells = None if categories else [cell for block in blocks for cell in cells_of(block, picks)]
-    return _Plan(blocks, largest, [[(f, None) for f in block] for block in blocks], columns, cells)
+    return _Plan(blocks, by_level, [[(f, None) for f in block] for block in blocks], columns, cells)
 
 
 def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
@@ -108,7 +108,7 @@ def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
         if plan.cells is None:
             tally = _tally_levels(reader, part, shapes, plan, threads)
         else:
-            moments = _sum(reader, part, None, threads, plan.products)
+            moments = _sum(reader, part, [], threads, plan.products)
             tally = Tally(shapes, {}, {}, plan.cells, moments)
         total = tally if total is None else merge(reader.formula, total, tally)
     assert total is not None
@@ -156,14 +156,14 @@ def _widened(tally: Tally, cells: Sequence[Cell]) -> _core.Moments:
 def _tally_levels(
     reader: Reader, batch: Batch, shapes: Mapping[int, Shape], plan: _Plan, threads: int
 ) -> Tally:
-    blocks, largest = plan.blocks, plan.largest
+    blocks, by_level = plan.blocks, plan.by_level
     picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
     levels, orders, present, bases = {}, {}, {}, {}
     restores = batch.rows * plan.columns**2 > _FEW_PRODUCTS
     for f, values in batch.values.items():
         if isinstance(values, Categories):
             used = list(range(len(values.levels)))
-            if f != largest:
+            if f not in by_level:
                 present[f] = _present(values)
                 used = present[f].tolist()
                 if used and restores:
@@ -172,9 +172,9 @@ def _tally_levels(
             levels[f] = {values.levels[c].key: values.levels[c] for c in used}
             picks[f], orders[f] = tuple(levels[f]), values.order
 
-    summed, moments = partial(_sum, reader, batch, largest, threads), None
+    summed, moments = partial(_sum, reader, batch, by_level, threads), None
     if bases and len(bases) == len(present):
-        last = 0 if largest is None else len(picks[largest])
+        last = sum(len(picks[f]) for f in by_level)
         pieces, restore = _restoration(blocks, {f: len(p) for f, p in picks.items()}, bases, last)
         kept = {f: np.delete(present[f], base) for f, base in bases.items()}
         reduced = summed([[(f, kept.get(f)) for f in piece] for piece in pieces])
@@ -184,7 +184,7 @@ def _tally_levels(
             moments = None
     if moments is None:
         moments = summed([[(f, present.get(f)) for f in block] for block in blocks])
-    blocks = blocks if largest is None else [*blocks, (largest,)]
+    blocks = [*blocks, *((f,) for f in by_level)]
     cells = [cell for block in blocks for cell in cells_of(block, picks)]
     return Tally(shapes, levels, orders, cells, moments)
 
@@ -201,19 +201,22 @@ def _present(values: Categories) -> NDArray[np.intp]:
 
 
 def _sum(
-    reader: Reader, batch: Batch, largest: int | None, threads: int, products: list[Product]
+    reader: Reader, batch: Batch, by_level: list[int], threads: int, products: list[Product]
 ) -> _core.Moments:
-    if largest is None:
+    if not by_level:
         return FormulaSample(reader, batch, products).collect(
             lambda s: _core.Moments(s.data, threads)
         )
-    values = batch.values[largest]
-    assert isinstance(values, Categories)
-    codes, count = values.codes.astype(np.int16, copy=False), len(values.levels)
+    categories = []
+    for f in by_level:
+        values = batch.values[f]
+        assert isinstance(values, Categories)
+        categories.append((values.codes.astype(np.int16, copy=False), len(values.levels)))
     # A dummy that is never 1 carries the mask of the rows that lack a level.
-    carriers = [[(largest, _NO_CODE)]] if codes.min(initial=0) < 0 else []
+    lacking = any(codes.min(initial=0) < 0 for codes, _ in categories)
+    carriers = [[(by_level[0], _NO_CODE)]] if lacking else []
     sample = FormulaSample(reader, batch, [*carriers, *products])
-    moments = sample.collect(lambda s: core.with_levels(s.data, codes, count, threads))
+    moments = sample.collect(lambda s: core.with_levels(s.data, categories, threads))
     return moments.select(range(1, moments.terms)) if carriers else moments
 
 

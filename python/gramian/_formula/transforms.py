@@ -8,13 +8,14 @@ The core's moments give those two in one pass, which is all that `center` and `s
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
+from gramian._core import formula as core
 from gramian._options import check_integer
 from gramian._types import Floats
 
@@ -23,7 +24,6 @@ Sums: TypeAlias = _core.Moments | Floats  # Those of two chunks add up.
 _MAX_DEGREE = 50
 _LEAST_SQUARES = 1e-270  # Below this, the core's sum of squares may have underflowed.
 _OUT_OF_RANGE = "its values are too large or too small: bring them to between 1e-100 and 1e100"
-_BLOCK_ROWS = 1 << 15  # The recurrence's arrays stay in cache.
 
 
 class Basis(np.ndarray[Any, Any]):
@@ -60,13 +60,7 @@ def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: State) -> Any:
         return np.array([x ** float(k + 1) for k in range(degree)]).T
     if min(_state["norms2"]) <= 0:
         raise ValueError(f"a polynomial of degree {degree} needs more distinct values")
-    basis, norms = np.empty((degree, len(x))), np.sqrt(_state["norms2"])
-    with np.errstate(invalid="ignore"):  # An infinite x stays so in the first column.
-        for start in range(0, len(x), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
-            for k, values in zip(range(degree), _polynomials(x[rows], _state), strict=False):
-                np.divide(values, norms[k + 1], out=basis[k, rows])
-    return basis.T.view(Basis)
+    return core.polynomials(*_recurrence(x, _state), degree).T.view(Basis)
 
 
 STREAMED: dict[str, Callable[..., Any]] = {
@@ -85,17 +79,10 @@ def passes_needed(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any
 
 def next_sums(values: Any, state: State, threads: int) -> Sums:
     """A chunk's moments; or later its share of norms2[k] and of sum((x - alpha[0]) P[k]²)."""
-    x, sums = _one_column(values), []
+    x = _one_column(values)
     if not state["alpha"]:
         return _moments(x, threads)
-    for start in range(0, len(x), _BLOCK_ROWS):
-        block = x[start : start + _BLOCK_ROWS]
-        if not (finite := np.isfinite(block)).all():
-            block = block[finite]
-        first, *others = _polynomials(block, state)
-        squares = np.square(others[-1] if others else first)
-        sums.append((squares.sum(), (squares * first).sum()))
-    return np.asarray(np.reshape(sums, (-1, 2)).sum(axis=0), np.float64)
+    return core.polynomial_sums(*_recurrence(x, state), threads)
 
 
 def _moments(x: NDArray[Any], threads: int) -> _core.Moments:
@@ -114,18 +101,12 @@ def _one_column(values: Any) -> NDArray[Any]:
     return x
 
 
-def _polynomials(x: NDArray[Any], state: State) -> Iterator[Floats]:
-    """P[1], P[2], ... as far as they are known. Long integers are rounded only once shifted."""
-    norms2 = state["norms2"]
-    earlier: Any = 1.0
-    latest: Any = 1.0
-    for k, alpha in enumerate(state["alpha"]):
-        following = (x - np.float64(alpha)).astype(np.float64, copy=False)
-        if k:
-            following *= latest
-            following -= (norms2[k] / norms2[k - 1] if norms2[k - 1] else 0) * earlier
-        earlier, latest = latest, following
-        yield latest
+def _recurrence(x: NDArray[Any], state: State) -> tuple[Floats, list[float], list[float]]:
+    """x, alpha and norms2 for the core. Long integers are rounded only once shifted."""
+    alpha = state["alpha"]
+    if x.dtype != np.float64:
+        x, alpha = (x - np.float64(alpha[0])).astype(np.float64), [a - alpha[0] for a in alpha]
+    return x if x.flags.aligned else x.copy(), alpha, state["norms2"]
 
 
 def learn(name: str, state: State, sums: Sums) -> None:

@@ -1,0 +1,21 @@
+// The moments of the dummies of several categories, without the dummies.
+#pragma once
+
+#include <span>
+
+#include "gramian/input/data.hpp"
+#include "gramian/moments/moments.hpp"
+
+namespace gramian {
+
+struct Category {
+  std::span<const std::int16_t> codes;  // A row that counts must have one in [0, levels).
+  int levels;
+};
+
+// The moments of [terms | a dummy for each level of each category | targets], at a cost per row
+// that does not depend on the levels. There must be a category. Throws BadValue.
+Moments accumulate_with_categories(const Data& data, std::span<const Category> categories,
+                                   int threads);
+
+}  // namespace gramian
