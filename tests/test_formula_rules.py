@@ -274,3 +274,18 @@ def test_intervals_for_weighted_observations(data):
 def test_labels_that_end_in_nul():
     table = pl.DataFrame({"y": [1, 2, 3, 4, 5, 6], "g": ["a", "a\0", "b"] * 2})
     assert gm.fit("y ~ g", table).predict(table)[2] == pytest.approx(4.5)
+
+
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("rows", [5, 8, 1027])
+def test_poly_is_orthonormal_on_the_values_that_are_present(rng, rows):
+    x = np.append(rng.uniform(1e3, 1e3 + 9, rows), np.nan)
+    basis, _ = np.linalg.qr(np.vander(x[:-1] - 1e3, 4, increasing=True))
+    basis *= np.sign(basis[np.argmax(x[:-1])])  # Each is positive beyond its last root.
+    y = np.append(basis @ [0, 2, -3, 5] + 7, 0)
+    np.testing.assert_allclose(gm.fit("y ~ poly(x, 3)", {"x": x, "y": y}).params, [7, 2, -3, 5])
+
+
+def test_poly_that_overflows_is_refused(rng):
+    with pytest.raises(ValueError, match="degree 4 overflows"):
+        gm.fit("y ~ poly(x, 4)", {"x": 1e60 * rng.normal(size=30), "y": rng.normal(size=30)})

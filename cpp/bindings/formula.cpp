@@ -66,7 +66,8 @@ py::array_t<double> polynomial_sums(const Doubles& x, const std::vector<double>&
                                     const std::vector<double>& norms2, int threads) {
   const std::span<const double> values(x.data(), x.size());
   const std::vector<Step> steps = steps_of(alpha, norms2);
-  return to_array(unlocked([&] { return recurrence_sums(values, steps, threads); }));
+  const auto sums = unlocked([&] { return recurrence_sums(values, steps, threads); });
+  return to_array(std::array{sums.norm, sums.moment});
 }
 
 // A row for each of the first `degree` polynomials, with unit norm on the data that was learned.
@@ -75,12 +76,11 @@ py::array_t<double> polynomials(const Doubles& x, const std::vector<double>& alp
   std::vector<Step> steps = steps_of(alpha, norms2);
   if (degree >= steps.size()) throw py::value_error("too few norms");
   steps.resize(degree);
-  std::vector<double> norms;
-  for (std::size_t k = 1; k <= degree; ++k) norms.push_back(std::sqrt(norms2[k]));
+  for (std::size_t k = 0; k < degree; ++k) steps[k].scale = 1 / std::sqrt(norms2[k + 1]);
   py::array_t<double> basis({static_cast<py::ssize_t>(degree), x.size()});
   const std::span<const double> values(x.data(), x.size());
   double* const out = basis.mutable_data();
-  unlocked([&] { recurrence_basis(values, steps, norms.data(), out); });
+  unlocked([&] { recurrence_basis(values, steps, out); });
   return basis;
 }
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,13 @@ from gramian._formula.design import Coding, Product
 from gramian._formula.factor import Factor
 from gramian._formula.model import Formula
 from gramian._formula.outline import Outline, Shapes
-from gramian._formula.parsing import Coded
 from gramian._formula.tally import Cell, Tally, cells_of, kron
 from gramian._formula.values import Categories, Level, Shape, level_of
 from gramian._input import Labels
 from gramian._sources import RowFault
 from gramian._types import Floats
+
+_MAX_CACHED_LEVELS = 100  # A layout is kept for the next fit only while it is small.
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,16 +55,16 @@ class Layout:
     def choose(formula: Formula, tally: Tally) -> "Layout":
         factors, outline = formula.factors, formula.outline
         if not tally.levels:
-            return _layout_of_numbers(outline, tuple(tally.shapes.items()))
+            return _plain_layout(outline, tuple(tally.shapes.items()), ())
         means = dict(zip(tally.cells, tally.moments.mean().tolist(), strict=False))
         levels = {
             f: _order(factors[f], seen, {k for k in seen if means[((f, k),)] > 0}, tally.orders[f])
             for f, seen in tally.levels.items()
         }
-        terms = outline.coded(tally.shapes)
-        parts = dict.fromkeys(part for coded in terms for part in coded if part[0] in levels)
-        contrasts = {(f, r): _contrast(factors[f], levels[f].fitted, r) for f, r in parts}
-        return _layout(outline, tally.shapes, terms, levels, contrasts)
+        stated = {f: factors[f] for f in levels if factors[f].settings()[0] is not None}
+        if stated or sum(map(len, tally.levels.values())) > _MAX_CACHED_LEVELS:
+            return _layout(outline, tally.shapes, levels, stated)
+        return _plain_layout(outline, tuple(tally.shapes.items()), tuple(levels.items()))
 
     def moments(self, tally: Tally) -> _core.Moments:
         """Those of the model's columns."""
@@ -106,22 +107,30 @@ class Layout:
 
 
 @lru_cache(maxsize=64)
-def _layout_of_numbers(outline: Outline, shapes: Shapes) -> Layout:
-    return _layout(outline, dict(shapes), outline.coded(dict(shapes)), {}, {})
+def _plain_layout(
+    outline: Outline, shapes: Shapes, levels: tuple[tuple[int, Levels], ...]
+) -> Layout:
+    return _layout(outline, dict(shapes), dict(levels), {})
 
 
 def _layout(
     outline: Outline,
     shapes: Mapping[int, Shape],
-    terms: Sequence[Coded],
     levels: Mapping[int, Levels],
-    contrasts: Mapping[tuple[int, bool], tuple[Coding, list[str]]],
+    stated: Mapping[int, Factor],
 ) -> Layout:
+    """`stated` are the categories that were given contrasts."""
+
+    @cache
     def columns(f: int, reduced: bool) -> tuple[Coding, list[str]]:
-        return contrasts.get((f, reduced)) or (None, _fields(outline.texts[f], shapes[f]))
+        if f in stated:
+            return _contrast(stated[f], levels[f].fitted, reduced)
+        if f in levels:
+            return _dummies(outline.texts[f], levels[f].fitted, reduced)
+        return None, _fields(outline.texts[f], shapes[f])
 
     products, x, y = [], [], []
-    for coded in terms:
+    for coded in outline.coded(shapes):
         each = {f: columns(f, reduced) for f, reduced in coded}
         products.append([(f, coding) for f, (coding, _) in each.items()])
         x += _named([names for _, names in each.values()], [shapes[f] for f in each])
@@ -144,15 +153,16 @@ def _order(
         fitted = sorted((seen[key] for key in counted), key=lambda level: level.name)
         if all(level.value is not None for level in fitted):
             fitted.sort(key=lambda level: level.value or 0)
-    return Levels(fitted, frozenset(seen) - {level.key for level in fitted})
+    return Levels(tuple(fitted), frozenset(seen) - {level.key for level in fitted})
+
+
+def _dummies(text: str, levels: Sequence[Level], reduced: bool) -> tuple[Coding, list[str]]:
+    names = [f"{text}[{'T.' * reduced}{level.name}]" for level in levels[reduced:]]
+    return np.arange(int(reduced), len(levels)), names
 
 
 def _contrast(factor: Factor, levels: Sequence[Level], reduced: bool) -> tuple[Coding, list[str]]:
     names, chosen = [level.name for level in levels], factor.settings()[0]
-    if chosen is None:
-        prefix = "T." * reduced
-        codes = np.arange(int(reduced), len(names))
-        return codes, [f"{factor.text}[{prefix}{name}]" for name in names[reduced:]]
     try:
         contrasts = _as_contrasts(chosen, levels)
         if len(names) == 1 and reduced:

@@ -45,7 +45,7 @@ class Expression:
 
     def unlearned(self) -> "Expression":
         """A copy whose transforms have seen no data."""
-        learners = [Learner(*learner[:3], {}) for learner in self.learners]
+        learners = [Learner(name, given, whole, {}) for name, given, whole, _ in self.learners]
         flags = self.row_wise, self.portable, self.minds_missing
         return Expression(self.code, self.settings, self.columns, self.held, learners, *flags)
 

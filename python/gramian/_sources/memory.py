@@ -57,6 +57,7 @@ class MemoryTable(LocalTable):
         self._is_pandas = is_instance(data, "pandas", "DataFrame")
         self._is_polars = not self._is_pandas and is_instance(data, "polars", "DataFrame")
         self._added: dict[str, Any] = {}
+        self._numbers: dict[str, Any] = {}  # The views that an earlier pass made.
 
     def with_column(self, name: str, values: Any) -> "MemoryTable":
         table = copy.copy(self)
@@ -66,7 +67,8 @@ class MemoryTable(LocalTable):
     def reduce(self, wanted: Wanted, task: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
         if self.progress:
             return super().reduce(wanted, task, merge)
-        return functools.reduce(merge, map(task, self._cut(wanted)))
+        frames = self._cut(wanted)
+        return task(frames[0]) if len(frames) == 1 else functools.reduce(merge, map(task, frames))
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
         frames = self._cut(wanted)
@@ -81,8 +83,14 @@ class MemoryTable(LocalTable):
         return [whole.part(begin, min(begin + step, rows)) for begin in range(0, rows, step)]
 
     def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
-        labels = wanted.labels | wanted.keys
-        columns = {name: self._get(name, name in labels) for name in wanted.columns}
+        columns = {}
+        for name in wanted.columns:
+            if name in wanted.labels or name in wanted.keys or name in self._added:
+                columns[name] = self._get(name, True)
+            elif name in self._numbers:
+                columns[name] = self._numbers[name]
+            else:
+                columns[name] = self._numbers[name] = self._get(name, False)
         index = self._data.index if self._is_pandas else None
         rows = len(columns[wanted.columns[0]] if columns else self._first_column())
         # A data frame's own columns line up.
