@@ -211,19 +211,22 @@ double inverse_form(const Array& matrix, const Array& vector, double least_eigen
   });
 }
 
-py::array_t<double> limits(F frame, D data, const std::optional<Array>& middles,
+py::array_t<double> limits(F frame, D data, bool whiten, const std::optional<Array>& middles,
                            const std::optional<Array>& by_level, std::vector<double> unit,
                            std::vector<double> noise, const Array& precisions, int threads) {
-  const py::ssize_t targets = frame.targets(), width = frame.width();
+  const py::ssize_t targets = frame.targets(), width = ScoreRule{whiten, {}, 0}.width(frame);
   const py::ssize_t table = frame.levels && middles ? (1 + frame.levels->count) * width : 0;
-  if (std::ssize(unit) != targets || std::ssize(noise) != targets ||
+  if ((frame.levels && !whiten) || std::ssize(unit) != targets || std::ssize(noise) != targets ||
       (middles && middles->size() != targets * width * width) ||
       (by_level ? by_level->size() : 0) != targets * table ||
       (precisions.size() != 1 && precisions.size() != data.rows)) {
     throw py::value_error("wrong shape");
   }
-  Reach reach{
-      {}, std::move(unit), std::move(noise), {precisions.data(), std::size_t(precisions.size())}};
+  Reach reach{{},
+              whiten,
+              std::move(unit),
+              std::move(noise),
+              {precisions.data(), std::size_t(precisions.size())}};
   for (py::ssize_t y = 0; y < targets && middles; ++y) {
     reach.middles.push_back(
         {middles->data() + y * width * width, table > 0 ? by_level->data() + y * table : nullptr});
@@ -280,6 +283,7 @@ const Topic topic("inference", [](py::module_& module) {
       .def(py::init<py::object, Omitted, bool>(), py::arg("solution"),
            py::arg("omitted") = py::none(), py::arg("whole") = false)
       .def_readonly("solution", &BoundFrame::owner)
+      .def_property_readonly("by_level", [](F frame) { return frame.levels.has_value(); })
       .def("level_root", [](F frame) { return to_array(levels_of(frame).root); })
       .def("level_gains", [](F frame) { return to_array(levels_of(frame).gains); })
       .def_property_readonly("needs_whitening", [](F frame) { return frame.needs_whitening; })

@@ -22,6 +22,8 @@ from gramian._options import check_choice, check_integer
 from gramian._types import Floats
 
 CovType: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"]
+# Whether rows are whitened, their quadratic forms, and in a frame by level each level's last row.
+Forms: TypeAlias = tuple[bool, Floats | None, Floats | None]
 _Windows: TypeAlias = list[tuple[Floats, Floats, Floats]]
 
 MAX_LAGS = 10_000_000
@@ -78,9 +80,12 @@ class Robust(Keeper):
     def whole_middle(self) -> Floats:
         return self.middle
 
-    def forms(self, by_level: bool) -> tuple[Floats, Floats | None]:
-        """The middles as `Frame.limits` takes them."""
-        return self._keep("forms", lambda: _folded(self.whole_middle())), None
+    def forms(self, frame: Frame, threads: int) -> Forms:
+        """The middles, for intervals in a frame of their coordinates."""
+        middles = self.whole_middle()
+        if frame.needs_whitening:
+            return True, _folded(middles), None
+        return False, _folded(congruent(frame.axes().T.copy(), middles, threads)), None
 
     def fvalues(self, solution: _core.Solution) -> Floats:
         """Wald's test that only the constant is needed; NaN if the middle is singular there."""
@@ -128,13 +133,12 @@ class LevelRobust(Robust):
     def whole_middle(self) -> Floats:
         return self.blocks.whole()
 
-    def forms(self, by_level: bool) -> tuple[Floats, Floats | None]:
-        return self._keep("by level", self._level_forms) if by_level else Robust.forms(self, False)
-
-    def _level_forms(self) -> tuple[Floats, Floats]:
+    def forms(self, frame: Frame, threads: int) -> Forms:
+        if not frame.by_level:
+            return Robust.forms(self, frame, threads)
         last_rows = np.dstack([2 * self.blocks.across, self.blocks.own])
         shared = np.pad(_folded(self.middle), [(0, 0), (0, 1), (0, 1)])
-        return shared, np.pad(last_rows, [(0, 0), (1, 0), (0, 0)])
+        return True, shared, np.pad(last_rows, [(0, 0), (1, 0), (0, 0)])
 
 
 def _in_units(inner: Floats, units: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gramian._core.inference import Frame
+from gramian._covariance import Forms
 from gramian._frames import level_frame, whole_frame
 from gramian._input import Sample, Source
 from gramian._input.convert import single_row
@@ -51,8 +52,11 @@ def limits(
     """Rows by targets by the two limits, which lie `critical` standard errors to either side."""
     robust, noise = fit._robust, np.sqrt(fit._solution.scale(False))
     frame = by_level or whole_frame(fit)
-    forms = (None, None) if robust is None else robust.forms(by_level is not None)
-    unit = noise if robust is None else frame.sigma()
+    forms: Forms = True, None, None
+    unit = noise
+    if robust is not None:
+        forms = fit._keep(("forms", frame.by_level), robust.forms, frame, threads)
+        unit = frame.sigma()
     precisions = np.ones(1) if weights is None else _precisions(weights, source)
     reach = critical * unit, np.zeros_like(noise) if kind == "mean" else critical * noise
     return source.collect(partial(_limits, frame, forms, *reach, precisions, threads))
@@ -70,7 +74,7 @@ def _precisions(weights: Any, source: Any) -> Floats:
 
 def _limits(
     frame: Frame,
-    forms: tuple[Floats | None, Floats | None],
+    forms: Forms,
     unit: Floats,
     noise: Floats,
     precisions: Floats,

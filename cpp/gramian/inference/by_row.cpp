@@ -20,19 +20,18 @@ void find_reach(const Reach& reach, int y, std::int64_t first, int rows, const d
   }
 }
 
-void find_spreads(ResidualReader& reader, const Reach::Middle& middle, double* out) {
-  const Tile& white = reader.whitened();
-  const Tile& image = reader.combine(white, middle.matrix, white.columns);
-  for (int j = 0; j < white.columns && middle.by_level; ++j) {
-    const double* const values = white.column(j);
-    double* const last = image.column(white.columns - 1);
-    for (int i = 0; i < white.rows; ++i) {
-      last[i] +=
-          middle.by_level[std::ptrdiff_t{reader.levels()[i]} * white.columns + j] * values[i];
+void find_spreads(ResidualReader& reader, const Tile& tile, const Reach::Middle& middle,
+                  double* out) {
+  const Tile& image = reader.combine(tile, middle.matrix, tile.columns);
+  for (int j = 0; j < tile.columns && middle.by_level; ++j) {
+    const double* const values = tile.column(j);
+    double* const last = image.column(tile.columns - 1);
+    for (int i = 0; i < tile.rows; ++i) {
+      last[i] += middle.by_level[std::ptrdiff_t{reader.levels()[i]} * tile.columns + j] * values[i];
     }
   }
-  inference_kernels().row_dots(white, image, out);
-  for (int i = 0; i < white.rows; ++i) out[i] = out[i] < 0 ? 0 : out[i];
+  inference_kernels().row_dots(tile, image, out);
+  for (int i = 0; i < tile.rows; ++i) out[i] = out[i] < 0 ? 0 : out[i];
 }
 
 // The predictions, two apart.
@@ -87,10 +86,10 @@ void measure_limits(const Frame& frame, const Data& data, const Reach& reach, do
   const double row_cost = (1 + middles.size()) * product_cost(frame.width()) + 3.0 * targets;
   ResidualScan(frame, data, row_cost, threads, 20e3)
       .for_each_tile([&](ResidualReader& reader, const Tile& tile, std::int64_t first) {
-        const double* const leverage = reader.leverage();
         alignas(64) double valid[TileReader::kMaxRows], values[TileReader::kMaxRows];
         for (int i = 0; i < tile.padded_rows; ++i) valid[i] = tile.column(0)[i] != 0 ? 1 : kNaN;
         for (const auto& [direction, tolerance] : constraints) {
+          const double* const leverage = reader.leverage();
           combine_kernels().combine(tile, 0, tile.columns, direction.begin().hi, 1, nullptr,
                                     values);
           for (int i = 0; i < tile.rows; ++i) {
@@ -102,8 +101,11 @@ void measure_limits(const Frame& frame, const Data& data, const Reach& reach, do
         double* const ends = out + first * targets * 2;
         find_centres(frame, data, reader.split(), tile, first, ends);
         for (int y = 0; y < targets; ++y) {
-          if (!middles.empty()) find_spreads(reader, middles[y], values);
-          find_reach(reach, y, first, tile.rows, middles.empty() ? leverage : values, values);
+          if (!middles.empty()) {
+            find_spreads(reader, reach.whiten ? reader.whitened() : tile, middles[y], values);
+          }
+          find_reach(reach, y, first, tile.rows, middles.empty() ? reader.leverage() : values,
+                     values);
           for (int i = 0; i < tile.rows; ++i) {
             double* const pair = ends + (i * targets + y) * 2;
             const double centre = pair[0], half = valid[i] * values[i];

@@ -15,10 +15,11 @@ void measure_influence(const Frame& frame, const Data& data, double* out, int th
 // either side. The squared spread is that of the whitened row v, or v' M v if there are middles.
 struct Reach {
   struct Middle {
-    const double* matrix;    // Any M of the frame's width, row-major. A lower triangle is quickest.
+    const double* matrix;    // Any such M, row-major. A lower triangle is quickest.
     const double* by_level;  // In a frame by level, for each level the last row of M.
   };
   std::vector<Middle> middles;
+  bool whiten = true;  // If not, the middles are those of the tile's own columns.
   std::vector<double> unit, noise;
   std::span<const double> precisions;  // One for each row, or one for all.
 };

@@ -17,6 +17,7 @@ class Frame:
     solution: Solution
     needs_whitening: bool
     careful: bool
+    by_level: bool
     def __init__(
         self, solution: Solution, omitted: tuple[int, int] | None = None, whole: bool = False
     ) -> None: ...
@@ -49,6 +50,7 @@ class Frame:
     def limits(
         self,
         data: Data,
+        whiten: bool,
         middles: _Floats | None,
         by_level: _Floats | None,
         unit: Sequence[float],
