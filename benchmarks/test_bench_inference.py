@@ -4,6 +4,7 @@ import io
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gramian as gm
@@ -14,6 +15,7 @@ from synthetic import problem
 polars = optional("polars")
 polars_ds = optional("polars_ds")
 polars_reg = optional("polars_reg")
+pyfixest = optional("pyfixest")
 statsmodels = optional("statsmodels.api")
 
 
@@ -97,6 +99,35 @@ def test_newey_west(bench, rng):
     )
 
 
+@pytest.mark.parametrize(
+    ("errors", "options", "vcov"),
+    [
+        ("HAC with 8 lags", {"cov": "HAC", "lags": 8}, "NW"),
+        (
+            "25,000 clusters across them",
+            {"cov": "cluster", "cluster": "person"},
+            {"CRV1": "person"},
+        ),
+    ],
+    ids=["HAC", "cluster"],
+)
+def test_large_category(bench, rng, errors, options, vcov):
+    X, y = problem(rng, rows := 200_000, 2)
+    keys = {"firm": rng.integers(1000, size=rows), "person": rng.integers(25_000, size=rows)}
+    frame = pd.DataFrame({"y": y, "a": X[:, 0], "b": X[:, 1], "time": np.arange(rows), **keys})
+    lagged = {"vcov_kwargs": {"lag": 8, "time_id": "time"}}
+    theirs = lagged if vcov == "NW" else {"store_data": False, "lean": True}
+    peer = pyfixest and partial(
+        pyfixest.feols, "y ~ a + b | firm", frame, vcov, copy_data=False, **theirs
+    )
+    bench.race(
+        f"formula, 2e5 x 2 and a category of 1000 levels, {errors}",
+        lambda: gm.fit("y ~ a + b + C(firm)", frame, **options).bse,
+        {"pyfixest (absorbs the category)": peer},
+        2,
+    )
+
+
 def test_predict_interval(bench, rng):
     X, y = problem(rng, 1_000_000, 5)
     fit, peer = gm.fit(X, y), statsmodels and statsmodels_fit(X[:1000], y[:1000])
@@ -105,13 +136,22 @@ def test_predict_interval(bench, rng):
     bench.race("predict_interval, 1e6 x 5", lambda: fit.predict_interval(X), others, 2, one_read(X))
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(5_000_000, 1), (20_000, 600), (10, 600)])
-def test_observation_interval(bench, rng, rows, columns):
+@pytest.mark.parametrize(
+    ("rows", "columns", "cov"),
+    [
+        (5_000_000, 1, "classical"),
+        (20_000, 600, "classical"),
+        (10, 600, "classical"),
+        (5000, 600, "HC1"),
+    ],
+)
+def test_observation_interval(bench, rng, rows, columns, cov):
     known, X = problem(rng, 2000, columns), problem(rng, rows, columns)[0]
-    fit, peer = gm.fit(*known), statsmodels and statsmodels_fit(*known)
+    theirs, after = ({}, "") if cov == "classical" else ({"cov_type": cov}, f", after {cov}")
+    fit, peer = gm.fit(*known, cov=cov), statsmodels and statsmodels_fit(*known, **theirs)
     design = np.column_stack([np.ones(len(X)), X])
     others = {"statsmodels": peer and (lambda: peer.get_prediction(design).conf_int(obs=True))}
-    job = f"predict_interval of observations, {shape(rows, columns)}"
+    job = f"predict_interval of observations, {shape(rows, columns)}{after}"
     ours = partial(fit.predict_interval, X, kind="observation")
     bench.race(job, ours, others, 2 if columns == 1 else 1)
 

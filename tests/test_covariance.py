@@ -74,6 +74,19 @@ def test_many_chunks_give_the_same_bits_on_any_threads(rng, cov):
         assert_array_equal(fit.cov_params(), fits[0].cov_params())
 
 
+@pytest.mark.parametrize("order", [np.sort, np.array])
+def test_very_many_clusters(rng, order):
+    X, y = uneven(rng, 100_001, 2)
+    keys, weights = order(rng.integers(60_000, size=len(y))), rng.integers(0, 9, len(y))
+    one, three = (
+        gm.fit(X, y, weights=weights, cov="cluster", cluster=keys, threads=t) for t in (1, 3)
+    )
+    kept = weights > 0
+    peer = statsmodels_fit(X[kept], y[kept], weights[kept], cov="cluster", cluster=keys[kept])
+    assert_allclose([*one.bse, one.fvalue], [*peer.bse, peer.fvalue], rtol=1e-9)
+    assert_array_equal(one.cov_params(), three.cov_params())
+
+
 @pytest.mark.parametrize("cov", ROBUST)
 def test_rows_that_do_not_count_are_absent(rng, cov):
     X, y = uneven(rng, 1200, 2)

@@ -112,8 +112,8 @@ def test_clusters_that_are_nested_or_sparse(rng, clusters):
 
 
 def test_more_cells_than_are_listed_between_compactions(rng):
-    panel = make_panel(rng, 400_000, 32).assign(person=rng.integers(30_000, size=400_000))
-    X = np.column_stack([np.eye(32, dtype=bool)[panel.firm][:, 1:], panel.x])
+    panel = make_panel(rng, 600_000, 33).assign(person=rng.integers(40_000, size=600_000))
+    X = np.column_stack([np.eye(33, dtype=bool)[panel.firm][:, 1:], panel.x])
     plain = gm.fit(X, panel.y, cov="cluster", cluster=panel.person)
     fit = gm.fit("y ~ C(firm) + x", panel, cov="cluster", cluster="person")
     assert_same_covariance(fit, plain.cov_params(), plain.bse)

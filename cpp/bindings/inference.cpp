@@ -4,6 +4,7 @@
 #include "gramian/inference/by_row.hpp"
 #include "gramian/inference/level_sums.hpp"
 #include "gramian/inference/multiply.hpp"
+#include "gramian/inference/outer_products.hpp"
 #include "gramian/inference/residual_sums.hpp"
 #include "gramian/inference/sandwich.hpp"
 #include "gramian/numeric/cholesky.hpp"
@@ -190,6 +191,30 @@ py::array_t<double> times_transpose(const Array& a, const Array& b, int threads)
   return product;
 }
 
+// For each target, over the first axis of `vectors`, which has the targets as its second.
+py::array_t<double> outer_products(const Array& vectors, const std::optional<Array>& rotation,
+                                   int threads) {
+  if (vectors.ndim() != 3) throw py::value_error("wrong shape");
+  const py::ssize_t targets = vectors.shape(1), length = vectors.shape(2);
+  const Matrix rows = rotation ? to_matrix(*rotation, length) : Matrix();
+  const py::ssize_t width = rotation ? rows.rows() : length;
+  py::array_t<double> products({targets, width, width});
+  double* out = products.mutable_data();
+  unlocked([&] {
+    for (py::ssize_t y = 0; y < targets && width > 0; ++y) {
+      const auto write = [&](std::int64_t first, const Tile& tile) {
+        for (int i = 0; i < tile.rows; ++i) {
+          const double* const vector = vectors.data() + ((first + i) * targets + y) * length;
+          for (int j = 0; j < length; ++j) tile.column(j)[i] = vector[j];
+        }
+      };
+      const Matrix sums = sum_outer_products(vectors.shape(0), length, write, rows, threads);
+      out = std::copy_n(sums[0], width * width, out);
+    }
+  });
+  return products;
+}
+
 // v' M^-1 v, over the entries where M's diagonal is positive; NaN unless M is well-conditioned
 // there.
 double inverse_form(const Array& matrix, const Array& vector, double least_eigenvalue) {
@@ -314,6 +339,7 @@ const Topic topic("inference", [](py::module_& module) {
   bind_passes(frame_class);
   module.def("keyed_weights", keyed_weights);
   module.def("times_transpose", times_transpose);
+  module.def("outer_products", outer_products);
   module.def("inverse_form", inverse_form);
   module.def("join_windows", join_windows);
   module.def("join_pairs", joined_pairs);

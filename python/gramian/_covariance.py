@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from gramian import _core
-from gramian._clusters import outer_products, sum_clusters
-from gramian._core.inference import Frame, join_windows, times_transpose
+from gramian._clusters import sum_clusters
+from gramian._core.inference import Frame, join_windows, outer_products, times_transpose
 from gramian._input import Sample, Schema, Source
 from gramian._keeper import Keeper
 from gramian._level_middle import LevelMiddle, cluster_middle, lagged_middle, white_middle
@@ -166,8 +166,8 @@ def sandwich(
     sizes = np.abs(root).max(axis=1)  # NaN for what cannot be estimated.
     outer = np.nan_to_num(root / sizes[:, None])
     whiten = frame.needs_whitening or cov.kind in _LEVERAGE_POWERS
-    axes = np.eye(root.shape[1]) if whiten else frame.axes()
-    rows = outer if whiten else times_transpose(outer, axes.T, threads)
+    axes = None if whiten else frame.axes()
+    rows = outer if axes is None else times_transpose(outer, axes.T, threads)
     if cov.kind == "cluster":
         sums = sum_clusters(frame, source, whiten, threads).sums
         clusters = len(sums)
@@ -175,7 +175,7 @@ def sandwich(
     else:
         summed = partial(_summed_windows, frame, cov, whiten, threads, source)
         clusters, products = None, summed(None)
-        middle = products if whiten else congruent(axes, products, threads)
+        middle = products if axes is None else congruent(axes, products, threads)
         inner = congruent(rows, products, threads)
         # Where the noise differs vastly between rows, a variance can be a small difference of
         # large sums. Scores in the parameters' own coordinates make it a sum of squares.
@@ -197,7 +197,7 @@ def _sandwich_by_level(
     root, gains = frame.level_root()[int(not solution.intercept) :], frame.level_gains()[1:]
     if cov.kind == "cluster":
         sums = sum_clusters(frame, source, True, threads)
-        clusters, blocks = len(sums.keys), cluster_middle(sums, len(gains), threads)
+        clusters, blocks = len(sums.sums), cluster_middle(sums, len(gains), threads)
     elif cov.lags == 0:
         blocks = white_middle(frame, source, _LEVERAGE_POWERS.get(cov.kind, 0), threads)
     else:

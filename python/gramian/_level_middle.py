@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gramian._clusters import ClusterSums, outer_products
+from gramian._clusters import ClusterSums
 from gramian._core.cells import Cells
-from gramian._core.inference import Frame, join_pairs
+from gramian._core.inference import Frame, join_pairs, outer_products
 from gramian._input import Sample, Source
 from gramian._types import Floats
 
@@ -62,7 +62,7 @@ def lagged_middle(frame: Frame, source: Source, lags: int, threads: int) -> Leve
 
 
 def cluster_middle(clusters: ClusterSums, dummies: int, threads: int) -> LevelMiddle:
-    cells, shared = clusters.cells, outer_products(clusters.sums[:, :, :-1], None, threads)
+    cells, shared = clusters.cells, outer_products(clusters.sums, None, threads)[:, :-1, :-1]
     assert cells is not None
     by_level = cells.by_level(1 + dummies, clusters.sums)
     among = cells if 2 * cells.count < dummies**2 else _among(cells, dummies, threads)

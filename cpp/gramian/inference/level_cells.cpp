@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "gramian/inference/window_sums.hpp"
+#include "gramian/inference/outer_products.hpp"
+#include "gramian/inference/residual_reader.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
@@ -88,50 +89,32 @@ Matrix LevelCells::by_level(int y, int count, const double* totals, int shared) 
 // A cluster of few levels goes pair by pair, and the others as the rows of dense tiles.
 Matrix LevelCells::products(int y, int count, int threads) const {
   const Runs runs(clusters);
-  const auto pairs_cost = [&](std::int64_t cluster) { return square(runs[cluster].size()) / 2; };
-  const double dense_cost = count + product_cost(count);
-  Matrix total(count, count);
+  const auto is_crowded = [&](std::int64_t cluster) {
+    return square(runs[cluster].size()) / 2 > count + product_cost(count);
+  };
   std::vector<std::int64_t> crowded;
+  for (std::int64_t cluster = 0; cluster < runs.count(); ++cluster) {
+    if (is_crowded(cluster)) crowded.push_back(cluster);
+  }
+  const auto write = [&](std::int64_t first, const Tile& tile) {
+    for (int r = 0; r < tile.rows; ++r) {
+      for (const std::size_t i : runs[crowded[first + r]]) tile.column(levels[i])[r] = sum(i, y);
+    }
+  };
+  Matrix total = crowded.empty()
+                     ? Matrix(count, count)
+                     : sum_outer_products(std::ssize(crowded), count, write, {}, threads);
   std::vector<std::pair<std::int32_t, double>> row;
   for (std::int64_t cluster = 0; cluster < runs.count(); ++cluster) {
-    if (pairs_cost(cluster) > dense_cost) {
-      crowded.push_back(cluster);
-      continue;
-    }
+    if (is_crowded(cluster)) continue;
     row.clear();
     for (const std::size_t i : runs[cluster]) {
-      row.emplace_back(levels[i], sum(i, y));
-      double* const sums_of_level = total[levels[i]];
-      for (const auto& [level, value] : row) sums_of_level[level] += value * row.back().second;
+      const double own = row.emplace_back(levels[i], sum(i, y)).second;
+      double* const of_level = total[levels[i]];
+      for (const auto& [level, value] : row) of_level[level] += own * value;
     }
-    checkpoint(static_cast<std::int64_t>(20 * (1 + pairs_cost(cluster))));
+    checkpoint(20 + 10 * std::ssize(row) * std::ssize(row));
   }
-  const Chunks chunks(std::ssize(crowded), dense_cost, 2000 + 4 * square(count));
-  reduce_in_order(
-      chunks.count(), chunks.threads(threads),
-      [&](int, std::int64_t chunk) {
-        constexpr int kRows = 256, kStride = kRows + kMaxLanes;
-        AlignedVector values(std::size_t{kStride} * count);
-        WindowSummer summer(count, 0);
-        for (auto first = chunks.begin(chunk); first < chunks.end(chunk); first += kRows) {
-          const int rows =
-              static_cast<int>(std::min<std::int64_t>(kRows, chunks.end(chunk) - first));
-          std::ranges::fill(values, 0.0);
-          for (int r = 0; r < rows; ++r) {
-            for (const std::size_t i : runs[crowded[first + r]]) {
-              values[std::size_t{kStride} * levels[i] + r] = sum(i, y);
-            }
-          }
-          summer.add_tile(
-              {values.data(), nullptr, kStride, count, rows, round_up(rows, kMaxLanes), {}});
-        }
-        return summer.finish().products;
-      },
-      [&](const Matrix& part) {
-        for (int i = 0; i < count; ++i) {
-          for (int j = 0; j <= i; ++j) total[i][j] += part[i][j];
-        }
-      });
   for (int i = 0; i < count; ++i) {
     for (int j = 0; j < i; ++j) total[j][i] = total[i][j];
     checkpoint(20 * i);

@@ -26,11 +26,22 @@ void add_in_series(ResidualReader& reader, const Tile& tile, const ScoreRule& ru
   }
 }
 
+// Among more clusters than this, a chunk meets few twice but in a run of rows.
+constexpr int kMostTabled = 1 << 15;
+
 // The sums of the clusters that one chunk meets, in the order in which it meets them.
 struct ClusterSums {
   std::vector<std::int32_t> codes;
   std::vector<double> sums;  // The first place takes the zeros of the rows that do not count.
   LevelCells cells;          // Its clusters are places in `codes`.
+
+  // `table` has each cluster's place, or 0. If it is empty, each run of rows gets a new place.
+  std::int32_t place(std::int32_t code, std::vector<std::int32_t>& table) {
+    if (!table.empty() && table[code] != 0) return table[code];
+    if (codes.empty() || codes.back() != code) codes.push_back(code);
+    const auto last = static_cast<std::int32_t>(codes.size());
+    return table.empty() ? last : table[code] = last;
+  }
 };
 
 }  // namespace
@@ -79,31 +90,28 @@ LevelCells sum_clusters(const Frame& frame, const Data& data, const ScoreRule& r
   if (clusters.rows() != data.rows) throw std::invalid_argument("the lengths differ");
   const int width = rule.width(frame);
   const std::ptrdiff_t size = std::ptrdiff_t{frame.targets()} * width;
+  const bool by_runs = clusters.count() > kMostTabled;
   ResidualScan scan(frame, data, score_cost(frame, rule) + (frame.levels ? 8 : 1) + size / 4.0,
-                    threads, 2000 + 1.0 * size * std::min(clusters.count(), 4096));
+                    threads, by_runs ? 400 : 2000 + 1.0 * size * std::min(clusters.count(), 4096));
   LevelCells cells(frame.targets());
   // For each worker and cluster, its place among the chunk's sums, or 0.
   std::vector<std::vector<std::int32_t>> tables(scan.threads());
   scan.reduce(
       [&](ResidualReader& reader, int worker, std::int64_t begin, std::int64_t end) {
         std::vector<std::int32_t>& table = tables[worker];
-        table.resize(clusters.count());
+        table.resize(by_runs ? 0 : clusters.count());
         ClusterSums part{{}, {}, LevelCells(frame.targets())};
+        part.sums.reserve((1 + std::min<std::int64_t>(end - begin, clusters.count())) * size);
         Matrix own(frame.levels ? frame.targets() : 0, TileReader::kMaxRows);
         reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
           std::int32_t codes[TileReader::kMaxRows];
           std::ptrdiff_t places[TileReader::kMaxRows];
           clusters.read(first, tile.rows, codes);
           for (int i = 0; i < tile.rows; ++i) {
-            places[i] = 0;
-            if (tile.column(0)[i] == 0) continue;
-            if (codes[i] < 0) throw std::invalid_argument("a row has no cluster");
-            std::int32_t& place = table[codes[i]];
-            if (place == 0) {
-              part.codes.push_back(codes[i]);
-              place = static_cast<std::int32_t>(part.codes.size());
-            }
-            places[i] = place * size;
+            const bool counts = tile.column(0)[i] != 0;
+            if (counts && codes[i] < 0) throw std::invalid_argument("a row has no cluster");
+            codes[i] = counts ? part.place(codes[i], table) : 0;
+            places[i] = codes[i] * size;
           }
           part.sums.resize((1 + part.codes.size()) * size);
           for (int y = 0; y < frame.targets(); ++y) {
@@ -113,11 +121,11 @@ LevelCells sum_clusters(const Frame& frame, const Data& data, const ScoreRule& r
           }
           for (int i = 0; i < tile.rows && frame.levels; ++i) {
             if (places[i] == 0) continue;
-            double* const cell = part.cells.find(table[codes[i]] - 1, reader.levels()[i]);
+            double* const cell = part.cells.find(codes[i] - 1, reader.levels()[i]);
             for (int y = 0; y < frame.targets(); ++y) cell[y] += own[y][i];
           }
         });
-        for (std::int32_t code : part.codes) table[code] = 0;
+        for (std::size_t k = 0; k < part.codes.size() && !by_runs; ++k) table[part.codes[k]] = 0;
         // Sorting pays only where cells must have been listed several times.
         if (frame.levels && part.cells.levels.size() > part.codes.size() * frame.levels->count) {
           part.cells.compact();
@@ -125,11 +133,17 @@ LevelCells sum_clusters(const Frame& frame, const Data& data, const ScoreRule& r
         return part;
       },
       [&](const ClusterSums& part) {
-        const double* from = part.sums.data();
-        for (std::int32_t code : part.codes) {
-          seen[code] = true;
-          from += size;
-          for (std::ptrdiff_t j = 0; j < size; ++j) sums[code * size + j] += from[j];
+        constexpr std::size_t kAhead = 16;
+        for (std::size_t k = 0; k < part.codes.size(); ++k) {
+          if (k + kAhead < part.codes.size()) {
+            const double* const later = sums + part.codes[k + kAhead] * size;
+            __builtin_prefetch(later, 1);
+            __builtin_prefetch(later + size - 1, 1);
+          }
+          const double* const from = &part.sums[(1 + k) * size];
+          double* const to = sums + part.codes[k] * size;
+          for (std::ptrdiff_t j = 0; j < size; ++j) to[j] += from[j];
+          seen[part.codes[k]] = true;
         }
         cells.merge(part.cells, part.codes);
       });
