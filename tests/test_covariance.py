@@ -186,6 +186,15 @@ def test_collinear_columns_leave_the_others_right(rng, cov, columns):
     assert_allclose(fit.fvalue, full.fvalue, rtol=1e-9)
 
 
+@pytest.mark.parametrize("condition", [1, 20, 1e4])
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1e-100, 1e100), (1e100, 1e-100)])
+def test_intervals_at_unit_rows_are_the_coefficients(simd, rng, condition, x_unit, y_unit):
+    X, y = problem(rng, 200, 37, condition)
+    fit = gm.fit(X * x_unit, y * y_unit, cov="HC1", intercept=False)
+    limits = fit.predict_interval(np.eye(37) * x_unit)
+    assert_allclose(np.diff(limits), np.diff(fit.conf_int()) * x_unit, rtol=1e-10)
+
+
 def test_dummies_that_span_the_constant_are_tested_as_with_an_intercept(rng):
     dummies, y = np.eye(3)[np.arange(60) % 3], rng.standard_normal(60)
     spanned = gm.fit(dummies, y, intercept=False, cov="HC1")

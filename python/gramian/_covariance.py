@@ -157,7 +157,7 @@ def sandwich(
     """The covariance of a solution, from a second pass over its source."""
     if cov.lags >= (nobs := solution.nobs):
         raise ValueError(f"lags must be fewer than the {nobs:.15g} observations, not {cov.lags}")
-    if omitted := getattr(schema, "omitted", None):
+    if omitted := schema.omitted:
         brief = schema.by_level(source)
         if robust := _sandwich_by_level(solution, omitted, brief, cov, threads):
             return robust

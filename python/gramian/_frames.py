@@ -15,7 +15,7 @@ def level_frame(fit: Statistics) -> Frame | None:
 
 
 def _level_frame(fit: Statistics) -> Frame | None:
-    if (omitted := getattr(fit._schema, "omitted", None)) is None:
+    if (omitted := fit._schema.omitted) is None:
         return None
     frame = Frame(fit._solution, omitted)
     return None if frame.careful else frame
