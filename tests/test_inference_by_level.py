@@ -1,6 +1,7 @@
 """Covariances, intervals and influence that take a large category by level."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -180,6 +181,16 @@ def test_a_pickle_has_all_but_what_use_has_added(panel, cov):
     assert_array_equal(again.predict_interval(panel), limits)
     assert_array_equal(again.cov_params(), fit.cov_params())
     assert again.fvalue == fvalue
+
+
+@pytest.mark.parametrize("cov", ["HC3", "HAC", "cluster"])
+def test_dask_tasks_and_results_that_are_pickled(panel, cov):
+    dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
+    options = {"cov": cov, **COVARIANCES[cov]}
+    expected = gm.fit("y ~ C(firm) + x", panel, **options)
+    with ThreadPoolExecutor(1) as pool, dask.config.set(scheduler="processes", pool=pool):
+        fit = gm.fit("y ~ C(firm) + x", dd.from_pandas(panel, npartitions=3), **options)
+    assert_same_covariance(fit, expected.cov_params(), expected.bse)
 
 
 def test_ridge_keeps_its_leverage(panel):
