@@ -7,6 +7,7 @@ integers, and only one of each is looked at here.
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -22,11 +23,16 @@ from gramian._input.sample import Sample, check_aligned
 from gramian._input.series import is_instance, series_columns
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Keys:
     coder: core.Coder
-    distinct: Any  # A pandas Index if the keys came from pandas, and else an array.
     name: Any
+    find_distinct: Callable[[], Any]
+
+    @cached_property
+    def distinct(self) -> Any:
+        """A pandas Index if the keys came from pandas, and else an array. Made on first use."""
+        return self.find_distinct()
 
     @property
     def values(self) -> NDArray[Any]:
@@ -86,12 +92,15 @@ def _code(named: tuple[Any, Any], role: str, threads: int) -> Keys:
             coder.renumber(_ranks(_take(source, coder.first_rows())))
     except TypeError as error:
         raise TypeError(f"the keys in {role} must be hashable and sortable: {error}") from None
-    distinct = _take(source, coder.first_rows())
+    return Keys(coder, name, lambda: _presented(_take(source, coder.first_rows()), source, name))
+
+
+def _presented(distinct: Any, source: Any, name: Any) -> Any:
     if is_instance(source, "pandas", "Series"):
-        return Keys(coder, sys.modules["pandas"].Index(distinct, name=name), name)
+        return sys.modules["pandas"].Index(distinct, name=name)
     if is_instance(source, "polars", "Series") and source.dtype == sys.modules["polars"].String:
-        distinct = distinct.to_numpy()  # Else they are padded to one size, and lose final NULs.
-    return Keys(coder, _narrowed(np.asarray(distinct)), name)
+        return distinct.to_numpy()  # Else they are padded to one size, and lose final NULs.
+    return _narrowed(np.asarray(distinct))
 
 
 def _combine(parts: list[Keys], threads: int) -> Keys:
@@ -105,10 +114,14 @@ def _combine(parts: list[Keys], threads: int) -> Keys:
         coder = core.Coder(series_columns(numbers, "", "second").view, threads)
         outer, inner = np.divmod(joint[coder.first_rows()], len(part.distinct))
         levels = [*(level[outer] for level in levels), part.distinct[inner]]
+    return Keys(coder, names, lambda: _tuples(levels))
+
+
+def _tuples(levels: list[Any]) -> Any:
     if any(isinstance(level, np.ndarray) for level in levels):
         cells = (v.tolist() if v.dtype.kind not in "mM" else v for v in levels)
-        return Keys(coder, np.fromiter(zip(*cells, strict=True), object, len(outer)), names)
-    return Keys(coder, sys.modules["pandas"].MultiIndex.from_arrays(levels), names)
+        return np.fromiter(zip(*cells, strict=True), object, len(levels[0]))
+    return sys.modules["pandas"].MultiIndex.from_arrays(levels)
 
 
 def _one_column(source: Any, role: str) -> Any:
