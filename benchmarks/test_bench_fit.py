@@ -28,10 +28,11 @@ def test_headline(bench, rng, rows, columns):
 
 
 def test_a_hundred_million_rows(bench, rng):
-    """Against the quickest peer at 2e7 rows alone: the others would copy gigabytes."""
     X, y = problem(rng, 1_000_000, 1)
     X, y = np.tile(X, (100, 1)), np.tile(y, 100)
-    others = {"polars-ds": peers.normal_equations(X, y)["polars-ds"]}
+    others = peers.normal_equations(X, y)
+    for peer in filter(None, others.values()):
+        peer()  # Their first copies go to fresh pages, which can take twenty times as long.
     bench.race(shape(*X.shape), fitting(X, y), others, target(1), one_read(X, y))
 
 
@@ -85,8 +86,8 @@ def test_small(bench, rng, rows, columns):
     ],
 )
 def test_predict(bench, rng, rows, columns, order, target):
-    X, y = problem(rng, rows, columns)
-    fit, X = gm.fit(X, y), np.asarray(X, order=order)
+    X, y = problem(rng, max(rows, 2 * columns), columns)
+    fit, X = gm.fit(X, y), np.asarray(X[:rows], order=order)
     b, a = fit.coef, fit.intercept
     job = f"predict, {shape(rows, columns)}" + ", Fortran order" * (order == "F")
     bench.race(job, lambda: fit.predict(X), {"`X @ b + a`": lambda: X @ b + a}, target, one_read(X))

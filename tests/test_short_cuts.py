@@ -136,6 +136,11 @@ def test_boxed_integers_stay_exact(box, offset):
         assert gm.fit(mixed, [2.0 * k for k in steps]).coef[0] == pytest.approx(2, abs=1e-12)
 
 
+def test_one_long_row_among_short_ones():
+    with pytest.raises(ValueError, match="not rectangular"):
+        gm.fit([[0.0] * 300_000] + [[1.0]] * 300_000, np.zeros(300_001))
+
+
 @pytest.mark.parametrize("halflife", [None, 5])
 @pytest.mark.parametrize(
     "form", [np.ndarray.tolist, tuple, np.asarray, pd.Series, lambda x: dict(enumerate(x))]

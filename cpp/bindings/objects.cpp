@@ -27,13 +27,16 @@ class Unboxer {
 
   // False also if `row` is no list or tuple of this length.
   bool take_all(PyObject* row, py::ssize_t length) {
-    if (!is_sequence(row) || PySequence_Fast_GET_SIZE(row) != length) return false;
+    if (!has_length(row, length)) return false;
     PyObject** const cells = PySequence_Fast_ITEMS(row);
     return std::all_of(cells, cells + length, [this](PyObject* cell) { return take(cell); });
   }
 
   static bool is_sequence(PyObject* source) {
     return PyList_CheckExact(source) || PyTuple_CheckExact(source);
+  }
+  static bool has_length(PyObject* source, py::ssize_t length) {
+    return is_sequence(source) && PySequence_Fast_GET_SIZE(source) == length;
   }
 
   bool mixed() const { return floats_ && integers_; }
@@ -57,7 +60,9 @@ py::object of_sequence(py::handle source) {
     return unboxer.take_all(all, rows) ? unboxer.array() : py::none();
   }
   const py::ssize_t width = PySequence_Fast_GET_SIZE(first);
-  if (width == 0) return py::none();
+  const auto fits = [width](PyObject* row) { return Unboxer::has_length(row, width); };
+  PyObject** const each = PySequence_Fast_ITEMS(all);
+  if (width == 0 || !std::all_of(each, each + rows, fits)) return py::none();
   Unboxer unboxer(rows, width);
   if (PySequence_Fast_GET_SIZE(all) != rows) return py::none();  // A finaliser may have run.
   for (py::ssize_t i = 0; i < rows; ++i) {

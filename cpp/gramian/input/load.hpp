@@ -16,7 +16,7 @@ struct LoadKernels {
   // The same for `width` >= 2 columns of numbers that lie side by side, as in a C-order array.
   bool (*adjacent)(Type type, bool swapped, const Strided& from, int rows, int width, WideIn shifts,
                    double* out, std::ptrdiff_t out_stride);
-  // The same for `width` columns of floats of one type, each one packed buffer, from row `first`.
+  // The same for `width` columns of floats of one type, each packed, from row `first`.
   // `rows` is at least kMaxLanes.
   bool (*packed)(Type type, const std::byte* const* columns, int width, std::int64_t first,
                  int rows, WideIn shifts, double* out, std::ptrdiff_t out_stride);

@@ -28,9 +28,12 @@ int suitable_capacity(int columns) {
 // How many of `columns`, from the first, are packed floats of one type.
 int packed_floats(std::span<const Column> columns) {
   const Type type = columns[0].type;
-  const auto alike = [type](const Column& column) {
-    return column.type == type && column.plain_floats() &&
-           column.segments[0].values.stride == element_size(type);
+  const auto packed = [size = element_size(type)](const Segment& segment) {
+    return segment.values.stride == size && !segment.mask.data;
+  };
+  const auto alike = [&](const Column& column) {
+    return column.type == type && type <= Type::f32 && column.loadable() && !column.swapped &&
+           std::ranges::all_of(column.segments, packed);
   };
   return static_cast<int>(std::ranges::find_if_not(columns, alike) - columns.begin());
 }
@@ -76,13 +79,12 @@ void TileReader::add_runs(const Column* columns, int count, int slot) {
     const int alike = tile_.low ? 0 : packed_floats(rest);
     const int width = alike > 1 ? alike : adjacent_columns(rest);
     if (alike > 1) starts_.resize(tile_.columns);
-    for (int k = 0; alike > 1 && k < width; ++k)
-      starts_[slot + j + k] = rest[k].segments[0].values.data;
     const std::span<const Column> run(columns + j, width);
     const auto masked = [](const Column& column) { return column.segments[0].mask.data; };
-    const bool direct = !tile_.low && run[0].loadable() && !run[0].segments.empty() &&
-                        (width == 1 || have_one_mask(run) || std::ranges::none_of(run, masked));
-    runs_.push_back({columns + j, width, slot + j, direct, alike > 1, run[0].segments.begin()});
+    const bool direct =
+        !tile_.low && run[0].loadable() &&
+        (width == 1 || alike > 1 || have_one_mask(run) || std::ranges::none_of(run, masked));
+    runs_.push_back({columns + j, width, slot + j, direct, alike > 1});
     j += width;
   }
 }
@@ -161,17 +163,27 @@ bool TileReader::load_segment(const Column& column, const Segment& segment, int 
   return false;
 }
 
+void TileReader::seek(Run& run, std::int64_t row) {
+  const Segment* const leader = run.columns->segment_at(row);
+  run.current = leader->part(row, leader->end);
+  for (int j = 0; run.packed && j < run.width; ++j) {
+    const Segment* const segment = run.columns[j].segment_at(row);
+    starts_[run.slot + j] = segment->values.skip(row - segment->begin).data;
+    run.current.end = std::min(run.current.end, segment->end);
+  }
+}
+
 // These two return true if the values are known to be finite.
 
 bool TileReader::load_directly(const Run& run, std::int64_t first) {
   const Column& leader = run.columns[0];
-  const Segment part = run.segment->part(first, first + tile_.rows);
+  const Segment part = run.current.part(first, first + tile_.rows);
   const WideIn shifts = stored_shifts_.begin() + run.slot;
   double* const out = tile_.column(run.slot);
   if (run.packed) {
     if (tile_.rows < kMaxLanes) return load_run(run, first);
-    return load_.packed(leader.type, &starts_[run.slot], run.width, first, tile_.rows, shifts, out,
-                        tile_.stride);
+    return load_.packed(leader.type, &starts_[run.slot], run.width, first - run.current.begin,
+                        tile_.rows, shifts, out, tile_.stride);
   }
   const bool finite =
       run.width == 1
@@ -223,12 +235,9 @@ Tile& TileReader::load_unweighted(std::int64_t first, int count) {
   reset_weights();
   bool finite = true;
   for (Run& run : runs_) {
-    if (run.direct && count > 0 && (first < run.segment->begin || first >= run.segment->end)) {
-      // Tiles mostly come in order, and a search would take as long as a load.
-      const bool next = first >= run.segment->end && first < run.segment[1].end;
-      run.segment = next ? run.segment + 1 : run.columns->segment_at(first);
-    }
-    const bool direct = run.direct && count > 0 && first + count <= run.segment->end;
+    bool direct = run.direct && count > 0;
+    if (direct && (first < run.current.begin || first >= run.current.end)) seek(run, first);
+    direct &= first + count <= run.current.end;
     finite &= direct ? load_directly(run, first) : load_run(run, first);
   }
   for (int j = 0; j < tile_.columns && count < tile_.padded_rows; ++j) {

@@ -63,10 +63,12 @@ class TileReader {
     // Whether a load kernel needs no help with a tile in one segment, but for masks.
     bool direct;
     bool packed;
-    const Segment* segment;  // The first column's that was last read.
+    // The first column's part of some rows that lie in one segment of each column.
+    Segment current{};
   };
 
   void add_runs(const Column* columns, int count, int slot);
+  void seek(Run& run, std::int64_t row);
   bool load_directly(const Run& run, std::int64_t first);
   bool load_run(const Run& run, std::int64_t first);
   bool load_segment(const Column& column, const Segment& segment, int slot, int offset);
@@ -80,7 +82,7 @@ class TileReader {
   Array<double> storage_;
   Tile tile_;
   std::vector<Run> runs_;
-  std::vector<const std::byte*> starts_;  // By tile column, for the packed runs.
+  std::vector<const std::byte*> starts_;  // By tile column: a packed run's current rows.
   WideArray shifts_;
   WideArray stored_shifts_;  // By tile column, in the units of the stored numbers.
   WideArray zeros_;          // As many, for a careful tile: it is shifted after it is loaded.

@@ -55,9 +55,11 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
     });
   };
   // Long chunks, so that two threads seldom fault in the same huge page of `out`, and so that
-  // each packed column is read as a long stream.
+  // each packed column is read as a long stream. Long rows need neither, and short chunks leave a
+  // thread less idle at the end.
   const double row_cost = load_cost(data.variables()) + targets * (0.5 + terms / 40.0);
-  const Chunks chunks(data.rows, row_cost, 20e3 + 50 * terms);
+  const bool long_rows = direct && terms >= 100 && adjacent_columns(data.x) > 1;
+  const Chunks chunks(data.rows, row_cost, long_rows ? 1000 : 20e3 + 50 * terms);
   if (chunks.count() <= 1) return write(0, data.rows);
   parallel_for(chunks.count(), chunks.threads(threads),
                [&](int, std::int64_t chunk) { write(chunks.begin(chunk), chunks.end(chunk)); });
