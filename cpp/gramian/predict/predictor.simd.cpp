@@ -56,13 +56,20 @@ void transform(const Tile& shared, const double* matrix, const Tile& out) {
     int used = 0;  // A whitener is often triangular.
     for (int i = 0; i < height; ++i) {
       int end = in.columns;
-      while (end > used && matrix[i * in.columns + end - 1] == 0) --end;
+      const double* const line = matrix + i * in.columns;
+      while (end - kLanes >= used && xsimd::all(load(line + end - kLanes) == Batch(0.0))) {
+        end -= kLanes;
+      }
+      while (end > used && line[end - 1] == 0) --end;
       used = end;
     }
     with_constant<kHeight>(height, [&](auto h) {
       int row = 0;
       for (; row + kBatches * kLanes <= in.padded_rows; row += kBatches * kLanes) {
         transform_block<h, kBatches>(in, matrix, used, row, out.column(k), out.stride);
+      }
+      for (; row + 2 * kLanes <= in.padded_rows; row += 2 * kLanes) {
+        transform_block<h, 2>(in, matrix, used, row, out.column(k), out.stride);
       }
       for (; row < in.padded_rows; row += kLanes) {
         transform_block<h, 1>(in, matrix, used, row, out.column(k), out.stride);
