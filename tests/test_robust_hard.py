@@ -323,3 +323,34 @@ def test_ctrl_c_is_answered_within_a_second(rows, columns):
             print(time.perf_counter() - start - 0.5)
     """)
     assert float(delay) < 1
+
+
+def test_ransac_never_refuses_its_own_threshold():
+    rows = [53, 5, 9, 4, 40, 2, 19, 9, 34, 25, 0, 3, 0, 16, 32, 16, 4, 32, 40, 0, 1, 0]
+    X = np.array(rows)[:, None] >> np.arange(5, -1, -1) & 1
+    y = [
+        0.0,
+        1000.0,
+        0.0,
+        0.0,
+        0.0,
+        0.2,
+        0.24,
+        0.0,
+        0.0,
+        0.0,
+        0.0,
+        0.0,
+        1.18,
+        0.2,
+        0.0,
+        0.0,
+        0.0,
+        0.0,
+        0.0,
+        0.19,
+        0.55,
+        0.23,
+    ]
+    for seed in range(40):
+        assert gm.fit_robust(X, y, "ransac", seed=seed).inliers.sum() >= 11

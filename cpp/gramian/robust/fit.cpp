@@ -149,6 +149,8 @@ class Fitter {
       quick.risk = 1;  // That search has looked for a majority already.
     }
     if (criterion.cutoff > 0) raw = search.run(criterion, quick);
+    // The default threshold has a majority behind it already.
+    if (options_.threshold > 0) search.check_consensus(raw.plane, criterion.cutoff);
     record(raw);
     keep_inliers(criterion.cutoff, raw.plane, {kFinal.steps});
     result_.objective = criterion.judge(all_.sizes, result_.threshold).objective;

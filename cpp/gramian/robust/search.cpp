@@ -239,6 +239,8 @@ Estimate Search::run(const Criterion& criterion, Effort effort) {
     field[k] = k < fixed ? refine(rows, criterion, starts_[k], {6})
                          : refine(rows, criterion, shortlist[k - fixed].plane, {2});
   });
+  // In a tie a draw comes first: it passes through rows that determine every coefficient.
+  std::ranges::rotate(field, field.begin() + fixed);
   const auto objective = [](const Estimate& estimate) { return estimate.verdict.objective; };
   std::ranges::stable_sort(field, {}, objective);
   field.resize(std::min<std::size_t>(field.size(), effort.finalists));
@@ -261,7 +263,6 @@ Estimate Search::run(const Criterion& criterion, Effort effort) {
   if (recentre(winner.plane, winner.verdict)) {
     winner = refine(sample_.rows(), criterion, winner.plane, kToTheEnd);
   }
-  if (criterion.kind == Kind::consensus) check_consensus(winner.plane, criterion.cutoff);
   if (winner.verdict.exact) check_exact(winner.plane, winner.verdict.loss.cutoff);
   starts_.push_back(winner.plane);
   return winner;

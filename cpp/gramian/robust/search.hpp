@@ -25,11 +25,13 @@ class Search {
 
   int rank() const { return rank_; }
   // The best plane found. Under the consensus criterion the number of trials adapts to the share
-  // of inliers seen so far, and too small a share for the trials allowed is an error.
+  // of inliers seen so far.
   Estimate run(const Criterion& criterion, Effort effort);
   void add_start(Plane plane) { starts_.push_back(std::move(plane)); }
   // Brings back to the plane the categories that it has lost. False if it changed nothing.
   bool recentre(Plane& plane, const Verdict& verdict) const;
+  // Throws if too few rows are within `cutoff` for the trials of the last run.
+  void check_consensus(const Plane& plane, double cutoff);
   // Throws unless the rows within `cutoff` of an exact fit determine it.
   void check_exact(const Plane& plane, double cutoff);
 
@@ -43,7 +45,6 @@ class Search {
   std::vector<Candidate> screen(const Criterion& criterion, Effort effort);
   bool has_a_chance(const Plane& plane, Criterion::Hurdle hurdle);
   void shake(Estimate& best, const Criterion& criterion, std::span<const Candidate> others);
-  void check_consensus(const Plane& plane, double cutoff);
   // The trials after which a draw of inliers alone has been missed with probability `risk`.
   double trials_for(double share, double risk) const;
   double share_within(const Plane& plane, double cutoff);
