@@ -22,13 +22,14 @@ class ClusterSums:
 
 def sum_clusters(frame: Frame, source: Source, whiten: bool, threads: int) -> ClusterSums:
     """Of the clusters that have a row that counts."""
-    return source.reduce(partial(_sum, frame, whiten, threads), _join)
+    joins = not isinstance(source, Sample)  # Only then are the keys worth fetching.
+    return source.reduce(partial(_sum, frame, whiten, joins, threads), _join)
 
 
-def _sum(frame: Frame, whiten: bool, threads: int, sample: Sample) -> ClusterSums:
+def _sum(frame: Frame, whiten: bool, joins: bool, threads: int, sample: Sample) -> ClusterSums:
     assert sample.clusters is not None
     sums, seen, cells = frame.sum_clusters(sample.data, whiten, sample.clusters.coder, threads)
-    keys = sample.clusters.values
+    keys = sample.clusters.values if joins else np.arange(len(seen))
     if seen.all():
         return ClusterSums(keys, sums, cells)
     return ClusterSums(keys[seen], sums[seen], cells and Cells([(cells, np.cumsum(seen) - 1)]))
