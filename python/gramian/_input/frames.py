@@ -14,7 +14,7 @@ from gramian import _core
 from gramian._input.series import is_instance, is_subclass
 
 # To export a whole frame, Polars first copies any columns whose chunks do not line up.
-_MOST_POLARS_CELLS = 2**20
+_MOST_POLARS_CELLS = 2**17
 
 # By the id of an immutable sequence of labels, which is kept alive beside its names.
 _recent_names: dict[int, tuple[object, tuple[str, ...]]] = {}
