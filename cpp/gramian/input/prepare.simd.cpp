@@ -103,6 +103,7 @@ void take_powers(const Tile& shared, int degree, double gain, WideIn shifts) {
 }
 
 void shift_carefully(WideOut column, int rows, Wide shift, Wide scale) {
+  if (shift.hi == 0 && scale.hi == 1) return;
   for (int i = 0; i < rows; i += kLanes) {
     const WideBatch shifted = load(column + i) - broadcast(shift);
     store(column + i, scale.hi == 1 ? shifted : shifted * broadcast(scale));

@@ -225,7 +225,7 @@ Moments accumulate_roughly(const Data& data, int threads) {
 
 Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
   const double products = static_cast<double>(data.rows) * square(data.variables() + 1);
-  const bool try_fast = products > kAlwaysCareful && data.rows > data.variables();
+  const bool try_fast = products > kAlwaysCareful && data.rows > 1 + data.terms();
   const bool few_rows = data.terms() >= kKeepRowsFrom && data.rows <= data.terms();
   std::optional<Moments> kept =
       few_rows && !data.basis && !reweigh ? keep_rows(data, threads) : std::nullopt;
@@ -234,12 +234,14 @@ Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
   sums.moments.check_overflow();
   if (try_fast) {
     // Past one variable in six, or with few rows, refining costs more than the careful kernel.
-    const int most = reweigh ? 0 : std::min<std::int64_t>(data.terms() / 6, data.rows / 32);
+    const int most = reweigh ? 0 : std::min<std::int64_t>(1 + data.terms() / 6, data.rows / 32);
     const auto explained = judge_sums(sums.moments, sums.error_scale, most, threads);
-    if (!explained || !(explained->empty() || refine(data, *explained, threads, sums.moments))) {
+    if (!explained || !explained->empty()) {
       const WideArray shifts = round_shifts(sums.moments);
-      sums = {};
-      sums = sum_chunks(data, Precision::careful, threads, reweigh, shifts);
+      if (!explained || !refine(data, *explained, shifts, threads, sums.moments)) {
+        sums = {};
+        sums = sum_chunks(data, Precision::careful, threads, reweigh, shifts);
+      }
     }
   }
   mark_underflow(data, sums.moments);

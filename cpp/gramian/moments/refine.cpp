@@ -25,23 +25,30 @@ bool terms_vanish(const Moments& moments, std::span<const Explained> explained,
 
 // The sums are complete only if `terms_vanish`.
 Products sum_residuals(const Data& data, std::span<const Explained> explained,
-                       const Moments& moments, int threads) {
+                       const WideArray& shifts, const Moments& moments, int threads) {
   const int terms = data.terms(), count = static_cast<int>(explained.size());
   const Products zeros(count, WideArray(1 + data.variables() + kMaxLanes));
   const RefineKernels& kernels = refine_kernels();
+  std::vector<Wide> levels;
+  for (const auto& [own, slopes] : explained) {
+    Wide& level = levels.emplace_back(moments.mean[own] - shifts[own]);
+    for (int j = 0; j < terms; ++j) level -= Wide{slopes[j]} * (moments.mean[j] - shifts[j]);
+  }
   const auto sum = [&](TileReader& reader, std::int64_t first, std::int64_t end) {
     Products sums = zeros;
     for (; first < end && terms_vanish(moments, explained, sums); first += reader.capacity()) {
       const Tile& tile = reader.load(first, reader.rows_from(first, end));
-      for (const auto& [j, slopes] : explained)
-        kernels.take_residuals(tile, terms, slopes.data(), 1 + j);
+      for (int k = 0; k < count; ++k) {
+        const auto& [own, slopes] = explained[k];
+        kernels.take_residuals(tile, levels[k], terms, slopes.data(), 1 + own);
+      }
       for (int k = 0; k < count; ++k)
         kernels.add_products(tile, 1 + explained[k].variable, sums[k].begin());
     }
     return sums;
   };
   Products totals = zeros;
-  Scan(data, moments.mean.begin(), 0.4 * terms * (1 + count), threads, 2000, Precision::careful)
+  Scan(data, shifts.begin(), 0.3 * (1 + terms) * (1 + count), threads, 2000, Precision::careful)
       .reduce(sum, [&](const Products& sums) {
         for (int k = 0; k < count; ++k)
           add_scaled(totals[k].begin(), Wide{1}, sums[k].begin(), sums[k].size());
@@ -63,11 +70,11 @@ void add_explained_part(const Explained& y, Symmetric& cross) {
 
 }  // namespace
 
-bool refine(const Data& data, std::span<const Explained> explained, int threads, Moments& moments) {
-  const Products sums = sum_residuals(data, explained, moments, threads);
+bool refine(const Data& data, std::span<const Explained> explained, const WideArray& shifts, int threads, Moments& moments) {
+  const Products sums = sum_residuals(data, explained, shifts, moments, threads);
   if (!terms_vanish(moments, explained, sums)) return false;
-  // The tiles were centred on the means, which leaves only the residuals to centre.
-  std::vector<Wide> totals(moments.variables());
+  std::vector<Wide> totals;  // Of the tile's columns.
+  for (int z = 0; z < moments.variables(); ++z) totals.push_back((moments.mean[z] - shifts[z]) * moments.weight);
   for (std::size_t k = 0; k < explained.size(); ++k) totals[explained[k].variable] = sums[k][0];
   for (std::size_t k = 0; k < explained.size(); ++k) {
     const int own = explained[k].variable;

@@ -5,21 +5,38 @@
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-void take_residuals(const Tile& shared, int terms, const double* slopes, int target) {
-  const Tile tile = shared;
-  const WideOut out = tile.wide_column(target);
+// `Count` batches at once, since each sum waits for the one before.
+template <int Count>
+GRAMIAN_INLINE void take_batches(const Tile& tile, int row, Wide level, int terms, const double* slopes, int target) {
+  WideBatch sums[Count];
+  const auto subtract = [&](int column, double slope) GRAMIAN_LAMBDA_INLINE {
+    unrolled<Count>([&](int k) GRAMIAN_LAMBDA_INLINE {
+      const WideBatch x = load(tile.wide_column(column) + row + k * kLanes);
+      const WideBatch product = exact_product(Batch(-slope), x.hi);
+      const WideBatch sum = exact_sum(sums[k].hi, product.hi);
+      sums[k] = {sum.hi, sums[k].lo + (sum.lo + xsimd::fma(Batch(-slope), x.lo, product.lo))};
+    });
+  };
+  unrolled<Count>([&](int k) GRAMIAN_LAMBDA_INLINE {
+    sums[k] = load(tile.wide_column(target) + row + k * kLanes);
+    sums[k].lo = xsimd::fnma(Batch(level.lo), load(tile.column(0) + row + k * kLanes), sums[k].lo);
+  });
+  subtract(0, level.hi);
   for (int j = 0; j < terms; ++j) {
-    if (slopes[j] == 0) continue;
-    const Batch slope(-slopes[j]);
-    for (int i = 0; i < tile.padded_rows; i += kLanes) {
-      const WideBatch x = load(tile.wide_column(1 + j) + i);
-      const WideBatch product = exact_product(slope, x.hi);
-      const WideBatch sum = exact_sum(load(out.hi + i), product.hi);
-      store(out + i, {sum.hi, load(out.lo + i) + (sum.lo + xsimd::fma(slope, x.lo, product.lo))});
-    }
+    if (slopes[j] != 0) subtract(1 + j, slopes[j]);
   }
-  for (int i = 0; i < tile.padded_rows; i += kLanes)
-    store(out.hi + i, load(out.hi + i) + load(out.lo + i));
+  unrolled<Count>([&](int k) GRAMIAN_LAMBDA_INLINE {
+    store(tile.column(target) + row + k * kLanes, sums[k].hi + sums[k].lo);
+  });
+}
+
+void take_residuals(const Tile& shared, Wide level, int terms, const double* slopes, int target) {
+  constexpr int kAtOnce = 4;
+  const Tile tile = shared;
+  int row = 0;
+  for (; row + kAtOnce * kLanes <= tile.padded_rows; row += kAtOnce * kLanes)
+    take_batches<kAtOnce>(tile, row, level, terms, slopes, target);
+  for (; row < tile.padded_rows; row += kLanes) take_batches<1>(tile, row, level, terms, slopes, target);
 }
 
 void add_products(const Tile& shared, int target, WideOut totals) {

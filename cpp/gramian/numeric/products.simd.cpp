@@ -74,12 +74,16 @@ struct Careful {
 
   static void begin(const Tile& tile, double* notes) {
     for (int j = 0; j < tile.columns; ++j, notes += kNotes) {
-      Batch squares(0.0), lows(0.0);
+      // Two sums, since each step waits for the one before.
+      Batch squares(0.0), others(0.0), lows(0.0);
       for (int row = 0; row < tile.padded_rows; row += kLanes) {
         const WideBatch value = load(tile.wide_column(j) + row);
-        squares = xsimd::fma(value.hi, value.hi, squares);
+        const Batch next = xsimd::fma(value.hi, value.hi, others);
+        others = squares;
+        squares = next;
         lows += xsimd::abs(value.lo);
       }
+      squares += others;
       const double norm = __builtin_sqrt(xsimd::reduce_add(squares));
       double length = xsimd::any(lows != 0.0) ? kTwoWords : kShort;
       const Batch grid(0x1p29 * norm);
