@@ -1,9 +1,9 @@
 // What formulas do with a view: cut it, read it to form products and polynomials, and sum it by
 // level.
 #include "bindings/common.hpp"
-#include "gramian/formula/categories.hpp"
 #include "gramian/formula/recurrence.hpp"
 #include "gramian/input/tile_reader.hpp"
+#include "gramian/moments/levels.hpp"
 
 namespace gramian::bindings {
 namespace {
@@ -50,7 +50,7 @@ Moments with_levels(const BoundData& data, const std::vector<std::pair<Codes, in
   for (const auto& [codes, levels] : given) {
     categories.push_back({std::span(codes.data(), codes.size()), levels});
   }
-  return unlocked([&] { return accumulate_with_categories(data, categories, threads); });
+  return unlocked([&] { return accumulate_with_levels(data, categories, threads); });
 }
 
 std::vector<Step> steps_of(const std::vector<double>& alpha, const std::vector<double>& norms2) {

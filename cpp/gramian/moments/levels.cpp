@@ -11,58 +11,88 @@ namespace {
 // Of the columns [1 | variables - their means], weighted.
 struct Sums {
   Symmetric products;
-  WideArray by_level;  // A row of sums for each level.
+  std::vector<WideArray> by_level;  // For each category, a row of sums for each level.
+  // For each category and each one before it, the weight of every pair of their levels.
+  std::vector<WideArray> by_pair;
 };
 
 // Rows of sums are padded to whole vectors.
 int row_length(int columns) { return static_cast<int>(round_up(columns, kMaxLanes)); }
 
 // `rows` has room for the tile's transpose.
-void add_by_level(const Tile& tile, const std::int16_t* codes, int levels, WideOut rows,
-                  WideOut sums) {
+void add_by_level(const Tile& tile, std::int64_t first, std::span<const Category> categories,
+                  WideOut rows, Sums& sums) {
   const std::ptrdiff_t length = row_length(tile.columns);
   for (int j = 0; j < tile.columns; ++j) {
     const WideIn column = tile.wide_column(j);
     for (int i = 0; i < tile.rows; ++i) rows.set(i * length + j, column[i]);
   }
   const auto add = wide_kernels().add_scaled;
-  for (int i = 0; i < tile.rows; ++i) {
-    const WideIn row = rows + i * length;
-    if (row.hi[0] == 0) continue;
-    if (codes[i] < 0 || codes[i] >= levels) throw std::out_of_range("no such level");
-    add(sums + codes[i] * length, row[0], row, length);
+  const WideIn roots = tile.wide_column(0);
+  auto pair = sums.by_pair.begin();
+  for (std::size_t a = 0; a < categories.size(); ++a) {
+    const auto codes = categories[a].codes.subspan(first);
+    const WideOut by_level = sums.by_level[a].begin();
+    for (int i = 0; i < tile.rows; ++i) {
+      if (roots.hi[i] == 0) continue;
+      if (codes[i] < 0 || codes[i] >= categories[a].levels)
+        throw std::out_of_range("no such level");
+      add(by_level + codes[i] * length, roots[i], rows + i * length, length);
+    }
+    for (const Category& other : categories.first(a)) {
+      const WideOut weights = pair++->begin();
+      for (int i = 0; i < tile.rows; ++i) {
+        if (roots.hi[i] == 0) continue;
+        const int cell = codes[i] * other.levels + other.codes[first + i];
+        const bool unit = roots.hi[i] == 1 && roots.lo[i] == 0;
+        weights.set(cell, weights[cell] + (unit ? roots[i] : roots[i] * roots[i]));
+      }
+    }
   }
 }
 
+void add(WideArray& total, const WideArray& part) {
+  add_scaled(total.begin(), Wide{1}, part.begin(), part.size());
+}
+
 // The variation within levels is a difference of these sums, so all of them are careful ones.
-Sums sum_rows(const Data& data, WideIn means, const std::int16_t* codes, int levels, int threads) {
+Sums sum_rows(const Data& data, WideIn means, std::span<const Category> categories, int threads) {
   const int columns = 1 + data.variables();
   const std::ptrdiff_t length = row_length(columns);
   const ProductKernel& kernel = product_kernels().careful;
-  const auto zero = [&] { return Sums{Symmetric(columns), WideArray(levels * length)}; };
-  const double pairs = square(columns) / 2;
-  const Chunks chunks(data.rows, 2.5 * columns + pairs / 11, 5000 + 4 * pairs + levels * columns);
-  Sums total = zero();
+  double cells = square(columns) / 2;
+  Sums total{Symmetric(columns), {}, {}};
+  for (std::size_t a = 0; a < categories.size(); ++a) {
+    cells += total.by_level.emplace_back(categories[a].levels * length).size();
+    for (const Category& other : categories.first(a))
+      cells += total.by_pair.emplace_back(categories[a].levels * other.levels).size();
+  }
+  const Sums zero = total;
+  const double row_cost =
+      (1.5 + categories.size()) * columns + 3.0 * total.by_pair.size() + square(columns) / 22;
+  const Chunks chunks(data.rows, row_cost, 5000 + 2 * cells);
   reduce_in_order(
       chunks.count(), chunks.threads(threads),
       [&](int, std::int64_t chunk) {
-        Sums sums = zero();
+        Sums sums = zero;
         ProductSums products(columns, kernel);
         TileReader reader(data, 16 * kernel.lanes, Precision::careful);
         WideArray rows(reader.capacity() * length);
         reader.set_shifts(means);
-        const auto add = [&](const Tile& tile, std::int64_t first) {
+        const auto add_tile = [&](const Tile& tile, std::int64_t first) {
           products.add(tile);
-          add_by_level(tile, codes + first, levels, rows.begin(), sums.by_level.begin());
+          add_by_level(tile, first, categories, rows.begin(), sums);
         };
-        reader.for_each_tile(chunks.begin(chunk), chunks.end(chunk), add);
+        reader.for_each_tile(chunks.begin(chunk), chunks.end(chunk), add_tile);
         for (int j = 0; j < columns; ++j) products.read_row(j, sums.products.row(j));
         return sums;
       },
       [&](const Sums& part) {
-        const WideArray& products = part.products.packed();
-        add_scaled(total.products.packed().begin(), Wide{1}, products.begin(), products.size());
-        add_scaled(total.by_level.begin(), Wide{1}, part.by_level.begin(), part.by_level.size());
+        add(total.products.packed(), part.products.packed());
+        for (std::size_t k = 0; k < part.by_level.size(); ++k)
+          add(total.by_level[k], part.by_level[k]);
+        for (std::size_t k = 0; k < part.by_pair.size(); ++k)
+          add(total.by_pair[k], part.by_pair[k]);
       });
   return total;
 }
@@ -70,10 +100,15 @@ Sums sum_rows(const Data& data, WideIn means, const std::int16_t* codes, int lev
 }  // namespace
 
 // With s the sums of the shifted variables and dummies, cross = products - s s' / W. A dummy's
-// products with the variables are its level's sums, and with itself its level's weight.
-Moments accumulate_with_levels(const Data& data, std::span<const std::int16_t> codes, int levels,
+// products with the variables are its level's sums, and with a dummy the weight that they share.
+Moments accumulate_with_levels(const Data& data, std::span<const Category> categories,
                                int threads) {
-  if (std::ssize(codes) != data.rows) throw std::invalid_argument("need a code for each row");
+  int levels = 0;
+  for (const Category& category : categories) {
+    if (std::ssize(category.codes) != data.rows)
+      throw std::invalid_argument("need a code for each row");
+    levels += category.levels;
+  }
   const Moments rough = accumulate_roughly(data, threads);
   Moments moments(rough.terms + levels, rough.targets);
   moments.dropped = rough.dropped;
@@ -82,24 +117,28 @@ Moments accumulate_with_levels(const Data& data, std::span<const std::int16_t> c
   moments.log_weight = rough.log_weight;
   moments.careful = true;
 
-  const Sums sums = sum_rows(data, rough.mean.begin(), codes.data(), levels, threads);
+  const Sums sums = sum_rows(data, rough.mean.begin(), categories, threads);
   const auto place = [&](int j) { return j < rough.terms ? j : j + levels; };
   WideArray totals(moments.variables());
-  for (int level = 0; level < levels; ++level) {
-    const WideIn row =
-        sums.by_level.begin() + std::ptrdiff_t{level} * row_length(1 + rough.variables());
-    const int dummy = rough.terms + level;
-    moments.weight += row[0];
-    totals.set(dummy, row[0]);
-    moments.cross.set(dummy, dummy, row[0]);
-    moments.rounding[dummy] = Column{Type::u8, false, Wide{1}, {}}.rounding();
-    for (int j = 0; j < rough.variables(); ++j) {
-      moments.cross.set(dummy, place(j), row[1 + j]);
-      totals.set(place(j), totals[place(j)] + row[1 + j]);
+  moments.weight = sums.products(0, 0);
+  auto pairs = sums.by_pair.begin();
+  for (int a = 0, dummy = rough.terms; a < std::ssize(categories); pairs += a++) {
+    for (int level = 0; level < categories[a].levels; ++level, ++dummy) {
+      const WideIn row =
+          sums.by_level[a].begin() + std::ptrdiff_t{level} * row_length(1 + rough.variables());
+      totals.set(dummy, row[0]);
+      moments.cross.set(dummy, dummy, row[0]);
+      moments.rounding[dummy] = Column{Type::u8, false, Wide{1}, {}}.rounding();
+      for (int j = 0; j < rough.variables(); ++j) moments.cross.set(dummy, place(j), row[1 + j]);
+      for (int b = 0, other = rough.terms; b < a; ++b) {
+        for (int k = 0; k < categories[b].levels; ++k)
+          moments.cross.set(dummy, other++, pairs[b][level * categories[b].levels + k]);
+      }
     }
   }
   for (int j = 0; j < rough.variables(); ++j) {
     for (int k = 0; k <= j; ++k) moments.cross.set(place(j), place(k), sums.products(1 + j, 1 + k));
+    totals.set(place(j), sums.products(1 + j, 0));
     moments.rounding[place(j)] = rough.rounding[j];
   }
   for (int j = 0; j < moments.variables(); ++j) moments.mean.set(j, totals[j] / moments.weight);

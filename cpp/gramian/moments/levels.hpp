@@ -1,4 +1,4 @@
-// The moments of a category's dummies, without the dummies.
+// The moments of categories' dummies, without the dummies.
 #pragma once
 
 #include <span>
@@ -8,9 +8,13 @@
 
 namespace gramian {
 
-// The moments of [terms | a dummy for each of `levels` levels | targets], at a cost per row that
-// does not depend on `levels`. A row that counts must have a code in [0, levels). Throws BadValue.
-Moments accumulate_with_levels(const Data& data, std::span<const std::int16_t> codes, int levels,
-                               int threads);
+struct Category {
+  std::span<const std::int16_t> codes;  // A row that counts must have one in [0, levels).
+  int levels;
+};
+
+// The moments of [terms | a dummy for each level of each category | targets], at a cost per row
+// that does not depend on the numbers of levels. Throws BadValue.
+Moments accumulate_with_levels(const Data& data, std::span<const Category> categories, int threads);
 
 }  // namespace gramian

@@ -70,11 +70,13 @@ void add_explained_part(const Explained& y, Symmetric& cross) {
 
 }  // namespace
 
-bool refine(const Data& data, std::span<const Explained> explained, const WideArray& shifts, int threads, Moments& moments) {
+bool refine(const Data& data, std::span<const Explained> explained, const WideArray& shifts,
+            int threads, Moments& moments) {
   const Products sums = sum_residuals(data, explained, shifts, moments, threads);
   if (!terms_vanish(moments, explained, sums)) return false;
   std::vector<Wide> totals;  // Of the tile's columns.
-  for (int z = 0; z < moments.variables(); ++z) totals.push_back((moments.mean[z] - shifts[z]) * moments.weight);
+  for (int z = 0; z < moments.variables(); ++z)
+    totals.push_back((moments.mean[z] - shifts[z]) * moments.weight);
   for (std::size_t k = 0; k < explained.size(); ++k) totals[explained[k].variable] = sums[k][0];
   for (std::size_t k = 0; k < explained.size(); ++k) {
     const int own = explained[k].variable;

@@ -13,7 +13,8 @@ namespace gramian {
 // rebuilt from them. That does not hold for a term unless its r is next to nothing: then this
 // returns false, and changes nothing.
 // `shifts` are within a spread or two of the means.
-bool refine(const Data& data, std::span<const Explained> explained, const WideArray& shifts, int threads, Moments& moments);
+bool refine(const Data& data, std::span<const Explained> explained, const WideArray& shifts,
+            int threads, Moments& moments);
 
 struct RefineKernels {
   // Replaces the high words of a careful tile's column `target` by its residuals. `level` is the

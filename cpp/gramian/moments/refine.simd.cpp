@@ -7,7 +7,8 @@ namespace {
 
 // `Count` batches at once, since each sum waits for the one before.
 template <int Count>
-GRAMIAN_INLINE void take_batches(const Tile& tile, int row, Wide level, int terms, const double* slopes, int target) {
+GRAMIAN_INLINE void take_batches(const Tile& tile, int row, Wide level, int terms,
+                                 const double* slopes, int target) {
   WideBatch sums[Count];
   const auto subtract = [&](int column, double slope) GRAMIAN_LAMBDA_INLINE {
     unrolled<Count>([&](int k) GRAMIAN_LAMBDA_INLINE {
@@ -36,7 +37,8 @@ void take_residuals(const Tile& shared, Wide level, int terms, const double* slo
   int row = 0;
   for (; row + kAtOnce * kLanes <= tile.padded_rows; row += kAtOnce * kLanes)
     take_batches<kAtOnce>(tile, row, level, terms, slopes, target);
-  for (; row < tile.padded_rows; row += kLanes) take_batches<1>(tile, row, level, terms, slopes, target);
+  for (; row < tile.padded_rows; row += kLanes)
+    take_batches<1>(tile, row, level, terms, slopes, target);
 }
 
 void add_products(const Tile& shared, int target, WideOut totals) {

@@ -4,6 +4,7 @@
 #include "gramian/numeric/cholesky.hpp"
 
 #include <algorithm>
+#include <numbers>
 
 #include "gramian/numeric/power_iteration.hpp"
 #include "gramian/parallel/interrupt.hpp"
@@ -21,14 +22,20 @@ Cholesky::Cholesky(const Symmetric& matrix, std::span<const double> scales, doub
     : order_(static_cast<int>(scales.size())),
       threads_(plan_threads(threads, panels(), 1.0 * order_ * order_ * order_ / 6 / 30)),
       reciprocals_(order_) {
-  // No eigenvalue is above the least pivot, and a factor of one column has no other.
   well_conditioned_ = order_ == 0 || factor(matrix, scales, least_eigenvalue, most_skipped);
   if (!well_conditioned_ || order_ <= 1) return;
-  least_eigenvalue_ = 1 / largest_eigenvalue(order_, [this](std::span<double> v) {
-                        forward(v);
-                        backward(v);
-                      });
-  well_conditioned_ = least_eigenvalue_ >= least_eigenvalue;
+  // The eigenvalues average at most 1, so the product of all but the least is below e.
+  double determinant = 1;
+  for (double reciprocal : reciprocals_) determinant /= square(reciprocal);
+  well_conditioned_ = determinant >= std::numbers::e * least_eigenvalue ||
+                      this->least_eigenvalue() >= least_eigenvalue;
+}
+
+double Cholesky::least_eigenvalue() const {
+  return 1 / largest_eigenvalue(order_, [this](std::span<double> v) {
+           forward(v);
+           backward(v);
+         });
 }
 
 bool Cholesky::factor(const Symmetric& matrix, std::span<const double> scales, double least_pivot,

@@ -12,15 +12,15 @@ namespace gramian {
 class Cholesky {
  public:
   // Factors the leading block of `matrix` that matches `scales`, with row and column j multiplied
-  // by scales[j]. Where a scale is 0 the identity's row stands in. So it does for up to
-  // `most_skipped` columns that those before them explain too well.
+  // by scales[j], which must bring the diagonal to 1 or less. Where a scale is 0 the identity's row
+  // stands in. So it does for up to `most_skipped` columns that those before them explain too well.
   Cholesky(const Symmetric& matrix, std::span<const double> scales, double least_eigenvalue,
            int threads, int most_skipped = 0);
 
   // Whether the scaled matrix's eigenvalues are all above about least_eigenvalue. The other
   // methods need that.
   bool well_conditioned() const { return well_conditioned_; }
-  double least_eigenvalue() const { return least_eigenvalue_; }  // To about a factor of two.
+  double least_eigenvalue() const;  // To about a factor of two.
   const std::vector<int>& skipped() const { return skipped_; }
 
   void forward(std::span<double> v) const;   // v = L^-1 v
@@ -47,7 +47,6 @@ class Cholesky {
   std::vector<double> reciprocals_;  // Of the diagonal.
   std::vector<int> skipped_;
   bool well_conditioned_;
-  double least_eigenvalue_ = 1;
 };
 
 // A line is Cholesky::kPanel doubles.

@@ -33,13 +33,14 @@ struct PageAllocator {
 
   // Aligning these would cost more than it saves.
   static bool tiny(std::size_t n) {
-    return n * sizeof(T) <= 1024 && alignof(T) <= alignof(std::max_align_t);
+    return !Zeroed && n * sizeof(T) <= 1024 && alignof(T) <= alignof(std::max_align_t);
   }
 };
 
 using AlignedVector = std::vector<double, PageAllocator<double, true>>;
 
-// Unlike a plain std::vector, one that is given only a size is left unset.
+// Unlike a plain std::vector, one that is given only a size is left unset. A tiny one is aligned
+// only as its type needs.
 template <class T>
 using Array = std::vector<T, PageAllocator<T, false>>;
 
