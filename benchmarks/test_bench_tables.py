@@ -5,7 +5,9 @@ import gzip
 import io
 import subprocess
 import sys
+from contextlib import nullcontext
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -172,6 +174,33 @@ def test_dask(bench, rng):
     bench.race("Dask array, 4e7 x 10", lambda: gm.fit(lazy_X, lazy_y).params, peers, 10)
 
 
+@pytest.mark.skipif(da is None, reason="needs Dask")
+@pytest.mark.parametrize(("rows", "partitions", "target"), [(2000, 4, 1), (4 * MILLION, 8, 2)])
+def test_dask_frame(bench, rng, rows, partitions, target):
+    frame, formula = table(rng, rows, 4)
+    dask = optional("dask")
+    lazy = optional("dask.dataframe").from_pandas(frame, npartitions=partitions).persist()
+
+    @dask.delayed
+    def products(part):
+        columns = np.column_stack([np.ones(len(part)), part])
+        return columns.T @ columns
+
+    def normal_equations():
+        with threadpool_limits(1) if rows > MILLION else nullcontext():
+            total = sum(dask.compute(*map(products, lazy.to_delayed())))
+        return np.linalg.solve(total[:-1, :-1], total[:-1, -1])
+
+    job = f"Dask data frame, {shape(rows, 4)} in {partitions} partitions"
+    peers = {"XᵀX of each partition, by NumPy": normal_equations}
+    bench.race(job, lambda: gm.fit(formula, lazy).params, peers, target)
+
+
+def process(*arguments):
+    compileall.compile_dir(gm.__path__[0], quiet=1)  # As installing does.
+    return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+
+
 SCRIPT = """
 import sys, pandas, statsmodels.formula.api as smf
 print(smf.ols(sys.argv[2], pandas.read_csv(sys.argv[1])).fit().summary())
@@ -185,14 +214,24 @@ print(smf.ols(sys.argv[2], pandas.read_csv(sys.argv[1])).fit().summary())
 def test_command(bench, rng, tmp_path, formula, target):
     path = tmp_path / "small.csv"
     table(rng, 200, 2, 3)[0].to_csv(path, index=False)
-
-    compileall.compile_dir(gm.__path__[0], quiet=1)  # As installing does.
-
-    def process(*start):
-        command = [sys.executable, *start, path, formula]
-        return lambda: subprocess.run(command, check=True, capture_output=True)
-
     script = SCRIPT if "np." not in formula else f"import numpy as np{SCRIPT}"
-    peers = {"pandas + statsmodels script": smf and process("-c", script)}
+    peers = {"pandas + statsmodels script": smf and process("-c", script, path, formula)}
     job = f"`gramian fit` of {formula}, 200 rows, whole process"
-    bench.race(job, process("-m", "gramian", "fit"), peers, target)
+    bench.race(job, process("-m", "gramian", "fit", path, formula), peers, target)
+
+
+PREDICTING = """
+import sys, polars as pl
+total = 1 + 2 * pl.col("x0") + 3 * pl.col("x1")
+pl.scan_csv(sys.argv[1]).select(total).collect().write_csv(sys.stdout.buffer)
+"""
+
+
+def test_predict_command(bench, rng, tmp_path):
+    path, state = tmp_path / "small.csv", tmp_path / "state"
+    frame, formula = table(rng, 200, 2)
+    frame.to_csv(path, index=False)
+    process("-m", "gramian", "fit", path, formula, "--save", state)()
+    peers = {"Polars script with the coefficients written in": process("-c", PREDICTING, path)}
+    job = "`gramian predict`, 200 rows, whole process"
+    bench.race(job, process("-m", "gramian", "predict", state, path), peers, 1)

@@ -20,6 +20,8 @@ MISSING_HINT = 'pass missing="drop" to leave such rows out'
 
 
 class Formula:
+    """Its outline is left out of a pickle, and made anew."""
+
     __slots__ = ("factors", "intercept", "outline", "targets", "terms", "text")
 
     def __init__(

@@ -86,11 +86,11 @@ class MemoryTable(LocalTable):
         columns = {}
         for name in wanted.columns:
             if name in wanted.labels or name in wanted.keys or name in self._added:
-                columns[name] = self._get(name, True)
+                columns[name] = self._get(name, as_given=True)
             elif name in self._numbers:
                 columns[name] = self._numbers[name]
             else:
-                columns[name] = self._numbers[name] = self._get(name, False)
+                columns[name] = self._numbers[name] = self._get(name, as_given=False)
         index = self._data.index if self._is_pandas else None
         rows = len(columns[wanted.columns[0]] if columns else self._first_column())
         # A data frame's own columns line up.
@@ -110,8 +110,8 @@ class MemoryTable(LocalTable):
     def _first_column(self) -> Any:
         return _as_vector(self._column(0), self.columns[0]) if self.columns else self._data
 
-    def _get(self, name: str, is_label: bool) -> Any:
-        """Plain numbers come as an array, which is far quicker to make or use than a Series."""
+    def _get(self, name: str, as_given: bool) -> Any:
+        """Unless `as_given`, plain numbers come as an array: far quicker to use than a Series."""
         if name in self._added:
             return _as_vector(self._added[name], name)
         if (position := self._positions.get(name)) is None:
@@ -119,14 +119,14 @@ class MemoryTable(LocalTable):
             if (count := self.columns.count(found)) > 1:
                 raise ValueError(f"the data has {count} columns named {found!r}")
             position = self._positions[found]
-        if self._is_pandas and not is_label:
+        if self._is_pandas and not as_given:
             values = self._data._get_column_array(position)
             if type(values) is np.ndarray and values.dtype.kind in "fiub":
                 return values
         values = self._column(position)
         if not self._is_polars:
             return _as_vector(values, name)
-        plain = not is_label and type(values.dtype).__name__ in _POLARS_NUMBERS
+        plain = not as_given and type(values.dtype).__name__ in _POLARS_NUMBERS
         in_place = plain and values.n_chunks() == 1 and not values.null_count()
         return values.to_numpy() if in_place else values
 
