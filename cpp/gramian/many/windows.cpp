@@ -10,6 +10,7 @@ namespace {
 int block_for(std::int64_t window, int variables) {
   const std::int64_t longest =
       std::clamp(std::max(16384 / (variables + 1), 16 * variables), 1024, 4096);
+  if (window <= longest * 3 / 2) return static_cast<int>(window);  // It then needs no moments.
   return static_cast<int>(window / ceil_div(window, longest));
 }
 
