@@ -48,6 +48,7 @@ Job = Callable[[], object]
 
 BUDGET = 0.25  # seconds of repeats for one contender
 SLOW = 5.0  # seconds past which a cold start makes no difference
+COLD = 25  # how many times as long a first run can take, if it copies into fresh pages
 SHORTEST_ROUND = 0.002  # quicker calls are timed in batches
 # OpenBLAS, OpenMP and TBB workers spin for a while after a job, on the cores that we need next.
 SPIN_DOWN = 0.15
@@ -88,6 +89,9 @@ def time_peers(peers: Mapping[str, Job]) -> dict[str, float]:
     """Run every peer once, and repeat those that a cold start could have kept from first place."""
     with warnings.catch_warnings(action="ignore"):
         times = {name: timeit.timeit(job, number=1) for name, job in peers.items()}
+        for name in sorted(times, key=times.__getitem__):
+            if times[name] < min(COLD * min(times.values()), SLOW):
+                times[name] = min(times[name], timeit.timeit(peers[name], number=1))
         for name in sorted(times, key=times.__getitem__):
             if times[name] < min(min(times.values()) + BUDGET, SLOW):
                 times[name] = min(times[name], best_time(peers[name]))

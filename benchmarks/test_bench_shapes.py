@@ -1,4 +1,4 @@
-"""Small tables, boxed values, and widths between those that the other benchmarks use."""
+"""Small tables, boxed values, exact fits, many targets, and widths that other benchmarks skip."""
 
 import numpy as np
 import pandas as pd
@@ -63,3 +63,17 @@ def test_wide_summary(bench, rng, rows, columns):
         },
         2,
     )
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(5_000_000, 1), (1_000_000, 10), (200_000, 50)])
+def test_exact_fit(bench, rng, rows, columns):
+    X, y = problem(rng, rows, columns, noise=0)
+    job = f"{shape(rows, columns)}, no noise"
+    bench.race(job, fitting(X, y), peers.normal_equations(X, y), 2)
+
+
+@pytest.mark.parametrize(("rows", "targets"), [(100_000, 33), (50_000, 120), (10_000, 600)])
+def test_many_targets(bench, rng, rows, targets):
+    X, y = rng.standard_normal((rows, 7)), rng.standard_normal((rows, targets))
+    job = f"{shape(rows, 7)}, {targets} targets"
+    bench.race(job, fitting(X, y), peers.normal_equations(X, y), 2)

@@ -171,10 +171,13 @@ class Statistics(Inference):
         """The covariance matrix of `params`; one for each target."""
         if self._robust is not None:
             return self._by_target(self._robust.matrix())  # type: ignore[no-any-return]
-        root = self._solution.covariance_root()
         with np.errstate(over="ignore"):
-            covariance: Floats = np.multiply.outer(self.scale, times_transpose(root, root, 0))
+            covariance: Floats = np.multiply.outer(self.scale, self._keep("inverse", self._inverse))
         return covariance
+
+    def _inverse(self) -> Floats:
+        root = self._solution.covariance_root()
+        return times_transpose(root, root, 0)
 
     @property
     def _t_degrees(self) -> float:
