@@ -89,6 +89,41 @@ def test_columns_that_are_renamed_in_place(rng, dtype):
     assert_allclose(fit.predict(frame), fit.predict(X[:, ::-1]), rtol=0, atol=1e-14)
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.MultiIndex.from_product([["a"], [1, 2]]),
+        pd.CategoricalIndex(["b", "a"]),
+        pd.date_range("2020", periods=2),
+        pd.interval_range(0, 2),
+        pd.Index([4, 2], dtype="int64[pyarrow]"),
+    ],
+)
+def test_every_kind_of_pandas_labels(rng, labels):
+    X, y = problem(rng, 20, 2)
+    frame, acc = pd.DataFrame(X, columns=labels), gm.Accumulator()
+    for (_, row), value in zip(frame.iterrows(), y, strict=True):
+        acc.add(row, value)
+    for fit in [gm.fit(frame, y), acc.fit()]:
+        assert fit.names[1:] == tuple(map(str, labels))
+        assert_digits(fit, exact_fit(X, y))
+        assert_allclose(fit.predict(frame.iloc[:, ::-1]), fit.predict(X), rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, pd.DataFrame, np.ndarray.tolist])
+@pytest.mark.parametrize("targets", [1, 3])
+def test_predictions_have_the_same_bits_with_any_threads(rng, form, targets):
+    X, y = rng.random((5003, 17)), rng.random((5003, targets))
+    fit = gm.fit(X, y)
+    for rows in [1, 7, 20, 33, 5003]:
+        new, observed = form(X[:rows]), y[:rows]
+        for threads in [1, 2]:
+            assert_array_equal(fit.predict(new, threads=threads), fit.predict(new))
+            assert_array_equal(
+                fit.residuals(new, observed, threads=threads), fit.residuals(new, observed)
+            )
+
+
 def test_names_of_frames_that_come_and_go(rng):
     X, y = problem(rng, 20, 2)
     for k in range(40):

@@ -46,7 +46,8 @@ bool evaluate_small(const Predictor& predictor, py::handle x, py::handle y, std:
 }
 
 // `y` may be None. Returns None if anything is amiss, which is for the general way in to explain.
-py::object of_numbers(const Predictor& predictor, py::handle x, py::handle y, bool flat) {
+py::object of_numbers(const Predictor& predictor, py::handle x, py::handle y, bool flat,
+                      int threads) {
   const std::int64_t targets = predictor.slopes.rows(),
                      rows = rows_of(x, predictor.slopes.columns());
   if (rows < 0 || (flat && targets != 1) || (!y.is_none() && rows_of(y, targets) != rows)) {
@@ -57,7 +58,7 @@ py::object of_numbers(const Predictor& predictor, py::handle x, py::handle y, bo
   if (evaluate_small(predictor, x, y, rows, values)) return out;
   const BoundData data(x, y, py::none(), true);
   try {
-    unlocked([&] { predictor.evaluate(data, values, 0); });
+    unlocked([&] { predictor.evaluate(data, values, threads); });
   } catch (const BadValue&) {
     return py::none();
   }

@@ -56,7 +56,7 @@ class LinearModel(ABC):
 
         Named columns are matched by name. A number, or a dictionary of numbers, is one row.
         """
-        if threads is None and (values := self._of_numbers(X, None)) is not None:
+        if (values := self._of_numbers(X, None, threads)) is not None:
             return values[0] if type(X) is dict else values
         if (row := single_row(X)) is not None:
             return self.predict(row, threads=threads)[0]  # type: ignore[no-any-return]
@@ -64,19 +64,18 @@ class LinearModel(ABC):
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
-        plain = threads is None and type(y) is np.ndarray
-        if plain and (values := self._of_numbers(X, y)) is not None:
+        if type(y) is np.ndarray and (values := self._of_numbers(X, y, threads)) is not None:
             return values
         return self._evaluate(self._schema.observations(X, y), threads)
 
-    def _of_numbers(self, X: Any, y: NDArray[Any] | None) -> Floats | None:
+    def _of_numbers(self, X: Any, y: NDArray[Any] | None, threads: int | None) -> Floats | None:
         """A short cut to predictions, or with y to residuals; None for all but plain numbers."""
         schema = self._schema
         if type(schema) is not Schema or schema.basis or schema.x.kinds or schema.y.kinds:
             return None
         if type(X) is not np.ndarray and (X := plain_numbers(X, schema.x.names)) is None:
             return None
-        return of_numbers(self._predictor, X, y, schema.y.flat)
+        return of_numbers(self._predictor, X, y, schema.y.flat, check_threads(threads))
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
         task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))

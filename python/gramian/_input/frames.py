@@ -38,7 +38,8 @@ def column_names(table: Any, library: str) -> tuple[str, ...]:
 def index_names(index: Any) -> tuple[str, ...]:
     """A pandas index's labels as text."""
     # An index can be written to through its values, but that replaces an Arrow array.
-    held: Any = getattr(index, "_range", None) or getattr(index._data, "_pa_array", None)
+    fields = vars(index)  # A MultiIndex has neither of these.
+    held: Any = fields.get("_range") or getattr(fields.get("_data"), "_pa_array", None)
     if recent := _recent_names.get(id(held)):
         return recent[1]
     strings = held is not None and is_instance(index.array, "pandas.arrays", "ArrowStringArray")
