@@ -138,3 +138,14 @@ def test_a_category_nested_in_another_is_collinear(panel):
     plain = gm.fit("y ~ z + C(year)", panel, weights="w")
     assert fit.rank == plain.rank
     assert_allclose([fit.coef[0], fit.bse[1], fit.ssr], [plain.coef[0], plain.bse[1], plain.ssr])
+
+
+@pytest.mark.parametrize("terms", ["C(firm):x", "C(firm) * x", "C(firm) + C(other)"])
+def test_new_rows_that_have_only_the_first_of_many_levels(rng, terms):
+    rows = np.arange(3000)
+    x, y = rng.standard_normal((2, len(rows)))
+    data = pd.DataFrame({"y": y, "x": x, "firm": rows % 300, "other": rows % 307})
+    fit = gm.fit(f"y ~ {terms}", data)
+    fitted = fit.predict(data)
+    for count in (1, 50, 127, 128):
+        assert_allclose(fit.predict(data[:count]), fitted[:count], rtol=0, atol=1e-11)

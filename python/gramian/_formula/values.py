@@ -58,7 +58,7 @@ class Numbers:
 
 @dataclass(slots=True)
 class Categories:
-    codes: NDArray[np.signedinteger]  # -1 where missing.
+    codes: NDArray[np.signedinteger]  # -1 where missing. The type holds every level's code.
     levels: Sequence[Level]
     order: tuple[str, ...] | None = None  # The keys, if the column's dtype puts them in order.
 
@@ -71,9 +71,10 @@ class Categories:
 
     def recoded(self, places: Sequence[int], levels: Sequence[Level]) -> "Categories":
         """Code c becomes places[c]."""
+        code_type = _code_type(len(levels))
         if list(places) == list(range(len(places))):
-            return Categories(self.codes, levels, self.order)
-        table = np.array([*places, -1], _code_type(len(levels)))
+            return Categories(self.codes.astype(code_type, copy=False), levels, self.order)
+        table = np.array([*places, -1], code_type)
         return Categories(table.take(self.codes), levels, self.order)
 
 
