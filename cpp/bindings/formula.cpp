@@ -16,7 +16,7 @@ View slice(py::handle source, std::int64_t begin, std::int64_t end) {
   return view;
 }
 
-// One column, with NaN where it is missing, and in place if it is one of floats already.
+// One column, with NaN where it is missing, and a read-only view if it is one of floats already.
 // Float32 stays so: its rounding decides the rank.
 py::object floats(py::handle source) {
   const View view = view_of(source);
@@ -24,7 +24,10 @@ py::object floats(py::handle source) {
   if (const Column& column = view.columns[0]; column.plain_floats()) {
     const Strided& values = column.segments[0].values;
     const py::dtype type(column.type == Type::f32 ? "float32" : "float64");
-    return py::array(type, {view.rows}, {values.stride}, values.data, source);
+    py::array same(type, {view.rows}, {values.stride}, values.data, source);
+    // Arrow's memory is immutable, and may be mapped so.
+    py::detail::array_proxy(same.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
+    return same;
   }
   const Data data{view.rows, view.columns, {}, {}, {}, true};
   py::array_t<double> values(view.rows);

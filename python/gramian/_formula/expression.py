@@ -68,7 +68,8 @@ class Expression:
         for name, value in self.held.items():
             names[name] = scope.release(value)
         for j, operand in enumerate(operands):
-            names[f"_{j}"] = operand
+            # A function of the caller's may write to its argument, which is a view of the data.
+            names[f"_{j}"] = operand if self.row_wise else operand.copy()
         names["_states"] = [learner.state for learner in self.learners] if self.learners else ()
         return eval(compiled.code, names)
 
