@@ -145,15 +145,27 @@ def test_lmeds_is_exact_on_classic_lines(classic, name):
         assert fit.objective == pytest.approx(sorted_squares(X, y, fit.raw_params)[fit.h - 1])
 
 
+def narrowest_strip(x, y, h):
+    """Half its width. It is parallel to a line through two points (Steele and Steiger, 1986)."""
+    pairs = itertools.combinations(zip(x, y, strict=True), 2)
+    slopes = [(b - d) / (a - c) for (a, b), (c, d) in pairs if a != c]
+    levels = np.sort(y - np.outer(slopes, x))
+    return (levels[:, h - 1 :] - levels[:, : len(x) - h + 1]).min() / 2
+
+
 def test_lmeds_is_exact_on_random_lines_with_ties(rng):
     for rows in range(6, 36):
         x, y = rng.integers(0, 12, (2, rows)) + rng.normal(size=(2, rows)) * (rows % 2)
         fit = gm.fit_robust(x, y, "lmeds")
-        pairs = itertools.combinations(zip(x, y, strict=True), 2)
-        slopes = [(b - d) / (a - c) for (a, b), (c, d) in pairs if a != c]
-        levels = np.sort(y - np.outer(slopes, x))
-        narrowest = (levels[:, fit.h - 1 :] - levels[:, : rows - fit.h + 1]).min()
-        assert fit.objective == pytest.approx((narrowest / 2) ** 2)
+        assert fit.objective == pytest.approx(narrowest_strip(x, y, fit.h) ** 2)
+
+
+def test_lmeds_is_exact_on_lines_with_hardly_any_noise(rng):
+    for _ in range(40):
+        x = rng.normal(size=120)
+        y = 3 * x + rng.normal(size=120) * np.where(np.arange(120) < 20, 10, 1e-11)
+        fit = gm.fit_robust(x, y, "lmeds")
+        assert np.sqrt(fit.objective) == pytest.approx(narrowest_strip(x, y, fit.h), abs=4e-15)
 
 
 @pytest.mark.parametrize("size", [1e17, 1e100])

@@ -60,17 +60,16 @@ Plane least_median_line(const Block& block, int h) {
   double least = kInfinity;
   const auto consider = [&](int first, double slope) {
     if (first < 0 || first + h > block.rows) return;
-    const double low = sweep.residual(first, slope);
-    const double half = (sweep.residual(first + h - 1, slope) - low) / 2;
-    if (!(half < least)) return;
-    // Rounding may have misplaced a gross outlier.
-    int inside = 0;
-    for (int k = 0; k < block.rows; ++k) {
-      inside += std::abs(sweep.residual(k, slope) - low - half) <= half * (1 + 1e-6);
+    double low = sweep.residual(first, slope), high = sweep.residual(first + h - 1, slope);
+    if (!(high - low < least)) return;
+    // Rounding may have misplaced a point, and a gross outlier by far.
+    for (int k = first; k < first + h; ++k) {
+      low = std::min(low, sweep.residual(k, slope));
+      high = std::max(high, sweep.residual(k, slope));
     }
-    if (inside < h) return;
-    least = half;
-    line[0][0] = low + half;
+    if (!(high - low < least)) return;
+    least = high - low;
+    line[0][0] = low + least / 2;
     line[0][1] = slope;
   };
   // If x is constant, there are no swaps.
