@@ -328,29 +328,16 @@ def test_ctrl_c_is_answered_within_a_second(rows, columns):
 def test_ransac_never_refuses_its_own_threshold():
     rows = [53, 5, 9, 4, 40, 2, 19, 9, 34, 25, 0, 3, 0, 16, 32, 16, 4, 32, 40, 0, 1, 0]
     X = np.array(rows)[:, None] >> np.arange(5, -1, -1) & 1
-    y = [
-        0.0,
-        1000.0,
-        0.0,
-        0.0,
-        0.0,
-        0.203,
-        0.239,
-        0.0,
-        0.0,
-        0.0,
-        0.0,
-        0.0,
-        1.182,
-        0.2,
-        0.0,
-        0.0,
-        0.0,
-        0.0,
-        0.0,
-        0.186,
-        0.549,
-        0.225,
-    ]
+    y = np.zeros(22)
+    y[[1, 5, 6, 12, 13, 19, 20, 21]] = 1000, 0.203, 0.239, 1.182, 0.2, 0.186, 0.549, 0.225
     for seed in range(40):
         assert gm.fit_robust(X, y, "ransac", seed=seed).inliers.sum() >= 11
+
+
+def test_lmeds_leaves_no_coefficient_of_repeated_rows_undetermined(rng):
+    """Minimax steps are free to carry the plane away from all the rows of the rarer points."""
+    points = np.repeat(np.arange(8), [5, 2, 2, 6, 3, 1, 2, 1])
+    y = [-6, -3, -3, -2, 995, -4, 996, 3, 3, 0, 0, 1, 1, 1, 2, 4, 4, 4, 0, -6, -5, 8]
+    for seed in range(40):
+        fit = gm.fit_robust(rng.normal(size=(8, 6))[points], y, "lmeds", seed=seed)
+        assert np.isfinite(fit.bse).all()

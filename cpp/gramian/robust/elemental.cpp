@@ -35,11 +35,12 @@ int Elemental::draw(Random& random, int wanted, int most, std::span<const int> f
   echelon_.rank = 0;
   if (!frame_.intercept) add(echelon_, origin_.data(), 1);
   int used = 0;
-  for (const int row : first) used += add(echelon_, block_.values + row, block_.stride);
-  for (int i = 0; i < std::min(most, block_.rows) && used < wanted; ++i) {
+  const auto take = [&](int row) {
     checkpoint(std::int64_t{block_.columns} * (used + 1));
-    used += add(echelon_, block_.values + pick(random, i), block_.stride);
-  }
+    used += add(echelon_, block_.values + row, block_.stride);
+  };
+  for (std::size_t i = 0; i < first.size() && used < wanted; ++i) take(first[i]);
+  for (int i = 0; i < std::min(most, block_.rows) && used < wanted; ++i) take(pick(random, i));
   return used;
 }
 

@@ -207,10 +207,32 @@ void Search::check_consensus(const Plane& plane, double cutoff) {
   throw std::invalid_argument(text.str());
 }
 
-bool Search::recentre(Plane& plane, const Verdict& verdict) const {
+// The probes are a random few. A plane can drift along a direction that they lack, until it misses
+// every row that bears on it. False if the rows within `reach` leave no such direction.
+bool Search::anchor(Plane& plane, double reach) {
+  Rows& rows = sample_.rows();
+  rows.measure(plane);
+  std::vector<int> near;
+  for (int i = 0; i < sample_.block.rows; ++i) {
+    if (rows.sizes.values[i] <= reach) near.push_back(i);
+  }
+  Elemental elemental(sample_.block, sample_.frame);
+  if (elemental.draw(random_, rank_, 0, near) == rank_) return false;
+  const Matrix directions = elemental.free_directions();
+  bool moved = false;
+  for (int k = 0; k < directions.rows(); ++k) {
+    moved |= Probe(directions[k], sample_.frame).recentre(plane, sample_.block, reach);
+  }
+  return moved;
+}
+
+bool Search::recentre(Plane& plane, const Verdict& verdict) {
   const double reach = std::max(verdict.loss.cutoff, 4 * verdict.scale);
   bool moved = false;
   for (const Probe& probe : probes_) moved |= probe.recentre(plane, sample_.block, reach);
+  // One move may undo another, but each round gains a row.
+  for (int round = 0; round < rank_ && !verdict.exact && anchor(plane, reach); ++round)
+    moved = true;
   return moved;
 }
 

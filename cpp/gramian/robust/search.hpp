@@ -29,7 +29,7 @@ class Search {
   Estimate run(const Criterion& criterion, Effort effort);
   void add_start(Plane plane) { starts_.push_back(std::move(plane)); }
   // Brings back to the plane the categories that it has lost. False if it changed nothing.
-  bool recentre(Plane& plane, const Verdict& verdict) const;
+  bool recentre(Plane& plane, const Verdict& verdict);
   // Throws if too few rows are within `cutoff` for the trials of the last run.
   void check_consensus(const Plane& plane, double cutoff);
   // Throws unless the rows within `cutoff` of an exact fit determine it.
@@ -45,6 +45,7 @@ class Search {
   std::vector<Candidate> screen(const Criterion& criterion, Effort effort);
   bool has_a_chance(const Plane& plane, Criterion::Hurdle hurdle);
   void shake(Estimate& best, const Criterion& criterion, std::span<const Candidate> others);
+  bool anchor(Plane& plane, double reach);
   // The trials after which a draw of inliers alone has been missed with probability `risk`.
   double trials_for(double share, double risk) const;
   double share_within(const Plane& plane, double cutoff);
