@@ -70,6 +70,15 @@ def test_polars_columns_whose_chunks_do_not_line_up(rng):
     with ThreadPoolExecutor(8) as pool:
         for found in pool.map(fit.predict, [frame] * 64):
             assert_allclose(found, X @ fit.coef + fit.intercept, rtol=0, atol=1e-14)
+    assert frame.n_chunks("all") == [3, 5]  # To join them would take Polars' threads, and a copy.
+
+
+@pytest.mark.parametrize("chunks", [1, 2, 7, 8, 9, 30])
+def test_arrow_tables_of_few_and_many_batches(rng, chunks):
+    X, y = problem(rng, 60, 2)
+    table = pa.table({"a": pa.chunked_array(np.array_split(X[:, 0], chunks)), "b": X[:, 1]})
+    assert (gm._core.View.from_arrow_table(table) is None) == (chunks >= 8)
+    assert_array_equal(gm.fit(table, y).params, gm.fit(X, y).params)
 
 
 @pytest.mark.parametrize("values", [["u", "v"], [object(), object()], [[1], [2]]])

@@ -45,9 +45,11 @@ std::string_view format_of(const ArrowSchema& schema) {
   return schema.dictionary ? "dictionary" : schema.format;
 }
 
-// Calls begin(schema) and then, if that returns true, take(array) for each array that has rows.
+// Calls begin(schema) and then, if that returns true, take(array) for each array that has rows,
+// up to `most` of them.
 template <class Begin, class Take>
-void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin, Take take) {
+void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin, Take take,
+                 std::size_t most = SIZE_MAX) {
   static const py::handle kStream = PyUnicode_InternFromString("__arrow_c_stream__");
   const py::object open = py::getattr(source, kStream, py::none());
   if (open.is_none()) {
@@ -71,7 +73,7 @@ void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin
   using Arrays = std::vector<Received<ArrowArray>>;
   auto* const arrays = new Arrays;
   owners.push_back(py::capsule(arrays, [](void* held) { delete static_cast<Arrays*>(held); }));
-  for (;;) {
+  while (arrays->size() < most) {
     Received<ArrowArray> next;
     check(stream->get_next(stream, &next));
     if (!next.release) return;
@@ -135,14 +137,18 @@ std::optional<View> view_of_arrow_table(py::handle source) {
     }
     return plain = schema.n_children > 0;
   };
-  read_arrays(source, view.owners, begin, [&](const ArrowArray& batch) {
-    plain &= batch.offset == 0 && batch.null_count == 0;
+  // A batch ends wherever any column's chunk does, so there may be as many as all their chunks.
+  constexpr int kTooManyBatches = 8;
+  int batches = 0;
+  const auto take = [&](const ArrowArray& batch) {
+    plain &= batch.offset == 0 && batch.null_count == 0 && ++batches < kTooManyBatches;
     for (int j = 0; plain && j < std::ssize(view.columns); ++j) {
       plain = batch.children[j]->length == batch.length;
       extend(view.columns[j], *batch.children[j], view.rows);
     }
     view.rows += batch.length;
-  });
+  };
+  read_arrays(source, view.owners, begin, take, kTooManyBatches);
   if (!plain) return {};
   return view;
 }

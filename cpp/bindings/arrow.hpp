@@ -9,7 +9,8 @@ namespace gramian::bindings {
 // with Arrow's format string; the view has no column if that is not a number's or a time's.
 std::pair<View, std::string> view_of_arrow(py::handle source);
 
-// All the columns of such an object that is a table; empty unless they all hold numbers.
+// All the columns of such an object that is a table; empty unless they all hold numbers, in a few
+// batches.
 std::optional<View> view_of_arrow_table(py::handle source);
 
 // The strings of such an object, which `owners` keep alive. Throws for any other type.

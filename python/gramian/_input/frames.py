@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from gramian import _core
 from gramian._input.series import is_instance, is_subclass
 
-# To export a whole frame, Polars first copies any columns whose chunks do not line up.
-_MOST_POLARS_CELLS = 2**17
-
 # By the id of an immutable sequence of labels, which is kept alive beside its names.
 _recent_names: dict[int, tuple[object, tuple[str, ...]]] = {}
 
@@ -56,8 +53,11 @@ def view_of_numbers(
 ) -> _core.View | NDArray[Any] | None:
     """The columns at `positions`, or all. None if they have to be taken one by one."""
     if library != "pandas":
-        large = library == "polars" and table.height * table.width > _MOST_POLARS_CELLS
-        return None if large or positions is not None else _core.View.from_arrow_table(table)
+        # To export a frame whose chunks do not line up, Polars copies its columns, on a pool of
+        # threads that hangs after a fork.
+        if positions is not None or (library == "polars" and _in_chunks(table)):
+            return None
+        return _core.View.from_arrow_table(table)
     manager = table._mgr
     blocks = manager.blocks
     if positions is None and len(blocks) == 1:  # Its rows are then the columns, in order.
@@ -67,3 +67,8 @@ def view_of_numbers(
     if positions is not None:
         numbers, places = numbers[positions], places[positions]
     return _core.View.from_blocks([block.values for block in blocks], numbers, places)
+
+
+def _in_chunks(frame: Any) -> bool:
+    counts = frame.n_chunks("all")
+    return bool(counts.count(1) < len(counts))
