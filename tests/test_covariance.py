@@ -195,6 +195,18 @@ def test_intervals_at_unit_rows_are_the_coefficients(simd, rng, condition, x_uni
     assert_allclose(np.diff(limits), np.diff(fit.conf_int()) * x_unit, rtol=1e-10)
 
 
+def test_intervals_beside_a_group_of_far_more_weight(simd, rng):
+    group = np.arange(80) % 4
+    x = 1000 + 10_000 * group + rng.integers(-99, 99, 80) / 64
+    X, y = np.column_stack([np.eye(4)[group][:, 1:], x]), rng.standard_normal(80)
+    roots = np.where(group == 0, 2.0**14, 1)
+    fit = gm.fit(X, y, weights=roots**2, cov="HC0")
+    # About a row, the intercept is its prediction.
+    exact = [exact_bse(design(X - row) * roots[:, None], y * roots, 0)[0] for row in X[:4]]
+    widths = np.diff(fit.predict_interval(X[:4]))[:, 0]
+    assert_allclose(widths / (2 * stats.norm.isf(0.025)), exact, rtol=1e-16 * roots.max() ** 2)
+
+
 def test_dummies_that_span_the_constant_are_tested_as_with_an_intercept(rng):
     dummies, y = np.eye(3)[np.arange(60) % 3], rng.standard_normal(60)
     spanned = gm.fit(dummies, y, intercept=False, cov="HC1")

@@ -17,7 +17,7 @@ from gramian._core.inference import Frame, join_windows, outer_products, times_t
 from gramian._input import Sample, Schema, Source
 from gramian._keeper import Keeper
 from gramian._level_middle import LevelMiddle, cluster_middle, lagged_middle, white_middle
-from gramian._matrices import congruent, inverse_form_across
+from gramian._matrices import congruent, inverse_form_across, is_balanced
 from gramian._options import check_choice, check_integer
 from gramian._types import Floats
 
@@ -83,7 +83,8 @@ class Robust(Keeper):
     def forms(self, frame: Frame, threads: int) -> Forms:
         """The middles, for intervals in a frame of their coordinates."""
         middles = self.whole_middle()
-        if frame.needs_whitening:
+        # Leaving whitened coordinates mixes the rounding of a middle's large parts into its small.
+        if frame.needs_whitening or not all(map(is_balanced, middles)):
             return True, _folded(middles), None
         return False, _folded(congruent(frame.axes().T.copy(), middles, threads)), None
 

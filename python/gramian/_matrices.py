@@ -13,12 +13,20 @@ from gramian._types import Floats
 
 _NARROW = 64  # Up to this width LAPACK is the quicker, and starts no thread.
 _SINGULAR = 1e-12  # A pivot below this fraction of the trace is rounding.
+_BALANCED = 1e-2
 
 
 def congruent(rows: Floats, middles: Floats, threads: int) -> Floats:
     """`rows @ middle @ rows.T` for each of some symmetric matrices."""
     halves = (times_transpose(rows, middle, threads) for middle in middles)
     return np.array([times_transpose(half, rows, threads) for half in halves])
+
+
+def is_balanced(matrix: Floats) -> bool:
+    """Whether a symmetric matrix is positive definite, and of like size in every direction."""
+    sizes = matrix.diagonal()
+    alike = sizes.min() > _BALANCED * sizes.max()
+    return bool(alike) and not math.isnan(inverse_form(matrix, np.zeros(len(sizes)), _BALANCED))
 
 
 def inverse_form_across(unit: Floats, matrix: Floats, vector: Floats, rank: int) -> float:
