@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "gramian/numeric/cholesky.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
@@ -46,6 +47,7 @@ std::optional<std::vector<Explained>> judge_sums(const Moments& moments,
     double unexplained = moments.cross(y, y).hi * scale * scale;
     for (double value : v) unexplained -= square(value);
     factor.backward(v);
+    checkpoint(std::int64_t{2} * terms * terms);
     double size = 1;
     for (double value : v) size += square(value);
     if (y >= terms && unexplained >= kLeastUnexplained * size) return true;

@@ -4,6 +4,7 @@
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/moments/accumulate.hpp"
 #include "gramian/numeric/products.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
@@ -48,6 +49,7 @@ void add_by_level(const Tile& tile, std::int64_t first, std::span<const Category
         weights.set(cell, weights[cell] + (unit ? roots[i] : roots[i] * roots[i]));
       }
     }
+    checkpoint(8 * tile.rows * (length + static_cast<std::int64_t>(a)));
   }
 }
 
