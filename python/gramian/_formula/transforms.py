@@ -61,7 +61,8 @@ def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: State) -> Any:
     if not all(map(math.isfinite, _state["alpha"][:-1] + _state["norms2"])):
         raise ValueError(f"a polynomial of degree {degree} overflows: bring x nearer to 1 in size")
     if min(_state["norms2"]) <= 0:
-        raise ValueError(f"a polynomial of degree {degree} needs more distinct values")
+        cause = "needs more distinct values, or x nearer to 1 in size"
+        raise ValueError(f"a polynomial of degree {degree} {cause}")
     return core.polynomials(*_recurrence(x, _state), degree).T.view(Basis)
 
 
