@@ -225,3 +225,13 @@ def test_bad_keys():
     for reversed_keys in (x[::-1], x[::-1].to_frame()):
         with pytest.raises(ValueError, match="indexes of X and by differ"):
             gm.fit_groups(x, x, reversed_keys)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "S19"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_more_keys_than_one_step_of_a_long_loop(rng, dtype, threads):
+    by = rng.choice(rng.integers(0, 2**62, 200_000), 300_000).astype(dtype)
+    keys, counts = np.unique(by, return_counts=True)
+    fits = gm.fit_groups(*rng.normal(size=(2, len(by))), by=by, threads=threads)
+    assert np.array_equal(fits.keys, keys)
+    assert np.array_equal(fits.nobs, counts)

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "gramian/input/chunks.hpp"
+#include "gramian/keys/long_loop.hpp"
 #include "gramian/keys/radix_sort.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
@@ -246,10 +247,11 @@ bool KeyCoder::number_by_hashing(std::uint64_t most, int threads) {
   first_missing_ = std::min(first_missing_, all.missing);
   places_ = all.table.size();
   Array<Tagged> order(places_);
-  for (std::int32_t code = 0; code < places_; ++code) order[code] = {all.keys[code], code};
+  long_loop(places_, [&](std::int64_t code) { order[code] = {all.keys[code], code}; });
+  all.keys = Array<std::uint64_t>();
   radix_sort(order, threads);
-  first_rows_.resize(places_);
-  for (std::int32_t k = 0; k < places_; ++k) first_rows_[k] = all.first_rows[order[k].tag];
+  first_rows_.reserve(places_);
+  long_loop(places_, [&](std::size_t k) { first_rows_.push_back(all.first_rows[order[k].tag]); });
   hashed_ = std::move(all.table);
   hashed_.renumber(ranks_of(order));
   way_ = Way::hashed;

@@ -3,6 +3,7 @@
 #include <limits>
 #include <stdexcept>
 
+#include "gramian/keys/long_loop.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
@@ -27,7 +28,9 @@ std::int32_t KeyTable::insert(std::uint64_t key, Place at) {
 // Buckets are in the order of their hashes, so both tables are passed from end to end.
 void KeyTable::grow() {
   const int doublings = buckets_.size() < 256 ? 2 : 1;
-  Array<Bucket> old(buckets_.size() << doublings);
+  Array<Bucket> old;
+  old.reserve(buckets_.size() << doublings);
+  long_loop(buckets_.size() << doublings, [&](std::size_t) { old.emplace_back(); });
   old.swap(buckets_);
   shift_ -= doublings;
   std::vector<std::uint8_t> filled(buckets_.size());

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "gramian/keys/long_loop.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
 
@@ -26,21 +27,22 @@ void insertion_sort(std::span<Tagged> items) {
 void sort(std::span<Tagged> items, Tagged* spare, int threads) {
   if (items.size() <= kFew) return insertion_sort(items);
   std::uint64_t base = items[0].key, greatest = base;
-  for (const Tagged& item : items) {
-    base = std::min(base, item.key);
-    greatest = std::max(greatest, item.key);
-  }
+  long_loop(items.size(), [&](std::size_t i) {
+    base = std::min(base, items[i].key);
+    greatest = std::max(greatest, items[i].key);
+  });
   const std::uint64_t range = greatest - base;
   if (range == 0) return;
   // About a bucket for each item while they are all in the cache, and else a few long ones.
   const int bits = items.size() < 1 << 15 ? static_cast<int>(std::bit_width(items.size())) : 8;
   const int shift = std::max(static_cast<int>(std::bit_width(range)) - bits, 0);
   std::vector<std::size_t> next((range >> shift) + 1);
-  for (const Tagged& item : items) ++next[(item.key - base) >> shift];
+  const auto bucket = [=](std::size_t i) { return (items[i].key - base) >> shift; };
+  long_loop(items.size(), [&](std::size_t i) { ++next[bucket(i)]; });
   for (std::size_t start = 0; std::size_t& count : next) {
     count = std::exchange(start, start + count);
   }
-  for (const Tagged& item : items) spare[next[(item.key - base) >> shift]++] = item;
+  long_loop(items.size(), [&](std::size_t i) { spare[next[bucket(i)]++] = items[i]; });
   checkpoint(20 * std::ssize(items));
   const auto sort_buckets = [&](std::size_t first, std::size_t last) {
     std::size_t begin = first > 0 ? next[first - 1] : 0, sorted = begin;
@@ -73,7 +75,8 @@ void radix_sort(std::span<Tagged> items, int threads) {
 
 Array<std::int32_t> ranks_of(std::span<const Tagged> items) {
   Array<std::int32_t> ranks(items.size());
-  for (std::int32_t rank = 0; const Tagged& item : items) ranks[item.tag] = rank++;
+  long_loop(items.size(),
+            [&](std::size_t i) { ranks[items[i].tag] = static_cast<std::int32_t>(i); });
   return ranks;
 }
 

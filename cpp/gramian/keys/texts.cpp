@@ -8,6 +8,7 @@
 
 #include "gramian/input/chunks.hpp"
 #include "gramian/keys/key_table.hpp"
+#include "gramian/keys/long_loop.hpp"
 #include "gramian/keys/radix_sort.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
@@ -141,10 +142,11 @@ void sort_by_text(std::span<Tagged> order, std::span<const Text> texts, std::siz
                   int threads) {
   std::vector<std::pair<std::span<Tagged>, std::size_t>> ties{{order, offset}};
   while (!ties.empty()) {
-    const auto [tied, from] = ties.back();
+    const std::span<Tagged> tied = ties.back().first;
+    const std::size_t from = ties.back().second;
     ties.pop_back();
     for (const Tagged& item : tied) __builtin_prefetch(texts[item.tag].data + from);
-    for (Tagged& item : tied) item.key = digits(texts[item.tag], from);
+    long_loop(tied.size(), [&](std::size_t i) { tied[i].key = digits(texts[tied[i].tag], from); });
     radix_sort(tied, threads);
     checkpoint(100 * std::ssize(tied));
     for (std::size_t begin = 0, end = 0; begin < tied.size(); begin = end) {
@@ -181,11 +183,11 @@ std::vector<std::vector<std::int32_t>> places_in_order(std::vector<TextTable>& t
   }
   const std::span<const Text> all = tables[0].texts();
   Array<Tagged> order(all.size());
-  for (std::int64_t code = 0; Tagged& item : order) item.tag = code++;
+  long_loop(order.size(), [&](std::int64_t code) { order[code].tag = code; });
   sort_by_text(order, all, common_prefix(all), threads);
   const Array<std::int32_t> ranks = ranks_of(order);
   for (auto& codes : places) {
-    for (std::int32_t& code : std::span(codes).subspan(1)) code = ranks[code];
+    long_loop(codes.size() - 1, [&](std::size_t k) { codes[1 + k] = ranks[codes[1 + k]]; });
   }
   return places;
 }
