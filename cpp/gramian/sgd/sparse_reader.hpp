@@ -189,7 +189,9 @@ class SparseReader {
 // column. It comes from the outer caches.
 template <class... Entry>
 GRAMIAN_INLINE void prefetch_columns(const Row& row, int k, const Entry*... arrays) {
-  const int j = row.indices[k + 48];
+  constexpr int kNear = 48;
+  static_assert(kNear <= SparseReader::kAhead);
+  const int j = row.indices[k + kNear];
   (__builtin_prefetch(arrays + j), ...);
 }
 
