@@ -115,15 +115,24 @@ bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, dou
 template <class T>
 using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
 
+template <class T>
+using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
+
+template <class T, bool Times, class Stride>
+bool load_strided(bool swapped, const std::byte* from, Stride stride, int rows, Shifter<T> shifter,
+                  double* out) {
+  if (swapped) return load_elements<T, true, Times>(from, stride, rows, shifter, out);
+  constexpr bool kHalves = std::is_same_v<T, Half> && std::is_same_v<Stride, Packed<T>>;
+  if constexpr (std::is_floating_point_v<T> || (kHalves && kConvertsHalves)) {
+    if (rows >= kLanes) return load_floats<T>(from, stride, rows, shifter.shift, out);
+  }
+  return load_elements<T, false, Times>(from, stride, rows, shifter, out);
+}
+
 template <class T, bool Times = false>
 bool load_typed(bool swapped, const Strided& from, int rows, Shifter<T> shifter, double* out) {
   const auto run = [&](auto stride) {
-    if (swapped) return load_elements<T, true, Times>(from.data, stride, rows, shifter, out);
-    constexpr bool kHalves = std::is_same_v<T, Half> && std::is_same_v<decltype(stride), Packed<T>>;
-    if constexpr (std::is_floating_point_v<T> || (kHalves && kConvertsHalves)) {
-      if (rows >= kLanes) return load_floats<T>(from.data, stride, rows, shifter.shift, out);
-    }
-    return load_elements<T, false, Times>(from.data, stride, rows, shifter, out);
+    return load_strided<T, Times>(swapped, from.data, stride, rows, shifter, out);
   };
   return from.stride == Packed<T>{} ? run(Packed<T>{}) : run(from.stride);
 }
