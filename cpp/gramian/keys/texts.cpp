@@ -52,7 +52,7 @@ class alignas(64) TextTable {
 
   // For count <= kBlock strings.
   void add(const Text* texts, int count, std::int32_t* codes) {
-    std::uint64_t digests[kBlock];
+    std::uint64_t digests[kBlock] = {};
     for (int i = 0; i < count; ++i) digests[i] = texts[i].digest();
     table_.add(digests, count, codes, [&](int i) { texts_.push_back(texts[i]); });
     for (int i = 0; i < count; ++i) {
