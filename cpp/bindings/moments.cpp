@@ -1,4 +1,6 @@
 // Moments are immutable in Python, so that solutions and threads can share them.
+#include <cstring>
+
 #include "bindings/common.hpp"
 #include "gramian/moments/accumulate.hpp"
 #include "gramian/solve/powers.hpp"
@@ -30,7 +32,9 @@ Moments from_state(const py::dict& state) {
   const auto words = [&](const char* key, std::int64_t size) {
     const auto array = state[key].cast<Words>();
     if (array.size() != size) throw py::value_error(std::string("wrong size for ") + key);
-    return Array<double>(array.data(), array.data() + size);
+    Array<double> copy(size);
+    if (size > 0) std::memcpy(copy.data(), array.data(), array.nbytes());  // It may be unaligned.
+    return copy;
   };
   if (std::min(terms, targets) < 0 || std::max(terms, targets) > Moments::kMaxColumns ||
       std::min(rows, dropped) < 0) {
