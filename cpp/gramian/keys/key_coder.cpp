@@ -188,15 +188,15 @@ void KeyCoder::number_densely(int threads) {
   codes_[0] = kMissing;
   std::int64_t* const firsts = tables[0].data();  // Entries that have been read make room.
   std::int32_t found = 0;
-  for (std::int64_t k = 1; k <= span; ++k) {
-    if (k % kBlock == 0) checkpoint(4 * kBlock);
+  long_loop(span, [&](std::size_t i) {
+    const std::size_t k = i + 1;
     std::int64_t from_end = 0;
     for (const auto& table : tables) from_end = std::max(from_end, table[k]);
     const std::int32_t present = from_end != 0;
     firsts[found] = rows_ - from_end;
     codes_[k] = found | (present - 1);
     found += present;
-  }
+  });
   first_rows_.assign(firsts, firsts + found);
   if (found == span) codes_.clear();
 }

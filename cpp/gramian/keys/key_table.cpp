@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "gramian/keys/long_loop.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 
@@ -34,8 +33,7 @@ void KeyTable::grow() {
   old.swap(buckets_);
   shift_ -= doublings;
   std::vector<std::uint8_t> filled(buckets_.size());
-  for (std::size_t from = 0; from < old.size(); ++from) {
-    if (from % kBlock == 0) checkpoint(100 * kBlock);
+  long_loop(old.size(), [&](std::size_t from) {
     for (int slot = 0; old[from].codes[slot] >= 0; ++slot) {
       std::size_t to = hash_of(old[from].keys[slot]) >> shift_;
       while (filled[to] == Bucket::kSlots) to = (to + 1) & (buckets_.size() - 1);
@@ -43,18 +41,17 @@ void KeyTable::grow() {
       buckets_[to].keys[free] = old[from].keys[slot];
       buckets_[to].codes[free] = old[from].codes[slot];
     }
-  }
+  });
 }
 
 void KeyTable::renumber(std::span<const std::int32_t> codes) {
-  for (std::size_t b = 0; b < buckets_.size(); ++b) {
-    if (b % kBlock == 0) checkpoint(100 * kBlock);
+  long_loop(buckets_.size(), [&](std::size_t b) {
     // Without a branch, so that the cache misses overlap: a free slot's -1 stays as it is.
     for (std::int32_t& code : std::span(buckets_[b].codes, Bucket::kSlots)) {
       const std::int32_t free = code >> 31;
       code = codes[code & ~free] | free;
     }
-  }
+  });
 }
 
 }  // namespace gramian
