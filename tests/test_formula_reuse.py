@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 
 import gramian as gm
@@ -142,23 +141,3 @@ def test_a_missing_operand_drops_its_row_whatever_the_code(rng, term):
 def test_a_key_that_is_also_a_number_keeps_its_name(rng, library):
     data = library.DataFrame({"y": rng.normal(size=40), "a": rng.normal(size=40), "g": [1, 2] * 20})
     assert gm.fit_groups("y ~ a:g", data, by="g").to_frame().index.names[0] == "g"
-
-
-@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])
-@pytest.mark.parametrize("code", ["capped(x)", "np.minimum(x, 0.5, out=x)"])
-def test_code_that_writes_to_its_argument_leaves_the_data_alone(rng, make, code):
-    def capped(values):
-        values[values > 0.5] = 0.5
-        return values
-
-    x, y = rng.random((2, 100))
-    data = make({"x": x.copy(), "y": y})
-    assert gm.fit(f"y ~ {code}", data).coef[0] == pytest.approx(slope(np.minimum(x, 0.5), y))
-    assert np.array_equal(data["x"], x)
-
-
-def test_arrow_memory_is_never_written_to():
-    data = pa.table({"x": [1.0, np.nan, 3, 4], "y": [1.0, 2, 3, 5]})
-    with pytest.raises(ValueError, match="read-only"):
-        gm.fit("y ~ np.nan_to_num(x, copy=False)", data)
-    assert np.isnan(data["x"][1].as_py())

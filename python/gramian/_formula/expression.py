@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramian._formula import scope, transforms
+from gramian._formula.operands import detached
 from gramian._formula.parsing import QUOTED
 from gramian._formula.vocabulary import SPLINES, Vocabulary
 
@@ -65,11 +66,14 @@ class Expression:
         """`operands` are the values of its columns."""
         compiled = _compiled(code)
         names = compiled.language.copy()
+        # Operands are views of the data, and some of NumPy ignores the read-only flag. Of the
+        # row-wise vocabulary only nan_to_num can write, but a module may have it by any name.
+        only_reads = self.row_wise and "nan_to_num" not in code
         for name, value in self.held.items():
             names[name] = scope.release(value)
+            only_reads &= value is not np.nan_to_num and not isinstance(value, scope.Module)
         for j, operand in enumerate(operands):
-            # A function of the caller's may write to its argument, which is a view of the data.
-            names[f"_{j}"] = operand if self.row_wise else operand.copy()
+            names[f"_{j}"] = operand if only_reads else detached(operand)
         names["_states"] = [learner.state for learner in self.learners] if self.learners else ()
         return eval(compiled.code, names)
 

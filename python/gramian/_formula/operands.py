@@ -4,6 +4,8 @@ Code sees pandas Series. Where it could not tell them from arrays it gets those,
 and need no import. Numbers become floats, wide enough to hold them, so that no product overflows.
 """
 
+import copy
+import pickle
 import re
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,7 @@ from gramian._input.series import is_instance
 # The columns of a result, by their fields. A single one has the field None.
 Parts = dict[Any, Any]
 _DOUBLE = np.dtype(np.float64)
+_MUTABLE = list, dict, set, bytearray, np.ndarray
 
 
 def as_array(column: Any) -> NDArray[Any] | None:
@@ -64,9 +67,21 @@ def as_series(column: Any) -> Any:
             series = pandas.to_numeric(series)
         elif inferred in ("date", "datetime"):
             series = pandas.to_datetime(series)
+        elif inferred.startswith("mixed"):  # Even code that is given one cell may change it.
+            cells = (copy.deepcopy(x) if isinstance(x, _MUTABLE) else x for x in series)
+            series = pandas.Series(np.fromiter(cells, object), dtype=object, name=series.name)
     if series.dtype.kind not in "iuf" or series.dtype == np.float64:
         return series
     return pandas.Series(series.to_numpy(_float_type(series), na_value=np.nan), copy=False)
+
+
+def detached(operand: Any) -> Any:
+    """A copy that shares no memory. pandas' own would share Arrow's buffers, and categories."""
+    if is_instance(operand.dtype, "pandas", "CategoricalDtype"):
+        return operand.copy().cat.rename_categories(detached(operand.dtype.categories))
+    if is_instance(operand.dtype, "pandas", "ArrowDtype"):
+        return pickle.loads(pickle.dumps(operand))
+    return copy.deepcopy(operand)
 
 
 def _from_polars(column: Any) -> Any:
