@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 import pytest
@@ -69,6 +70,46 @@ def test_every_figure_is_that_of_the_normal_equations(rng, intercept, ridge):
         assert_allclose(getattr(fit, name), getattr(other, name), 1e-12, 1e-15, err_msg=name)
     assert_allclose(fit.predict(X[10:]), other.predict(X[10:]), 1e-12, 1e-13)
     assert_allclose(fit.predict_interval(X[10:20]), other.predict_interval(X[10:20]), 1e-9, 1e-12)
+
+
+@cache
+def long_rows(weighted):
+    """Integers, y, weights, and the coefficients at a ridge of 1 by rational arithmetic."""
+    rng = np.random.default_rng(0)
+    weights = np.array([0.3, 7, 1e-9, 2]) if weighted else np.ones(4)
+    given = rng.integers(-99, 99, (4, 2101)), rng.standard_normal(4), weights
+    X, y, w = (np.frompyfunc(Fraction, 1, 1)(v.astype(object)) for v in given)
+    Z = X - w @ X / w.sum()
+    system = np.column_stack([Z @ Z.T + np.diag(1 / w), y - w @ y / w.sum()])
+    for i in range(len(y)):
+        pivot = system[i] / system[i, i]
+        system -= np.outer(system[:, i], pivot)
+        system[i] = pivot
+    return *given, (system[:, -1] @ Z).astype(float)
+
+
+@pytest.mark.parametrize("form", ["C", "F", "integers", "seconds", "missing"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_several_blocks_of_columns(simd, form, weighted):
+    steps, y, weights, expected = long_rows(weighted)
+    X = np.asarray(steps + 1e15, order="F" if form == "F" else "C")
+    if form == "integers":
+        X = steps + 2**62
+    elif form == "seconds":
+        X = (steps * 10**9 + 17 * 10**17 + 1).astype("datetime64[ns]")
+    elif form == "missing":
+        X, y, weights = np.vstack([X[0] * 1e290, X]), np.r_[0, y], np.r_[99, weights]
+        X[0, -1] = np.nan
+    fit = gm.fit(X, y, weights=weights if weighted else None, ridge=1, missing="drop")
+    assert_allclose(fit.coef, expected, rtol=0, atol=1e-14 * abs(expected).max())
+    assert fit.n_dropped == (form == "missing")
+
+
+def test_the_first_fault_is_named_whatever_its_block(rng):
+    X, y = rng.standard_normal((4, 2101)), rng.standard_normal(4)
+    X[1, 2100] = X[2, 0] = np.inf
+    with pytest.raises(ValueError, match="row 1, column 2100"):
+        gm.fit(X, y)
 
 
 def test_a_coefficient_that_the_rows_decide_is_not_called_collinear(rng):

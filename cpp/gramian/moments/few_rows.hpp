@@ -9,7 +9,8 @@
 namespace gramian {
 
 // Their `cross` has a root: a column for each variable, centred and multiplied by the roots of the
-// weights, and then those roots. Nothing if centring would cost digits. Throws BadValue.
+// weights, and then those roots. Nothing if no row counts, or if centring would cost digits. Throws
+// BadValue.
 std::optional<Moments> keep_rows(const Data& data, int threads);
 
 }  // namespace gramian

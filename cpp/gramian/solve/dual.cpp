@@ -8,6 +8,7 @@
 #include "gramian/moments/accumulate.hpp"
 #include "gramian/numeric/cholesky.hpp"
 #include "gramian/numeric/random.hpp"
+#include "gramian/numeric/root_kernels.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
 
@@ -58,18 +59,19 @@ class Dual {
   // A coefficient can be estimated if its unit vector is in the span of the rows. Then what that
   // span leaves of any vector has a zero there, which for a random one is otherwise rare.
   bool estimates_nothing() const {
-    std::vector<char> free(moments_.terms);
+    const int terms = moments_.terms;
+    std::vector<char> free(terms);
     const double limit = doubt();
     Random random(0);
+    WideArray v(terms), spanned(terms);
     for (int probe = 0; probe < kMostProbes; ++probe) {
-      std::vector<double> v(moments_.terms);
-      for (double& entry : v) entry = static_cast<double>(random.next() >> 11) * 0x1p-52 - 1;
+      for (int j = 0; j < terms; ++j) {
+        v.set(j, {static_cast<double>(random.next() >> 11) * 0x1p-52 - 1});
+      }
       WideArray a(z_.stride());
-      add_solution(combine([&](int j) { return Wide{v[j]}; }), a);
-      combine([&](int j) {
-        free[j] |= std::abs(v[j] - dot(z_.column(j), a.begin(), a.size()).hi) > limit;
-        return Wide{};
-      });
+      add_solution(sweep(nullptr, v, true), a);
+      sweep(&a, spanned, false);
+      for (int j = 0; j < terms; ++j) free[j] |= std::abs(v[j].hi - spanned[j].hi) > limit;
       if (std::ranges::count(free, false) == 0) return true;
     }
     return false;
@@ -77,25 +79,23 @@ class Dual {
 
   // All but `mean_residual`. Nothing if the refinement does not settle.
   std::optional<Regression> regress(int variable) const {
-    WideArray a(z_.stride()), left(z_.stride()), b(moments_.terms);
-    std::vector<double> steps(moments_.terms);
+    const int length = z_.stride(), terms = moments_.terms;
+    WideArray a(length), fitted(length), b(terms), before(terms);
     for (int round = 0; round <= kMostRefinements; ++round) {
-      if (round > 1) left = combine([&](int j) { return -b[j]; });
-      add_scaled(left.begin(), Wide{1}, z_.column(variable), left.size());
-      add_scaled(left.begin(), Wide{-ridge_}, a.begin(), left.size());
+      if (round > 1) fitted = sweep(nullptr, b, true);
+      WideArray left(length);
+      add_scaled(left.begin(), Wide{1}, z_.column(variable), length);
+      add_scaled(left.begin(), Wide{-1}, fitted.begin(), length);
+      add_scaled(left.begin(), Wide{-ridge_}, a.begin(), length);
       add_solution(left, a);
+      std::swap(b, before);
       // Only the first round is sure to be followed by one that needs Z b.
-      left = combine([&](int j) {
-        const Wide coefficient = dot(z_.column(j), a.begin(), a.size());
-        steps[j] = (coefficient - b[j]).hi;
-        b.set(j, coefficient);
-        return round == 0 ? -coefficient : Wide{};
-      });
+      fitted = sweep(&a, b, round == 0);
       if (round == 0) continue;
       double step = 0, size = 0;
-      for (int j = 0; j < moments_.terms; ++j) {
+      for (int j = 0; j < terms; ++j) {
         const double spread = std::sqrt(moments_.cross.diagonal(j).hi);
-        step += std::abs(steps[j]) * spread;
+        step += std::abs((b[j].hi - before[j].hi) + (b[j].lo - before[j].lo)) * spread;
         size += std::abs(b[j].hi) * spread;
       }
       if (!(step <= 1e-14 * size)) continue;
@@ -107,9 +107,9 @@ class Dual {
   }
 
  private:
-  // The sum over the terms of factor(j) times column j. `factor` runs on any thread.
-  template <class Factor>
-  WideArray combine(Factor factor) const {
+  // In one pass over Z: sets b = Z'a if `a` is given, and then returns Z b if `multiply`.
+  WideArray sweep(const WideArray* a, WideArray& b, bool multiply) const {
+    const RootKernels& kernels = root_kernels();
     const int terms = moments_.terms, length = z_.stride();
     const int block = std::max(16, 16384 / length), blocks = ceil_div(terms, block);
     WideArray total(length);
@@ -118,9 +118,10 @@ class Dual {
         [&](int, std::int64_t index) {
           WideArray sum(length);
           const int first = static_cast<int>(index) * block;
-          for (int j = first; j < std::min(first + block, terms); ++j) {
-            add_scaled(sum.begin(), factor(j), z_.column(j), length);
-          }
+          const int count = std::min(block, terms - first);
+          if (a) kernels.dots(z_.column(first), count, length, a->begin(), b.begin() + first);
+          if (multiply)
+            kernels.combine(z_.column(first), count, length, b.begin() + first, sum.begin());
           checkpoint(std::int64_t{40} * block * length);
           return sum;
         },
