@@ -40,14 +40,24 @@ def test_small_and_boxed(bench, rng, form, rows, columns, target):
     bench.race(f"{shape(rows, columns)}, {form}", fitting(given, y), others, target)
 
 
-@pytest.mark.parametrize("form", ["pandas", "Polars"])
-def test_predict_small_table(bench, rng, form):
-    X, y = problem(rng, 200, 33)
-    given = FORMS[form](X)
-    fit = gm.fit(given, y)
+@pytest.mark.parametrize(
+    ("form", "rows", "columns"),
+    [("pandas", 200, 33), ("Polars", 200, 33), ("Polars", 2, 120), ("Polars", 10, 600)],
+)
+def test_predict_small_table(bench, rng, form, rows, columns):
+    X, y = problem(rng, 2000, columns)
+    fit, given = gm.fit(FORMS[form](X), y), FORMS[form](X[:rows])
     b, a = fit.coef, fit.intercept
     others = {"`X @ b + a`": lambda: given.to_numpy() @ b + a}
-    bench.race(f"predict, 200 x 33, {form}", lambda: fit.predict(given), others, 1)
+    bench.race(f"predict, {shape(rows, columns)}, {form}", lambda: fit.predict(given), others, 1)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 120), (10, 600)])
+def test_predict_few_integers(bench, rng, rows, columns):
+    fit, X = gm.fit(*problem(rng, 2000, columns)), rng.integers(99, size=(rows, columns))
+    b, a = fit.coef, fit.intercept
+    others = {"`X @ b + a`": lambda: X @ b + a}
+    bench.race(f"predict, {shape(rows, columns)}, int64", lambda: fit.predict(X), others, 1)
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(50_000, 120), (5000, 600)])

@@ -73,6 +73,27 @@ def test_polars_columns_whose_chunks_do_not_line_up(rng):
     assert frame.n_chunks("all") == [3, 5]  # To join them would take Polars' threads, and a copy.
 
 
+@pytest.mark.parametrize("rows", [1, 6, 7, 40])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, pl.DataFrame])
+@pytest.mark.parametrize("offset", [0, 2**53 - 9, 2**62])
+def test_predictions_of_a_few_integers_are_exact(simd, rng, rows, form, offset):
+    steps = rng.integers(0, 20, (40, 13))
+    y = steps @ np.arange(13)
+    fit, new = gm.fit(steps + offset, y), form(steps[:rows] + offset)
+    assert_allclose(fit.predict(new), y[:rows], rtol=1e-14)
+    assert_allclose(fit.residuals(new, y[:rows] + 3), 3, rtol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [2, 20])
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_polars_nulls_are_missing(rng, rows, names):
+    X, y = problem(rng, 20, 2)
+    fit = gm.fit({"a": X[:, 0], "b": X[:, 1]}, y)
+    X[1, 1] = np.nan
+    frame = pl.DataFrame(X[:rows], ["a", "b"]).fill_nan(None).select(*names)
+    assert_allclose(fit.predict(frame), X[:rows] @ fit.coef + fit.intercept, rtol=0, atol=1e-14)
+
+
 @pytest.mark.parametrize("chunks", [1, 2, 7, 8, 9, 30])
 def test_arrow_tables_of_few_and_many_batches(rng, chunks):
     X, y = problem(rng, 60, 2)

@@ -1,6 +1,7 @@
 // Predictions and residuals of plain numbers in one call: for a few rows, each call costs more than
 // the work.
 #include "bindings/data.hpp"
+#include "gramian/input/load.hpp"
 #include "gramian/predict/direct.hpp"
 #include "gramian/predict/predictor.hpp"
 
@@ -18,15 +19,27 @@ std::int64_t rows_of(py::handle source, int width) {
   return fits && is_plain_array(array) ? array.shape(0) : -1;
 }
 
-bool append_array(py::handle source, int width, DirectCombination& direct) {
+// The kernels read native floats. They get any other small, contiguous array as a `copy`.
+bool append_array(py::handle source, int width, DirectCombination& direct, Array<double>& copy) {
+  constexpr int kMostCopied = 1 << 15;
   if (!py::isinstance<py::array>(source)) return false;
   const auto array = py::reinterpret_borrow<py::array>(source);
   const Column first = first_column(array);
-  return !first.swapped && direct.append(first.type, first.segments[0].values, width,
-                                         array.strides(array.ndim() - 1));
+  const Strided values = first.segments[0].values;
+  const std::ptrdiff_t gap = array.strides(array.ndim() - 1), size = array.itemsize();
+  if (!first.swapped && direct.append(first.type, values, width, gap)) return true;
+  const bool contiguous = array.flags() & (py::array::c_style | py::array::f_style);
+  if (!contiguous || !first.loadable() || array.size() > kMostCopied) return false;
+  const auto count = static_cast<int>(array.size());
+  copy.resize(count);
+  load_kernels().column(first.type, first.swapped, {values.data, size}, count, {}, 1, copy.data());
+  if (size == 8 && !direct_kernels().all_below(copy.data(), count, 0x1p53))
+    return false;  // Rounded.
+  const Strided doubles{reinterpret_cast<const std::byte*>(copy.data()), values.stride / size * 8};
+  return count > 0 && direct.append(Type::f64, doubles, width, gap / size * 8);
 }
 
-// For small arrays of floats, to describe each column would take as long as to read it.
+// For small arrays, to describe each column would take as long as to read it.
 bool evaluate_small(const Predictor& predictor, py::handle x, py::handle y, std::int64_t rows,
                     double* out) {
   constexpr int kFewRows = 32;  // With more, several targets gain from sharing a tile.
@@ -34,8 +47,9 @@ bool evaluate_small(const Predictor& predictor, py::handle x, py::handle y, std:
   if (targets > 1 && (rows > kFewRows || !y.is_none())) return false;
   if (rows > 200'000 / (terms + 2) / targets) return false;
   DirectCombination direct(true);
-  if (!append_array(x, terms, direct) || (!y.is_none() && !append_array(y, 1, direct)))
-    return false;
+  Array<double> copies[2];
+  if (!append_array(x, terms, direct, copies[0])) return false;
+  if (!y.is_none() && !append_array(y, 1, direct, copies[1])) return false;
   if (targets == 1) return predictor.evaluate(direct, 0, 0, rows, out) == rows;
   for (int target = 0; target < targets; ++target) {
     double values[kFewRows];

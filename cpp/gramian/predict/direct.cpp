@@ -10,7 +10,6 @@ namespace gramian {
 std::optional<DirectCombination> DirectCombination::of(const Data& data) {
   if (data.basis || data.variables() == 0) return {};
   DirectCombination combination(data.drop_missing);
-  combination.columns_.reserve(data.variables());
   for (std::span<const Column> columns : {std::span(data.x), std::span(data.y)}) {
     if (!std::ranges::all_of(columns, &Column::plain_floats)) return {};
     while (!columns.empty()) {
@@ -27,17 +26,18 @@ std::optional<DirectCombination> DirectCombination::of(const Data& data) {
 
 bool DirectCombination::append(Type type, Strided first, int width, std::ptrdiff_t gap) {
   const bool single = type == Type::f32;
-  const int size = single ? 4 : 8, known = variables();
+  const int size = single ? 4 : 8, listed = static_cast<int>(columns_.size());
   const bool side_by_side = width > 1 && gap == size;
   if (type > Type::f32 || width == 0 || !(side_by_side || first.stride == size)) return false;
   DirectRun* const last = runs_.empty() ? nullptr : &runs_.back();
   if (last && !side_by_side && !last->side_by_side && last->single == single) {
     last->width += width;
   } else {
-    runs_.push_back({single, side_by_side, known, width, first.stride});
+    runs_.push_back({single, side_by_side, variables(), width, first.stride, listed});
   }
-  columns_.resize(known + width);
-  for (int j = 0; j < width; ++j) columns_[known + j] = first.data + j * gap;
+  const int more = side_by_side ? 1 : width;
+  columns_.resize(listed + more);
+  for (int j = 0; j < more; ++j) columns_[listed + j] = first.data + j * gap;
   return true;
 }
 
@@ -45,8 +45,9 @@ bool DirectCombination::append(Type type, Strided first, int width, std::ptrdiff
 bool DirectCombination::is_dropped(std::int64_t row) const {
   bool missing = false, infinite = false;
   for (const DirectRun& run : runs_) {
-    for (int j = run.first; j < run.first + run.width; ++j) {
-      const std::byte* const at = columns_[j] + row * run.row_stride;
+    const std::byte* const* const starts = &columns_[run.first_start];
+    for (int j = 0; j < run.width; ++j) {
+      const std::byte* const at = run.start(starts, j) + row * run.row_stride;
       const double value = run.single ? read<float>(at) : read<double>(at);
       missing |= std::isnan(value);
       infinite |= std::isinf(value);
@@ -69,7 +70,8 @@ std::int64_t DirectCombination::write(std::int64_t begin, std::int64_t end, cons
     const auto count = static_cast<int>(
         left <= kMaxRows ? left : round_up(ceil_div(left, ceil_div(left, kMaxRows)), kMaxLanes));
     for (const DirectRun& run : runs_) {
-      const DirectTerms terms{&columns_[run.first], slopes + run.first, shifts.hi + run.first};
+      const DirectTerms terms{&columns_[run.first_start], slopes + run.first,
+                              shifts.hi + run.first};
       kernels.add(run, terms, begin, count, sums);
       checkpoint(std::int64_t{8} * count * run.width);
     }

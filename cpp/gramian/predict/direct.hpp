@@ -16,9 +16,15 @@ struct DirectRun {
   bool side_by_side;  // As in a C-order array. Else each column is packed.
   int first, width;
   std::ptrdiff_t row_stride;
+  int first_start;  // Its place in the list of where columns start.
+
+  GRAMIAN_INLINE const std::byte* start(const std::byte* const* starts, int j) const {
+    return side_by_side ? starts[0] + j * (single ? 4 : 8) : starts[j];
+  }
 };
 
-// For each of a run's columns: where it starts, and its effect, slope * (value - shift).
+// For each of a run's columns: where it starts, and its effect, slope * (value - shift). Of columns
+// that lie side by side, only the first has its start listed.
 struct DirectTerms {
   const std::byte* const* columns;
   const double *slopes, *shifts;
@@ -33,6 +39,8 @@ struct DirectKernels {
   // out = sums + level. Lists the rows where that is not finite, and returns their number;
   // or kMaxFaults if there are too many.
   int (*finish)(const double* sums, int rows, Wide level, double* out, int* faults);
+  // Whether every value is less than `limit` in size.
+  bool (*all_below)(const double* values, std::ptrdiff_t count, double limit);
 };
 GRAMIAN_DISPATCH(DirectKernels, direct_kernels)
 
@@ -45,7 +53,7 @@ class DirectCombination {
 
   // Takes `width` more variables, each `gap` bytes past the one before. False if they do not suit.
   bool append(Type type, Strided first, int width, std::ptrdiff_t gap);
-  int variables() const { return static_cast<int>(columns_.size()); }
+  int variables() const { return runs_.empty() ? 0 : runs_.back().first + runs_.back().width; }
 
   // out[i] = level + the sum of slopes[j] * (variable j - shifts[j]), for the rows [begin, end).
   // Returns where it stopped: early at anything unusual, which is for a TileReader to judge.

@@ -118,7 +118,7 @@ GRAMIAN_INLINE double sum_one_row(const DirectRun& run, DirectTerms terms, std::
   }
   double sum = 0;
   for (int j = 0; j < run.width; ++j) {
-    sum += terms.slopes[j] * (read<T>(terms.columns[j] + offset) - terms.shifts[j]);
+    sum += terms.slopes[j] * (read<T>(run.start(terms.columns, j) + offset) - terms.shifts[j]);
   }
   return sum;
 }
@@ -170,8 +170,14 @@ int finish(const double* sums, int rows, Wide level, double* out, int* faults) {
   return found;
 }
 
+bool all_below(const double* values, std::ptrdiff_t count, double limit) {
+  std::int64_t below = 0;
+  for (std::ptrdiff_t i = 0; i < count; ++i) below += __builtin_fabs(values[i]) < limit;
+  return below == count;
+}
+
 }  // namespace
 
-const DirectKernels direct_kernels{add, finish};
+const DirectKernels direct_kernels{add, finish, all_below};
 
 }  // namespace gramian::GRAMIAN_TARGET

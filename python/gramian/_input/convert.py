@@ -17,6 +17,8 @@ from gramian._input.frames import column_names, library_of, view_of_numbers
 from gramian._input.series import is_instance, series_columns
 
 _SCALARS = (numbers.Number, np.generic, datetime.date, datetime.timedelta)
+# Polars makes this many Python numbers sooner than one view of a column.
+_FEW_ROWS = 6
 
 
 def as_columns(
@@ -66,8 +68,11 @@ def plain_numbers(source: Any, names: tuple[str, ...] | None) -> _core.View | ND
     None for anything else.
     """
     if library := library_of(source.__class__):
-        same = names is None or column_names(source, library) == names
-        return view_of_numbers(source, library) if same else None
+        if names is not None and column_names(source, library) != names:
+            return None
+        if library == "polars" and source.height <= _FEW_ROWS:
+            return objects.of_sequence(source.rows())
+        return view_of_numbers(source, library)
     if type(source) is dict:
         return objects.of_sequence([list(source.values())]) if tuple(source) == names else None
     return objects.of_sequence(source)

@@ -52,12 +52,10 @@ def view_of_numbers(
     table: Any, library: str, positions: Sequence[int] | None = None
 ) -> _core.View | NDArray[Any] | None:
     """The columns at `positions`, or all. None if they have to be taken one by one."""
-    if library != "pandas":
-        # To export a frame whose chunks do not line up, Polars copies its columns, on a pool of
-        # threads that hangs after a fork.
-        if positions is not None or (library == "polars" and _in_chunks(table)):
-            return None
-        return _core.View.from_arrow_table(table)
+    if library == "polars":
+        return _polars_view(table, positions)
+    if library == "pyarrow":
+        return _core.View.from_arrow_table(table) if positions is None else None
     manager = table._mgr
     blocks = manager.blocks
     if positions is None and len(blocks) == 1:  # Its rows are then the columns, in order.
@@ -69,6 +67,20 @@ def view_of_numbers(
     return _core.View.from_blocks([block.values for block in blocks], numbers, places)
 
 
-def _in_chunks(frame: Any) -> bool:
-    counts = frame.n_chunks("all")
-    return bool(counts.count(1) < len(counts))
+def _polars_view(frame: Any, positions: Sequence[int] | None) -> _core.View | None:
+    """Whenever Polars copies a frame, it uses a pool of threads that hangs after a fork."""
+    try:
+        columns = frame._df.get_columns()
+        if positions is not None:
+            columns = [columns[j] for j in positions]
+        series = type(columns[0])
+        nulls, chunks, view_of = series.null_count, series.n_chunks, series.to_numpy_view
+    except (AttributeError, IndexError):  # None of those names is public.
+        return None
+    if not any(map(nulls, columns)) and (
+        view := _core.View.join_numbers(list(map(view_of, columns)), False)
+    ):
+        return view
+    # An export takes nulls and booleans too, but copies chunks that do not line up.
+    whole = positions is None and max(map(chunks, columns)) == 1
+    return _core.View.from_arrow_table(frame) if whole else None
