@@ -82,7 +82,10 @@ def test_exact_fit(bench, rng, rows, columns):
     bench.race(job, fitting(X, y), peers.normal_equations(X, y), 2)
 
 
-@pytest.mark.parametrize(("rows", "targets"), [(100_000, 33), (50_000, 120), (10_000, 600)])
+@pytest.mark.parametrize(
+    ("rows", "targets"),
+    [(100_000, 33), (100_000, 50), (50_000, 120), (10_000, 600), (3000, 3000), (300, 10_000)],
+)
 def test_many_targets(bench, rng, rows, targets):
     X, y = rng.standard_normal((rows, 7)), rng.standard_normal((rows, targets))
     job = f"{shape(rows, 7)}, {targets} targets"

@@ -57,3 +57,21 @@ def test_a_formula_state_of_version_1(tmp_path):
     predicted = float(subprocess.check_output(command, text=True).split()[-1])
     expected = gm.fit("y ~ np.sqrt(x) + C(side)", TABLE).predict({"x": [3], "side": ["right"]})
     assert predicted == pytest.approx(expected[0], rel=1e-12)
+
+
+def test_a_state_of_version_1_keeps_the_correlations_of_its_many_targets(tmp_path):
+    targets = np.sin(np.outer(X, np.arange(1, 52))) + X[:, None]
+    stored = gm.Accumulator.load(FIXTURES / "targets-v1.gramian")
+    stored.save(tmp_path / "again")
+    again = gm.Accumulator.load(tmp_path / "again").fit()
+    for fit in (stored.fit(), again, pickle.loads(pickle.dumps(again))):
+        np.testing.assert_allclose(fit.corr, np.corrcoef(X, targets.T), rtol=1e-12)
+
+    newer = gm.Accumulator()
+    newer.update(X[:9], targets[:9])
+    expected = gm.fit(np.r_[X, X[:9]], np.r_[targets, targets[:9]])
+    merged = [stored + newer, newer + stored]
+    stored.update(X[:9], targets[:9])
+    for total in (*merged, stored):
+        np.testing.assert_allclose(total.fit().params, expected.params, rtol=0, atol=1e-12)
+        np.testing.assert_allclose(total.fit().bse, expected.bse, rtol=1e-11)

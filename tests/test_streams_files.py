@@ -114,7 +114,7 @@ def test_foreign_and_newer_files(path):
     data = VERSION_1.read_bytes()
     for contents, message in [
         (pickle.dumps(gm.Accumulator()), "state.gramian' is not a state saved by gramian"),
-        (data[:8] + b"\2" + data[9:], "version 2.*newer release"),
+        (data[:8] + b"\3" + data[9:], "version 3.*newer release"),
         (Container("other", {}, {}).to_bytes(), "kind 'other'"),
     ]:
         path.write_bytes(contents)

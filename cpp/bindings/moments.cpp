@@ -15,13 +15,15 @@ void multiply_out(const Moments& m) {
   if (m.cross.root()) unlocked([&] { m.cross.packed(); });
 }
 
+bool paired(const Moments& m) { return m.cross.packing() == Packing{}; }
+
 py::dict state_of(const Moments& m) {
   multiply_out(m);
   return py::dict("terms"_a = m.terms, "targets"_a = m.targets, "rows"_a = m.rows,
                   "dropped"_a = m.dropped, "careful"_a = m.careful,
                   "weight"_a = to_array(std::array{m.weight.hi, m.weight.lo, m.log_weight}),
                   "mean"_a = to_array(m.mean.words()),
-                  "cross"_a = to_array(m.cross.packed().words()),
+                  py::arg(paired(m) ? "cross" : "unpaired") = to_array(m.cross.packed().words()),
                   "rounding"_a = to_array(m.rounding));
 }
 
@@ -40,10 +42,13 @@ Moments from_state(const py::dict& state) {
       std::min(rows, dropped) < 0) {
     throw py::value_error("impossible counts");
   }
-  const std::int64_t count = terms + targets;
-  Array<double> cross = words("cross", count * (count + 1));
+  const int count = terms + targets;
+  const bool paired = state.contains("cross");
+  const Packing packing = paired ? Packing{} : Packing{terms};
+  Array<double> cross = words(paired ? "cross" : "unpaired", 2 * packing.offset(count));
   const Array<double> weight = words("weight", 3);
   Moments m(terms, targets);
+  if (packing != m.cross.packing()) m.cross = Symmetric(count, packing);
   m.rows = rows;
   m.dropped = dropped;
   m.careful = state["careful"].cast<bool>();
@@ -55,13 +60,24 @@ Moments from_state(const py::dict& state) {
   return m;
 }
 
-py::array_t<double> dense_cross(const Moments& m) {
+// Of the first `count` variables, or of all. Those that were not taken are NaN.
+py::array_t<double> dense_cross(const Moments& m, std::optional<int> count) {
   multiply_out(m);
-  Matrix dense(m.variables(), m.variables());
-  for (int i = 0; i < m.variables(); ++i) {
-    for (int j = 0; j <= i; ++j) dense[i][j] = dense[j][i] = m.cross(i, j).hi;
+  const int size = std::clamp(count.value_or(m.variables()), 0, m.variables());
+  Matrix dense(size, size);
+  for (int i = 0; i < size; ++i) {
+    for (int j = 0; j <= i; ++j) {
+      const bool taken = j == i || j < m.cross.packing().leading;
+      dense[i][j] = dense[j][i] = taken ? m.cross(i, j).hi : kNaN;
+    }
   }
   return to_array(dense);
+}
+
+py::array_t<double> squares(const Moments& m) {
+  std::vector<double> diagonal(m.variables());
+  for (int j = 0; j < m.variables(); ++j) diagonal[j] = m.cross.diagonal(j).hi;
+  return to_array(diagonal);
 }
 
 // Row i of `map` is new term i's constant, then its coefficient on each term.
@@ -78,6 +94,7 @@ Moments transform(const Moments& m, const Words& map) {
 
 const Topic topic("", [](py::module_& module) {
   module.attr("MAX_COLUMNS") = Moments::kMaxColumns;
+  module.attr("MOST_PAIRED") = Moments::kMostPaired;
   py::class_<Moments, std::shared_ptr<Moments>>(module, "Moments")
       .def(py::init([](const BoundData& data, int threads) {
         return unlocked([&] { return accumulate(data, threads); });
@@ -92,7 +109,9 @@ const Topic topic("", [](py::module_& module) {
       .def(
           "mean",
           [](const Moments& m) { return to_array(std::span(m.mean.words()).first(m.variables())); })
-      .def("cross", &dense_cross)
+      .def("cross", &dense_cross, "count"_a = py::none())
+      .def("squares", &squares)
+      .def_property_readonly("paired", &paired)
       .def(
           "__add__",
           [](const Moments& m, const Moments& other) {

@@ -108,8 +108,9 @@ class Stream {
       return std::make_shared<Summary>(std::move(all));
     };
     // Getting the GIL back from a busy thread takes 5 ms, far longer than a small sum.
-    const double products = square(older->moments.variables()) * (waiting.rows() + 50.0);
-    return products < 1e7 ? work() : unlocked(work);
+    const double products =
+        static_cast<double>(older->moments.cross.size()) * (waiting.rows() + 50.0);
+    return products < 5e6 ? work() : unlocked(work);
   }
 
   bool try_to_settle(const Summary* newer) {

@@ -10,7 +10,7 @@ from gramian._robust import RobustFit, fit_robust
 from gramian._sgd import SGD
 from gramian._streams import Accumulator
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "SGD",
     "Accumulator",

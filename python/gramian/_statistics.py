@@ -11,6 +11,7 @@ import numpy as np
 from gramian import _core
 from gramian._core.inference import times_transpose
 from gramian._covariance import CovType, Robust
+from gramian._errors import warn
 from gramian._inference import Inference, ratio
 from gramian._input import Schema
 from gramian._matrices import largest_singular_value
@@ -143,7 +144,7 @@ class Statistics(Inference):
         first, end = int(not solution.intercept), 1 + moments.terms
         mean = np.append(1.0, moments.mean())[:end] * math.sqrt(moments.weight)
         gram = np.outer(mean, mean)
-        gram[1:, 1:] += moments.cross()[: end - 1, : end - 1]
+        gram[1:, 1:] += moments.cross(moments.terms)
         # The least singular value is found as the largest of the inverse, which keeps its digits.
         largest = math.sqrt(largest_singular_value(gram[first:, first:]))
         return largest * largest_singular_value(solution.covariance_root())
@@ -216,12 +217,19 @@ class Statistics(Inference):
         """Their sample standard deviations, with `nobs - 1` degrees of freedom."""
         moments = self._plain_moments()
         correction = self.nobs / (self.nobs - 1) if self.nobs > 1 else math.nan
-        return np.sqrt(np.diag(moments.cross()) / moments.weight * correction)
+        return np.sqrt(moments.squares() / moments.weight * correction)
 
     @property
     def corr(self) -> Floats:
-        """Their correlation matrix."""
-        cross = self._plain_moments().cross()
+        """Their correlation matrix. Past 50 targets, those between two targets are NaN."""
+        moments = self._plain_moments()
+        if not moments.paired:
+            warn(
+                f"a fit of more than {_core.MOST_PAIRED} targets does not correlate them with "
+                "each other: those entries of corr are NaN. np.corrcoef(y.T) gives them",
+                RuntimeWarning,
+            )
+        cross = moments.cross()
         norms = np.sqrt(np.diag(cross))
         corr = np.clip(ratio(cross, np.outer(norms, norms)), -1, 1)
         np.fill_diagonal(corr, ratio(norms, norms))

@@ -79,7 +79,7 @@ void Updater::adopt(const Moments& moments, RowRange range, Precision precision)
   for (int i = 0; i < model_.variables(); ++i) {
     const Wide moment = moments.weight * moments.mean[i];
     for (int j = 0; j <= i; ++j) {
-      Wide sum = moments.cross.row(i)[j];
+      Wide sum = moments.cross(i, j);
       if (!model_.intercept) sum += moment * moments.mean[j];
       set((first + j) * longest_.width + first + i, sum);
     }

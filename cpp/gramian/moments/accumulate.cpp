@@ -15,7 +15,7 @@ namespace gramian {
 namespace {
 
 // Up to this many products the careful kernel costs no more than testing the fast one's result.
-constexpr double kAlwaysCareful = 2e4;
+constexpr double kAlwaysCareful = 1.2e4;
 // From this many terms on, fewer rows than that are quicker to solve by rows.
 constexpr int kKeepRowsFrom = 16;
 
@@ -25,8 +25,21 @@ struct Sums {
   std::vector<double> error_scale;
 };
 
+Packing tile_packing(const Data& data) {
+  return Moments::packing(1 + data.terms(), data.targets());
+}
+
+// The products in a row.
+double count_pairs(const Data& data) {
+  return static_cast<double>(tile_packing(data).offset(1 + data.variables()));
+}
+
 // Rounding errors grow with the terms that one lane adds before the lanes go to double-double.
-int tile_rows(const ProductKernel& kernel, int columns, Precision precision) {
+int tile_rows(const ProductKernel& kernel, const Data& data, Precision precision) {
+  const int columns = 1 + data.variables();
+  // A value of unpaired targets is used too seldom to pay for a tile that outgrows the cache.
+  if (data.targets() > Moments::kMostPaired && data.terms() < 32)
+    return std::min(32 * kernel.lanes, columns <= 256 ? 256 : columns <= 700 ? 128 : 64);
   if (precision == Precision::careful) return 32 * kernel.lanes;
   // A narrow tile and the rows prefetched for the next one fit the first-level cache together.
   return std::min(64 * kernel.lanes, columns <= 7 ? 256 : columns <= 24 ? 128 : 512);
@@ -58,8 +71,8 @@ class ChunkSummer {
         careful_(precision == Precision::careful),
         kernel_(careful_ ? product_kernels().careful : product_kernels().fast),
         reweigh_(reweigh),
-        reader_(data, tile_rows(kernel_, 1 + data.variables(), precision), precision),
-        products_(1 + data.variables(), kernel_) {
+        reader_(data, tile_rows(kernel_, data, precision), precision),
+        products_(1 + data.variables(), kernel_, tile_packing(data)) {
     if (!careful_ && !reweigh) narrow_ = NarrowSums::of(data);
   }
 
@@ -131,12 +144,13 @@ class ChunkSummer {
       read_row(1 + j, row.begin());
       offsets.set(j, row[0] / moments.weight);
       moments.mean.set(j, reader_.shifts()[j] + offsets[j]);
-      sums.error_scale[j] = row[1 + j].hi;
+      const int diagonal = moments.cross.packing().before(j);
+      sums.error_scale[j] = row[1 + diagonal].hi;
       const WideOut cross = moments.cross.row(j);
-      std::copy_n(row.begin().hi + 1, j + 1, cross.hi);
-      std::copy_n(row.begin().lo + 1, j + 1, cross.lo);
-      add_scaled(cross, -row[0], offsets.begin(), j + 1);
-      if (cross[j].hi < 0) cross.set(j, {});
+      std::copy_n(row.begin().hi + 1, diagonal + 1, cross.hi);
+      std::copy_n(row.begin().lo + 1, diagonal + 1, cross.lo);
+      moments.cross.add_to_row(j, -row[0], offsets.begin());
+      if (cross[diagonal].hi < 0) cross.set(diagonal, {});
       const Column* column = data_.source(j);
       moments.rounding[j] = column ? column->rounding() : data_.basis->rounding;
     }
@@ -159,7 +173,7 @@ class ChunkSummer {
 
 Sums sum_chunks(const Data& data, Precision precision, int requested, const Reweigh& reweigh,
                 const WideArray& shifts = {}) {
-  const double pairs = square(data.variables() + 1) / 2;
+  const double pairs = count_pairs(data);
   const double row_cost = load_cost(data.variables()) + pairs / 45;
   const Chunks chunks(data.rows, precision == Precision::careful ? 4 * row_cost : row_cost,
                       2000 + 4 * pairs);
@@ -224,7 +238,7 @@ Moments accumulate_roughly(const Data& data, int threads) {
 }
 
 Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
-  const double products = static_cast<double>(data.rows) * square(data.variables() + 1);
+  const double products = static_cast<double>(data.rows) * count_pairs(data);
   const bool try_fast = products > kAlwaysCareful && data.rows > 1 + data.terms();
   const bool few_rows = data.terms() >= kKeepRowsFrom && data.rows <= data.terms();
   std::optional<Moments> kept =

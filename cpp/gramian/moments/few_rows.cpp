@@ -134,7 +134,8 @@ class RootBuilder {
     moments.mean = std::move(means_);
     moments.rounding.resize(count_);
     for (int j = 0; j < count_; ++j) moments.rounding[j] = data_.source(j)->rounding();
-    moments.cross = Symmetric(std::move(root_), std::move(squares_));
+    moments.cross = Symmetric(std::move(root_), std::move(squares_),
+                              Moments::packing(moments.terms, moments.targets));
     return moments;
   }
 

@@ -26,7 +26,7 @@ Moments::Moments(int terms, int targets)
     : terms(terms),
       targets(targets),
       mean(terms + targets),
-      cross(terms + targets),
+      cross(terms + targets, packing(terms, targets)),
       rounding(terms + targets) {}
 
 // With d = mean_b - mean_a and W = W_a + W_b (Chan, Golub and LeVeque, 1979):
@@ -38,8 +38,7 @@ void Moments::merge(const Moments& other) {
   }
   if (other.rows > 0) {
     WideArray gap(variables());
-    WideArray& sums = cross.packed();
-    const WideArray& others = other.cross.packed();
+    cross.add(other.cross);
     const Wide total = weight + other.weight;
     // Stepping from the heavier side's mean keeps its digits.
     const bool mine_heavier = weight.hi >= other.weight.hi;
@@ -50,7 +49,6 @@ void Moments::merge(const Moments& other) {
       mean.set(j, mine_heavier ? mean[j] + step : other.mean[j] - step);
       rounding[j] = std::max(rounding[j], other.rounding[j]);
     }
-    add_scaled(sums.begin(), Wide{1}, others.begin(), sums.size());
     cross.add_outer((mine_heavier ? weight : other.weight) * light_share, gap.begin(), gap.begin());
     weight = total;
     log_weight += other.log_weight;
@@ -78,7 +76,7 @@ Moments Moments::select(std::span<const int> kept_terms) const {
   for (int i = 0; i < part.variables(); ++i) {
     part.mean.set(i, mean[kept[i]]);
     part.rounding[i] = rounding[kept[i]];
-    for (int j = 0; j <= i; ++j) part.cross.set(i, j, cross(kept[i], kept[j]));
+    part.cross.fill_row(i, [&](int j) { return cross(kept[i], kept[j]); });
   }
   return part;
 }
@@ -94,17 +92,20 @@ Moments Moments::transform(std::span<const WideArray> map, WideIn constants) con
   }
   for (int y = 0; y < targets; ++y) parts[result.terms + y].emplace_back(terms + y, Wide{1});
   for (int i = 0; i < result.variables(); ++i) {
-    WideArray products(variables());  // Of new variable i with the old ones.
+    // Of new variable i with the old ones.
+    const bool target = i >= result.terms;
+    WideArray products(target ? 0 : terms);
     for (const auto& [j, factor] : parts[i]) {
       result.mean.set(i, result.mean[i] + factor * mean[j]);
       result.rounding[i] = std::max(result.rounding[i], rounding[j]);
-      for (int k = 0; k < variables(); ++k) products.set(k, products[k] + factor * cross(j, k));
+      for (int k = 0; k < products.size(); ++k) products.set(k, products[k] + factor * cross(j, k));
     }
-    for (int k = 0; k <= i; ++k) {
+    result.cross.fill_row(i, [&](int k) {
       Wide sum;
-      for (const auto& [j, factor] : parts[k]) sum += factor * products[j];
-      result.cross.set(i, k, k == i && sum.hi < 0 ? Wide{} : sum);
-    }
+      for (const auto& [j, factor] : parts[k])
+        sum += factor * (target ? cross(parts[i][0].first, j) : products[j]);
+      return k == i && sum.hi < 0 ? Wide{} : sum;
+    });
     checkpoint(std::int64_t{40} * variables() * std::ssize(parts[i]));
   }
   return result;

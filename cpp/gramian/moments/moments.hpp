@@ -12,8 +12,11 @@ namespace gramian {
 // The weight sum, means and centred cross-products of the variables [terms | targets].
 // Moments of no rows are the identity of `merge`.
 struct Moments {
-  // The closed form refuses more terms, or more targets: memory grows as their square.
+  // The closed form refuses more terms, whose memory grows as their square, or more targets.
   static constexpr int kMaxColumns = 10000;
+  // No fit needs the targets' products with each other. Past this many targets they are left out,
+  // and the cost is linear in the targets.
+  static constexpr int kMostPaired = 50;
   // Sums of squares in this range leave room for their low words.
   static constexpr double kSmallest = 1e-270, kLargest = 1e290;
   // Stands for a sum of squares that is not zero but underflowed to it.
@@ -33,6 +36,10 @@ struct Moments {
   bool careful = false;          // Whether any part needed double-double products.
 
   int variables() const { return terms + targets; }
+  // What `cross` holds. Only stored moments can have pairs of more than kMostPaired targets.
+  static Packing packing(int terms, int targets) {
+    return targets <= kMostPaired ? Packing{} : Packing{terms};
+  }
 
   // Becomes the moments of both sets of rows. Does not throw once it has changed anything.
   void merge(const Moments& other);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gramian/numeric/matrix.hpp"
+#include "gramian/numeric/packing.hpp"
 #include "gramian/numeric/tile.hpp"
 #include "gramian/simd/target.hpp"
 
@@ -11,10 +12,10 @@ namespace gramian {
 struct ProductKernel {
   int lanes;
   // The doubles of scratch space that `columns` columns need.
-  std::ptrdiff_t (*scratch_size)(int columns);
-  void (*add)(const Tile& tile, double* sums);
-  // Writes the sums of column `row` with columns 0..row.
-  void (*read_row)(const double* sums, int row, WideOut out);
+  std::ptrdiff_t (*scratch_size)(int columns, Packing packing);
+  void (*add)(const Tile& tile, Packing packing, double* sums);
+  // Writes the sums of column `row` with columns 0..row, as far as the packing has them.
+  void (*read_row)(const double* sums, Packing packing, int row, WideOut out);
 };
 
 struct ProductKernels {
@@ -28,15 +29,16 @@ GRAMIAN_DISPATCH(ProductKernels, product_kernels)
 // The running sums over many tiles. Careful tiles need the careful kernel.
 class ProductSums {
  public:
-  ProductSums(int columns, const ProductKernel& kernel)
-      : kernel_(kernel), sums_(zeros(kernel.scratch_size(columns))) {}
+  ProductSums(int columns, const ProductKernel& kernel, Packing packing = {})
+      : kernel_(kernel), packing_(packing), sums_(zeros(kernel.scratch_size(columns, packing))) {}
 
-  void add(const Tile& tile) { kernel_.add(tile, sums_.data()); }
-  void read_row(int row, WideOut out) const { kernel_.read_row(sums_.data(), row, out); }
+  void add(const Tile& tile) { kernel_.add(tile, packing_, sums_.data()); }
+  void read_row(int row, WideOut out) const { kernel_.read_row(sums_.data(), packing_, row, out); }
   void clear() { std::fill(sums_.begin(), sums_.end(), 0.0); }
 
  private:
   const ProductKernel& kernel_;
+  Packing packing_;
   Array<double> sums_;
 };
 

@@ -178,43 +178,57 @@ struct Triangle {
   static constexpr int kGroupBytes = 440 << 10;
 
   static int blocks(int columns) { return (columns + kSide - 1) / kSide; }
-  static std::ptrdiff_t offset(std::ptrdiff_t i, int j) {
-    return (i * (i + 1) / 2 + j) * 2 * kSlot;
+
+  // The blocks are packed as the entries are.
+  struct Grid {
+    Packing packing;
+    explicit Grid(Packing entries)
+        : packing{entries.leading / kSide + (entries.leading % kSide > 0)} {}
+    std::ptrdiff_t offset(int i, int j) const {
+      return (packing.offset(i) + packing.before(j)) * 2 * kSlot;
+    }
+  };
+
+  static std::ptrdiff_t scratch_size(int columns, Packing packing) {
+    return Grid(packing).offset(blocks(columns), 0) + Method::extra_size(columns);
   }
 
-  static std::ptrdiff_t scratch_size(int columns) {
-    return offset(blocks(columns), 0) + Method::extra_size(columns);
-  }
-
-  static void add(const Tile& tile, double* sums) {
-    const int count = blocks(tile.columns);
-    double* const extra = sums + offset(count, 0);
+  static void add(const Tile& tile, Packing packing, double* sums) {
+    const Grid grid(packing);
+    const int count = blocks(tile.columns), leading = grid.packing.before(count);
+    double* const extra = sums + grid.offset(count, 0);
     Method::begin(tile, extra);
     const int group = 1 + kGroupBytes / (kSide * Method::kWords * 8 * (tile.padded_rows + 1));
     const auto run = [&]<class Shape>(Shape, int i, int j) {
-      double* const total = sums + offset(i, j);
+      double* const total = sums + grid.offset(i, j);
       Method::template add<Shape>(tile, i * kSide, j * kSide, extra, {total, total + kSlot});
     };
-    for (int first = 0; first < count; first += group) {
+    for (int first = 0, end = 0; end < count; first = end) {
+      end = first + group < leading ? first + group : count;
       for (int i = first; i < count; ++i) {
-        const int height = tile.columns - i * kSide;
+        const int height = tile.columns - i * kSide, before = grid.packing.before(i);
         with_constant<kSide>(height < kSide ? height : kSide, [&](auto h) {
-          for (int j = first; j < first + group && j < i; ++j) run(Block<kSide, h, false>{}, i, j);
-          if (i < first + group) run(Block<kSide, h, true>{}, i, i);
+          for (int j = first; j < end && j < before; ++j) run(Block<kSide, h, false>{}, i, j);
+          if (i < end) run(Block<kSide, h, true>{}, i, i);
         });
       }
       if (count > group) checkpoint(std::int64_t{group} * count * tile.rows);
     }
   }
 
-  static void read_row(const double* sums, int row, WideOut out) {
-    const int block = row / kSide, i = row % kSide;
-    for (int j = 0; j <= block; ++j) {
-      const double* from = sums + offset(block, j) + (j < block ? i * kSide : i * (i + 1) / 2);
-      for (int k = 0; k < (j < block ? kSide : i + 1); ++k) {
-        out.set(j * kSide + k, exact_sum(from[k], from[k + kSlot]));
-      }
+  static void read_row(const double* sums, Packing packing, int row, WideOut out) {
+    const Grid grid(packing);
+    const int block = row / kSide, i = row % kSide, before = packing.before(row);
+    const auto start = [&](int j) {
+      return sums + grid.offset(block, j) + (j < block ? i * kSide : i * (i + 1) / 2);
+    };
+    const auto total = [](const double* from) { return exact_sum(from[0], from[kSlot]); };
+    for (int j = 0; j * kSide < before; ++j) {
+      const double* from = start(j);
+      for (int k = 0; k < kSide && j * kSide + k < before; ++k)
+        out.set(j * kSide + k, total(from + k));
     }
+    out.set(before, total(start(block) + i));
   }
 
   static constexpr ProductKernel kKernel{kLanes, scratch_size, add, read_row};

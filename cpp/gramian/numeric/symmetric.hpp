@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "gramian/numeric/matrix.hpp"
+#include "gramian/numeric/packing.hpp"
 #include "gramian/numeric/wide_array.hpp"
 #include "gramian/parallel/lazy.hpp"
 
@@ -35,21 +37,38 @@ class Root {
   Lazy<WideArray> products_;
 };
 
-// The packed rows of the lower triangle.
+// Entries that the packing leaves out are 0, and stay so.
 class Symmetric {
  public:
   Symmetric() = default;
-  explicit Symmetric(int order) : order_(order), packed_(offset(order)) {}
+  explicit Symmetric(int order, Packing packing = {})
+      : order_(order), packing_(packing), packed_(packing.offset(order)) {}
   // The products of as many of the root's columns as `diagonal` has sums of squares for. They are
   // put off until an entry is used.
-  Symmetric(Root root, WideArray diagonal);
+  Symmetric(Root root, WideArray diagonal, Packing packing);
 
   int order() const { return order_; }
-  WideOut row(int i) { return packed().begin() + offset(i); }
-  WideIn row(int i) const { return packed().begin() + offset(i); }
-  Wide operator()(int i, int j) const { return i >= j ? row(i)[j] : row(j)[i]; }
-  Wide diagonal(int i) const { return root_ ? packed_[i] : row(i)[i]; }
-  void set(int i, int j, Wide value) { i >= j ? row(i).set(j, value) : row(j).set(i, value); }
+  Packing packing() const { return packing_; }
+  std::ptrdiff_t size() const { return packing_.offset(order_); }  // The entries held.
+  WideOut row(int i) { return packed().begin() + packing_.offset(i); }
+  WideIn row(int i) const { return packed().begin() + packing_.offset(i); }
+  Wide operator()(int i, int j) const {
+    if (i < j) std::swap(i, j);
+    return i == j ? row(i)[packing_.before(i)] : j < packing_.leading ? row(i)[j] : Wide{};
+  }
+  Wide diagonal(int i) const { return root_ ? packed_[i] : (*this)(i, i); }
+  void set(int i, int j, Wide value) {
+    if (i < j) std::swap(i, j);
+    if (i == j || j < packing_.leading) row(i).set(packing_.before(j), value);
+  }
+  // Sets each (i, j) that row i holds, up to the diagonal, to entry(j).
+  template <class Entry>
+  void fill_row(int i, Entry entry) {
+    const WideOut out = row(i);
+    const int before = packing_.before(i);
+    for (int j = 0; j < before; ++j) out.set(j, entry(j));
+    out.set(before, entry(i));
+  }
 
   const WideArray& packed() const { return root_ ? products() : packed_; }
   WideArray& packed() {
@@ -60,17 +79,21 @@ class Symmetric {
   const Root* root() const { return root_.get(); }
   void drop_root();  // Multiplies it out, if there is one.
 
+  // Keeps the entries that both have. Changes nothing if it throws.
+  void add(const Symmetric& other);
+  // Row i += scale * v.
+  void add_to_row(int i, Wide scale, WideIn v);
   // this += scale * u v', where the sum of such updates is symmetric.
   void add_outer(Wide scale, WideIn u, WideIn v);
   // The leading block of this matrix that matches v, times v.
   WideArray times(const WideArray& v) const;
 
  private:
-  static std::ptrdiff_t offset(std::ptrdiff_t row) { return row * (row + 1) / 2; }
   const WideArray& products() const;
   WideArray multiply_out() const;
 
   int order_ = 0;
+  Packing packing_;
   WideArray packed_;  // Only the diagonal, while there is a root.
   std::shared_ptr<const Root> root_;
 };

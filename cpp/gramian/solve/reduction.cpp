@@ -9,7 +9,7 @@ namespace gramian {
 Reduction::Reduction(const Moments& moments, bool intercept, double ridge)
     : moments_(moments), anchor_squares_(moments.weight) {
   if (intercept && ridge == 0) return;
-  cross_ = Symmetric(moments.variables() + !intercept);
+  cross_ = Symmetric(moments.variables() + !intercept, moments.cross.packing());
   const WideArray& packed = moments.cross.packed();
   add_scaled(cross_.packed().begin(), Wide{1}, packed.begin(), packed.size());
   for (int j = 0; j < moments.terms; ++j) cross_.set(j, j, cross_(j, j) + Wide{ridge});

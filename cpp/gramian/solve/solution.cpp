@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "gramian/parallel/threads.hpp"
 #include "gramian/solve/dual.hpp"
 
 namespace gramian {
@@ -31,6 +32,18 @@ std::vector<int> all_terms(const Moments& moments) {
   std::vector<int> terms(moments.terms);
   std::iota(terms.begin(), terms.end(), 0);
   return terms;
+}
+
+// visit(target) for each, on several threads if there is enough to do. `cost` is in nanoseconds.
+template <class Visit>
+void for_each_target(int targets, double cost, int requested, Visit visit) {
+  const auto visit_all = [&](int first, int count) {
+    for (int y = first; y < std::min(first + count, targets); ++y) visit(y);
+  };
+  const int group = 1 + static_cast<int>(20e3 / cost), tasks = ceil_div(targets, group);
+  if (tasks <= 1) return visit_all(0, targets);
+  parallel_for(tasks, plan_threads(requested, tasks, targets * cost),
+               [&](int, std::int64_t task) { visit_all(static_cast<int>(task) * group, group); });
 }
 
 }  // namespace
@@ -87,8 +100,9 @@ void Solution::estimate() {
     centred = options.ridge > 0 ? System(m, false, 0, options.threads).spans_constant()
                                 : system_->spans_constant();
   }
-  std::vector<Regression> fits;
-  for (int y = m.terms; y < m.variables(); ++y) fits.push_back(system_->regress(y));
+  std::vector<Regression> fits(m.targets);
+  for_each_target(m.targets, 200 + 2 * square(m.terms), options.threads,
+                  [&](int y) { fits[y] = system_->regress(m.terms + y); });
 
   Collinearity found = system_->collinearity();
   collinear = std::move(found.terms);
@@ -121,7 +135,7 @@ void Solution::take(std::vector<Regression> fits, std::span<const Dependence> de
                           : plain_ ? expand_x_in_t(*basis)
                                    : expand_t_in_x(*basis);
   params = Matrix(m.targets, terms + 1 - skip);
-  for (int y = 0; y < m.targets; ++y) {
+  for_each_target(m.targets, 50 + 5.0 * terms, options.threads, [&](int y) {
     const WideIn b = slopes[y].begin();
     const Wide constant = -sum_or_zero(-m.mean[terms + y], m.mean.begin(), b, terms);
     for (int j = skip; j <= terms; ++j) {
@@ -133,7 +147,7 @@ void Solution::take(std::vector<Regression> fits, std::span<const Dependence> de
       params[y][j - skip] = value + 0.0;  // Never -0.
       if (j > 0) predictor.slopes[y][j - 1] = (plain_ ? other : solved).hi;
     }
-  }
+  });
 }
 
 double Solution::nobs() const {
@@ -182,9 +196,11 @@ Matrix Solution::make_whitener() const {
 Matrix Solution::standard_errors() const {
   Matrix errors(params.rows(), parameters());
   const Matrix root = df_resid() > 0 ? covariance_root() : Matrix(parameters(), 0);
-  for (int j = 0; j < parameters(); ++j) {
-    const double norm = euclidean_norm(root[j], root.columns());
-    for (int y = 0; y < errors.rows(); ++y) errors[y][j] = std::sqrt(scale(y)) * norm;
+  Array<double> norms(parameters());
+  for (int j = 0; j < parameters(); ++j) norms[j] = euclidean_norm(root[j], root.columns());
+  for (int y = 0; y < errors.rows(); ++y) {
+    const double sigma = std::sqrt(scale(y));
+    for (int j = 0; j < parameters(); ++j) errors[y][j] = sigma * norms[j];
   }
   return errors;
 }

@@ -55,7 +55,7 @@ Regression System::regress(int variable) const {
   WideArray& b = fit.coefficients;
   double size = square(spread(variable));
   for (int j = 0; j < terms; ++j) size += square(b[j].hi * yardsticks_.spread[j]);
-  fit.squares = products[variable] - dot(products, b.begin(), terms);
+  fit.squares = reduction_.cross().diagonal(variable) - dot(products, b.begin(), terms);
   for (int j = 0; j < terms; ++j) {
     // Ridge can make a coefficient as small as it likes, and still means it.
     const double effect = std::abs(b[j].hi) * yardsticks_.spread[j];

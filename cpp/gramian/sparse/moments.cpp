@@ -168,10 +168,9 @@ void centre(const Triangle& sums, Moments& moments) {
   for (int i = 0; i < count; ++i) {
     const Wide sum = sums[cell(count, i)];
     moments.mean.set(i, sum / moments.weight);
-    const WideOut row = moments.cross.row(i);
-    for (int j = 0; j <= i; ++j) row.set(j, sums[cell(i, j)]);
-    add_scaled(row, -sum, moments.mean.begin(), i + 1);
-    if (row[i].hi < 0) row.set(i, {});
+    moments.cross.fill_row(i, [&](int j) { return sums[cell(i, j)]; });
+    moments.cross.add_to_row(i, -sum, moments.mean.begin());
+    if (moments.cross(i, i).hi < 0) moments.cross.set(i, i, {});
     checkpoint(20 * i);
   }
 }

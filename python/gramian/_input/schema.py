@@ -121,9 +121,10 @@ class Schema:
         if self.x.width <= _core.MAX_COLUMNS >= self.y.width:
             return
         role, width = ("X", self.x.width) if self.x.width > self.y.width else ("y", self.y.width)
+        advice = "Use SGD for so many" if role == "X" else "Fit them a part at a time"
         raise ValueError(
             f"{role} has shape {(rows, width)}, but the closed form takes at most "
-            f"{_core.MAX_COLUMNS:,} columns. Use SGD for so many, "
+            f"{_core.MAX_COLUMNS:,} columns. {advice}, "
             f"or transpose {role} if its rows and columns are swapped"
         )
 

@@ -18,7 +18,7 @@ from gramian._atomic import atomic_write
 from gramian._types import Floats
 
 MAGIC = b"\x89GRAMIAN"
-VERSION = 1
+VERSION = 2
 _PREFIX = struct.Struct("<8sII")  # The magic, the version, and the length of the JSON.
 _DIGEST_SIZE = 32
 
@@ -34,7 +34,8 @@ class Container:
         contents = {"kind": self.kind, "header": self.header, "arrays": sizes}
         text = json.dumps(contents, allow_nan=False).encode()
         arrays = [np.ascontiguousarray(array, "<f8").data for array in self.arrays.values()]
-        body = b"".join([_PREFIX.pack(MAGIC, VERSION, len(text)), text, *arrays])
+        version = 2 if "unpaired" in self.arrays else 1  # The lowest that can hold it.
+        body = b"".join([_PREFIX.pack(MAGIC, version, len(text)), text, *arrays])
         return body + hashlib.sha256(body).digest()
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -13,17 +13,18 @@ from gramian._options import check_choice, check_flag, check_integer
 from gramian._types import Floats
 
 _COUNTS = ("terms", "targets", "rows", "dropped", "careful")
-_ARRAYS = ("weight", "mean", "cross", "rounding")
+_ARRAYS = ("weight", "mean", "cross", "unpaired", "rounding")  # With "cross" or "unpaired".
 
 
 def store_moments(moments: _core.Moments) -> tuple[dict[str, Any], dict[str, Floats]]:
     """An entry for the header, and the arrays."""
     state = moments.state()
-    return {key: state[key] for key in _COUNTS}, {key: state[key] for key in _ARRAYS}
+    arrays = {key: state[key] for key in _ARRAYS if key in state}
+    return {key: state[key] for key in _COUNTS}, arrays
 
 
 def restore_moments(entry: dict[str, Any], arrays: dict[str, Floats]) -> _core.Moments:
-    if not all(np.isfinite(arrays[key]).all() for key in _ARRAYS):
+    if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("the moments are not finite")
     return _core.Moments.from_state(entry | arrays)
 

@@ -122,8 +122,7 @@ class LinearRegression(_Exact):
     def singular_(self) -> Floats:
         """Of that X, from its moments: those under 1e-8 of the largest may have no digits."""
         moments = self.result_._solution.moments
-        terms = moments.terms
-        cross, mean = moments.cross()[:terms, :terms], moments.mean()[:terms]
+        cross, mean = moments.cross(moments.terms), moments.mean()[: moments.terms]
         if not self.result_._has_intercept:
             cross += moments.weight * np.outer(mean, mean)
         squares = np.linalg.eigvalsh(cross)[::-1][: moments.rows]
