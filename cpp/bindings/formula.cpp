@@ -1,7 +1,8 @@
-// What formulas do with a view: cut it, read it to form products and polynomials, and sum it by
-// level.
+// What formulas do with a view: cut it, read it to form products, polynomials and splines, and
+// sum it by level.
 #include "bindings/common.hpp"
 #include "gramian/formula/recurrence.hpp"
+#include "gramian/formula/splines.hpp"
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/moments/levels.hpp"
 
@@ -56,6 +57,16 @@ Moments with_levels(const BoundData& data, const std::vector<std::pair<Codes, in
   return unlocked([&] { return accumulate_with_levels(data, categories, threads); });
 }
 
+// `count` rows as long as x, which write(x, out) fills.
+template <class Write>
+py::array_t<double> basis_at(const Doubles& x, py::ssize_t count, Write write) {
+  py::array_t<double> basis({count, x.size()});
+  const std::span<const double> values(x.data(), x.size());
+  double* const out = basis.mutable_data();
+  unlocked([&] { write(values, out); });
+  return basis;
+}
+
 std::vector<Step> steps_of(const std::vector<double>& alpha, const std::vector<double>& norms2) {
   if (alpha.empty() || norms2.size() < alpha.size()) throw py::value_error("too few norms");
   std::vector<Step> steps;
@@ -80,11 +91,24 @@ py::array_t<double> polynomials(const Doubles& x, const std::vector<double>& alp
   if (degree >= steps.size()) throw py::value_error("too few norms");
   steps.resize(degree);
   for (std::size_t k = 0; k < degree; ++k) steps[k].scale = 1 / std::sqrt(norms2[k + 1]);
-  py::array_t<double> basis({static_cast<py::ssize_t>(degree), x.size()});
-  const std::span<const double> values(x.data(), x.size());
-  double* const out = basis.mutable_data();
-  unlocked([&] { recurrence_basis(values, steps, out); });
-  return basis;
+  return basis_at(x, degree, [&](auto at, double* out) { recurrence_basis(at, steps, out); });
+}
+
+py::array_t<double> b_spline_basis(const Doubles& x, const std::vector<double>& knots, int degree) {
+  const py::ssize_t count = std::ssize(knots) - degree - 1;
+  if (degree < 0 || count <= degree) throw py::value_error("too few knots");
+  return basis_at(x, count, [&](auto at, double* out) { b_splines(at, knots, degree, out); });
+}
+
+py::array_t<double> cubic_basis(const Doubles& x, const std::vector<double>& knots,
+                                const Doubles& values, const Doubles& bends) {
+  const int count = static_cast<int>(values.shape(1));
+  if (knots.size() < 2 || values.shape(0) != std::ssize(knots) || bends.size() != values.size()) {
+    throw py::value_error("need a row for each of two knots or more");
+  }
+  return basis_at(x, count, [&, f = values.data(), g = bends.data()](auto at, double* out) {
+    cubic_splines(at, knots, f, g, count, out);
+  });
 }
 
 const Topic topic("formula", [](py::module_& module) {
@@ -93,6 +117,8 @@ const Topic topic("formula", [](py::module_& module) {
   module.def("with_levels", &with_levels);
   module.def("polynomial_sums", &polynomial_sums);
   module.def("polynomials", &polynomials);
+  module.def("b_splines", &b_spline_basis);
+  module.def("cubic_splines", &cubic_basis);
 });
 
 }  // namespace

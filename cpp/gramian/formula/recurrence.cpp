@@ -1,21 +1,11 @@
 #include "gramian/formula/recurrence.hpp"
 
+#include "gramian/formula/blocks.hpp"
 #include "gramian/input/chunks.hpp"
 #include "gramian/numeric/wide.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
-
-// Calls visit(first, rows) for blocks that are short enough to be summed in doubles.
-template <class Visit>
-void for_each_block(std::int64_t begin, std::int64_t end, int degree, Visit visit) {
-  constexpr std::int64_t kBlock = 1024;
-  for (std::int64_t first = begin; first < end; first += kBlock) {
-    visit(first, static_cast<int>(std::min(kBlock, end - first)));
-    checkpoint(kBlock * degree);
-  }
-}
 
 struct WideSums {
   Wide norm, moment;

@@ -1,20 +1,9 @@
 #include "gramian/formula/recurrence.hpp"
 
-#include "gramian/simd/batch.hpp"
+#include "gramian/formula/batches.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
-
-// Calls visit(values, first, count) for each batch of x. The last is padded with NaN.
-template <class Visit>
-GRAMIAN_INLINE void for_each_batch(const double* x, int rows, Visit visit) {
-  int first = 0;
-  for (; first + kLanes <= rows; first += kLanes) visit(load(x + first), first, kLanes);
-  if (first == rows) return;
-  double last[kLanes];
-  for (int i = 0; i < kLanes; ++i) last[i] = first + i < rows ? x[first + i] : __builtin_nan("");
-  visit(load(last), first, rows - first);
-}
 
 struct Recurrence {
   GRAMIAN_INLINE void take(Batch x, const Step& step) {
@@ -46,9 +35,7 @@ void basis(const double* x, int rows, const Step* steps, int degree, double* out
     Recurrence p;
     for (int k = 0; k < degree; ++k) {
       p.take(values, steps[k]);
-      double last[kLanes], *const to = out + k * stride + first;
-      store(count == kLanes ? to : last, p.latest * steps[k].scale);
-      for (int i = 0; count < kLanes && i < count; ++i) to[i] = last[i];
+      store_first(count, out + k * stride + first, p.latest * steps[k].scale);
     }
   });
 }

@@ -12,23 +12,29 @@ import numpy as np
 from gramian._formula import scope, transforms
 from gramian._formula.operands import detached
 from gramian._formula.parsing import QUOTED
-from gramian._formula.vocabulary import SPLINES, Vocabulary
+from gramian._formula.splines import SPLINES
+from gramian._formula.vocabulary import Vocabulary
 
 # With one of these, the code itself says what becomes of a missing value.
 _MINDS_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
 _MINDS_MISSING |= {"ffill", "bfill", "interpolate", "lag", "shift"}
 # These give NaN for NaN.
 _KEEP_NAN = {"I", "abs", "sqrt", "square", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"}
-_KEEP_NAN |= {"sin", "cos", "tan", "tanh", *transforms.STREAMED}
+_KEEP_NAN |= {"sin", "cos", "tan", "tanh", *transforms.STREAMED, *SPLINES}
 
 
 class Learner(NamedTuple):
     """A call of a transform that keeps a state."""
 
-    name: str | None  # None unless it can learn a chunk at a time.
+    name: str | None  # None for a function of the caller's.
     arguments: str  # Code that gives the call's (arguments, keywords).
     self_contained: bool  # Whether its arguments give all that it would learn.
     state: transforms.State
+
+    @property
+    def streams(self) -> bool:
+        """Whether it can learn a chunk at a time."""
+        return self.name in transforms.STREAMED
 
 
 @dataclass(slots=True)
@@ -205,15 +211,15 @@ class Compiler(ast.NodeTransformer):
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
             return
         name, learners = node.func.id, self._result.learners
-        streamed = name in self._own and name in transforms.STREAMED
-        if not streamed and not hasattr(self._values.get(name), "__is_stateful_transform__"):
+        own = name in self._own and (name in transforms.STREAMED or name in SPLINES)
+        if not own and not hasattr(self._values.get(name), "__is_stateful_transform__"):
             return
         given = {keyword.arg for keyword in node.keywords}
         bounded = {"lower_bound", "upper_bound"} <= given <= {*given} - {"df", "constraints"}
-        complete = name in self._own and name in SPLINES and bounded and len(node.args) == 1
+        complete = own and name in SPLINES and bounded and len(node.args) == 1
         arguments = _call("_given", node.args, node.keywords)
         node.keywords.append(ast.keyword("_state", ast.Name(f"_states[{len(learners)}]")))
-        learners.append(Learner(name if streamed else None, arguments, complete, {}))
+        learners.append(Learner(name if own else None, arguments, complete, {}))
 
 
 def _call(function: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> str:

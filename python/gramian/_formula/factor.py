@@ -10,6 +10,7 @@ from gramian._formula.dependence import depends_on_others, fingerprint
 from gramian._formula.expression import Compiler, Expression, Learner
 from gramian._formula.operands import Parts, as_array, as_parts, as_series, masked
 from gramian._formula.scope import Context
+from gramian._formula.splines import SPLINES
 from gramian._formula.values import (
     Categories,
     Numbers,
@@ -71,7 +72,7 @@ class Factor:
         if (expression := self.expression) is None:
             return False
         for learner in expression.learners:
-            if not (learner.name or learner.self_contained or learner.state):
+            if not (learner.streams or learner.self_contained or learner.state):
                 return True
         return not expression.row_wise
 
@@ -149,13 +150,24 @@ class Factor:
         """Let transforms learn from all the rows, and see if the values hold for others too."""
         assert self.expression is not None
         try:
+            if self.expression.row_wise:
+                return self._place_knots(frame)
             whole = frame.computed[self.text] = self._compute(frame)
         except RowFault as fault:
             raise fault.within(frame) from None
-        if not self.expression.row_wise:
-            operands = self._operands(frame)
-            if depends_on_others(whole, operands, lambda *rows: self._compute(frame.part(*rows))):
-                self.fingerprint = fingerprint(operands)
+        operands = self._operands(frame)
+        if depends_on_others(whole, operands, lambda *rows: self._compute(frame.part(*rows))):
+            self.fingerprint = fingerprint(operands)
+
+    def _place_knots(self, frame: Frame) -> None:
+        assert self.expression is not None
+        try:
+            for name, given, _, state in self.expression.learners:
+                if name in SPLINES:
+                    arguments, keywords = self.expression.run(given, self._operands(frame))
+                    SPLINES[name](*arguments, **keywords, _state=state, _rows=0)
+        except Exception as error:
+            self.blame(error, frame.columns)
 
     def blame(self, error: Exception, columns: Mapping[str, Any]) -> NoReturn:
         """Say which factor failed; or which cell, if there is text among numbers."""

@@ -28,6 +28,7 @@ from gramian._options import (
     drops_missing,
 )
 from gramian._sources import Frame, OneFrame, Table, is_file, open_table
+from gramian._sources.memory import MemoryTable
 
 
 @dataclass(slots=True)
@@ -76,7 +77,9 @@ class Problem:
             return self
         table = self.reader.suit(self.table)
         learn([formula.factors[f] for f in formula.outline.learning], table, threads)
-        return Problem(table, self.reader)
+        # Rows in memory are cut into frames again, once only row-wise code is left.
+        again = isinstance(self.table, MemoryTable) and not formula.outline.across_rows
+        return Problem(self.table if again else table, self.reader)
 
     def tally(self, threads: int) -> Tally:
         task = partial(tally_frame, self.reader, threads)

@@ -19,7 +19,7 @@ def learn(factors: Sequence[Factor], table: Table, threads: int) -> None:
     queues: list[_Queue] = []
     for factor in factors:
         assert factor.expression is not None
-        if learners := [learner for learner in factor.expression.learners if learner.name]:
+        if learners := [learner for learner in factor.expression.learners if learner.streams]:
             queues.append((factor, learners))
         for learner in learners:
             learner.state.update(alpha=[], norms2=[])

@@ -90,7 +90,7 @@ class Reader:
             factor = self.formula.factors[f]
             assert factor.expression is not None
             learners = factor.expression.learners
-            cut_off = not table.rereadable and any(x.name and not x.state for x in learners)
+            cut_off = not table.rereadable and any(x.streams and not x.state for x in learners)
             if (cut_off or factor.needs_all_rows) and f in outline.read[self.with_targets]:
                 return OneFrame(table.gather(self.wanted, factor.text, MAX_GATHERED_ROWS))
         return table

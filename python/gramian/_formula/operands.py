@@ -106,7 +106,7 @@ def as_parts(result: Any, rows: int) -> Parts:
         return {None: result}
     if isinstance(result, Basis) and result.ndim == 2:
         result = dict(enumerate(np.asarray(result).T, 1))
-    elif not is_instance(result, "pandas", "Series") and (
+    elif not (type(result) is dict or is_instance(result, "pandas", "Series")) and (
         type(result) is not np.ndarray or result.ndim != 1
     ):
         result = require("formulaic.utils.cast", "tables").as_columns(result)

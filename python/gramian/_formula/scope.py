@@ -12,16 +12,17 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gramian._errors import require
+from gramian._formula.splines import SPLINES
 from gramian._formula.transforms import STREAMED
-from gramian._formula.vocabulary import CONTRASTS, SPLINES
+from gramian._formula.vocabulary import CONTRASTS
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _TYPE_NAMES = ("int", "float", "bool", "str")
 _MAX_HELD = 10_000
 # The names that every formula knows. C is read from the syntax, and never called.
-_OWN = {"np": np, "I": lambda x: x, "C": None, **STREAMED}
+_OWN = {"np": np, "I": lambda x: x, "C": None, **STREAMED, **SPLINES}
 _OWN |= {f.__name__: f for f in (np.log, np.log2, np.log10, np.exp, np.exp2)}
-FORMULAIC = {*SPLINES, *CONTRASTS, "contr", "lag", "hashed"}  # Imported only when one is used.
+FORMULAIC = {*CONTRASTS, "contr", "lag", "hashed"}  # Imported only when one is used.
 LANGUAGE = {*_OWN, *FORMULAIC}
 
 ABSENT = object()

@@ -21,7 +21,7 @@ from gramian._types import Floats
 
 State: TypeAlias = dict[str, Any]
 Sums: TypeAlias = _core.Moments | Floats  # Those of two chunks add up.
-_MAX_DEGREE = 50
+MAX_DEGREE = 50
 _LEAST_SQUARES = 1e-270  # Below this, the core's sum of squares may have underflowed.
 _OUT_OF_RANGE = "its values are too large or too small: bring them to between 1e-100 and 1e100"
 
@@ -54,8 +54,8 @@ def standardize(
 
 
 def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: State) -> Any:
-    check_integer("the degree", degree, 1, _MAX_DEGREE)
-    x = _one_column(x)
+    check_integer("the degree", degree, 1, MAX_DEGREE)
+    x = one_column(x)
     if raw:
         return np.array([x ** float(k + 1) for k in range(degree)]).T
     if not all(map(math.isfinite, _state["alpha"][:-1] + _state["norms2"])):
@@ -76,13 +76,13 @@ def passes_needed(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any
     if name != "poly":
         return 1
     given = dict(zip(("degree", "raw"), arguments, strict=False)) | keywords
-    degree = check_integer("the degree", given.get("degree", 1), 1, _MAX_DEGREE)
+    degree = check_integer("the degree", given.get("degree", 1), 1, MAX_DEGREE)
     return 0 if given.get("raw") else degree + 1
 
 
 def next_sums(values: Any, state: State, threads: int) -> Sums:
     """A chunk's moments; or later its share of norms2[k] and of sum((x - alpha[0]) P[k]²)."""
-    x = _one_column(values)
+    x = one_column(values)
     if not state["alpha"]:
         return _moments(x, threads)
     return core.polynomial_sums(*_recurrence(x, state), threads)
@@ -97,7 +97,7 @@ def _moments(x: NDArray[Any], threads: int) -> _core.Moments:
     return _moments(x[finite], threads)  # The fit will report infinity, with its row.
 
 
-def _one_column(values: Any) -> NDArray[Any]:
+def one_column(values: Any) -> NDArray[Any]:
     x = np.asarray(values)
     if x.dtype.kind not in "fiub" or x.ndim != 1:
         raise TypeError(f"it takes one column of numbers, not of {x.dtype}")

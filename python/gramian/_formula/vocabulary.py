@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from gramian._formula.splines import SPLINES
 from gramian._formula.transforms import STREAMED
 
-SPLINES = ("bs", "cr", "cs", "cc")
 CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly")
 _CONTRAST_FIELDS = ("treatment", "sum", "helmert", "diff", "poly", "SAS")
 _FUNCTIONS = (np.clip, np.round, np.around, np.nan_to_num, np.sinc, abs, round)
@@ -103,7 +103,7 @@ class Vocabulary:
     def _row_wise_call(self, call: ast.Call) -> bool:
         function, arguments = call.func, call.args
         keywords = {keyword.arg: keyword.value for keyword in call.keywords}
-        if keywords.keys() & {None, "out", "inplace", "limit", "method", "_state"}:
+        if keywords.keys() & {None, "out", "inplace", "limit", "method", "_state", "_rows"}:
             return False
         given = [*arguments, *keywords.values()]
         value = self._value(function)
