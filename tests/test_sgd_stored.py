@@ -1,4 +1,4 @@
-"""Models of sparse rows that version 0.1 pickled, in each layout. The fixture is never remade."""
+"""Models of sparse rows that past versions pickled, in each layout. No fixture is ever remade."""
 
 import pickle
 from pathlib import Path
@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import gramian as gm
 
-FIXTURE = Path(__file__).parent / "fixtures" / "sgd-0.1.pickle"
+FIXTURES = Path(__file__).parent / "fixtures"
 ROWS, COLUMNS = 200, 320
 STEPS = np.arange(ROWS)
 PLACES = np.c_[0 * STEPS, 1 + STEPS % 7, 8 + STEPS**2 % 311]
@@ -34,8 +34,9 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_it_opens_and_goes_on(name):
-    stored, params, later = pickle.loads(FIXTURE.read_bytes())[name]
+@pytest.mark.parametrize("version", ["0.1", "0.2"])
+def test_it_opens_and_goes_on(name, version):
+    stored, params, later = pickle.loads((FIXTURES / f"sgd-{version}.pickle").read_bytes())[name]
     assert (stored.__getstate__()["model"]["scale"] < 1) == (name == "scaled")
     assert_allclose(stored.params, params, rtol=1e-13)
     assert_allclose(stored.predict(X), X @ params[1:] + params[0], rtol=1e-13)

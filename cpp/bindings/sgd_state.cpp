@@ -44,7 +44,7 @@ py::dict state_of(const Learner& learner) {
   const Model& model = ledger ? unpacked.model : *learner.model();
   py::dict state("rows"_a = model.seen.rows, "dropped"_a = model.seen.dropped,
                  "passes"_a = model.passes, "scale"_a = unpacked.scale,
-                 "common"_a = unpacked.common,
+                 "common"_a = unpacked.common, "pool"_a = model.pool.peaks,
                  "centre"_a = to_array(learner.predictor().centre.words()));
   for_each_array(model, unpacked.stamps, unpacked.lengths, [&](const char* key, auto&&... pieces) {
     py::array_t<double> array((std::ssize(pieces) + ...));
@@ -66,6 +66,7 @@ Learner from_state(const py::dict& state) {
   model.passes = state["passes"].cast<std::uint64_t>();
   for_each_array(model, unpacked.stamps, unpacked.lengths,
                  [&](const char* key, auto&&... pieces) { read_array(state, key, pieces...); });
+  if (state.contains("pool")) model.pool.peaks = state["pool"].cast<std::vector<double>>();
   WideArray centre(terms + 1);
   read_array(state, "centre", centre.words());
   model.level = centre[terms];

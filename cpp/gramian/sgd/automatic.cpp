@@ -41,13 +41,43 @@ class Momentum {
   std::deque<std::pair<Vector, Slope>> moves_;  // Each of unit length, with its curvature.
 };
 
+// The problem in which steps are taken. Its rare columns have a floor, so that of many solutions
+// the one found gives none of them a huge coefficient. The floor sinks if what is left of the
+// gradient lies in the columns that it holds back: then the least loss needs them.
+class Guarded {
+ public:
+  Guarded(const Problem& plain, double floor) : plain_(plain) { set_floor(floor); }
+
+  const Problem* operator->() const { return floored_ ? floored_.get() : &plain_; }
+
+  void adapt(const Vector& gradient) {
+    if (!floored_) return;
+    const double share = floored_->steepness(gradient) / plain_.steepness(gradient);
+    if (share < 0.03) set_floor(floor_ * share);
+  }
+
+ private:
+  void set_floor(double floor) {
+    floor_ = floor;
+    floored_.reset();
+    if (floor > 0)
+      floored_ = std::make_unique<Problem>(plain_.rows, plain_.seen, plain_.settings, 0, floor);
+  }
+
+  const Problem& plain_;
+  double floor_;
+  std::unique_ptr<Problem> floored_;
+};
+
 }  // namespace
 
 void fit_automatic(const Problem& problem, Outcome& out) {
   const int terms = problem.rows.terms, threads = problem.rows.column_threads;
   const double weight = problem.seen.weight;
   Model& model = out.model;
-  Walk first = problem.descend({zeros(terms)}, problem.even_shrinkage(), model.passes++);
+  model.pool.add(problem.rows, problem.seen);
+  Guarded guarded(problem, model.pool.floor());
+  Walk first = guarded->descend({zeros(terms)}, problem.even_shrinkage(), model.passes++);
   Vector coef = std::move(first.sum);
   scale(coef, 1 / first.mass, threads);
   Slope here = problem.slope(coef, weight);
@@ -61,7 +91,8 @@ void fit_automatic(const Problem& problem, Outcome& out) {
     out.losses.push_back(here.loss);
     out.converged = stopping.reached(here);
     if (out.converged || std::ssize(out.losses) == problem.settings.epochs) break;
-    momentum.take(problem.correct(here.gradient, model.passes++), stopping.noise(), coef, here);
+    guarded.adapt(here.gradient);
+    momentum.take(guarded->correct(here.gradient, model.passes++), stopping.noise(), coef, here);
     // The loss is carried along by subtraction, which a steep fall leaves without digits.
     if (here.loss < 1e-4 * measured) {
       here = problem.slope(coef, weight);

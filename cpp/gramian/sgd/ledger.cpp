@@ -17,7 +17,7 @@ std::vector<int> all_columns(int terms) {
   return columns;
 }
 
-// All but the columns.
+// All but the columns and the pool. Nothing is allocated.
 void copy_head(const Model& from, Model& to) {
   const int source = from.terms(), target = to.terms();
   to.seen.rows = from.seen.rows;
@@ -43,6 +43,7 @@ Model with_columns(const Model& head, int count) {
   }
   for (Vector* array : {&model.iterate, &model.coef, &model.past.gradient}) *array = Vector(count);
   copy_head(head, model);
+  model.pool = head.pool;
   return model;
 }
 
@@ -176,6 +177,7 @@ Ledger::Ledger(Unpacked unpacked)
       scale(unpacked.scale),
       common(std::move(unpacked.common)) {
   copy_head(unpacked.model, head);
+  head.pool = std::move(unpacked.model.pool);
   for (int j = 0; j < terms(); ++j) {
     records[j] = record_of(unpacked.model, j, unpacked.stamps[j], unpacked.lengths[j]);
   }
@@ -184,6 +186,7 @@ Ledger::Ledger(Unpacked unpacked)
 Ledger::Ledger(const Model& model, const Settings& settings)
     : head(zero_model(0)), records(model.terms()), coef(model.terms()) {
   put(model, all_columns(terms()), settings, *this);
+  head.pool = model.pool;
 }
 
 const Record& Ledger::record_at(int j) const {
@@ -265,6 +268,7 @@ void Ledger::apply(Patch patch, const Settings& settings) noexcept {
     scale = 1;
   }
   put(patch.part.model, std::move(patch.columns), settings, *this);
+  head.pool = std::move(patch.part.model.pool);
 }
 
 }  // namespace gramian::sgd

@@ -63,9 +63,13 @@ Outcome update(const Model& before, Rows& rows, const Settings& settings) {
   }
   if (settings.learning_rate > 0) return update_textbook(before, rows, chunk, settings);
   const double weight = chunk.weight;
-  Outcome out{{.seen = std::move(chunk), .passes = before.passes, .rest = before.rest}};
+  Outcome out{{.seen = std::move(chunk),
+               .passes = before.passes,
+               .rest = before.rest,
+               .pool = before.pool}};
   out.model.seen.follow(before.seen, rows.column_threads);
-  Problem problem(rows, out.model.seen, settings, before.rest.length);
+  out.model.pool.add(rows, out.model.seen);
+  Problem problem(rows, out.model.seen, settings, before.rest.length, out.model.pool.floor());
   update_automatic(problem, before, weight, out);
   return out;
 }

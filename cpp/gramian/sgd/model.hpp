@@ -1,7 +1,7 @@
 // Stochastic gradient descent on the squared error: what is asked for, and what is kept.
 #pragma once
 
-#include "gramian/sgd/rows.hpp"
+#include "gramian/sgd/pool.hpp"
 
 namespace gramian::sgd {
 
@@ -42,6 +42,7 @@ struct Model {
   bool centred = false;
   Slope past{};  // An estimate for `coef`, over all the rows seen.
   Rest rest{};
+  Pool pool{};
 };
 
 // Of no rows.

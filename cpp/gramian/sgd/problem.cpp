@@ -3,7 +3,7 @@
 namespace gramian::sgd {
 
 Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings,
-                 double more_length)
+                 double more_length, double floor)
     : rows(rows),
       seen(seen),
       settings(settings),
@@ -25,9 +25,10 @@ Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings
   }
 
   const SummaryKernels& kernels = summary_kernels();
-  const auto [own_length] = over_columns(rows.terms, rows.column_threads, kernels.standardise,
-                                         seen.in(), centred_, ridge, metric_.data())
-                                .of;
+  const auto [own_length] =
+      over_columns(rows.terms, rows.column_threads, kernels.standardise, seen.in(), centred_, ridge,
+                   rarity(rows, seen), floor, metric_.data())
+          .of;
   const double length = own_length + std::max(more_length, 0.0);
   rate_ = 0.5 / rows.batch_curvature(length, batch_);
   // A column that rests on a few rows gets shorter steps, so that none of them overshoots. Else

@@ -9,8 +9,9 @@ namespace gramian::sgd {
 class Problem {
  public:
   // `seen` covers `rows`, and any rows before them. The arguments must outlive the problem.
-  // `more_length` is that of columns left out of `rows`.
-  Problem(const Rows& rows, const Summary& seen, const Settings& settings, double more_length = 0);
+  // `more_length` is that of columns left out of `rows`, and `floor` is a Pool's.
+  Problem(const Rows& rows, const Summary& seen, const Settings& settings, double more_length = 0,
+          double floor = 0);
   Problem(const Problem&) = delete;
 
   // `sum` is what the columns left out add to the fitted values of all the rows seen.

@@ -66,17 +66,25 @@ struct Summary {
   Vector squares, peak, rounding;
 };
 
+// A column is rare while it has fewer than `enough` entries in these rows.
+struct Rarity {
+  double rows, enough;
+};
+
 // Passes for over_columns. The first two count the variables of too large or small a magnitude, and
 // set their squares to NaN.
 struct SummaryKernels {
   // The means are the shifts at first. Also counts the variables whose squares cancel.
   Totals<2> (*conclude)(const Sums* sums, SummaryOut summary, int begin, int end);
   Totals<1> (*follow)(SummaryIn before, SummaryOut chunk, double chunk_rows, int begin, int end);
-  // metric = 1 / (variance + ridge), or 0 if there is no variance. Sums the variances in it.
-  Totals<1> (*standardise)(SummaryIn seen, bool centred, double ridge, double* metric, int begin,
-                           int end);
+  // metric = 1 / (variance + ridge), or 0 if there is no variance; for a rare column it is at most
+  // about weight / floor. Sums the variances in it.
+  Totals<1> (*standardise)(SummaryIn seen, bool centred, double ridge, Rarity rarity, double floor,
+                           double* metric, int begin, int end);
   // metric = min(metric, 1 / (rate * peak^2))
   void (*limit)(const double* peak, double rate, double* metric, int begin, int end);
+  // Or `end` if none is.
+  int (*first_rare)(SummaryIn seen, Rarity rarity, int begin, int end);
 };
 
 }  // namespace gramian::sgd

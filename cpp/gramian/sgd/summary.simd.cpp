@@ -64,13 +64,26 @@ Totals<1> follow(SummaryIn before, SummaryOut chunk, double chunk_rows, int begi
   });
 }
 
-Totals<1> standardise(SummaryIn seen, bool centred, double ridge, double* metric, int begin,
-                      int end) {
-  const double per_weight = 1 / seen.weight;
+// 1 for a column of one entry, falling to 0 for one that has enough. There are at least
+// squares / peak^2 entries, and at least sum^2 / squares.
+template <class T>
+GRAMIAN_INLINE T rareness(At<T> at, const SummaryIn& seen, sgd::Rarity rarity) {
+  const T squares = at.information(seen, false), mean = at(seen.mean.hi), peak = at(seen.peak);
+  const T entries =
+      max(squares / (peak * peak), rarity.rows * (seen.weight * mean * mean / squares));
+  return select(peak > T(0) && entries < T(rarity.enough),
+                (rarity.enough - entries) * (1 / (rarity.enough - 1)), T(0));
+}
+
+Totals<1> standardise(SummaryIn seen, bool centred, double ridge, sgd::Rarity rarity, double floor,
+                      double* metric, int begin, int end) {
+  const double per_weight = 1 / seen.weight, least = rarity.enough > 1 ? floor * per_weight : 0;
   return sum_in_lanes<1>(begin, end, [&]<class T>(At<T> at, T* length) GRAMIAN_LAMBDA_INLINE {
     const T variance = at.information(seen, centred) * per_weight;
     const T noise = centred ? at(seen.rounding) * at(seen.mean.hi) : T(0);
-    const T scale = select(variance > noise * noise, 1.0 / (variance + ridge), T(0));
+    T spread = variance + ridge;
+    if (least > 0) spread = max(spread, least * xsimd::min(rareness(at, seen, rarity), T(1)));
+    const T scale = select(variance > noise * noise, 1.0 / spread, T(0));
     at.set(metric, scale);
     length[0] += variance * scale;
   });
@@ -83,8 +96,17 @@ void limit(const double* peak, double rate, double* metric, int begin, int end) 
   });
 }
 
+int first_rare(SummaryIn seen, sgd::Rarity rarity, int begin, int end) {
+  const auto none = [&](int j) GRAMIAN_LAMBDA_INLINE {
+    return xsimd::all(rareness(At<Batch>{j}, seen, rarity) == Batch(0.0));
+  };
+  while (begin + kLanes <= end && none(begin)) begin += kLanes;
+  while (begin < end && rareness(At<double>{begin}, seen, rarity) == 0) ++begin;
+  return begin;
+}
+
 }  // namespace
 
-const sgd::SummaryKernels summary_kernels{conclude, follow, standardise, limit};
+const sgd::SummaryKernels summary_kernels{conclude, follow, standardise, limit, first_rare};
 
 }  // namespace gramian::GRAMIAN_TARGET

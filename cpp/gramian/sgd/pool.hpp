@@ -1,0 +1,21 @@
+// A column's own scale is a poor guess at its next entry while it has only a few. Steps in those
+// units would fit a row with a tiny entry by a huge coefficient. So such rare columns share a
+// scale, which is a floor under their sums of squares and fades as their entries add up.
+#pragma once
+
+#include "gramian/sgd/rows.hpp"
+
+namespace gramian::sgd {
+
+Rarity rarity(const Rows& rows, const Summary& seen);
+
+struct Pool {
+  // Takes in a sample of the rare columns, in place of its oldest.
+  void add(const Rows& rows, const Summary& seen);
+  // 0 if too few columns are rare for them to have a scale in common.
+  double floor() const;
+
+  std::vector<double> peaks;  // The largest entry of each.
+};
+
+}  // namespace gramian::sgd
