@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import gramian as gm
+from gramian import _covariance
 from gramian._formula import design
 from tables import assert_same_fit, sales
 
@@ -100,8 +101,10 @@ def test_a_noisy_level_with_nearly_all_the_rows_leaves_the_others_their_digits(r
 def test_threads_change_no_bits(rng):
     rows = 300_000
     table = {"y": rng.random(rows), "x": rng.random(rows), "firm": rng.integers(LEVELS, size=rows)}
-    one, three = (gm.fit("y ~ x + C(firm)", table, cov="HC1", threads=t).bse for t in (1, 3))
-    assert np.array_equal(one, three)
+    table["year"] = rng.integers(12, size=rows)
+    for formula in ("y ~ x + C(firm)", "y ~ x + C(firm) + C(year)"):
+        one, three = (gm.fit(formula, table, cov="HC1", threads=t).bse for t in (1, 3))
+        assert np.array_equal(one, three)
 
 
 def test_the_schema_knows_which_dummies_its_samples_omit(rng):
@@ -129,6 +132,44 @@ def test_several_large_categories_as_their_dummies(rng, panel, monkeypatch, term
     )
     monkeypatch.setattr(design, "MANY_LEVELS", 10_000)
     assert_same_fit(fit, gm.fit(f" {formula}", panel, weights=weights), rtol=1e-9)
+
+
+@pytest.mark.parametrize("weight_kind", ["precision", "frequency"])
+@pytest.mark.parametrize(
+    "terms",
+    ["x + C(firm) + C(year)", "0 + C(firm) + C(year)", "C(year) + z:x + C(w) + C(firm) + z"],
+)
+def test_whites_errors_with_several_categories(simd, panel, monkeypatch, terms, weight_kind):
+    panel = panel.assign(y2=panel.z**2, x=panel.x - 1e6)
+    panel["year"] = panel.year.astype("Int64").mask(panel.index % 101 == 0)
+    panel.loc[panel.index % 97 == 0, "y"] = np.nan
+    options = {"cov": "HC1", "weights": "w", "weight_kind": weight_kind}
+    with monkeypatch.context() as patch:
+        patch.delattr(_covariance, "white_middle")  # No second try is needed.
+        fit = gm.fit(f"y + y2 ~ {terms}", panel, **options)
+    monkeypatch.setattr(design, "MANY_LEVELS", 10_000)
+    plain = gm.fit(f" y + y2 ~ {terms}", panel, **options)
+    assert_allclose(fit.bse, plain.bse, rtol=1e-10)
+    assert_allclose(fit.cov_params(), plain.cov_params(), rtol=1e-8, atol=1e-13)
+    assert_allclose(fit.fvalue, plain.fvalue, rtol=1e-8)
+
+
+def test_two_categories_against_statsmodels(panel, tmp_path):
+    panel = panel.assign(y=panel.y - 1e9, year=panel.year // 7).sort_values("year")
+    panel.to_parquet(path := tmp_path / "panel.parquet", row_group_size=1000)
+    expected = smf.ols(formula := "y ~ C(year) + C(firm) + z", panel).fit(cov_type="HC0")
+    for data in (panel, path):
+        fit = gm.fit(formula, data, cov="HC0")
+        assert_allclose(fit.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
+
+
+@pytest.mark.parametrize(("loud", "apart"), [(1e2, 0), (1e4, 0), (1e6, 0), (1, 1e2), (1, 1e4)])
+def test_two_categories_keep_their_digits(rng, panel, monkeypatch, loud, apart):
+    panel["y"] = rng.standard_normal(len(panel)) * np.where(panel.firm == 3, loud, 1)
+    panel["z"] += apart * panel.firm
+    fit = gm.fit("y ~ z + C(firm) + C(year)", panel, cov="HC1")
+    monkeypatch.setattr(design, "MANY_LEVELS", 10_000)
+    assert_allclose(fit.bse, gm.fit("y ~  z + C(firm) + C(year)", panel, cov="HC1").bse, rtol=1e-9)
 
 
 def test_a_category_nested_in_another_is_collinear(panel):

@@ -2,7 +2,7 @@
 #include "bindings/common.hpp"
 #include "bindings/keys.hpp"
 #include "gramian/inference/by_row.hpp"
-#include "gramian/inference/level_sums.hpp"
+#include "gramian/inference/level_codes.hpp"
 #include "gramian/inference/multiply.hpp"
 #include "gramian/inference/outer_products.hpp"
 #include "gramian/inference/residual_sums.hpp"
@@ -15,6 +15,7 @@ namespace {
 
 using Array = py::array_t<double, py::array::c_style | py::array::forcecast>;
 using WindowArrays = std::tuple<Array, Array, Array>;
+using GivenDummies = std::tuple<int, int, py::array_t<std::int16_t, py::array::c_style>>;
 using ResidualArrays = std::tuple<std::int64_t, double, Array>;
 
 Matrix to_matrix(const Array& array, py::ssize_t columns) {
@@ -144,6 +145,33 @@ WindowArrays joined_pairs(const WindowArrays& first, const WindowArrays& second,
   const WindowSums more = read(second);
   unlocked([&] { join_pairs(sums, more, lags); });
   return to_arrays(sums);
+}
+
+template <class Sum>
+std::vector<std::pair<Array, Array>> level_squares(F frame, D data, Sum sum) {
+  need_targets(frame, data);
+  levels_of(frame);
+  std::vector<std::pair<Array, Array>> arrays;
+  for (const auto& [products, by_level] : unlocked(sum)) {
+    arrays.emplace_back(to_array(products), to_array(by_level));
+  }
+  return arrays;
+}
+
+auto squares_by_codes(F frame, D data, const std::vector<GivenDummies>& given, int threads) {
+  std::vector<Dummies> categories;
+  int end = 0;
+  for (const auto& [first, count, which] : given) {
+    const auto strays = [most = count](int dummy) { return dummy < -1 || dummy >= most; };
+    if (first < end || count < 1 || count > frame.terms() - first || which.size() != data.rows ||
+        std::any_of(which.data(), which.data() + which.size(), strays)) {
+      throw py::index_error("no such dummy");
+    }
+    categories.push_back({first, count, which.data()});
+    end = first + count;
+  }
+  return level_squares(frame, data,
+                       [&] { return sum_squares_by_codes(frame, data, categories, threads); });
 }
 
 py::tuple cluster_sums(F frame, D data, bool whiten, const BoundCoder& coder, int threads) {
@@ -277,15 +305,10 @@ void bind_passes(py::class_<BoundFrame>& frame_class) {
            })
       .def("sum_squares_by_level",
            [](F frame, D data, int power, int threads) {
-             need_targets(frame, data);
-             levels_of(frame);
-             std::vector<std::pair<Array, Array>> arrays;
-             for (const auto& [products, by_level] :
-                  unlocked([&] { return sum_squares_by_level(frame, data, power, threads); })) {
-               arrays.emplace_back(to_array(products), to_array(by_level));
-             }
-             return arrays;
+             return level_squares(
+                 frame, data, [&] { return sum_squares_by_level(frame, data, power, threads); });
            })
+      .def("sum_squares_by_codes", squares_by_codes)
       .def("sum_pairs_by_level",
            [](F frame, D data, int lags, int threads) {
              levels_of(frame);
@@ -310,6 +333,7 @@ const Topic topic("inference", [](py::module_& module) {
       .def_readonly("solution", &BoundFrame::owner)
       .def_property_readonly("by_level", [](F frame) { return frame.levels.has_value(); })
       .def("level_root", [](F frame) { return to_array(levels_of(frame).root); })
+      .def("level_means", [](F frame) { return to_array(levels_of(frame).means); })
       .def("level_gains", [](F frame) { return to_array(levels_of(frame).gains); })
       .def_property_readonly("needs_whitening", [](F frame) { return frame.needs_whitening; })
       .def_property_readonly("careful", [](F frame) { return frame.careful; })

@@ -16,7 +16,14 @@ from gramian._clusters import sum_clusters
 from gramian._core.inference import Frame, join_windows, outer_products, times_transpose
 from gramian._input import Sample, Schema, Source
 from gramian._keeper import Keeper
-from gramian._level_middle import LevelMiddle, cluster_middle, lagged_middle, white_middle
+from gramian._level_middle import (
+    Coded,
+    LevelMiddle,
+    cluster_middle,
+    coded_middle,
+    lagged_middle,
+    white_middle,
+)
 from gramian._matrices import congruent, inverse_form_across, is_balanced
 from gramian._options import check_choice, check_integer
 from gramian._types import Floats
@@ -67,7 +74,7 @@ class Robust(Keeper):
 
     @property
     def bse(self) -> Floats:
-        return np.sqrt(np.diagonal(self.inner, axis1=1, axis2=2)) * self.units
+        return np.sqrt(_diagonals(self.inner)) * self.units
 
     def matrix(self) -> Floats:
         return _in_units(self.inner, self.units)
@@ -142,6 +149,10 @@ class LevelRobust(Robust):
         return True, shared, np.pad(last_rows, [(0, 0), (1, 0), (0, 0)])
 
 
+def _diagonals(matrices: Floats) -> Floats:
+    return np.diagonal(matrices, axis1=1, axis2=2)
+
+
 def _in_units(inner: Floats, units: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return inner * units[:, :, None] * units[:, None, :]
@@ -153,14 +164,19 @@ def _folded(middles: Floats) -> Floats:
 
 
 def sandwich(
-    solution: _core.Solution, schema: Schema, source: Source, cov: Cov, threads: int
+    solution: _core.Solution,
+    schema: Schema,
+    source: Source,
+    cov: Cov,
+    threads: int,
+    coded: Coded | None = None,
 ) -> Robust:
     """The covariance of a solution, from a second pass over its source."""
     if cov.lags >= (nobs := solution.nobs):
         raise ValueError(f"lags must be fewer than the {nobs:.15g} observations, not {cov.lags}")
     if omitted := schema.omitted:
         brief = schema.by_level(source)
-        if robust := _sandwich_by_level(solution, omitted, brief, cov, threads):
+        if robust := _sandwich_by_level(solution, omitted, brief, cov, threads, coded):
             return robust
     frame = Frame(solution)
     root = solution.covariance_root()
@@ -180,8 +196,8 @@ def sandwich(
         inner = congruent(rows, products, threads)
         # Where the noise differs vastly between rows, a variance can be a small difference of
         # large sums. Scores in the parameters' own coordinates make it a sum of squares.
-        parts = times_transpose(np.diagonal(products, axis1=1, axis2=2), rows * rows, threads)
-        if np.any(np.diagonal(inner, axis1=1, axis2=2) < _LEAST_REMAINDER * parts):
+        parts = times_transpose(_diagonals(products), rows * rows, threads)
+        if np.any(_diagonals(inner) < _LEAST_REMAINDER * parts):
             inner = summed(rows)
     units = np.outer(frame.sigma(), sizes)
     inner, correction = (inner + inner.mT) / 2, _correction(solution, cov, clusters)
@@ -189,26 +205,50 @@ def sandwich(
 
 
 def _sandwich_by_level(
-    solution: _core.Solution, omitted: tuple[int, int], source: Source, cov: Cov, threads: int
+    solution: _core.Solution,
+    omitted: tuple[int, int],
+    source: Source,
+    cov: Cov,
+    threads: int,
+    coded: Coded | None,
 ) -> LevelRobust | None:
     """None where all the dummies' columns are needed for the digits, or would be quicker."""
     frame, clusters = Frame(solution, omitted), None
     if frame.careful:
         return None
-    root, gains = frame.level_root()[int(not solution.intercept) :], frame.level_gains()[1:]
+    if coded and cov.kind in ("HC0", "HC1"):
+        blocks, sizes = coded_middle(frame, coded, omitted, threads)
+        if np.all(_diagonals(blocks.shared) >= _LEAST_REMAINDER * sizes) and (
+            robust := _level_robust(frame, omitted, cov, None, blocks, sizes, threads)
+        ):
+            return robust
     if cov.kind == "cluster":
         sums = sum_clusters(frame, source, True, threads)
-        clusters, blocks = len(sums.sums), cluster_middle(sums, len(gains), threads)
+        clusters, blocks = len(sums.sums), cluster_middle(sums, omitted[1] + 1, threads)
     elif cov.lags == 0:
         blocks = white_middle(frame, source, _LEVERAGE_POWERS.get(cov.kind, 0), threads)
     else:
-        shared = root.shape[1]
+        shared, params = frame.level_root().shape[1], solution.moments.terms + solution.intercept
         pairs_cost = (shared + 2) * (cov.lags + shared / 3)  # Both in nanoseconds a row.
-        if solution.frequency or pairs_cost > len(root) * (2 + len(root) / 60):
+        if solution.frequency or pairs_cost > params * (2 + params / 60):
             return None
         blocks = lagged_middle(frame, source, cov.lags, threads)
-    blocks = blocks.times(_correction(solution, cov, clusters))
+    return _level_robust(frame, omitted, cov, clusters, blocks, _diagonals(blocks.shared), threads)
 
+
+def _level_robust(
+    frame: Frame,
+    omitted: tuple[int, int],
+    cov: Cov,
+    clusters: int | None,
+    blocks: LevelMiddle,
+    summed: Floats,
+    threads: int,
+) -> LevelRobust | None:
+    """`summed` is the size of the sums behind the shared diagonal. None if digits are lost."""
+    solution = frame.solution
+    root, gains = frame.level_root()[int(not solution.intercept) :], frame.level_gains()[1:]
+    blocks = blocks.times(correction := _correction(solution, cov, clusters))
     first = omitted[0] - 1 + solution.intercept
     dummies, sizes = slice(first, first + len(gains)), np.abs(root).max(axis=1)
     sizes[dummies] = np.maximum(sizes[dummies], gains)
@@ -218,7 +258,7 @@ def _sandwich_by_level(
     inner = np.array(
         [(times_transpose(root, m, threads) * root).sum(axis=1) for m in blocks.shared]
     )
-    parts = times_transpose(np.diagonal(blocks.shared, axis1=1, axis2=2), root * root, threads)
+    parts = times_transpose(summed * correction, root * root, threads)
     parts[:, dummies] += (own := gains * gains * blocks.own)
     inner[:, dummies] += own + 2 * gains * (blocks.across * root[dummies]).sum(axis=2)
     if np.any(inner < _LEAST_REMAINDER * parts):

@@ -87,6 +87,13 @@ class PairSummer {
 
 }  // namespace
 
+void add_squares(std::vector<LevelSquares>& total, const std::vector<LevelSquares>& part) {
+  for (std::size_t y = 0; y < total.size(); ++y) {
+    add_to(total[y].products, part[y].products);
+    add_to(total[y].by_level, part[y].by_level);
+  }
+}
+
 std::vector<LevelSquares> sum_squares_by_level(const Frame& frame, const Data& data,
                                                int leverage_power, int threads) {
   const int targets = frame.targets(), width = frame.width(), count = frame.levels.value().count;
@@ -114,12 +121,7 @@ std::vector<LevelSquares> sum_squares_by_level(const Frame& frame, const Data& d
   std::vector<LevelSquares> total(targets, zero);
   ResidualScan(frame, data, (1 + targets) * (1 + width + product_cost(width)), threads,
                targets * (2000 + (count + 4.0 * width) * width))
-      .reduce(sum, [&](const std::vector<LevelSquares>& part) {
-        for (int y = 0; y < targets; ++y) {
-          add_to(total[y].products, part[y].products);
-          add_to(total[y].by_level, part[y].by_level);
-        }
-      });
+      .reduce(sum, [&](const std::vector<LevelSquares>& part) { add_squares(total, part); });
   return total;
 }
 

@@ -12,6 +12,8 @@ struct LevelSquares {
   Matrix by_level;  // The products of the last column with each, over the rows of a level.
 };
 
+void add_squares(std::vector<LevelSquares>& total, const std::vector<LevelSquares>& part);
+
 // For each target.
 std::vector<LevelSquares> sum_squares_by_level(const Frame& frame, const Data& data,
                                                int leverage_power, int threads);

@@ -3,15 +3,16 @@
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
-namespace {
 
-// values /= roots, where a root of 0 goes with a value of 0.
 void divide_by_roots(const Tile& tile, double* values) {
   const double* const roots = tile.column(0);
   for (int i = 0; i < tile.padded_rows; ++i) values[i] /= roots[i] + (roots[i] == 0);
 }
 
-}  // namespace
+void scale_residuals(const Frame& frame, const Tile& tile, int y, double* residuals) {
+  const double gain = frame.sigma[y] > 0 ? 1 / frame.sigma[y] : 0;
+  for (int i = 0; i < tile.padded_rows; ++i) residuals[i] *= gain;
+}
 
 Tile& TileBuffer::shaped(const Tile& like, int columns) {
   if (std::ssize(storage_) < like.stride * columns) storage_.resize(like.stride * columns);
@@ -92,8 +93,7 @@ double* ResidualReader::weighted_residuals(int y) {
   } else {
     frame_.solution.predictor.residuals(*tile_, y, residuals_);
   }
-  const double gain = frame_.sigma[y] > 0 ? 1 / frame_.sigma[y] : 0;
-  for (int i = 0; i < design_.padded_rows; ++i) residuals_[i] *= gain;
+  scale_residuals(frame_, design_, y, residuals_);
   return residuals_;
 }
 

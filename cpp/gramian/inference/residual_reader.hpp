@@ -10,6 +10,11 @@
 
 namespace gramian {
 
+// values /= roots, where a root of 0 goes with a value of 0.
+void divide_by_roots(const Tile& tile, double* values);
+// Puts a target's residuals in units of the frame's sigma.
+void scale_residuals(const Frame& frame, const Tile& tile, int target, double* residuals);
+
 // A tile with storage of its own, which is allocated at first use.
 class TileBuffer {
  public:

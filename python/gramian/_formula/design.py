@@ -44,30 +44,44 @@ class Omission:
     count: int
     which: NDArray[np.int16]  # For each code, and last for -1, its dummy; or else -1.
 
+    def of(self, batch: Batch) -> tuple[int, int, NDArray[np.int16]]:
+        """As the core takes them, with each row's dummy."""
+        values = batch.values[self.factor]
+        assert isinstance(values, Categories)
+        return self.first, self.count, self.which.take(values.codes)
+
 
 def _width(product: Product, sizes: Mapping[int, int]) -> int:
     return math.prod(sizes[f] if coding is None else coding.shape[-1] for f, coding in product)
 
 
-def omit_dummies(
-    products: Sequence[Product], sizes: Mapping[int, int]
-) -> tuple[Sequence[Product], Omission | None]:
-    """Those of the largest category, but for one that stays to mark the rows that lack a level.
+def plain_categories(products: Sequence[Product], sizes: Mapping[int, int]) -> dict[int, Omission]:
+    """Those that are only dummies, by their place among the products.
 
     `sizes` are each factor's levels or columns.
     """
-    widths = [_width(product, sizes) for product in products]
-    for k in sorted(range(len(products)), key=widths.__getitem__, reverse=True):
-        if widths[k] < MANY_LEVELS:
-            break
-        (f, codes), *others = products[k]
-        if others or codes is None or codes.ndim > 1 or len(np.unique(codes)) < len(codes):
-            continue
-        which = np.full(sizes[f] + 1, -1, np.int16)
-        which[codes[1:]] = np.arange(len(codes) - 1)
-        left = [*products[:k], [(f, codes[:1])], *products[k + 1 :]]
-        return left, Omission(f, sum(widths[:k]) + 1, len(codes) - 1, which)
-    return products, None
+    found, first = {}, 0
+    for k, ((f, codes), *others) in enumerate(products):
+        if not others and codes is not None and codes.ndim == 1 and len(codes):
+            which = np.full(sizes[f] + 1, -1, np.int16)
+            which[codes] = np.arange(len(codes))
+            if np.count_nonzero(which >= 0) == len(codes):
+                found[k] = Omission(f, first, len(codes), which)
+        first += _width(products[k], sizes)
+    return found
+
+
+def omit_dummies(
+    products: Sequence[Product], sizes: Mapping[int, int]
+) -> tuple[Sequence[Product], Omission | None]:
+    """Those of the largest category, but for one that stays to mark the rows that lack a level."""
+    large = {k: x for k, x in plain_categories(products, sizes).items() if x.count >= MANY_LEVELS}
+    if not large:
+        return products, None
+    k, whole = max(large.items(), key=lambda item: item[1].count)
+    left = [*products[:k], [(whole.factor, np.flatnonzero(whole.which == 0))], *products[k + 1 :]]
+    which = np.maximum(whole.which - 1, -1)
+    return left, Omission(whole.factor, whole.first + 1, whole.count - 1, which)
 
 
 def parts(batch: Batch, products: Sequence[Product], most_columns: int) -> Iterable[Batch]:
@@ -120,9 +134,7 @@ class FormulaSample(Sample):
     def data(self) -> _core.Data:
         data = super().data
         if omission := self._omission:
-            values = self._batch.values[omission.factor]
-            assert isinstance(values, Categories)
-            data.omit(omission.first, omission.count, omission.which[values.codes])
+            data.omit(*omission.of(self._batch))
         return data
 
     def collect(self, task: Callable[[Sample], T]) -> T:

@@ -17,6 +17,7 @@ from gramian._formula.model import MISSING_HINT, Reader
 from gramian._formula.schema import Expansion, FormulaSchema, attach
 from gramian._formula.scope import Context, callers
 from gramian._formula.tally import Tally, merge, tally_frame
+from gramian._formula.white import by_codes
 from gramian._input import Sample
 from gramian._input.series import is_instance
 from gramian._input.times import TIME_UNITS
@@ -115,9 +116,8 @@ class Problem:
             assert isinstance(schema, FormulaSchema)
             named = self.reader.weights, self.reader.keys
             rows = schema.rows(problem.table, *named, threads=options.threads)
-            fit = Fit(
-                solution, schema, sandwich(solution, schema, rows, options.cov, options.threads)
-            )
+            robust = sandwich(solution, schema, rows, options.cov, options.threads, by_codes(rows))
+            fit = Fit(solution, schema, robust)
         return fit, tally, problem.table
 
     def gathered(self, purpose: str) -> "Problem":

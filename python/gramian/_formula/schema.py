@@ -103,9 +103,13 @@ def _without_dummies(
 ) -> tuple[Sequence[design.Product], design.Omission | None]:
     if not layout.levels or layout.x.width < design.MANY_LEVELS:
         return layout.products, None
+    return design.omit_dummies(layout.products, sizes_of(reader, layout))
+
+
+def sizes_of(reader: Reader, layout: Layout) -> dict[int, int]:
+    """Each factor's columns or levels."""
     sizes = {f: len(shape.fields or ("",)) for f, shape in (reader.shapes or {}).items()}
-    sizes |= {f: len(levels.fitted) for f, levels in layout.levels.items()}
-    return design.omit_dummies(layout.products, sizes)
+    return sizes | {f: len(levels.fitted) for f, levels in layout.levels.items()}
 
 
 def _is_one_column(values: Any) -> bool:

@@ -159,7 +159,7 @@ def _columns(
     knots = np.array(state["knots"])
     if x.dtype == np.longdouble:  # Long integers are rounded only once shifted.
         x, knots = x - lower, knots - lower
-    columns = basis(np.require(x, np.float64, "AC"), knots.astype(np.float64))
+    columns = basis(np.require(x, np.float64, ["A", "C"]), knots.astype(np.float64))
     if zeros is not None:
         columns[:, zeros] = 0
     return columns
