@@ -9,6 +9,7 @@
 #include "gramian/moments/few_rows.hpp"
 #include "gramian/moments/narrow.hpp"
 #include "gramian/moments/refine.hpp"
+#include "gramian/moments/underflow.hpp"
 #include "gramian/numeric/products.hpp"
 
 namespace gramian {
@@ -196,44 +197,12 @@ Sums sum_chunks(const Data& data, Precision precision, int requested, const Rewe
   return std::move(*total);
 }
 
-// A variable whose squares all underflow looks constant. Where that could be, looks at its
-// values, and leaves a trace that the solver refuses unless larger values are merged in.
-void mark_underflow(const Data& data, Moments& moments) {
-  Data suspects{data.rows, {}, {}, data.weights, {}, true};
-  std::vector<int> variables;
-  for (int j = 0; j < moments.variables() && moments.rows > 0; ++j) {
-    const double last_bit =
-        std::sqrt(moments.weight.hi / moments.rows) * moments.mean[j].hi * 1e-20;
-    if (moments.cross.diagonal(j).hi > 0 || square(last_bit) > Moments::kSmallest) continue;
-    const Column* column = data.source(j);
-    if (!column || (column->rounding() < 1e-25 && !data.weights)) continue;  // Powers, integers.
-    suspects.x.push_back(*column);
-    variables.push_back(j);
-  }
-  if (variables.empty()) return;
-  TileReader reader(suspects);
-  WideArray means(std::ssize(variables));
-  for (int k = 0; k < means.size(); ++k) means.set(k, moments.mean[variables[k]]);
-  reader.set_shifts(means.begin());
-  for (std::int64_t first = 0; first < data.rows; first += reader.capacity()) {
-    const Tile& tile = reader.load_unweighted(first, reader.rows_from(first, data.rows));
-    for (int k = 0; k < means.size(); ++k) {
-      const double *roots = tile.column(0), *values = tile.column(1 + k);
-      double tiny = 0;
-      for (int i = 0; i < tile.rows; ++i) {
-        if (values[i] != 0 && roots[i] != 0 && std::abs(values[i] * roots[i]) < 1e-135) tiny = 1;
-      }
-      if (tiny != 0) moments.cross.set(variables[k], variables[k], {Moments::kUnderflow});
-    }
-  }
-}
-
 }  // namespace
 
 Moments accumulate_roughly(const Data& data, int threads) {
   Moments moments = sum_chunks(data, Precision::fast, threads, nullptr).moments;
   moments.check_overflow();
-  mark_underflow(data, moments);
+  mark_underflow(data, threads, moments);
   return moments;
 }
 
@@ -258,7 +227,7 @@ Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
       }
     }
   }
-  mark_underflow(data, sums.moments);
+  mark_underflow(data, threads, sums.moments);
   return std::move(sums.moments);
 }
 
