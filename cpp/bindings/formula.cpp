@@ -1,6 +1,7 @@
 // What formulas do with a view: cut it, read it to form products, polynomials and splines, and
 // sum it by level.
 #include "bindings/common.hpp"
+#include "gramian/formula/calendar.hpp"
 #include "gramian/formula/recurrence.hpp"
 #include "gramian/formula/splines.hpp"
 #include "gramian/input/tile_reader.hpp"
@@ -76,12 +77,36 @@ std::vector<Step> steps_of(const std::vector<double>& alpha, const std::vector<d
   return steps;
 }
 
-py::array_t<double> polynomial_sums(const Doubles& x, const std::vector<double>& alpha,
-                                    const std::vector<double>& norms2, int threads) {
+// x has been shifted by `shift`, which is added back without rounding the centres to its size.
+Orthogonal learn_orthogonal(const Doubles& x, double shift, int steps, int threads) {
+  if (steps < 1) throw py::value_error("need a step");
   const std::span<const double> values(x.data(), x.size());
-  const std::vector<Step> steps = steps_of(alpha, norms2);
-  const auto sums = unlocked([&] { return recurrence_sums(values, steps, threads); });
-  return to_array(std::array{sums.norm, sums.moment});
+  Orthogonal found = unlocked([&] { return orthogonal_on(values, steps, threads); });
+  if (shift == 0) return found;
+  for (Step& step : found.steps) step.centre += found.origin;
+  return {shift, found.steps};
+}
+
+using OrthogonalParts = std::tuple<double, std::vector<std::pair<double, double>>>;
+
+OrthogonalParts parts_of(const Orthogonal& orthogonal) {
+  OrthogonalParts parts{orthogonal.origin, {}};
+  for (const Step& step : orthogonal.steps)
+    std::get<1>(parts).emplace_back(step.centre, step.ratio);
+  return parts;
+}
+
+Orthogonal from_parts(const OrthogonalParts& parts) {
+  Orthogonal orthogonal{std::get<0>(parts), {}};
+  for (const auto& [centre, ratio] : std::get<1>(parts))
+    orthogonal.steps.push_back({centre, ratio});
+  if (orthogonal.steps.empty()) throw py::value_error("need a step");
+  return orthogonal;
+}
+
+Orthogonal add_orthogonal(const Orthogonal& first, const Orthogonal& second) {
+  if (first.steps.size() != second.steps.size()) throw py::value_error("the degrees differ");
+  return merged(first, second);
 }
 
 // A row for each of the first `degree` polynomials, with unit norm on the data that was learned.
@@ -111,11 +136,27 @@ py::array_t<double> cubic_basis(const Doubles& x, const std::vector<double>& kno
   });
 }
 
+using Integers = py::array_t<std::int64_t, py::array::c_style>;
+
+Integers calendar(const Integers& ticks, std::int64_t per_second, int field) {
+  if (per_second < 1) throw py::value_error("a tick is a second at most");
+  Integers fields(ticks.size());
+  const std::span<const std::int64_t> values(ticks.data(), ticks.size());
+  std::int64_t* const out = fields.mutable_data();
+  unlocked([&] { calendar_fields(values, per_second, static_cast<Field>(field), out); });
+  return fields;
+}
+
 const Topic topic("formula", [](py::module_& module) {
   module.def("slice", &slice);
   module.def("floats", &floats);
   module.def("with_levels", &with_levels);
-  module.def("polynomial_sums", &polynomial_sums);
+  py::class_<Orthogonal>(module, "Orthogonal")
+      .def(py::init(&learn_orthogonal))
+      .def("__add__", &add_orthogonal)
+      .def("parts", &parts_of)
+      .def(py::pickle(&parts_of, &from_parts));
+  module.def("calendar", &calendar);
   module.def("polynomials", &polynomials);
   module.def("b_splines", &b_spline_basis);
   module.def("cubic_splines", &cubic_basis);

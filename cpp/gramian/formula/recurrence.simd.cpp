@@ -15,16 +15,17 @@ struct Recurrence {
   Batch earlier{0.0}, latest{1.0};
 };
 
-PolynomialSums sums(const double* x, int rows, const Step* steps, int degree) {
+PolynomialSums sums(const double* x, int rows, double origin, const Step* steps, int degree) {
   const Batch zero(0.0);
   Batch norm = zero, moment = zero;
   for_each_batch(x, rows, [&](Batch values, int, int) GRAMIAN_LAMBDA_INLINE {
     Recurrence p;
-    for (int k = 0; k < degree; ++k) p.take(values, steps[k]);
     const auto finite = values - values == zero;
+    values -= origin;
+    for (int k = 0; k < degree; ++k) p.take(values, steps[k]);
     const Batch squared = p.latest * p.latest;
     norm += xsimd::select(finite, squared, zero);
-    moment += xsimd::select(finite, squared * (values - steps[0].centre), zero);
+    moment += xsimd::select(finite, squared * values, zero);
   });
   return {xsimd::reduce_add(norm), xsimd::reduce_add(moment)};
 }

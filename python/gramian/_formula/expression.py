@@ -1,7 +1,7 @@
 """Code in a formula, such as `np.log(x)`: what its names stand for, and how it is run."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import CodeType
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian._formula import scope, transforms
-from gramian._formula.operands import detached
+from gramian._formula import dates, scope, transforms
+from gramian._formula.operands import as_array, detached
 from gramian._formula.parsing import QUOTED
 from gramian._formula.splines import SPLINES
 from gramian._formula.vocabulary import Vocabulary
@@ -20,7 +20,7 @@ _MINDS_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_
 _MINDS_MISSING |= {"ffill", "bfill", "interpolate", "lag", "shift"}
 # These give NaN for NaN.
 _KEEP_NAN = {"I", "abs", "sqrt", "square", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"}
-_KEEP_NAN |= {"sin", "cos", "tan", "tanh", *transforms.STREAMED, *SPLINES}
+_KEEP_NAN |= {"sin", "cos", "tan", "tanh", "_field", *transforms.STREAMED, *SPLINES}
 
 
 class Learner(NamedTuple):
@@ -56,9 +56,21 @@ class Expression:
         flags = self.row_wise, self.portable, self.minds_missing
         return Expression(self.code, self.settings, self.columns, self.held, learners, *flags)
 
+    def arrays(self, columns: Mapping[str, Any]) -> list[Any] | None:
+        """Its operands, if they need not be Series."""
+        if not self.takes_arrays:
+            return None
+        dated, arrays = _compiled(self.code).dated, []
+        for j, name in enumerate(self.columns):
+            convert = dates.as_dates if dated and f"_{j}" in dated else as_array
+            if (array := convert(columns[name])) is None:
+                return None
+            arrays.append(array)
+        return arrays
+
     @property
     def takes_arrays(self) -> bool:
-        """Whether, on columns of numbers, it would do with arrays just what it does with Series."""
+        """Whether, on numbers and dates, it would do with arrays just what it does with Series."""
         plain = self.row_wise and _compiled(self.code).needs_no_series
         return plain and (not self.held or all(map(np.isscalar, self.held.values())))
 
@@ -89,18 +101,23 @@ class _Compiled(NamedTuple):
     language: dict[str, Any]  # The language's values that it uses.
     needs_no_series: bool
     keeps_nan: bool
+    dated: frozenset[str]  # The names of which it uses only the fields of dates.
 
 
 @lru_cache(maxsize=256)
 def _compiled(code: str) -> _Compiled:
-    tree = ast.parse(code, mode="eval")
+    tree = (fields := dates.FieldCalls()).visit(ast.parse(code, mode="eval"))
     nodes = list(ast.walk(tree))
+    others = {node.id for node in nodes if isinstance(node, ast.Name) and node not in fields.owners}
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
     owners = {getattr(node.value, "id", None) for node in nodes if isinstance(node, ast.Attribute)}
     plain = owners <= {"np"} and not names & {"round", *scope.FORMULAIC}
     language = {name: scope.language(name) for name in names & scope.LANGUAGE}
     language["_given"] = lambda *arguments, **keywords: (arguments, keywords)
-    return _Compiled(compile(code, "<formula>", "eval"), language, plain, _keeps_nan(tree.body))
+    language["_field"] = dates.field
+    plain &= all(isinstance(owner, ast.Name) and owner.id not in others for owner in fields.owners)
+    compiled = compile(ast.unparse(tree), "<formula>", "eval")
+    return _Compiled(compiled, language, plain, _keeps_nan(tree.body), frozenset(names - others))
 
 
 def _keeps_nan(node: ast.expr) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from gramian._formula import transforms
 from gramian._formula.dependence import depends_on_others, fingerprint
 from gramian._formula.expression import Compiler, Expression, Learner
-from gramian._formula.operands import Parts, as_array, as_parts, as_series, masked
+from gramian._formula.operands import Parts, as_parts, as_series, masked
 from gramian._formula.scope import Context
 from gramian._formula.splines import SPLINES
 from gramian._formula.values import (
@@ -127,22 +127,16 @@ class Factor:
 
     def _operands(self, frame: Frame) -> list[Any]:
         assert self.expression is not None
-        arrays = []
-        for name in self.columns if self.expression.takes_arrays else ():
-            if (array := as_array(frame.columns[name])) is not None:
-                arrays.append(array)
-        if len(arrays) == len(self.columns):
-            return arrays
-        return [as_series(frame.columns[name]) for name in self.columns]
+        arrays = self.expression.arrays(frame.columns)
+        return arrays or [as_series(frame.columns[name]) for name in self.columns]
 
-    def next_sums(self, learner: Learner, frame: Frame, threads: int) -> tuple[int, Any]:
-        """How many passes a transform needs in all, and this frame's share of the next."""
+    def sums(self, learner: Learner, frame: Frame, threads: int) -> transforms.Sums:
+        """This frame's share of what a transform learns from."""
         assert self.expression is not None
         assert learner.name is not None
         try:
             arguments, keywords = self.expression.run(learner.arguments, self._operands(frame))
-            passes = transforms.passes_needed(learner.name, arguments[1:], keywords)
-            return passes, transforms.next_sums(arguments[0], learner.state, threads)
+            return transforms.sums_of(learner.name, arguments, keywords, threads)
         except Exception as error:
             self.blame(error, frame.columns)
 

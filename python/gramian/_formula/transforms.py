@@ -4,7 +4,7 @@ All rest on the recurrence of the polynomials that are orthogonal on the data (S
     P[0] = 1,   P[k+1] = (x - alpha[k]) P[k] - norms2[k] / norms2[k-1] P[k-1],
     alpha[k] = sum(x P[k]²) / norms2[k],   norms2[k] = sum(P[k]²).
 So alpha[0] is the mean, and norms2[1] the centred sum of squares. Missing values are passed over.
-The core's moments give those two in one pass, which is all that `center` and `scale` need.
+The core's moments give those two, which is all that `center` and `scale` need.
 """
 
 import math
@@ -20,7 +20,7 @@ from gramian._options import check_integer
 from gramian._types import Floats
 
 State: TypeAlias = dict[str, Any]
-Sums: TypeAlias = _core.Moments | Floats  # Those of two chunks add up.
+Sums: TypeAlias = _core.Moments | core.Orthogonal | int  # Those of two chunks add up.
 MAX_DEGREE = 50
 _LEAST_SQUARES = 1e-270  # Below this, the core's sum of squares may have underflowed.
 _OUT_OF_RANGE = "its values are too large or too small: bring them to between 1e-100 and 1e100"
@@ -63,7 +63,10 @@ def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: State) -> Any:
     if min(_state["norms2"]) <= 0:
         cause = "needs more distinct values, or x nearer to 1 in size"
         raise ValueError(f"a polynomial of degree {degree} {cause}")
-    return core.polynomials(*_recurrence(x, _state), degree).T.view(Basis)
+    alpha = _state["alpha"]
+    shift = alpha[0] if x.dtype == np.longdouble else 0.0
+    centres = [centre - shift for centre in alpha] if shift else alpha
+    return core.polynomials(_shifted(x, shift), centres, _state["norms2"], degree).T.view(Basis)
 
 
 STREAMED: dict[str, Callable[..., Any]] = {
@@ -71,21 +74,17 @@ STREAMED: dict[str, Callable[..., Any]] = {
 }
 
 
-def passes_needed(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> int:
-    """For a call with these arguments after x."""
+def sums_of(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any], threads: int) -> Sums:
+    """What a call learns from a chunk; 0 if nothing."""
+    x = one_column(arguments[0])
     if name != "poly":
-        return 1
-    given = dict(zip(("degree", "raw"), arguments, strict=False)) | keywords
-    degree = check_integer("the degree", given.get("degree", 1), 1, MAX_DEGREE)
-    return 0 if given.get("raw") else degree + 1
-
-
-def next_sums(values: Any, state: State, threads: int) -> Sums:
-    """A chunk's moments; or later its share of norms2[k] and of sum((x - alpha[0]) P[k]²)."""
-    x = one_column(values)
-    if not state["alpha"]:
         return _moments(x, threads)
-    return core.polynomial_sums(*_recurrence(x, state), threads)
+    given = dict(zip(("degree", "raw"), arguments[1:], strict=False)) | keywords
+    degree = check_integer("the degree", given.get("degree", 1), 1, MAX_DEGREE)
+    if given.get("raw"):
+        return 0
+    shift = float(next(iter(x[np.isfinite(x)]), 0)) if x.dtype == np.longdouble else 0.0
+    return core.Orthogonal(_shifted(x, shift), shift, degree + 1, threads)
 
 
 def _moments(x: NDArray[Any], threads: int) -> _core.Moments:
@@ -104,22 +103,22 @@ def one_column(values: Any) -> NDArray[Any]:
     return x
 
 
-def _recurrence(x: NDArray[Any], state: State) -> tuple[Floats, list[float], list[float]]:
-    """x, alpha and norms2 for the core. Long integers are rounded only once shifted."""
-    alpha = state["alpha"]
-    if x.dtype != np.float64:
-        x, alpha = (x - np.float64(alpha[0])).astype(np.float64), [a - alpha[0] for a in alpha]
-    return x if x.flags.aligned else x.copy(), alpha, state["norms2"]
+def _shifted(x: NDArray[Any], shift: float) -> Floats:
+    """For the core. Long integers are rounded only once shifted."""
+    x = (x - shift if shift else x).astype(np.float64, copy=False)
+    return x if x.flags.aligned else x.copy()
 
 
 def learn(name: str, state: State, sums: Sums) -> None:
-    """Take the next step of the recurrence, with the sums over all chunks."""
+    """From the sums over all chunks."""
+    alpha, norms2 = [], []
     if isinstance(sums, _core.Moments):
-        state["alpha"].append(sums.mean().item())
-        state["norms2"].append(sums.weight)
-        if name in ("scale", "standardize"):
-            state["norms2"].append(sums.cross().item())
-        return
-    norm, moment = sums.tolist()
-    state["alpha"].append(state["alpha"][0] + (moment / norm if norm else 0.0))
-    state["norms2"].append(norm)
+        alpha, norms2 = [sums.mean().item()], [sums.weight]
+        if name != "center":
+            norms2.append(sums.cross().item())
+    elif isinstance(sums, core.Orthogonal):
+        origin, steps = sums.parts()
+        for centre, ratio in steps:
+            alpha.append(origin + centre)
+            norms2.append(ratio * norms2[-1] if norms2 else ratio)
+    state.update(alpha=alpha, norms2=norms2)

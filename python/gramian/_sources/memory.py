@@ -70,14 +70,28 @@ class MemoryTable(LocalTable):
         frames = self._cut(wanted)
         return task(frames[0]) if len(frames) == 1 else functools.reduce(merge, map(task, frames))
 
+    def collect(self, wanted: Wanted, task: Callable[[Frame], Floats]) -> Floats:
+        """Each part is copied at once, so that the next reuses its memory: fresh pages are slow."""
+        frames = self._cut(wanted, _FRAME_ROWS // 4)
+        if len(frames) == 1:
+            return task(frames[0])
+        joined, start = np.empty(0), 0
+        for frame in frames:
+            part = task(frame)
+            if start == 0:
+                joined = np.empty((sum(x.rows for x in frames), *part.shape[1:]), part.dtype)
+            joined[start : (start := start + frame.rows)] = part
+            del part
+        return joined
+
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
         frames = self._cut(wanted)
         return ((frame, k / len(frames)) for k, frame in enumerate(frames, 1))
 
-    def _cut(self, wanted: Wanted) -> list[Frame]:
+    def _cut(self, wanted: Wanted, with_labels: int = _FRAME_ROWS) -> list[Frame]:
         whole = self.gather(wanted, "")
         # What code computes should stay in cache. But with levels, each frame has much to merge.
-        step, rows = _FRAME_ROWS if wanted.labels else _FRAME_ROWS // 8, whole.rows
+        step, rows = with_labels if wanted.labels else _FRAME_ROWS // 8, whole.rows
         if rows <= step or not (wanted.copied or self.progress):
             return [whole]
         return [whole.part(begin, min(begin + step, rows)) for begin in range(0, rows, step)]
