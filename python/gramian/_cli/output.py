@@ -28,10 +28,10 @@ _OF_ROBUST = (
 
 
 def open_all(
-    files: ExitStack, paths: Sequence[Path | None], inputs: Sequence[Path]
+    files: ExitStack, paths: Sequence[Path | None], inputs: Sequence[str | Path]
 ) -> list[BinaryIO | None]:
     """Opened before the work, so that a bad path costs nothing, and put in place after it."""
-    taken = {path.resolve() for path in inputs}
+    taken = {Path(path).resolve() for path in inputs}
     for path in filter(None, paths):
         if path.resolve() in taken:
             raise ValueError(f"{path} is an input or another output, and would be overwritten")

@@ -1,13 +1,14 @@
 """Cuts a stream of bytes into UTF-8 blocks of whole rows, which can be parsed independently."""
 
 import codecs
-import gzip
 import io
+import math
+import os
 import re
-import zlib
-from typing import IO, cast
+from typing import IO
 
-import numpy as np
+from gramian._core.text import Survey
+from gramian._errors import require
 
 HEAD_BYTES = 1 << 20
 MAX_ROW_BYTES = 1 << 24
@@ -23,21 +24,28 @@ class RowError(ValueError):
         self.position = position
 
 
-def count_byte(block: bytes, character: str) -> int:
-    """Ten times as fast as bytes.count, and without the GIL. The steps stay in cache."""
-    data, step = np.frombuffer(block, np.uint8), 1 << 19
-    steps = range(0, len(data), step)
-    return sum(int(np.count_nonzero(data[i : i + step] == ord(character))) for i in steps)
+def ended(block: bytes) -> bytes:
+    """With a line feed after its last line."""
+    return block if block[-1:] in b"\n" else block + b"\n"
+
+
+def has_open_quote(block: bytes) -> bool:
+    return b'"' in block and Survey(block).open_quote
 
 
 def lines_of(block: bytes) -> IO[str]:
     """The block's lines, with their ends, whether LF, CRLF or CR."""
     try:
-        block.decode()
+        if not block.isascii():
+            block.decode()
     except UnicodeDecodeError as error:
         line = block.count(b"\n", 0, error.start)
         raise RowError(line, f"this is not UTF-8 text; {_ENCODING_ADVICE}") from None
     return io.TextIOWrapper(io.BytesIO(block), "utf-8", newline="")
+
+
+def _too_long() -> RowError:
+    return RowError(0, f"a line near here is longer than {MAX_ROW_BYTES >> 20} MB")
 
 
 class _Rewound(io.RawIOBase):
@@ -66,20 +74,35 @@ class BlockReader:
             raise RowError(0, "Parquet can't be read from a stream; give the file's path")
         self._in_place = isinstance(stream, io.BufferedReader) and stream.seekable()
         if self._in_place:
-            stream.seek(-len(start), io.SEEK_CUR)
+            position = stream.tell() - len(start)
+            self._end = stream.seek(0, os.SEEK_END)
+            stream.seek(position)
         else:
             stream = io.BufferedReader(_Rewound(start, stream))
+        self._faults: tuple[type[Exception], ...] = EOFError, UnicodeError
         if start.startswith(b"\x1f\x8b"):
-            stream, self._in_place = cast(IO[bytes], gzip.GzipFile(fileobj=stream)), False
+            gzip = require("zlib_ng.gzip_ng", "tables")  # Twice as fast as zlib.
+            stream, self._in_place = gzip.GzipFile(fileobj=stream), False
+            self._faults += gzip.BadGzipFile, gzip.zlib_ng.error
         self._stream, self._codec = stream, codec
         self._decoder = codecs.getincrementaldecoder(codec)()
         self._rest, self._at_end = b"", False
         self._in_place &= codec == "utf-8" and b"\n" in start
 
     @property
-    def ended(self) -> bool:
-        """Whether it is known that nothing is left."""
-        return self._at_end and not self._rest
+    def left(self) -> float:
+        """How many bytes are yet to be read, or infinity. It is always known when none are."""
+        if self._in_place:
+            return max(self._end - self._stream.tell(), 0)
+        return len(self._rest) if self._at_end else math.inf
+
+    def skip(self, expected: bytes) -> bool:
+        """Whether the text starts so. If it does, reading goes on from there."""
+        start = self._lines(len(expected)).removeprefix(codecs.BOM_UTF8)
+        while len(start) < len(expected) and (more := self._lines(len(expected))):
+            start += more
+        self._put_back(start[len(expected) :])
+        return start.startswith(expected)
 
     def head(self) -> bytes:
         """The first block."""
@@ -94,29 +117,30 @@ class BlockReader:
         """About `size` bytes, up to a line end outside quotes; nothing at the end of the stream."""
         block = self._lines(size)
         # An odd quote can also be an inch mark, which nothing closes: hence the limit.
-        quoted = b'"' in block and count_byte(block, '"') % 2
-        if not quoted:
+        if not has_open_quote(block):
             return block
         more = self._lines(_MAX_QUOTED_BYTES)
         closing = re.match(rb'[^"]*+"(?:[^"\n]|"[^"]*+")*+\n', more)
         cut = closing.end() if closing else len(more)
-        if self._in_place:
-            self._stream.seek(cut - len(more), io.SEEK_CUR)
-            self._at_end &= cut == len(more)
-        else:
-            self._rest = more[cut:] + self._rest
+        self._put_back(more[cut:])
         return block + more[:cut]
 
+    def _put_back(self, text: bytes) -> None:
+        if self._in_place:
+            self._stream.seek(-len(text), os.SEEK_CUR)
+        else:
+            self._rest = text + self._rest
+
     def _lines(self, size: int) -> bytes:
-        too_long = RowError(0, f"a line near here is longer than {MAX_ROW_BYTES >> 20} MB")
         if self._in_place:  # finding the line end first saves a copy of the block
             start = self._stream.tell()
+            if (left := self.left) <= size + size // 64:  # Totals may be followed by empty lines.
+                return self._stream.read(int(left))
             self._stream.seek(start + size)
             overhang = len(self._stream.readline(MAX_ROW_BYTES))
             if overhang == MAX_ROW_BYTES:
-                raise too_long
+                raise _too_long()
             self._stream.seek(start)
-            self._at_end = overhang == 0
             return self._stream.read(size + overhang)
         pieces, length, self._rest = [self._rest], len(self._rest), b""
         while more := self._decoded(max(size - length, 1 << 16), pieces):
@@ -124,7 +148,9 @@ class BlockReader:
             if self._at_end or self._cut_at_line_end(pieces):
                 break
             if length > MAX_ROW_BYTES:
-                raise too_long
+                raise _too_long()
+        if not self._rest and not self._at_end and self._decoded(1, pieces):  # Was that all?
+            self._rest = pieces.pop()
         return b"".join(pieces)
 
     def _cut_at_line_end(self, pieces: list[bytes]) -> bool:
@@ -149,7 +175,7 @@ class BlockReader:
             self._at_end = size > 0
             if self._at_end:
                 self._decoder.decode(b"", final=True)
-        except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
+        except self._faults as error:
             line = sum(piece.count(b"\n") for piece in pieces)
             if isinstance(error, UnicodeError):
                 message = f"here or soon after, this is not {self._codec} text; {_ENCODING_ADVICE}"

@@ -1,8 +1,8 @@
 """What every kind of file is asked for, and what it gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -35,3 +35,14 @@ class Chunk(NamedTuple):
     columns: list[pl.Series]
     place: Callable[[int], str]  # of a row, as in "data.csv, line 7"
     bytes_done: int
+
+
+# Any thread may call a job. Its chunks are then taken in the order of the jobs.
+Job: TypeAlias = Callable[[], Iterator[Chunk]]
+
+
+class Joined(NamedTuple):
+    """Small files that are read as one."""
+
+    files: int
+    read: Callable[[], Iterator[list[pl.Series]]]  # As a job. One item, or none after a fault.

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -103,18 +104,10 @@ def _sniff(lines: list[str]) -> str:
     text = re.sub(r'"[^"]*"', "q", text).replace("\r", "\n")
     lines = [line for line in text.split("\n") if line.strip()][:64]
     # The sniffer counts separators. Its search for quotes among the rest can take very long.
-    marks = {line: "q" + line.encode().translate(None, _NO_SEPARATORS).decode() for line in lines}
+    marks = {line: line.encode().translate(None, _NO_SEPARATORS).decode() for line in lines}
     views = [lines[start:] for start in (0, 1, 2, 4, 8, 16, 32) if start < len(lines) - 1]
-    if len(set(marks.values())) == 1:  # Then a few lines tell it as much as all.
-        views = [lines[-5:]]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = _SEPARATORS
     for view in [*views, lines[:1]]:
-        try:
-            sep = sniffer.sniff(
-                "\n".join(marks[line] for line in view), "".join(_SEPARATORS)
-            ).delimiter
-        except csv.Error:
+        if not (sep := _separator([marks[line] for line in view])):
             continue
         # Columns aligned with spaces may have a tab between some of them.
         aligned = sep == "\t" and all(re.search(r"[\d.]  +[-\d]", line) for line in view[-5:])
@@ -125,6 +118,16 @@ def _sniff(lines: list[str]) -> str:
         for x in lines
     )
     return " " if 2 * spaced >= len(lines) else ","
+
+
+def _separator(marks: list[str]) -> str | None:
+    if len(set(marks)) == 1:  # The sniffer would take a third of a millisecond to agree.
+        return next((sep for sep in _SEPARATORS if sep in marks[0]), None)
+    sniffer = csv.Sniffer()
+    sniffer.preferred = _SEPARATORS
+    with suppress(csv.Error):
+        return sniffer.sniff("\n".join(f"q{x}" for x in marks), "".join(_SEPARATORS)).delimiter
+    return None
 
 
 def _top_row(rows: list[Row], width: int, sep: str, options: FileOptions) -> tuple[int, bool]:

@@ -3,17 +3,16 @@
 It is read in slices, on demand: Polars' own batch iterator runs a gigabyte ahead of its consumer.
 """
 
-import math
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from pathlib import Path
+from functools import cached_property, partial
 
 import polars as pl
 
 from .blocks import RowError
 from .cells import by_distinct, convert, to_labels, without_stated
-from .chunk import Chunk, Column, Kind, Request
+from .chunk import Chunk, Column, Job, Joined, Kind, Request
 from .names import Names
 from .options import FileOptions
 
@@ -23,14 +22,18 @@ _JOINED_BYTES = 16 << 20
 
 
 class ParquetFile:
-    def __init__(self, path: Path, name: str, options: FileOptions) -> None:
+    def __init__(self, path: str, name: str, options: FileOptions) -> None:
         self.name, self._options, self._path = name, options, path
-        self._size = path.stat().st_size
+        self._size = os.path.getsize(path)
         with self._reading():
             self._scan = _scan([path])
             schema = self._scan.collect_schema()
-            self._height: int = self._scan.select(pl.len()).collect().item()
         self.names, self._dtypes = Names(schema.names(), name), schema.dtypes()
+
+    @cached_property
+    def _height(self) -> int:
+        with self._reading():
+            return int(self._scan.select(pl.len()).collect().item())
 
     @contextmanager
     def _reading(self, row: int = 0) -> Iterator[None]:
@@ -60,7 +63,11 @@ class ParquetFile:
             return "time"
         return "boolean" if dtype == pl.Boolean else "text"
 
-    def chunks(self, request: Request) -> Iterator[Chunk]:
+    def jobs(self, request: Request) -> Iterator[Job]:
+        """One, which reads nothing until its chunks are taken."""
+        yield partial(self._chunks, request)
+
+    def _chunks(self, request: Request) -> Iterator[Chunk]:
         # A query maps the whole row group of each of its columns, and the file may be one group.
         together = count = len(request.columns)
         if self._size > _SMALL_FILE_BYTES:
@@ -69,15 +76,17 @@ class ParquetFile:
         queries = [self._scan.select(selected[i : i + together]) for i in range(0, count, together)]
         has_text = any(self.kind(index) == "text" for index, _ in request.columns)
         start, row_bytes = 0, 8 * count + 8192 * has_text  # text is measured as it comes
-        while start < self._height:
-            left = self._height - start
-            height = math.ceil(left / math.ceil(left / _frame_rows(row_bytes)))
+        while True:
+            most = _frame_rows(row_bytes)
             with self._reading(start):
-                read = [x for query in queries for x in query.slice(start, height).collect()]
+                read = [x for query in queries for x in query.slice(start, most).collect()]
                 columns = self._converted(read, request)
-            done = self._size * (start + height) // self._height
-            yield Chunk(columns, partial(self._place, start), done)
+            height, place = len(read[0]), partial(self._place, start)
+            if height < most or start + height == self._height:  # Counting rows takes a query.
+                yield Chunk(columns, place, self._size)
+                return
             start += height
+            yield Chunk(columns, place, self._size * start // self._height)
             # Text is held as pages too, and copied by whoever tells its labels apart.
             text = [x for x in columns if x.dtype == pl.String]
             row_bytes = 8 * count + sum(32 + 4 * int(x.estimated_size()) // height for x in text)
@@ -85,25 +94,24 @@ class ParquetFile:
     def _place(self, start: int, row: int) -> str:
         return f"{self.name}, row {start + row + 1}"
 
-    def read_with(
-        self, others: Iterable[Path], request: Request
-    ) -> tuple[int, list[pl.Series] | None]:
-        """How many of the next files are small; and the rows of this one and of them, if they can
-        be read as one without a fault."""
-        most = _frame_rows(16 * len(request.columns))
+    def joined(self, paths: Iterable[str], request: Request) -> Iterator[Joined]:
+        """Of these files, which start with this one, as many as are small."""
+        most, small = _frame_rows(16 * len(request.columns)), []
         # Taking this file's rows for each of its bytes as typical, half a frame's worth.
-        room = min(_JOINED_BYTES, self._size * most // max(2 * self._height, 1)) - self._size
-        paths = [self._path]
-        for path in others:
-            if (room := room - path.stat().st_size) < 0:
+        room = min(_JOINED_BYTES, self._size * most // max(2 * self._height, 1))
+        for path in paths:
+            if (room := room - os.path.getsize(path)) < 0:
                 break
-            paths.append(path)
-        if len(paths) > 1:
+            small.append(path)
+
+        def read() -> Iterator[list[pl.Series]]:
             with suppress(ValueError), self._reading():
-                frame = _scan(paths).select(_selected(request)).head(most).collect()
+                frame = _scan(small).select(_selected(request)).head(most).collect()
                 if frame.height < most:
-                    return len(paths) - 1, self._converted(frame.rechunk().get_columns(), request)
-        return len(paths) - 1, None
+                    yield self._converted(frame.rechunk().get_columns(), request)
+
+        if len(small) > 1:
+            yield Joined(len(small), read)
 
     def _converted(self, read: list[pl.Series], request: Request) -> list[pl.Series]:
         pairs = zip(read, request.columns, strict=True)
@@ -135,8 +143,9 @@ class ParquetFile:
         return values
 
 
-def _scan(paths: list[Path]) -> pl.LazyFrame:
-    return pl.scan_parquet([path.absolute() for path in paths], glob=False, hive_partitioning=False)
+def _scan(paths: list[str]) -> pl.LazyFrame:
+    absolute = [path if os.path.isabs(path) else os.path.join(os.getcwd(), path) for path in paths]
+    return pl.scan_parquet(absolute, glob=False, hive_partitioning=False)
 
 
 def _selected(request: Request) -> list[pl.Expr]:

@@ -14,7 +14,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .blocks import RowError, count_byte, lines_of
+from gramian._core.text import Survey
+
+from .blocks import RowError, ended, lines_of
 from .cells import by_distinct, convert, decimal_mark, kind_of, tidy, without_stated
 from .chunk import Column, Request
 from .layout import Layout, split_rows
@@ -44,8 +46,7 @@ class BlockParser:
         self._mark = options.decimal or decimal_mark(
             {cell for row in layout.sample[:50] for cell in row}, self._sep
         )
-        # The last column shows whether a row is short.
-        read = sorted({self._width - 1, *(index for index, _ in self._wanted)})
+        read = sorted({index for index, _ in self._wanted})
         self._text: Dtypes = dict.fromkeys(read, pl.String)
         self._typed = dict(self._text)
         labels = {i for i, column in self._wanted if column.as_text or column.kind != "number"}
@@ -99,13 +100,8 @@ class BlockParser:
         return convert(cells, column, self._options, mark)
 
     def _split_fast(self, block: bytes) -> Parsed | None:
-        sep, quoted = self._sep.encode(), b'"' in block
-        if (
-            self._has_comment(block)
-            or (quoted and b" " in block and (sep + b' "' in block or b'\n "' in block))
-            or (self._width == 1 and b"\r" in block)
-            or (sep == b" " and _is_padded(block))
-        ):
+        sep, survey = self._sep.encode(), Survey(block, self._sep)
+        if not self._is_regular(block, survey):
             return None
         # Polars would read 1.234 as it reads 1,234. Where only numbers are wanted, the points
         # can be made into something that no number holds.
@@ -119,42 +115,27 @@ class BlockParser:
                     text,
                     has_header=False,
                     separator=self._sep,
-                    quote_char='"' if quoted else None,  # Rows are found far sooner without.
+                    quote_char='"' if survey.quoted else None,  # Far quicker without.
                     schema={str(i): dtypes.get(i, pl.String) for i in range(self._width)},
                     columns=list(dtypes) if len(dtypes) < self._width else None,
                     null_values=markers or None,
                     decimal_comma=self._mark == "," != self._sep,
                     infer_schema_length=0,
                 )
-                if not self._is_regular(block, frame, quoted):
+                if frame.height != survey.lines:
                     return None
                 return Parsed(frame.get_columns(), range(frame.height), frame.height)
         return None
 
-    def _has_comment(self, block: bytes) -> bool:
-        """Whether a line that is as wide as a row may still be a comment."""
-        return not self._starts_with_text and b"#" in block and _finds(block, self._comment)
-
-    def _is_regular(self, block: bytes, frame: pl.DataFrame, quoted: bool) -> bool:
-        """Whether each line is one row, of the right width and not empty."""
-        sep, end = self._sep.encode(), b"" if block.endswith(b"\n") else b"\n"
-        if (quoted or self._width == 1) and count_byte(block, "\n") + len(end) != frame.height:
-            return False
-        last = frame.to_series(-1)
-        none_short = not _has_blank(last)
-        may_be_empty = not none_short and all(map(_has_blank, frame.filter(_blank(last))))
-        empty_row = rf'^[\s"\x{sep.hex()}&&[^\n]]*\n'
-        if may_be_empty and not self._every_row and _finds(block + end, empty_row):
-            return False
-        none_long = frame.width == self._width  # Polars would have raised
-        if none_short and none_long:
-            return True
-        counts = none_short or (none_long and not quoted)  # then no two faults can cancel
-        if counts and count_byte(block, self._sep) == (self._width - 1) * frame.height:
-            return True
-        marks = block.translate(None, bytes(set(range(256)) - set(sep + b'"\n'))) + end
-        unquoted = re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
-        return unquoted == (sep * (self._width - 1) + b"\n") * frame.height
+    def _is_regular(self, block: bytes, survey: Survey) -> bool:
+        """Whether each line is one row of the right width, and neither empty nor a comment."""
+        empty_row = rf'^[\s"\x{ord(self._sep):02x}&&[^\n]]*\n'
+        return survey.fields == self._width and not (
+            (survey.hashed and not self._starts_with_text and _finds(block, self._comment))
+            or (survey.faint and not self._every_row and _finds(ended(block), empty_row))
+            or (self._width == 1 and b"\r" in block)
+            or (self._sep == " " and _is_padded(block))
+        )
 
     def _split_thinned(self, block: bytes) -> Parsed | None:
         """The fast way again, with plain line ends and spaces, and no lines that aren't rows."""
@@ -212,12 +193,3 @@ def _is_padded(block: bytes) -> bool:
     return b" " in (block[:1], block[-1:]) or any(
         gap in block for gap in (b"\t", b"  ", b"\n ", b" \n", b" \r")
     )
-
-
-def _blank(cells: pl.Series) -> pl.Series:
-    """The cells that may be empty. Spaces sort before "!", which is quick to test."""
-    return (cells < "!").fill_null(True) if cells.dtype == pl.String else cells.is_null()
-
-
-def _has_blank(cells: pl.Series) -> bool:
-    return cells.has_nulls() or (cells.dtype == pl.String and _blank(cells).any())

@@ -4,15 +4,17 @@ import glob
 import os
 import sys
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing
 from functools import partial
-from itertools import chain
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, TypeAlias
 
 import polars as pl
 
-from .chunk import Chunk, Column, Kind, Request
+from .ahead import run_ahead
+from .chunk import Chunk, Column, Job, Joined, Kind, Request
 from .dates import find_order, needs_order
 from .delimited import DelimitedFile
 from .labels import LabelWatch
@@ -29,7 +31,7 @@ class FileTable:
 
     def __init__(self, source: FileSource, options: FileOptions | None = None) -> None:
         self._options = options or FileOptions()
-        self.paths: list[Path] = []
+        self.paths: list[str] = []
         self._first: File
         if source == "-":
             self._first = DelimitedFile(sys.stdin.buffer, "standard input", self._options)
@@ -38,10 +40,12 @@ class FileTable:
             paths = [path for pattern in patterns for path in _expand(pattern)]
             if not paths:
                 raise ValueError("the list of files is empty")
-            if len(paths) == 1 and not paths[0].is_file():  # a pipe, as from <(...) in a shell
-                stream = paths[0].open("rb")
+            if len(paths) == 1 and not os.path.isfile(
+                paths[0]
+            ):  # a pipe, as from <(...) in a shell
+                stream = open(paths[0], "rb")  # noqa: SIM115
                 weakref.finalize(self, stream.close)
-                self._first = DelimitedFile(stream, str(paths[0]), self._options)
+                self._first = DelimitedFile(stream, paths[0], self._options)
             else:
                 self.paths = paths
                 self._first = self._open(paths[0])
@@ -93,12 +97,12 @@ class FileTable:
         self._started = True
         return self._watched(wanted, self._chunks(wanted, every_row))
 
-    def _open(self, path: Path) -> File:
-        with path.open("rb") as stream:
+    def _open(self, path: str) -> File:
+        with open(path, "rb") as stream:
             is_parquet = stream.read(4) == b"PAR1"
-        return (ParquetFile if is_parquet else DelimitedFile)(path, str(path), self._options)
+        return (ParquetFile if is_parquet else DelimitedFile)(path, path, self._options)
 
-    def _path(self, i: int) -> Path:
+    def _path(self, i: int) -> str:
         if _stamp(self.paths[i]) != self._stamps[i]:
             raise ValueError(f"{self.paths[i]} changed while it was being read")
         return self.paths[i]
@@ -130,24 +134,45 @@ class FileTable:
         return None
 
     def _chunks(self, columns: list[Column], every_row: bool) -> Iterator[Chunk]:
+        first, jobs = self._first, self._jobs(columns, every_row)
+        if isinstance(first, ParquetFile) or (first.is_small and len(self._stamps) == 1):
+            results: Generator[Iterator[Chunk], None, None] = (job() for job in jobs)
+        else:
+            results = run_ahead(jobs, may_wait=not self.paths)
+        with closing(results):
+            for chunks in results:
+                yield from chunks
+
+    def _jobs(self, columns: list[Column], every_row: bool) -> Generator[Job, None, None]:
         """Small files that are alike are read as one. If that fails, each tells its own faults."""
+        starts = [0, *accumulate(size for size, _ in self._stamps)]
 
-        def singly(first: File, others: Iterable[int]) -> Iterator[Chunk]:
-            for file in chain([first], map(self._file, others)):
-                yield from file.chunks(_request(file, columns, every_row))
+        def counted(job: Job, i: int) -> Iterator[Chunk]:
+            return (x._replace(bytes_done=starts[i] + x.bytes_done) for x in job())
 
-        i, done, count = 0, 0, len(self._stamps)
+        def singly(files: range) -> Iterator[Chunk]:
+            for i in files:
+                file = self._file(i)
+                for job in file.jobs(_request(file, columns, every_row)):
+                    yield from counted(job, i)
+
+        def as_one(joined: Joined, files: range) -> Iterator[Chunk]:
+            chunks = partial(singly, files)
+            place = partial(_place_among, chunks)
+            whole = (Chunk(read, place, starts[files.stop]) for read in joined.read())
+            return _or_else(whole, chunks())
+
+        i, count = 0, len(self._stamps)
         while i < count:
-            file = self._file(i)
-            later = map(self._path, range(i + 1, count))
-            more, joined = file.read_with(later, _request(file, columns, every_row))
-            chunks = partial(singly, file, range(i + 1, i + 1 + more))
-            size = sum(size for size, _ in self._stamps[i : i + 1 + more])
-            if joined is None:
-                yield from (x._replace(bytes_done=done + x.bytes_done) for x in chunks())
-            else:
-                yield Chunk(joined, partial(_place_among, chunks), done + size)
-            i, done = i + 1 + more, done + size
+            first, file = i, self._file(i)
+            request, paths = _request(file, columns, every_row), map(self._path, range(i, count))
+            for joined in file.joined(paths, request) if i + 1 < count else ():
+                yield partial(as_one, joined, range(i, i + joined.files))
+                i += joined.files
+            if i == first:
+                for job in file.jobs(request):
+                    yield partial(counted, job, i)
+                i += 1
 
     def _watched(self, columns: list[Column], chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
@@ -163,6 +188,11 @@ def _request(file: File, columns: list[Column], every_row: bool) -> Request:
     return Request([(file.names.position(column.name), column) for column in columns], every_row)
 
 
+def _or_else(first: Iterator[Chunk], others: Iterator[Chunk]) -> Iterator[Chunk]:
+    chunk = next(first, None)
+    yield from [chunk] if chunk else others
+
+
 def _place_among(chunks: Callable[[], Iterator[Chunk]], row: int) -> str:
     for chunk in chunks():
         if row < len(chunk.columns[0]):
@@ -171,20 +201,21 @@ def _place_among(chunks: Callable[[], Iterator[Chunk]], row: int) -> str:
     return chunk.place(row)
 
 
-def _expand(pattern: PathLike) -> list[Path]:
+def _expand(pattern: PathLike) -> list[str]:
     """What exists is taken literally, so a folder named "run [2]" needs no escapes."""
     path = Path(pattern).expanduser()
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; name its files, as in '{path / '*.csv'}'")
     if path.exists():
-        return [path]
+        return [str(path)]
     root = next(parent for parent in path.parents if parent.is_dir())
     found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
-    if paths := [root / name for name in sorted(found) if (root / name).is_file()]:
+    folder = os.path.join(root, "") if root.parts else ""  # A Path for each would be slow.
+    if paths := [folder + name for name in sorted(found) if os.path.isfile(folder + name)]:
         return paths
     raise FileNotFoundError(f"no file matches {os.fspath(pattern)!r}")
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
+def _stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)
     return status.st_size, status.st_mtime_ns

@@ -12,8 +12,11 @@ _LABEL = re.compile(r"(?i)((grand )?total(s|e|es|en)?|totaal|sum(me|a)?|gesamt|Ð
 
 def labelled_totals(block: bytes, sep: str) -> tuple[int, list[str]] | None:
     """Where the last row starts, and its cells, if the first that holds anything says "Total"."""
-    tail = block[-(1 << 18) :]
-    end = len(block) - len(tail) + len(tail.rstrip(b"\r\n " + sep.encode()))
+    for length in 1 << 8, 1 << 18:  # Stripping copies.
+        tail = block[-length:]
+        if kept := len(tail.rstrip(b"\r\n " + sep.encode())):
+            break
+    end = len(block) - len(tail) + kept
     start = block.rfind(b"\n", 0, end) + 1
     start = max(start, block.rfind(b"\r", start, end) + 1)
     line = block[start:end].decode(errors="replace")

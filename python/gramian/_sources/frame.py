@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from gramian._errors import listing
@@ -62,7 +61,7 @@ class Table(ABC):
 
     columns: Sequence[str]
     rereadable = True
-    paths: Sequence[Path] = ()  # Of the files that it reads.
+    paths: Sequence[str] = ()  # Of the files that it reads.
 
     @abstractmethod
     def reduce(self, wanted: Wanted, task: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
