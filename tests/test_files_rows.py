@@ -9,6 +9,7 @@ import pytest
 
 pl = pytest.importorskip("polars")
 
+from gramian._core.text import Survey  # noqa: E402
 from gramian._files import FileOptions, FileTable, parsing  # noqa: E402
 from text_files import long_file, places, rows, table_fixture  # noqa: E402
 
@@ -115,3 +116,42 @@ def test_the_quick_ways_agree_with_the_csv_module(tmp_path, monkeypatch, seed):
 def test_inch_marks(table):
     data = table(long_file(900, {300: '300,1,5" pipe', 700: '700,1,7" pipe'}))
     assert rows(data, ["n"]) == [(n,) for n in range(2, 901)]
+
+
+@pytest.mark.parametrize("columns", [["n"], ["n", "x"]])
+def test_a_lone_quote_among_numbers(table, columns):
+    with pytest.raises(ValueError, match="line 900: a quote is left open"):
+        rows(table(long_file(900, {900: '900,",a'})), columns)
+
+
+def test_quotes_within_a_quoted_cell_that_is_not_read(table):
+    data = table(long_file(900, {700: '700,1,"a "b" c, d"'}))
+    assert rows(data, ["n"]) == [(n,) for n in range(2, 901)]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_totals_at_the_end_of_a_block(table, pack):
+    for count in range(480, 520) if pack is bytes else (5500, 11_000, 16_000, 21_000):
+        with pytest.warns(UserWarning, match=f"line {count + 1}.*totals"):
+            read = rows(table(pack(f"{long_file(count)}Total,1,\n\n\n".encode())), ["n"])
+        assert len(read) == count - 1
+
+
+@pytest.mark.usefixtures("simd")
+def test_the_survey_agrees_with_the_csv_module():
+    rng = random.Random(0)
+    cells = ["", "1.5", "a" * 70, '"b,c"', '"d""e"', f'"{"," * 70}"', " ", "#"]
+    for _ in range(300):
+        width = rng.randint(2, 5)
+        lines = [",".join(rng.choices(cells, k=width)) for _ in range(rng.randint(1, 6))]
+        fault = rng.choice(["", "", ",", f',{"f" * rng.randint(1, 140)}"g"', ',"h\ni"', ',"'])
+        text = "\n".join([lines[0], *lines]) + fault + rng.choice(["", "\n"])
+        survey, parsed = Survey(text.encode()), list(csv.reader(lines))
+        assert survey.lines == len(text.splitlines())
+        assert survey.fields == (0 if fault else len(parsed[0]))
+        assert (survey.quoted, survey.open_quote) == ('"' in text, text.count('"') % 2 == 1)
+        assert survey.hashed == any(row[0] == "#" for row in parsed)
+        if not fault:
+            assert survey.faint == any(not "".join(row).strip(" ,") for row in parsed)
+        if "g" in fault:
+            assert Survey(f"{lines[0]}{fault}".encode()).fields == 0

@@ -88,6 +88,15 @@ def test_each_small_file_loses_its_totals(tmp_path, first):
         assert rows(FileTable(tmp_path / "*"), ["x"]) == [(1,), (2,), (10,), (20,), (5,)]
 
 
+@pytest.mark.parametrize("second", ["n,x,s\n1,no,a\n", "n,z\n1,2\n"])
+def test_faults_come_in_the_order_of_the_rows(tmp_path, second):
+    """Later files are opened and parsed ahead of time."""
+    (tmp_path / "a").write_text(long_file(300, {300: "300,oops,a"}).upper())
+    (tmp_path / "b").write_text(second)
+    with pytest.raises(ValueError, match=r"a, line 300: .*'OOPS'"):
+        rows(FileTable(tmp_path / "*"), ["x"])
+
+
 def test_small_parquet_files_of_other_schemas(tmp_path):
     tables = [{"x": [1], "z": [0]}, {"z": [0], "x": [2]}, {"x": [2.5], "z": [0]}, {"X": [4]}]
     for k, columns in enumerate(tables):

@@ -45,7 +45,7 @@ Survey survey(const char* text, std::int64_t size, char separator) {
     fields = 1;
   };
 
-  Mask stray = 0, may_open = 1;
+  Mask stray = 0, at_field_start = 1, in_bare_field = 0;
   char tail[64]{};
   for (std::int64_t at = 0; at < size; at += 64) {
     const char* bytes = text + at;
@@ -55,15 +55,20 @@ Survey survey(const char* text, std::int64_t size, char separator) {
       present >>= 64 - (size - at);
     }
     Mask ends = where(bytes, '\n'), separators = where(bytes, separator) & present;
-    const Mask quotes = where(bytes, '"'), marks = ends | separators | quotes;
+    const Mask quotes = where(bytes, '"'), plain = ~(ends | separators | quotes);
     if (quotes || found.open_quote) {
       const Mask inside = running_parity(quotes) ^ -Mask{found.open_quote};
-      stray |= inside & (ends | (quotes & ~(marks << 1 | may_open)));
+      stray |= inside & ends;
       separators &= ~inside;
       found.quoted = true;
       found.open_quote = inside >> 63;
     }
-    may_open = marks >> 63;
+    // A carry runs from the start of each unquoted field to the first mark, which must end it.
+    const Mask field_ends = ends | separators, starts = (field_ends << 1 | at_field_start) & plain;
+    const Mask stops = plain + (starts | in_bare_field);
+    stray |= stops & quotes;
+    at_field_start = field_ends >> 63;
+    in_bare_field = stops < plain;
     for (; ends; ends &= ends - 1) {
       const Mask before = ends ^ (ends - 1);
       fields += __builtin_popcountll(separators & before);

@@ -5,6 +5,7 @@ import io
 import math
 import os
 import re
+from collections.abc import Iterator
 from typing import IO
 
 from gramian._core.text import Survey
@@ -13,6 +14,7 @@ from gramian._errors import require
 HEAD_BYTES = 1 << 20
 MAX_ROW_BYTES = 1 << 24
 _MAX_QUOTED_BYTES = 1 << 22
+_LEAST_LAST_BYTES = 1 << 10  # The last block must hold the totals, though empty lines follow them.
 _ENCODING_ADVICE = "name the file's encoding, such as encoding='cp1252' or encoding='utf-16'"
 
 
@@ -42,6 +44,17 @@ def lines_of(block: bytes) -> IO[str]:
         line = block.count(b"\n", 0, error.start)
         raise RowError(line, f"this is not UTF-8 text; {_ENCODING_ADVICE}") from None
     return io.TextIOWrapper(io.BytesIO(block), "utf-8", newline="")
+
+
+def _as_start(block: bytes) -> bytes:
+    if b"\0" in block[:16]:
+        raise RowError(0, f"this is not CSV, gzip or Parquet; if it is text, {_ENCODING_ADVICE}")
+    return block.removeprefix(codecs.BOM_UTF8)
+
+
+def _last_line_start(text: bytes, end: int) -> int:
+    """Before `end`. A CR just there may be followed by LF."""
+    return text.rfind(b"\n", 0, max(end, 0)) + 1 or text.rfind(b"\r", 0, max(end - 1, 0)) + 1
 
 
 def _too_long() -> RowError:
@@ -104,14 +117,17 @@ class BlockReader:
         self._put_back(start[len(expected) :])
         return start.startswith(expected)
 
-    def head(self) -> bytes:
-        """The first block."""
-        block = self.read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
-        if b"\0" in block[:16]:
-            raise RowError(
-                0, f"this is not CSV, gzip or Parquet; if it is text, {_ENCODING_ADVICE}"
-            )
-        return block
+    def first_lines(self, step: int, head: list[bytes]) -> Iterator[str]:
+        """Those of about HEAD_BYTES, read `step` bytes at a time into `head`."""
+        try:
+            while sum(map(len, head)) < HEAD_BYTES and (block := self.read(min(step, HEAD_BYTES))):
+                block = block if head else _as_start(block)
+                lines = lines_of(block)
+                head.append(block)
+                yield from lines
+        except RowError as error:
+            above = sum(block.count(b"\n") for block in head)
+            raise RowError(above + error.position, str(error)) from None
 
     def read(self, size: int) -> bytes:
         """About `size` bytes, up to a line end outside quotes; nothing at the end of the stream."""
@@ -134,7 +150,7 @@ class BlockReader:
     def _lines(self, size: int) -> bytes:
         if self._in_place:  # finding the line end first saves a copy of the block
             start = self._stream.tell()
-            if (left := self.left) <= size + size // 64:  # Totals may be followed by empty lines.
+            if (left := self.left) <= size + _LEAST_LAST_BYTES:
                 return self._stream.read(int(left))
             self._stream.seek(start + size)
             overhang = len(self._stream.readline(MAX_ROW_BYTES))
@@ -142,43 +158,35 @@ class BlockReader:
                 raise _too_long()
             self._stream.seek(start)
             return self._stream.read(size + overhang)
-        pieces, length, self._rest = [self._rest], len(self._rest), b""
-        while more := self._decoded(max(size - length, 1 << 16), pieces):
-            length += more
-            if self._at_end or self._cut_at_line_end(pieces):
-                break
-            if length > MAX_ROW_BYTES:
+        text = io.BytesIO()  # It gives up its bytes without a copy.
+        text.write(self._rest)
+        cut = 0
+        while not cut and self._decode(max(size - text.tell(), 1 << 16), text):
+            cut = _last_line_start(text.getvalue(), text.tell() - _LEAST_LAST_BYTES)
+            if not cut and text.tell() > MAX_ROW_BYTES:
                 raise _too_long()
-        if not self._rest and not self._at_end and self._decoded(1, pieces):  # Was that all?
-            self._rest = pieces.pop()
-        return b"".join(pieces)
+        if cut:
+            text.seek(cut)
+        self._rest = text.read()
+        text.truncate(cut or None)
+        return text.getvalue()
 
-    def _cut_at_line_end(self, pieces: list[bytes]) -> bool:
-        """Moves what follows the last line end to the rest. A CR that ends a piece may await LF."""
-        for end, limit in (b"\n", None), (b"\r", -1):
-            for k in reversed(range(len(pieces))):
-                if cut := pieces[k].rfind(end, 0, limit) + 1:
-                    self._rest = b"".join([pieces[k][cut:], *pieces[k + 1 :]])
-                    pieces[k:] = [pieces[k][:cut]]
-                    return True
-        return False
-
-    def _decoded(self, size: int, pieces: list[bytes]) -> int:
-        """Appends about `size` bytes, and says how many."""
+    def _decode(self, size: int, text: io.BytesIO) -> bool:
+        """Appends about `size` bytes, and says whether the stream had so many."""
         # Small reads keep what came before a fault, and so its line.
-        first = len(pieces)
         try:
             while size > 0 and (piece := self._stream.read1(1 << 17)):  # type: ignore[attr-defined]
                 size -= len(piece)
-                utf8 = self._codec == "utf-8"
-                pieces.append(piece if utf8 else self._decoder.decode(piece).encode())
+                text.write(
+                    piece if self._codec == "utf-8" else self._decoder.decode(piece).encode()
+                )
             self._at_end = size > 0
             if self._at_end:
                 self._decoder.decode(b"", final=True)
         except self._faults as error:
-            line = sum(piece.count(b"\n") for piece in pieces)
+            line = text.getvalue().count(b"\n")
             if isinstance(error, UnicodeError):
                 message = f"here or soon after, this is not {self._codec} text; {_ENCODING_ADVICE}"
                 raise RowError(line, message) from None
             raise RowError(line, f"the gzip data is truncated or damaged ({error})") from None
-        return sum(map(len, pieces[first:]))
+        return not self._at_end

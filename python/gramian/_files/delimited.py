@@ -1,6 +1,7 @@
 """One CSV or TSV file, or stream, as a sequence of chunks."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
@@ -19,6 +20,8 @@ from .options import FileOptions
 from .parsing import BlockParser, Parsed
 from .totals import labelled_totals
 
+_FIRST_BYTES = 1 << 16
+_INFLATION = 8  # A guess, for gzip.
 _BLOCK_CELLS = 1 << 20
 _BLOCK_BYTES = 4 << 20
 
@@ -30,8 +33,13 @@ class DelimitedFile:
         opened = open(source, "rb") if isinstance(source, str) else nullcontext(source)  # noqa: SIM115
         with opened as stream, self._from_line(1):
             self._reader = BlockReader(stream, options.codec)
-            head, left = self._reader.head(), self._reader.left
-            self._layout = find_layout(head, options)
+            # What a stream holds must be judged from its head, but a file can be read again.
+            step = _FIRST_BYTES if self._path else HEAD_BYTES
+            blocks: list[bytes] = []
+            self._layout = find_layout(self._reader.first_lines(step, blocks), options)
+            head, left = b"".join(blocks), self._reader.left
+            if self._path and left == math.inf:
+                left = _INFLATION * os.path.getsize(self._path)
         self._above, self._head = head[: self._layout.bytes_above], head[self._layout.bytes_above :]
         self._is_whole, self.is_small = not left, len(head) + left <= _BLOCK_BYTES
         self.names = Names(self._layout.names, name)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from .blocks import MAX_ROW_BYTES, RowError, lines_of
+from .blocks import MAX_ROW_BYTES, RowError
 from .cells import is_value
 from .options import FileOptions
 
@@ -49,16 +49,16 @@ def split_rows(lines: Iterable[str], sep: str, *, strict: bool = True) -> Iterat
         raise RowError(line, message) from None
 
 
-def find_layout(head: bytes, options: FileOptions) -> Layout:
+def find_layout(source: Iterator[str], options: FileOptions) -> Layout:
     header = options.header
     skip = 0 if isinstance(header, bool | None) else header - 1
-    source = lines_of(head)
     lines = [*islice(source, skip), *_sample_lines(source)]
     sep = options.sep or _sniff(lines[skip:])
     every = [(skip + line, cells) for line, cells in split_rows(lines[skip:], sep, strict=False)]
     rows = [row for row in every if any(row[1])]
     if not rows:
-        raise RowError(skip, "the file is empty" if not head.strip() else "no table starts here")
+        is_empty = not "".join(lines).strip()
+        raise RowError(skip, "the file is empty" if is_empty else "no table starts here")
     body = [row for row in rows if not row[1][0].startswith("#")] or rows
     width = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
 
@@ -77,7 +77,7 @@ def find_layout(head: bytes, options: FileOptions) -> Layout:
             names.pop()
         top += 1
     # Rows may end in a separator that the header lacks.
-    if not names or not any(any(cells[len(names) :]) for _, cells in rows[top:]):
+    if len(names) < width and not (names and any(any(x[len(names) :]) for _, x in rows[top:])):
         names += [""] * (width - len(names))
     return Layout(
         sep=sep,
@@ -102,7 +102,7 @@ def _sniff(lines: list[str]) -> str:
     """Asks csv.Sniffer, showing it ever less of what may be titles or ragged rows."""
     text = "".join(line for line in lines if not line.startswith("# "))
     text = re.sub(r'"[^"]*"', "q", text).replace("\r", "\n")
-    lines = [line for line in text.split("\n") if line.strip()][:64]
+    lines = list(islice(filter(str.strip, text.split("\n")), 64))
     # The sniffer counts separators. Its search for quotes among the rest can take very long.
     marks = {line: line.encode().translate(None, _NO_SEPARATORS).decode() for line in lines}
     views = [lines[start:] for start in (0, 1, 2, 4, 8, 16, 32) if start < len(lines) - 1]
@@ -136,17 +136,17 @@ def _top_row(rows: list[Row], width: int, sep: str, options: FileOptions) -> tup
     The header is the row with most words over columns of values. A wrong choice can't pass
     unnoticed, since the names that the caller asks for are then absent.
     """
-    table = {
-        i: cells
+    candidates = (
+        (i, cells)
         for i, (_, cells) in enumerate(rows)
         if not sep.join(cells[:2]).startswith("# ") and cells != ["#"]
-    }
-    table = table or {0: rows[0][1]}
-    full = [i for i, cells in table.items() if len(cells) == width] or [*table]
-    first, cells = next(iter(table.items()))
+    )
+    first, cells = next(candidates, (0, rows[0][1]))
     all_words = len(cells) == width and not any(is_value(x) or x in options.missing for x in cells)
     if all_words and options.header is not False:  # No row can score higher.
         return first, True
+    table = {first: cells, **dict(candidates)}
+    full = [i for i, cells in table.items() if len(cells) == width] or [*table]
     values: Counter[int] = Counter()
     words: dict[int, list[int]] = {i: [] for i in table}
     for i, cells in table.items():
