@@ -31,10 +31,10 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with reporting(), warnings.catch_warnings(action="default"):
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-            require("typer", "tables")
-            from gramian._cli.commands import app
+            require("click", "tables")
+            from gramian._cli.commands import gramian
 
             given = list(arguments) or ["--help"]
-            return app(given, prog_name="gramian", standalone_mode=False) or 0
+            return gramian(given, prog_name="gramian", standalone_mode=False) or 0
     except SystemExit as stop:
         return int(stop.code or 0)

@@ -4,9 +4,9 @@ import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Exit, Option, Typer
+import click
 
 from gramian import __version__
 from gramian._cli import options as shared
@@ -19,50 +19,49 @@ from gramian._formula.stored import State, check_portable
 from gramian._options import check_ridge, check_threads
 from gramian._sources import open_table
 
-app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print("gramian", __version__)
-        raise Exit
-
-
-@app.callback()
-def gramian(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+@click.group()
+@click.version_option(__version__, message="gramian %(version)s", help="Print the version.")
+def gramian() -> None:
     """Linear least squares on files of any size."""
 
 
-@app.command()
+@gramian.command(epilog=f'{shared.DATA} FORMULA is as in "y ~ x + C(city)".')
+@click.argument("data")
+@click.argument("formula")
+@shared.json
+@shared.valued("plot", "FILE", "Draw the fit: PNG, SVG or PDF.", type=Path)
+@shared.save
+@shared.valued("weights", "COLUMN", "Weigh the rows.")
+@shared.valued("weight-kind", "KIND", "precision, or frequency.", default="precision")
+@shared.valued("cov", "TYPE", "HC0 to HC3, cluster or HAC.")
+@shared.valued("cluster", "COLUMN", "Cluster the errors.")
+@shared.valued("lags", "N", "The lags of a HAC covariance.", type=int)
+@shared.valued("robust", "METHOD", "mm, huber, bisquare, ransac, lts or lmeds.")
+@shared.valued("by", "COLUMN", "Fit each group of rows.")
+@shared.ridge
+@shared.flag("no-intercept", "As - 1 in the formula.")
+@shared.valued("time-unit", "UNIT", "Of dates; second by default.", default="second")
+@shared.threads
+@shared.of_files
 def fit(
-    data: shared.Data,
-    formula: Annotated[str, Argument(metavar="FORMULA", help='As in "y ~ x + C(city)".')],
-    json: shared.Json = False,
-    plot: Annotated[Path | None, shared.valued("FILE", "Draw the fit: PNG, SVG or PDF.")] = None,
-    save: shared.Save = None,
-    weights: Annotated[str | None, shared.valued("COLUMN", "Weigh the rows.")] = None,
-    weight_kind: Annotated[str, shared.valued("KIND", "precision, or frequency.")] = "precision",
-    cov: Annotated[str | None, shared.valued("TYPE", "HC0 to HC3, cluster or HAC.")] = None,
-    cluster: Annotated[str | None, shared.valued("COLUMN", "Cluster the errors.")] = None,
-    lags: Annotated[int | None, shared.valued("N", "The lags of a HAC covariance.")] = None,
-    robust: Annotated[
-        str | None, shared.valued("METHOD", "mm, huber, bisquare, ransac, lts or lmeds.")
-    ] = None,
-    by: Annotated[str | None, shared.valued("COLUMN", "Fit each group of rows.")] = None,
-    ridge: shared.Ridge = None,
-    no_intercept: Annotated[bool, Option("--no-intercept", help="As - 1 in the formula.")] = False,
-    time_unit: Annotated[str, shared.valued("UNIT", "Of dates; second by default.")] = "second",
-    threads: shared.Threads = None,
-    sep: shared.Sep = None,
-    decimal: shared.Decimal = None,
-    encoding: shared.Encoding = None,
-    na: shared.Na = None,
-    header: shared.Header = None,
-    dayfirst: shared.Dayfirst = None,
+    data: str,
+    formula: str,
+    json: bool,
+    plot: Path | None,
+    save: Path | None,
+    weights: str | None,
+    weight_kind: str,
+    cov: str | None,
+    cluster: str | None,
+    lags: int | None,
+    robust: str | None,
+    by: str | None,
+    ridge: float | None,
+    no_intercept: bool,
+    time_unit: str,
+    threads: int | None,
+    **of_files: Any,
 ) -> None:
     """Fit a formula to a file, and print the summary."""
     with reporting():
@@ -74,7 +73,7 @@ def fit(
         options = FitOptions.check(
             not no_intercept, ridge or 0.0, weight_kind, threads, kind, cluster, lags
         )
-        keywords = shared.file_keywords(sep, decimal, encoding, na, header, dayfirst)
+        keywords = shared.file_keywords(**of_files)
         reading = options.intercept, "drop", time_unit, True, keywords
         problem = Problem.pose(formula, data, weights, by or cluster, *reading, context=nobodys)
         if save:
@@ -98,13 +97,12 @@ def fit(
         print(text)
 
 
-@app.command()
-def merge(
-    states: Annotated[list[Path], Argument(metavar="STATE...", help="Files from fit --save.")],
-    json: shared.Json = False,
-    save: shared.Save = None,
-    ridge: shared.Ridge = None,
-) -> None:
+@gramian.command(epilog="Each STATE is a file from fit --save.")
+@click.argument("states", metavar="STATE...", nargs=-1, required=True, type=Path)
+@shared.json
+@shared.save
+@shared.ridge
+def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float | None) -> None:
     """Combine saved states, and print the fit of all their rows."""
     with reporting():
         total, seen = None, set()
@@ -126,35 +124,32 @@ def merge(
         print(text)
 
 
-@app.command()
+@gramian.command(epilog=f"MODEL is a file from --save. {shared.DATA}")
+@click.argument("model", type=Path)
+@click.argument("data")
+@shared.valued("keep", "COLUMN", "Copy a column to the output; repeatable.", multiple=True)
+@click.option(
+    "--output", "output_path", metavar="FILE", type=Path, help="Write to a file, not to stdout."
+)
+@shared.threads
+@shared.of_files
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A file from --save.")],
-    data: shared.Data,
-    keep: Annotated[
-        list[str] | None, shared.valued("COLUMN", "Copy a column to the output; repeatable.")
-    ] = None,
-    output_path: Annotated[
-        Path | None, Option("--output", metavar="FILE", help="Write to a file, not to stdout.")
-    ] = None,
-    threads: shared.Threads = None,
-    sep: shared.Sep = None,
-    decimal: shared.Decimal = None,
-    encoding: shared.Encoding = None,
-    na: shared.Na = None,
-    header: shared.Header = None,
-    dayfirst: shared.Dayfirst = None,
+    model: Path,
+    data: str,
+    keep: tuple[str, ...],
+    output_path: Path | None,
+    threads: int | None,
+    **of_files: Any,
 ) -> None:
     """Write a prediction for each row, as CSV."""
     with reporting(), ExitStack() as files:
         from gramian._cli.predictions import write_predictions
 
         result = State.load(model).fit(check_threads(threads))
-        keywords = shared.file_keywords(sep, decimal, encoding, na, header, dayfirst)
+        keywords = shared.file_keywords(**of_files)
         table = open_table(data, keywords, progress=bool(output_path) or not sys.stdout.isatty())
         (file,) = output.open_all(files, [output_path], [model, *table.paths])
-        write_predictions(
-            result, table, keep or [], file or sys.stdout.buffer, check_threads(threads)
-        )
+        write_predictions(result, table, keep, file or sys.stdout.buffer, check_threads(threads))
 
 
 def _refuse(option: str, value: object, **others: object) -> None:

@@ -31,7 +31,7 @@ def reporting() -> Iterator[None]:
     except MemoryError:
         _fail("out of memory", 1)
     except Exception as error:
-        if not hasattr(error, "format_message"):  # Typer does not export its errors' base.
+        if not hasattr(error, "format_message"):  # Click's errors, though it may be missing.
             raise
         _fail(f"{error.format_message()} See gramian --help.", 2)
 

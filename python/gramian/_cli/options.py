@@ -1,45 +1,66 @@
 """Options that several commands share."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from typer import Argument, Option
+import click
 
 from gramian._options import FileKeywords
+
+Command: TypeAlias = Callable[..., None]
+Decorator: TypeAlias = Callable[[Command], Command]
 
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 
 
-def valued(metavar: str, description: str) -> Any:
-    return Option(metavar=metavar, help=description, show_default=False)
+def valued(name: str, metavar: str, description: str, **more: Any) -> Decorator:
+    return click.option(f"--{name}", metavar=metavar, help=description, **more)
 
 
-Data: TypeAlias = Annotated[
-    str, Argument(metavar="DATA", help="A CSV, TSV or Parquet file, a quoted glob, or - for stdin.")
-]
-Json: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, not the summary.")]
-Save: TypeAlias = Annotated[Path | None, valued("FILE", "Save the sums, to merge or predict from.")]
-Ridge: TypeAlias = Annotated[float | None, valued("ALPHA", "Add ALPHA * |coef|^2 to the squares.")]
-Threads: TypeAlias = Annotated[int | None, valued("N", "The most threads to compute on.")]
-Sep: TypeAlias = Annotated[str | None, valued("CHAR", "The separator of fields.")]
-Decimal: TypeAlias = Annotated[str | None, valued("CHAR", "The decimal mark.")]
-Encoding: TypeAlias = Annotated[str | None, valued("CODEC", "The encoding, if it is not UTF-8.")]
-Na: TypeAlias = Annotated[
-    list[str] | None, valued("TEXT", "A cell that means missing; repeatable.")
-]
-Header: TypeAlias = Annotated[
-    str | None, valued("yes|no|LINE", "Whether, or where, the names are.")
-]
-Dayfirst: TypeAlias = Annotated[str | None, valued("yes|no", "Whether 01/02 is in February.")]
+def flag(name: str, description: str) -> Decorator:
+    return click.option(f"--{name}", is_flag=True, help=description)
+
+
+DATA = "DATA is a CSV, TSV or Parquet file, a quoted glob, or - for stdin."
+json = flag("json", "Print JSON, not the summary.")
+save = valued("save", "FILE", "Save the sums, to merge or predict from.", type=Path)
+ridge = valued("ridge", "ALPHA", "Add ALPHA * |coef|^2 to the squares.", type=float)
+threads = valued("threads", "N", "The most threads to compute on.", type=int)
+_OF_FILES = (
+    valued("sep", "CHAR", "The separator of fields."),
+    valued("decimal", "CHAR", "The decimal mark."),
+    valued("encoding", "CODEC", "The encoding, if it is not UTF-8."),
+    valued("na", "TEXT", "A cell that means missing; repeatable.", multiple=True),
+    valued("header", "yes|no|LINE", "Whether, or where, the names are."),
+    valued("dayfirst", "yes|no", "Whether 01/02 is in February."),
+)
+
+
+def of_files(command: Command) -> Command:
+    """Adds the options that `file_keywords` takes."""
+    for option in reversed(_OF_FILES):
+        command = option(command)
+    return command
 
 
 def file_keywords(
-    sep: Sep, decimal: Decimal, encoding: Encoding, na: Na, header: Header, dayfirst: Dayfirst
+    sep: str | None,
+    decimal: str | None,
+    encoding: str | None,
+    na: Sequence[str],
+    header: str | None,
+    dayfirst: str | None,
 ) -> FileKeywords:
     line = int(header) if header and header.isdecimal() else _truth("header", header)
     order = _truth("dayfirst", dayfirst)
     return FileKeywords(
-        sep=sep, decimal=decimal, encoding=encoding, na=na, header=line, dayfirst=order
+        sep=sep,
+        decimal=decimal,
+        encoding=encoding,
+        na=list(na) or None,
+        header=line,
+        dayfirst=order,
     )
 
 
