@@ -118,6 +118,30 @@ def test_what_cannot_be_merged(run, fails, data):
     assert "not a state" in fails("merge", "data.csv")
 
 
+@pytest.mark.parametrize("terms", ["scale(a)", "poly(a, 2)"])
+def test_states_that_learned_from_the_same_values_merge(terms, run, fails, data):
+    """Version 0.1 summed otherwise, and kept a second alpha for `scale`."""
+    again = data.assign(y=data.y[::-1].to_numpy())
+    again[::-1].to_csv("again.csv", index=False)
+    run("fit", "data.csv", f"y ~ {terms}", "--save", "old.gm")
+    run("fit", "again.csv", f"y ~ {terms}", "--save", "new.gm")
+    old = Container.load("old.gm")
+    (learned,) = old.header["factors"][1]["learned"]
+    learned["alpha"] = [np.nextafter(x, 9e9) for x in [*learned["alpha"], 0.5]][
+        : len(learned["norms2"])
+    ]
+    Path("old.gm").write_bytes(old.to_bytes())
+    run("merge", "old.gm", "new.gm", "--save", "both.gm")
+    predicted = pd.read_csv(io.StringIO(run("predict", "both.gm", "data.csv"))).predicted_y
+    both = pd.concat([data, again])
+    line = np.polynomial.Polynomial.fit(both.a, both.y, len(learned["norms2"]) - 1)
+    np.testing.assert_allclose(predicted, line(data.a), rtol=1e-10)
+
+    learned["alpha"][0] += 1e-9
+    Path("old.gm").write_bytes(old.to_bytes())
+    assert "learned other values" in fails("merge", "old.gm", "new.gm")
+
+
 def test_predict(run, fails, data):
     formula = "y ~ poly(a, 2) + bs(b, df=4) + cr(w, df=3, constraints='center') + city"
     run("fit", "data.csv", formula, "--save", "model.gm")

@@ -5,6 +5,7 @@ to the row-wise vocabulary, with none of the caller's names, before any of it ru
 """
 
 import json
+import math
 import os
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +25,7 @@ from gramian._streams.container import Container, interpreting
 from gramian._streams.stored import restore_moments, store_moments
 
 _KIND = "formula"
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +43,7 @@ class State:
         if _terms(mine) != _terms(theirs):
             raise ValueError(f"its formula is {theirs.text!r}, not {mine.text!r}")
         for a, b in zip(mine.factors, theirs.factors, strict=True):
-            if _learned(a) != _learned(b):
+            if not all(map(_alike, _learned(a), _learned(b))):
                 raise ValueError(
                     f"{a.text} has learned other values there; state them in the formula, "
                     "as in I(x - 10) for center(x)"
@@ -120,6 +122,20 @@ def _terms(formula: Formula) -> Any:
 def _learned(factor: Factor) -> Any:
     states = [learner.state for learner in factor.expression.learners] if factor.expression else []
     return json.loads(json.dumps(states, default=lambda array: array.tolist()))
+
+
+def _alike(first: Any, second: Any) -> bool:
+    """Whether a transform has learned the same, but for the rounding of sums over the same values.
+
+    Centres are judged against the spread, so that no digit of a fit depends on which is kept.
+    """
+    norms, others = first.get("norms2", ()), second.get("norms2", ())
+    if not (len(norms) == len(others) > 1 and min(norms) > 0):
+        return bool(first == second)
+    used, spread = len(norms) - 1, math.sqrt(norms[1] / norms[0])  # A last alpha is never used.
+    return np.allclose(norms, others, _ROUNDING, 0) and np.allclose(
+        first["alpha"][:used], second["alpha"][:used], 0, _ROUNDING * spread
+    )
 
 
 def _restore_reader(header: dict[str, Any]) -> Reader:
