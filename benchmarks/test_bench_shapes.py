@@ -83,10 +83,19 @@ def test_exact_fit(bench, rng, rows, columns):
 
 
 @pytest.mark.parametrize(
-    ("rows", "targets"),
-    [(100_000, 33), (100_000, 50), (50_000, 120), (10_000, 600), (3000, 3000), (300, 10_000)],
+    ("rows", "columns", "targets"),
+    [
+        (100_000, 7, 33),
+        (100_000, 7, 50),
+        (50_000, 7, 120),
+        (10_000, 7, 600),
+        (3000, 7, 3000),
+        (300, 7, 10_000),
+        (20_000, 120, 120),
+        (5000, 600, 600),
+    ],
 )
-def test_many_targets(bench, rng, rows, targets):
-    X, y = rng.standard_normal((rows, 7)), rng.standard_normal((rows, targets))
-    job = f"{shape(rows, 7)}, {targets} targets"
-    bench.race(job, fitting(X, y), peers.normal_equations(X, y), 2)
+def test_many_targets(bench, rng, rows, columns, targets):
+    X, y = rng.standard_normal((rows, columns)), rng.standard_normal((rows, targets))
+    job = f"{shape(rows, columns)}, {targets:,} targets"
+    bench.race(job, fitting(X, y), peers.normal_equations(X, y), 2 if columns < 100 else 1)

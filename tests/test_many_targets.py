@@ -66,6 +66,17 @@ def test_wide_targets_agree_with_lstsq_at_any_thread_count(rng, rows, columns, t
     np.testing.assert_array_equal(fit.params, pickle.loads(pickle.dumps(fit)).params)
 
 
+@pytest.mark.parametrize("condition", [1, 150])
+@pytest.mark.parametrize("options", [{}, {"intercept": False}, {"ridge": 1e-9}])
+def test_targets_that_are_solved_together(rng, condition, options):
+    X = (design(rng, 60, 24, condition) + 2) * 10.0 ** rng.integers(-3, 4, 24)
+    noise = rng.normal(size=(60, 12)) * 10.0 ** -np.arange(12)
+    Y = X @ (rng.normal(size=(24, 12)) / X.std(axis=0)[:, None]) + noise
+    fit = gm.fit(X, Y, **options)
+    for k in (0, 3, 4, 8):
+        assert_digits(one_of(fit, k), exact_fit(X, Y[:, k], **options))
+
+
 def streamed(X, Y, **options):
     acc = gm.Accumulator(**options)
     acc.add(X[0], Y[0])

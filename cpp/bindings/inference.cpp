@@ -3,11 +3,11 @@
 #include "bindings/keys.hpp"
 #include "gramian/inference/by_row.hpp"
 #include "gramian/inference/level_codes.hpp"
-#include "gramian/inference/multiply.hpp"
 #include "gramian/inference/outer_products.hpp"
 #include "gramian/inference/residual_sums.hpp"
 #include "gramian/inference/sandwich.hpp"
 #include "gramian/numeric/cholesky.hpp"
+#include "gramian/numeric/multiply.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::bindings {

@@ -181,12 +181,13 @@ def present(solution: _core.Solution, schema: Schema) -> Fit:
 
 
 def _warn_of_doubts(solution: _core.Solution, schema: Schema) -> None:
-    if solution.collinear:
+    if collinear := solution.collinear:
         names, rows = schema.term_names, solution.moments.rows
         parameters = len(names) + solution.intercept
         cause = f", with {rows} rows for {parameters} parameters" if rows < parameters else ""
+        shown = names if len(collinear) == len(names) else [names[j] for j in collinear]
         warn(
-            f"collinear or constant columns: {listing(names[j] for j in solution.collinear)} "
+            f"collinear or constant columns: {listing(shown)} "
             f"(rank {solution.rank} of {parameters}{cause}). Their coefficients are the ones of "
             "least norm, and have no standard errors",
             RankWarning,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "gramian/numeric/multiply.hpp"
 #include "gramian/numeric/power_iteration.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
@@ -102,6 +103,12 @@ void Cholesky::invert(double* out, std::ptrdiff_t out_stride) const {
       checkpoint(std::int64_t{kBlock} * (first - start));
     }
   });
+}
+
+Matrix Cholesky::inverse() const {
+  Matrix root(order_, order_);
+  invert(root[0], order_);
+  return times_transpose(root, root, threads_);
 }
 
 void Cholesky::forward(std::span<double> v) const {

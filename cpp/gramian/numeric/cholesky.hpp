@@ -27,6 +27,9 @@ class Cholesky {
   void backward(std::span<double> v) const;  // v = L^-T v
   // Writes L^-1 e_j to out + j * out_stride, for every j. The output must start as zeros.
   void invert(double* out, std::ptrdiff_t out_stride) const;
+  Matrix inverse() const;  // Of L L'.
+  // Whether so many solves are quicker as a product with that.
+  bool pays_to_invert(int solves) const { return order_ >= 16 && solves >= 8 + order_ / 32; }
 
   // L is kept in panels of this many of its rows, transposed: line k of a panel is their column k.
   static constexpr int kPanel = 32;

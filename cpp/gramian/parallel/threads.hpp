@@ -28,6 +28,18 @@ void parallel_for(std::int64_t tasks, int threads, const Task& run);
 void parallel_for(std::int64_t tasks, int threads, const Task& run, int window,
                   const std::function<void(std::int64_t task)>& finish);
 
+// Calls visit(i) for each i below `count`, where a call takes about `nanoseconds`.
+template <class Visit>
+void for_each_index(int count, double nanoseconds, int requested, Visit visit) {
+  const int group = 1 + static_cast<int>(20e3 / nanoseconds), tasks = (count + group - 1) / group;
+  const auto run = [&](int, std::int64_t task) {
+    const int first = static_cast<int>(task) * group;
+    for (int i = first; i < first + group && i < count; ++i) visit(i);
+  };
+  if (tasks <= 1) return run(0, 0);
+  parallel_for(tasks, plan_threads(requested, tasks, count * nanoseconds), run);
+}
+
 // Calls merge(compute(worker, task)) for each task: computing in parallel, merging in order.
 template <class Compute, class Merge>
 void reduce_in_order(std::int64_t tasks, int threads, Compute compute, Merge merge) {

@@ -22,6 +22,12 @@ struct Yardsticks {
   std::vector<double> noise;   // What rounding alone could leave of it.
 };
 
+// The solution x of S x = b, and b' x.
+struct Solved {
+  WideArray coefficients;
+  Wide explained;
+};
+
 // Vectors have an entry for each term.
 class Factor {
  public:
@@ -29,6 +35,10 @@ class Factor {
 
   // The solution of S x = b that is zero outside the pivots.
   virtual WideArray solve(WideIn b) const = 0;
+  // The same for each of the `count` rows that follow the terms' in the matrix, but to fewer
+  // digits: about 14 of the coefficients and 19 of `explained`. None, where that would be no
+  // quicker.
+  virtual std::vector<Solved> solve_together(int /*count*/, int /*threads*/) const { return {}; }
   // Writes L^-1 v: `width()` numbers whose sum of squares is v' S^-1 v.
   virtual void whiten(WideIn v, double* out) const = 0;
   // The same for every unit vector e_j, at out + j * stride. The output must start as zeros.

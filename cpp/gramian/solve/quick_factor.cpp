@@ -3,6 +3,7 @@
 #include "gramian/numeric/cholesky.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/solve/factor.hpp"
+#include "gramian/solve/together.hpp"
 
 namespace gramian {
 namespace {
@@ -56,6 +57,12 @@ class QuickFactor final : public Factor {
       checkpoint(std::int64_t{20} * width() * width());
     }
     return x;
+  }
+
+  std::vector<Solved> solve_together(int count, int threads) const override {
+    // The move to least norm needs every digit.
+    if (!cholesky_.skipped().empty() || !cholesky_.pays_to_invert(count)) return {};
+    return gramian::solve_together(matrix_, count, scales_, cholesky_, threads);
   }
 
   void whiten(WideIn v, double* out) const override {

@@ -34,18 +34,6 @@ std::vector<int> all_terms(const Moments& moments) {
   return terms;
 }
 
-// visit(target) for each, on several threads if there is enough to do. `cost` is in nanoseconds.
-template <class Visit>
-void for_each_target(int targets, double cost, int requested, Visit visit) {
-  const auto visit_all = [&](int first, int count) {
-    for (int y = first; y < std::min(first + count, targets); ++y) visit(y);
-  };
-  const int group = 1 + static_cast<int>(20e3 / cost), tasks = ceil_div(targets, group);
-  if (tasks <= 1) return visit_all(0, targets);
-  parallel_for(tasks, plan_threads(requested, tasks, targets * cost),
-               [&](int, std::int64_t task) { visit_all(static_cast<int>(task) * group, group); });
-}
-
 }  // namespace
 
 Solution::Solution(std::shared_ptr<const Moments> given, SolveOptions chosen,
@@ -100,9 +88,7 @@ void Solution::estimate() {
     centred = options.ridge > 0 ? System(m, false, 0, options.threads).spans_constant()
                                 : system_->spans_constant();
   }
-  std::vector<Regression> fits(m.targets);
-  for_each_target(m.targets, 200 + 2 * square(m.terms), options.threads,
-                  [&](int y) { fits[y] = system_->regress(m.terms + y); });
+  std::vector<Regression> fits = system_->regress_targets(options.threads);
 
   Collinearity found = system_->collinearity();
   collinear = std::move(found.terms);
@@ -135,7 +121,7 @@ void Solution::take(std::vector<Regression> fits, std::span<const Dependence> de
                           : plain_ ? expand_x_in_t(*basis)
                                    : expand_t_in_x(*basis);
   params = Matrix(m.targets, terms + 1 - skip);
-  for_each_target(m.targets, 50 + 5.0 * terms, options.threads, [&](int y) {
+  for_each_index(m.targets, 50 + 5.0 * terms, options.threads, [&](int y) {
     const WideIn b = slopes[y].begin();
     const Wide constant = -sum_or_zero(-m.mean[terms + y], m.mean.begin(), b, terms);
     for (int j = skip; j <= terms; ++j) {

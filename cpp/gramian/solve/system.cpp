@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gramian/parallel/interrupt.hpp"
+#include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {
@@ -48,14 +49,44 @@ int System::rank() const {
   return static_cast<int>(factor_->pivots.size()) + (reduction_.anchor() != Reduction::kNone);
 }
 
-Regression System::regress(int variable) const {
+std::vector<Regression> System::regress_targets(int threads) const {
   const int terms = moments_.terms;
+  std::vector<Solved> together = factor_->solve_together(moments_.targets, threads);
+  std::vector<Regression> fits(moments_.targets);
+  for_each_index(moments_.targets, 200 + 2 * square(terms), threads, [&](int y) {
+    if (!together.empty()) {
+      // Their digits do not suffice where nearly all is explained, or is the ridge's penalty.
+      const Wide with_penalty = reduction_.cross().diagonal(terms + y) - together[y].explained;
+      const double least = 1e-7 * size(terms + y, together[y].coefficients);
+      fits[y] = complete(terms + y, std::move(together[y]));
+      if (fits[y].squares.hi > least + 1e-3 * with_penalty.hi) return;
+    }
+    fits[y] = regress(terms + y);
+  });
+  return fits;
+}
+
+Regression System::regress(int variable) const {
   const WideIn products = reduction_.cross().row(variable);
-  Regression fit{factor_->solve(products), {}, reduction_.offset(variable)};
+  WideArray b = factor_->solve(products);
+  const Wide explained = dot(products, b.begin(), moments_.terms);
+  return complete(variable, {std::move(b), explained});
+}
+
+// The sums of squares of a variable and of its effects.
+double System::size(int variable, const WideArray& b) const {
+  double sum = square(spread(variable));
+  for (int j = 0; j < moments_.terms; ++j) sum += square(b[j].hi * yardsticks_.spread[j]);
+  return sum;
+}
+
+Regression System::complete(int variable, Solved solved) const {
+  const int terms = moments_.terms;
+  Regression fit{std::move(solved.coefficients),
+                 reduction_.cross().diagonal(variable) - solved.explained,
+                 reduction_.offset(variable)};
   WideArray& b = fit.coefficients;
-  double size = square(spread(variable));
-  for (int j = 0; j < terms; ++j) size += square(b[j].hi * yardsticks_.spread[j]);
-  fit.squares = reduction_.cross().diagonal(variable) - dot(products, b.begin(), terms);
+  const double size = this->size(variable, b);
   for (int j = 0; j < terms; ++j) {
     // Ridge can make a coefficient as small as it likes, and still means it.
     const double effect = std::abs(b[j].hi) * yardsticks_.spread[j];

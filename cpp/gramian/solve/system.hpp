@@ -32,7 +32,7 @@ class System {
 
   int rank() const;  // The intercept counts.
   bool ill_conditioned() const { return factor_->ill_conditioned; }
-  Regression regress(int variable) const;
+  std::vector<Regression> regress_targets(int threads) const;
   // Without an intercept: whether some combination of the terms is a constant.
   bool spans_constant() const;
   Collinearity collinearity() const;
@@ -46,6 +46,9 @@ class System {
   void whiten_units(double* out, std::ptrdiff_t stride) const;
 
  private:
+  Regression regress(int variable) const;
+  double size(int variable, const WideArray& coefficients) const;
+  Regression complete(int variable, Solved solved) const;
   void whiten_reduced(Wide anchor, const WideArray& rest, double* out) const;
   double anchor_noise() const;
   double spread(int variable) const;

@@ -208,17 +208,16 @@ def _plain_score(y: Any, predicted: Floats, weights: Any, threads: int) -> float
     y, weights, rows = given[0], None if weights is None else given[1], len(predicted)
     if y.shape != predicted.shape or rows < 2 or (weights is not None and weights.shape != (rows,)):
         return None
-    total, targets = 0.0, y.reshape(rows, -1).T
-    for observed, errors in zip(targets, (y - predicted).reshape(rows, -1).T, strict=True):
-        try:
-            sums = _core.Moments(_core.Data(errors, observed, weights, False, None), threads)
-        except _core.BadValue:
-            return None
-        error_squares, squares = sums.cross().diagonal()
-        if not squares > 1e-200:
-            return None
-        total += 1 - (error_squares + sums.weight * sums.mean()[0] ** 2) / squares
-    return total / len(targets)
+    try:
+        errors, observed = (
+            _core.Moments(_core.Data(np.empty((rows, 0)), values, weights, False, None), threads)
+            for values in (y - predicted, y)
+        )
+    except _core.BadValue:
+        return None
+    if not (squares := observed.squares()).min() > 1e-200:
+        return None
+    return float(np.mean(1 - (errors.squares() + errors.weight * errors.mean() ** 2) / squares))
 
 
 def _is_plain(values: Any) -> bool:

@@ -1,13 +1,14 @@
-#include "gramian/inference/multiply.hpp"
+#include "gramian/numeric/multiply.hpp"
 
 #include <algorithm>
 
-#include "gramian/numeric/matrix.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {
+
+constexpr int kPanel = MultiplyKernels::kPanel;
 
 // The columns outside which some rows of length k are all zeros. Most factors here are triangular.
 struct Band {
@@ -50,6 +51,12 @@ void multiply_by_transpose(const double* a, const double* b, double* c, int m, i
       checkpoint(rows * length * kPanel);
     }
   });
+}
+
+Matrix times_transpose(const Matrix& a, const Matrix& b, int threads) {
+  Matrix product(a.rows(), b.rows());
+  multiply_by_transpose(a[0], b[0], product[0], a.rows(), b.rows(), a.columns(), threads);
+  return product;
 }
 
 }  // namespace gramian

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 
+#include "gramian/numeric/matrix.hpp"
 #include "gramian/simd/target.hpp"
 
 namespace gramian {
@@ -11,11 +12,12 @@ namespace gramian {
 // Row-major, without gaps. c = a b', where a is m by k, b is n by k, and c is m by n.
 void multiply_by_transpose(const double* a, const double* b, double* c, int m, int n, int k,
                            int threads);
-
-// The kernel takes b a panel at a time: kPanel of its rows, transposed.
-constexpr int kPanel = 2 * kMaxLanes;
+Matrix times_transpose(const Matrix& a, const Matrix& b, int threads);
 
 struct MultiplyKernels {
+  // The kernel takes b a panel at a time: so many of its rows, transposed.
+  static constexpr int kPanel = 2 * kMaxLanes;
+
   // c[i * stride + j] = the sum over l < k of a[i * step + l] panel[l * kPanel + j], for j < width.
   void (*by_panel)(const double* a, std::ptrdiff_t step, const double* panel, int m, int k,
                    int width, double* c, std::ptrdiff_t stride);

@@ -1,10 +1,10 @@
-#include "gramian/inference/multiply.hpp"
+#include "gramian/numeric/multiply.hpp"
 #include "gramian/simd/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-constexpr int kBatches = kPanel / kLanes;
+constexpr int kPanel = MultiplyKernels::kPanel, kBatches = kPanel / kLanes;
 // Eight sums in progress hide the latency of two FMA units.
 constexpr int kAtOnce = 8 / kBatches;
 
