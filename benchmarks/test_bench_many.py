@@ -29,17 +29,18 @@ def rolling_peers(X, y, window):
 
 
 def group_peers(X, y, by):
-    frame, names = table(X, y, key=by)
+    keys = by.to_dict() if isinstance(by, pl.DataFrame) else {"key": by}
+    frame, names = table(X, y, **keys)
     if len(names) > 1:
         fit = pds and pds.lin_reg(*names, target="y", add_bias=True)
-        return {"polars-ds": pds and (lambda: frame.group_by("key").agg(fit))}
+        return {"polars-ds": pds and (lambda: frame.group_by(*keys).agg(fit))}
     slope = pl.cov("x0", "y") / pl.col("x0").var()
-    peers = {"Polars cov / var (slope only)": lambda: frame.group_by("key").agg(slope)}
+    peers = {"Polars cov / var (slope only)": lambda: frame.group_by(*keys).agg(slope)}
     if not duckdb:
         return peers | {"DuckDB": None}
     database = duckdb.connect()
     database.from_arrow(frame.to_arrow()).create("data")
-    query = "select key, regr_slope(y, x0) from data group by key"
+    query = f"select {', '.join(keys)}, regr_slope(y, x0) from data group by all"
     return peers | {"DuckDB regr_slope (slope only)": lambda: database.sql(query).fetchnumpy()}
 
 
@@ -111,6 +112,12 @@ KEYS = {
     "date": lambda keys: keys.astype("datetime64[D]").astype("datetime64[ns]"),
     "scattered": lambda keys: np.random.default_rng(0).integers(2**62, size=keys.max() + 1)[keys],
     "string": lambda keys: "key " + pl.Series(keys).cast(pl.String),
+    "long string": lambda keys: (
+        "https://example.org/a/long/way/down/to/the/" + KEYS["string"](keys)
+    ),
+    "Python string": lambda keys: KEYS["string"](keys).to_numpy(),  # The peers get them converted.
+    "skewed": lambda keys: np.random.default_rng(0).zipf(1.3, len(keys)).clip(max=keys.max()),
+    "two-column": lambda keys: pl.DataFrame({"a": keys // 100, "b": keys % 100}),
 }
 
 
@@ -131,6 +138,10 @@ KEYS = {
         (MILLION, 1, 10_000, "scattered", 2),
         (MILLION, 1, 100_000, "scattered", 2),
         (MILLION, 1, 100_000, "string", 2),
+        (MILLION, 1, 10_000, "long string", 2),
+        (MILLION, 1, 10_000, "Python string", 2),
+        (MILLION, 1, 100_000, "skewed", 2),
+        (MILLION, 1, 10_000, "two-column", 2),
         (500_000, 7, 3, "sorted", 2),
         (500_000, 17, 3, "shuffled", 2),
         (30_000, 140, 3, "shuffled", 1),
@@ -145,6 +156,22 @@ def test_groups(bench, rng, rows, columns, groups, kind, target):
         lambda: gm.fit_groups(X, y, by),
         group_peers(X, y, by),
         target,
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "groups", "kind"),
+    [(MILLION, 1, 10_000, "nearly exact fits"), (500_000, 7, 100, "nearly collinear columns")],
+)
+def test_groups_in_double_double(bench, rng, rows, columns, groups, kind):
+    X, by = rng.normal(size=(rows, columns)), rng.integers(0, groups, rows)
+    X[:, 1:] = X[:, :1] + 1e-3 * X[:, 1:]
+    y = 1 + X.sum(axis=1) + rng.normal(0, 1e-6 if columns == 1 else 1, rows)
+    bench.race(
+        f"groups, {shape(rows, columns)}, {groups:,} shuffled keys, {kind}",
+        lambda: gm.fit_groups(X, y, by),
+        group_peers(X, y, by),
+        2,
     )
 
 

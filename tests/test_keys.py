@@ -1,6 +1,8 @@
 """Key columns of every kind become sorted distinct keys and dense codes."""
 
+import contextlib
 import datetime
+import threading
 from decimal import Decimal
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import gramian as gm
+from gramian._core.keys import code_strings
 from gramian._input import Schema
 from gramian._input.keys import read_keys
 
@@ -152,6 +155,9 @@ TEXTS = {
     "arrow large": lambda v: pa.array(v, pa.large_string()),
     "arrow views": lambda v: pa.chunked_array([v[:7], [], v[7:]], pa.string_view()),
     "pandas": lambda v: pd.Series(v, dtype="string[pyarrow]"),
+    "pandas without Arrow": lambda v: pd.Series(v, dtype="string[python]"),
+    "tuple": tuple,
+    "objects, strided": lambda v: np.array(v, object).repeat(2)[::-2][::-1],
 }
 
 
@@ -168,6 +174,45 @@ def test_strings_that_differ_in_one_place(rng, container):
     keys = keys_of(TEXTS[container](texts), threads=3)
     assert keys.coder.codes().tolist() == [places[text] for text in texts]
     assert [v.decode() if isinstance(v, bytes) else v for v in keys.values] == list(places)
+
+
+def test_python_strings_sort_by_code_point(rng):
+    points = [0, 0x61, 0x7F, 0x80, 0xFF, 0x100, 0x7FF, 0x800, 0x6161, 0xD800, 0xFFFF, 0x10000]
+    letters = ["", *map(chr, [*points, 0x10FFFF])]
+    words = sorted({a + b for a in letters for b in letters})
+    codes = rng.permutation(3 * len(words)) % len(words)
+    keys = keys_of([words[code] for code in codes])
+    assert keys.values.tolist() == words
+    np.testing.assert_array_equal(keys.coder.codes(), codes)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("last", ["b", np.str_("b")])
+def test_python_strings_with_every_kind_of_gap(threads, last):
+    gaps = [None, float("nan"), pd.NA]
+    keys = keys_of(["c", "a"] * 350_000 + [*gaps, "a", last], "drop", threads)
+    assert keys.values.tolist() == ["a", "b", "c"]
+    assert keys.first_missing == 700_000
+    assert keys.coder.codes()[-7:].tolist() == [2, 0, -1, -1, -1, 0, 1]
+
+
+def test_a_list_of_strings_that_another_thread_empties():
+    source = [str(k % 10) * 2 for k in range(10)] * 300_000
+    emptier = threading.Timer(0.001, source.clear)
+    emptier.start()
+    with contextlib.suppress(ValueError):  # Or else it was read whole, before or after.
+        assert len(code_strings(source, None, 2).first_rows()) in (0, 10)
+    emptier.join()
+
+
+@pytest.mark.parametrize("distinct", [1000, 400_000])
+def test_scattered_keys_of_more_rows_than_are_stored(rng, distinct):
+    values = np.unique(rng.integers(2**62, size=distinct))
+    order = rng.permutation(len(values))
+    codes = np.resize(order, 2**22 + 1)
+    keys = keys_of(values[codes], threads=2)
+    assert np.array_equal(keys.coder.codes(2), codes)
+    assert np.array_equal(keys.coder.first_rows(), np.argsort(order))
 
 
 @pytest.mark.parametrize("container", [pl.Series, pa.array])

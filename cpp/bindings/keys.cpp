@@ -35,7 +35,7 @@ py::array join(const BoundCoder& outer, const BoundCoder& inner, int threads) {
 }
 
 // `source` is an Arrow column of strings, or a NumPy vector of them at a fixed size.
-Codes codes_of_texts(py::handle source, int threads) {
+BoundCoder code_texts(py::handle source, int threads) {
   std::vector<py::object> owners;
   std::vector<TextSegment> segments;
   if (py::isinstance<py::array>(source)) {
@@ -49,17 +49,15 @@ Codes codes_of_texts(py::handle source, int threads) {
   } else {
     segments = texts_of_arrow(source, owners);
   }
-  Codes codes(segments.empty() ? 0 : segments.back().entries.end);
-  std::int32_t* const out = codes.mutable_data();
-  unlocked([&] { number_texts(segments, out, threads); });
-  return codes;
+  return {unlocked([&] { return KeyCoder(number_texts(segments, threads)); }), {}};
 }
 
 const Topic topic("keys", [](py::module_& module) {
-  module.def("number_texts", codes_of_texts);
+  module.def("code_texts", code_texts);
   module.def("join", join);
   py::class_<BoundCoder>(module, "Coder")
       .def(py::init(&make_coder))
+      .def_property_readonly("count", [](const BoundCoder& c) { return c.count(); })
       .def_property_readonly("first_missing", [](const BoundCoder& c) { return c.first_missing(); })
       .def("first_rows",
            [](const BoundCoder& c) {

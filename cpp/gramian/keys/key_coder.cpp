@@ -7,13 +7,14 @@
 
 #include "gramian/input/chunks.hpp"
 #include "gramian/keys/long_loop.hpp"
-#include "gramian/keys/radix_sort.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
 
 constexpr int kBlock = KeyTable::kBlock;
+// The codes of so many rows take 16 MB, and spare hashed keys a second look-up.
+constexpr std::int64_t kRowsToStore = 1 << 22;
 
 // Calls visit(first_row, ordinals, count) for runs of present keys and miss(row) for the others,
 // in the order of the rows.
@@ -87,15 +88,30 @@ KeyCoder::KeyCoder(Column column, std::int64_t rows, int threads)
     number_runs(threads);
     return;
   }
-  // A few keys in a wide range are quicker to hash than to find in a table of the range.
-  const std::uint64_t last = last_place(extent);
-  const std::uint64_t most = last < modest ? last / 32 : ~std::uint64_t{0};
-  if (most < 4096 || !number_by_hashing(most, threads)) {
+  const std::uint64_t last = last_place(extent), many = rows / 16;
+  const bool store = rows <= kRowsToStore;
+  if (last >= modest) {
+    if (store || !number_by_hashing(many, false, threads)) number_by_hashing(rows, true, threads);
+  } else if (last / 32 < 4096 || !number_by_hashing(last / 32, store, threads)) {
+    // A few keys in a wide range are quicker to hash than to find in a table of the range.
     lattice_ = {extent.least, std::max<std::uint64_t>(extent.step, 1)};
     places_ = static_cast<std::int32_t>(last + 1);
     number_densely(threads);
   }
-  if (rows_ / 16 < count()) store_codes(threads);
+  if (way_ != Way::stored && many < std::uint64_t(count())) store_codes(threads);
+}
+
+KeyCoder::KeyCoder(Numbering numbering) : rows_(std::ssize(numbering.codes)) {
+  adopt(std::move(numbering));
+}
+
+void KeyCoder::adopt(Numbering numbering) {
+  stored_ = std::move(numbering.codes);
+  first_rows_ = std::move(numbering.first_rows);
+  first_missing_ = numbering.first_missing;
+  sorted_ = numbering.sorted;
+  way_ = std::ssize(stored_) == rows_ ? Way::stored : Way::hashed;
+  places_ = count();
 }
 
 // Also finds the first missing key, and whether they are sorted. It stops early once they are
@@ -202,59 +218,27 @@ void KeyCoder::number_densely(int threads) {
 }
 
 // Gives up, and returns false, if a thread meets more than `most` keys.
-bool KeyCoder::number_by_hashing(std::uint64_t most, int threads) {
-  struct alignas(64) Seen {
-    KeyTable table;
-    Array<std::uint64_t> keys;
-    Array<std::int64_t> first_rows;
-    std::int64_t missing = std::numeric_limits<std::int64_t>::max();
-  };
-  const Chunks chunks(rows_, 1);
-  std::vector<Seen> seen(chunks.threads(threads));
+bool KeyCoder::number_by_hashing(std::uint64_t most, bool store, int threads) {
+  Numberer numberer(rows_, 1, threads, store);
+  std::vector<KeyTable> tables(numberer.tables());
+  std::int32_t* const codes = numberer.codes();
   std::atomic<bool> too_many = false;
-  // A worker takes its chunks in ascending order, so it meets its first row of each key first.
-  parallel_for(chunks.count(), std::ssize(seen), [&](int worker, std::int64_t chunk) {
-    if (too_many) return;
-    Seen& mine = seen[worker];
-    const auto add = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
-      if (mine.keys.size() > most) return void(too_many = true);
-      std::int32_t codes[kBlock];
-      mine.table.add(ordinals, count, codes, [&](int i) {
-        mine.keys.push_back(ordinals[i]);
-        mine.first_rows.push_back(first + i);
+  numberer.advance(
+      rows_, [&](int table, Numberer::Notes& notes, std::int64_t begin, std::int64_t end) {
+        const auto add = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
+          if (notes.first_rows.size() > most) return void(too_many = true);
+          std::int32_t unkept[kBlock];
+          tables[table].add(ordinals, count, codes ? codes + first : unkept,
+                            [&](int i) { notes.first_rows.push_back(first + i); });
+        };
+        const auto miss = [&](std::int64_t row) {
+          notes.miss(row);
+          if (codes) codes[row] = kMissing;
+        };
+        if (!too_many) for_each_run(column_, begin, end, add, miss);
       });
-    };
-    for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), add,
-                 [&](std::int64_t row) { mine.missing = std::min(mine.missing, row); });
-  });
   if (too_many) return false;
-  Seen& all = seen[0];
-  for (Seen& more : std::span(seen).subspan(1)) {
-    all.missing = std::min(all.missing, more.missing);
-    for (std::size_t k = 0; k < more.keys.size(); k += kBlock) {
-      const auto size = static_cast<int>(std::min<std::size_t>(kBlock, more.keys.size() - k));
-      std::int32_t codes[kBlock];
-      all.table.add(&more.keys[k], size, codes,
-                    [&](int i) { all.keys.push_back(more.keys[k + i]); });
-      all.first_rows.resize(all.keys.size(), rows_);
-      for (int i = 0; i < size; ++i) {
-        all.first_rows[codes[i]] = std::min(all.first_rows[codes[i]], more.first_rows[k + i]);
-      }
-      checkpoint(100 * kBlock);
-    }
-    more = {};
-  }
-  first_missing_ = std::min(first_missing_, all.missing);
-  places_ = all.table.size();
-  Array<Tagged> order(places_);
-  long_loop(places_, [&](std::int64_t code) { order[code] = {all.keys[code], code}; });
-  all.keys = Array<std::uint64_t>();
-  radix_sort(order, threads);
-  first_rows_.reserve(places_);
-  long_loop(places_, [&](std::size_t k) { first_rows_.push_back(all.first_rows[order[k].tag]); });
-  hashed_ = std::move(all.table);
-  hashed_.renumber(ranks_of(order));
-  way_ = Way::hashed;
+  adopt(numberer.finish(KeyTable::rank(tables, store ? nullptr : &hashed_, threads)));
   return true;
 }
 

@@ -5,18 +5,21 @@
 
 #include "gramian/input/column.hpp"
 #include "gramian/keys/key_table.hpp"
+#include "gramian/keys/numberer.hpp"
 #include "gramian/keys/ordinals.hpp"
 
 namespace gramian {
 
-// Codes are looked up as rows are read, so memory grows with the keys and not with the rows. The
-// column's memory must outlive the coder.
+// The codes of a long column are looked up as its rows are read, so memory grows with the keys and
+// not with the rows. The column's memory must outlive the coder.
 class KeyCoder {
  public:
   static constexpr std::int32_t kMissing = -1;
 
   // Throws std::invalid_argument for more keys than an int32 can number.
   KeyCoder(Column column, std::int64_t rows, int threads);
+  // Of keys that are numbered already, with a code for each row.
+  explicit KeyCoder(Numbering numbering);
 
   std::int64_t rows() const { return rows_; }
   std::int32_t count() const { return static_cast<std::int32_t>(first_rows_.size()); }
@@ -40,17 +43,18 @@ class KeyCoder {
     runs,     // The keys are sorted: its run's number, in `starts_`.
     lattice,  // They are evenly spaced in a modest range, as small integers or dates are.
     hashed,
-    stored  // They are so many that a place for each row takes no more memory than their tables.
+    stored  // A place for each row takes little memory, or no more than the keys' tables.
   };
 
   Extent survey(std::uint64_t modest, int threads);
   void number_runs(int threads);
   void number_densely(int threads);
-  bool number_by_hashing(std::uint64_t most, int threads);
+  bool number_by_hashing(std::uint64_t most, bool store, int threads);
+  void adopt(Numbering numbering);
   void store_codes(int threads);
   void find_places(std::int64_t first, std::int64_t count, std::int32_t* places) const;
 
-  Column column_;
+  Column column_{};
   std::int64_t rows_, first_missing_;
   bool sorted_ = true;
   std::vector<std::int64_t> first_rows_;

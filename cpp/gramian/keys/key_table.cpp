@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "gramian/keys/long_loop.hpp"
+#include "gramian/keys/radix_sort.hpp"
 
 namespace gramian {
 
@@ -26,7 +27,7 @@ std::int32_t KeyTable::insert(std::uint64_t key, Place at) {
 
 // Buckets are in the order of their hashes, so both tables are passed from end to end.
 void KeyTable::grow() {
-  const int doublings = buckets_.size() < 256 ? 2 : 1;
+  const int doublings = buckets_.size() < 65536 ? 2 : 1;
   Array<Bucket> old;
   old.reserve(buckets_.size() << doublings);
   long_loop(buckets_.size() << doublings, [&](std::size_t) { old.emplace_back(); });
@@ -44,14 +45,38 @@ void KeyTable::grow() {
   });
 }
 
-void KeyTable::renumber(std::span<const std::int32_t> codes) {
-  long_loop(buckets_.size(), [&](std::size_t b) {
-    // Without a branch, so that the cache misses overlap: a free slot's -1 stays as it is.
-    for (std::int32_t& code : std::span(buckets_[b].codes, Bucket::kSlots)) {
-      const std::int32_t free = code >> 31;
-      code = codes[code & ~free] | free;
-    }
+// A table of all the keys would take twice the memory that sorting them does.
+Ranks KeyTable::rank(std::span<KeyTable> tables, KeyTable* all, int threads) {
+  std::vector<std::int64_t> starts{0};
+  for (const KeyTable& table : tables) starts.push_back(starts.back() + table.size());
+  Array<Tagged> items(starts.back());
+  const int listers = plan_threads(threads, std::ssize(tables), 5.0 * std::ssize(items));
+  parallel_for(std::ssize(tables), listers, [&](int, std::int64_t t) {
+    const KeyTable table = std::move(tables[t]);
+    const std::int64_t start = starts[t];
+    Tagged spare;  // For the free slots, on which no branch is then needed.
+    Tagged* next = items.data() + start;
+    long_loop(table.buckets_.size(), [&](std::size_t b) {
+      const Bucket& bucket = table.buckets_[b];
+      for (int slot = 0; slot < Bucket::kSlots; ++slot) {
+        const bool filled = bucket.codes[slot] >= 0;
+        Tagged* const places[]{&spare, next};
+        *places[filled] = {bucket.keys[slot], start + bucket.codes[slot]};
+        next += filled;
+      }
+    });
   });
+  radix_sort(items, threads);
+  Ranks ranks{0, Array<std::int32_t>(items.size())};
+  std::size_t distinct = 0;
+  long_loop(items.size(), [&](std::size_t i) {
+    distinct += i == 0 || items[i].key != items[i - 1].key;
+    ranks.of_keys[items[i].tag] = static_cast<std::int32_t>(distinct - 1);
+    if (all) all->add(items[i].key, [] {});
+  });
+  check_key_count(distinct);
+  ranks.distinct = static_cast<std::int32_t>(distinct);
+  return ranks;
 }
 
 }  // namespace gramian

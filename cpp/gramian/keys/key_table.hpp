@@ -1,10 +1,8 @@
 // A hash table that numbers keys as they first appear.
 #pragma once
 
-#include <span>
-
+#include "gramian/keys/numberer.hpp"
 #include "gramian/keys/ordinals.hpp"
-#include "gramian/numeric/pages.hpp"
 
 namespace gramian {
 
@@ -14,7 +12,7 @@ void check_key_count(std::size_t count);
 // A key lies in the bucket that its hash names or, if that was full, in the next with room. Keys
 // are looked up a block at a time: first all in their own buckets, without a branch, so that their
 // cache misses overlap.
-class KeyTable {
+class alignas(64) KeyTable {
  public:
   static constexpr int kBlock = kMostProbes;
 
@@ -43,8 +41,9 @@ class KeyTable {
     look_up(keys, count, codes, [&](int i) { return add(keys[i], [&] { fresh(i); }); });
   }
 
-  // Code c becomes codes[c].
-  void renumber(std::span<const std::int32_t> codes);
+  // In ascending order. It uses the tables up. `all`, unless null, is an empty table that is given
+  // every key, with its rank for a code.
+  static Ranks rank(std::span<KeyTable> tables, KeyTable* all, int threads);
 
  private:
   struct Place {

@@ -2,7 +2,6 @@
 // A task sums one chunk into a table of its own; a band's tables are added in order and solved.
 #include "gramian/many/group_pass.hpp"
 
-#include "gramian/input/chunks.hpp"
 #include "gramian/many/rows.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
@@ -18,6 +17,12 @@ struct Shifts {
   std::vector<double> values;
   std::unique_ptr<bool[]> known;  // Entry 1 + slot; entry 0 is spare.
   int lacking = 0;
+
+  void take(std::ptrdiff_t slot, const ExactRows& from, int row, int variables) {
+    for (int j = 0; j < variables; ++j) {
+      values[slot * variables + j] = from.values[j * from.stride + row];
+    }
+  }
 };
 
 struct Band {
@@ -31,20 +36,11 @@ struct Band {
   }
 };
 
-// The kernels take records as whole registers, so even the smallest table must be aligned.
-struct alignas(64) Line {
-  double values[kMaxLanes];
-};
-using Records = Array<Line>;
-
-double* doubles(Records& records) { return reinterpret_cast<double*>(records.data()); }
-
 struct Worker {
   Worker(const Data& data) : reader(data) {}
 
   ExactReader reader;
-  Records sums;
-  AlignedVector scratch, waiting;
+  AlignedVector sums, scratch, waiting;
   std::vector<std::int32_t> first_waiting;
   Backlog backlog;
   // The rows of a tile that belong to the band, and their groups' places in it.
@@ -84,8 +80,7 @@ class Pass {
                  [&](int index, std::int64_t k) {
                    find_shifts(*shared[k], worker(index), shared.size() > 1 ? 1 : threads);
                  });
-    Records total;
-    AlignedVector scratch;
+    AlignedVector total, scratch;
     auto merging = tasks.begin();
     reduce_in_order(
         std::ssize(tasks), std::min<std::int64_t>(threads, std::ssize(tasks)),
@@ -95,13 +90,13 @@ class Pass {
           sum(*band, chunk, mine);
           if (band->chunks > 1) return std::move(mine.sums);
           solve(*band, mine.sums, mine.scratch);
-          return Records();
+          return AlignedVector();
         },
-        [&](Records&& sums) {
+        [&](AlignedVector&& sums) {
           const auto [band, chunk] = *merging++;
           if (band->chunks == 1) return;
           if (chunk == 0) return void(total = std::move(sums));
-          kernel_.merge(doubles(total), doubles(sums), sums.size() * kMaxLanes);
+          kernel_.merge(total.data(), sums.data(), sums.size());
           if (chunk + 1 == band->chunks) solve(*band, total, scratch);
         });
   }
@@ -110,8 +105,9 @@ class Pass {
   // A chunk is long enough to pay for its table, and else short, as rounding errors grow with it.
   static std::int64_t chunks_for(std::int64_t rows, std::int64_t groups) {
     const auto root = static_cast<std::int64_t>(std::sqrt(static_cast<double>(rows)));
-    return std::max<std::int64_t>(rows / std::max({std::int64_t{8192}, 24 * groups, root}) / 2 * 2,
-                                  1);
+    const std::int64_t chunks = rows / std::max({std::int64_t{8192}, 24 * groups, root}) / 2 * 2;
+    // Two chunks are of one size, as two bands of groups need not be.
+    return chunks > 0 ? chunks : rows >= std::max<std::int64_t>(16384, 16 * groups) ? 2 : 1;
   }
 
   // Each band has rows of its own, and a table that stays in the cache.
@@ -129,8 +125,9 @@ class Pass {
   // chunk a group's sums do not depend on its band, and only then may the threads choose them.
   void cut_shuffled(int threads) {
     const std::int64_t count = std::ssize(groups_), chunks = chunks_for(data_.rows, count);
-    const std::int64_t most =
-        std::max<std::int64_t>(1 << 21, std::int64_t{keys_.count()} * results_.model.figures() / 2);
+    // In doubles: a table is smaller than half the result, and than one column of the data.
+    const std::int64_t half = std::int64_t{keys_.count()} * results_.model.figures() / 2;
+    const std::int64_t most = std::max<std::int64_t>(1 << 21, std::min(half, data_.rows));
     std::int64_t bands = ceil_div(count * words_, most);
     if (chunks == 1) bands = round_up(bands, std::min(threads, 8));
     const std::int64_t size = ceil_div(count, bands);
@@ -187,45 +184,49 @@ class Pass {
       count += present & !was_known;
     }
     shifts.lacking -= count;
-    const int variables = data_.variables();
     for (int i : std::span(fresh, count)) {
-      const std::ptrdiff_t slot = worker.slots[i], row = worker.rows[i];
-      for (int j = 0; j < variables; ++j) {
-        shifts.values[slot * variables + j] = from.values[j * from.stride + row];
-      }
+      shifts.take(worker.slots[i], from, worker.rows[i], data_.variables());
     }
   }
 
-  // Unless that row is absent.
-  void shift_to_first_row(Band& band, std::int64_t slot) const {
-    const std::int64_t row = keys_.first_rows()[groups_[band.first + slot]];
+  // Shifts each group by its first row, unless that is absent.
+  void shift_to_first_rows(Band& band, int threads) const {
+    clear_shifts(band);
     const int variables = data_.variables();
-    bool present = !data_.weights || data_.weights->at(row).hi > 0;
-    for (int j = 0; j < variables; ++j) {
-      const double value = data_.source(j)->at(row).hi;
-      band.shifts.values[slot * variables + j] = std::isfinite(value) ? value : 0;
-      present &= std::isfinite(value);
-    }
-    band.shifts.known[1 + slot] = present;
-    checkpoint(100 * variables);
+    const int most = std::max(8192 / variables, kRows), tasks = ceil_div(band.size, most);
+    const double cost = 10.0 * variables * band.size;
+    parallel_for(tasks, plan_threads(threads, tasks, cost), [&](int, std::int64_t task) {
+      const std::int64_t begin = task * most;
+      std::vector<RowRange> ranges(std::min<std::int64_t>(most, band.size - begin));
+      for (auto group = groups_.begin() + band.first + begin; RowRange& range : ranges) {
+        const std::int64_t row = keys_.first_rows()[*group++];
+        range = {row, row + 1};
+      }
+      const PickedRows firsts(data_, ranges);
+      ExactReader reader(firsts);
+      for (std::int64_t first = 0; first < firsts.rows; first += kRows) {
+        const auto count = static_cast<int>(std::min<std::int64_t>(kRows, firsts.rows - first));
+        const ExactRows from = reader.load(first, count);
+        for (int i = 0; i < count; ++i) {
+          band.shifts.take(begin + first + i, from, i, variables);
+          band.shifts.known[1 + begin + first + i] = from.weights[i] != 0;
+        }
+      }
+    });
+    band.shifts.lacking = static_cast<int>(
+        std::count(&band.shifts.known[1], &band.shifts.known[1] + band.size, false));
   }
 
   // For a band of several chunks, which must share their shifts. A group's first row mostly serves.
   void find_shifts(Band& band, Worker& worker, int threads) const {
     constexpr int kGlance = 32;
-    clear_shifts(band);
+    shift_to_first_rows(band, threads);
     const auto look = [&](std::int64_t first, int count) {
       scan(band, {first, std::min(first + count, band.rows.end)}, worker,
            [&](const ExactRows& from, int picked) {
              adopt_shifts(band.shifts, from, worker, picked);
            });
     };
-    const Chunks slots(band.size, 20.0 * data_.variables());
-    parallel_for(slots.count(), slots.threads(threads), [&](int, std::int64_t k) {
-      for (auto slot = slots.begin(k); slot < slots.end(k); ++slot) shift_to_first_row(band, slot);
-    });
-    band.shifts.lacking = static_cast<int>(
-        std::count(&band.shifts.known[1], &band.shifts.known[1] + band.size, false));
     for (int slot = 0; slot < band.size; ++slot) {
       if (!band.shifts.known[1 + slot])
         look(keys_.first_rows()[groups_[band.first + slot]], kGlance);
@@ -234,14 +235,17 @@ class Pass {
     for (; first < band.rows.end && band.shifts.lacking > 0; first += kRows) look(first, kRows);
   }
 
-  GroupTable table(const Band& band, Records& sums) const {
-    return {band.size, data_.variables(), keys_.sorted(), doubles(sums), band.shifts.values.data()};
+  GroupTable table(const Band& band, AlignedVector& sums) const {
+    return {band.size, data_.variables(), keys_.sorted(), sums.data(), band.shifts.values.data()};
   }
 
   // Into the worker's sums.
   void sum(Band& band, std::int64_t chunk, Worker& worker) const {
-    if (band.chunks == 1) clear_shifts(band);
-    worker.sums.assign(ceil_div(std::int64_t{band.size} * words_, kMaxLanes), Line{});
+    if (band.chunks == 1) {
+      // Among many shuffled rows, a group's first is quicker to fetch than to watch for.
+      keys_.sorted() || data_.rows < 32768 ? clear_shifts(band) : shift_to_first_rows(band, 1);
+    }
+    worker.sums.assign(std::size_t(band.size) * words_, 0.0);
     if (data_.variables() > group_kernels().narrow) {
       const std::size_t rows = std::min<std::int64_t>(Backlog::kRows, data_.rows);
       worker.waiting.resize(rows * Backlog::width(data_.variables()) * (careful_ ? 2 : 1));
@@ -258,7 +262,7 @@ class Pass {
     kernel_.settle(table(band, worker.sums), worker.backlog);
   }
 
-  void solve(Band& band, Records& sums, AlignedVector& scratch) const {
+  void solve(Band& band, AlignedVector& sums, AlignedVector& scratch) const {
     const std::size_t size = lane_scratch_size(results_.model, 1);
     scratch.resize(size + results_.model.figures() * kMaxLanes);
     const auto chain = static_cast<double>(band.cut(1) - band.rows.begin + band.chunks);

@@ -233,7 +233,8 @@ void put_in_backlog(const GroupTable& table, const ExactRows& source, const std:
     for (std::ptrdiff_t j = 0; j < variables; ++j) {
       const std::ptrdiff_t at = j * from.stride + rows[i];
       if constexpr (kCareful<Number>) {
-        const Wide value = Wide{from.values[at], from.low ? from.low[at] : 0} - Wide{shifts[j]};
+        const Wide value = from.low ? Wide{from.values[at], from.low[at]} - Wide{shifts[j]}
+                                    : exact_sum(from.values[at], -shifts[j]);
         z[1 + j] = value.hi;
         z[1 + j + width] = value.lo;
       } else {
@@ -254,15 +255,14 @@ void add_rows(const GroupTable& table, const ExactRows& from, const std::int32_t
   if (table.variables > Narrow) {
     put_in_backlog<Number>(table, from, rows, slots, count, backlog);
   } else if constexpr (Narrow > 0) {
-    // Careful sums take too long for the special cases to matter.
-    constexpr bool kFast = !kCareful<Number>;
+    constexpr bool kFast = !kCareful<Number>;  // Else runs make no difference to the time.
     int changes = 0;  // In a run of one group's rows, its sums stay in registers.
     for (int i = 1; i < count; ++i) changes += slots[i] != slots[i - 1];
     with_constant<Narrow>(table.variables, [&](auto v) {
       const bool plain = from.unweighted && !from.low;
-      const auto add = 8 * changes < count ? plain ? add_narrow_rows<Number, v, kFast, kFast>
+      const auto add = 8 * changes < count ? plain ? add_narrow_rows<Number, v, kFast, true>
                                                    : add_narrow_rows<Number, v, kFast, false>
-                       : plain             ? add_narrow_rows<Number, v, false, kFast>
+                       : plain             ? add_narrow_rows<Number, v, false, true>
                                            : add_narrow_rows<Number, v, false, false>;
       add(table, from, rows, slots, count);
     });

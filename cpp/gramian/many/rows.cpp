@@ -69,24 +69,25 @@ ExactRows ExactReader::load(std::int64_t first, int count) {
           !data_.weights && tile.tally.rows == count};
 }
 
-Moments moments_of(const Data& data, std::span<const RowRange> ranges, int threads) {
-  Data picked{0, {}, {}, {}, {}, data.drop_missing};
-  for (const RowRange& range : ranges) picked.rows += range.end - range.begin;
-  const bool scattered = ranges.size() > 2 && picked.rows < 8 * std::ssize(ranges);
-  Array<double> storage;
-  if (scattered) storage.resize(picked.rows * (data.variables() + 1));
+PickedRows::PickedRows(const Data& data, std::span<const RowRange> ranges)
+    : Data{0, {}, {}, {}, {}, data.drop_missing} {
+  for (const RowRange& range : ranges) rows += range.size();
+  const bool scattered = ranges.size() > 2 && rows < 8 * std::ssize(ranges);
+  if (scattered) storage_.resize(rows * (data.variables() + 1));
   std::int64_t used = 0;
   const auto take = [&](const Column& column) {
     if (!scattered) return pick(column, ranges);
-    checkpoint(10 * picked.rows);
-    return gather(column, ranges,
-                  reinterpret_cast<std::byte*>(storage.data() + picked.rows * used++));
+    checkpoint(10 * rows);
+    return gather(column, ranges, reinterpret_cast<std::byte*>(storage_.data() + rows * used++));
   };
-  picked.x.reserve(data.x.size());
-  for (const Column& column : data.x) picked.x.push_back(take(column));
-  for (const Column& column : data.y) picked.y.push_back(take(column));
-  if (data.weights) picked.weights = take(*data.weights);
-  return accumulate(picked, threads);
+  x.reserve(data.x.size());
+  for (const Column& column : data.x) x.push_back(take(column));
+  for (const Column& column : data.y) y.push_back(take(column));
+  if (data.weights) weights = take(*data.weights);
+}
+
+Moments moments_of(const Data& data, std::span<const RowRange> ranges, int threads) {
+  return accumulate(PickedRows(data, ranges), threads);
 }
 
 void throw_first_fault(const Data& data, const BadValue& fault) {

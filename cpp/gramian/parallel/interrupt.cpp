@@ -16,6 +16,7 @@ void (*interrupt_hook)() = nullptr;
 struct Watch {
   const std::atomic<bool>* stop = nullptr;
   std::int64_t work = 0;
+  int uninterrupted = 0;
   Clock::time_point last_hook;
 };
 thread_local Watch watch;
@@ -28,13 +29,17 @@ void checkpoint(std::int64_t work) {
   mine.work = 0;
   if (mine.stop) {
     if (*mine.stop) throw Cancelled{};
-  } else if (interrupt_hook && Clock::now() - mine.last_hook > kTimeBetweenHooks) {
+  } else if (interrupt_hook && mine.uninterrupted == 0 &&
+             Clock::now() - mine.last_hook > kTimeBetweenHooks) {
     interrupt_hook();
     mine.last_hook = Clock::now();
   }
 }
 
 void set_interrupt_hook(void (*hook)()) { interrupt_hook = hook; }
+
+Uninterrupted::Uninterrupted() { ++watch.uninterrupted; }
+Uninterrupted::~Uninterrupted() { --watch.uninterrupted; }
 
 void watch_for_cancellation(const std::atomic<bool>& stop) { watch.stop = &stop; }
 

@@ -13,6 +13,14 @@ void checkpoint(std::int64_t work);
 // The hook throws to stop the work. It runs on the calling thread, at most 20 times a second.
 void set_interrupt_hook(void (*hook)());
 
+// While one lives, this thread's checkpoints do not run the hook.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  ~Uninterrupted();
+};
+
 // What `checkpoint` throws on a worker thread.
 struct Cancelled {};
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian._core.keys import number_texts
+from gramian._core import objects
+from gramian._core.keys import code_strings, code_texts
 from gramian._input.series import is_instance
 
 _BLOCK = 1 << 14
@@ -17,24 +18,29 @@ _BLOCK = 1 << 14
 def as_numbers(source: Any, threads: int) -> tuple[Any, bool]:
     """Numbers that are equal only where the keys are, and whether they can stand for the keys.
 
-    They can if they sort as the keys do, and are missing where the keys are.
+    They can if they sort as the keys do, and are missing where the keys are. For strings, the
+    numbers come as a Coder.
     """
     if is_instance(source, "polars", "Series"):
         return _polars_numbers(source, threads)
     if is_instance(source, "pyarrow", "ChunkedArray"):
         return _arrow_numbers(source, threads)
+    if isinstance(source, list | tuple):
+        return _object_numbers(source, threads) or (_number_objects(source), False)
     dtype = source.dtype
     if dtype.kind in "iubfmM" and getattr(dtype, "itemsize", 8) <= 8:
         return source, True
     if type(source) is np.ndarray and dtype.kind in "SU":
-        return number_texts(source, threads), dtype.kind == "S"
+        return code_texts(source, threads), dtype.kind == "S"
     if isinstance(source, np.ndarray):
-        return _number_objects(source), False
+        return _object_numbers(source, threads) or (_number_objects(source), False)
     if dtype.name == "category":
         return without_negatives(source.array.codes), True
     if is_instance(source.array, "pandas.arrays", "ArrowExtensionArray"):
         return _arrow_numbers(arrow_chunks(source.array.__arrow_array__()), threads)
-    return source.factorize()[0], False
+    plain = is_instance(source.array, "pandas.arrays", "NumpyExtensionArray")
+    found = _object_numbers(np.asarray(source), threads) if plain else None
+    return found or (source.factorize()[0], False)
 
 
 def without_negatives(codes: NDArray[Any]) -> NDArray[Any]:
@@ -50,6 +56,8 @@ def arrow_chunks(source: Any) -> Any:
 
 
 def as_objects(values: Any) -> list[Any]:
+    if isinstance(values, list | tuple):
+        return list(values)
     convert = next(m for m in ("tolist", "to_list", "to_pylist") if hasattr(values, m))
     return getattr(values, convert)()  # type: ignore[no-any-return]
 
@@ -57,7 +65,7 @@ def as_objects(values: Any) -> list[Any]:
 def _polars_numbers(source: Any, threads: int) -> tuple[Any, bool]:
     pl, dtype = sys.modules["polars"], source.dtype
     if dtype == pl.String:
-        return without_negatives(number_texts(source, threads)), True
+        return code_texts(source, threads), True
     if dtype in (pl.Categorical, pl.Enum, pl.Time):
         return source.to_physical(), dtype != pl.Categorical
     short = dtype.is_integer() and "128" not in str(dtype)
@@ -69,12 +77,23 @@ def _polars_numbers(source: Any, threads: int) -> tuple[Any, bool]:
 def _arrow_numbers(source: Any, threads: int) -> tuple[Any, bool]:
     pa = sys.modules["pyarrow"]
     if str(source.type) in ("string", "large_string", "string_view"):
-        return without_negatives(number_texts(source, threads)), True
+        return code_texts(source, threads), True
     if pa.types.is_primitive(source.type) and not pa.types.is_time(source.type):
         return source, True
     coded = source.dictionary_encode().unify_dictionaries()
     indices = pa.chunked_array([chunk.indices for chunk in coded.chunks], coded.type.index_type)
     return indices, coded.type.ordered
+
+
+def _object_numbers(source: Any, threads: int) -> tuple[Any, bool] | None:
+    """For Python's own numbers or strings, which the core reads without running Python code."""
+    if isinstance(source, np.ma.MaskedArray):
+        return None
+    unbox = objects.of_array if isinstance(source, np.ndarray) else objects.of_sequence
+    if len(source) and type(source[0]) in (int, float) and (numbers := unbox(source)) is not None:
+        return numbers, True
+    coder = code_strings(source, getattr(sys.modules.get("pandas"), "NA", None), threads)
+    return None if coder is None else (coder, True)
 
 
 def _number_objects(source: Any) -> NDArray[np.int64]:

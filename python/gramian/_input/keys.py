@@ -86,8 +86,9 @@ def _checked(named: tuple[Any, Any], role: str, sample: Sample) -> tuple[Any, An
 def _code(named: tuple[Any, Any], role: str, threads: int) -> Keys:
     source, name = named
     try:
-        numbers, final = as_numbers(source, threads)
-        coder = core.Coder(series_columns(numbers, role, "second").view, threads)
+        coder, final = as_numbers(source, threads)
+        if not isinstance(coder, core.Coder):
+            coder = core.Coder(series_columns(coder, role, "second").view, threads)
         if not final:
             coder.renumber(_ranks(_take(source, coder.first_rows())))
     except TypeError as error:
@@ -125,7 +126,7 @@ def _tuples(levels: list[Any]) -> Any:
 
 
 def _one_column(source: Any, role: str) -> Any:
-    """`source` as a pandas or Polars Series, an Arrow ChunkedArray or a NumPy vector."""
+    """`source` as a pandas or Polars Series, an Arrow ChunkedArray or a NumPy vector; or a list."""
     if is_instance(source, "pandas", "Series") or is_instance(source, "polars", "Series"):
         return source
     if is_instance(source, "pandas", "Index") or is_instance(
@@ -135,7 +136,7 @@ def _one_column(source: Any, role: str) -> Any:
     if is_instance(source, "pyarrow", "Array", "ChunkedArray"):
         return arrow_chunks(source)
     if isinstance(source, list | tuple):
-        return np.fromiter(source, object, len(source))  # NumPy would make text of [1, "1"].
+        return source  # NumPy would make text of [1, "1"].
     values = np.asanyarray(source)
     if values.ndim == 2 and values.shape[1] == 1:
         return values[:, 0]
@@ -147,6 +148,8 @@ def _one_column(source: Any, role: str) -> Any:
 
 def _take(source: Any, rows: NDArray[np.int64]) -> Any:
     """NumPy's own `take`, which pandas calls, would first copy a strided column whole."""
+    if isinstance(source, list | tuple):
+        return np.fromiter(map(source.__getitem__, rows.tolist()), object, len(rows))
     if is_instance(source, "pyarrow", "ChunkedArray"):
         if str(source.type) == "string_view":  # Arrow has no `take` for these.
             return np.array([source[row].as_py() for row in rows.tolist()], object)
@@ -162,9 +165,9 @@ def _ranks(column: Any) -> NDArray[np.int32]:
         is_instance(column, "polars", "Series")
         and column.dtype == sys.modules["polars"].Categorical
     ):
-        return core.number_texts(column.cast(str), 1)
+        return core.code_texts(column.cast(str), 1).codes()
     if type(column) is np.ndarray and column.dtype.kind == "U":
-        return core.number_texts(column.astype(column.dtype.newbyteorder(">")), 1)
+        return core.code_texts(column.astype(column.dtype.newbyteorder(">")), 1).codes()
     keys = as_objects(column)
     present = {key for key in keys if type(key) is str or not _lacks_a_value(key)}
     places = dict(zip(sorted(present), count()))

@@ -54,7 +54,6 @@ def fit_groups(
 
     Args:
         by: A key for each row, in any order: integers, strings, categories, dates or floats.
-            A table of several such columns groups by them all.
             Or a table of several such columns; or, with a formula, one or more names.
         min_rows: A group with fewer complete rows of positive weight is not fitted.
         stats: Whether to compute `bse` and `rsquared`.
@@ -115,7 +114,7 @@ def fit_rolling(
 def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: int) -> Fits:
     check_size(schema, sample)
     keys = read_keys(by, "by", sample, threads)
-    if len(keys.distinct) == 0:
+    if keys.coder.count == 0:
         raise ValueError(f"no rows to fit: all {sample.x.rows} keys in by are missing")
     arrays = sample.collect(lambda s: many.groups(s.data, keys.coder, options, threads))
     return _present(arrays, schema, options, 0, keys.distinct, keys.name)
