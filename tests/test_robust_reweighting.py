@@ -80,6 +80,18 @@ def test_few_rows_on_which_plain_reweighting_creeps_or_circles(method, x, y):
     assert_at_rest(np.array(x), np.array(y), method)
 
 
+@pytest.mark.parametrize("seed", [1586, 14884])
+def test_bisquare_steps_that_swing_across_a_kink_of_the_median(seed):
+    rng = np.random.default_rng(seed)
+    columns = rng.integers(1, 6)
+    shape = rng.integers(2 * columns + 4, 60), columns
+    X = rng.standard_t(2, shape) if seed % 4 else rng.normal(size=shape)
+    y = X @ rng.normal(size=columns) + rng.normal(size=len(X))
+    bad = rng.random(len(X)) < rng.uniform(0, 0.4)
+    y[bad] += rng.normal(5, 10, bad.sum())
+    assert_at_rest(X, y, "bisquare")
+
+
 def test_a_scale_that_sinks_slowly_reaches_zero():
     fit = gm.fit_robust([0, 1, 1, 1], [-1, -2, -2, -4], "huber")
     assert (*fit.params, fit.scale) == (-1, -1, 0)

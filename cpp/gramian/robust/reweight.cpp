@@ -91,6 +91,12 @@ class Accelerator {
 
 }  // namespace
 
+void move_part_way(Plane& plane, const Plane& goal, double part) {
+  for (int i = 0; i < plane.rows() * plane.columns(); ++i) {
+    plane[0][i] += part * (goal[0][i] - plane[0][i]);
+  }
+}
+
 Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop,
                   const Solution* guide) {
   using Kind = Criterion::Kind;
@@ -155,6 +161,8 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
     Plane further = next;
     leapt = may_leap && accelerator.leap(now.plane, further,
                                          std::max(1.0, kLongestLeap * now.verdict.scale / move));
+    // A leap across a kink can fail every time, and leave the steps swinging to and fro.
+    if (!leapt && !descends && now.steps >= 2 * kPatience) move_part_way(further, now.plane, 0.5);
     Verdict verdict = judge(further);
     if (leapt && verdict.objective > now.verdict.objective * (1 + 1e-11)) {
       accelerator.forget();

@@ -22,6 +22,8 @@ struct Estimate {
   bool converged = false;
 };
 
+void move_part_way(Plane& plane, const Plane& goal, double part);
+
 // `guide`, if not null, is a fit of the same rows under any weights, which makes wide steps
 // cheaper.
 Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop,

@@ -179,10 +179,7 @@ void Search::shake(Estimate& best, const Criterion& criterion, std::span<const C
     sample_.share_out(count, [&](Rows& rows, std::int64_t k) {
       if (k > success) return;
       Plane start = best.plane;
-      const double part = (1 + random_bits(seed, count - k) % 8) / 10.0;
-      for (int i = 0; i < start.rows() * start.columns(); ++i) {
-        start[0][i] += part * (others[k].plane[0][i] - start[0][i]);
-      }
+      move_part_way(start, others[k].plane, (1 + random_bits(seed, count - k) % 8) / 10.0);
       Estimate found = refine(rows, criterion, start, {5});
       if (!(found.verdict.objective < best.verdict.objective * (1 - 1e-12))) return;
       better[k] = std::move(found.plane);
