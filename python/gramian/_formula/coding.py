@@ -17,6 +17,7 @@ from gramian._formula.outline import Outline, Shapes
 from gramian._formula.tally import Cell, Tally, cells_of, kron
 from gramian._formula.values import Categories, Level, Shape, level_of
 from gramian._input import Labels
+from gramian._keeper import Keeper
 from gramian._sources import RowFault
 from gramian._types import Floats
 
@@ -45,7 +46,7 @@ class Levels:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(Keeper):
     levels: Mapping[int, Levels]
     products: Sequence[Product]
     x: Labels
@@ -101,7 +102,9 @@ class Layout:
         for product in self.products:
             if any(coding is not None and coding.ndim == 2 for _, coding in product):
                 return None
-            coded = {f: picks[f] if c is None else [picks[f][j] for j in c] for f, c in product}
+            coded = {
+                f: picks[f] if c is None else [picks[f][j] for j in c.tolist()] for f, c in product
+            }
             cells += cells_of(list(coded), coded)
         return cells
 

@@ -12,9 +12,10 @@ from gramian._fit import Fit, solve
 from gramian._fit_options import FitOptions
 from gramian._formula.coding import Layout
 from gramian._formula.compiling import compile_formula
+from gramian._formula.expansion import Expansion
 from gramian._formula.learning import learn
 from gramian._formula.model import MISSING_HINT, Reader
-from gramian._formula.schema import Expansion, FormulaSchema, attach
+from gramian._formula.schema import FormulaSchema, attach
 from gramian._formula.scope import Context, callers
 from gramian._formula.tally import Tally, merge, tally_frame
 from gramian._formula.white import by_codes

@@ -1,22 +1,16 @@
-"""What a model remembers of its formula, and the rows of a table as a Source."""
+"""What a model remembers of its formula."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
-from typing import Any
+from typing import Any, overload
 
-from gramian._formula import design
 from gramian._formula.coding import Layout
-from gramian._formula.design import FormulaSample
-from gramian._formula.model import Batch, Reader
-from gramian._formula.values import Categories
+from gramian._formula.expansion import Expansion, Rows, without_dummies
+from gramian._formula.model import Reader
+from gramian._formula.runs import FewRows
 from gramian._input import Sample, Schema, Source
 from gramian._input.arrays import is_dask
-from gramian._input.sample import T
-from gramian._sources import Frame, RowFault, Table, open_table
-from gramian._sources.memory import join_rows
-from gramian._types import Floats
+from gramian._sources import Table, open_table
 
 # The names under which values that were passed beside the data become columns of it.
 PASSED_WEIGHTS, PASSED_KEYS = "weights=", "cluster= or by="
@@ -34,7 +28,7 @@ class FormulaSchema(Schema):
 
     def source(
         self, X: Any, y: Any, weights: Any = None, *, drop: bool | None = None, cluster: Any = None
-    ) -> "Rows":
+    ) -> Rows:
         """The columns of weights and clusters that the fit named are found again."""
         if weights is None and self.finds_weights:
             weights = self.reader.weights
@@ -46,10 +40,10 @@ class FormulaSchema(Schema):
         rows = self.source(X, y, weights, drop=drop)
         return rows.expansion.whole(rows.table.gather(rows.expansion.reader.wanted, "this"))
 
-    def observations(self, X: Any, y: Any) -> "Rows":
+    def observations(self, X: Any, y: Any) -> Rows:
         return self._with_targets(X, y, None, None)
 
-    def _with_targets(self, data: Any, y: Any, weights: Any, cluster: Any) -> "Rows":
+    def _with_targets(self, data: Any, y: Any, weights: Any, cluster: Any) -> Rows:
         if y is not None:
             raise TypeError("a model made from a formula takes its data alone, in place of X and y")
         table = open_table(data, self.reader.file_keywords)
@@ -59,14 +53,23 @@ class FormulaSchema(Schema):
     def finds_weights(self) -> bool:
         return self.reader.weights not in (None, PASSED_WEIGHTS)
 
-    def predictors(self, X: Any) -> "Rows":
+    @overload
+    def predictors(self, X: Table) -> Rows: ...
+    @overload
+    def predictors(self, X: Any) -> Source: ...
+    def predictors(self, X: Any) -> Source:
+        if FewRows.suits(X):
+            return FewRows(self.reader, self.layout, X, self._predictor_rows)
+        return self._predictor_rows(X)
+
+    def _predictor_rows(self, X: Any) -> Rows:
         if _is_one_column(X):
             names = self.reader.later(None, None, False).wanted.columns
             X = {names[0]: X} if len(names) == 1 else X
         return self.rows(open_table(X, self.reader.file_keywords), None, None, with_targets=False)
 
     def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
-        rows = self.predictors(X)
+        rows = self._predictor_rows(X)
         table, name, _ = attach(rows.table, weights, None)
         wanted = self.reader.later(name, None, False).wanted
         frame = table.gather(wanted, "a weight for each row")
@@ -79,37 +82,24 @@ class FormulaSchema(Schema):
         keys: str | None,
         with_targets: bool = True,
         threads: int = 1,
-    ) -> "Rows":
+    ) -> Rows:
         reader = self.reader.later(weights, keys, with_targets)
         return Rows(reader.suit(table), Expansion(reader, self.layout, False, threads))
 
     def by_level(self, source: Source) -> Source:
+        if isinstance(source, FewRows):
+            return FewRows(self.reader, self.layout, source.data, source.general, True)
         assert isinstance(source, Rows)
-        reader, threads = source.expansion.reader, source.expansion.threads
-        return Rows(source.table, Expansion(reader, self.layout, True, threads))
+        return source.by_level()
 
     @property
     def omitted(self) -> tuple[int, int] | None:
         """The first and the count of the terms that `by_level` leaves without columns."""
-        omission = _without_dummies(self.reader, self.layout)[1]
+        omission = without_dummies(self.reader, self.layout)[1]
         return None if omission is None else (omission.first, omission.count)
 
     def parameter_names(self, intercept: bool) -> tuple[str, ...]:
         return ("Intercept",) * intercept + self.term_names
-
-
-def _without_dummies(
-    reader: Reader, layout: Layout
-) -> tuple[Sequence[design.Product], design.Omission | None]:
-    if not layout.levels or layout.x.width < design.MANY_LEVELS:
-        return layout.products, None
-    return design.omit_dummies(layout.products, sizes_of(reader, layout))
-
-
-def sizes_of(reader: Reader, layout: Layout) -> dict[int, int]:
-    """Each factor's columns or levels."""
-    sizes = {f: len(shape.fields or ("",)) for f, shape in (reader.shapes or {}).items()}
-    return sizes | {f: len(levels.fitted) for f, levels in layout.levels.items()}
 
 
 def _is_one_column(values: Any) -> bool:
@@ -129,55 +119,3 @@ def attach(table: Table, weights: Any, keys: Any) -> tuple[Table, str | None, st
             table = table.with_column(stand_in, given)
             names.append(stand_in)
     return table, names[0], names[1]
-
-
-@dataclass(slots=True)
-class Expansion:
-    """Turns frames into samples of the model's columns."""
-
-    reader: Reader
-    layout: Layout
-    by_level: bool = False  # Whether the samples of `results` may omit dummies.
-    threads: int = 1  # For numbering labels. One is within any limit.
-
-    def batch(self, frame: Frame) -> Batch:
-        batch = self.reader.read(frame, self.threads)
-        for f, levels in self.layout.levels.items():
-            if isinstance(found := batch.values.get(f), Categories):
-                try:
-                    batch.values[f] = levels.recode(found, self.reader.formula.factors[f].text)
-                except RowFault as fault:
-                    raise fault.within(frame) from None
-        return batch
-
-    def whole(self, frame: Frame) -> Sample:
-        sample = FormulaSample(self.reader, self.batch(frame), self.layout.products)
-        sample.x.index = frame.index
-        return sample
-
-    def results(self, task: Callable[[Sample], T], frame: Frame) -> Iterator[T]:
-        batch, products, omission = self.batch(frame), self.layout.products, None
-        if self.by_level:
-            products, omission = _without_dummies(self.reader, self.layout)
-        for part in design.parts(batch, products, self.layout.x.width):
-            yield FormulaSample(self.reader, part, products, omission).collect(task)
-
-    def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T], frame: Frame) -> T:
-        return reduce(merge, self.results(task, frame))
-
-    def collect(self, task: Callable[[Sample], Floats], frame: Frame) -> Floats:
-        return join_rows(list(self.results(task, frame)))
-
-
-@dataclass(slots=True)
-class Rows:
-    table: Table
-    expansion: Expansion
-
-    def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:
-        wanted = self.expansion.reader.wanted
-        return self.table.reduce(wanted, partial(self.expansion.reduce, task, merge), merge)
-
-    def collect(self, task: Callable[[Sample], Floats]) -> Any:
-        wanted = self.expansion.reader.wanted
-        return self.table.collect(wanted, partial(self.expansion.collect, task))

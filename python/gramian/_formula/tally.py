@@ -59,6 +59,8 @@ class Tally:
 
 def cells_of(term: Sequence[int], picks: Mapping[int, Sequence[str]]) -> list[Cell]:
     """The columns of a product, the first factor's varying fastest."""
+    if len(term) == 1:
+        return [((f, pick),) for f in term for pick in picks[f]]
     choices = [[(f, pick) for pick in picks[f]] for f in reversed(term)]
     return [tuple(sorted(cell)) for cell in itertools.product(*choices)]
 

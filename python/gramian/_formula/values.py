@@ -22,6 +22,7 @@ from gramian._sources import RowFault
 from gramian._strays import NUMBER_LIKE, as_category
 
 MAX_LEVELS = 5000
+_FEW_TEXTS = 50  # Polars gives so many one by one sooner than together.
 _looks_numeric = re.compile(rf"\s*(?:{NUMBER_LIKE})\s*").fullmatch
 
 
@@ -118,11 +119,11 @@ def read_numbers(column: Any, name: str, time_unit: str) -> Numbers:
 
 def read_either(column: Any, name: str, time_unit: str, threads: int) -> Numbers | Categories:
     """Text is taken for a category, unless it seems that it should be numbers."""
-    numbers = _numbers(column, name, time_unit)
-    if numbers is not None:
+    is_text = _is_polars_text(column)
+    if not is_text and (numbers := _numbers(column, name, time_unit)) is not None:
         return numbers
     codes, distinct = _code(column, name, threads)
-    if not re.search("categor|dictionary|enum", str(_dtype(column)), re.IGNORECASE):
+    if is_text or not re.search("categor|dictionary|enum", str(_dtype(column)), re.IGNORECASE):
         _refuse_strays(column, name, codes, distinct)
     return _categories(column, name, codes, distinct, None)
 
@@ -133,6 +134,10 @@ def read_categories(column: Any, name: str, spelled: str | None, threads: int) -
 
 def _dtype(column: Any) -> Any:
     return column.dtype if hasattr(column, "dtype") else getattr(column, "type", None)
+
+
+def _is_polars_text(column: Any) -> bool:
+    return is_instance(column, "polars", "Series") and type(column.dtype).__name__ == "String"
 
 
 def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
@@ -167,6 +172,8 @@ def _distinct(cells: list[Any]) -> Iterable[Any]:
 def _code(column: Any, name: str, threads: int) -> tuple[NDArray[np.int32], Any]:
     rows = Sample(Columns(np.empty(0), len(column), plain_labels(())), None, None, drop=True)
     keys = read_keys(column, f"column {name!r}", rows, threads)
+    if _is_polars_text(column) and len(first := keys.coder.first_rows()) <= _FEW_TEXTS:
+        return keys.coder.codes(), list(map(column.item, first.tolist()))
     return keys.coder.codes(), _plain(keys.distinct)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from gramian._core import inference
 from gramian._formula import design
 from gramian._formula.design import FormulaSample, Omission, Product
-from gramian._formula.schema import Expansion, Rows, sizes_of
+from gramian._formula.expansion import Expansion, Rows, sizes_of
 from gramian._input import Sample
 from gramian._level_middle import Coded, Squares, join_squares
 from gramian._sources import Frame
