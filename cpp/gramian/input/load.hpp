@@ -17,9 +17,10 @@ struct LoadKernels {
   bool (*adjacent)(Type type, bool swapped, const Strided& from, int rows, int width, WideIn shifts,
                    double* out, std::ptrdiff_t out_stride);
   // The same for `width` columns of floats of one type, each packed, from row `first`.
-  // `rows` is at least kMaxLanes.
+  // `rows` is at least kMaxLanes. Memory is asked for as many, `ahead` rows on.
   bool (*packed)(Type type, const std::byte* const* columns, int width, std::int64_t first,
-                 int rows, WideIn shifts, double* out, std::ptrdiff_t out_stride);
+                 int rows, std::int64_t ahead, WideIn shifts, double* out,
+                 std::ptrdiff_t out_stride);
 };
 GRAMIAN_DISPATCH(LoadKernels, load_kernels)
 

@@ -115,9 +115,6 @@ bool load_floats(const std::byte* from, Stride stride, int rows, Wide shift, dou
 template <class T>
 using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
 
-template <class T>
-using Packed = std::integral_constant<std::ptrdiff_t, sizeof(T)>;
-
 template <class T, bool Times, class Stride>
 bool load_strided(bool swapped, const std::byte* from, Stride stride, int rows, Shifter<T> shifter,
                   double* out) {
@@ -244,15 +241,26 @@ bool adjacent(Type type, bool swapped, const Strided& from, int rows, int width,
 
 template <class T>
 bool load_packed(const std::byte* const* columns, int width, std::int64_t first, int rows,
-                 WideIn shifts, double* out, std::ptrdiff_t out_stride) {
+                 std::int64_t ahead, WideIn shifts, double* out, std::ptrdiff_t out_stride) {
+  constexpr std::ptrdiff_t kSize = sizeof(T);
   constexpr int kStreams = 16;  // Memory is quickest when several columns are read at once.
   Batch faults(0.0);
   for (int group = 0; group < width; group += kStreams) {
     const int end = width - group < kStreams ? width : group + kStreams;
+    // Memory is asked for the next group, unless the columns' runs are too short to be streams.
+    const bool by_groups = rows >= 4 * kMaxLanes;
+    const std::byte* later[kStreams];
+    std::ptrdiff_t offsets[kStreams];
+    for (int j = group; j < end; ++j) {
+      const bool in_tile = by_groups && j + kStreams < width;
+      later[j - group] = columns[in_tile ? j + kStreams : by_groups ? j - group : j];
+      offsets[j - group] = (in_tile ? first : first + ahead) * kSize;
+      if (ahead != rows || by_groups) prefetch<1>(later[j - group], offsets[j - group]);
+    }
     for_each_batch(rows, [&](std::ptrdiff_t i) GRAMIAN_LAMBDA_INLINE {
       for (int j = group; j < end; ++j) {
-        const std::byte* const from = columns[j] + (first + i) * sizeof(T);
-        prefetch<1>(from, rows * sizeof(T));
+        const std::byte* const from = columns[j] + (first + i) * kSize;
+        prefetch<1>(later[j - group], offsets[j - group] + (i + kLanes - 1) * kSize);
         faults |= put_shifted(read_batch<T>(from), shifts[j], out + j * out_stride + i);
       }
     });
@@ -261,9 +269,9 @@ bool load_packed(const std::byte* const* columns, int width, std::int64_t first,
 }
 
 bool packed(Type type, const std::byte* const* columns, int width, std::int64_t first, int rows,
-            WideIn shifts, double* out, std::ptrdiff_t out_stride) {
+            std::int64_t ahead, WideIn shifts, double* out, std::ptrdiff_t out_stride) {
   const auto kernel = type == Type::f32 ? load_packed<float> : load_packed<double>;
-  return kernel(columns, width, first, rows, shifts, out, out_stride);
+  return kernel(columns, width, first, rows, ahead, shifts, out, out_stride);
 }
 
 }  // namespace

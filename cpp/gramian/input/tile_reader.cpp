@@ -182,8 +182,9 @@ bool TileReader::load_directly(const Run& run, std::int64_t first) {
   double* const out = tile_.column(run.slot);
   if (run.packed) {
     if (tile_.rows < kMaxLanes) return load_run(run, first);
+    const std::int64_t next = part.end == jump_.first ? jump_.second : part.end;
     return load_.packed(leader.type, &starts_[run.slot], run.width, first - run.current.begin,
-                        tile_.rows, shifts, out, tile_.stride);
+                        tile_.rows, next - first, shifts, out, tile_.stride);
   }
   const bool finite =
       run.width == 1

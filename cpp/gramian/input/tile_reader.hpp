@@ -45,6 +45,9 @@ class TileReader {
   // 0). `factors` has room for the padded rows, and is overwritten.
   Tile& weigh(double* factors);
 
+  // A hint, for rows out of order: the load that ends at `end` will be followed by one from `next`.
+  void expect_jump(std::int64_t end, std::int64_t next) { jump_ = {end, next}; }
+
   // Calls visit(tile, first_row) for each tile of [begin, end).
   template <class Visit>
   void for_each_tile(std::int64_t begin, std::int64_t end, Visit visit) {
@@ -86,7 +89,8 @@ class TileReader {
   WideArray shifts_;
   WideArray stored_shifts_;  // By tile column, in the units of the stored numbers.
   WideArray zeros_;          // As many, for a careful tile: it is shifted after it is loaded.
-  int ones_ = -1;            // Column 0 is known to hold this many ones and then padding.
+  std::pair<std::int64_t, std::int64_t> jump_{};
+  int ones_ = -1;  // Column 0 is known to hold this many ones and then padding.
 };
 
 }  // namespace gramian

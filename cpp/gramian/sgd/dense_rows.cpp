@@ -17,6 +17,8 @@ class TiledReader {
     tiles_.set_shifts(shifts.begin());
   }
 
+  void expect_jump(std::int64_t end, std::int64_t next) { tiles_.expect_jump(end, next); }
+
   Tally add(Block rows, const Vector& coef, bool with_y, Slope& out) {
     const int terms = static_cast<int>(coef.size());
     Tally tally;
@@ -79,7 +81,10 @@ class DenseRows : public Rows {
     const auto capacity = std::min<std::int64_t>(round_up(steps.batch, kMaxLanes), tile_rows());
     Slope batch{0, zeros(terms)};
     with_reader(centre, static_cast<int>(capacity), [&](auto&& reader) {
-      order.for_each_batch(positions, steps.batch, [&](Block rows, std::int64_t) {
+      std::int64_t position = positions.begin;
+      order.for_each_batch(positions, steps.batch, [&](Block rows, std::int64_t block_end) {
+        if (rows.end == block_end && ++position < positions.end)
+          reader.expect_jump(block_end, order[position].begin);
         batch.loss = 0;
         const Tally tally = reader.add(rows, walk.position, steps.with_y, batch);
         const double rate = walk.rate(steps) * steps.unit;

@@ -38,6 +38,7 @@ class RowMajor {
   class Reader {
    public:
     Reader(const RowMajor& rows, const Centre& centre);
+    void expect_jump(std::int64_t end, std::int64_t next) { rest_.expect_jump(end, next); }
     Tally add(Block rows, const Vector& coef, bool with_y, Slope& out);
 
    private:
