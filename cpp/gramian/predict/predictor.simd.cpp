@@ -28,7 +28,7 @@ void combine(const Tile& shared, int first, int count, const double* coefficient
     }
   };
   run(std::integral_constant<int, 8>{});  // Eight chains hide the latency of a multiply-add.
-  run(std::integral_constant<int, 1>{});
+  with_constant<7>((tile.padded_rows - row) / kLanes, run);
 }
 
 // `Height` output columns by `Batches` batches of rows, with all their sums in registers.
