@@ -20,6 +20,16 @@ using Triangle = Array<Wide>;
 
 std::size_t cell(std::size_t row, std::size_t column) { return row * (row + 1) / 2 + column; }
 
+// The last chunk's sums stay apart, to be added on every thread as they are centred.
+struct Sums {
+  Triangle earlier, last;
+
+  Wide operator()(int row, int column) const {
+    const std::size_t at = cell(row, column);
+    return earlier.empty() ? last[at] : earlier[at] + last[at];
+  }
+};
+
 // Elements [begin, end) of an array.
 void read_range(const Column& array, std::int64_t begin, std::int64_t end, Array<double>& out) {
   if (end - begin > 1 << 24) throw Unusual{};
@@ -137,11 +147,11 @@ class RowAdder {
   PendingProducts pending_;
 };
 
-Triangle sum_rows(const CsrArrays& x, const Data& rest, const Shifts& shifts, WideIn target_shifts,
-                  double row_cost, int threads) {
+Sums sum_rows(const CsrArrays& x, const Data& rest, const Shifts& shifts, WideIn target_shifts,
+              double row_cost, int threads) {
   const std::size_t size = cell(x.columns + rest.targets() + 1, 0);
-  const Chunks chunks(rest.rows, row_cost, 5000 + 4.0 * size);
-  Triangle total;
+  const Chunks chunks(rest.rows, row_cost, 5000 + 1.0 * size);
+  Sums total;
   reduce_in_order(
       chunks.count(), chunks.threads(threads),
       [&](int, std::int64_t chunk) {
@@ -154,25 +164,29 @@ Triangle sum_rows(const CsrArrays& x, const Data& rest, const Shifts& shifts, Wi
         return sums;
       },
       [&](Triangle&& part) {
-        if (total.empty()) return void(total = std::move(part));
-        for (std::size_t i = 0; i < size; ++i) total[i] += part[i];
+        std::swap(total.last, part);
+        if (total.earlier.empty()) return void(total.earlier = std::move(part));
+        for (std::size_t i = 0; i < size; ++i) total.earlier[i] += part[i];
       });
   return total;
 }
 
 // With s the sums of the shifted values: mean = shift + s / W, cross = products - s s' / W.
 // Leaves the shifts out of the means.
-void centre(const Triangle& sums, Moments& moments) {
-  const int count = moments.variables();
-  moments.weight = sums.back();
-  for (int i = 0; i < count; ++i) {
-    const Wide sum = sums[cell(count, i)];
-    moments.mean.set(i, sum / moments.weight);
-    moments.cross.fill_row(i, [&](int j) { return sums[cell(i, j)]; });
-    moments.cross.add_to_row(i, -sum, moments.mean.begin());
-    if (moments.cross(i, i).hi < 0) moments.cross.set(i, i, {});
-    checkpoint(20 * i);
-  }
+void centre(const Sums& sums, Moments& moments, int threads) {
+  constexpr int kRowsInTask = 16;
+  const int count = moments.variables(), tasks = ceil_div(count, kRowsInTask);
+  moments.weight = sums(count, count);
+  for (int i = 0; i < count; ++i) moments.mean.set(i, sums(count, i) / moments.weight);
+  parallel_for(tasks, plan_threads(threads, tasks, square(count)), [&](int, std::int64_t task) {
+    const int first = static_cast<int>(task) * kRowsInTask;
+    for (int i = first; i < std::min(first + kRowsInTask, count); ++i) {
+      moments.cross.fill_row(i, [&](int j) { return sums(i, j); });
+      moments.cross.add_to_row(i, -sums(count, i), moments.mean.begin());
+      if (moments.cross(i, i).hi < 0) moments.cross.set(i, i, {});
+      checkpoint(20 * i);
+    }
+  });
 }
 
 Moments sum_moments(const CsrArrays& x, const Data& rest, int threads) {
@@ -188,12 +202,11 @@ Moments sum_moments(const CsrArrays& x, const Data& rest, int threads) {
 
   Shifts shifts;
   for (int round = 0; round < 2; ++round) {
-    const Triangle sums = sum_rows(x, rest, shifts, targets.mean.begin(), row_cost, threads);
-    centre(sums, moments);
+    const Sums sums = sum_rows(x, rest, shifts, targets.mean.begin(), row_cost, threads);
+    centre(sums, moments, threads);
     // No value is nearer to the mean than the nearest double is, so one shift is enough.
     for (int j = 0; j < x.columns && round == 0; ++j) {
-      if (sums[cell(j, j)].hi > 6 * moments.cross(j, j).hi)
-        shifts.emplace_back(j, moments.mean[j].hi);
+      if (sums(j, j).hi > 6 * moments.cross(j, j).hi) shifts.emplace_back(j, moments.mean[j].hi);
     }
     if (shifts.empty()) break;
   }
