@@ -41,12 +41,12 @@ bool append_array(py::handle source, int width, DirectCombination& direct, Array
 
 // For small arrays, to describe each column would take as long as to read it.
 bool evaluate_small(const Predictor& predictor, py::handle x, py::handle y, std::int64_t rows,
-                    double* out) {
+                    bool drop, double* out) {
   constexpr int kFewRows = 32;  // With more, several targets gain from sharing a tile.
   const int terms = predictor.slopes.columns(), targets = predictor.slopes.rows();
   if (targets > 1 && (rows > kFewRows || !y.is_none())) return false;
   if (rows > 200'000 / (terms + 2) / targets) return false;
-  DirectCombination direct(true);
+  DirectCombination direct(drop);
   Array<double> copies[2];
   if (!append_array(x, terms, direct, copies[0])) return false;
   if (!y.is_none() && !append_array(y, 1, direct, copies[1])) return false;
@@ -60,7 +60,7 @@ bool evaluate_small(const Predictor& predictor, py::handle x, py::handle y, std:
 }
 
 // `y` may be None. Returns None if anything is amiss, which is for the general way in to explain.
-py::object of_numbers(const Predictor& predictor, py::handle x, py::handle y, bool flat,
+py::object of_numbers(const Predictor& predictor, py::handle x, py::handle y, bool flat, bool drop,
                       int threads) {
   const std::int64_t targets = predictor.slopes.rows(),
                      rows = rows_of(x, predictor.slopes.columns());
@@ -69,8 +69,8 @@ py::object of_numbers(const Predictor& predictor, py::handle x, py::handle y, bo
   }
   auto out = flat ? py::array_t<double>(rows) : py::array_t<double>({rows, targets});
   double* const values = out.mutable_data();
-  if (evaluate_small(predictor, x, y, rows, values)) return out;
-  const BoundData data(x, y, py::none(), true);
+  if (evaluate_small(predictor, x, y, rows, drop, values)) return out;
+  const BoundData data(x, y, py::none(), drop);
   try {
     unlocked([&] { predictor.evaluate(data, values, threads); });
   } catch (const BadValue&) {

@@ -68,14 +68,16 @@ class LinearModel(ABC):
             return values
         return self._evaluate(self._schema.observations(X, y), threads)
 
-    def _of_numbers(self, X: Any, y: NDArray[Any] | None, threads: int | None) -> Floats | None:
+    def _of_numbers(
+        self, X: Any, y: NDArray[Any] | None, threads: int | None, drop: bool = True
+    ) -> Floats | None:
         """A short cut to predictions, or with y to residuals; None for all but plain numbers."""
         schema = self._schema
         if type(schema) is not Schema or schema.basis or schema.x.kinds or schema.y.kinds:
             return None
         if type(X) is not np.ndarray and (X := plain_numbers(X, schema.x.names)) is None:
             return None
-        return of_numbers(self._predictor, X, y, schema.y.flat, check_threads(threads))
+        return of_numbers(self._predictor, X, y, schema.y.flat, drop, check_threads(threads))
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
         task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))

@@ -53,8 +53,10 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return rows @ np.transpose(self.coef_) + self.intercept_  # type: ignore[no-any-return]
         if sparse.is_sparse(rows):
             return self._predict_sparse(rows, drop)
-        model = self.result_
-        return model._evaluate(model._schema.sample(rows, None, None, drop), self._threads())
+        model, threads = self.result_, self._threads()
+        if (values := model._of_numbers(rows, None, threads, drop)) is not None:
+            return values
+        return model._evaluate(model._schema.sample(rows, None, None, drop), threads)
 
     def _predict_sparse(self, rows: Any, drop: bool) -> Floats:
         model, threads = self.result_, check_threads(self._threads())
