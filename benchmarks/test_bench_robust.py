@@ -16,17 +16,17 @@ SAMPLING = ["ransac", "mm", "lts", "lmeds"]
 
 
 @cache
-def spoilt(rows, columns, seed=0, share=0.2):
+def spoilt(rows, columns, seed=0, share=0.2, noise=1):
     rng = np.random.default_rng(seed)
     X, truth = rng.normal(size=(rows, columns)), rng.uniform(1, 3, columns + 1)
-    y = truth[0] + X @ truth[1:] + rng.normal(size=rows)
+    y = truth[0] + X @ truth[1:] + noise * rng.normal(size=rows)
     bad = rng.random(rows) < share
     y[bad] += rng.uniform(20, 60, bad.sum())
     return X, y, truth
 
 
-def race(bench, method, rows, columns, target, share=0.2):
-    X, y, _ = spoilt(rows, columns, share=share)
+def race(bench, method, rows, columns, target, share=0.2, noise=1):
+    X, y, _ = spoilt(rows, columns, share=share, noise=noise)
     peer = HuberRegressor() if method == "huber" else RANSACRegressor(random_state=0)
     name = type(peer).__name__
     peers = {name: lambda: peer.fit(X, y)}
@@ -64,6 +64,12 @@ WORST = {
 def test_worst_shapes(bench, method, size):
     """With fewer outliers RANSACRegressor stops sooner."""
     race(bench, method, *size, 1, share=0.05)
+
+
+@pytest.mark.parametrize("method", ["mm", "lts", "lmeds"])
+def test_clean_rows(bench, method):
+    """With little noise and no outliers, RANSACRegressor stops after its first draw."""
+    race(bench, method, 100, 17, 1, share=0, noise=0.1)
 
 
 @pytest.mark.parametrize("columns", [1, 10])

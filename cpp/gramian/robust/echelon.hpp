@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "gramian/numeric/wide.hpp"
+#include "gramian/numeric/tile.hpp"
 #include "gramian/simd/target.hpp"
 
 namespace gramian {
@@ -28,11 +28,13 @@ struct EchelonKernels {
   // Adds the row whose column j is values[j * step]. False if the rows before it imply its left
   // side.
   bool (*add)(Echelon& echelon, const double* values, std::ptrdiff_t step);
-  // Solves kMaxLanes systems of `order` equations without pivoting. Entry (i, j) of system s is at
-  // (i * width + j) * kMaxLanes + s, and the solutions replace the right-hand sides, from column
-  // `order` on. Returns a bit for each system whose pivots were all clear of 0, as judged by their
-  // column's unit times their row's first entry.
-  unsigned (*solve_lanes)(double* entries, int order, int width, const double* units);
+  // Solves kMaxLanes systems of `order` equations without pivoting. Equation i of system s is the
+  // tile's row rows[i * kMaxLanes + s], but equation 0 is `origin` unless that is null. The columns
+  // from `order` on are right-hand sides, and unknown i for column j is left in
+  // entries[(i * tile.columns + j) * kMaxLanes + s]. Returns a bit for each system whose pivots
+  // were all clear of 0, as judged by their column's unit times their row's first entry.
+  unsigned (*solve_lanes)(const Tile& tile, const int* rows, const double* origin, int order,
+                          const double* units, double* entries);
 };
 GRAMIAN_DISPATCH(EchelonKernels, echelon_kernels)
 

@@ -78,27 +78,65 @@ bool add(Echelon& shared, const double* values, std::ptrdiff_t step) {
   return true;
 }
 
-unsigned solve_lanes(double* entries, int order, int width, const double* units) {
+// Of kLanes rows, a row to a lane.
+GRAMIAN_INLINE Batch pick(const double* column, const int* rows) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) GRAMIAN_LAMBDA_INLINE {
+    return Batch(column[rows[Lane]]...);
+  }(std::make_integer_sequence<int, kLanes>{});
+}
+
+unsigned solve_lanes(const Tile& shared, const int* rows, const double* origin, int order,
+                     const double* units, double* entries) {
+  const Tile tile = shared;
+  const int width = tile.columns;
+  constexpr int kStrip = kRegisters / 4;
   unsigned solved = 0;
   for (int lane = 0; lane < kMaxLanes; lane += kLanes) {
-    const auto at = [&](int i, int j) GRAMIAN_LAMBDA_INLINE {
+    const auto at = [=](std::ptrdiff_t i, std::ptrdiff_t j) GRAMIAN_LAMBDA_INLINE {
       return entries + (i * width + j) * kMaxLanes + lane;
-    };
-    // Takes from row i the multiple of row k that clears its column k, from column `first` on.
-    const auto clear = [&](int i, int k, int first) GRAMIAN_LAMBDA_INLINE {
-      const Batch factor = load(at(i, k));
-      for (int j = first; j < width; ++j)
-        store(at(i, j), xsimd::fnma(factor, load(at(k, j)), load(at(i, j))));
     };
     xsimd::batch_bool<double> sound(true);
     for (int i = 0; i < order && xsimd::any(sound); ++i) {
-      for (int k = 0; k < i; ++k) clear(i, k, k + 1);
-      const Batch pivot = load(at(i, i)), inverse = 1.0 / pivot;
-      sound = sound & (xsimd::abs(pivot) > 1e-4 * units[i] * load(at(i, 0)));
-      for (int j = i + 1; j < width; ++j) store(at(i, j), load(at(i, j)) * inverse);
+      const int* const given = rows + i * kMaxLanes + lane;
+      Batch inverse(0.0);
+      // A strip of row i stays in registers while the rows before it clear their columns.
+      for (int first = 0; first < width; first += kStrip) {
+        with_constant<kStrip>(
+            width - first < kStrip ? width - first : kStrip, [&](auto size) GRAMIAN_LAMBDA_INLINE {
+              Batch row[kStrip];
+              unrolled<size>([&](int j) GRAMIAN_LAMBDA_INLINE {
+                row[j] = origin && i == 0 ? Batch(origin[first + j])
+                                          : pick(tile.column(first + j), given);
+              });
+              for (int k = 0; k < i && k < first; ++k) {
+                const Batch factor = load(at(i, k));
+                unrolled<size>([&](int j) GRAMIAN_LAMBDA_INLINE {
+                  row[j] = xsimd::fnma(factor, load(at(k, first + j)), row[j]);
+                });
+              }
+              unrolled<size>([&](auto k) GRAMIAN_LAMBDA_INLINE {
+                if (first + k > i) return store(at(i, first + k), row[k] * inverse);
+                store(at(i, first + k), row[k]);
+                if (first + k == i) {
+                  inverse = 1.0 / row[k];
+                  sound = sound & (xsimd::abs(row[k]) > 1e-4 * units[i] * load(at(i, 0)));
+                  return;
+                }
+                unrolled<size - 1 - k>([&](int j) GRAMIAN_LAMBDA_INLINE {
+                  row[k + 1 + j] =
+                      xsimd::fnma(row[k], load(at(first + k, first + k + 1 + j)), row[k + 1 + j]);
+                });
+              });
+            });
+      }
     }
-    for (int k = order - 1; k > 0 && xsimd::any(sound); --k) {
-      for (int i = 0; i < k; ++i) clear(i, k, order);
+    for (int j = order; j < width && xsimd::any(sound); ++j) {
+      for (int i = order - 2; i >= 0; --i) {
+        Batch rest = load(at(i, j));
+        for (int k = order - 1; k > i; --k)
+          rest = xsimd::fnma(load(at(i, k)), load(at(k, j)), rest);
+        store(at(i, j), rest);
+      }
     }
     solved |= static_cast<unsigned>(sound.mask()) << lane;
   }

@@ -69,16 +69,13 @@ void Elemental::add_regular_planes(Random& random, std::vector<Plane>& planes) {
   checkpoint(std::int64_t{order} * order * width);
   systems_.resize(order * width * kMaxLanes);
   const auto entry = [&](int i, int j) { return &systems_[(i * width + j) * kMaxLanes]; };
-  std::vector<int> rows(kMaxLanes * rank);
+  std::vector<int> rows(kMaxLanes * order);
   for (int lane = 0; lane < kMaxLanes; ++lane) {
-    for (int i = 0; i < rank; ++i) {
-      const int row = rows[lane * rank + i] = pick(random, i);
-      for (int j = 0; j < width; ++j) entry(skip + i, j)[lane] = block_.column(j)[row];
-    }
+    for (int i = 0; i < rank; ++i) rows[(skip + i) * kMaxLanes + lane] = pick(random, i);
   }
-  for (int j = 0; j < width && skip; ++j) std::fill_n(entry(0, j), kMaxLanes, origin_[j]);
   const unsigned solved =
-      echelon_kernels().solve_lanes(systems_.data(), order, width, frame_.unit.data());
+      echelon_kernels().solve_lanes(block_, rows.data(), skip ? origin_.data() : nullptr, order,
+                                    frame_.unit.data(), systems_.data());
   for (int lane = 0; lane < kMaxLanes; ++lane) {
     if (solved >> lane & 1) {
       Plane& found = planes.emplace_back(frame_.targets, order);
@@ -86,7 +83,9 @@ void Elemental::add_regular_planes(Random& random, std::vector<Plane>& planes) {
         for (int j = 0; j < order; ++j) found[y][j] = entry(j, order + y)[lane];
       }
     } else {
-      draw(random, rank, block_.rows, std::span(rows).subspan(lane * rank, rank));
+      std::vector<int> same(rank);
+      for (int i = 0; i < rank; ++i) same[i] = rows[(skip + i) * kMaxLanes + lane];
+      draw(random, rank, block_.rows, same);
       planes.push_back(plane());
     }
   }

@@ -122,6 +122,7 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
   int resume = criterion.kind == Kind::rescaled && few ? kPatience : 0;
   bool leapt = false, may_leap = false, guided = false, rose = false;
   for (double last_move = kInfinity; now.verdict.scale < kInfinity;) {
+    if (rows.block && now.steps == stop.steps) break;  // Nobody wants the solution after it.
     const bool hard = now.verdict.loss.shape == Loss::Shape::hard;
     const bool changed = rows.weigh(now.verdict.loss, hard && now.steps > 0);
     now.converged = !changed && !guided;

@@ -148,7 +148,7 @@ std::vector<Search::Candidate> Search::screen(const Criterion& criterion, Effort
     const double bound = std::ssize(best) < effort.shortlist ? kInfinity : best.back().score;
     if (!has_a_chance(plane, criterion.hurdle(rows.sizes.count, bound))) return;
     rows.measure(plane);
-    const double score = criterion.screen(rows.sizes, rows.frame.floor(plane), bound);
+    const double score = criterion.screen(rows.sizes, adapts ? rows.frame.floor(plane) : 0, bound);
     const auto place = std::ranges::lower_bound(best, score, {}, &Candidate::score);
     if (!(score < bound) || (place != best.end() && place->score == score)) return;
     if (adapts && place == best.begin()) {

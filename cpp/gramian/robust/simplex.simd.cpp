@@ -48,13 +48,19 @@ void minimax(const Tile& shared, double reach, double* space) {
     });
     if (speed == 0) break;
     const double inverse = 1 / rates[leaving];
+    double* const along = normal;
     for (int j = 0; j <= t; ++j) {
-      double* const column = edges.column(j);
-      const double along = column[leaving] * inverse;
-      point[j] += worst * along;
-      for (int k = 0; k <= t; k += kLanes) {
-        const Batch other = xsimd::fnma(load(rates + k), Batch(along), load(column + k));
-        store(column + k, xsimd::select(positions(k) == Batch(leaving), Batch(along), other));
+      along[j] = edges.column(j)[leaving] * inverse;
+      point[j] += worst * along[j];
+    }
+    for (int k = 0; k <= t; k += kLanes) {
+      const Batch rate = load(rates + k);
+      const auto left = positions(k) == Batch(leaving);
+#pragma GCC unroll 4
+      for (int j = 0; j <= t; ++j) {
+        double* const part = edges.column(j) + k;
+        store(part,
+              xsimd::select(left, Batch(along[j]), xsimd::fnma(rate, Batch(along[j]), load(part))));
       }
     }
   }
