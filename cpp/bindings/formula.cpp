@@ -139,7 +139,7 @@ py::array_t<double> cubic_basis(const Doubles& x, const std::vector<double>& kno
 using Integers = py::array_t<std::int64_t, py::array::c_style>;
 
 Integers calendar(const Integers& ticks, std::int64_t per_second, int field) {
-  if (per_second < 1) throw py::value_error("a tick is a second at most");
+  if (per_second < 1 || per_second > 1'000'000'000) throw py::value_error("no such unit");
   Integers fields(ticks.size());
   const std::span<const std::int64_t> values(ticks.data(), ticks.size());
   std::int64_t* const out = fields.mutable_data();

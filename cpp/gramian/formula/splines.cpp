@@ -6,12 +6,14 @@
 
 #include "gramian/formula/blocks.hpp"
 #include "gramian/input/element.hpp"
+#include "gramian/numeric/matrix.hpp"
 
 namespace gramian {
 
 void b_splines(std::span<const double> x, std::span<const double> knots, int degree, double* out) {
   const int intervals = static_cast<int>(knots.size()) - 1;
-  std::vector<double> edges(knots.begin(), knots.end()), scratch(intervals * kMaxLanes);
+  std::vector<double> edges(knots.begin(), knots.end());
+  AlignedVector scratch(intervals * kMaxLanes);
   std::fill_n(edges.begin(), degree + 1, -kInfinity);
   std::fill_n(edges.rbegin(), degree + 1, kInfinity);
   // Each ramp is exactly 0 at its foot, so a spline that no row reaches is a column of zeros.

@@ -71,9 +71,8 @@ class Layout(Keeper):
         """Those of the model's columns."""
         if not self.levels and (len(tally.cells) == len(self.products) or self._has_no_products()):
             return tally.moments
-        picks: dict[int, Sequence[str]] = {f: s.fields or ("",) for f, s in tally.shapes.items()}
-        picks |= {f: [level.key for level in x.fitted] for f, x in self.levels.items()}
-        if (cells := self._cells(picks)) and (selected := tally.select(cells)) is not None:
+        picks, cells = self._keep("cells", self._picks_and_cells, tally.shapes)
+        if cells and (selected := tally.select(cells)) is not None:
             return selected
         places = {cell: 1 + j for j, cell in enumerate(tally.cells)}
         combine, row = np.zeros((self.x.width, 1 + len(places))), 0
@@ -96,17 +95,21 @@ class Layout(Keeper):
     def _has_no_products(self) -> bool:
         return all(len(product) == 1 for product in self.products)
 
-    def _cells(self, picks: Mapping[int, Sequence[str]]) -> list[Cell] | None:
-        """The cell that each column is, unless contrasts mix them."""
+    def _picks_and_cells(
+        self, shapes: Mapping[int, Shape]
+    ) -> tuple[Mapping[int, Sequence[str]], list[Cell] | None]:
+        """Each factor's fields or keys; and each column's cell, unless contrasts mix them."""
+        picks: dict[int, Sequence[str]] = {f: s.fields or ("",) for f, s in shapes.items()}
+        picks |= {f: [level.key for level in x.fitted] for f, x in self.levels.items()}
         cells = []
         for product in self.products:
             if any(coding is not None and coding.ndim == 2 for _, coding in product):
-                return None
+                return picks, None
             coded = {
                 f: picks[f] if c is None else [picks[f][j] for j in c.tolist()] for f, c in product
             }
             cells += cells_of(list(coded), coded)
-        return cells
+        return picks, cells
 
 
 @lru_cache(maxsize=64)

@@ -162,8 +162,10 @@ class FormulaSample(Sample):
         for product in products:
             if len(product) == 1 and isinstance(numbers := values[product[0][0]], Numbers):
                 views += numbers.views
-            elif (made := self._made(product)).shape[1]:
-                views.append(made)
+            elif len(
+                made := self._matrix(*product[0]) if len(product) == 1 else self._made(product)
+            ):
+                views.append(made.T)
         return views
 
     @np.errstate(over="ignore", invalid="ignore")  # The kernel reports infinity.
@@ -177,7 +179,7 @@ class FormulaSample(Sample):
                 matrix = np.multiply(matrix[:, None], total, dtype=dtype)
                 matrix = matrix.reshape(len(matrix) * len(total), self._batch.rows)
             total = matrix
-        return total.T
+        return total
 
     def _matrix(self, f: int, coding: Coding) -> NDArray[Any]:
         """A factor's columns, as the rows of a matrix."""

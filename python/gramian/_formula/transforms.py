@@ -3,8 +3,8 @@
 All rest on the recurrence of the polynomials that are orthogonal on the data (Stieltjes):
     P[0] = 1,   P[k+1] = (x - alpha[k]) P[k] - norms2[k] / norms2[k-1] P[k-1],
     alpha[k] = sum(x P[k]²) / norms2[k],   norms2[k] = sum(P[k]²).
-So alpha[0] is the mean, and norms2[1] the centred sum of squares. Missing values are passed over.
-The core's moments give those two, which is all that `center` and `scale` need.
+So alpha[0] is the mean, and norms2[1] the centred sum of squares. Those two are all that `center`
+and `scale` need. Missing values are passed over; so is infinity, which the fit will report.
 """
 
 import math
@@ -14,15 +14,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian import _core
 from gramian._core import formula as core
 from gramian._options import check_integer
 from gramian._types import Floats
 
 State: TypeAlias = dict[str, Any]
-Sums: TypeAlias = _core.Moments | core.Orthogonal | int  # Those of two chunks add up.
+Sums: TypeAlias = core.Orthogonal | int  # Those of two chunks add up.
 MAX_DEGREE = 50
-_LEAST_SQUARES = 1e-270  # Below this, the core's sum of squares may have underflowed.
+_LEAST_SQUARES = 1e-270  # Below this, a sum of squares may have underflowed.
 _OUT_OF_RANGE = "its values are too large or too small: bring them to between 1e-100 and 1e100"
 
 
@@ -38,7 +37,7 @@ def scale(x: Any, center: Any = True, scale: Any = True, ddof: float = 1, *, _st
     mean, (rows, squares) = _state["alpha"][0], _state["norms2"]
     centre = mean if center is True else float(center)
     if scale is True:
-        if 0 < squares < _LEAST_SQUARES:
+        if squares != 0 and not _LEAST_SQUARES < squares < math.inf:
             raise ValueError(_OUT_OF_RANGE)
         variance = (squares + rows * (mean - centre) ** 2) / max(rows - ddof, 1)
         scale = math.sqrt(variance)
@@ -77,23 +76,14 @@ STREAMED: dict[str, Callable[..., Any]] = {
 def sums_of(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any], threads: int) -> Sums:
     """What a call learns from a chunk; 0 if nothing."""
     x = one_column(arguments[0])
-    if name != "poly":
-        return _moments(x, threads)
-    given = dict(zip(("degree", "raw"), arguments[1:], strict=False)) | keywords
-    degree = check_integer("the degree", given.get("degree", 1), 1, MAX_DEGREE)
-    if given.get("raw"):
-        return 0
+    degree = int(name != "center")
+    if name == "poly":
+        given = dict(zip(("degree", "raw"), arguments[1:], strict=False)) | keywords
+        degree = check_integer("the degree", given.get("degree", 1), 1, MAX_DEGREE)
+        if given.get("raw"):
+            return 0
     shift = float(next(iter(x[np.isfinite(x)]), 0)) if x.dtype == np.longdouble else 0.0
     return core.Orthogonal(_shifted(x, shift), shift, degree + 1, threads)
-
-
-def _moments(x: NDArray[Any], threads: int) -> _core.Moments:
-    try:
-        return _core.Moments(_core.Data(x, None, None, True, None), threads)
-    except _core.BadValue as fault:
-        if fault.args[0] != "infinite" or (finite := np.isfinite(x)).all():
-            raise ValueError(_OUT_OF_RANGE) from None
-    return _moments(x[finite], threads)  # The fit will report infinity, with its row.
 
 
 def one_column(values: Any) -> NDArray[Any]:
@@ -111,14 +101,11 @@ def _shifted(x: NDArray[Any], shift: float) -> Floats:
 
 def learn(name: str, state: State, sums: Sums) -> None:
     """From the sums over all chunks."""
-    alpha, norms2 = [], []
-    if isinstance(sums, _core.Moments):
-        alpha, norms2 = [sums.mean().item()], [sums.weight]
-        if name != "center":
-            norms2.append(sums.cross().item())
-    elif isinstance(sums, core.Orthogonal):
+    alpha: list[float] = []
+    norms2: list[float] = []
+    if isinstance(sums, core.Orthogonal):
         origin, steps = sums.parts()
         for centre, ratio in steps:
             alpha.append(origin + centre)
             norms2.append(ratio * norms2[-1] if norms2 else ratio)
-    state.update(alpha=alpha, norms2=norms2)
+    state.update(alpha=alpha if name == "poly" else alpha[:1], norms2=norms2)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core import formula as core
+from gramian._core.keys import code_texts
 from gramian._input import Columns, Sample
 from gramian._input.arrays import plain_labels
 from gramian._input.keys import read_keys
@@ -170,10 +171,14 @@ def _distinct(cells: list[Any]) -> Iterable[Any]:
 
 
 def _code(column: Any, name: str, threads: int) -> tuple[NDArray[np.int32], Any]:
+    if _is_polars_text(column):
+        first = (coder := code_texts(column, threads)).first_rows()
+        few = len(first) <= _FEW_TEXTS
+        return coder.codes(), list(map(column.item, first.tolist())) if few else column[
+            first
+        ].to_list()
     rows = Sample(Columns(np.empty(0), len(column), plain_labels(())), None, None, drop=True)
     keys = read_keys(column, f"column {name!r}", rows, threads)
-    if _is_polars_text(column) and len(first := keys.coder.first_rows()) <= _FEW_TEXTS:
-        return keys.coder.codes(), list(map(column.item, first.tolist()))
     return keys.coder.codes(), _plain(keys.distinct)
 
 
