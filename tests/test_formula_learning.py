@@ -44,6 +44,16 @@ def test_poly_learns_the_same_from_any_chunks(rng, simd, offset, order, cuts):
     np.testing.assert_allclose(state["norms2"], norms2, rtol=1e-11)
 
 
+@pytest.mark.parametrize("cuts", [[], [1, 2]])
+def test_a_spread_that_underflows_is_not_taken_for_none(cuts):
+    x = np.array([0, 1e-170, -1e-170])
+    with pytest.raises(ValueError, match="too small"):
+        transforms.scale(x, _state=learned(np.split(x, cuts), 1))
+    with pytest.raises(ValueError, match="nearer to 1"):
+        transforms.poly(x, _state=learned(np.split(x, cuts), 1))
+    assert learned(np.split(np.full(3, 0.1), cuts), 1) == {"alpha": [0.1, 0.1], "norms2": [3, 0]}
+
+
 def test_poly_of_many_rows_is_orthonormal_at_any_thread_count(rng):
     data = {"x": np.sort(rng.uniform(size=300_000)), "y": rng.normal(size=300_000)}
     one, three = (gm.fit("y ~ poly(x, 20)", data, threads=threads) for threads in (1, 3))

@@ -1,6 +1,7 @@
 #include "gramian/formula/recurrence.hpp"
 
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "gramian/formula/blocks.hpp"
@@ -9,6 +10,9 @@
 
 namespace gramian {
 namespace {
+
+// The variance of values that differ, but by too little for their squares.
+constexpr double kUnderflow = std::numeric_limits<double>::denorm_min();
 
 // Stieltjes' procedure: a pass for each step, over few enough values to stay in the cache.
 Orthogonal of_chunk(std::span<const double> x, int count) {
@@ -23,10 +27,16 @@ Orthogonal of_chunk(std::span<const double> x, int count) {
       norm = norm + Wide{block.norm};
       moment = moment + Wide{block.moment};
     });
-    if (norm.hi == 0) break;
+    if (norm.hi == 0) {
+      const auto differs = [&](double value) {
+        return std::isfinite(value) && value != found.origin;
+      };
+      if (k == 1 && std::ranges::any_of(x, differs)) found.steps[k].ratio = kUnderflow;
+      break;
+    }
     // The last centre is in no polynomial, and may overflow alone.
     found.steps[k] = {std::isfinite(moment.hi) || k + 1 < count ? moment.hi / norm.hi : 0,
-                      norm.hi / before};
+                      std::max(norm.hi / before, kUnderflow)};
     before = norm.hi;
   }
   return found;
@@ -59,7 +69,11 @@ Orthogonal merged(const Orthogonal& first, const Orthogonal& second) {
   std::vector<Vector> basis;
   for (Step& step : both.steps) {
     step.ratio = basis.empty() ? rows : dot(next, next);
-    if (step.ratio == 0) break;
+    if (step.ratio == 0) {
+      const bool spread = std::ranges::any_of(next, [](double value) { return value != 0; });
+      if (basis.size() == 1 && spread) step.ratio = kUnderflow;
+      break;
+    }
     Vector& unit = basis.emplace_back(next);
     for (double& value : unit) value /= std::sqrt(step.ratio);
     for (std::size_t i = 0; i < 2 * count; ++i) {

@@ -22,6 +22,7 @@ State: TypeAlias = dict[str, Any]
 Sums: TypeAlias = core.Orthogonal | int  # Those of two chunks add up.
 MAX_DEGREE = 50
 _LEAST_SQUARES = 1e-270  # Below this, a sum of squares may have underflowed.
+_LEAST_NORM = 1e-305
 _OUT_OF_RANGE = "its values are too large or too small: bring them to between 1e-100 and 1e100"
 
 
@@ -59,7 +60,7 @@ def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: State) -> Any:
         return np.array([x ** float(k + 1) for k in range(degree)]).T
     if not all(map(math.isfinite, _state["alpha"][:-1] + _state["norms2"])):
         raise ValueError(f"a polynomial of degree {degree} overflows: bring x nearer to 1 in size")
-    if min(_state["norms2"]) <= 0:
+    if min(_state["norms2"]) < _LEAST_NORM:
         cause = "needs more distinct values, or x nearer to 1 in size"
         raise ValueError(f"a polynomial of degree {degree} {cause}")
     alpha = _state["alpha"]
