@@ -11,7 +11,7 @@ import numpy as np
 
 from gramian import _core
 from gramian._input.arrays import is_dask
-from gramian._input.dask_tasks import da, delayed, merged, stacked
+from gramian._input.dask_tasks import Work, da, merged, stacked
 from gramian._input.sample import Sample, T
 from gramian._input.series import is_instance
 from gramian._types import Floats
@@ -37,11 +37,11 @@ class DaskArrays:
         """Run a task on no rows, so that a wrong shape or dtype is found before any work."""
         return _on_blocks(self.read, self.explain, task, 0, 0, *map(no_rows, self.arrays))
 
-    def _map(self, task: Callable[[Sample], Any]) -> list[Any]:
-        run = delayed(partial(_on_blocks, self.read, self.explain, task), "gramian-block")
+    def _map(self, task: Callable[[Sample], Any]) -> Work:
+        run = partial(_on_blocks, self.read, self.explain, task)
         starts = [0, *accumulate(_lengths(self.arrays[0]))][:-1]
-        blocks = [[None] * len(starts) if x is None else _blocks(x) for x in self.arrays]
-        return [run(k, *parts) for k, parts in enumerate(zip(starts, *blocks, strict=True))]
+        tasks = [partial(run, k, start) for k, start in enumerate(starts)]
+        return Work(tasks, [None if x is None else _blocks(x) for x in self.arrays])
 
 
 def _on_blocks(

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from gramian._input.convert import table_parts
-from gramian._input.dask_tasks import delayed, merged, stacked
+from gramian._input.dask_tasks import Work, merged, stacked
 from gramian._sources.frame import Frame, T, Table, Wanted
 from gramian._sources.memory import MemoryTable
 from gramian._types import Floats
@@ -34,13 +34,14 @@ class DaskTable(Table):
 
     def _narrowed(self, wanted: Wanted) -> Any:
         names = [self.require(name) for name in wanted.columns]
-        if len(names) == len(self._data.columns):  # Selecting takes a task for each partition.
+        # Selecting takes a task for each partition, and saves nothing once they are persisted.
+        if len(names) == len(self._data.columns) or type(self._data.expr).__name__ == "FromGraph":
             return self._data
         return self._data[[self._labels[name] for name in names]]
 
-    def _map(self, wanted: Wanted, task: Callable[[Frame], Any]) -> list[Any]:
-        run = delayed(partial(_on_partition, wanted, task), "gramian-partition")
-        return [run(k, part) for k, part in enumerate(self._narrowed(wanted).to_delayed())]
+    def _map(self, wanted: Wanted, task: Callable[[Frame], Any]) -> Work:
+        parts = self._narrowed(wanted).to_delayed()
+        return Work([partial(_on_partition, wanted, task, k) for k in range(len(parts))], [parts])
 
 
 def _on_partition(wanted: Wanted, task: Callable[[Frame], T], k: int, partition: Any) -> T:
