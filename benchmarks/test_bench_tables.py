@@ -121,7 +121,10 @@ def test_predict(bench, rng, rows):
 
 @pytest.mark.parametrize(
     ("name", "count", "rows"),
-    [("csv", 200, 500), ("parquet", 200, 500), ("csv", 1, 300_000), ("csv.gz", 1, 100_000)],
+    [
+        *[("csv", 200, 500), ("csv", 20, 10_000), ("parquet", 200, 500)],
+        *[("csv", 1, 5000), ("csv", 1, 300_000), ("csv.gz", 1, 100_000)],
+    ],
 )
 def test_three_columns_of_files(bench, rng, tmp_path, name, count, rows):
     frame = pl.from_pandas(table(rng, rows, 9)[0])
@@ -139,7 +142,7 @@ def test_three_columns_of_files(bench, rng, tmp_path, name, count, rows):
         f"fit from {count} {name} file{'s' * (count > 1)} of {shape(rows, 10)}, 3 columns used",
         lambda: gm.fit("y ~ x0 + x1", paths).params,
         {"Polars + polars-ds": pds and peer},
-        2,
+        2 if count * rows > 5000 else 1,
     )
 
 

@@ -133,6 +133,9 @@ def test_a_cluster_gives_the_same_bits(client, data):
     with dask.config.set(scheduler=client):
         fit = gm.fit(formula, frame, cov="HC1")
         assert fit.diagnostics(frame).skew == pytest.approx(fit.diagnostics(data).skew)
+        held = frame.persist()
+        assert np.array_equal(gm.fit(formula, held).params, fit.params)
+        np.testing.assert_allclose(fit.predict(held).compute(), fit.predict(data))
     assert np.array_equal([fit.params, fit.bse], [threaded.params, threaded.bse])
     np.testing.assert_allclose(
         fit.params, gm.fit(formula.replace("limit", str(limit)), data).params
