@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import sys
+import threading
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -95,6 +96,17 @@ def test_faults_come_in_the_order_of_the_rows(tmp_path, second):
     (tmp_path / "b").write_text(second)
     with pytest.raises(ValueError, match=r"a, line 300: .*'OOPS'"):
         rows(FileTable(tmp_path / "*"), ["x"])
+
+
+def test_a_fault_stops_the_threads_that_read_ahead(tmp_path):
+    for k in range(9):
+        (tmp_path / str(k)).write_text(f"s,x{k}\na,1\nA,2\n")
+    before = set(threading.enumerate())
+    with pytest.raises(ValueError, match="'a' and 'A'") as kept:
+        rows(FileTable(tmp_path / "*"), ["s"])
+    for thread in set(threading.enumerate()) - before:
+        thread.join(30)
+        assert not thread.is_alive(), kept
 
 
 def test_small_parquet_files_of_other_schemas(tmp_path):

@@ -22,6 +22,7 @@ from .totals import labelled_totals
 
 _FIRST_BYTES = 1 << 16
 _INFLATION = 8  # A guess, for gzip.
+_MOST_JOINED = 1000  # Ctrl-C waits for them to be read.
 _BLOCK_CELLS = 1 << 20
 _BLOCK_BYTES = 4 << 20
 
@@ -133,7 +134,7 @@ class DelimitedFile:
             if body is None:
                 break
             bodies.append(body)
-            if 2 * (size := size + len(body)) > _BLOCK_BYTES:
+            if 2 * (size := size + len(body)) > _BLOCK_BYTES or len(bodies) == _MOST_JOINED:
                 yield Joined(len(bodies), partial(read, bodies))
                 bodies, size = [], 0
         if bodies:

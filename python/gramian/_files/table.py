@@ -133,7 +133,7 @@ class FileTable:
                     break
         return None
 
-    def _chunks(self, columns: list[Column], every_row: bool) -> Iterator[Chunk]:
+    def _chunks(self, columns: list[Column], every_row: bool) -> Generator[Chunk, None, None]:
         first, jobs = self._first, self._jobs(columns, every_row)
         if isinstance(first, ParquetFile) or (first.is_small and len(self._stamps) == 1):
             results: Generator[Iterator[Chunk], None, None] = (job() for job in jobs)
@@ -174,14 +174,17 @@ class FileTable:
                     yield partial(counted, job, i)
                 i += 1
 
-    def _watched(self, columns: list[Column], chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    def _watched(
+        self, columns: list[Column], chunks: Generator[Chunk, None, None]
+    ) -> Iterator[Chunk]:
         texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
         watches = {j: LabelWatch(columns[j]) for j in texts}
-        for chunk in chunks:
-            for j, watch in watches.items():
-                watch.check(chunk.columns[j], chunk.place)
-            if len(chunk.columns[0]):
-                yield chunk
+        with closing(chunks):  # A traceback would keep its threads and its file.
+            for chunk in chunks:
+                for j, watch in watches.items():
+                    watch.check(chunk.columns[j], chunk.place)
+                if len(chunk.columns[0]):
+                    yield chunk
 
 
 def _request(file: File, columns: list[Column], every_row: bool) -> Request:
