@@ -54,21 +54,21 @@ class Stream {
               int threads) {
     if (total_ && pending_.full()) settle();
     if (schema.is(schema_) && pending_.append(data)) return true;
-    const Summary chunk =
+    Summary chunk =
         unlocked([&] { return summarise(data, halflife_, threads > 0 ? threads : threads_); });
-    return extend(chunk, expected, schema);
+    return extend(std::make_shared<Summary>(std::move(chunk)), expected, schema);
   }
 
-  bool extend(const Summary& newer, const py::object& expected, const py::object& schema) {
+  bool extend(const Shared& newer, const py::object& expected, const py::object& schema) {
     std::optional<RowReader> reader;
     std::optional<RowBuffer> first_buffer;
     if (!schema.is(expected)) reader.emplace(schema, time_unit_);
     if (expected.is_none()) {
-      first_buffer.emplace(newer.moments.terms, newer.moments.targets,
+      first_buffer.emplace(newer->moments.terms, newer->moments.targets,
                            schema.attr("drop").cast<bool>());
     }
     while (expected.is(schema_)) {
-      if (!try_to_settle(&newer)) continue;
+      if (!try_to_settle(newer)) continue;
       if (first_buffer) pending_ = std::move(*first_buffer);
       if (reader) reader_ = std::move(reader);
       schema_ = schema;
@@ -92,8 +92,8 @@ class Stream {
 
  private:
   // `older`, then the rows that are waiting now, then `newer`.
-  Shared joined(Shared older, const Summary* newer) const {
-    if (!older) return std::make_shared<Summary>(*newer);
+  Shared joined(Shared older, const Shared& newer) const {
+    if (!older) return newer;
     const RowBuffer waiting = pending_.rows() > 0 ? pending_ : RowBuffer();
     const auto work = [&, halflife = halflife_, threads = threads_] {
       Summary all = *older;
@@ -113,7 +113,7 @@ class Stream {
     return products < 5e6 ? work() : unlocked(work);
   }
 
-  bool try_to_settle(const Summary* newer) {
+  bool try_to_settle(const Shared& newer) {
     const Shared before = total_;
     const std::int64_t rows = pending_.rows();
     Shared after = joined(before, newer);
@@ -170,7 +170,7 @@ const Topic topic("streams", [](py::module_& module) {
       .def_property_readonly("_schema", &Stream::schema)
       .def("_add_first", &Stream::add_first)
       .def("_update", &Stream::update)
-      .def("_extend", &Stream::extend)
+      .def("_extend", &Stream::extend, "newer"_a.none(false), "expected"_a, "schema"_a)
       .def("_summary", &Stream::summary)
       .def("_settle", &Stream::settle)
       .def("_usable_rows", &Stream::usable_rows);

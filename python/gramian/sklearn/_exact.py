@@ -8,8 +8,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gramian import _core
-from gramian._core.sparse import moments as sparse_moments
-from gramian._core.streams import Summary
+from gramian._core.sparse import summary as sparse_summary
 from gramian._fit import Fit
 from gramian._input import Schema
 from gramian._options import check_threads
@@ -76,14 +75,12 @@ def _take_entries(
     schema.check_width(X.shape[0])
     rest = sparse.core_data(sample, entries)
     try:
-        moments = sparse_moments(
+        summary = sparse_summary(
             X.shape[1], X.indptr, X.indices, X.data, rest, check_threads(threads)
         )
     except _core.BadValue:
         return False
-    return moments is not None and empty._extend(
-        Summary(moments, X.shape[0], moments.rows), None, schema
-    )
+    return summary is not None and empty._extend(summary, None, schema)
 
 
 class LinearRegression(_Exact):
