@@ -47,7 +47,7 @@ py::tuple new_ledger(const Ledger* before, const SparseData& data, const Setting
   const std::vector<double> losses = patch.part.losses;
   const bool converged = patch.part.converged;
   ledger.apply(std::move(patch), settings);
-  return py::make_tuple(Learner(std::move(ledger)), losses, converged);
+  return py::make_tuple(Learner(std::move(ledger), before), losses, converged);
 }
 
 // A fit if `afresh`, and else an update. There is no model `before` a fit or a first update.
@@ -80,7 +80,8 @@ py::tuple learn(const Learner* before, bool afresh, const BoundData& data, const
   if (before && before->ledger() && out.losses.empty()) {  // No row counts, so the layout stays.
     return py::make_tuple(Patch{{}, std::move(out)}, py::list(), false);
   }
-  return py::make_tuple(ledger ? Learner(std::move(*ledger)) : Learner(std::move(out.model)),
+  return py::make_tuple(ledger ? Learner(std::move(*ledger), before)
+                               : Learner(std::move(out.model), before && sparse),
                         out.losses, out.converged);
 }
 

@@ -99,10 +99,8 @@ void fit_automatic(const Problem& problem, Outcome& out) {
       measured = here.loss;
     }
   }
-  if (problem.ridge > 0) {
-    add_multiple(coef.data(), -problem.ridge, here.gradient, threads);
-    for (double value : coef) here.loss -= problem.ridge * value * value;
-  }
+  if (problem.ridge > 0) add_multiple(coef.data(), -problem.ridge, here.gradient, threads);
+  here.loss -= problem.penalty(coef);
   scale(here.gradient, weight, threads);
   model.past = {weight * here.loss, std::move(here.gradient)};
   model.coef = std::move(coef);

@@ -4,6 +4,15 @@
 
 namespace gramian::sgd {
 
+Vector filled(std::size_t size, double value, int threads) {
+  Vector values(size);
+  over_columns(static_cast<int>(size), threads, [&](int begin, int end) {
+    double* const first = values.data() + begin;
+    value == 0 ? std::fill_n(first, end - begin, 0.0) : std::fill_n(first, end - begin, value);
+  });
+  return values;
+}
+
 double dot(const double* a, const double* b, int count, int threads) {
   return over_columns(count, threads, sgd_kernels().dot, a, b).of[0];
 }

@@ -3,18 +3,22 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <type_traits>
 #include <vector>
 
 #include "gramian/numeric/matrix.hpp"
-#include "gramian/numeric/pages.hpp"
 #include "gramian/numeric/wide_array.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
+#include "gramian/sgd/spares.hpp"
 
 namespace gramian::sgd {
 
 using Vector = Array<double>;
+
+Vector filled(std::size_t size, double value, int threads = 1);
+inline Vector zeros(std::size_t size, int threads = 1) { return filled(size, 0, threads); }
 
 struct WideVector {
   Vector hi, lo;
@@ -25,7 +29,9 @@ struct WideVector {
   void set(std::ptrdiff_t j, Wide value) { begin().set(j, value); }
 };
 
-inline WideVector wide_zeros(std::size_t size) { return {zeros(size), zeros(size)}; }
+inline WideVector wide_zeros(std::size_t size, int threads = 1) {
+  return {zeros(size, threads), zeros(size, threads)};
+}
 
 template <int Count>
 struct Totals {
@@ -50,13 +56,13 @@ auto over_columns(int count, int threads, Pass pass, const Arguments&... argumen
     const int begin = static_cast<int>(block) * size;
     return pass(arguments..., begin, std::min(count, begin + size));
   };
+  threads = plan_threads(threads, blocks, HUGE_VAL);  // The caller has weighed the cost.
   using Part = decltype(run(0, 0));
   if constexpr (std::is_void_v<Part>) {
-    parallel_for(blocks, std::min(threads, blocks), run);
+    parallel_for(blocks, threads, run);
   } else {
     std::vector<Part> parts(blocks);
-    parallel_for(blocks, std::min(threads, blocks),
-                 [&](int, std::int64_t block) { parts[block] = run(0, block); });
+    parallel_for(blocks, threads, [&](int, std::int64_t block) { parts[block] = run(0, block); });
     Part sum{};
     for (const Part& part : parts) {
       for (std::size_t k = 0; k < std::size(sum.of); ++k) sum.of[k] += part.of[k];

@@ -13,7 +13,9 @@ class Learner {
  public:
   using Layout = std::variant<Model, Ledger>;
 
-  explicit Learner(Layout layout) : layout_(std::move(layout)) {}
+  // `streams` if more updates by sparse chunks are likely.
+  explicit Learner(Layout layout, bool streams = false)
+      : spares_(streams ? keep_spares() : nullptr), layout_(std::move(layout)) {}
 
   const Model* model() const { return std::get_if<Model>(&layout_); }
   const Ledger* ledger() const { return std::get_if<Ledger>(&layout_); }
@@ -31,11 +33,12 @@ class Learner {
   // `with_zeros` is ignored for a ledger, most of whose columns are empty.
   std::vector<int> constant_columns(bool with_zeros) const;
   // The patch was prepared by this one's ledger.
-  void apply(Patch patch, const Settings& settings) noexcept;
+  void apply(Patch patch, const Settings& settings);
 
  private:
   void write_coef(double* out) const;
 
+  std::shared_ptr<void> spares_;
   Layout layout_;
   mutable std::optional<Wide> intercept_;  // It takes a pass over the columns.
 };

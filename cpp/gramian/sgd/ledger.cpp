@@ -119,23 +119,23 @@ Model take(const Ledger& ledger, const std::vector<int>& columns, int threads) {
   return part;
 }
 
-// The reverse. Nothing is allocated: the list of common columns takes over `columns`.
-void put(const Model& part, std::vector<int> columns, const Settings& settings, Ledger& ledger) {
+// The reverse, for some of the part's columns. Returns how many are common, and moves their numbers
+// to the front of the block.
+int put_block(const Model& part, int* columns, int begin, int end, double ridge, Ledger& ledger,
+              Totals<4>& totals) {
   const Summary& seen = part.seen;
-  const int count = part.terms();
-  const double ridge = settings.total_ridge(seen.rows), weight = seen.weight;
-  const double per_scale = 1 / ledger.scale;
+  const double weight = seen.weight, per_scale = 1 / ledger.scale;
   const bool spread = ledger.is_spread();
   Totals<4> added{};
   int common = 0;
-  for (int k = 0; k < count; ++k) {
-    const int j = columns[k], ahead = columns[std::min(k + kAhead, count - 1)];
+  for (int k = begin; k < end; ++k) {
+    const int j = columns[k], ahead = columns[std::min(k + kAhead, end - 1)];
     if (spread) __builtin_prefetch(&ledger.records[ahead], 1);
     __builtin_prefetch(&ledger.coef[ahead], 1);
     const double squares = seen.squares[k], coef = part.coef[k];
     Record record = record_of(part, k, weight, squares > 0 ? squares / (squares + ridge) : 0);
     if (record.is_common()) {
-      columns[common++] = j;
+      columns[begin + common++] = j;
     } else {
       add_column(record, coef, added);
     }
@@ -143,11 +143,42 @@ void put(const Model& part, std::vector<int> columns, const Settings& settings, 
     ledger.records[spread ? j : k] = record;
     ledger.coef[j] = coef * per_scale;
   }
-  columns.resize(common);
-  ledger.common = std::move(columns);
+  totals = added;
+  return common;
+}
+
+// For all of them. It cannot fail: this thread does any block that others could not, and the list
+// of common columns takes over `columns`. Returns an interrupt that came meanwhile.
+std::exception_ptr put(const Model& part, std::vector<int> columns, const Settings& settings,
+                       int threads, Ledger& ledger) noexcept {
+  constexpr int kMostBlocks = 16;
+  const int count = part.terms(), size = std::max(ceil_div(count, kMostBlocks), 1 << 12);
+  const int blocks = ceil_div(count, size);
+  std::optional<int> common[kMostBlocks];
+  Totals<4> added[kMostBlocks];
+  const auto run = [&](int, std::int64_t block) {
+    const int begin = static_cast<int>(block) * size;
+    common[block] = put_block(part, columns.data(), begin, std::min(begin + size, count),
+                              settings.total_ridge(part.seen.rows), ledger, added[block]);
+  };
+  std::exception_ptr interrupt;
+  try {
+    parallel_for(blocks, std::min(column_threads(count, threads), blocks), run);
+  } catch (const std::bad_alloc&) {
+  } catch (...) {
+    interrupt = std::current_exception();
+  }
   copy_head(part, ledger.head);
-  add_totals(added, 1, ledger.head.rest);
-  if (part.centred) ledger.head.level -= Wide{added.of[0] / weight};
+  int kept = 0;
+  for (int block = 0; block < blocks; ++block) {
+    if (!common[block]) run(0, block);
+    for (int k = 0; k < *common[block]; ++k) columns[kept++] = columns[block * size + k];
+    add_totals(added[block], 1, ledger.head.rest);
+    if (part.centred) ledger.head.level -= Wide{added[block].of[0] / part.seen.weight};
+  }
+  columns.resize(kept);
+  ledger.common = std::move(columns);
+  return interrupt;
 }
 
 // The columns that have an entry or are `common`, in order. Each index becomes its place among
@@ -185,7 +216,7 @@ Ledger::Ledger(Unpacked unpacked)
 
 Ledger::Ledger(const Model& model, const Settings& settings)
     : head(zero_model(0)), records(model.terms()), coef(model.terms()) {
-  put(model, all_columns(terms()), settings, *this);
+  put(model, all_columns(terms()), settings, 1, *this);
   head.pool = model.pool;
 }
 
@@ -251,14 +282,14 @@ Patch Ledger::prepare(const SparseData& data, const Settings& settings, bool afr
       return is_spread() ? take(*this, columns, rows->column_threads) : zero_model(narrow.columns);
     };
     Outcome part = afresh ? fit(*rows, settings) : update(before(), *rows, settings);
-    return {std::move(columns), std::move(part)};
+    return {std::move(columns), std::move(part), threads};
   } catch (BadValue& fault) {
     if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];
     throw;
   }
 }
 
-void Ledger::apply(Patch patch, const Settings& settings) noexcept {
+void Ledger::apply(Patch patch, const Settings& settings) {
   head.seen.dropped = patch.part.model.seen.dropped;
   if (patch.part.losses.empty()) return;
   if (head.seen.rows > 0) scale *= patch.part.decay;
@@ -267,8 +298,11 @@ void Ledger::apply(Patch patch, const Settings& settings) noexcept {
     for (Record& record : records) record.iterate *= scale;
     scale = 1;
   }
-  put(patch.part.model, std::move(patch.columns), settings, *this);
   head.pool = std::move(patch.part.model.pool);
+  if (const auto interrupt =
+          put(patch.part.model, std::move(patch.columns), settings, patch.threads, *this)) {
+    std::rethrow_exception(interrupt);
+  }
 }
 
 }  // namespace gramian::sgd

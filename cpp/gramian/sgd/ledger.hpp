@@ -27,6 +27,7 @@ struct alignas(64) Record {
 struct Patch {
   std::vector<int> columns;  // The ledger's column for each of the part's.
   Outcome part;
+  int threads = 1;
 };
 
 // A ledger's own numbers, with an array for each field of its records.
@@ -63,7 +64,8 @@ struct Ledger {
   Patch prepare(const SparseData& data, const Settings& settings, bool afresh, int threads) const;
   // Makes room for the first patch's columns alone: a fit is often the last that a model learns.
   void make_room(const Patch& first);
-  void apply(Patch patch, const Settings& settings) noexcept;
+  // It throws only for an interrupt, and only once it is done.
+  void apply(Patch patch, const Settings& settings);
 
   Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.
   Array<Record> records;

@@ -7,16 +7,6 @@
 #include "gramian/sgd/textbook.hpp"
 
 namespace gramian::sgd {
-namespace {
-
-Summary summarise(Rows& rows) {
-  if (rows.count == 0) return Summary(rows.terms);
-  Summary summary = rows.summarise(nullptr);
-  if (summary.cancelled) return rows.summarise(&summary.mean);
-  return summary;
-}
-
-}  // namespace
 
 Model zero_model(int terms) {
   return {.seen = Summary(terms),
@@ -46,22 +36,24 @@ Wide Model::intercept() const {
   return centred ? intercept_of(level, seen.mean.begin(), coef.data(), terms()) : level;
 }
 
+Outcome unchanged(const Model& before, const Summary& chunk) {
+  Outcome out{before};
+  out.model.seen.dropped += chunk.dropped;
+  return out;
+}
+
 Outcome fit(Rows& rows, const Settings& settings) {
-  Outcome out{{summarise(rows)}};
+  if (settings.learning_rate > 0) return fit_textbook(rows, settings);
+  Outcome out{{rows.summary()}};
   if (out.model.seen.rows == 0) return {zero_model(rows.terms)};
-  const Problem problem(rows, out.model.seen, settings);
-  (settings.learning_rate > 0 ? fit_textbook : fit_automatic)(problem, out);
+  fit_automatic({rows, out.model.seen, settings}, out);
   return out;
 }
 
 Outcome update(const Model& before, Rows& rows, const Settings& settings) {
-  Summary chunk = summarise(rows);
-  if (chunk.rows == 0) {
-    Outcome out{before};
-    out.model.seen.dropped += chunk.dropped;
-    return out;
-  }
-  if (settings.learning_rate > 0) return update_textbook(before, rows, chunk, settings);
+  if (settings.learning_rate > 0) return update_textbook(before, rows, settings);
+  Summary chunk = rows.summary();
+  if (chunk.rows == 0) return unchanged(before, chunk);
   const double weight = chunk.weight;
   Outcome out{{.seen = std::move(chunk),
                .passes = before.passes,

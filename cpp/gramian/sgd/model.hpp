@@ -69,6 +69,9 @@ struct Diverged : std::domain_error {
   using std::domain_error::domain_error;
 };
 
+// After a chunk in which no row counts.
+Outcome unchanged(const Model& before, const Summary& chunk);
+
 // Both return no loss if no row counts.
 Outcome fit(Rows& rows, const Settings& settings);
 Outcome update(const Model& before, Rows& rows, const Settings& settings);

@@ -46,10 +46,8 @@ Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
   Slope slope = sums(coef, with_y);
   slope.loss /= weight;
   scale(slope.gradient, 1 / weight, rows.column_threads);
-  if (ridge > 0) {
-    add_multiple(coef.data(), ridge, slope.gradient, rows.column_threads);
-    for (double value : coef) slope.loss += ridge * value * value;
-  }
+  if (ridge > 0) add_multiple(coef.data(), ridge, slope.gradient, rows.column_threads);
+  slope.loss += penalty(coef);
   return slope;
 }
 

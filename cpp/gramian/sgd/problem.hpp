@@ -25,6 +25,14 @@ class Problem {
   // coef . H coef and H coef, for the curvature H.
   Slope slope(const Vector& coef, double weight, bool with_y = true) const;
 
+  // The first alone.
+  double loss(const Vector& coef, double weight) const {
+    return rows.loss(centre_, coef) / weight + penalty(coef);
+  }
+  double penalty(const Vector& coef) const {
+    return ridge > 0 ? ridge * dot(coef, coef, rows.column_threads) : 0;
+  }
+
   // The ridge, spread evenly over the rows.
   Shrinkage even_shrinkage() const;
   // One pass of plain steps, at a rate that falls with the walk's clock.

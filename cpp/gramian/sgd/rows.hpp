@@ -88,10 +88,20 @@ class Rows {
         column_threads(sgd::column_threads(terms, threads)) {}
   virtual ~Rows() = default;
 
-  // Takes its sums about `means`, or if that is null about a value that each variable takes. The
-  // other passes come after this one, and all need at least one row.
+  // The other passes come after this one, and need at least one row.
+  Summary summary() {
+    if (count == 0) return Summary(terms);
+    Summary first = summarise(nullptr);
+    if (first.cancelled) return summarise(&first.mean);
+    return first;
+  }
+  // Takes its sums about `means`, or if that is null about a value that each variable takes.
   virtual Summary summarise(const WideVector* means) = 0;
   virtual Slope slope(const Centre& centre, const Vector& coef, bool with_y) const = 0;
+  // That of the slope with y, if it is quicker to find alone.
+  virtual double loss(const Centre& centre, const Vector& coef) const {
+    return slope(centre, coef, true).loss;
+  }
   // Takes the blocks from order[positions.begin] up to order[positions.end].
   virtual void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
                     Walk& walk) const = 0;

@@ -37,21 +37,55 @@ struct SurveyPart {
   Oddities found{};
 };
 
-struct SlopePart {
-  void operator+=(const SlopePart& other) {
-    slope += other.slope;
-    pull += other.pull;
+// Of the weighted residuals.
+struct Misses {
+  void operator+=(const Misses& other) {
+    sum += other.sum;
+    squares += other.squares;
   }
 
-  Slope slope;
-  double pull = 0;  // The sum of the weighted residuals.
+  double sum = 0, squares = 0;
+};
+
+struct SlopePart {
+  void operator+=(const SlopePart& other) {
+    misses += other.misses;
+    add_multiple(other.gradient.data(), 1, gradient);
+  }
+
+  Vector gradient;
+  Misses misses{};
+};
+
+// A plane, as the rows of a reader meet it.
+struct Fitted {
+  // visit(row, its number, its weighted residual). `more` are arrays that it will need.
+  template <class Visit, class... More>
+  GRAMIAN_INLINE Misses for_each_miss(SparseReader& reader, Block rows, Visit visit,
+                                      const More*... more) const {
+    const double* const slopes = coef.data();
+    const int terms = static_cast<int>(coef.size());
+    Misses misses;
+    reader.for_each_row(rows, [&, level = level](const Row& row, std::int64_t i) {
+      prefetch_if_wide(row, terms, slopes, more...);
+      const double residual = dot(row, slopes) - level - (with_y ? row.y : 0);
+      visit(row, i, row.weight * residual);
+      misses += {row.weight * residual, row.weight * residual * residual};
+    });
+    return misses;
+  }
+
+  const SplitCentre split;
+  const Vector& coef;
+  bool with_y;
+  int threads;
+  double level = dot(split.offset(), coef.data(), static_cast<int>(coef.size()), threads);
 };
 
 GRAMIAN_INLINE void add(Sums& sums, double root, double deviation) {
   const double value = root * deviation;
-  sums.sum += root * value;
-  sums.squares += value * value;
-  sums.peak = std::max(sums.peak, std::abs(value));
+  sums = {sums.sum + root * value, sums.squares + value * value,
+          std::max(sums.peak, std::abs(value))};
 }
 
 class SparseRows : public Rows {
@@ -88,33 +122,31 @@ class SparseRows : public Rows {
       part.found = reader.found();
       return part;
     });
-    WideVector near = wide_zeros(terms + 1);
+    WideVector near = wide_zeros(terms + 1, column_threads);
     for (const auto& [j, shift] : shifts.columns) near.set(j, shift);
     near.set(terms, shifts.y);
     oddities_ = whole.found;
-    Vector rounding(terms + 1, data_.values.rounding());
+    Vector rounding = filled(terms + 1, data_.values.rounding(), column_threads);
     rounding[terms] = data_.rest.y[0].rounding();
     return {whole.survey, std::move(near), std::move(rounding), column_threads};
   }
 
   Slope slope(const Centre& centre, const Vector& coef, bool with_y) const override {
-    const SplitCentre split(centre, full_, terms);
-    const double level = dot(split.offset(), coef.data(), terms, column_threads);
-    SlopePart whole = total(1, [&](Block rows) {
-      Vector gradient = zeros(terms);
-      SparseReader reader(data_, &split.shifts, oddities_);
-      double pull = 0, loss = 0;
-      reader.for_each_row(rows, [&](const Row& row, std::int64_t) {
-        prefetch_if_wide(row, terms, coef.data(), gradient.data());
-        const double residual = dot(row, coef.data()) - level - (with_y ? row.y : 0);
-        add_multiple(row, row.weight * residual, gradient.data());
-        pull += row.weight * residual;
-        loss += row.weight * residual * residual;
-      });
-      return SlopePart{{loss, std::move(gradient)}, pull};
-    });
-    add_multiple(split.offset(), -whole.pull, whole.slope.gradient, column_threads);
-    return std::move(whole.slope);
+    const Fitted fitted{{centre, full_, terms}, coef, with_y, column_threads};
+    const bool few =
+        data_.row_cost() * static_cast<double>(count) < 40.0 * terms && terms > 1 << 15;
+    SlopePart whole = few ? slope_in_relay(fitted) : slope_in_parts(fitted);
+    add_multiple(fitted.split.offset(), -whole.misses.sum, whole.gradient, column_threads);
+    return {whole.misses.squares, std::move(whole.gradient)};
+  }
+
+  double loss(const Centre& centre, const Vector& coef) const override {
+    const Fitted fitted{{centre, full_, terms}, coef, true, column_threads};
+    const auto part = [&](Block rows) {
+      SparseReader reader(data_, &fitted.split.shifts, oddities_);
+      return fitted.for_each_miss(reader, rows, [](const Row&, std::int64_t, double) {});
+    };
+    return total(0, part).squares;
   }
 
   void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
@@ -139,6 +171,50 @@ class SparseRows : public Rows {
   }
 
  private:
+  SlopePart slope_in_parts(const Fitted& fitted) const {
+    return total(1, [&](Block rows) {
+      SlopePart part{zeros(terms)};
+      double* const gradient = part.gradient.data();
+      SparseReader reader(data_, &fitted.split.shifts, oddities_);
+      const auto add = [=](const Row& row, std::int64_t, double miss) {
+        add_multiple(row, miss, gradient);
+      };
+      part.misses = fitted.for_each_miss(reader, rows, add, gradient);
+      return part;
+    });
+  }
+
+  // With few entries for each column, a gradient for each thread would cost more than it saves.
+  // Threads find the next rows' residuals while one adds to the only gradient.
+  SlopePart slope_in_relay(const Fitted& fitted) const {
+    struct Leg {
+      Block rows;
+      Vector each;
+      Misses misses{};
+    };
+    const Chunks chunks(count, row_cost);
+    SlopePart whole{zeros(terms, column_threads)};
+    double* const gradient = whole.gradient.data();
+    SparseReader adder(data_, &fitted.split.shifts, oddities_);
+    const auto measure = [&](int, std::int64_t chunk) {
+      const Block rows{chunks.begin(chunk), chunks.end(chunk)};
+      Leg leg{rows, zeros(rows.end - rows.begin)};
+      SparseReader reader(data_, &fitted.split.shifts, oddities_);
+      leg.misses = fitted.for_each_miss(reader, rows, [&](const Row&, std::int64_t i, double miss) {
+        leg.each[i - rows.begin] = miss;
+      });
+      return leg;
+    };
+    reduce_in_order(chunks.count(), chunks.threads(threads), measure, [&](const Leg& leg) {
+      adder.for_each_row(leg.rows, [&](const Row& row, std::int64_t i) {
+        prefetch_if_wide(row, terms, gradient);
+        add_multiple(row, leg.each[i - leg.rows.begin], gradient);
+      });
+      whole.misses += leg.misses;
+    });
+    return whole;
+  }
+
   // The first row that counts.
   Shifts sample() const {
     SparseReader reader(data_);

@@ -9,21 +9,7 @@ namespace gramian::sgd {
 
 class Stopping {
  public:
-  explicit Stopping(const Problem& problem) : problem_(problem) {
-    const Summary& seen = problem.seen;
-    const double limit = 1e-14 * problem.settings.tolerance;
-    double coarsest = 0;
-    for (int j = 0; j < problem.rows.terms; ++j) {
-      if (square(seen.rounding[j]) > coarsest) coarsest = square(seen.rounding[j]);
-      // An offset coarsens a column. That counts up to a limit: such values are often exact.
-      const double error = seen.weight * square(seen.rounding[j] * seen.mean.hi[j]);
-      const double squares = seen.information(j, problem.centred());
-      if (error > coarsest * squares && squares > 0) {
-        coarsest = std::max(coarsest, std::min(error / squares, limit));
-      }
-    }
-    rounding_ = coarsest;
-  }
+  explicit Stopping(const Problem& problem) : problem_(problem) {}
 
   // The squared length of a gradient that rounding alone could give. Large coefficients add nothing
   // to it: what they lose in a residual is a change to y, for which the gradient is still right.
@@ -38,17 +24,39 @@ class Stopping {
     const double steepness = problem_.steepness(slope.gradient);
     // Directions flatter than this, or than the columns' own rounding, count as collinear.
     constexpr double kFlat = 1e-20;
-    const double floor = noise() + rounding_ * slope.loss;
-    if (slope.loss <= allowed || steepness <= kFlat * allowed + floor) return true;
+    const double beyond = steepness - (kFlat * allowed + noise());
+    if (slope.loss <= allowed || beyond <= 0) return true;
+    if (beyond <= kCoarsest * slope.loss) {
+      if (rounding_ < 0) rounding_ = coarsest_rounding();
+      if (beyond <= rounding_ * slope.loss) return true;
+    }
     if (steepness > allowed / 10) return false;
     if (curvature_ < 0) curvature_ = problem_.least_curvature();
     return steepness <= curvature_ * allowed;
   }
 
  private:
+  static constexpr double kCoarsest = 1e-5;  // Above the next for any type.
+
+  // The squared relative error of the coarsest column.
+  double coarsest_rounding() const {
+    const Summary& seen = problem_.seen;
+    const double limit = 1e-14 * problem_.settings.tolerance;
+    double coarsest = 0;
+    for (int j = 0; j < problem_.rows.terms; ++j) {
+      if (square(seen.rounding[j]) > coarsest) coarsest = square(seen.rounding[j]);
+      // An offset coarsens a column. That counts up to a limit: such values are often exact.
+      const double error = seen.weight * square(seen.rounding[j] * seen.mean.hi[j]);
+      const double squares = seen.information(j, problem_.centred());
+      if (error > coarsest * squares && squares > 0) {
+        coarsest = std::max(coarsest, std::min(error / squares, limit));
+      }
+    }
+    return coarsest;
+  }
+
   const Problem& problem_;
-  double rounding_ = 0;    // The squared relative error of the coarsest column.
-  double curvature_ = -1;  // Until it is needed.
+  double rounding_ = -1, curvature_ = -1;  // Until they are needed.
 };
 
 }  // namespace gramian::sgd

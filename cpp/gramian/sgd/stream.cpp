@@ -17,7 +17,8 @@ class Update {
     const int shrunk = problem_.ridge > 0 ? terms_ : 0;
     const double ridge = problem_.settings.total_ridge(problem_.seen.rows);
     Shrinkage shrinkage{Vector(shrunk), Vector(shrunk)};
-    Walk walk{Vector(terms_), static_cast<double>(before_.seen.rows)};
+    Walk walk{Vector(terms_), static_cast<double>(before_.seen.rows),
+              zeros(terms_, problem_.rows.column_threads)};
     model.coef = Vector(terms_);
     run(stream_kernels().start,
         Start{before_.coef.data(), before_.iterate.data(), model.coef.data(), walk.position.data(),
@@ -107,12 +108,8 @@ void update_automatic(Problem& problem, const Model& before, double weight, Outc
   problem.set_level(before.rest.iterate_level);
   update.descend(weight, model);
   problem.set_level(before.rest.coef_level);
-  double loss = update.check(model) / weight;
-  if (problem.ridge > 0) {
-    loss += problem.ridge *
-            (dot(model.coef, model.coef, problem.rows.column_threads) + before.rest.penalty);
-  }
-  out.losses.push_back(loss);
+  const double loss = update.check(model) / weight;
+  out.losses.push_back(loss + problem.penalty(model.coef) + problem.ridge * before.rest.penalty);
   problem.publish(model);
 }
 

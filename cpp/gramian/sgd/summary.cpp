@@ -1,5 +1,7 @@
 #include "gramian/sgd/summary.hpp"
 
+#include <cstring>
+
 #include "gramian/input/data.hpp"
 
 namespace gramian::sgd {
@@ -12,6 +14,12 @@ BadValue first_fault(const Summary& summary) {
 }
 
 }  // namespace
+
+Survey::Survey(int variables) : sums(variables) {
+  over_columns(variables, 1, [&](int begin, int end) {
+    std::memset(sums.data() + begin, 0, (end - begin) * sizeof(Sums));
+  });
+}
 
 void Survey::operator+=(const Survey& other) {
   tally += other.tally;

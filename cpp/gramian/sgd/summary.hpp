@@ -7,14 +7,15 @@
 namespace gramian::sgd {
 
 // Of one variable's deviations d from a shift, over rows of weight w.
-struct Sums {
+// None straddles two cache lines.
+struct alignas(32) Sums {
   double sum;      // of w d
   double squares;  // of w d^2
   double peak;     // The largest sqrt(w) |d|.
 };
 
 struct Survey {
-  explicit Survey(int variables) : sums(variables, Sums{}) {}
+  explicit Survey(int variables);
 
   void operator+=(const Survey& other);
 

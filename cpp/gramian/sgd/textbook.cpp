@@ -72,14 +72,13 @@ void take_dense_rows(const Rows& rows, const Order& order, Rule rule, double& in
       });
 }
 
-// Returns the decay of any columns that the rows leave out.
-double pass(const Rows& rows, const Settings& settings, Model& model) {
+// Returns the decay of any columns that the rows leave out. The ridge is spread over `seen` rows.
+double pass(const Rows& rows, std::int64_t seen, const Settings& settings, Model& model) {
   const std::int64_t batch = std::clamp<std::int64_t>(settings.batch, 1, rows.count);
   const Order order(rows.count, batch, settings.shuffle,
                     random_bits(settings.seed, model.passes++));
   const double rate = settings.learning_rate;
-  const double row_ridge =
-      settings.total_ridge(model.seen.rows) / static_cast<double>(model.seen.rows);
+  const double row_ridge = settings.ridge / static_cast<double>(seen) + settings.row_ridge;
   const Rule rule{rate, settings.intercept ? rate : 0, 1 - rate * row_ridge};
   const SparseData* const sparse = rows.source().sparse;
   Vector& coef = model.iterate;
@@ -105,49 +104,85 @@ double pass(const Rows& rows, const Settings& settings, Model& model) {
   return decay;
 }
 
+struct OneThread {
+  ~OneThread() { limit_threads(before); }
+
+  const int before = limit_threads(1);
+};
+
+// A pass over new rows, after `earlier` ones. Returns their summary. The steps need nothing from it
+// but a count, so sparse rows, whose readers trust no index, are summarised meanwhile.
+Summary first_pass(Rows& rows, std::int64_t earlier, const Settings& settings, Outcome& out) {
+  const Data& data = rows.source().data;
+  const bool counted = settings.ridge == 0 || (!data.weights && !data.drop_missing);
+  Summary chunk;
+  if (!rows.source().sparse || !counted || rows.count == 0) {
+    chunk = rows.summary();
+    if (chunk.rows > 0) out.decay = pass(rows, earlier + chunk.rows, settings, out.model);
+    return chunk;
+  }
+  const double cost = 2 * rows.row_cost * static_cast<double>(rows.count);
+  parallel_for(2, plan_threads(rows.threads, 2, cost), [&](int, std::int64_t task) {
+    const OneThread alone;
+    if (task == 0) chunk = rows.summary();
+    if (task == 1) out.decay = pass(rows, earlier + rows.count, settings, out.model);
+  });
+  return chunk;
+}
+
 double mean_square_of_y(const Summary& rows) {
   return rows.information(rows.terms(), false) / rows.weight;
 }
 
-// The loss about the means of `chunk`, and what the intercept's own error adds to it.
-std::pair<Slope, double> measure(const Problem& about_chunk, const Model& model, double limit) {
-  const Summary& chunk = about_chunk.seen;
-  const int terms = chunk.terms();
+// What the intercept's own error adds to the loss about the means of the problem's rows.
+double excess_of(const Problem& problem, const Model& model) {
+  if (!problem.centred()) return 0;
+  const Summary& rows = problem.seen;
   const Wide best =
-      intercept_of(chunk.mean[terms], chunk.mean.begin(), model.iterate.data(), terms);
-  const double excess = about_chunk.centred() ? square((best - model.level).hi) : 0;
-  Slope slope = about_chunk.slope(model.iterate, chunk.weight);
-  if (about_chunk.ridge > 0) slope.loss += about_chunk.ridge * model.rest.penalty;
-  if (!(slope.loss + excess <= limit)) throw Diverged("the loss grew");
-  return {std::move(slope), excess};
+      intercept_of(rows.mean[rows.terms()], rows.mean.begin(), model.iterate.data(), rows.terms());
+  return square((best - model.level).hi);
+}
+
+double checked(double loss, double limit) {
+  if (!(loss <= limit)) throw Diverged("the loss grew");
+  return loss;
 }
 
 }  // namespace
 
-void fit_textbook(const Problem& problem, Outcome& out) {
-  out.model.iterate = zeros(problem.rows.terms);
-  out.model.past.gradient = zeros(problem.rows.terms);
+Outcome fit_textbook(Rows& rows, const Settings& settings) {
+  Outcome out{{.seen = Summary(), .iterate = zeros(rows.terms), .past = {0, zeros(rows.terms)}}};
+  Model& model = out.model;
+  model.seen = first_pass(rows, 0, settings, out);
+  if (model.seen.rows == 0) return {zero_model(rows.terms)};
+  const Problem problem(rows, model.seen, settings);
   Stopping stopping(problem);
-  while (!out.converged && std::ssize(out.losses) < problem.settings.epochs) {
-    pass(problem.rows, problem.settings, out.model);
-    // The model starts at zero, where the loss is the mean square of y.
-    const auto [slope, excess] = measure(problem, out.model, 10 * mean_square_of_y(problem.seen));
-    out.losses.push_back(slope.loss + excess);
-    out.converged = stopping.reached(slope, excess);
+  // The model starts at zero, where the loss is the mean square of y.
+  const double limit = 10 * mean_square_of_y(model.seen);
+  for (;;) {
+    const double excess = excess_of(problem, model), weight = model.seen.weight;
+    // Only the test of convergence needs the gradient, and the intercept alone usually fails it.
+    const bool near = excess <= settings.tolerance * limit;
+    const Slope slope = near ? problem.slope(model.iterate, weight)
+                             : Slope{problem.loss(model.iterate, weight), {}};
+    out.losses.push_back(checked(slope.loss + excess, limit));
+    out.converged = near && stopping.reached(slope, excess);
+    if (out.converged || std::ssize(out.losses) == settings.epochs) return out;
+    pass(rows, model.seen.rows, settings, model);
   }
 }
 
-Outcome update_textbook(const Model& before, const Rows& rows, const Summary& chunk,
-                        const Settings& settings) {
-  Outcome out{{.seen = chunk,
+Outcome update_textbook(const Model& before, Rows& rows, const Settings& settings) {
+  Outcome out{{.seen = Summary(),
                .passes = before.passes,
                .iterate = before.iterate,
                .level = before.level,
                .past = before.past,
                .rest = before.rest}};
-  Summary& seen = out.model.seen;
+  const Summary chunk = first_pass(rows, before.seen.rows, settings, out);
+  if (chunk.rows == 0) return unchanged(before, chunk);
+  Summary& seen = out.model.seen = chunk;
   seen.follow(before.seen, rows.column_threads);
-  out.decay = pass(rows, settings, out.model);
   Rest& rest = out.model.rest;
   rest.coef_level *= out.decay;
   rest.iterate_level *= out.decay;
@@ -156,10 +191,12 @@ Outcome update_textbook(const Model& before, const Rows& rows, const Summary& ch
   Settings for_chunk = settings;
   for_chunk.ridge = settings.total_ridge(seen.rows) / seen.weight * chunk.weight;
   for_chunk.row_ridge = 0;
+  const Problem problem(rows, chunk, for_chunk);
+  double loss = problem.loss(out.model.iterate, chunk.weight) + excess_of(problem, out.model);
+  if (problem.ridge > 0) loss += problem.ridge * rest.penalty;
   // A short chunk's loss is noisy, so it gets more room than an epoch's.
-  const double limit = 100 * std::max(mean_square_of_y(seen), mean_square_of_y(chunk));
-  const auto [slope, excess] = measure({rows, chunk, for_chunk}, out.model, limit);
-  out.losses.push_back(slope.loss + excess);
+  out.losses.push_back(
+      checked(loss, 100 * std::max(mean_square_of_y(seen), mean_square_of_y(chunk))));
   return out;
 }
 

@@ -5,10 +5,8 @@
 
 namespace gramian::sgd {
 
-// Fills in `out.model`, whose summary covers the rows. This and the update throw Diverged.
-void fit_textbook(const Problem& problem, Outcome& out);
-// `chunk` is the summary of `rows`.
-Outcome update_textbook(const Model& before, const Rows& rows, const Summary& chunk,
-                        const Settings& settings);
+// As `fit` and `update`. They throw Diverged.
+Outcome fit_textbook(Rows& rows, const Settings& settings);
+Outcome update_textbook(const Model& before, Rows& rows, const Settings& settings);
 
 }  // namespace gramian::sgd
