@@ -146,13 +146,14 @@ def test_sparse_predict(bench, rng):
     bench.race(job, lambda: sgd.predict(X), {"SGDRegressor": lambda: peer.predict(X)})
 
 
+@ORDERS
 @pytest.mark.parametrize("rows", [1, 100, 1000, 10_000, 100_000])
-def test_update_with_hashed_features(bench, rng, rows):
+def test_update_with_hashed_features(bench, rng, rows, order):
     # The chunks differ, as a stream's do: one that came again would find its columns in the cache.
     chunks = cycle([sparse_problem(rng, rows, 2**20, 50) for _ in range(min(20, 100_000 // rows))])
-    sgd, peer = gm.SGD(), SGDRegressor()
+    sgd, peer = gm.SGD(shuffle=order == "shuffled"), SGDRegressor(shuffle=order == "shuffled")
     bench.race(
-        f"sparse SGD update, {rows:,} x 2^20, 50 entries a row",
+        f"sparse SGD update, {rows:,} x 2^20, 50 entries a row, {order}",
         lambda: sgd.update(*next(chunks)),
         {"SGDRegressor": lambda: peer.partial_fit(*next(chunks))},
         target=1 if rows <= 1000 else 2,

@@ -127,3 +127,19 @@ def test_wrong_shapes_and_types(data):
     X.indptr = X.indptr[:-1]
     with pytest.raises(ValueError, match="malformed"):
         sgd.predict(X)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_textbook_steps_beside_the_summary(rng, shuffle):
+    X = sp.random_array((20_000, 100), density=0.1, format="csr", rng=rng)
+    y = X @ rng.standard_normal(100)
+    one, two = (gm.SGD(learning_rate=0.01, shuffle=shuffle, threads=t).update(X, y) for t in (1, 2))
+    assert_array_equal(one.params, two.params)
+    assert two.history[0] == pytest.approx(np.mean(two.residuals(X, y) ** 2))
+    X.indices[-1] = 10**9
+    with pytest.raises(ValueError, match="malformed"):
+        two.update(X, y)
+    X.data[0] = np.nan
+    with pytest.raises(ValueError, match=r"missing value.*row 0,"):
+        two.update(X, y)
+    assert_array_equal(one.params, two.params)

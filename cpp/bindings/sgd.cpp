@@ -34,6 +34,26 @@ struct Csr {
   }
 };
 
+struct Change {
+  std::variant<Patch, Trickle> kind;
+};
+
+void pass_on(std::exception_ptr interrupt) {
+  if (interrupt) std::rethrow_exception(interrupt);
+}
+
+// It was prepared by this learner's ledger. A trickle's loss replaces the last of `history`.
+void apply(Learner& learner, Change& change, const Settings& settings, py::handle history) {
+  Ledger& ledger = *learner.ledger();
+  if (Patch* patch = std::get_if<Patch>(&change.kind)) {
+    return pass_on(ledger.apply(std::move(*patch), settings));
+  }
+  double loss;
+  const auto interrupt = std::get<Trickle>(change.kind).apply(ledger, settings, loss);
+  history[py::int_(-1)] = loss;
+  pass_on(interrupt);
+}
+
 void check_terms(int of_model, int of_data) {
   if (of_model != of_data) throw py::value_error("the data has other columns than the fit");
 }
@@ -41,12 +61,13 @@ void check_terms(int of_model, int of_data) {
 // For the first short chunk, and for the second, which spreads the ledger.
 py::tuple new_ledger(const Ledger* before, const SparseData& data, const Settings& settings,
                      bool afresh, int threads) {
-  Ledger ledger = unlocked([&] { return before ? before->spread() : Ledger(data.columns); });
+  Ledger ledger =
+      unlocked([&] { return before ? before->spread() : Ledger(data.columns, threads); });
   Patch patch = unlocked([&] { return ledger.prepare(data, settings, afresh, threads); });
   if (!before) ledger.make_room(patch);
   const std::vector<double> losses = patch.part.losses;
   const bool converged = patch.part.converged;
-  ledger.apply(std::move(patch), settings);
+  pass_on(ledger.apply(std::move(patch), settings));
   return py::make_tuple(Learner(std::move(ledger), before), losses, converged);
 }
 
@@ -62,10 +83,14 @@ py::tuple learn(const Learner* before, bool afresh, const BoundData& data, const
   if (lazy && before->ledger()) {
     if (!before->ledger()->is_spread())
       return new_ledger(before->ledger(), *sparse, settings, false, threads);
+    if (auto trickle = unlocked(
+            [&] { return Trickle::prepare(*before->ledger(), *sparse, settings, threads); })) {
+      return py::make_tuple(Change{std::move(*trickle)}, std::vector{kNaN}, false);
+    }
     Patch patch =
         unlocked([&] { return before->ledger()->prepare(*sparse, settings, false, threads); });
     const std::vector<double> losses = patch.part.losses;
-    return py::make_tuple(std::move(patch), losses, false);
+    return py::make_tuple(Change{std::move(patch)}, losses, false);
   }
   std::optional<Ledger> ledger;
   Outcome out = unlocked([&] {
@@ -78,7 +103,7 @@ py::tuple learn(const Learner* before, bool afresh, const BoundData& data, const
     return learnt;
   });
   if (before && before->ledger() && out.losses.empty()) {  // No row counts, so the layout stays.
-    return py::make_tuple(Patch{{}, std::move(out)}, py::list(), false);
+    return py::make_tuple(Change{Patch{{}, std::move(out)}}, py::list(), false);
   }
   return py::make_tuple(ledger ? Learner(std::move(*ledger), before)
                                : Learner(std::move(out.model), before && sparse),
@@ -131,7 +156,7 @@ const Topic topic("sgd", [](py::module_& module) {
   py::class_<Settings>(module, "Settings")
       .def(py::init<bool, double, double, bool, std::uint64_t, std::int64_t, double, std::int64_t,
                     double>());
-  py::class_<Patch>(module, "Patch");
+  py::class_<Change>(module, "Patch");
   py::class_<Learner>(module, "Model")
       .def(py::init([](int terms) { return Learner(zero_model(terms)); }))
       .def_property_readonly("rows", [](const Learner& self) { return self.head().seen.rows; })
@@ -140,8 +165,7 @@ const Topic topic("sgd", [](py::module_& module) {
       .def("predictor", &Learner::predictor)
       .def("parameters", &parameters)
       .def("constant_columns", &Learner::constant_columns)
-      .def("apply", [](Learner& self, Patch& patch,
-                       const Settings& settings) { self.apply(std::move(patch), settings); })
+      .def("apply", &apply)
       .def("moved_to", &moved)
       .def("state", &state_of)
       .def_static("from_state", &from_state);

@@ -74,7 +74,7 @@ Learner from_state(const py::dict& state) {
   if (!is_ledger) return Learner(std::move(model));
 
   if (state.contains("scale")) unpacked.scale = state["scale"].cast<double>();
-  unpacked.common = state["common"].cast<std::vector<int>>();
+  unpacked.common = state["common"].cast<sgd::Array<int>>();
   for (int j : unpacked.common) {
     if (j < 0 || j >= terms) throw py::value_error("no such column");
   }

@@ -75,7 +75,7 @@ void fit_automatic(const Problem& problem, Outcome& out) {
   const int terms = problem.rows.terms, threads = problem.rows.column_threads;
   const double weight = problem.seen.weight;
   Model& model = out.model;
-  model.pool.add(problem.rows, problem.seen);
+  model.pool.add(problem.seen, problem.rows.source().sparse);
   Guarded guarded(problem, model.pool.floor());
   Walk first = guarded->descend({zeros(terms)}, problem.even_shrinkage(), model.passes++);
   Vector coef = std::move(first.sum);

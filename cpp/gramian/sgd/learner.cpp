@@ -44,8 +44,4 @@ std::vector<int> Learner::constant_columns(bool with_zeros) const {
   return found;
 }
 
-void Learner::apply(Patch patch, const Settings& settings) {
-  std::get_if<Ledger>(&layout_)->apply(std::move(patch), settings);
-}
-
 }  // namespace gramian::sgd

@@ -4,8 +4,8 @@
 #include <variant>
 
 #include "gramian/predict/predictor.hpp"
-#include "gramian/sgd/ledger.hpp"
 #include "gramian/sgd/sparse_predict.hpp"
+#include "gramian/sgd/trickle.hpp"
 
 namespace gramian::sgd {
 
@@ -19,6 +19,7 @@ class Learner {
 
   const Model* model() const { return std::get_if<Model>(&layout_); }
   const Ledger* ledger() const { return std::get_if<Ledger>(&layout_); }
+  Ledger* ledger() { return std::get_if<Ledger>(&layout_); }
   // For what is not kept by column.
   const Model& head() const { return model() ? *model() : ledger()->head; }
   int terms() const { return model() ? model()->terms() : ledger()->terms(); }
@@ -32,8 +33,6 @@ class Learner {
   Predictor predictor() const;
   // `with_zeros` is ignored for a ledger, most of whose columns are empty.
   std::vector<int> constant_columns(bool with_zeros) const;
-  // The patch was prepared by this one's ledger.
-  void apply(Patch patch, const Settings& settings);
 
  private:
   void write_coef(double* out) const;

@@ -4,6 +4,7 @@
 
 #include "gramian/sgd/kernels.hpp"
 #include "gramian/sgd/sparse_rows.hpp"
+#include "gramian/sgd/unfailing.hpp"
 
 namespace gramian::sgd {
 namespace {
@@ -11,8 +12,8 @@ namespace {
 // How many columns ahead to ask for a record, to cover the latency of memory.
 constexpr int kAhead = 40;
 
-std::vector<int> all_columns(int terms) {
-  std::vector<int> columns(terms);
+Array<int> all_columns(int terms) {
+  Array<int> columns(terms);
   std::iota(columns.begin(), columns.end(), 0);
   return columns;
 }
@@ -79,15 +80,8 @@ void add_column(const Record& record, double coef, Totals<4>& totals) {
   totals.of[3] += record.length;
 }
 
-void add_totals(const Totals<4>& totals, double sign, Rest& rest) {
-  rest.coef_level += sign * totals.of[0];
-  rest.iterate_level += sign * totals.of[1];
-  rest.penalty += sign * totals.of[2];
-  rest.length += sign * totals.of[3];
-}
-
 // A model of these columns, which include the common ones, with the zeros that they have missed.
-Model take(const Ledger& ledger, const std::vector<int>& columns, int threads) {
+Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
   const int count = static_cast<int>(columns.size());
   Model part = with_columns(ledger.head, count);
   const Summary& seen = part.seen;
@@ -104,9 +98,7 @@ Model take(const Ledger& ledger, const std::vector<int>& columns, int threads) {
       record.iterate *= scale;
       if (!record.is_common()) {
         add_column(record, coef, taken);
-        const double mean = record.mean * (record.stamp * per_weight);
-        record.squares += record.mean * (weight - record.stamp) * mean;
-        record.mean = mean;
+        catch_up(record.mean, record.squares, record.stamp, weight, per_weight);
         record.low_mean = 0;
       }
       set_column(part, k, record, coef);
@@ -114,20 +106,22 @@ Model take(const Ledger& ledger, const std::vector<int>& columns, int threads) {
     return taken;
   };
   const Totals<4> taken = over_columns(count, threads, pass);
-  add_totals(taken, -1, part.rest);
+  part.rest.add(taken, -1);
   if (part.centred) part.level += Wide{taken.of[0] / seen.weight};
   return part;
 }
 
-// The reverse, for some of the part's columns. Returns how many are common, and moves their numbers
-// to the front of the block.
-int put_block(const Model& part, int* columns, int begin, int end, double ridge, Ledger& ledger,
-              Totals<4>& totals) {
+struct Added {
+  Totals<4> totals{};
+  int common = 0;  // Their numbers have moved to the front of the block.
+};
+
+// The reverse, for a block of the part's columns.
+Added put_block(const Model& part, int* columns, int begin, int end, double ridge, Ledger& ledger) {
   const Summary& seen = part.seen;
   const double weight = seen.weight, per_scale = 1 / ledger.scale;
   const bool spread = ledger.is_spread();
-  Totals<4> added{};
-  int common = 0;
+  Added added;
   for (int k = begin; k < end; ++k) {
     const int j = columns[k], ahead = columns[std::min(k + kAhead, end - 1)];
     if (spread) __builtin_prefetch(&ledger.records[ahead], 1);
@@ -135,47 +129,33 @@ int put_block(const Model& part, int* columns, int begin, int end, double ridge,
     const double squares = seen.squares[k], coef = part.coef[k];
     Record record = record_of(part, k, weight, squares > 0 ? squares / (squares + ridge) : 0);
     if (record.is_common()) {
-      columns[begin + common++] = j;
+      columns[begin + added.common++] = j;
     } else {
-      add_column(record, coef, added);
+      add_column(record, coef, added.totals);
     }
     record.iterate *= per_scale;
     ledger.records[spread ? j : k] = record;
     ledger.coef[j] = coef * per_scale;
   }
-  totals = added;
-  return common;
+  return added;
 }
 
-// For all of them. It cannot fail: this thread does any block that others could not, and the list
-// of common columns takes over `columns`. Returns an interrupt that came meanwhile.
-std::exception_ptr put(const Model& part, std::vector<int> columns, const Settings& settings,
-                       int threads, Ledger& ledger) noexcept {
-  constexpr int kMostBlocks = 16;
-  const int count = part.terms(), size = std::max(ceil_div(count, kMostBlocks), 1 << 12);
-  const int blocks = ceil_div(count, size);
-  std::optional<int> common[kMostBlocks];
-  Totals<4> added[kMostBlocks];
-  const auto run = [&](int, std::int64_t block) {
-    const int begin = static_cast<int>(block) * size;
-    common[block] = put_block(part, columns.data(), begin, std::min(begin + size, count),
-                              settings.total_ridge(part.seen.rows), ledger, added[block]);
-  };
-  std::exception_ptr interrupt;
-  try {
-    parallel_for(blocks, std::min(column_threads(count, threads), blocks), run);
-  } catch (const std::bad_alloc&) {
-  } catch (...) {
-    interrupt = std::current_exception();
-  }
+// For all of them. The list of common columns takes over `columns`. Returns as `unfailing`.
+std::exception_ptr put(const Model& part, Array<int> columns, const Settings& settings, int threads,
+                       Ledger& ledger) noexcept {
+  const double ridge = settings.total_ridge(part.seen.rows);
   copy_head(part, ledger.head);
   int kept = 0;
-  for (int block = 0; block < blocks; ++block) {
-    if (!common[block]) run(0, block);
-    for (int k = 0; k < *common[block]; ++k) columns[kept++] = columns[block * size + k];
-    add_totals(added[block], 1, ledger.head.rest);
-    if (part.centred) ledger.head.level -= Wide{added[block].of[0] / part.seen.weight};
-  }
+  const auto interrupt = unfailing(
+      part.terms(), 8, threads,
+      [&](int begin, int end) {
+        return put_block(part, columns.data(), begin, end, ridge, ledger);
+      },
+      [&](int begin, const Added& added) {
+        for (int k = 0; k < added.common; ++k) columns[kept++] = columns[begin + k];
+        ledger.head.rest.add(added.totals, 1);
+        if (part.centred) ledger.head.level -= Wide{added.totals.of[0] / part.seen.weight};
+      });
   columns.resize(kept);
   ledger.common = std::move(columns);
   return interrupt;
@@ -183,14 +163,13 @@ std::exception_ptr put(const Model& part, std::vector<int> columns, const Settin
 
 // The columns that have an entry or are `common`, in order. Each index becomes its place among
 // them.
-std::vector<int> renumber(Array<std::int32_t>& indices, const std::vector<int>& common,
-                          int columns) {
+Array<int> renumber(Array<std::int32_t>& indices, const Array<int>& common, int columns) {
   Array<Bitmap> used(ceil_div(columns, 32), Bitmap{});
   for (const auto list : {std::span<const int>(indices), std::span<const int>(common)}) {
     for (unsigned j : list) used[j / 32].bits |= 1u << j % 32;
   }
-  std::vector<int> found(sgd_kernels().count_bits(used.data(), static_cast<int>(used.size())));
-  for (std::vector<int> places = common;
+  Array<int> found(sgd_kernels().count_bits(used.data(), static_cast<int>(used.size())));
+  for (Array<int> places = common;
        const auto list : {std::span<int>(indices), std::span<int>(places)}) {
     sgd_kernels().rank(used.data(), list.data(), static_cast<int>(list.size()), found.data());
   }
@@ -199,7 +178,8 @@ std::vector<int> renumber(Array<std::int32_t>& indices, const std::vector<int>& 
 
 }  // namespace
 
-Ledger::Ledger(int terms) : head(zero_model(0)), coef(zeros(terms)) {}
+Ledger::Ledger(int terms, int threads)
+    : head(zero_model(0)), coef(zeros(terms, column_threads(terms, threads))) {}
 
 Ledger::Ledger(Unpacked unpacked)
     : head(zero_model(0)),
@@ -231,7 +211,7 @@ Ledger Ledger::spread() const {
   Ledger wide = *this;
   if (is_spread()) return wide;
   wide.records.assign(terms(), {});
-  wide.held = std::vector<int>();
+  wide.held = Array<int>();
   for (std::size_t k = 0; k < held.size(); ++k) wide.records[held[k]] = records[k];
   return wide;
 }
@@ -255,6 +235,8 @@ Model Ledger::closed() const {
   return model;
 }
 
+Summary Ledger::summary_of(const Array<int>& columns) const { return take(*this, columns, 1).seen; }
+
 Unpacked Ledger::unpacked() const {
   if (!is_spread()) return spread().unpacked();
   Unpacked out{with_columns(head, terms()), Vector(terms()), Vector(terms()), scale, common};
@@ -271,7 +253,7 @@ Patch Ledger::prepare(const SparseData& data, const Settings& settings, bool afr
   const auto entries = std::clamp<std::int64_t>(data.starts[data.rest.rows], 0, data.entries);
   Array<std::int32_t> indices(entries);
   copy_indices(data, 0, static_cast<int>(entries), indices.data());
-  std::vector<int> columns = renumber(indices, common, data.columns);
+  Array<int> columns = renumber(indices, common, data.columns);
   SparseData narrow = data;
   narrow.columns = static_cast<int>(columns.size());
   narrow.indices = {reinterpret_cast<const std::byte*>(indices.data()), false};
@@ -289,9 +271,9 @@ Patch Ledger::prepare(const SparseData& data, const Settings& settings, bool afr
   }
 }
 
-void Ledger::apply(Patch patch, const Settings& settings) {
+std::exception_ptr Ledger::apply(Patch patch, const Settings& settings) noexcept {
   head.seen.dropped = patch.part.model.seen.dropped;
-  if (patch.part.losses.empty()) return;
+  if (patch.part.losses.empty()) return {};
   if (head.seen.rows > 0) scale *= patch.part.decay;
   if (std::abs(scale) < kLeastScale || std::abs(scale) > 1 / kLeastScale) {
     for (double& value : coef) value *= scale;
@@ -299,10 +281,7 @@ void Ledger::apply(Patch patch, const Settings& settings) {
     scale = 1;
   }
   head.pool = std::move(patch.part.model.pool);
-  if (const auto interrupt =
-          put(patch.part.model, std::move(patch.columns), settings, patch.threads, *this)) {
-    std::rethrow_exception(interrupt);
-  }
+  return put(patch.part.model, std::move(patch.columns), settings, patch.threads, *this);
 }
 
 }  // namespace gramian::sgd

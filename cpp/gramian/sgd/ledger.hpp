@@ -4,7 +4,10 @@
 // when next they are used. Only the common columns take part in every update.
 #pragma once
 
+#include <exception>
+
 #include "gramian/sgd/model.hpp"
+#include "gramian/sgd/record.hpp"
 #include "gramian/sgd/sparse_reader.hpp"
 
 namespace gramian::sgd {
@@ -12,20 +15,9 @@ namespace gramian::sgd {
 // Whether to learn from these rows through a ledger.
 inline bool is_short(const SparseData& data) { return data.entries + 256 < data.columns; }
 
-// All that is kept of a column but its coefficient, in one cache line.
-struct alignas(64) Record {
-  // Rows in which a column is zero say little of it if its mean is small beside its spread.
-  bool is_common() const { return 16 * stamp * square(mean) > squares; }
-
-  double mean, low_mean, squares, peak, iterate, gradient;
-  double stamp;  // The weight of the rows that the summary covers.
-  float length;  // Its part in Rest::length.
-  float rounding;
-};
-
 // An update that has passed all that can fail.
 struct Patch {
-  std::vector<int> columns;  // The ledger's column for each of the part's.
+  Array<int> columns;  // The ledger's column for each of the part's.
   Outcome part;
   int threads = 1;
 };
@@ -35,12 +27,12 @@ struct Unpacked {
   Model model{Summary()};
   Vector stamps{}, lengths{};
   double scale = 1;
-  std::vector<int> common{};
+  Array<int> common{};
 };
 
 struct Ledger {
   // Of no rows, and with no records.
-  explicit Ledger(int terms);
+  Ledger(int terms, int threads);
   explicit Ledger(Unpacked unpacked);
   Ledger(const Model& model, const Settings& settings);
 
@@ -57,6 +49,7 @@ struct Ledger {
   Wide intercept() const;
   // With every column up to date.
   Model closed() const;
+  Summary summary_of(const Array<int>& columns) const;
   Unpacked unpacked() const;
 
   // An update, or with `afresh` a fit, for which the ledger must have no rows. One that has
@@ -64,15 +57,15 @@ struct Ledger {
   Patch prepare(const SparseData& data, const Settings& settings, bool afresh, int threads) const;
   // Makes room for the first patch's columns alone: a fit is often the last that a model learns.
   void make_room(const Patch& first);
-  // It throws only for an interrupt, and only once it is done.
-  void apply(Patch patch, const Settings& settings);
+  // Returns an interrupt that came meanwhile.
+  [[nodiscard]] std::exception_ptr apply(Patch patch, const Settings& settings) noexcept;
 
   Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.
   Array<Record> records;
-  std::vector<int> held;  // The records' columns, unless every column has one.
+  Array<int> held;  // The records' columns, unless every column has one.
   Vector coef;
   double scale = 1;  // Each coefficient and iterate is the stored one times this.
-  std::vector<int> common;
+  Array<int> common;
 };
 
 }  // namespace gramian::sgd

@@ -60,7 +60,7 @@ Outcome update(const Model& before, Rows& rows, const Settings& settings) {
                .rest = before.rest,
                .pool = before.pool}};
   out.model.seen.follow(before.seen, rows.column_threads);
-  out.model.pool.add(rows, out.model.seen);
+  out.model.pool.add(out.model.seen, rows.source().sparse);
   Problem problem(rows, out.model.seen, settings, before.rest.length, out.model.pool.floor());
   update_automatic(problem, before, weight, out);
   return out;

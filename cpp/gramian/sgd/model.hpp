@@ -23,6 +23,14 @@ struct Settings {
 
 // Sums over the columns that a model leaves out: see ledger.hpp.
 struct Rest {
+  // The totals are in the order below.
+  GRAMIAN_INLINE void add(const Totals<4>& totals, double sign) {
+    coef_level += sign * totals.of[0];
+    iterate_level += sign * totals.of[1];
+    penalty += sign * totals.of[2];
+    length += sign * totals.of[3];
+  }
+
   double coef_level = 0, iterate_level = 0;  // Of the sum of a column, times its slope.
   double penalty = 0;                        // Of the squared coefficients.
   double length = 0;                         // Of the variances in the metric.
@@ -63,6 +71,10 @@ struct Outcome {
 // Coefficients that all decay are kept as a scale times stored numbers, until the scale is this
 // small.
 constexpr double kLeastScale = 1e-30;
+
+// An update retreats if its loss is above this times that of no slopes. The margin leaves a weak
+// fit, which is level with no slopes but for noise, to go on.
+constexpr double kMargin = 1.01;
 
 // Thrown when a learning rate is too large.
 struct Diverged : std::domain_error {

@@ -7,11 +7,11 @@
 
 namespace gramian::sgd {
 
-Rarity rarity(const Rows& rows, const Summary& seen);
-
 struct Pool {
+  static constexpr int kFewest = 16, kMost = 256;
+
   // Takes in a sample of the rare columns, in place of its oldest.
-  void add(const Rows& rows, const Summary& seen);
+  void add(const Summary& seen, bool sparse);
   // 0 if too few columns are rare for them to have a scale in common.
   double floor() const;
 

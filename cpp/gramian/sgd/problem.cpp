@@ -27,7 +27,8 @@ Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings
   const SummaryKernels& kernels = summary_kernels();
   const auto [own_length] =
       over_columns(rows.terms, rows.column_threads, kernels.standardise, seen.in(), centred_, ridge,
-                   rarity(rows, seen), floor, metric_.data())
+                   Rarity::of(static_cast<double>(seen.rows), rows.source().sparse), floor,
+                   metric_.data())
           .of;
   const double length = own_length + std::max(more_length, 0.0);
   rate_ = 0.5 / rows.batch_curvature(length, batch_);
@@ -64,7 +65,7 @@ Steps Problem::steps(const Shrinkage& shrinkage, bool with_y) const {
           .unit = static_cast<double>(seen.rows) / seen.weight,
           .batch = batch_,
           .first_rate = rate_,
-          .patience = with_y ? 50 / rate_ : kInfinity,
+          .patience = with_y ? patience_for(rate_) : kInfinity,
           .walkers = 1};
 }
 

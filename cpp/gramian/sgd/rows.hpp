@@ -43,9 +43,14 @@ struct Steps {
   double unit;                   // 1 / the mean weight.
   std::int64_t batch;
   double first_rate;
-  double patience;  // The rate falls as 1 / sqrt(1 + clock / patience).
-  int walkers;      // How many walks share the pass, and so the clock.
+  double patience;
+  int walkers;  // How many walks share the pass, and so the clock.
 };
+
+GRAMIAN_INLINE double patience_for(double first_rate) { return 50 / first_rate; }
+GRAMIAN_INLINE double fallen_rate(double first_rate, double clock, double patience) {
+  return first_rate / __builtin_sqrt(1 + clock / patience);
+}
 
 // A run of steps, and the average of its iterates. The average weighs them by the square of the
 // clock, so that it forgets its start (Shamir and Zhang, 2013).
@@ -57,7 +62,7 @@ struct Walk {
   double time = 0;  // The sum of the rows' rates.
 
   double rate(const Steps& steps) const {
-    return steps.first_rate / std::sqrt(1 + clock / steps.patience);
+    return fallen_rate(steps.first_rate, clock, steps.patience);
   }
   // Returns the weight in the average of the iterate that these rows led to.
   double advance(const Steps& steps, std::int64_t rows, double rates) {

@@ -36,8 +36,7 @@ class Update {
   // squares.
   double check(Model& model) const {
     Verdict verdict = judge(model.coef);
-    // The margin leaves a weak fit, which is level with no slopes but for noise, to go on.
-    if (!(verdict.all.loss <= 1.01 * flat_loss_)) {
+    if (!(verdict.all.loss <= kMargin * flat_loss_)) {
       verdict = retreat(verdict.all, model.coef);
       model.iterate = model.coef;
       problem_.put_in_constant(model.iterate);

@@ -69,6 +69,12 @@ struct Summary {
 
 // A column is rare while it has fewer than `enough` entries in these rows.
 struct Rarity {
+  // Entries are counted from the summary, which in a short run of dense rows finds too few.
+  GRAMIAN_INLINE static Rarity of(double rows, bool sparse) {
+    const double share = rows / (sparse ? 1.5 : 24);
+    return {rows, share < 8 ? share : 8};
+  }
+
   double rows, enough;
 };
 

@@ -1,6 +1,6 @@
 #include "gramian/sgd/summary.hpp"
 
-#include "gramian/sgd/column_lanes.hpp"
+#include "gramian/sgd/column_rules.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
@@ -64,15 +64,9 @@ Totals<1> follow(SummaryIn before, SummaryOut chunk, double chunk_rows, int begi
   });
 }
 
-// 1 for a column of one entry, falling to 0 for one that has enough. There are at least
-// squares / peak^2 entries, and at least sum^2 / squares.
 template <class T>
-GRAMIAN_INLINE T rareness(At<T> at, const SummaryIn& seen, sgd::Rarity rarity) {
-  const T squares = at.information(seen, false), mean = at(seen.mean.hi), peak = at(seen.peak);
-  const T entries =
-      max(squares / (peak * peak), rarity.rows * (seen.weight * mean * mean / squares));
-  return select(peak > T(0) && entries < T(rarity.enough),
-                (rarity.enough - entries) * (1 / (rarity.enough - 1)), T(0));
+GRAMIAN_INLINE T rareness_at(At<T> at, const SummaryIn& seen, sgd::Rarity rarity) {
+  return rareness(at(seen.mean.hi), at(seen.squares), at(seen.peak), seen.weight, rarity);
 }
 
 Totals<1> standardise(SummaryIn seen, bool centred, double ridge, sgd::Rarity rarity, double floor,
@@ -81,9 +75,8 @@ Totals<1> standardise(SummaryIn seen, bool centred, double ridge, sgd::Rarity ra
   return sum_in_lanes<1>(begin, end, [&]<class T>(At<T> at, T* length) GRAMIAN_LAMBDA_INLINE {
     const T variance = at.information(seen, centred) * per_weight;
     const T noise = centred ? at(seen.rounding) * at(seen.mean.hi) : T(0);
-    T spread = variance + ridge;
-    if (least > 0) spread = max(spread, least * xsimd::min(rareness(at, seen, rarity), T(1)));
-    const T scale = select(variance > noise * noise, 1.0 / spread, T(0));
+    const T scale =
+        metric_of(variance, noise, ridge, least > 0 ? least * rareness_at(at, seen, rarity) : T(0));
     at.set(metric, scale);
     length[0] += variance * scale;
   });
@@ -91,17 +84,16 @@ Totals<1> standardise(SummaryIn seen, bool centred, double ridge, sgd::Rarity ra
 
 void limit(const double* peak, double rate, double* metric, int begin, int end) {
   in_lanes(begin, end, [&]<class T>(At<T> at) GRAMIAN_LAMBDA_INLINE {
-    const T reach = rate * (at(peak) * at(peak));
-    at.set(metric, select(at(metric) * reach > T(1), 1.0 / reach, at(metric)));
+    at.set(metric, limited(at(metric), at(peak), rate));
   });
 }
 
 int first_rare(SummaryIn seen, sgd::Rarity rarity, int begin, int end) {
   const auto none = [&](int j) GRAMIAN_LAMBDA_INLINE {
-    return xsimd::all(rareness(At<Batch>{j}, seen, rarity) == Batch(0.0));
+    return xsimd::all(rareness_at(At<Batch>{j}, seen, rarity) == Batch(0.0));
   };
   while (begin + kLanes <= end && none(begin)) begin += kLanes;
-  while (begin < end && rareness(At<double>{begin}, seen, rarity) == 0) ++begin;
+  while (begin < end && rareness_at(At<double>{begin}, seen, rarity) == 0) ++begin;
   return begin;
 }
 

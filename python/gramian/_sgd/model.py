@@ -102,7 +102,7 @@ class SGD(LinearModel):
             self._converged = self._converged and not losses
             self._schema, self._model = schema, model
             if result is not model:
-                model.apply(result, self._settings)  # type: ignore[arg-type]
+                model.apply(result, self._settings, self._history)  # type: ignore[arg-type]
         return self
 
     def _learn(
