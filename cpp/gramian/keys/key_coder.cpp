@@ -194,8 +194,12 @@ void KeyCoder::number_densely(int threads) {
     const auto mark = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
       std::int32_t places[kBlock];
       ordinal_kernels().find_places(ordinals, count, lattice_, span, places);
-      const std::int64_t from_end = rows_ - first;
-      for (int i = 0; i < count; ++i) table[places[i]] = std::max(table[places[i]], from_end - i);
+      int fresh[kBlock], found = 0;
+      for (int i = 0; i < count; ++i) {
+        fresh[found] = i;
+        found += table[places[i]] == 0;
+      }
+      while (found-- > 0) table[places[fresh[found]]] = rows_ - first - fresh[found];
     };
     for_each_run(column_, chunks.begin(chunk), chunks.end(chunk), mark, ignore);
   });

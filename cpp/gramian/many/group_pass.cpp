@@ -248,7 +248,7 @@ class Pass {
     worker.sums.assign(std::size_t(band.size) * words_, 0.0);
     if (data_.variables() > group_kernels().narrow) {
       const std::size_t rows = std::min<std::int64_t>(Backlog::kRows, data_.rows);
-      worker.waiting.resize(rows * Backlog::width(data_.variables()) * (careful_ ? 2 : 1));
+      worker.waiting.resize(rows * Backlog::width(data_.variables()) * (careful_ ? 2 : 1) + 1);
       worker.first_waiting.resize(band.size, -1);
       worker.backlog.rows = worker.waiting.data();
       worker.backlog.first = worker.first_waiting.data();

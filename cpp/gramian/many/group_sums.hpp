@@ -101,6 +101,19 @@ GRAMIAN_INLINE Batch load_row(const double* first, std::ptrdiff_t stride) {
 }
 
 // `Plain` rows have no low words, and weights of 1.
+template <class Number, int Variables, bool Plain = false>
+GRAMIAN_INLINE Number shifted_row(const ExactRows& from, std::ptrdiff_t at, Batch shift) {
+  const Batch values = load_row<Variables>(from.values + at, from.stride);
+  Number z;
+  if constexpr (kCareful<Number>) {
+    z = exact_sum(values, -shift);
+  } else {
+    z = values - shift;
+  }
+  if (!Plain && from.low) z += make<Number>(load_row<Variables>(from.low + at, from.stride));
+  return z;
+}
+
 template <class Number, int Variables, bool Runs, bool Plain>
 void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const std::int32_t* rows,
                      const std::int32_t* slots, int count) {
@@ -123,16 +136,8 @@ void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const st
     const double* const shifts = table.shifts + slot * Variables;
     const Batch shift = Variables <= 3 ? load_row<Variables>(shifts, 1) : load(shifts);
     do {
-      const Batch values = load_row<Variables>(from.values + rows[i], from.stride);
-      Number z;
-      if constexpr (kCareful<Number>) {
-        z = exact_sum(values, -shift);
-      } else {
-        z = values - shift;
-      }
-      if (!Plain && from.low)
-        z += make<Number>(load_row<Variables>(from.low + rows[i], from.stride));
-      z = blend<0, Variables>(z, Batch(1.0));
+      const Number z = blend<0, Variables>(
+          shifted_row<Number, Variables, Plain>(from, rows[i], shift), Batch(1.0));
       Number weighted = z;
       if constexpr (!Plain) {
         const Batch w(from.weights[rows[i]]);
@@ -224,28 +229,34 @@ void put_in_backlog(const GroupTable& table, const ExactRows& source, const std:
   if (backlog.count + count > Backlog::kRows) settle<Number>(table, backlog);
   const ExactRows from = source;
   const std::ptrdiff_t variables = table.variables, width = Backlog::width(table.variables);
-  for (int i = 0; i < count; ++i) {
-    const int place = backlog.count;
-    double* __restrict const z = backlog.rows + place * width * kDoubles<Number> / kLanes;
-    const double* const shifts = table.shifts + slots[i] * variables;
-    z[0] = 1;
-#pragma GCC unroll 4
-    for (std::ptrdiff_t j = 0; j < variables; ++j) {
-      const std::ptrdiff_t at = j * from.stride + rows[i];
-      if constexpr (kCareful<Number>) {
-        const Wide value = from.low ? Wide{from.values[at], from.low[at]} - Wide{shifts[j]}
-                                    : exact_sum(from.values[at], -shifts[j]);
-        z[1 + j] = value.hi;
-        z[1 + j + width] = value.lo;
-      } else {
-        z[1 + j] =
-            from.low ? (from.values[at] - shifts[j]) + from.low[at] : from.values[at] - shifts[j];
-      }
-    }
-    backlog.slots[place] = slots[i];
-    backlog.weights[place] = from.weights[rows[i]];
-    backlog.count += backlog.weights[place] > 0;
+  const std::ptrdiff_t stride = width * kDoubles<Number> / kLanes;
+  const int before = backlog.count;
+  for (int j = 0; j < variables; j += kLanes) {
+    with_constant<kLanes>(
+        variables - j < kLanes ? variables - j : kLanes, [&](auto size) GRAMIAN_LAMBDA_INLINE {
+          const double* const shifts = table.shifts + j;
+          double* z = backlog.rows + before * stride + 1 + j;
+          for (int i = 0; i < count; ++i) {
+            const Number part =
+                blend<0, size>(shifted_row<Number, size>(from, j * from.stride + rows[i],
+                                                         load(shifts + slots[i] * variables)),
+                               Batch(0.0));
+            store(z, high(part));
+            if constexpr (kCareful<Number>) store(z + width, part.lo);
+            z += from.weights[rows[i]] > 0 ? stride : 0;
+          }
+        });
   }
+  // Only now, as the last register of a row may reach the start of the next.
+  int place = before;
+  for (int i = 0; i < count; ++i) {
+    const double weight = from.weights[rows[i]];
+    backlog.rows[place * stride] = 1;
+    backlog.slots[place] = slots[i];
+    backlog.weights[place] = weight;
+    place += weight > 0;
+  }
+  backlog.count = place;
   if (!worth_gathering(table)) settle<Number>(table, backlog);
 }
 

@@ -58,7 +58,7 @@ struct Backlog {
   }
 
   int count = 0;
-  double* rows = nullptr;         // Padded with zeros.
+  double* rows = nullptr;         // Padded with zeros, and followed by a spare double.
   std::int32_t* first = nullptr;  // For each slot, -1 between calls.
   double weights[kRows];
   std::int32_t slots[kRows];

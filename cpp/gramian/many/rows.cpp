@@ -36,11 +36,15 @@ Column gather(const Column& column, std::span<const RowRange> ranges, std::byte*
   std::int64_t rows = 0;
   if (column.segments.size() > 1 || column.segments[0].mask.data ||
       !visit_native(column.type, [&]<class T>(T) {
-        for (const RowRange& range : ranges) {
-          for (std::int64_t row = range.begin; row < range.end; ++row) {
-            std::memcpy(storage + rows++ * sizeof(T), from.data + row * from.stride, sizeof(T));
+        std::byte* next = storage;
+        for (std::size_t k = 0; k < ranges.size(); ++k) {
+          const RowRange range = ranges[k], soon = ranges[std::min(k + 32, ranges.size() - 1)];
+          __builtin_prefetch(from.data + soon.begin * from.stride);
+          for (std::int64_t row = range.begin; row < range.end; ++row, next += sizeof(T)) {
+            std::memcpy(next, from.data + row * from.stride, sizeof(T));
           }
         }
+        rows = (next - storage) / sizeof(T);
       })) {
     return pick(column, ranges);
   }
