@@ -187,11 +187,11 @@ def test_python_strings_sort_by_code_point(rng):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("last", ["b", np.str_("b")])
+@pytest.mark.parametrize("last", ["b", np.str_("b"), "b" * 257], ids=["plain", "subclass", "long"])
 def test_python_strings_with_every_kind_of_gap(threads, last):
     gaps = [None, float("nan"), pd.NA]
     keys = keys_of(["c", "a"] * 350_000 + [*gaps, "a", last], "drop", threads)
-    assert keys.values.tolist() == ["a", "b", "c"]
+    assert keys.values.tolist() == ["a", last, "c"]
     assert keys.first_missing == 700_000
     assert keys.coder.codes()[-7:].tolist() == [2, 0, -1, -1, -1, 0, 1]
 

@@ -6,6 +6,8 @@
 namespace gramian::bindings {
 namespace {
 
+constexpr py::ssize_t kLongest = 256;
+
 struct NoString : std::logic_error {
   NoString() : std::logic_error("a key is no string") {}
 };
@@ -94,9 +96,11 @@ class Strings final : public TextLender {
   }
 
  private:
-  // A subclass may compare in its own way.
+  // A subclass may compare in its own way. A very long string is left to a dictionary, which reads
+  // it once however many rows hold it.
   static bool is_string(PyObject* key) {
-    return key && PyUnicode_CheckExact(key) && PyUnicode_IS_COMPACT(key);
+    return key && PyUnicode_CheckExact(key) && PyUnicode_IS_COMPACT(key) &&
+           PyUnicode_GET_LENGTH(key) <= kLongest;
   }
   bool is_missing(PyObject* key) const {
     return !key || key == Py_None || key == absent_ ||
@@ -109,7 +113,7 @@ class Strings final : public TextLender {
   Strided cells_{};
 };
 
-// None unless every key is a string, None, NaN or `absent`.
+// None unless every key is a short string, None, NaN or `absent`.
 std::optional<BoundCoder> code_strings(py::handle source, py::handle absent, int threads) {
   Strings strings(source, absent);
   try {
