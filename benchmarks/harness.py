@@ -153,7 +153,12 @@ class Bench:
 
     def within(self, job: str, ours: Job, baseline: Job, factor: float | None, of: str) -> Limit:
         """Hold the time of `ours` to `factor` times that of `baseline`, which `of` names."""
-        return self.limit(job, best_time(ours) / best_time(baseline), factor, f"× {of}")
+        # They take turns, so that a slow spell of the machine falls on both.
+        (rounds, calls), jobs = _plan(ours), (ours, baseline)
+        baseline()
+        turns = [[timeit.timeit(each, number=calls) for each in jobs] for _ in range(rounds)]
+        mine, theirs = np.min(turns, axis=0)
+        return self.limit(job, float(mine / theirs), factor, f"× {of}")
 
     def limit(self, job: str, value: float, limit: float | None, unit: str) -> Limit:
         """Record a quantity that should not pass `limit`."""
