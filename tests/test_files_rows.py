@@ -37,7 +37,9 @@ def test_a_ragged_first_row_without_a_header_is_no_title(table):
 @pytest.mark.parametrize("kept", [0.1, 0.6, 0.9999])
 def test_truncated_gzip(table, kept):
     packed = gzip.compress(long_file(40_000).encode())
-    with pytest.raises(ValueError, match=r"line \d+: the gzip data is truncated"):
+    with pytest.raises(
+        ValueError, match=r"line \d+: here or soon after, the gzip data is truncated"
+    ):
         rows(table(packed[: int(kept * len(packed))]))
 
 
@@ -124,8 +126,9 @@ def test_a_lone_quote_among_numbers(table, columns):
         rows(table(long_file(900, {900: '900,",a'})), columns)
 
 
-def test_quotes_within_a_quoted_cell_that_is_not_read(table):
-    data = table(long_file(900, {700: '700,1,"a "b" c, d"'}))
+@pytest.mark.parametrize("before", ["a", '2" x 4"'])
+def test_quotes_within_a_quoted_cell_that_is_not_read(table, before):
+    data = table(long_file(900, {699: f"699,1,{before}", 700: '700,1,"a "b" c, d"'}))
     assert rows(data, ["n"]) == [(n,) for n in range(2, 901)]
 
 
@@ -140,11 +143,13 @@ def test_totals_at_the_end_of_a_block(table, pack):
 @pytest.mark.usefixtures("simd")
 def test_the_survey_agrees_with_the_csv_module():
     rng = random.Random(0)
-    cells = ["", "1.5", "a" * 70, '"b,c"', '"d""e"', f'"{"," * 70}"', " ", "#"]
+    cells = ["", "1.5", "a" * 70, '"b,c"', '"d""e"', f'"{"," * 70}"', " ", "#", 'j"k"']
     for _ in range(300):
         width = rng.randint(2, 5)
         lines = [",".join(rng.choices(cells, k=width)) for _ in range(rng.randint(1, 6))]
-        fault = rng.choice(["", "", ",", f',{"f" * rng.randint(1, 140)}"g"', ',"h\ni"', ',"'])
+        run = rng.randint(1, 140)
+        strays = [f',{"f" * run}"g,"', f',{" " * run}"g"', f',f"{"g" * run},f"']
+        fault = rng.choice(["", "", "", ",", ',"h\ni"', ',"', *strays])
         text = "\n".join([lines[0], *lines]) + fault + rng.choice(["", "\n"])
         survey, parsed = Survey(text.encode()), list(csv.reader(lines))
         assert survey.lines == len(text.splitlines())

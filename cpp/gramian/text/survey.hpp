@@ -9,8 +9,8 @@ namespace gramian {
 
 struct Survey {
   std::int64_t lines = 0;  // The last may lack its line feed.
-  // How many fields every line has. 0 if the lines differ, if an unquoted field holds a quote, or
-  // if one is open at the end of a line.
+  // How many fields every line has. 0 if the lines differ, if a quote is open at the end of a line
+  // or of an unquoted field, or if a field's first quote follows only spaces.
   std::int64_t fields = 0;
   bool quoted = false;      // Whether there is a quote,
   bool open_quote = false;  // and an odd number of them.

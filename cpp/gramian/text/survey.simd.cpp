@@ -26,6 +26,13 @@ GRAMIAN_INLINE Mask running_parity(Mask bits) {
   return bits;
 }
 
+// The bit after each run of `over` that begins at one of `starts`: a carry runs through it.
+GRAMIAN_INLINE Mask after_runs(Mask over, Mask starts, Mask& unfinished) {
+  const Mask sum = over + ((starts & over) | unfinished);
+  unfinished = sum < over;
+  return sum & ~over;
+}
+
 GRAMIAN_INLINE bool is_faint(const char* begin, const char* end, char separator) {
   for (; begin < end; ++begin) {
     if (*begin > ' ' && *begin <= '~' && *begin != separator && *begin != '"') return false;
@@ -45,7 +52,7 @@ Survey survey(const char* text, std::int64_t size, char separator) {
     fields = 1;
   };
 
-  Mask stray = 0, at_field_start = 1, in_bare_field = 0;
+  Mask stray = 0, at_field_start = 1, in_bare_field = 0, in_padding = 0;
   char tail[64]{};
   for (std::int64_t at = 0; at < size; at += 64) {
     const char* bytes = text + at;
@@ -55,20 +62,18 @@ Survey survey(const char* text, std::int64_t size, char separator) {
       present >>= 64 - (size - at);
     }
     Mask ends = where(bytes, '\n'), separators = where(bytes, separator) & present;
-    const Mask quotes = where(bytes, '"'), plain = ~(ends | separators | quotes);
+    const Mask quotes = where(bytes, '"'), unbroken = ~(ends | separators);
+    Mask inside = 0;
     if (quotes || found.open_quote) {
-      const Mask inside = running_parity(quotes) ^ -Mask{found.open_quote};
-      stray |= inside & ends;
+      inside = running_parity(quotes) ^ -Mask{found.open_quote};
       separators &= ~inside;
       found.quoted = true;
       found.open_quote = inside >> 63;
     }
-    // A carry runs from the start of each unquoted field to the first mark, which must end it.
-    const Mask field_ends = ends | separators, starts = (field_ends << 1 | at_field_start) & plain;
-    const Mask stops = plain + (starts | in_bare_field);
-    stray |= stops & quotes;
+    const Mask field_ends = ends | separators, starts = field_ends << 1 | at_field_start;
     at_field_start = field_ends >> 63;
-    in_bare_field = stops < plain;
+    stray |= inside & (ends | after_runs(unbroken, starts & ~quotes, in_bare_field));
+    stray |= quotes & after_runs(where(bytes, ' ') & unbroken, starts, in_padding);
     for (; ends; ends &= ends - 1) {
       const Mask before = ends ^ (ends - 1);
       fields += __builtin_popcountll(separators & before);

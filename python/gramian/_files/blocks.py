@@ -173,7 +173,7 @@ class BlockReader:
 
     def _decode(self, size: int, text: io.BytesIO) -> bool:
         """Appends about `size` bytes, and says whether the stream had so many."""
-        # Small reads keep what came before a fault, and so its line.
+        # Small reads keep most of what came before a fault, and so place it.
         try:
             while size > 0 and (piece := self._stream.read1(1 << 17)):  # type: ignore[attr-defined]
                 size -= len(piece)
@@ -184,9 +184,8 @@ class BlockReader:
             if self._at_end:
                 self._decoder.decode(b"", final=True)
         except self._faults as error:
-            line = text.getvalue().count(b"\n")
+            problem = f"the gzip data is truncated or damaged ({error})"
             if isinstance(error, UnicodeError):
-                message = f"here or soon after, this is not {self._codec} text; {_ENCODING_ADVICE}"
-                raise RowError(line, message) from None
-            raise RowError(line, f"the gzip data is truncated or damaged ({error})") from None
+                problem = f"this is not {self._codec} text; {_ENCODING_ADVICE}"
+            raise RowError(text.getvalue().count(b"\n"), f"here or soon after, {problem}") from None
         return not self._at_end

@@ -40,9 +40,7 @@ class FileTable:
             paths = [path for pattern in patterns for path in _expand(pattern)]
             if not paths:
                 raise ValueError("the list of files is empty")
-            if len(paths) == 1 and not os.path.isfile(
-                paths[0]
-            ):  # a pipe, as from <(...) in a shell
+            if len(paths) == 1 and not os.path.isfile(paths[0]):  # a pipe, as from <(...)
                 stream = open(paths[0], "rb")  # noqa: SIM115
                 weakref.finalize(self, stream.close)
                 self._first = DelimitedFile(stream, paths[0], self._options)
