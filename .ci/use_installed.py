@@ -47,8 +47,9 @@ def sklearn() -> None:
 
 
 def tables() -> None:
-    np.savetxt("line.csv", np.column_stack([x, y]), delimiter=",", header="x,y", comments="")
-    check(gm.fit("y ~ np.abs(x)", "line.csv").params)
+    for name in "line.csv", "line.csv.gz":
+        np.savetxt(name, np.column_stack([x, y]), delimiter=",", header="x,y", comments="")
+        check(gm.fit("y ~ np.abs(x)", name).params)
     command = Path(sys.executable).with_name("gramian")
     assert "R-squared" in subprocess.check_output([command, "fit", "line.csv", "y ~ x"], text=True)
 

@@ -268,12 +268,12 @@ def test_standard_input(data):
     np.testing.assert_allclose(json.loads(out)["params"], gm.fit("y ~ city", data).params)
 
 
-def test_a_closed_pipe_ends_it_quietly(run):
+@pytest.mark.parametrize("arguments", [["predict", "model.gm", "data.csv"], ["--help"]])
+def test_a_closed_pipe_ends_it_quietly(run, arguments):
     run("fit", "data.csv", "y ~ a", "--save", "model.gm")
     reading, writing = os.pipe()
     os.close(reading)
-    command = [*COMMAND, "predict", "model.gm", "data.csv"]
-    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    done = subprocess.run([*COMMAND, *arguments], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
 

@@ -6,6 +6,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from gramian._cli.messages import reporting, say
@@ -31,10 +32,13 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with reporting(), warnings.catch_warnings(action="default"):
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-            require("click", "tables")
+            click = require("click", "tables")
             from gramian._cli.commands import gramian
 
             given = list(arguments) or ["--help"]
-            return gramian(given, prog_name="gramian", standalone_mode=False) or 0
+            # Click's own main would give a closed pipe and Ctrl-C other statuses.
+            with suppress(click.exceptions.Exit), gramian.make_context("gramian", given) as context:
+                gramian.invoke(context)
     except SystemExit as stop:
         return int(stop.code or 0)
+    return 0

@@ -11,7 +11,6 @@ import click
 from gramian import __version__
 from gramian._cli import options as shared
 from gramian._cli import output
-from gramian._cli.messages import reporting
 from gramian._fit_options import FitOptions
 from gramian._formula import Problem
 from gramian._formula.scope import nobodys
@@ -64,37 +63,36 @@ def fit(
     **of_files: Any,
 ) -> None:
     """Fit a formula to a file, and print the summary."""
-    with reporting():
-        kind: Any = cov or ("cluster" if cluster else "classical" if lags is None else "HAC")
-        errors = {"cov": cov, "cluster": cluster, "lags": lags, "save": save}
-        frequency = weight_kind if weight_kind != "precision" else None
-        _refuse("robust", robust, by=by, ridge=ridge, weight_kind=frequency, **errors)
-        _refuse("by", by, plot=plot, **errors)
-        options = FitOptions.check(
-            not no_intercept, ridge or 0.0, weight_kind, threads, kind, cluster, lags
-        )
-        keywords = shared.file_keywords(**of_files)
-        reading = options.intercept, "drop", time_unit, True, keywords
-        problem = Problem.pose(formula, data, weights, by or cluster, *reading, context=nobodys)
-        if save:
-            check_portable(problem.reader.formula)
-        if plot and not robust and not problem.table.rereadable:
-            raise ValueError("--plot takes a second pass, but a stream can be read only once")
-        with ExitStack() as files:
-            state_file, plot_file = output.open_all(files, [save, plot], problem.table.paths)
-            draw = output.plotter(plot, plot_file)
-            if by:
-                text = output.of_groups(problem, options, json)
-            elif robust:
-                text = output.of_robust(problem, robust, options, draw, json)
-            else:
-                result, tally, table = problem.fit(options)
-                if state_file:
-                    state = State(problem.reader, tally, options.ridge, options.frequency)
-                    state_file.write(state.to_bytes())
-                draw(result, table)
-                text = output.of_fit(result, formula, table, threads, json)
-        print(text)
+    kind: Any = cov or ("cluster" if cluster else "classical" if lags is None else "HAC")
+    errors = {"cov": cov, "cluster": cluster, "lags": lags, "save": save}
+    frequency = weight_kind if weight_kind != "precision" else None
+    _refuse("robust", robust, by=by, ridge=ridge, weight_kind=frequency, **errors)
+    _refuse("by", by, plot=plot, **errors)
+    options = FitOptions.check(
+        not no_intercept, ridge or 0.0, weight_kind, threads, kind, cluster, lags
+    )
+    keywords = shared.file_keywords(**of_files)
+    reading = options.intercept, "drop", time_unit, True, keywords
+    problem = Problem.pose(formula, data, weights, by or cluster, *reading, context=nobodys)
+    if save:
+        check_portable(problem.reader.formula)
+    if plot and not robust and not problem.table.rereadable:
+        raise ValueError("--plot takes a second pass, but a stream can be read only once")
+    with ExitStack() as files:
+        state_file, plot_file = output.open_all(files, [save, plot], problem.table.paths)
+        draw = output.plotter(plot, plot_file)
+        if by:
+            text = output.of_groups(problem, options, json)
+        elif robust:
+            text = output.of_robust(problem, robust, options, draw, json)
+        else:
+            result, tally, table = problem.fit(options)
+            if state_file:
+                state = State(problem.reader, tally, options.ridge, options.frequency)
+                state_file.write(state.to_bytes())
+            draw(result, table)
+            text = output.of_fit(result, formula, table, threads, json)
+    print(text)
 
 
 @gramian.command(epilog="Each STATE is a file from fit --save.")
@@ -104,24 +102,23 @@ def fit(
 @shared.ridge
 def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float | None) -> None:
     """Combine saved states, and print the fit of all their rows."""
-    with reporting():
-        total, seen = None, set()
-        for path in states:
-            state = State.load(path)
-            state = state if ridge is None else replace(state, ridge=check_ridge(ridge))
-            if path.resolve() in seen:
-                raise ValueError(f"{path} is given twice, which would count its rows twice")
-            seen.add(path.resolve())
-            try:
-                total = state if total is None else total.merged(state)
-            except (ValueError, TypeError) as error:
-                raise ValueError(f"{path} cannot be merged with {states[0]}: {error}") from None
-        assert total is not None
-        text = output.of_fit(total.fit(), total.reader.formula.text, None, None, json)
-        with ExitStack() as files:
-            for file in filter(None, output.open_all(files, [save], [])):
-                file.write(total.to_bytes())
-        print(text)
+    total, seen = None, set()
+    for path in states:
+        state = State.load(path)
+        state = state if ridge is None else replace(state, ridge=check_ridge(ridge))
+        if path.resolve() in seen:
+            raise ValueError(f"{path} is given twice, which would count its rows twice")
+        seen.add(path.resolve())
+        try:
+            total = state if total is None else total.merged(state)
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{path} cannot be merged with {states[0]}: {error}") from None
+    assert total is not None
+    text = output.of_fit(total.fit(), total.reader.formula.text, None, None, json)
+    with ExitStack() as files:
+        for file in filter(None, output.open_all(files, [save], [])):
+            file.write(total.to_bytes())
+    print(text)
 
 
 @gramian.command(epilog=f"MODEL is a file from --save. {shared.DATA}")
@@ -142,7 +139,7 @@ def predict(
     **of_files: Any,
 ) -> None:
     """Write a prediction for each row, as CSV."""
-    with reporting(), ExitStack() as files:
+    with ExitStack() as files:
         from gramian._cli.predictions import write_predictions
 
         result = State.load(model).fit(check_threads(threads))
