@@ -82,7 +82,26 @@ def test_arithmetic_on_fields_does_not_overflow(make, zone, gap):
     terms = {
         "when.dt.year**7 * x": 2 * year**7,
         "when.dt.year * when.dt.year * 9999": 9999 * year**2,
+        "np.power(when.dt.year, 7)": year**7,
+        "10**when.dt.day": 10.0**when.dt.day,
     }
     for term, y in (terms | {"when.dt.hour + when.dt.day > 35": when.dt.day > 15}).items():
         fit = gm.fit(f"y ~ I({term})", make(data.assign(y=y)))
         assert (fit.coef[0], fit.n_dropped) == (pytest.approx(1, rel=1e-12), gap)
+
+
+@pytest.mark.parametrize("term", ["I(when.dt.day % when.dt.weekday)", "np.mod(9, when.dt.weekday)"])
+@np.errstate(divide="ignore", invalid="ignore")
+def test_a_field_of_zero_is_no_divisor(rng, term):
+    data = {"when": np.arange(70).astype("M8[D]"), "y": rng.normal(size=70)}
+    assert gm.fit(f"y ~ {term}", data).n_dropped == 10
+    with pytest.raises(ValueError, match="infinite"):
+        gm.fit("y ~ I(9 // when.dt.weekday)", data)
+
+
+def test_a_missing_period_has_no_fields():
+    when = pd.Series(pd.period_range("2020-01", periods=24, freq="M"))
+    data = pd.DataFrame({"when": when.mask(when.index == 3), "y": 2.0 * when.dt.month})
+    fit = gm.fit("y ~ I(when.dt.month)", data)
+    assert (fit.coef[0], fit.n_dropped) == (2, 1)
+    assert np.isnan(fit.predict(data)[3])

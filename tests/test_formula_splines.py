@@ -118,3 +118,11 @@ gm.fit("y ~ bs(x, df=4)", {"x": range(9), "y": [3, 1, 4, 1, 5, 9, 2, 6, 5]})
 assert not {"formulaic", "pandas"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_matrix_of_one_column_will_do(rng):
+    data = {"x": rng.normal(size=50), "y": rng.normal(size=50)}
+    found, expected = (gm.fit(f"y ~ cr({x}, df=4) - 1", data) for x in ("poly(x, 1)", "x"))
+    np.testing.assert_allclose(found.params, expected.params, rtol=1e-10)
+    with pytest.raises(ValueError, match=r"one column .* shape \(50, 2\)"):
+        gm.fit("y ~ cr(poly(x, 2), df=4)", data)

@@ -84,8 +84,8 @@ class Layout(Keeper):
             row += len(block)
         moments = tally.moments.transform(combine)
         # A contrast that is constant by cancellation must be exactly so, or it would be fitted.
-        parts = np.square(combine[:, 1:]) @ np.diagonal(tally.moments.cross())[: len(places)]
-        constant = np.diagonal(moments.cross())[:row] < 1e-28 * parts
+        parts = np.square(combine[:, 1:]) @ tally.moments.squares()[: len(places)]
+        constant = moments.squares()[:row] < 1e-28 * parts
         if constant.any():
             combine[constant] = 0
             combine[constant, 0] = moments.mean()[:row][constant]

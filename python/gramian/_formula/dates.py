@@ -14,10 +14,15 @@ _FIELDS = {"year": 0, "quarter": 1, "month": 2, "day": 3, "hour": 4, "minute": 5
 _FIELDS |= {"weekday": 7, "dayofweek": 7, "day_of_week": 7, "dayofyear": 8, "day_of_year": 8}
 _PER_SECOND = {np.dtype(f"M8[{u}]"): 1000**k for k, u in enumerate(["s", "ms", "us", "ns"])}
 _NOT_A_TIME = np.iinfo(np.int64).min
+_POWERS_AND_DIVISIONS = {"pow", "power", "reciprocal", "floor_divide", "mod", "fmod", "remainder"}
 
 
 class FieldCalls(ast.NodeTransformer):
-    """Turns `x.dt.month` into `_field(x, "month")`, and takes a field's powers in floats."""
+    """Turns `x.dt.month` into `_field(x, "month")`.
+
+    A field is an integer, so that it can be an index or a label. It becomes a float in a power,
+    which could overflow, and in a divisor, since NumPy's integers divided by 0 are 0.
+    """
 
     def __init__(self) -> None:
         self.owners: list[ast.expr] = []
@@ -30,11 +35,27 @@ class FieldCalls(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        before, node.left = len(self.owners), self.visit(node.left)
-        if isinstance(node.op, ast.Pow) and len(self.owners) > before:
-            node.left = ast.BinOp(node.left, ast.Mult(), ast.Constant(1.0))
-        node.right = self.visit(node.right)
+        node.left = self._operand(node.left, isinstance(node.op, ast.Pow))
+        node.right = self._operand(
+            node.right, isinstance(node.op, ast.Pow | ast.FloorDiv | ast.Mod)
+        )
         return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name)) if name in _POWERS_AND_DIVISIONS:
+                node.func = self.visit(node.func)
+                node.args = [self._operand(argument, True) for argument in node.args]
+                node.keywords = list(map(self.visit, node.keywords))
+                return node
+        return self.generic_visit(node)
+
+    def _operand(self, node: ast.expr, as_float: bool) -> ast.expr:
+        before = len(self.owners)
+        result: ast.expr = self.visit(node)
+        if as_float and len(self.owners) > before:
+            return ast.BinOp(result, ast.Mult(), ast.Constant(1.0))
+        return result
 
 
 def as_dates(column: Any) -> NDArray[Any] | None:
@@ -53,8 +74,10 @@ def as_dates(column: Any) -> NDArray[Any] | None:
 
 def field(dates: Any, name: str) -> Any:
     """In 64 bits, since products overflow pandas' 32; in floats if a date is missing."""
-    if type(dates) is not np.ndarray:
+    if type(dates) is not np.ndarray or dates.dtype not in _PER_SECOND:
         values = getattr(dates.dt, name)
+        if is_instance(dates.dtype, "pandas", "PeriodDtype"):  # A missing period's fields are -1.
+            return values.mask(dates.isna())
         return values.astype(np.int64) if getattr(values, "dtype", None) == np.int32 else values
     ticks = dates.view(np.int64)
     values = core.calendar(ticks, _PER_SECOND[dates.dtype], _FIELDS[name])

@@ -181,8 +181,8 @@ def _tally_levels(
         kept = {f: np.delete(present[f], base) for f, base in bases.items()}
         reduced = summed([[(f, kept.get(f)) for f in piece] for piece in pieces])
         moments = reduced.transform(restore)
-        parts = np.square(restore[:, 1:]) @ np.diagonal(reduced.cross())[: reduced.terms]
-        if np.any(np.diagonal(moments.cross())[: moments.terms] < _LEAST_REMAINDER * parts):
+        parts = np.square(restore[:, 1:]) @ reduced.squares()[: reduced.terms]
+        if np.any(moments.squares()[: moments.terms] < _LEAST_REMAINDER * parts):
             moments = None
     if moments is None:
         moments = summed([[(f, present.get(f)) for f in block] for block in blocks])

@@ -89,9 +89,11 @@ def sums_of(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any], thr
 
 def one_column(values: Any) -> NDArray[Any]:
     x = np.asarray(values)
-    if x.dtype.kind not in "fiub" or x.ndim != 1:
+    if x.dtype.kind not in "fiub":
         raise TypeError(f"it takes one column of numbers, not of {x.dtype}")
-    return x
+    if x.ndim == 0 or x.shape[1:] not in ((), (1,)):
+        raise TypeError(f"it takes one column of numbers, not an array of shape {x.shape}")
+    return x.reshape(len(x))
 
 
 def _shifted(x: NDArray[Any], shift: float) -> Floats:

@@ -173,10 +173,9 @@ def _distinct(cells: list[Any]) -> Iterable[Any]:
 def _code(column: Any, name: str, threads: int) -> tuple[NDArray[np.int32], Any]:
     if _is_polars_text(column):
         first = (coder := code_texts(column, threads)).first_rows()
-        few = len(first) <= _FEW_TEXTS
-        return coder.codes(), list(map(column.item, first.tolist())) if few else column[
-            first
-        ].to_list()
+        if len(first) > _FEW_TEXTS:
+            return coder.codes(), column[first].to_list()
+        return coder.codes(), list(map(column.item, first.tolist()))
     rows = Sample(Columns(np.empty(0), len(column), plain_labels(())), None, None, drop=True)
     keys = read_keys(column, f"column {name!r}", rows, threads)
     return keys.coder.codes(), _plain(keys.distinct)
