@@ -94,6 +94,25 @@ def test_polars_nulls_are_missing(rng, rows, names):
     assert_allclose(fit.predict(frame), X[:rows] @ fit.coef + fit.intercept, rtol=0, atol=1e-14)
 
 
+@pytest.mark.parametrize("rows", [2, 20])
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.UInt128, pl.Decimal(10, 2)])
+def test_polars_numbers_that_numpy_lacks(rng, rows, dtype):
+    X, y = rng.integers(0, 99, (20, 2)), rng.random(20)
+    frame = pl.DataFrame(X, ["a", "b"]).cast({"a": dtype})
+    fit = gm.fit(frame, y)
+    assert_digits(fit, exact_fit(X, y))
+    assert_allclose(fit.predict(frame[:rows]), X[:rows] @ fit.coef + fit.intercept, 1e-13)
+
+
+@pytest.mark.parametrize("rows", [2, 20])
+def test_polars_columns_of_other_types_are_refused_at_any_length(rng, rows):
+    fit = gm.fit(rng.random(9), rng.random(9))
+    far = pl.Series([10**8] * rows)  # Past the last of Python's dates.
+    for column in far.cast(pl.Date), pl.Series([0.5] * rows, dtype=pl.Object):
+        with pytest.raises(TypeError, match="of X holds"):
+            fit.predict(column.to_frame("a"))
+
+
 @pytest.mark.parametrize("chunks", [1, 2, 7, 8, 9, 30])
 def test_arrow_tables_of_few_and_many_batches(rng, chunks):
     X, y = problem(rng, 60, 2)

@@ -13,7 +13,7 @@ from gramian._core import objects
 from gramian._errors import listing
 from gramian._input.arrays import array_columns, plain_labels
 from gramian._input.columns import Columns, Labels, side_by_side
-from gramian._input.frames import column_names, library_of, view_of_numbers
+from gramian._input.frames import column_names, has_polars_numbers, library_of, view_of_numbers
 from gramian._input.series import is_instance, series_columns
 
 _SCALARS = (numbers.Number, np.generic, datetime.date, datetime.timedelta)
@@ -71,7 +71,7 @@ def plain_numbers(source: Any, names: tuple[str, ...] | None) -> _core.View | ND
         if names is not None and column_names(source, library) != names:
             return None
         if library == "polars" and source.height <= _FEW_ROWS:
-            return objects.of_sequence(source.rows())
+            return objects.of_sequence(source.rows()) if has_polars_numbers(source) else None
         return view_of_numbers(source, library)
     if type(source) is dict:
         return objects.of_sequence([list(source.values())]) if tuple(source) == names else None

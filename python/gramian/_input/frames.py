@@ -15,6 +15,8 @@ from gramian._input.series import is_instance, is_subclass
 
 # By the id of an immutable sequence of labels, which is kept alive beside its names.
 _recent_names: dict[int, tuple[object, tuple[str, ...]]] = {}
+# Asked to convert a column of another type, such as Int128 or Date, Polars may panic.
+_POLARS_NUMBERS = {"bool", "f32", "f64"} | {f"{kind}{n}" for kind in "iu" for n in (8, 16, 32, 64)}
 
 
 @lru_cache(maxsize=256)
@@ -53,7 +55,7 @@ def view_of_numbers(
 ) -> _core.View | NDArray[Any] | None:
     """The columns at `positions`, or all. None if they have to be taken one by one."""
     if library == "polars":
-        return _polars_view(table, positions)
+        return _polars_view(table, positions) if has_polars_numbers(table, positions) else None
     if library == "pyarrow":
         return _core.View.from_arrow_table(table) if positions is None else None
     manager = table._mgr
@@ -65,6 +67,15 @@ def view_of_numbers(
     if positions is not None:
         numbers, places = numbers[positions], places[positions]
     return _core.View.from_blocks([block.values for block in blocks], numbers, places)
+
+
+def has_polars_numbers(frame: Any, positions: Sequence[int] | None = None) -> bool:
+    """Whether the columns at `positions`, or all, are known to hold plain numbers."""
+    try:
+        types = frame._df.dtype_strings()
+    except AttributeError:  # It is not public.
+        return False
+    return _POLARS_NUMBERS.issuperset(types if positions is None else [types[j] for j in positions])
 
 
 def _polars_view(frame: Any, positions: Sequence[int] | None) -> _core.View | None:
