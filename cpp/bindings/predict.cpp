@@ -33,8 +33,8 @@ bool append_array(py::handle source, int width, DirectCombination& direct, Array
   const auto count = static_cast<int>(array.size());
   copy.resize(count);
   load_kernels().column(first.type, first.swapped, {values.data, size}, count, {}, 1, copy.data());
-  if (size == 8 && !direct_kernels().all_below(copy.data(), count, 0x1p53))
-    return false;  // Rounded.
+  // Larger integers may have been rounded.
+  if (size == 8 && !direct_kernels().all_below(copy.data(), count, 0x1p53)) return false;
   const Strided doubles{reinterpret_cast<const std::byte*>(copy.data()), values.stride / size * 8};
   return count > 0 && direct.append(Type::f64, doubles, width, gap / size * 8);
 }

@@ -47,8 +47,8 @@ Weights copy_variables(const Data& data, Root& root, int first, WideOut shifts) 
       std::ranges::all_of(data.x, fits_doubles) && std::ranges::all_of(data.y, fits_doubles);
   const int rows = std::clamp(round_up(2 * kValuesAtOnce / count, kMaxLanes), 3 * kMaxLanes, 256);
   TileReader reader(data, rows, plain && !data.weights ? Precision::fast : Precision::careful);
-  if (!plain)
-    reader.shift_to_sample(0, data.rows);  // Times must be shifted before they are scaled.
+  // Times must be shifted before they are scaled.
+  if (!plain) reader.shift_to_sample(0, data.rows);
   for (int j = 0; j < count; ++j) shifts.set(j, reader.shifts()[j]);
   Weights weights{{}, WideArray(root.stride())};
   for (std::int64_t row = 0; row < data.rows; row += rows) {

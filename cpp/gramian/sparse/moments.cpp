@@ -152,6 +152,7 @@ Sums sum_rows(const CsrArrays& x, const Data& rest, const Shifts& shifts, WideIn
   const std::size_t size = cell(x.columns + rest.targets() + 1, 0);
   const Chunks chunks(rest.rows, row_cost, 5000 + 1.0 * size);
   Sums total;
+  std::int64_t left = chunks.count();
   reduce_in_order(
       chunks.count(), chunks.threads(threads),
       [&](int, std::int64_t chunk) {
@@ -164,7 +165,7 @@ Sums sum_rows(const CsrArrays& x, const Data& rest, const Shifts& shifts, WideIn
         return sums;
       },
       [&](Triangle&& part) {
-        std::swap(total.last, part);
+        if (--left == 0) return void(total.last = std::move(part));
         if (total.earlier.empty()) return void(total.earlier = std::move(part));
         for (std::size_t i = 0; i < size; ++i) total.earlier[i] += part[i];
       });
@@ -174,18 +175,14 @@ Sums sum_rows(const CsrArrays& x, const Data& rest, const Shifts& shifts, WideIn
 // With s the sums of the shifted values: mean = shift + s / W, cross = products - s s' / W.
 // Leaves the shifts out of the means.
 void centre(const Sums& sums, Moments& moments, int threads) {
-  constexpr int kRowsInTask = 16;
-  const int count = moments.variables(), tasks = ceil_div(count, kRowsInTask);
+  const int count = moments.variables();
   moments.weight = sums(count, count);
   for (int i = 0; i < count; ++i) moments.mean.set(i, sums(count, i) / moments.weight);
-  parallel_for(tasks, plan_threads(threads, tasks, square(count)), [&](int, std::int64_t task) {
-    const int first = static_cast<int>(task) * kRowsInTask;
-    for (int i = first; i < std::min(first + kRowsInTask, count); ++i) {
-      moments.cross.fill_row(i, [&](int j) { return sums(i, j); });
-      moments.cross.add_to_row(i, -sums(count, i), moments.mean.begin());
-      if (moments.cross(i, i).hi < 0) moments.cross.set(i, i, {});
-      checkpoint(20 * i);
-    }
+  for_each_index(count, count, threads, [&](int i) {
+    moments.cross.fill_row(i, [&](int j) { return sums(i, j); });
+    moments.cross.add_to_row(i, -sums(count, i), moments.mean.begin());
+    if (moments.cross(i, i).hi < 0) moments.cross.set(i, i, {});
+    checkpoint(20 * i);
   });
 }
 
