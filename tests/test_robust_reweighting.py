@@ -92,6 +92,13 @@ def test_bisquare_steps_that_swing_across_a_kink_of_the_median(seed):
     assert_at_rest(X, y, "bisquare")
 
 
+def test_many_steps_that_do_not_swing_keep_their_length():
+    rng = np.random.default_rng(50)
+    X = rng.normal(size=(15, 2))
+    y = X.sum(axis=1) + rng.normal(size=15) + 1e38 * (np.arange(15) < 3)
+    assert_at_rest(X, y, "huber")
+
+
 def test_a_scale_that_sinks_slowly_reaches_zero():
     fit = gm.fit_robust([0, 1, 1, 1], [-1, -2, -2, -4], "huber")
     assert (*fit.params, fit.scale) == (-1, -1, 0)

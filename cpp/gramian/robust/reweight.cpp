@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <numeric>
+#include <utility>
 
 namespace gramian::robust {
 namespace {
@@ -89,6 +90,16 @@ class Accelerator {
   double stride_ = 1;
 };
 
+// Whether the step from `now` to `next` goes against the one that led from `before`.
+bool turns_back(const Plane& before, const Plane& now, const Plane& next, const Frame& frame) {
+  double along = 0;
+  for (int i = 0; i < now.rows() * now.columns(); ++i) {
+    const double unit = frame.unit[i % now.columns()];
+    along += ((now[0][i] - before[0][i]) * unit) * ((next[0][i] - now[0][i]) * unit);
+  }
+  return along < 0;
+}
+
 }  // namespace
 
 void move_part_way(Plane& plane, const Plane& goal, double part) {
@@ -117,6 +128,7 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
     return step.move < longest && (rows.block || step.move > shortest);
   };
   Accelerator accelerator(frame);
+  Plane before;
   int setbacks = 0;
   const bool few = rows.sizes.count <= kFewRows;
   int resume = criterion.kind == Kind::rescaled && few ? kPatience : 0;
@@ -163,7 +175,10 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
     leapt = may_leap && accelerator.leap(now.plane, further,
                                          std::max(1.0, kLongestLeap * now.verdict.scale / move));
     // A leap across a kink can fail every time, and leave the steps swinging to and fro.
-    if (!leapt && !descends && now.steps >= 2 * kPatience) move_part_way(further, now.plane, 0.5);
+    if (!leapt && !descends && now.steps >= 2 * kPatience &&
+        turns_back(before, now.plane, further, frame)) {
+      move_part_way(further, now.plane, 0.5);
+    }
     Verdict verdict = judge(further);
     if (leapt && verdict.objective > now.verdict.objective * (1 + 1e-11)) {
       accelerator.forget();
@@ -172,7 +187,7 @@ Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop
     rose = verdict.objective > now.verdict.objective;
     now.converged = trims && rose && !guided;
     if (now.converged) break;
-    now.plane = std::move(further);
+    before = std::exchange(now.plane, std::move(further));
     now.verdict = verdict;
   }
   return now;
