@@ -196,6 +196,15 @@ def test_python_strings_with_every_kind_of_gap(threads, last):
     assert keys.coder.codes()[-7:].tolist() == [2, 0, -1, -1, -1, 0, 1]
 
 
+@pytest.mark.parametrize("dtype", [object, "string[python]"])
+@pytest.mark.parametrize("length", [1, 257])
+def test_pandas_strings_that_differ_after_a_nul(dtype, length):
+    b, c = ("a" * length + end for end in ("\0b", "\0c"))
+    keys = keys_of(pd.Series([c, b, c], dtype=dtype))
+    assert keys.values.tolist() == [b, c]
+    assert keys.coder.codes().tolist() == [1, 0, 1]
+
+
 def test_a_list_of_strings_that_another_thread_empties():
     source = [str(k % 10) * 2 for k in range(10)] * 300_000
     emptier = threading.Timer(0.001, source.clear)

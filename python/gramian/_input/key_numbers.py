@@ -38,9 +38,9 @@ def as_numbers(source: Any, threads: int) -> tuple[Any, bool]:
         return without_negatives(source.array.codes), True
     if is_instance(source.array, "pandas.arrays", "ArrowExtensionArray"):
         return _arrow_numbers(arrow_chunks(source.array.__arrow_array__()), threads)
-    plain = is_instance(source.array, "pandas.arrays", "NumpyExtensionArray")
-    found = _object_numbers(np.asarray(source), threads) if plain else None
-    return found or (source.factorize()[0], False)
+    if is_instance(source.array, "pandas.arrays", "NumpyExtensionArray"):
+        return as_numbers(np.asarray(source), threads)  # pandas 2 compares strings up to a NUL.
+    return source.factorize()[0], False
 
 
 def without_negatives(codes: NDArray[Any]) -> NDArray[Any]:
