@@ -75,3 +75,12 @@ def test_a_pickle_keeps_the_shared_scale(rng, size):
     kept = stream(X[:400], y[:400], size)
     saved = pickle.loads(pickle.dumps(kept))
     assert_array_equal(*(sgd.update(X[400:], y[400:]).params for sgd in (kept, saved)))
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_stream_learns_rare_columns_in_units_of_their_own(rng, dense):
+    X = hashed(rng, 400, 80, 1)
+    y = X @ rng.standard_normal(80)
+    X = X @ sp.diags_array(np.geomspace(1e-6, 1e6, 80))
+    sgd = stream(X.toarray() if dense else X, y, 50)
+    assert np.mean(sgd.residuals(X, y) ** 2) < 0.5 * y.var()

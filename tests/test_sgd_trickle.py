@@ -1,6 +1,8 @@
 """Updates by thousands of entries, fewer than the columns, which work on the model in place."""
 
+import contextlib
 import pickle
+import signal
 
 import numpy as np
 import pytest
@@ -91,3 +93,45 @@ def test_a_row_retreats_as_a_chunk_of_one_would(data, excess):
     for i in range(300):
         single.update(X[[i]], y[[i]])
     assert_allclose(whole.coef, single.coef, atol=1e-6 * y.std())
+
+
+@pytest.mark.parametrize("common", [False, True])
+def test_a_pickle_resumes_at_every_stage(data, common):
+    X, y = data
+    X, kept = X if common else X[:, 30:-2], gm.SGD()
+    for _ in range(3):
+        saved = pickle.loads(pickle.dumps(kept))
+        assert_array_equal(saved.update(X, y).params, kept.update(X, y).params)
+
+
+def test_an_interrupt_while_the_rows_are_taken_changes_nothing(data):
+    X, y = data
+    before = pickle.dumps(gm.SGD(ridge=1).fit(X[:FIRST], y[:FIRST]))
+
+    def stop_once_changed(*_):
+        if armed and sgd.nobs > FIRST:
+            armed.clear()
+            raise KeyboardInterrupt
+
+    armed, handler = [], signal.signal(signal.SIGALRM, stop_once_changed)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 2e-4, 2e-4)
+        for _ in range(200):  # A signal can also come too late.
+            sgd = pickle.loads(before)
+            with contextlib.suppress(KeyboardInterrupt):
+                armed.append(True)
+                sgd.update(X, y)
+                armed.clear()
+            if sgd.nobs == FIRST:
+                break
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+    assert pickle.dumps(sgd) == pickle.dumps(pickle.loads(before))
+
+
+def test_entries_that_jump_in_size_do_no_harm(data):
+    X, y = data[0][:, :-2], data[1]
+    X.data = np.random.default_rng(0).standard_normal(X.nnz)
+    sgd = started(X, y, ridge=1e6).update(1e6 * X[FIRST:], y[FIRST:])
+    assert sgd.history[-1] < 1.1 * y.var()

@@ -36,39 +36,65 @@ struct Csr {
 
 struct Change {
   std::variant<Patch, Trickle> kind;
+  std::vector<double> losses;  // A trickle's is known once it is applied.
 };
 
-void pass_on(std::exception_ptr interrupt) {
-  if (interrupt) std::rethrow_exception(interrupt);
+Change prepare(const Ledger& ledger, const SparseData& data, const Settings& settings,
+               int threads) {
+  if (auto trickle = Trickle::prepare(ledger, data, settings, threads)) {
+    return {std::move(*trickle), {kNaN}};
+  }
+  Patch patch = ledger.prepare(data, settings, false, threads);
+  std::vector<double> losses = patch.part.losses;
+  return {std::move(patch), std::move(losses)};
 }
 
-// It was prepared by this learner's ledger. A trickle's loss replaces the last of `history`.
-void apply(Learner& learner, Change& change, const Settings& settings, py::handle history) {
-  Ledger& ledger = *learner.ledger();
-  if (Patch* patch = std::get_if<Patch>(&change.kind)) {
-    return pass_on(ledger.apply(std::move(*patch), settings));
+void apply_to(Ledger& ledger, Change& change, const Settings& settings) {
+  if (Trickle* trickle = std::get_if<Trickle>(&change.kind)) {
+    change.losses[0] = trickle->apply(ledger, settings);
+  } else {
+    ledger.apply(std::move(std::get<Patch>(change.kind)), settings);
   }
-  double loss;
-  const auto interrupt = std::get<Trickle>(change.kind).apply(ledger, settings, loss);
-  history[py::int_(-1)] = loss;
-  pass_on(interrupt);
+}
+
+// It was prepared by this learner's ledger. A trickle's loss replaces the last of `history`. Most
+// of its time is spent here, so it is undone if an interrupt has come.
+void apply(Learner& learner, Change& change, const Settings& settings, py::handle history) {
+  apply_to(*learner.ledger(), change, settings);
+  Trickle* const trickle = std::get_if<Trickle>(&change.kind);
+  if (!trickle) return;
+  history[py::int_(-1)] = change.losses[0];
+  if (PyErr_CheckSignals() == 0) return;
+  trickle->undo(*learner.ledger());
+  throw py::error_already_set();
 }
 
 void check_terms(int of_model, int of_data) {
   if (of_model != of_data) throw py::value_error("the data has other columns than the fit");
 }
 
-// For the first short chunk, and for the second, which spreads the ledger.
-py::tuple new_ledger(const Ledger* before, const SparseData& data, const Settings& settings,
-                     bool afresh, int threads) {
-  Ledger ledger =
-      unlocked([&] { return before ? before->spread() : Ledger(data.columns, threads); });
+py::tuple start_ledger(const SparseData& data, const Settings& settings, bool afresh, int threads) {
+  Ledger ledger = unlocked([&] { return Ledger(data.columns, threads); });
   Patch patch = unlocked([&] { return ledger.prepare(data, settings, afresh, threads); });
-  if (!before) ledger.make_room(patch);
+  ledger.make_room(patch);
   const std::vector<double> losses = patch.part.losses;
   const bool converged = patch.part.converged;
-  pass_on(ledger.apply(std::move(patch), settings));
-  return py::make_tuple(Learner(std::move(ledger), before), losses, converged);
+  ledger.apply(std::move(patch), settings);
+  return py::make_tuple(Learner(std::move(ledger)), losses, converged);
+}
+
+py::tuple update_ledger(const Ledger& before, const SparseData& data, const Settings& settings,
+                        int threads) {
+  std::optional<Ledger> spread;
+  Change change = unlocked([&] {
+    if (before.is_spread()) return prepare(before, data, settings, threads);
+    Change own = prepare(spread.emplace(before.spread()), data, settings, threads);
+    apply_to(*spread, own, settings);
+    return own;
+  });
+  const std::vector<double> losses = change.losses;
+  if (spread) return py::make_tuple(Learner(std::move(*spread), true), losses, false);
+  return py::make_tuple(std::move(change), losses, false);
 }
 
 // A fit if `afresh`, and else an update. There is no model `before` a fit or a first update.
@@ -79,19 +105,8 @@ py::tuple learn(const Learner* before, bool afresh, const BoundData& data, const
   const auto sparse = x ? std::optional(x->beside(data)) : std::nullopt;
   if (before) check_terms(before->terms(), sparse ? sparse->columns : data.terms());
   const bool lazy = sparse && is_short(*sparse);
-  if (lazy && !before) return new_ledger(nullptr, *sparse, settings, afresh, threads);
-  if (lazy && before->ledger()) {
-    if (!before->ledger()->is_spread())
-      return new_ledger(before->ledger(), *sparse, settings, false, threads);
-    if (auto trickle = unlocked(
-            [&] { return Trickle::prepare(*before->ledger(), *sparse, settings, threads); })) {
-      return py::make_tuple(Change{std::move(*trickle)}, std::vector{kNaN}, false);
-    }
-    Patch patch =
-        unlocked([&] { return before->ledger()->prepare(*sparse, settings, false, threads); });
-    const std::vector<double> losses = patch.part.losses;
-    return py::make_tuple(Change{std::move(patch)}, losses, false);
-  }
+  if (lazy && !before) return start_ledger(*sparse, settings, afresh, threads);
+  if (lazy && before->ledger()) return update_ledger(*before->ledger(), *sparse, settings, threads);
   std::optional<Ledger> ledger;
   Outcome out = unlocked([&] {
     const auto rows = sparse ? sparse_rows(*sparse, threads) : dense_rows(data, threads);
@@ -103,7 +118,7 @@ py::tuple learn(const Learner* before, bool afresh, const BoundData& data, const
     return learnt;
   });
   if (before && before->ledger() && out.losses.empty()) {  // No row counts, so the layout stays.
-    return py::make_tuple(Change{Patch{{}, std::move(out)}}, py::list(), false);
+    return py::make_tuple(Change{Patch{{}, std::move(out)}, {}}, py::list(), false);
   }
   return py::make_tuple(ledger ? Learner(std::move(*ledger), before)
                                : Learner(std::move(out.model), before && sparse),

@@ -42,10 +42,10 @@ py::dict state_of(const Learner& learner) {
   const Ledger* ledger = learner.ledger();
   const Unpacked unpacked = ledger ? ledger->unpacked() : Unpacked{};
   const Model& model = ledger ? unpacked.model : *learner.model();
-  py::dict state("rows"_a = model.seen.rows, "dropped"_a = model.seen.dropped,
-                 "passes"_a = model.passes, "scale"_a = unpacked.scale,
-                 "common"_a = unpacked.common, "pool"_a = model.pool.peaks,
-                 "centre"_a = to_array(learner.predictor().centre.words()));
+  py::dict state(
+      "rows"_a = model.seen.rows, "dropped"_a = model.seen.dropped, "passes"_a = model.passes,
+      "scale"_a = unpacked.scale, "common"_a = unpacked.common, "pool"_a = model.pool.peaks,
+      "centred"_a = model.centred, "centre"_a = to_array(learner.predictor().centre.words()));
   for_each_array(model, unpacked.stamps, unpacked.lengths, [&](const char* key, auto&&... pieces) {
     py::array_t<double> array((std::ssize(pieces) + ...));
     double* to = array.mutable_data();
@@ -70,6 +70,7 @@ Learner from_state(const py::dict& state) {
   WideArray centre(terms + 1);
   read_array(state, "centre", centre.words());
   model.level = centre[terms];
+  model.centred = state.contains("centred") && state["centred"].cast<bool>();
   for (int j = 0; j < terms; ++j) model.centred |= centre[j].hi != 0;
   if (!is_ledger) return Learner(std::move(model));
 

@@ -43,7 +43,8 @@ class Momentum {
 
 // The problem in which steps are taken. Its rare columns have a floor, so that of many solutions
 // the one found gives none of them a huge coefficient. The floor sinks if what is left of the
-// gradient lies in the columns that it holds back: then the least loss needs them.
+// gradient lies in the columns that it holds back: then the least loss needs them. It goes
+// once the moves left are too small to do harm, since it slows them.
 class Guarded {
  public:
   Guarded(const Problem& plain, double floor) : plain_(plain) { set_floor(floor); }
@@ -52,7 +53,9 @@ class Guarded {
 
   void adapt(const Vector& gradient) {
     if (!floored_) return;
-    const double share = floored_->steepness(gradient) / plain_.steepness(gradient);
+    const double steepness = plain_.steepness(gradient);
+    if (steepness < 1e-9 * plain_.variance(plain_.rows.terms)) return set_floor(0);
+    const double share = floored_->steepness(gradient) / steepness;
     if (share < 0.03) set_floor(floor_ * share);
   }
 

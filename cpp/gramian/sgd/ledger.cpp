@@ -140,13 +140,13 @@ Added put_block(const Model& part, int* columns, int begin, int end, double ridg
   return added;
 }
 
-// For all of them. The list of common columns takes over `columns`. Returns as `unfailing`.
-std::exception_ptr put(const Model& part, Array<int> columns, const Settings& settings, int threads,
-                       Ledger& ledger) noexcept {
+// For all of them. The list of common columns takes over `columns`.
+void put(const Model& part, Array<int> columns, const Settings& settings, int threads,
+         Ledger& ledger) noexcept {
   const double ridge = settings.total_ridge(part.seen.rows);
   copy_head(part, ledger.head);
   int kept = 0;
-  const auto interrupt = unfailing(
+  unfailing(
       part.terms(), 8, threads,
       [&](int begin, int end) {
         return put_block(part, columns.data(), begin, end, ridge, ledger);
@@ -158,7 +158,6 @@ std::exception_ptr put(const Model& part, Array<int> columns, const Settings& se
       });
   columns.resize(kept);
   ledger.common = std::move(columns);
-  return interrupt;
 }
 
 // The columns that have an entry or are `common`, in order. Each index becomes its place among
@@ -271,9 +270,9 @@ Patch Ledger::prepare(const SparseData& data, const Settings& settings, bool afr
   }
 }
 
-std::exception_ptr Ledger::apply(Patch patch, const Settings& settings) noexcept {
+void Ledger::apply(Patch patch, const Settings& settings) noexcept {
   head.seen.dropped = patch.part.model.seen.dropped;
-  if (patch.part.losses.empty()) return {};
+  if (patch.part.losses.empty()) return;
   if (head.seen.rows > 0) scale *= patch.part.decay;
   if (std::abs(scale) < kLeastScale || std::abs(scale) > 1 / kLeastScale) {
     for (double& value : coef) value *= scale;
@@ -281,7 +280,7 @@ std::exception_ptr Ledger::apply(Patch patch, const Settings& settings) noexcept
     scale = 1;
   }
   head.pool = std::move(patch.part.model.pool);
-  return put(patch.part.model, std::move(patch.columns), settings, patch.threads, *this);
+  put(patch.part.model, std::move(patch.columns), settings, patch.threads, *this);
 }
 
 }  // namespace gramian::sgd

@@ -4,8 +4,6 @@
 // when next they are used. Only the common columns take part in every update.
 #pragma once
 
-#include <exception>
-
 #include "gramian/sgd/model.hpp"
 #include "gramian/sgd/record.hpp"
 #include "gramian/sgd/sparse_reader.hpp"
@@ -57,8 +55,7 @@ struct Ledger {
   Patch prepare(const SparseData& data, const Settings& settings, bool afresh, int threads) const;
   // Makes room for the first patch's columns alone: a fit is often the last that a model learns.
   void make_room(const Patch& first);
-  // Returns an interrupt that came meanwhile.
-  [[nodiscard]] std::exception_ptr apply(Patch patch, const Settings& settings) noexcept;
+  void apply(Patch patch, const Settings& settings) noexcept;
 
   Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.
   Array<Record> records;

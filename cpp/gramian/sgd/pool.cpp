@@ -14,14 +14,19 @@ void Pool::add(const Summary& seen, bool sparse) {
   if (peaks.size() > kMost) peaks.erase(peaks.begin(), peaks.end() - kMost);
 }
 
-// A high quantile follows the mean square even of heavy-tailed entries, and unlike it is not moved
-// by a few columns in other units.
-double Pool::floor() const {
+double Pool::exceeded_by(double share) const {
   if (peaks.size() < kFewest) return 0;
   std::vector<double> ranked = peaks;
-  const auto high = ranked.end() - 1 - std::ssize(ranked) / kFewest;
-  std::ranges::nth_element(ranked, high);
-  return square(*high) / 2;
+  const auto place = ranked.end() - 1 - static_cast<int>(share * static_cast<double>(peaks.size()));
+  std::ranges::nth_element(ranked, place);
+  return *place;
+}
+
+// Entries of one kind, even heavy-tailed ones, do not spread as widely as columns in their own
+// units.
+double Pool::floor() const {
+  const double top = high();
+  return top > 300 * exceeded_by(0.75) ? 0 : square(top) / 2;
 }
 
 }  // namespace gramian::sgd

@@ -12,7 +12,12 @@ struct Pool {
 
   // Takes in a sample of the rare columns, in place of its oldest.
   void add(const Summary& seen, bool sparse);
-  // 0 if too few columns are rare for them to have a scale in common.
+  // The peak that this share of them exceed, or 0 if there are too few.
+  double exceeded_by(double share) const;
+  // A high quantile follows the mean square even of heavy-tailed entries, and unlike it is not
+  // moved by a few columns in other units.
+  double high() const { return exceeded_by(1.0 / kFewest); }
+  // 0 if the rare columns are too few, or too unlike, to have a scale in common.
   double floor() const;
 
   std::vector<double> peaks;  // The largest entry of each.

@@ -39,6 +39,7 @@ std::optional<Trickle> Trickle::prepare(const Ledger& ledger, const SparseData& 
   }
   trickle.pool_ = head.pool;
   trickle.pool_.add(ledger.summary_of(some), true);
+  if (!trickle.keeps_scale(ledger)) return {};
 
   // Any of the chunk's columns may turn common. Little of this room is ever touched.
   const std::size_t room = ledger.common.size() + trickle.entries_ + kMaxLanes;
@@ -47,11 +48,33 @@ std::optional<Trickle> Trickle::prepare(const Ledger& ledger, const SparseData& 
   trickle.common_.resize(room);
   trickle.columns_.resize(room);
   trickle.scratch_.resize(room);
+
+  trickle.old_head_ = head;
+  trickle.old_records_.resize(room);
+  trickle.old_coef_.resize(room);
+  for (int k = trickle.entries_; int j : ledger.common) {
+    trickle.old_records_[k] = ledger.records[j];
+    trickle.old_coef_[k++] = ledger.coef[j];
+  }
   return trickle;
 }
 
+// Rows with no floor need the check that a whole chunk gets. The pool knows only the earlier rows,
+// so entries far above those have none either.
+bool Trickle::keeps_scale(const Ledger& ledger) const {
+  Pool own;
+  for (int k = 0; k < Pool::kMost; ++k) {
+    const Row& row = rows_[rows_.size() * k / Pool::kMost];
+    if (row.size == 0) continue;
+    const auto place = random_bits(0, k) % row.size;
+    if (ledger.records[row.indices[place]].is_common()) continue;
+    own.peaks.push_back(std::sqrt(row.weight) * std::abs(row.values[place]));
+  }
+  return pool_.floor() > 0 && own.high() <= 5 * pool_.high();
+}
+
 bool Trickle::copy_rows(const SparseData& data, const Order& order, Wide y_shift) {
-  constexpr int kPadding = kEntriesAhead + kMaxLanes;
+  constexpr int kPadding = std::max(kEntriesAhead + kMaxLanes, SparseReader::kAhead);
   indices_.resize(2 * data.entries + kPadding);
   values_.resize(data.entries);
   rows_.reserve(data.rest.rows);
@@ -87,7 +110,7 @@ bool Trickle::copy_rows(const SparseData& data, const Order& order, Wide y_shift
   return suits && !rows_.empty() && within(values_.data(), entries_, kLeast, most);
 }
 
-std::exception_ptr Trickle::apply(Ledger& ledger, const Settings& settings, double& loss) noexcept {
+double Trickle::apply(Ledger& ledger, const Settings& settings) noexcept {
   Model& head = ledger.head;
   Summary& seen = head.seen;
   const Wide y_shift = seen.mean[0];
@@ -97,6 +120,8 @@ std::exception_ptr Trickle::apply(Ledger& ledger, const Settings& settings, doub
             .commons = static_cast<int>(ledger.common.size()),
             .columns = columns_.data(),
             .scratch = scratch_.data(),
+            .old_records = old_records_.data(),
+            .old_coef = old_coef_.data(),
             .rows = static_cast<double>(seen.rows),
             .weight = seen.weight,
             .loss = head.past.loss,
@@ -112,7 +137,7 @@ std::exception_ptr Trickle::apply(Ledger& ledger, const Settings& settings, doub
 
   common_.resize(flow.commons);
   std::ranges::sort(common_);
-  ledger.common = std::move(common_);
+  ledger.common.swap(common_);
   seen.rows += std::ssize(rows_);
   seen.dropped += dropped_;
   seen.weight = flow.weight;
@@ -129,16 +154,27 @@ std::exception_ptr Trickle::apply(Ledger& ledger, const Settings& settings, doub
   double penalty = flow.rest.penalty;
   for (int j : ledger.common) penalty += square(ledger.coef[j]);
   const double ridge = settings.total_ridge(seen.rows) / seen.weight;
-  loss = ridge > 0 ? ridge * penalty : 0;
-  return measure(ledger, y_shift, loss);
+  return mean_loss(ledger, y_shift) + (ridge > 0 ? ridge * penalty : 0);
 }
 
-// Adds the rows' mean loss. As a reader would, it takes the full columns about their centres.
-std::exception_ptr Trickle::measure(const Ledger& ledger, Wide y_shift, double& loss) {
+void Trickle::undo(Ledger& ledger) noexcept {
+  if (ledger.head.passes != old_head_.passes + 1) return;
+  const auto restore = [&](int k, int j) {
+    ledger.records[j] = old_records_[k];
+    ledger.coef[j] = old_coef_[k];
+  };
+  for (int k = entries_ - 1; k >= 0; --k) restore(k, indices_[k]);
+  ledger.common.swap(common_);
+  for (int k = entries_; int j : ledger.common) restore(k++, j);
+  ledger.head = std::move(old_head_);
+}
+
+// As a reader would, it takes the full columns about their centres.
+double Trickle::mean_loss(const Ledger& ledger, Wide y_shift) {
   const double* const coef = ledger.coef.data();
   Wide intercept = ledger.intercept() - y_shift;
   for (int j : full_) intercept += ledger.centre(j) * Wide{coef[j]};
-  double weight = 0;
+  double weight = 0, loss = 0;
   for (const Row& row : rows_) weight += row.weight;
   const auto run = [&](int begin, int end) {
     double sum = 0;
@@ -154,8 +190,9 @@ std::exception_ptr Trickle::measure(const Ledger& ledger, Wide y_shift, double& 
     return sum;
   };
   const int rows = static_cast<int>(rows_.size());
-  return unfailing(rows, 5 + 3.0 * entries_ / rows, threads_, run,
-                   [&](int, double sum) { loss += sum / weight; });
+  unfailing(rows, 5 + 3.0 * entries_ / rows, threads_, run,
+            [&](int, double sum) { loss += sum / weight; });
+  return loss;
 }
 
 }  // namespace gramian::sgd

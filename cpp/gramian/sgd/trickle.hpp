@@ -1,6 +1,6 @@
 // An automatic update that takes a chunk's rows one by one, each as a chunk of its own, on the
-// ledger's records where they lie. An entry then costs one visit to memory. Nothing can undo that,
-// so the rows are checked and copied first, and any that might fail are left to Ledger::prepare.
+// ledger's records where they lie. An entry then costs one visit to memory. The rows are checked
+// and copied first, and any that might fail are left to Ledger::prepare.
 #pragma once
 
 #include "gramian/sgd/ledger.hpp"
@@ -23,6 +23,8 @@ struct Flow {
   int commons;
   int* columns;  // Room for a row's own and the common ones.
   Scratch* scratch;
+  Record* old_records;  // Each entry leaves here what it found.
+  double* old_coef;
   double rows, weight, loss;
   double y_mean, y_squares, y_peak;
   Rest rest;
@@ -35,13 +37,15 @@ class Trickle {
   // Empty if the rows do not suit. Throws for bad ones.
   static std::optional<Trickle> prepare(const Ledger& ledger, const SparseData& data,
                                         const Settings& settings, int threads);
-  // As Ledger::apply. The loss is as in an Outcome.
-  [[nodiscard]] std::exception_ptr apply(Ledger& ledger, const Settings& settings,
-                                         double& loss) noexcept;
+  // As Ledger::apply. Returns the loss, as in an Outcome.
+  double apply(Ledger& ledger, const Settings& settings) noexcept;
+  // Takes that back, unless the ledger has learnt more since.
+  void undo(Ledger& ledger) noexcept;
 
  private:
   bool copy_rows(const SparseData& data, const Order& order, Wide y_shift);
-  std::exception_ptr measure(const Ledger& ledger, Wide y_shift, double& loss);
+  bool keeps_scale(const Ledger& ledger) const;
+  double mean_loss(const Ledger& ledger, Wide y_shift);
 
   std::vector<Row> rows_;  // Those that count, in the order of the pass.
   Array<std::int32_t> indices_;
@@ -53,6 +57,10 @@ class Trickle {
   Pool pool_;
   Array<int> common_, columns_;
   Array<Scratch> scratch_;
+  // For `undo`. The arrays follow `indices_`, and then the common columns.
+  Model old_head_{Summary()};
+  Array<Record> old_records_;
+  Vector old_coef_;
 };
 
 struct TrickleKernels {

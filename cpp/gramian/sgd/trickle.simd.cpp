@@ -104,9 +104,13 @@ class RowUpdate {
       group.rounding[k % kLanes] = record.rounding > rounding ? record.rounding : rounding;
     };
     const auto [indices, values, own, weight, y] = row_;
+    Record* const old_records = (flow_.old_records += own) - own;
+    double* const old_coef = (flow_.old_coef += own) - own;
     for (int k = 0; k < own; ++k) {
       const int j = columns[k] = indices[k];
       place(k, records[j], values[k], coef[j]);
+      old_records[k] = records[j];
+      old_coef[k] = coef[j];
     }
     int size = own;
     if (const int commons = flow_.commons) {

@@ -96,13 +96,19 @@ class SGD(LinearModel):
             schema, result, losses, _ = self._learn(X, y, weights, False, start)
             model = result if isinstance(result, sgd.Model) else self._model
             assert model is not None
-            more = array("d", losses)
+            more, rows, converged = array("d", losses), model.rows, self._converged
             # Python raises KeyboardInterrupt after a call, so the only one here comes last.
             self._history += more
-            self._converged = self._converged and not losses
+            self._converged = converged and not losses
             self._schema, self._model = schema, model
             if result is not model:
-                model.apply(result, self._settings, self._history)  # type: ignore[arg-type]
+                try:
+                    model.apply(result, self._settings, self._history)  # type: ignore[arg-type]
+                except BaseException:
+                    if losses and model.rows == rows:  # It has been undone.
+                        del self._history[-1]
+                        self._converged = converged
+                    raise
         return self
 
     def _learn(
