@@ -130,8 +130,10 @@ def test_an_interrupt_while_the_rows_are_taken_changes_nothing(data):
     assert pickle.dumps(sgd) == pickle.dumps(pickle.loads(before))
 
 
-def test_entries_that_jump_in_size_do_no_harm(data):
-    X, y = data[0][:, :-2], data[1]
-    X.data = np.random.default_rng(0).standard_normal(X.nnz)
-    sgd = started(X, y, ridge=1e6).update(1e6 * X[FIRST:], y[FIRST:])
-    assert sgd.history[-1] < 1.1 * y.var()
+def test_entries_that_jump_in_size_do_no_harm(rng):
+    sgd, coef = gm.SGD(ridge=1e6), rng.standard_normal(20_000)
+    for unit in (1, 1, 1e6, 1e8):
+        words = (50 * 400 ** rng.random(9000)).astype(int)
+        X = sp.csr_array((rng.standard_normal(9000), words, 30 * np.arange(301)), (300, 20_000))
+        y = X @ coef
+        assert sgd.update(unit * X, y).history[-1] < 1.5 * y.var()

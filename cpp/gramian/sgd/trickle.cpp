@@ -50,7 +50,7 @@ std::optional<Trickle> Trickle::prepare(const Ledger& ledger, const SparseData& 
   trickle.scratch_.resize(room);
 
   trickle.old_head_ = head;
-  trickle.old_records_.resize(room);
+  trickle.old_records_.resize(room + kEntriesAhead);
   trickle.old_coef_.resize(room);
   for (int k = trickle.entries_; int j : ledger.common) {
     trickle.old_records_[k] = ledger.records[j];

@@ -109,6 +109,7 @@ class RowUpdate {
     for (int k = 0; k < own; ++k) {
       const int j = columns[k] = indices[k];
       place(k, records[j], values[k], coef[j]);
+      __builtin_prefetch(old_records + k + sgd::kEntriesAhead, 1);
       old_records[k] = records[j];
       old_coef[k] = coef[j];
     }
