@@ -5,12 +5,6 @@
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-// The low word is left to grow, so that each step waits for one addition only.
-GRAMIAN_INLINE WideBatch loose_sum(WideBatch a, WideBatch b) {
-  const WideBatch sum = exact_sum(a.hi, b.hi);
-  return {sum.hi, a.lo + (sum.lo + b.lo)};
-}
-
 template <int First>
 struct EveryOther {
   static constexpr std::uint64_t get(std::size_t lane, std::size_t) { return First + 2 * lane; }

@@ -68,6 +68,13 @@ GRAMIAN_INLINE Pair<T> operator-(Pair<T> a, Pair<T> b) {
   return a + -b;
 }
 
+// A sum whose low word is left to grow, so that each step of a long one waits for one addition.
+template <class T>
+GRAMIAN_INLINE Pair<T> loose_sum(Pair<T> a, Pair<T> b) {
+  const Pair<T> sum = exact_sum(a.hi, b.hi);
+  return {sum.hi, a.lo + (sum.lo + b.lo)};
+}
+
 // A product whose low word may be a bit or two too large, which does no harm in a sum.
 template <class T>
 GRAMIAN_INLINE Pair<T> loose_product(Pair<T> a, Pair<T> b) {

@@ -13,13 +13,6 @@ void add_scaled(WideOut y, Wide a, WideIn x, std::ptrdiff_t count) {
   for (; i < count; ++i) y.set(i, y[i] + loose_product(a, x[i]));
 }
 
-// The low words are left to grow until the end, so that each step waits for one addition only.
-template <class T>
-GRAMIAN_INLINE void add_loosely(Pair<T>& total, Pair<T> term) {
-  const Pair<T> sum = exact_sum(total.hi, term.hi);
-  total = {sum.hi, total.lo + (sum.lo + term.lo)};
-}
-
 template <int Lanes>
 GRAMIAN_INLINE WideBatch rotated(WideBatch value) {
   return {xsimd::rotate_left<Lanes % kLanes>(value.hi),
@@ -32,14 +25,14 @@ Wide dot(WideIn a, WideIn b, std::ptrdiff_t count) {
   if (count >= kLanes) {
     WideBatch sum = broadcast({});
     for (; i + kLanes <= count; i += kLanes)
-      add_loosely(sum, loose_product(load(a + i), load(b + i)));
+      sum = loose_sum(sum, loose_product(load(a + i), load(b + i)));
     // Halve the lanes until one is left.
-    if constexpr (kLanes > 4) add_loosely(sum, rotated<4>(sum));
-    if constexpr (kLanes > 2) add_loosely(sum, rotated<2>(sum));
-    add_loosely(sum, rotated<1>(sum));
+    if constexpr (kLanes > 4) sum = loose_sum(sum, rotated<4>(sum));
+    if constexpr (kLanes > 2) sum = loose_sum(sum, rotated<2>(sum));
+    sum = loose_sum(sum, rotated<1>(sum));
     total = {sum.hi.first(), sum.lo.first()};
   }
-  for (; i < count; ++i) add_loosely(total, loose_product(a[i], b[i]));
+  for (; i < count; ++i) total = loose_sum(total, loose_product(a[i], b[i]));
   return exact_sum(total.hi, total.lo);
 }
 
