@@ -13,6 +13,7 @@ from gramian._input import Sample, Schema, Source
 from gramian._input.arrays import is_dask
 from gramian._input.schema import plain_schema
 from gramian._options import (
+    MAX_DEGREE,
     FileKeywords,
     check_flag,
     check_integer,
@@ -22,8 +23,6 @@ from gramian._options import (
     second_argument,
 )
 from gramian._types import Missing, WeightKind
-
-MAX_DEGREE = 50
 
 
 def fit(

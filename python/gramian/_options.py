@@ -6,6 +6,8 @@ from typing import Any, TypedDict
 
 from gramian._errors import listing
 
+MAX_DEGREE = 50  # Of a polynomial or a spline.
+
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:

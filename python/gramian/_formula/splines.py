@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core import formula as core
-from gramian._formula.transforms import MAX_DEGREE, State, one_column
-from gramian._options import check_choice, check_integer
+from gramian._formula.transforms import State, one_column
+from gramian._options import MAX_DEGREE, check_choice, check_integer
 from gramian._types import Floats
 
 _EXTRAPOLATIONS = ("raise", "clip", "na", "zero", "extend")

@@ -15,12 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core import formula as core
-from gramian._options import check_integer
+from gramian._options import MAX_DEGREE, check_integer
 from gramian._types import Floats
 
 State: TypeAlias = dict[str, Any]
 Sums: TypeAlias = core.Orthogonal | int  # Those of two chunks add up.
-MAX_DEGREE = 50
 _LEAST_SQUARES = 1e-270  # Below this, a sum of squares may have underflowed.
 _LEAST_NORM = 1e-305
 _OUT_OF_RANGE = "its values are too large or too small: bring them to between 1e-100 and 1e100"

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Unpack
 
-from gramian._api import MAX_DEGREE, check_size
+from gramian._api import check_size
 from gramian._core import robust
 from gramian._errors import ConvergenceWarning, listing, warn
 from gramian._fit import present
 from gramian._input import Sample, Schema
 from gramian._options import (
+    MAX_DEGREE,
     FileKeywords,
     check_choice,
     check_flag,
