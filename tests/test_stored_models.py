@@ -1,0 +1,117 @@
+"""Every kind of model that 0.3.0 stored opens whole, goes on learning, and can be stored again."""
+
+import json
+import pickle
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+
+import gramian as gm
+from gramian._cli.commands import gramian as command
+from stored_models import CASES, COMMANDS, FILED, FIXTURES, figure, inner_model
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::gramian.RankWarning",
+    "ignore:a fit of more than 50 targets",
+    "ignore::gramian.ConvergenceWarning",
+    "ignore::sklearn.exceptions.InconsistentVersionWarning",
+)
+
+with tarfile.open(FIXTURES / "models-0.3.0.tar.xz") as archive:
+    STORED = {entry.name: archive.extractfile(entry).read() for entry in archive}
+KNOWN = json.loads(STORED["figures.json"])
+PICKLES = [member for member in STORED if member.endswith(".pickle")]
+ACCUMULATORS = [name for name in CASES if name.startswith("accumulator")]
+RESUMABLE = [name for name, case in CASES.items() if case.more]
+
+# With robust errors, 0.3.0 took these from the normal distribution. They are not stored.
+FROM_A_DISTRIBUTION = {"pvalues", "f_pvalue", "conf_int", "predict_interval"}
+
+
+def assert_has_figures(model, known, rows):
+    is_robust = (
+        isinstance(model, gm.RobustFit) or getattr(model, "cov_type", "classical") != "classical"
+    )
+    for name, expected in known.items():
+        actual = figure(model, name, rows)
+        if name == "get_params":  # An estimator may gain parameters.
+            assert set(actual["entries"]) >= set(expected["entries"])
+            continue
+        assert actual["shape"] == expected["shape"], name
+        if is_robust and name in FROM_A_DISTRIBUTION:
+            continue
+        if any(isinstance(entry, float) for entry in expected["entries"]):
+            assert_allclose(actual["entries"], expected["entries"], 1e-9, 1e-12, err_msg=name)
+        else:
+            assert actual["entries"] == expected["entries"], name
+
+
+def assert_is_whole(model, name):
+    known, rows = KNOWN[name], CASES[name].rows
+    assert type(model).__name__ == known["class"]
+    assert_has_figures(model, known["own"], rows)
+    assert_has_figures(inner_model(model), known["inner"], rows)
+    assert repr(model)
+    if hasattr(model, "summary"):
+        assert model.names[-1][:8] in str(model.summary())
+
+
+def go_on(model, name):
+    learn = model.partial_fit if hasattr(model, "partial_fit") else model.update
+    learn(*CASES[name].more)
+    inner = inner_model(model)
+    return model if inner is None else inner
+
+
+@pytest.mark.parametrize("member", PICKLES)
+def test_a_pickle_opens_whole_and_pickles_again(member):
+    name = member.removesuffix(".pickle").removesuffix(".used")
+    assert_is_whole(pickle.loads(STORED[member]), name)
+    assert_is_whole(pickle.loads(pickle.dumps(pickle.loads(STORED[member]))), name)
+
+
+@pytest.mark.parametrize("name", RESUMABLE)
+def test_a_pickled_model_goes_on_learning(name):
+    resumed = go_on(pickle.loads(STORED[f"{name}.pickle"]), name)
+    fresh = go_on(CASES[name].make(), name)
+    assert (resumed.nobs, resumed.names) == (fresh.nobs, fresh.names)
+    if isinstance(fresh, gm.SGD):  # Its steps are not the same in every release.
+        losses = [np.nanmean(model.residuals(*CASES[name].more) ** 2) for model in (resumed, fresh)]
+        assert losses[0] < 1.5 * losses[1]
+    else:
+        assert_allclose(resumed.params, fresh.params, 1e-9, 1e-12)
+        assert_allclose(resumed.ssr, fresh.ssr, 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize("name", ACCUMULATORS)
+def test_a_saved_accumulator_opens_whole_and_goes_on(name, tmp_path):
+    (tmp_path / "old").write_bytes(STORED[f"{name}.gramian"])
+    gm.Accumulator.load(tmp_path / "old").save(tmp_path / "new")
+    expected = go_on(CASES[name].make(), name)
+    for path in (tmp_path / "old", tmp_path / "new"):
+        loaded = gm.Accumulator.load(path)
+        assert_is_whole(loaded, name)
+        assert_allclose(go_on(loaded, name).params, expected.params, 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_state_that_the_command_saved_predicts_and_merges(name, tmp_path):
+    def run(*arguments):
+        CliRunner().invoke(command, [*map(str, arguments)], catch_exceptions=False)
+
+    old, new, data = tmp_path / "old", tmp_path / "new", tmp_path / "rows.csv"
+    old.write_bytes(STORED[f"command: {name}.gramian"])
+    FILED.to_csv(data, index=False)
+    run("merge", old, "--save", new)
+    for state in (old, new):
+        run("predict", state, data, "--output", state.with_suffix(".csv"))
+        predicted = pd.read_csv(state.with_suffix(".csv")).to_numpy()[::20]
+        assert_allclose(predicted, KNOWN[f"command: {name}"]["predicted"], 1e-9, 1e-12)
+
+
+def test_the_files_are_of_both_format_versions():
+    assert {STORED[member][8] for member in STORED if member.endswith(".gramian")} == {1, 2}
