@@ -142,6 +142,16 @@ def test_a_cluster_gives_the_same_bits(client, data):
     )
 
 
+def test_a_cluster_keeps_the_columns_of_a_shuffled_frame_in_step(client, data):
+    data = data[["a", "b", "y", "shop"]].dropna()
+    with dask.config.set({"scheduler": client, "dataframe.shuffle.method": "p2p"}):
+        frame = dd.from_pandas(data, 4).shuffle("shop", ignore_index=True)
+        fit = gm.fit(frame[["a", "b"]], frame.y, cov="HC1")
+        with pytest.raises(ValueError, match="separate runs"):
+            gm.fit(frame[["a", "b"]].values, frame.y.values)
+    assert_same_fit(fit, gm.fit(data[["a", "b"]], data.y, cov="HC1"))
+
+
 def test_a_worker_is_killed_midway(client, rng, tmp_path):
     X, y = problem(rng, 3000, 3)
     mark = tmp_path / "killed"

@@ -11,6 +11,7 @@ from gramian._fit import Fit, present, solve
 from gramian._fit_options import FitOptions
 from gramian._input import Sample, Schema, Source
 from gramian._input.arrays import is_dask
+from gramian._input.roles import Roles
 from gramian._input.schema import plain_schema
 from gramian._options import (
     MAX_DEGREE,
@@ -81,7 +82,7 @@ def fit(
         reading = options.intercept, missing, time_unit, progress, file_keywords
         return Problem.pose(X, y, weights, cluster, *reading).fit(options)[0]
     missing = "raise" if missing is None else missing
-    if "dask" in sys.modules and any(map(is_dask, given := (X, y, weights, cluster))):
+    if "dask" in sys.modules and any(map(is_dask, given := Roles(X, y, weights, cluster))):
         options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
         return fit_source(*Schema.read_distributed(given, missing, time_unit, progress), options)
     schema, sample = Schema.read(X, y, weights, missing, time_unit)

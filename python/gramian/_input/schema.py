@@ -1,6 +1,5 @@
 """What a model remembers of its input, so that later data is read the same way."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -11,6 +10,7 @@ from gramian import _core
 from gramian._input.arrays import is_dask, plain_labels
 from gramian._input.columns import Labels
 from gramian._input.convert import as_columns
+from gramian._input.roles import Roles
 from gramian._input.sample import Sample, Source, explain
 from gramian._input.times import TIME_UNITS
 from gramian._options import check_choice, drops_missing
@@ -38,16 +38,16 @@ class Schema:
 
     @staticmethod
     def read_distributed(
-        given: Sequence[Any], missing: str, time_unit: str, progress: bool
+        given: Roles, missing: str, time_unit: str, progress: bool
     ) -> tuple["Schema", Source]:
         """The same for X, y, weights and cluster keys, of which some are Dask collections."""
-        from gramian._input.dask_arrays import aligned, no_rows
+        from gramian._input.dask_arrays import DaskArrays, as_blocks, roles_of
 
-        arrays = aligned(given)
-        X, y, weights, _ = map(no_rows, arrays)
-        schema, _ = Schema.read(X, y, weights, missing, time_unit)
-        schema.check_width(len(X))
-        return schema, schema._distributed(arrays, schema.drop, progress)
+        blocks = as_blocks(given, progress)
+        empty = roles_of(blocks.empty())
+        schema, _ = Schema.read(empty.terms, empty.targets, empty.weights, missing, time_unit)
+        schema.check_width(0)
+        return schema, DaskArrays(blocks, partial(schema.sample, drop=schema.drop))
 
     def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
         """Later data in memory, with this schema's columns. `y` may be None."""
@@ -63,7 +63,7 @@ class Schema:
             raise TypeError("y is needed as well as X")
         drop = self.drop if drop is None else drop
         if any(map(is_dask, (X, y, weights, cluster))):
-            return self._distributed((X, y, weights, cluster), drop)
+            return self._distributed(Roles(X, y, weights, cluster), drop)
         sample = self.sample(X, y, weights, drop)
         if cluster is not None:
             sample.set_clusters(cluster)
@@ -72,7 +72,7 @@ class Schema:
     def predictors(self, X: Any) -> Source:
         """What a model was given to predict from. Rows with a missing value are dropped."""
         if is_dask(X):
-            return self._distributed((X, None, None, None), drop=True)
+            return self._distributed(Roles(X), drop=True)
         return self.sample(X, None, None, drop=True)
 
     def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
@@ -92,10 +92,10 @@ class Schema:
         """The first and the count of the terms that the samples of `by_level` leave out."""
         return None
 
-    def _distributed(self, given: Sequence[Any], drop: bool, progress: bool = False) -> Source:
-        from gramian._input.dask_arrays import DaskArrays, aligned
+    def _distributed(self, given: Roles, drop: bool) -> Source:
+        from gramian._input.dask_arrays import DaskArrays, as_blocks
 
-        return DaskArrays(partial(self.sample, drop=drop), self.explain, aligned(given), progress)
+        return DaskArrays(as_blocks(given), partial(self.sample, drop=drop))
 
     @property
     def finds_weights(self) -> bool:
