@@ -224,7 +224,9 @@ def test_the_languages_names_may_be_imported(data):
         ("y ~ poly(n, 9999)", "at most 50"),
         ("y ~ C(city, {'a': 1})", "cannot be computed"),
         pytest.param(f"y ~ I({'a+' * 3000}a)", "cannot be read", id="deep"),
-        pytest.param("y ~ " + "*".join(f"a{k}" for k in range(40)), "at most 10,000", id="crossed"),
+        pytest.param(
+            "y ~ " + "*".join(f"I(a+{k})" for k in range(40)), "at most 10,000", id="crossed"
+        ),
     ],
 )
 def test_mistakes(formula, message, data):

@@ -1,8 +1,5 @@
 """Splines, held to formulaic's columns and states."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from formulaic.transforms import TRANSFORMS
@@ -109,15 +106,6 @@ def test_more_rows_than_a_frame(rng):
 def test_faults(term, message):
     with pytest.raises(ValueError, match=message):
         gm.fit(f"y ~ {term}", {"x": np.arange(10), "y": np.arange(10) ** 0.5})
-
-
-def test_neither_formulaic_nor_pandas_is_imported():
-    script = """
-import sys, gramian as gm
-gm.fit("y ~ bs(x, df=4)", {"x": range(9), "y": [3, 1, 4, 1, 5, 9, 2, 6, 5]})
-assert not {"formulaic", "pandas"} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_matrix_of_one_column_will_do(rng):

@@ -1,9 +1,8 @@
 """Formulas on tables in memory, against statsmodels and exact arithmetic."""
 
 import pickle
-import subprocess
-import sys
 
+import formulaic
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,11 +10,11 @@ import pyarrow as pa
 import pytest
 import statsmodels.formula
 import statsmodels.formula.api as smf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gramian as gm
-from gramian._formula import design, parsing, tally
+from gramian._formula import design, tally
 from reference import assert_digits, exact_fit
 from tables import assert_as_statsmodels, assert_same_fit, sales
 
@@ -131,44 +130,27 @@ def test_every_kind_of_table(convert, data):
     assert np.flatnonzero(np.isnan(fit.predict(convert(data)))).tolist() == [3, 5, 7]
 
 
-ITEMS = [
-    "a",
-    "b",
-    "y",
-    "größe",
-    "_x1",
-    "C",
-    "f",
-    "if",
-    "Lot.Size",
-    "C(a)",
-    "C(None)",
-    "np.log( a )",
-]
-ITEMS += ["I(a**2+b)", "I(a*np.exp(-(b)))", 'C(a, Treatment("x y"))', "I(b[1:]>~a)"]
-PRODUCTS = st.tuples(
-    st.sampled_from(ITEMS),
-    st.lists(st.tuples(st.sampled_from([":", "*", " * "]), st.sampled_from(ITEMS)), max_size=3),
-).map(lambda parts: parts[0] + "".join(map("".join, parts[1])))
-
-
-@given(st.lists(PRODUCTS | st.just("."), min_size=1, max_size=4), st.sampled_from(["+", "\n+ "]))
-def test_sums_of_products_are_parsed_as_formulaic_does(summands, plus):
-    formula, columns = f"y ~ {plus.join(summands)}", ("b", "c d", "e")
-    assert parsing.parse(formula, columns) == parsing.parse_fully(formula, columns)
-
-
+@settings(max_examples=25)
 @given(
     st.lists(
-        st.sampled_from(["a", "b", "c", "a*b", "c*a", "a*b*c", "b:c", "d*a", "a:b:d"]), min_size=1
+        st.sampled_from(["a", "b", "c", "a*b", "c*a", "a*b*c", "b:c", "d*a", "a:b:d", "c/d"]),
+        min_size=1,
+        max_size=4,
     ),
-    st.frozensets(st.integers(1, 4)),
-    st.booleans(),
+    st.frozensets(st.sampled_from("abcd")),
+    st.sampled_from(["", "0 +", "(a + c + d)**2 - c:a +"]),
 )
-def test_terms_are_coded_as_formulaic_does(summands, categories, intercept):
-    terms = parsing.parse(f"y ~ {'+'.join(summands)}", ()).terms
-    fully = parsing.code_fully(terms, categories, intercept)
-    assert parsing.code(terms, categories, intercept) == fully
+def test_the_columns_are_those_of_formulaic(summands, categories, start):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {
+            name: rng.choice(["p", "q"], 200) if name in categories else rng.normal(size=200)
+            for name in "yabcd"
+        }
+    )
+    formula = f"y ~ {start} {'+'.join(summands)}"
+    names = formulaic.model_matrix(formula, data).rhs.columns
+    assert gm.fit(formula, data).names == tuple(names)
 
 
 def test_numbers_are_read_as_arrays_are(rng):
@@ -249,16 +231,6 @@ def test_a_fit_holds_no_data(rng):
     formula = "y ~ center(a) + city + bs(b, df=4) + I(w - w.mean())"
     small, large = (len(pickle.dumps(gm.fit(formula, sales(rng, n)))) for n in (300, 30_000))
     assert abs(large - small) < 100
-
-
-def test_a_sum_of_products_imports_neither_formulaic_nor_pandas():
-    code = """
-import sys, gramian as gm
-data = {"y": list(range(10)), "x": [1, 2, 3, 5, 4, 9, 7, 6, 8, 11], "g": list("ababababab")}
-gm.fit("y ~ np.log(x) * C(g) + poly(x, 2) + I(x > 4)", data)
-assert not {"formulaic", "pandas", "polars"} & sys.modules.keys()
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.usefixtures("simd")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gramian import _core
 from gramian._core.predict import of_numbers
 from gramian._input import Sample, Schema, Source
-from gramian._input.convert import plain_numbers, single_row
+from gramian._input.convert import single_row
 from gramian._options import check_threads
 from gramian._text import equation
 from gramian._types import Floats, PerTarget
@@ -57,7 +57,7 @@ class LinearModel(ABC):
         Named columns are matched by name. A number, or a dictionary of numbers, is one row.
         """
         if (values := self._of_numbers(X, None, threads)) is not None:
-            return values[0] if type(X) is dict else values
+            return values
         if (row := single_row(X)) is not None:
             return self.predict(row, threads=threads)[0]  # type: ignore[no-any-return]
         return self._evaluate(self._schema.predictors(X), threads)
@@ -71,11 +71,11 @@ class LinearModel(ABC):
     def _of_numbers(
         self, X: Any, y: NDArray[Any] | None, threads: int | None, drop: bool = True
     ) -> Floats | None:
-        """A short cut to predictions, or with y to residuals; None for all but plain numbers."""
+        """Predictions, or with y residuals, in one call; None for all but arrays of numbers."""
         schema = self._schema
-        if type(schema) is not Schema or schema.basis or schema.x.kinds or schema.y.kinds:
+        if type(X) is not np.ndarray or type(schema) is not Schema:
             return None
-        if type(X) is not np.ndarray and (X := plain_numbers(X, schema.x.names)) is None:
+        if schema.basis or schema.x.kinds or schema.y.kinds:
             return None
         return of_numbers(self._predictor, X, y, schema.y.flat, drop, check_threads(threads))
 

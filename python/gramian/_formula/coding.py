@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,11 @@ from gramian._errors import listing, require
 from gramian._formula.design import Coding, Product
 from gramian._formula.factor import Factor
 from gramian._formula.model import Formula
-from gramian._formula.outline import Outline, Shapes
 from gramian._formula.tally import Cell, Tally, cells_of, kron
 from gramian._formula.values import Categories, Level, Shape, level_of
 from gramian._input import Labels
-from gramian._keeper import Keeper
 from gramian._sources import RowFault
 from gramian._types import Floats
-
-_MAX_CACHED_LEVELS = 100  # A layout is kept for the next fit only while it is small.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +41,7 @@ class Levels:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout(Keeper):
+class Layout:
     levels: Mapping[int, Levels]
     products: Sequence[Product]
     x: Labels
@@ -54,24 +49,31 @@ class Layout(Keeper):
 
     @staticmethod
     def choose(formula: Formula, tally: Tally) -> "Layout":
-        factors, outline = formula.factors, formula.outline
-        if not tally.levels:
-            return _plain_layout(outline, tuple(tally.shapes.items()), ())
         means = dict(zip(tally.cells, tally.moments.mean().tolist(), strict=False))
-        levels = {
-            f: _order(factors[f], seen, {k for k in seen if means[((f, k),)] > 0}, tally.orders[f])
-            for f, seen in tally.levels.items()
-        }
-        stated = {f: factors[f] for f in levels if factors[f].settings()[0] is not None}
-        if stated or sum(map(len, tally.levels.values())) > _MAX_CACHED_LEVELS:
-            return _layout(outline, tally.shapes, levels, stated)
-        return _plain_layout(outline, tuple(tally.shapes.items()), tuple(levels.items()))
+        levels = {}
+        for f, seen in tally.levels.items():
+            counted = {key for key in seen if means[((f, key),)] > 0}
+            levels[f] = _order(formula.factors[f], seen, counted, tally.orders[f])
+
+        def columns(f: int, reduced: bool) -> tuple[Coding, list[str]]:
+            if f in levels:
+                return _code_category(formula.factors[f], levels[f].fitted, reduced)
+            return _code_numbers(formula.factors[f].text, tally.shapes[f].fields, reduced)
+
+        products, x, y = [], [], []
+        for term in formula.coded(tally.shapes):
+            each = {f: columns(f, reduced) for f, reduced in term}
+            products.append([(f, coding) for f, (coding, _) in each.items()])
+            x += _named([names for _, names in each.values()], [tally.shapes[f] for f in each])
+        for target in formula.targets:
+            y += _named([columns(f, False)[1] for f in target], [tally.shapes[f] for f in target])
+        return Layout(levels, products, _labels(x, False), _labels(y, len(y) == 1))
 
     def moments(self, tally: Tally) -> _core.Moments:
         """Those of the model's columns."""
-        if not self.levels and (len(tally.cells) == len(self.products) or self._has_no_products()):
+        if not self.levels and len(tally.cells) == len(self.products):  # One column a term.
             return tally.moments
-        picks, cells = self._keep("cells", self._picks_and_cells, tally.shapes)
+        picks, cells = self._picks_and_cells(tally.shapes)
         if cells and (selected := tally.select(cells)) is not None:
             return selected
         places = {cell: 1 + j for j, cell in enumerate(tally.cells)}
@@ -92,9 +94,6 @@ class Layout(Keeper):
             return tally.moments.transform(combine)
         return moments
 
-    def _has_no_products(self) -> bool:
-        return all(len(product) == 1 for product in self.products)
-
     def _picks_and_cells(
         self, shapes: Mapping[int, Shape]
     ) -> tuple[Mapping[int, Sequence[str]], list[Cell] | None]:
@@ -110,39 +109,6 @@ class Layout(Keeper):
             }
             cells += cells_of(list(coded), coded)
         return picks, cells
-
-
-@lru_cache(maxsize=64)
-def _plain_layout(
-    outline: Outline, shapes: Shapes, levels: tuple[tuple[int, Levels], ...]
-) -> Layout:
-    return _layout(outline, dict(shapes), dict(levels), {})
-
-
-def _layout(
-    outline: Outline,
-    shapes: Mapping[int, Shape],
-    levels: Mapping[int, Levels],
-    stated: Mapping[int, Factor],
-) -> Layout:
-    """`stated` are the categories that were given contrasts."""
-
-    @cache
-    def columns(f: int, reduced: bool) -> tuple[Coding, list[str]]:
-        if f in stated:
-            return _contrast(stated[f], levels[f].fitted, reduced)
-        if f in levels:
-            return _dummies(outline.texts[f], levels[f].fitted, reduced)
-        return None, _fields(outline.texts[f], shapes[f])
-
-    products, x, y = [], [], []
-    for coded in outline.coded(shapes):
-        each = {f: columns(f, reduced) for f, reduced in coded}
-        products.append([(f, coding) for f, (coding, _) in each.items()])
-        x += _named([names for _, names in each.values()], [shapes[f] for f in each])
-    for term in outline.targets:
-        y += _named([columns(f, False)[1] for f in term], [shapes[f] for f in term])
-    return Layout(levels, products, _labels(x, False), _labels(y, len(y) == 1))
 
 
 def _order(
@@ -162,8 +128,21 @@ def _order(
     return Levels(tuple(fitted), frozenset(seen) - {level.key for level in fitted})
 
 
-def _dummies(text: str, levels: Sequence[Level], reduced: bool) -> tuple[Coding, list[str]]:
-    names = [f"{text}[{'T.' * reduced}{level.name}]" for level in levels[reduced:]]
+def _code_numbers(
+    text: str, fields: Sequence[str] | None, reduced: bool
+) -> tuple[Coding, list[str]]:
+    if not fields:
+        return None, [text]
+    names = [f"{text}[{field}]" for field in fields]
+    return (np.eye(len(names))[:, 1:], names[1:]) if reduced else (None, names)
+
+
+def _code_category(
+    factor: Factor, levels: Sequence[Level], reduced: bool
+) -> tuple[Coding, list[str]]:
+    if factor.settings()[0] is not None:
+        return _contrast(factor, levels, reduced)
+    names = [f"{factor.text}[{'T.' * reduced}{level.name}]" for level in levels[reduced:]]
     return np.arange(int(reduced), len(levels)), names
 
 
@@ -201,10 +180,6 @@ def _as_map(coding: Coding, width: int) -> Floats:
     if coding is None:
         return np.eye(width)
     return np.eye(width)[coding] if coding.ndim == 1 else coding.T
-
-
-def _fields(text: str, shape: Shape) -> list[str]:
-    return [f"{text}[{field}]" for field in shape.fields] if shape.fields else [text]
 
 
 def _named(names: list[list[str]], shapes: list[Shape]) -> list[tuple[str, str]]:

@@ -1,13 +1,13 @@
 """From text to a Formula. The work is done once for each text and set of columns."""
 
-import re
 from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from gramian._formula.factor import Factor
 from gramian._formula.model import Formula
-from gramian._formula.parsing import Spelled, parse
+from gramian._formula.parsing import Parser
 from gramian._formula.scope import Context, is_inert
 from gramian._sources import Table
 
@@ -49,20 +49,21 @@ def _compile(
     text: str, table: Table, reserved: tuple[str, ...], intercept: bool, context: Context
 ) -> Formula:
     is_column = set(table.columns).__contains__
+    spellings: dict[str, str] = {}
 
     def require(name: str) -> str:
-        return name if is_column(name) else table.require(name)
+        found = name if is_column(name) else table.require(name)
+        first = spellings.setdefault(found, name)
+        if normalize("NFKC", first) != normalize("NFKC", name):
+            raise ValueError(
+                f"the formula has both {first!r} and {name!r}, but the data has only {found!r}"
+            )
+        return found
 
-    def compiled(factor: Spelled) -> Factor:
-        return Factor.compile(*factor, is_column, require, context)
+    def compile_factor(text: str, is_code: bool) -> Factor:
+        is_name = not is_code and not is_column(text)
+        if is_name and is_column(text.partition(".")[0]) and table.find(text) is None:
+            raise ValueError(f"the data has no column {text!r}; if that is code, write I({text})")
+        return Factor.compile(text, is_code, is_column, require, context)
 
-    parsed = parse(text, ())
-    if re.search(r"(?<![\w)])\.(?!\w)", text):  # A response may be named in Q(), or loosely.
-        responses = (compiled(parsed.factors[f]) for term in parsed.targets for f in term)
-        left_out = {*reserved, *(name for factor in responses for name in factor.columns)}
-        parsed = parse(text, tuple(name for name in table.columns if name not in left_out))
-    factors = tuple(map(compiled, parsed.factors))
-    intercept &= parsed.intercept
-    if not parsed.terms and not intercept:
-        raise ValueError(f"the formula {text!r} has nothing to fit")
-    return Formula(text, factors, parsed.targets, parsed.terms, intercept)
+    return Parser(text, compile_factor, table.columns, reserved).formula(intercept)

@@ -20,7 +20,8 @@ from gramian._input import Columns, Labels, Sample
 from gramian._input.arrays import plain_labels
 from gramian._input.sample import T
 
-# For a category, the codes that get a dummy, or a matrix with a row for each code. Else None.
+# For a category, the codes that get a dummy, or a matrix with a row for each code. For numbers,
+# None if all their columns are taken, or the matrix that takes all but the first.
 Coding: TypeAlias = NDArray[Any] | None
 Product: TypeAlias = Sequence[tuple[int, Coding]]
 
@@ -115,7 +116,7 @@ class FormulaSample(Sample):
         self._reader, self._batch = reader, batch
         self._products, self._omission = products, omission
         x = self._views(products)
-        y = self._views(reader.formula.outline.target_products) if reader.with_targets else []
+        y = self._views(self._targets) if reader.with_targets else []
         self._mark_missing(x, y)
         weights = None
         if numbers := batch.weights:
@@ -131,6 +132,10 @@ class FormulaSample(Sample):
         self.drop = reader.drop
 
     @property
+    def _targets(self) -> list[Product]:
+        return [[(f, None) for f in term] for term in self._reader.formula.targets]
+
+    @property
     def data(self) -> _core.Data:
         data = super().data
         if omission := self._omission:
@@ -144,14 +149,37 @@ class FormulaSample(Sample):
             kind, role, column, row = fault.args
             raise self._explain(kind, self._name(role, column), row) from None
 
+    def dummy_levels(self) -> list[tuple[NDArray[Any], list[int], list[bool]]]:
+        """For each category, three things.
+
+        Each row's level; the level whose dummy each column of X holds, or -1; and whether that
+        column is measured from the first level, which has no dummy there.
+        """
+        sizes, found = self._batch.sizes, []
+        for f, values in self._batch.values.items():
+            if not isinstance(values, Categories):
+                continue
+            levels, relative = [], []
+            for product in self._products:
+                width, coding = _width(product, sizes), dict(product).get(f)
+                if coding is None or coding.ndim == 2:
+                    levels += [-1] * width
+                    relative += [False] * width
+                    continue
+                faster = _width(product[: list(dict(product)).index(f)], sizes)
+                levels += np.resize(np.repeat(coding, faster), width).tolist()
+                relative += [0 not in coding] * width
+            found.append((values.codes, levels, relative))
+        return found
+
     def _name(self, role: str, column: int) -> str:
         if role == "weights":
             return self._reader.weights or ""
-        outline, sizes = self._reader.formula.outline, self._batch.sizes
-        for product in self._products if role == "X" else outline.target_products:
+        factors, sizes = self._reader.formula.factors, self._batch.sizes
+        for product in self._products if role == "X" else self._targets:
             if (column := column - _width(product, sizes)) < 0:
                 break
-        return ":".join(outline.texts[f] for f, _ in product)
+        return ":".join(factors[f].text for f, _ in product)
 
     def _explain(self, kind: str, name: str, row: int) -> ValueError:
         place = f"{self._batch.place(row)}: " if row >= 0 else ""
@@ -160,11 +188,10 @@ class FormulaSample(Sample):
     def _views(self, products: Sequence[Product]) -> list[Any]:
         views, values = [], self._batch.values
         for product in products:
-            if len(product) == 1 and isinstance(numbers := values[product[0][0]], Numbers):
-                views += numbers.views
-            elif len(
-                made := self._matrix(*product[0]) if len(product) == 1 else self._made(product)
-            ):
+            f, coding = product[0]
+            if len(product) == 1 and isinstance(numbers := values[f], Numbers):
+                views += numbers.views if coding is None else numbers.views[1:]
+            elif len(made := self._made(product)):
                 views.append(made.T)
         return views
 
@@ -185,8 +212,9 @@ class FormulaSample(Sample):
         """A factor's columns, as the rows of a matrix."""
         values = self._batch.values[f]
         if isinstance(values, Numbers):
-            name = self._reader.formula.outline.texts[f]
+            name = self._reader.formula.factors[f].text
             columns = [self._floats(view, name) for view in values.views]
+            columns = columns if coding is None else columns[1:]
             return columns[0][None] if len(columns) == 1 else np.array(columns)
         assert coding is not None
         if coding.ndim == 1:

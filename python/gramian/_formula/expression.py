@@ -1,6 +1,7 @@
 """Code in a formula, such as `np.log(x)`: what its names stand for, and how it is run."""
 
 import ast
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,10 +12,11 @@ import numpy as np
 
 from gramian._formula import dates, scope, transforms
 from gramian._formula.operands import as_array, detached
-from gramian._formula.parsing import QUOTED
 from gramian._formula.splines import SPLINES
 from gramian._formula.vocabulary import Vocabulary
 
+# A string, or else a name in backticks.
+QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 # With one of these, the code itself says what becomes of a missing value.
 _MINDS_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
 _MINDS_MISSING |= {"ffill", "bfill", "interpolate", "lag", "shift"}

@@ -67,6 +67,15 @@ class Factor:
         return self.expression is None or self.expression.code == "_0"
 
     @property
+    def row_wise(self) -> bool:
+        """Whether its value in a row comes from that row alone."""
+        return self.expression is None or self.expression.row_wise
+
+    def spans_one(self, shape: Shape) -> bool:
+        """Whether its columns add up to 1, so that the first gives way to an intercept."""
+        return shape.kind == "category"
+
+    @property
     def needs_all_rows(self) -> bool:
         """Whether it cannot be computed a chunk at a time, as things stand."""
         if (expression := self.expression) is None:

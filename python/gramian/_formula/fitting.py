@@ -75,12 +75,12 @@ class Problem:
     def learned(self, threads: int) -> "Problem":
         """Once its transforms have seen the data."""
         formula = self.reader.formula
-        if not formula.outline.learning:
+        if not formula.learning:
             return self
         table = self.reader.suit(self.table)
-        learn([formula.factors[f] for f in formula.outline.learning], table, threads)
+        learn([formula.factors[f] for f in formula.learning], table, threads)
         # Rows in memory are cut into frames again, once only row-wise code is left.
-        again = isinstance(self.table, MemoryTable) and not formula.outline.across_rows
+        again = isinstance(self.table, MemoryTable) and all(f.row_wise for f in formula.factors)
         return Problem(self.table if again else table, self.reader)
 
     def tally(self, threads: int) -> Tally:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gramian._formula.factor import Factor
-from gramian._formula.outline import Outline, wanted_columns
-from gramian._formula.parsing import Term
+from gramian._formula.outline import Outline
+from gramian._formula.terms import CodedTerm, Term, code_terms
 from gramian._formula.values import NUMBER, Categories, Numbers, Shape, read_numbers
 from gramian._options import FileKeywords
 from gramian._sources import Frame, OneFrame, RowFault, Table, Wanted
@@ -20,9 +20,7 @@ MISSING_HINT = 'pass missing="drop" to leave such rows out'
 
 
 class Formula:
-    """Its outline is left out of a pickle, and made anew."""
-
-    __slots__ = ("factors", "intercept", "outline", "targets", "terms", "text")
+    """A term is a product of factors, which it names by their places."""
 
     def __init__(
         self,
@@ -31,21 +29,34 @@ class Formula:
         targets: tuple[Term, ...],
         terms: tuple[Term, ...],
         intercept: bool,
-        outline: Outline | None = None,
     ) -> None:
         self.text, self.factors, self.intercept = text, factors, intercept
         self.targets, self.terms = targets, terms
-        self.outline = outline or Outline(factors, targets, terms, intercept)
+        self.responses = tuple({f: None for term in targets for f in term})
+        self.predictors = tuple({f: None for term in terms for f in term})
+        # The factors in which a fit may keep what it learns.
+        self.learning = [f for f, factor in enumerate(factors) if factor.learns]
+        self._codings: dict[frozenset[int], tuple[CodedTerm, ...]] = {}
 
     def unlearned(self) -> "Formula":
         """For a fit to use and keep. It shares with this one only what no fit changes."""
-        if not self.outline.learning:
+        if not self.learning:
             return self
-        factors = list(self.factors)
-        for f in self.outline.learning:
-            factors[f] = factors[f].unlearned()
-        parts = tuple(factors), self.targets, self.terms, self.intercept
-        return Formula(self.text, *parts, self.outline)
+        factors = tuple(x.unlearned() if x.learns else x for x in self.factors)
+        formula = Formula(self.text, factors, self.targets, self.terms, self.intercept)
+        formula._codings = self._codings
+        return formula
+
+    def coded(self, shapes: Mapping[int, Shape]) -> tuple[CodedTerm, ...]:
+        """The products that span the terms with no column to spare."""
+        spanning = frozenset(f for f in self.predictors if self.factors[f].spans_one(shapes[f]))
+        if spanning not in self._codings:
+            self._codings[spanning] = code_terms(self.terms, spanning, self.intercept)
+        return self._codings[spanning]
+
+    @property
+    def outline(self) -> Outline:
+        return Outline(self.terms, self.intercept)
 
     def __getstate__(self) -> list[Any]:
         return [self.text, self.factors, self.targets, self.terms, self.intercept]
@@ -69,10 +80,38 @@ class Reader:
     shapes: Mapping[int, Shape] | None = None  # Known after the first pass.
 
     @property
+    def factors(self) -> dict[int, Factor]:
+        """Those that are read, by their places."""
+        formula = self.formula
+        places = formula.responses + formula.predictors if self.with_targets else formula.predictors
+        return {f: formula.factors[f] for f in places}
+
+    @property
     def wanted(self) -> Wanted:
-        shapes = None if self.shapes is None else tuple(self.shapes.items())
-        keys = (self.keys, *self.joint_keys)
-        return wanted_columns(self.formula.outline, self.with_targets, self.weights, keys, shapes)
+        columns: list[str] = []
+        labels: set[str] = set()
+        numbers, computes, row_wise = {self.weights}, False, True
+        for f, factor in self.factors.items():
+            columns += factor.columns
+            if not factor.is_column:
+                computes, row_wise = True, row_wise and factor.row_wise
+                numbers.update(factor.columns)
+            elif factor.marked or (self.shapes and self.shapes[f].kind == "category"):
+                labels.update(factor.columns)
+            else:
+                numbers.update(factor.columns)
+        keys = [name for name in (self.keys, *self.joint_keys) if name is not None]
+        columns += keys if self.weights is None else [self.weights, *keys]
+        has_products = any(len(term) > 1 for term in self.formula.terms)
+        return Wanted(
+            tuple(dict.fromkeys(columns)),
+            labels=frozenset(labels.union(keys) - numbers),
+            copied=computes or has_products or bool(labels),
+            # After the fit, a result for each row must line up with the file. But code that looks
+            # at other rows must see the ones that the fit saw.
+            every_row=self.shapes is not None and row_wise,
+            keys=frozenset(keys),
+        )
 
     def knowing(self, shapes: Mapping[int, Shape]) -> "Reader":
         reading = self.formula, self.time_unit, self.drop, self.file_keywords
@@ -85,13 +124,12 @@ class Reader:
 
     def suit(self, table: Table) -> Table:
         """The table, or its rows in memory if a factor needs them all at once."""
-        outline = self.formula.outline
-        for f in outline.learning:
+        for f in self.formula.learning:
             factor = self.formula.factors[f]
             assert factor.expression is not None
             learners = factor.expression.learners
             cut_off = not table.rereadable and any(x.streams and not x.state for x in learners)
-            if (cut_off or factor.needs_all_rows) and f in outline.read[self.with_targets]:
+            if (cut_off or factor.needs_all_rows) and f in self.factors:
                 return OneFrame(table.gather(self.wanted, factor.text, MAX_GATHERED_ROWS))
         return table
 
@@ -107,10 +145,10 @@ class Reader:
         return Batch(values, weights, keys, frame, 0, frame.rows, threads)
 
     def _values(self, frame: Frame, threads: int) -> dict[int, Numbers | Categories]:
-        values, outline, shapes = {}, self.formula.outline, self.shapes
-        for f in outline.read[self.with_targets]:
-            factor, shape = self.formula.factors[f], shapes[f] if shapes else None
-            if shape is None and f in outline.responses:
+        values, shapes = {}, self.shapes
+        for f, factor in self.factors.items():
+            shape = shapes[f] if shapes else None
+            if shape is None and f in self.formula.responses:
                 if factor.marked:
                     raise TypeError(f"the response must be numbers, but is {factor.text}")
                 shape = NUMBER

@@ -2,12 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any
 
 from gramian._formula.coding import Layout
 from gramian._formula.expansion import Expansion, Rows, without_dummies
 from gramian._formula.model import Reader
-from gramian._formula.runs import FewRows
 from gramian._input import Sample, Schema, Source
 from gramian._input.arrays import is_dask
 from gramian._sources import Table, open_table
@@ -53,23 +52,14 @@ class FormulaSchema(Schema):
     def finds_weights(self) -> bool:
         return self.reader.weights not in (None, PASSED_WEIGHTS)
 
-    @overload
-    def predictors(self, X: Table) -> Rows: ...
-    @overload
-    def predictors(self, X: Any) -> Source: ...
-    def predictors(self, X: Any) -> Source:
-        if FewRows.suits(X):
-            return FewRows(self.reader, self.layout, X, self._predictor_rows)
-        return self._predictor_rows(X)
-
-    def _predictor_rows(self, X: Any) -> Rows:
+    def predictors(self, X: Any) -> Rows:
         if _is_one_column(X):
             names = self.reader.later(None, None, False).wanted.columns
             X = {names[0]: X} if len(names) == 1 else X
         return self.rows(open_table(X, self.reader.file_keywords), None, None, with_targets=False)
 
     def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
-        rows = self._predictor_rows(X)
+        rows = self.predictors(X)
         table, name, _ = attach(rows.table, weights, None)
         wanted = self.reader.later(name, None, False).wanted
         frame = table.gather(wanted, "a weight for each row")
@@ -84,11 +74,10 @@ class FormulaSchema(Schema):
         threads: int = 1,
     ) -> Rows:
         reader = self.reader.later(weights, keys, with_targets)
+        _check_distinct(reader, table)
         return Rows(reader.suit(table), Expansion(reader, self.layout, False, threads))
 
     def by_level(self, source: Source) -> Source:
-        if isinstance(source, FewRows):
-            return FewRows(self.reader, self.layout, source.data, source.general, True)
         assert isinstance(source, Rows)
         return source.by_level()
 
@@ -100,6 +89,21 @@ class FormulaSchema(Schema):
 
     def parameter_names(self, intercept: bool) -> tuple[str, ...]:
         return ("Intercept",) * intercept + self.term_names
+
+
+def _check_distinct(reader: Reader, table: Table) -> None:
+    """A file's columns are found whatever their case, but none may stand for two of the model's."""
+    names = {name for factor in reader.formula.factors for name in factor.columns}
+    if not (inexact := names.difference(table.columns)):
+        return
+    taken = names - inexact
+    for name in filter(inexact.__contains__, reader.wanted.columns):
+        found = table.require(name)
+        if found in taken:
+            raise ValueError(
+                f"the data has no column {name!r}; its {found!r} is another of the model's columns"
+            )
+        taken.add(found)
 
 
 def _is_one_column(values: Any) -> bool:
