@@ -3,19 +3,15 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 #include <exception>
 #include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "gramian/parallel/cores.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/workers.hpp"
-
-#ifdef __linux__
-#include <sched.h>
-#endif
 
 namespace gramian {
 namespace {
@@ -24,19 +20,6 @@ namespace {
 constexpr double kNanosecondsPerThread = 80e3;
 
 thread_local int thread_limit = 0;
-
-int default_threads() {
-  int count = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
-#endif
-  if (const char* text = std::getenv("OMP_NUM_THREADS")) {
-    const long limit = std::strtol(text, nullptr, 10);
-    if (limit > 0 && limit < count) count = static_cast<int>(limit);
-  }
-  return std::max(count, 1);
-}
 
 // Shared, because a worker may start only after the caller has done every task and left.
 class Team : public std::enable_shared_from_this<Team> {
