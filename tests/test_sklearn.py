@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -244,3 +245,13 @@ def test_sgd_goes_on_from_parameters_that_were_set(rng, fitted):
 def test_unsupported_values_are_named(rng, kind, name, value):
     with pytest.raises(ValueError, match=name):
         kind(**{name: value}).fit(*problem(rng, 10, 2))
+
+
+@pytest.mark.parametrize("kind", [LinearRegression, Ridge, SGDRegressor])
+@pytest.mark.parametrize("column", [pa.array, lambda values: pa.chunked_array(np.split(values, 2))])
+def test_y_and_weights_may_be_arrow_columns(rng, kind, column):
+    (X, y), weights = problem(rng, 100, 2), rng.uniform(1, 2, 100)
+    model = kind(random_state=0) if kind is SGDRegressor else kind()
+    expected = clone(model).fit(X, y, weights)
+    assert_allclose(model.fit(X, column(y), column(weights)).coef_, expected.coef_)
+    assert model.score(X, column(y)) == pytest.approx(expected.score(X, y))

@@ -46,10 +46,19 @@ class Frame:
     copies: Sequence[Any] = ()
     # The values of code that needs all the rows, by its text, once they are known.
     computed: dict[str, Any] = field(default_factory=dict)
+    # For times written with offsets, whose columns are in UTC: the clock as it was written.
+    clocks: Mapping[str, Any] = field(default_factory=dict)
 
     def part(self, begin: int, end: int) -> "Frame":
         columns = {name: cut(values, begin, end) for name, values in self.columns.items()}
-        return Frame(columns, end - begin, lambda row: self.place(begin + row), None, self.spelled)
+        clocks = {name: cut(values, begin, end) for name, values in self.clocks.items()}
+        return Frame(
+            columns,
+            end - begin,
+            lambda row: self.place(begin + row),
+            spelled=self.spelled,
+            clocks=clocks,
+        )
 
 
 def cut(column: Any, begin: int, end: int) -> Any:

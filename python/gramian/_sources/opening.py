@@ -32,7 +32,7 @@ def open_table(data: Any, keywords: FileKeywords, progress: bool = False) -> Tab
             "a formula takes its data as a pandas, Polars, Arrow or Dask table, a dictionary "
             f"of columns, or the path of a file, not as {type(data).__name__}{hint}"
         )
-    require("polars", "tables")
+    require("pyarrow", "tables")
     from gramian._sources.files import Files
 
     return Files(data, dict(keywords), progress)

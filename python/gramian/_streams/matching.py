@@ -12,7 +12,7 @@ from gramian._errors import listing
 from gramian._input import Labels, Schema
 from gramian._input.arrays import plain_labels
 from gramian._input.convert import table_parts
-from gramian._input.frames import index_names, library_of
+from gramian._input.frames import library_of
 from gramian._input.series import is_instance
 
 
@@ -32,7 +32,7 @@ def from_series(row: Any, role: str, expected: Labels | None) -> Any:
     plain = isinstance(row.dtype, np.dtype) and row.dtype.kind not in "mM"
     if not labels.is_unique:
         raise ValueError(f"the values of {role} cannot be matched by name: some share one")
-    if plain and row.dtype.kind != "O" and index_names(labels) == names:
+    if plain and row.dtype.kind != "O" and tuple(map(str, labels.tolist())) == names:
         return row.values
     return dict(zip(labels.tolist(), row.to_numpy() if plain else row.array, strict=True))
 

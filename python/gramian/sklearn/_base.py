@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -20,6 +19,7 @@ from gramian._model import LinearModel
 from gramian._options import check_threads, drops_missing
 from gramian._sgd import sparse
 from gramian._types import Floats, Missing
+from gramian.sklearn._locking import lock_of, made_on_first_use
 
 _PARAMETERS = ("coef_", "intercept_")
 
@@ -39,7 +39,8 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit y on the columns of X, forgetting any earlier data."""
         learnt = self._learn(*self._checked(X, y, sample_weight))
-        self._adopt(X, learnt)
+        with lock_of(self):
+            self._adopt(X, learnt)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -73,11 +74,11 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     # These two are made on first use. They may then be assigned or written to, and `predict`
     # follows them in place of `result_`.
 
-    @cached_property
+    @made_on_first_use
     def coef_(self) -> Any:
         return self._hand_out("coef_", self._coef)
 
-    @cached_property
+    @made_on_first_use
     def intercept_(self) -> Any:
         return self._hand_out("intercept_", self._intercept)
 
@@ -94,10 +95,11 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _edited(self) -> bool:
         held = self.__dict__
-        return not held.keys().isdisjoint(_PARAMETERS) and any(
-            name in held and not np.array_equal(held[name], held.get(f"_{name}as_learnt", ()))
-            for name in _PARAMETERS
-        )
+        with lock_of(self):
+            return any(
+                name in held and not np.array_equal(held[name], held.get(f"_{name}as_learnt", ()))
+                for name in _PARAMETERS
+            )
 
     def _forget_parameters(self) -> None:
         for name in _PARAMETERS:
@@ -147,12 +149,17 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         if not (_is_plain(y) or hasattr(y, "to_numpy")):
             y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
-        if len(y.shape) != 1 and not self.__sklearn_tags__().target_tags.multi_output:
+        if (
+            len(getattr(y, "shape", (0,))) != 1
+            and not self.__sklearn_tags__().target_tags.multi_output
+        ):
             flat = column_or_1d(y, warn=True)
             y = y[:, 0] if np.ma.is_masked(y) else flat
         if isinstance(weights, Real):
             weights = np.broadcast_to(float(weights), X.shape[0])
-        elif weights is not None and not hasattr(weights, "shape"):
+        elif weights is not None and not (
+            hasattr(weights, "shape") or hasattr(weights, "to_numpy")
+        ):
             weights = np.asarray(weights)
         return X, y, weights
 
@@ -171,20 +178,24 @@ class IncrementalRegressor(LinearRegressor):
         raise NotImplementedError
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from one more chunk of rows. It may follow `fit`."""
+        """Learn from one more chunk of rows. It may follow `fit`, and threads may share it."""
         data = self._checked(X, y, sample_weight)
-        if not hasattr(self, "n_features_in_"):
-            self._adopt(X, self._begin(*data))
-            return self
-        self._check_columns(X)
+        with lock_of(self):
+            if hasattr(self, "n_features_in_"):
+                self._check_columns(X)
+                self._check_fixed_parameters()
+                self._continue(*data)
+                self._forget_parameters()
+            else:
+                self._adopt(X, self._begin(*data))
+        return self
+
+    def _check_fixed_parameters(self) -> None:
         for name, value in self._began_with.items():
             if getattr(self, name) != value:
                 raise ValueError(
                     f"{name} was {value!r} for the earlier rows: set it back, or call fit"
                 )
-        self._continue(*data)
-        self._forget_parameters()
-        return self
 
     def _adopt(self, X: Any, learnt: dict[str, Any]) -> None:
         super()._adopt(X, learnt)

@@ -1,6 +1,5 @@
 """The closed-form estimators."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from gramian._sgd import sparse
 from gramian._streams import Accumulator
 from gramian._types import Floats, Missing, WeightKind
 from gramian.sklearn._base import IncrementalRegressor, check_penalty
+from gramian.sklearn._locking import made_on_first_use
 
 
 class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
@@ -27,8 +27,8 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
     def _penalty(self) -> float:
         return 0.0
 
-    @cached_property
-    def result_(self) -> Fit:  # type: ignore[override]
+    @made_on_first_use
+    def result_(self) -> Fit:
         """The whole fit. After `partial_fit` it is solved on first use."""
         check_is_fitted(self, "_accumulator")
         return self._accumulator.fit(ridge=self._ridge)
@@ -113,7 +113,7 @@ class LinearRegression(_Exact):
     @property
     def rank_(self) -> int:
         """Of X, centred if there is an intercept."""
-        return self.result_.rank - self.result_._has_intercept
+        return int(self.result_.rank - self.result_._has_intercept)
 
     @property
     def singular_(self) -> Floats:
