@@ -13,7 +13,7 @@ from gramian._errors import ConvergenceWarning, RankWarning, listing, require, w
 from gramian._input import Schema
 from gramian._model import LinearModel
 from gramian._options import check_threads
-from gramian._sgd import sparse
+from gramian import _sparse as sparse
 from gramian._sgd.options import Options
 from gramian._types import Floats, Missing
 
