@@ -109,7 +109,8 @@ class SparseRows:
             )
         )
         if found is not None:
-            return found.moments
+            moments: _core.Moments = found.moments
+            return moments
         return self.reduce(lambda block: _core.Moments(block.data, threads), operator.add)
 
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:

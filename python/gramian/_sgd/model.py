@@ -8,12 +8,12 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from gramian import _core
+from gramian import _sparse as sparse
 from gramian._core import sgd
 from gramian._errors import ConvergenceWarning, RankWarning, listing, require, warn
 from gramian._input import Schema
 from gramian._model import LinearModel
 from gramian._options import check_threads
-from gramian import _sparse as sparse
 from gramian._sgd.options import Options
 from gramian._types import Floats, Missing
 
