@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import r2_score
 
 import gramian as gm
-from gramian._sgd import sparse
+from gramian._sparse import SparseRows
 from gramian.sklearn import LinearRegression, Ridge
 from reference import assert_digits, exact_fit
 from synthetic import design, response
@@ -15,7 +15,7 @@ from synthetic import design, response
 
 @pytest.fixture
 def never_dense(monkeypatch):
-    monkeypatch.delattr(sparse, "dense_blocks")
+    monkeypatch.delattr(SparseRows, "blocks")
 
 
 def scattered(rng, rows, columns=30, density=0.05):
@@ -112,3 +112,29 @@ def test_score_is_scikit_learns(rng, store, tail, weighted):
         assert_allclose(model.score(X, other, weights), expected, rtol=1e-12)
     with pytest.raises(ValueError, match="NaN"):
         model.score(X, y * np.nan)
+
+
+@pytest.mark.parametrize("cov", ["classical", "HC3", "cluster", "HAC"])
+def test_fit_takes_a_sparse_matrix_as_it_would_a_dense_one(rng, cov):
+    dense = scattered(rng, 40_000)  # More than one block of dense rows.
+    X, y, weights = sp.coo_array(dense), response(rng, dense), rng.uniform(1, 2, 40_000)
+    more = {"cluster": {"cluster": rng.integers(0, 90, 40_000)}, "HAC": {"lags": 3}}.get(cov, {})
+    fit, expected = (gm.fit(rows, y, weights=weights, cov=cov, **more) for rows in (X, dense))
+    assert_allclose(fit.params, expected.params, rtol=1e-11)
+    assert_allclose(fit.bse, expected.bse, rtol=1e-9)
+    assert_allclose(fit.predict(X), expected.predict(dense), atol=1e-11)
+    assert_allclose(fit.residuals(X, y), expected.residuals(dense, y), atol=1e-11)
+
+
+@pytest.mark.parametrize("halflife", [None, 300])
+def test_an_accumulator_takes_sparse_and_dense_chunks(rng, halflife):
+    dense = scattered(rng, 2000)
+    X, y = sp.csr_array(dense), response(rng, dense)
+    mixed = gm.Accumulator(halflife=halflife).update(X[:0], y[:0]).update(X[:700], y[:700])
+    mixed.update(dense[700:900], y[700:900]).update(X[900:], y[900:])
+    X.data[-1] = np.nan
+    with pytest.raises(ValueError, match=r"missing value.*row 199"):
+        mixed.update(X, y)
+    expected = gm.Accumulator(halflife=halflife).update(dense, y)
+    assert mixed.nobs == pytest.approx(expected.nobs)
+    assert_allclose(mixed.fit().params, expected.fit().params, rtol=1e-11)

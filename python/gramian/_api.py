@@ -23,6 +23,7 @@ from gramian._options import (
     is_frequency,
     second_argument,
 )
+from gramian._sparse import SparseRows, is_sparse
 from gramian._types import Missing, WeightKind
 
 
@@ -47,7 +48,8 @@ def fit(
     """Fit y on the columns of X by least squares, in one pass and without a copy.
 
     X has shape (n,) or (n, p), and y has shape (n,) or (n, k). Either may be an array, a list,
-    or a pandas, Polars or Arrow table or column, or a Dask collection.
+    or a pandas, Polars or Arrow table or column, or a Dask collection. X may be a SciPy sparse
+    matrix.
 
     Or pass a formula and its data, as in `fit("y ~ x + C(city)", data)`. The data may be a
     table, a Dask data frame, or the path of a CSV or Parquet file; `weights` and `cluster` may
@@ -85,6 +87,9 @@ def fit(
     if "dask" in sys.modules and any(map(is_dask, given := Roles(X, y, weights, cluster))):
         options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
         return fit_source(*Schema.read_distributed(given, missing, time_unit, progress), options)
+    if is_sparse(X):
+        options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+        return fit_source(*SparseRows.read(X, y, weights, missing, time_unit, cluster), options)
     schema, sample = Schema.read(X, y, weights, missing, time_unit)
     check_size(schema, sample)
     if not classical:
@@ -153,7 +158,10 @@ def polyfit(
 
 def fit_source(schema: Schema, source: Source, options: FitOptions) -> Fit:
     """The fit of any source. For `cov="cluster"`, its samples must have had `set_clusters`."""
-    moments = source.reduce(partial(_moments, options.threads), operator.add)
+    if isinstance(source, SparseRows):
+        moments = source.moments(options.threads)
+    else:
+        moments = source.reduce(partial(_moments, options.threads), operator.add)
     plain = solve(
         moments, schema, options.intercept, options.ridge, options.frequency, None, options.threads
     )

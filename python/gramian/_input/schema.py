@@ -64,6 +64,8 @@ class Schema:
         drop = self.drop if drop is None else drop
         if any(map(is_dask, (X, y, weights, cluster))):
             return self._distributed(Roles(X, y, weights, cluster), drop)
+        if hasattr(X, "tocsr"):
+            return self._sparse(X, y, weights, drop, cluster)
         sample = self.sample(X, y, weights, drop)
         if cluster is not None:
             sample.set_clusters(cluster)
@@ -73,6 +75,8 @@ class Schema:
         """What a model was given to predict from. Rows with a missing value are dropped."""
         if is_dask(X):
             return self._distributed(Roles(X), drop=True)
+        if hasattr(X, "tocsr"):
+            return self._sparse(X, None, None, True, None)
         return self.sample(X, None, None, drop=True)
 
     def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
@@ -96,6 +100,11 @@ class Schema:
         from gramian._input.dask_arrays import DaskArrays, as_blocks
 
         return DaskArrays(as_blocks(given), partial(self.sample, drop=drop))
+
+    def _sparse(self, X: Any, y: Any, weights: Any, drop: bool, cluster: Any) -> Source:
+        from gramian._sparse import SparseRows
+
+        return SparseRows(self, X, y, weights, drop, cluster)
 
     @property
     def finds_weights(self) -> bool:

@@ -23,6 +23,7 @@ from gramian._options import (
     drops_missing,
     is_frequency,
 )
+from gramian._sparse import SparseRows, is_sparse
 from gramian._streams import matching, stored
 from gramian._streams.container import Container, interpreting
 from gramian._types import Missing, WeightKind
@@ -103,6 +104,8 @@ class Accumulator(streams.Stream):
     def update(self, X: Any, y: Any, weights: Any = None, *, threads: int | None = None) -> Self:
         """Take in a chunk of any length, in any form that `gramian.fit` takes."""
         limit = check_threads(threads)
+        if is_sparse(X):
+            return self.__iadd__(self._of_sparse(X, y, weights, threads or self._threads))
         while True:
             current = self._schema
             schema, sample = self._read(current, X, y, weights)
@@ -111,6 +114,19 @@ class Accumulator(streams.Stream):
                     return self
             except _core.BadValue as fault:
                 raise schema.explain(fault) from None
+
+    def _of_sparse(self, X: Any, y: Any, weights: Any, threads: int | None) -> "Accumulator":
+        """A new accumulator of these rows alone, so that a failure changes nothing."""
+        options = self._options
+        part = Accumulator(**options, threads=threads)
+        schema, rows = SparseRows.read(X, y, weights, options["missing"], options["time_unit"])
+        if self.halflife:
+            for block_x, block_y, block_weights, _ in rows.blocks():
+                part.update(block_x, block_y, block_weights)
+        elif rows.rows:
+            moments = rows.moments(check_threads(threads))
+            part._extend(streams.Summary(moments, rows.rows, moments.rows), None, schema)
+        return part
 
     def _read(self, schema: Schema | None, X: Any, y: Any, weights: Any) -> tuple[Schema, Sample]:
         if y is None:

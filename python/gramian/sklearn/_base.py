@@ -13,11 +13,11 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from gramian import _core
+from gramian import _sparse as sparse
 from gramian._input.convert import table_parts
 from gramian._input.frames import library_of
 from gramian._model import LinearModel
 from gramian._options import check_threads, drops_missing
-from gramian._sgd import sparse
 from gramian._types import Floats, Missing
 from gramian.sklearn._locking import lock_of, made_on_first_use
 

@@ -6,12 +6,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gramian import _core
-from gramian._core.sparse import summary as sparse_summary
 from gramian._fit import Fit
-from gramian._input import Schema
-from gramian._options import check_threads
-from gramian._sgd import sparse
 from gramian._streams import Accumulator
 from gramian._types import Floats, Missing, WeightKind
 from gramian.sklearn._base import IncrementalRegressor, check_penalty
@@ -41,13 +36,7 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
             weight_kind=self.weight_kind,
             threads=threads,
         )
-        if not sparse.is_sparse(X):
-            accumulator.update(X, y, weights)
-        else:
-            data = sparse.as_csr(X), y, weights, self.missing
-            if not _take_entries(accumulator, *data, threads):
-                for block in sparse.dense_blocks(*data):
-                    accumulator.update(*block)
+        accumulator.update(X, y, weights)
         return {"_accumulator": accumulator, "_ridge": ridge}
 
     def _learn(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
@@ -58,29 +47,9 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
 
     def _continue(self, X: Any, y: Any, weights: Any) -> None:
         ridge = self._penalty()
-        if sparse.is_sparse(X):  # It takes several updates, and a failure must undo them all.
-            self._accumulator += self._begin(X, y, weights)["_accumulator"]
-        else:
-            self._accumulator.update(X, y, weights, threads=self._threads())
+        self._accumulator.update(X, y, weights, threads=self._threads())
         self._ridge = ridge
         self.__dict__.pop("result_", None)
-
-
-def _take_entries(
-    empty: Accumulator, X: Any, y: Any, weights: Any, missing: str, threads: int | None
-) -> bool:
-    """Sum a CSR matrix by its entries. False if it is too full, or if anything is amiss."""
-    stand_in, entries = sparse.split(X)
-    schema, sample = Schema.read(stand_in, y, weights, missing, "second")
-    schema.check_width(X.shape[0])
-    rest = sparse.core_data(sample, entries)
-    try:
-        summary = sparse_summary(
-            X.shape[1], X.indptr, X.indices, X.data, rest, check_threads(threads)
-        )
-    except _core.BadValue:
-        return False
-    return summary is not None and empty._extend(summary, None, schema)
 
 
 class LinearRegression(_Exact):
