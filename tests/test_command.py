@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -158,6 +159,46 @@ def test_predict(run, fails, data):
     assert "line 2" in fails("predict", "model.gm", "new.csv", "--output", "out.csv")
 
 
+@pytest.mark.parametrize("name", ["out.parquet", "out.csv.gz", "out.tsv"])
+def test_the_output_is_what_its_name_says(name, run, data):
+    run("fit", "data.csv", "y ~ a", "--save", "model.gm")
+    data.loc[data.index[0], "a"] = np.nan
+    data.to_csv("new.csv", index=False)
+    run("predict", "model.gm", "new.csv", "--keep", "city", "--output", name)
+    sep = "\t" if name == "out.tsv" else ","
+    written = pd.read_parquet(name) if name == "out.parquet" else pd.read_csv(name, sep=sep)
+    assert list(written.city) == list(data.city)
+    np.testing.assert_allclose(written.predicted_y, gm.fit("y ~ a", "data.csv").predict(data))
+
+
+def test_a_short_write_is_a_failure(run):
+    run("fit", "data.csv", "y ~ a", "--save", "model.gm")
+    with open("out.csv", "wb") as out:
+        done = subprocess.run(
+            [*COMMAND, "predict", "model.gm", "data.csv"],
+            stdout=out,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)),
+        )
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_saving_over_a_file_keeps_its_owner(run):
+    Path("model.gm").touch(0o640)
+    os.chown("model.gm", 1234, 5678)
+    run("fit", "data.csv", "y ~ a", "--save", "model.gm")
+    status = os.stat("model.gm")
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 5678, 0o640)
+
+
+def test_a_repr_escapes_the_names_of_columns(data):
+    x, y = data[["a"]].rename(columns={"a": "\x1b[2J"}), data.y.rename("\x1b[1m")
+    models = gm.fit(x, y), gm.fit_robust(x, y), gm.SGD().fit(x, y), gm.fit_groups(x, y, data.n)
+    assert not any("\x1b" in repr(model) for model in (*models, gm.Accumulator().update(x, y)))
+
+
 def test_kept_columns_are_copied_as_written(run):
     run("fit", "data.csv", "y ~ a", "--save", "model.gm")
     lines = [
@@ -236,6 +277,9 @@ def test_a_state_holds_only_safe_code(code, run, fails):
         ("fit data.csv y~a --save absent/m.gm", "absent/m.gm: No such file"),
         ("fit data.csv y~a --save m.gm --plot a.doc", "'png'"),
         ("fit data.csv y~np.log(n) --save m.gm", "is infinite"),
+        ("fit data.csv y~a --by n --by shop", "--by can be given only once"),
+        ("fit data.csv y~a --cluster n --cluster shop", "--cluster can be given only once"),
+        ("fit data.csv y~a --nrows 0", "nrows must be at least 1"),
         ("fit data.csv y~a --header perhaps", "yes or no"),
     ],
 )

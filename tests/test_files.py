@@ -4,10 +4,8 @@ import gzip
 
 import pytest
 
-pl = pytest.importorskip("polars")
-
-from gramian._files import FileOptions, FileTable  # noqa: E402
-from text_files import CLEAN, ROWS, long_file, rows, table_fixture  # noqa: E402
+from gramian._files import FileOptions, FileTable
+from text_files import CLEAN, ROWS, long_file, rows, table_fixture
 
 table = table_fixture()
 
@@ -55,6 +53,10 @@ def test_totals(table):
         with pytest.warns(UserWarning, match="line 4.*totals"):
             assert rows(table(text), ["x"]) == [(2,), (4,)]
     assert rows(table("firm,x\nShell,2\nBP,4\nTotal,3\n"))[-1] == ("Total", 3)
+
+
+def test_a_header_without_rows_above_a_footer(table):
+    assert rows(table("x,y\n\nNo rows match.\n")) == []
 
 
 def test_headers(table):

@@ -4,9 +4,7 @@ from datetime import datetime
 
 import pytest
 
-pl = pytest.importorskip("polars")
-
-from text_files import long_file, rows, table_fixture  # noqa: E402
+from text_files import long_file, rows, table_fixture
 
 table = table_fixture()
 
@@ -120,7 +118,7 @@ def test_dates(table, cell, time):
 
 def test_nanoseconds_are_kept(table):
     (chunk,) = table("t,x\n1970-01-01 00:00:01.000000001,1\n").chunks(["t"])
-    assert chunk.columns[0].to_physical().to_list() == [1_000_000_001]
+    assert chunk.columns[0].cast("int64").to_pylist() == [1_000_000_001]
 
 
 def test_order_of_day_and_month(table):

@@ -4,14 +4,13 @@ import csv
 import gzip
 import io
 import random
+from itertools import accumulate
 
 import pytest
 
-pl = pytest.importorskip("polars")
-
-from gramian._core.text import Survey  # noqa: E402
-from gramian._files import FileOptions, FileTable, parsing  # noqa: E402
-from text_files import long_file, places, rows, table_fixture  # noqa: E402
+from gramian._files import FileOptions, FileTable, parsing
+from gramian._files.rows import open_quote, split_rows
+from text_files import long_file, places, rows, table_fixture
 
 table = table_fixture()
 
@@ -38,7 +37,7 @@ def test_a_ragged_first_row_without_a_header_is_no_title(table):
 def test_truncated_gzip(table, kept):
     packed = gzip.compress(long_file(40_000).encode())
     with pytest.raises(
-        ValueError, match=r"line \d+: here or soon after, the gzip data is truncated"
+        ValueError, match=r"line \d+: here or further on, the gzip data is truncated"
     ):
         rows(table(packed[: int(kept * len(packed))]))
 
@@ -92,7 +91,7 @@ def test_an_empty_line_in_one_column_can_be_a_row(table, empty, end, value):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_the_quick_ways_agree_with_the_csv_module(tmp_path, monkeypatch, seed):
+def test_plain_blocks_agree_with_thinning(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     sep, end = rng.choice(",;\t "), rng.choice(["\n", "\r\n", "\r", "\r\r\n"])
     cells = {"x": ["1.5", "-2", "NA", "", " 3 ", "#N/A"], "s": ["a", "#b", "", "c ", "?", '"d"']}
@@ -111,7 +110,7 @@ def test_the_quick_ways_agree_with_the_csv_module(tmp_path, monkeypatch, seed):
         return [(rows(data, **way), [p() for p in places(data, "x", **way)]) for way in ways]
 
     quick = read()
-    monkeypatch.setattr(parsing.BlockParser, "_split_fast", lambda self, block: None)
+    monkeypatch.setattr(parsing.BlockParser, "_parse_plain", lambda self, block: None)
     assert quick == read()
 
 
@@ -126,10 +125,16 @@ def test_a_lone_quote_among_numbers(table, columns):
         rows(table(long_file(900, {900: '900,",a'})), columns)
 
 
-@pytest.mark.parametrize("before", ["a", '2" x 4"'])
-def test_quotes_within_a_quoted_cell_that_is_not_read(table, before):
-    data = table(long_file(900, {699: f"699,1,{before}", 700: '700,1,"a "b" c, d"'}))
-    assert rows(data, ["n"]) == [(n,) for n in range(2, 901)]
+def test_a_quote_that_a_later_row_closes_swallows_no_rows(table):
+    with pytest.raises(ValueError, match="line 300: a quote is left open"):
+        rows(table(long_file(900, {300: '300,1,"a', 302: '302,1,"b'})), ["n"])
+
+
+@pytest.mark.parametrize("odd", ["", "300,1,a", "# note", '300,1,"a\nb"', '300, "1" ,a'])
+def test_a_quoted_label_is_spelled_alike_in_every_block(table, odd):
+    data = table(long_file(900, {300: odd}, row='{0},1,"5"" , wide"'))
+    labels = [label for (label,) in rows(data, ["s"], as_text=["s"])]
+    assert labels.count('5" , wide') == 898
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -140,23 +145,13 @@ def test_totals_at_the_end_of_a_block(table, pack):
         assert len(read) == count - 1
 
 
-@pytest.mark.usefixtures("simd")
-def test_the_survey_agrees_with_the_csv_module():
+def test_rows_end_where_the_csv_module_ends_them():
     rng = random.Random(0)
-    cells = ["", "1.5", "a" * 70, '"b,c"', '"d""e"', f'"{"," * 70}"', " ", "#", 'j"k"']
-    for _ in range(300):
-        width = rng.randint(2, 5)
-        lines = [",".join(rng.choices(cells, k=width)) for _ in range(rng.randint(1, 6))]
-        run = rng.randint(1, 140)
-        strays = [f',{"f" * run}"g,"', f',{" " * run}"g"', f',f"{"g" * run},f"']
-        fault = rng.choice(["", "", "", ",", ',"h\ni"', ',"', *strays])
-        text = "\n".join([lines[0], *lines]) + fault + rng.choice(["", "\n"])
-        survey, parsed = Survey(text.encode()), list(csv.reader(lines))
-        assert survey.lines == len(text.splitlines())
-        assert survey.fields == (0 if fault else len(parsed[0]))
-        assert (survey.quoted, survey.open_quote) == ('"' in text, text.count('"') % 2 == 1)
-        assert survey.hashed == any(row[0] == "#" for row in parsed)
-        if not fault:
-            assert survey.faint == any(not "".join(row).strip(" ,") for row in parsed)
-        if "g" in fault:
-            assert Survey(f"{lines[0]}{fault}".encode()).fields == 0
+    for _ in range(3000):
+        text = "".join(rng.choices('a,""\n ', k=rng.randint(1, 14))) + "\n"
+        reader = csv.reader(io.StringIO(text + "end\n"), skipinitialspace=True)
+        ends = [reader.line_num for _ in reader]
+        split = split_rows((text + "end\n").encode(), ",")
+        assert list(accumulate(row.count(b"\n") for row in split)) == ends
+        is_closed = text.count("\n") in ends
+        assert (open_quote(text.encode(), len(text), ",") is None) == is_closed

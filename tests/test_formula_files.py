@@ -23,9 +23,8 @@ FORMULAS = [
 
 @pytest.fixture(autouse=True)
 def _small_frames(monkeypatch):
-    for module in blocks, delimited:
-        monkeypatch.setattr(module, "HEAD_BYTES", 20_000)
-    monkeypatch.setattr(delimited, "_BLOCK_CELLS", 2000)
+    monkeypatch.setattr(blocks, "HEAD_BYTES", 20_000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 20_000)
     monkeypatch.setattr(parquet, "_FRAME_BYTES", 100_000)
 
 

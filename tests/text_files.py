@@ -18,8 +18,8 @@ def table_fixture():
 def _table(request, tmp_path, monkeypatch):
     if request.param == "small blocks":
         monkeypatch.setattr(blocks, "HEAD_BYTES", 3000)
-        monkeypatch.setattr(delimited, "HEAD_BYTES", 3000)
-        monkeypatch.setattr(delimited, "_BLOCK_CELLS", 1)
+        monkeypatch.setattr(blocks, "_TAIL_BYTES", 200)
+        monkeypatch.setattr(delimited, "_BLOCK_BYTES", 3000)
 
     def make(content, **options):
         path = tmp_path / "data.csv"
@@ -31,7 +31,11 @@ def _table(request, tmp_path, monkeypatch):
 
 def rows(table, columns=None, as_text=(), **more):
     chunks = table.chunks(columns or table.columns, as_text, **more)
-    return [row for chunk in chunks for row in zip(*chunk.columns, strict=True)]
+    return [row for chunk in chunks for row in zip(*map(_cells, chunk.columns), strict=True)]
+
+
+def _cells(column):
+    return [x["utc"] if isinstance(x, dict) else x for x in column.to_pylist()]
 
 
 def places(table, column, **more):

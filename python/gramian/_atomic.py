@@ -12,30 +12,33 @@ from typing import BinaryIO
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` when the block ends, and vanishes if the block raises.
 
-    As with `open`, a link is followed, the permissions are kept, and a read-only file is refused.
+    As with `open`, a link is followed and a read-only file is refused. The permissions are kept,
+    and so are the owner and the group, as far as the caller may give a file to them.
     """
     path = os.fspath(path)
     try:
-        mode = os.stat(path).st_mode
+        old = os.stat(path)
     except FileNotFoundError:
-        mode = None
-    if mode is not None and not stat.S_ISREG(mode):  # A pipe or a device must not be replaced.
+        old = None
+    if old is not None and not stat.S_ISREG(
+        old.st_mode
+    ):  # A pipe or a device must not be replaced.
         with open(path, "wb") as file:
             yield file
         return
-    if mode is not None and not os.access(path, os.W_OK):
+    if old is not None and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
     draft = os.path.join(folder, f".gramian-{os.urandom(8).hex()}.tmp")
-    permissions = 0o666 if mode is None else stat.S_IMODE(mode)
+    permissions = 0o666 if old is None else 0o600
     try:
         with open(draft, "xb", opener=lambda name, how: os.open(name, how, permissions)) as file:
             yield file
             file.flush()
-            if mode is not None:
-                os.chmod(draft, permissions)  # The umask may have taken some away.
+            if old is not None:
+                _inherit(file.fileno(), old)
             os.fsync(file.fileno())
         os.replace(draft, target)
     except BaseException as error:
@@ -45,6 +48,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise OSError(error.errno, error.strerror, path) from None
         raise
     _sync_folder(folder)
+
+
+def _inherit(descriptor: int, old: os.stat_result) -> None:
+    """Only root can give a file away, but its owner can give it to any group of theirs."""
+    for owner, group in (-1, old.st_gid), (old.st_uid, -1):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))  # Last, as a change of owner clears some.
 
 
 def _sync_folder(folder: str) -> None:

@@ -78,6 +78,7 @@ class FileKeywords(TypedDict, total=False):
     na: str | float | Sequence[str | float] | None
     header: bool | int | None
     dayfirst: bool | None
+    nrows: int | None
 
 
 def check_file_keywords(keywords: FileKeywords, for_files: bool) -> None:

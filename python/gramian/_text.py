@@ -14,7 +14,7 @@ def equation(target: str, terms: Sequence[str], values: Iterable[float], most: i
         text += f"{sign}{abs(value):.6g} {term}".rstrip()
     if len(terms) > most:
         text += f" + ... ({len(terms) - most} more)"
-    return f"{target} = {text or 0}"
+    return printable(f"{target} = {text or 0}")
 
 
 def number(value: float, digits: int = 6, room: int = 11) -> str:

@@ -15,6 +15,8 @@ from gramian._errors import require
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # An unbuffered stream, as PYTHONUNBUFFERED makes it, takes a short write for a whole one.
+    sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # On a small file, looking for cycles among the imported modules would outlast the fit.

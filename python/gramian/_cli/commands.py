@@ -11,6 +11,7 @@ import click
 from gramian import __version__
 from gramian._cli import options as shared
 from gramian._cli import output
+from gramian._errors import require
 from gramian._fit_options import FitOptions
 from gramian._formula import Problem
 from gramian._formula.scope import nobodys
@@ -32,7 +33,7 @@ def gramian() -> None:
 @shared.valued("plot", "FILE", "Draw the fit: PNG, SVG or PDF.", type=Path)
 @shared.save
 @shared.valued("weights", "COLUMN", "Weigh the rows.")
-@shared.valued("weight-kind", "KIND", "precision, or frequency.", default="precision")
+@shared.valued("weight-kind", "KIND", "precision, or frequency.", default=["precision"])
 @shared.valued("cov", "TYPE", "HC0 to HC3, cluster or HAC.")
 @shared.valued("cluster", "COLUMN", "Cluster the errors.")
 @shared.valued("lags", "N", "The lags of a HAC covariance.", type=int)
@@ -40,7 +41,7 @@ def gramian() -> None:
 @shared.valued("by", "COLUMN", "Fit each group of rows.")
 @shared.ridge
 @shared.flag("no-intercept", "As - 1 in the formula.")
-@shared.valued("time-unit", "UNIT", "Of dates; second by default.", default="second")
+@shared.valued("time-unit", "UNIT", "Of dates; second by default.", default=["second"])
 @shared.threads
 @shared.of_files
 def fit(
@@ -125,9 +126,7 @@ def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float 
 @click.argument("model", type=Path)
 @click.argument("data")
 @shared.valued("keep", "COLUMN", "Copy a column to the output; repeatable.", multiple=True)
-@click.option(
-    "--output", "output_path", metavar="FILE", type=Path, help="Write to a file, not to stdout."
-)
+@shared.valued("output", "FILE", "Write to a file: CSV, TSV or Parquet.", "output_path", type=Path)
 @shared.threads
 @shared.of_files
 def predict(
@@ -138,15 +137,17 @@ def predict(
     threads: int | None,
     **of_files: Any,
 ) -> None:
-    """Write a prediction for each row, as CSV."""
+    """Write a prediction for each row, as CSV by default."""
     with ExitStack() as files:
+        require("pyarrow", "tables")
         from gramian._cli.predictions import write_predictions
 
-        result = State.load(model).fit(check_threads(threads))
+        limit = check_threads(threads)
+        result = State.load(model).fit(limit)
         keywords = shared.file_keywords(**of_files)
         table = open_table(data, keywords, progress=bool(output_path) or not sys.stdout.isatty())
         (file,) = output.open_all(files, [output_path], [model, *table.paths])
-        write_predictions(result, table, keep, file or sys.stdout.buffer, check_threads(threads))
+        write_predictions(result, table, keep, file or sys.stdout.buffer, output_path, limit)
 
 
 def _refuse(option: str, value: object, **others: object) -> None:

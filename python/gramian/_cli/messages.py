@@ -10,7 +10,9 @@ from typing import Any, NoReturn
 from gramian._text import printable
 
 # Keywords that messages name, and that are options here.
-_KEYWORD = re.compile(r"(?<= )(sep|decimal|encoding|na|header|dayfirst|cluster|lags|cov)=(\S?)")
+_KEYWORD = re.compile(
+    r"(?<= )(sep|decimal|encoding|na|header|dayfirst|nrows|cluster|lags|cov)=(\S?)"
+)
 
 
 @contextmanager
@@ -20,13 +22,17 @@ def reporting() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+        _discard_output()
         sys.exit(141)
     except KeyboardInterrupt:
         sys.exit(130)
     except (ValueError, TypeError, ImportError) as error:
         _fail(error, 1)
     except OSError as error:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
     except MemoryError:
         _fail("out of memory", 1)
@@ -34,6 +40,11 @@ def reporting() -> Iterator[None]:
         if not hasattr(error, "format_message"):  # Click's errors, though it may be missing.
             raise
         _fail(f"{error.format_message()} See gramian --help.", 2)
+
+
+def _discard_output() -> None:
+    """Python would try again at exit to write what is left, and end with a message of its own."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: Any, status: int) -> NoReturn:

@@ -14,8 +14,17 @@ Decorator: TypeAlias = Callable[[Command], Command]
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 
 
-def valued(name: str, metavar: str, description: str, **more: Any) -> Decorator:
-    return click.option(f"--{name}", metavar=metavar, help=description, **more)
+def valued(name: str, metavar: str, description: str, *argument: str, **more: Any) -> Decorator:
+    """Unless it is `multiple`, the option is refused a second time. Click would keep the last."""
+    if "multiple" not in more:
+        more |= {"multiple": True, "callback": _only_value}
+    return click.option(f"--{name}", *argument, metavar=metavar, help=description, **more)
+
+
+def _only_value(context: click.Context, option: click.Parameter, values: Sequence[Any]) -> Any:
+    if len(values) > 1:
+        raise click.UsageError(f"{option.opts[0]} can be given only once.")
+    return values[0] if values else None
 
 
 def flag(name: str, description: str) -> Decorator:
@@ -34,6 +43,7 @@ _OF_FILES = (
     valued("na", "TEXT", "A cell that means missing; repeatable.", multiple=True),
     valued("header", "yes|no|LINE", "Whether, or where, the names are."),
     valued("dayfirst", "yes|no", "Whether 01/02 is in February."),
+    valued("nrows", "N", "Read only so many rows of each file.", type=int),
 )
 
 
@@ -51,6 +61,7 @@ def file_keywords(
     na: Sequence[str],
     header: str | None,
     dayfirst: str | None,
+    nrows: int | None,
 ) -> FileKeywords:
     line = int(header) if header and header.isdecimal() else _truth("header", header)
     order = _truth("dayfirst", dayfirst)
@@ -61,6 +72,7 @@ def file_keywords(
         na=list(na) or None,
         header=line,
         dayfirst=order,
+        nrows=nrows,
     )
 
 

@@ -6,10 +6,11 @@ from queue import SimpleQueue
 from threading import Lock
 from typing import TypeVar
 
+from gramian._core.cores import default_threads
+
 T = TypeVar("T")
 
-# Polars spreads a block over every core. Further blocks fill the gaps between its stages.
-_IN_FLIGHT = 4
+_MOST_THREADS = 8  # Each holds a block, and what is parsed from it.
 
 
 def run_ahead(
@@ -21,7 +22,8 @@ def run_ahead(
     memory; unless drawing `may_wait` for ever, as only the caller's thread can be interrupted.
     """
     outcomes: SimpleQueue[Future[T | None]] = SimpleQueue()
-    turn, pool = Lock(), ThreadPoolExecutor(_IN_FLIGHT)
+    threads = min(default_threads(), _MOST_THREADS)
+    turn, pool = Lock(), ThreadPoolExecutor(threads)
 
     def draw_and_run() -> None:
         outcome: Future[T | None] = Future()
@@ -40,7 +42,7 @@ def run_ahead(
             pool.submit(draw_and_run)
 
     try:
-        for _ in range(_IN_FLIGHT):
+        for _ in range(threads + 1):
             start()
         while (result := outcomes.get().result()) is not None:
             start()

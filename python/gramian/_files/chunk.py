@@ -4,9 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-import polars as pl
+import pyarrow as pa
 
-Kind = Literal["number", "time", "boolean", "text"]
+Kind = Literal["number", "time", "boolean", "text", "other"]
+
+
+class RowError(ValueError):
+    """A fault at a row or line of a block. Whoever knows where the block starts adds the place."""
+
+    def __init__(self, position: int, message: str) -> None:
+        super().__init__(message)
+        self.position = position
 
 
 @dataclass(frozen=True)
@@ -30,19 +38,10 @@ class Request(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """Its columns are those of the request, in order and without names."""
-
-    columns: list[pl.Series]
+    columns: list[pa.Array]  # those of the request, in order
     place: Callable[[int], str]  # of a row, as in "data.csv, line 7"
     bytes_done: int
 
 
 # Any thread may call a job. Its chunks are then taken in the order of the jobs.
 Job: TypeAlias = Callable[[], Iterator[Chunk]]
-
-
-class Joined(NamedTuple):
-    """Small files that are read as one."""
-
-    files: int
-    read: Callable[[], Iterator[list[pl.Series]]]  # As a job. One item, or none after a fault.

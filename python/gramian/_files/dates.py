@@ -1,24 +1,37 @@
-"""Turns text into times. The spelling of a cell picks the format, and Polars parses."""
+"""Turns text into times. A cell is a day, which a clock and an offset from UTC may follow."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date
+from functools import lru_cache, partial
 
-import polars as pl
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .blocks import RowError
+from gramian._types import Floats
 
-_EITHER_ORDER = r"(\d\d?)[/-](\d\d?)[/-]\d{4}"
-_DAYS = {
-    r"\d{4}([-/.])\d\d?\1\d\d?": "%Y{0}%m{0}%d",
-    r"\d\d?\.\d\d?\.\d{4}": "%d.%m.%Y",
-    r"\d\d?([/-])\d\d?\1\d{4}": "{first}{0}{second}{0}%Y",
-    r"\d\d?([ -])[A-Za-z]{3,9}\1\d{4}": "%d{0}%B{0}%Y",
-    r"[A-Za-z]{3,9} \d\d?(,?) \d{4}": "%B %d{0} %Y",
-}
-_CLOCK = (
-    r"(?:(?P<gap>[T ])\d\d?:\d\d(?P<seconds>:\d\d(?:\.\d+)?)?(?P<half> [AaPp][Mm])?"
-    r"(?P<zone> ?(?:Z|[+-]\d\d(?::?\d\d)?)| UTC)?)?"
+from .chunk import RowError
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
 )
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTHS = {x: k for k, name in enumerate(_MONTH_NAMES.split(), 1) for x in (name, name[:3])}
+_MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-z]*"
+_EITHER_ORDER = re.compile(r"(\d\d?)[/-](\d\d?)[/-](\d{4})")
+_DAYS = (
+    r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
+    r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+    r"(?P<day>\d\d?)[ -](?P<month>[A-Za-z]+)[ -](?P<year>\d{4})",
+    r"(?P<month>[A-Za-z]+) (?P<day>\d\d?),? (?P<year>\d{4})",
+)
+_ZONE = r" ?(?:Z|([+-])([01]\d)(?::?([0-5]\d))?)| UTC|"
+_TIME = (
+    r"^(?P<day>[^:]*?)(?:[T ](?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:\.(?P<fraction>\d+))?)?(?P<half> [AaPp][Mm])?(?P<zone>.*))?$"
+)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.(\d+))?)?(.*))?")
 # Wider than what parses: a date with a two-digit year is refused, not taken for a label.
 DATE_LIKE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
@@ -26,57 +39,98 @@ DATE_LIKE = re.compile(
 )
 
 
-def _day_and_month(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-    parts = cells.str.extract_groups(f"^{_EITHER_ORDER}").struct.unnest()
-    return parts[:, 0].cast(pl.Int8, strict=False), parts[:, 1].cast(pl.Int8, strict=False)
-
-
 def needs_order(cell: str) -> bool:
-    return re.match(_EITHER_ORDER, cell) is not None
+    return _EITHER_ORDER.match(cell) is not None
 
 
-def find_order(cells: pl.Series) -> bool | None:
+def find_order(cells: list[str]) -> bool | None:
     """Whether the day comes first, if some cell shows it by a number past 12."""
-    first, second = _day_and_month(cells)
-    telling = (first > 12).filter((first > 12) != (second > 12))
-    return bool(telling[0]) if len(telling) else None
-
-
-def _format_of(cell: str, dayfirst: bool | None) -> str | None:
-    first, second = ("%d", "%m") if dayfirst else ("%m", "%d")
-    for day, template in _DAYS.items():
-        if match := re.fullmatch(day + _CLOCK, cell):
-            form = template.format(match[1], first=first, second=second)
-            if match["gap"]:
-                form += match["gap"] + ("%I:%M" if match["half"] else "%H:%M")
-                form += ":%S%.f" * bool(match["seconds"]) + " %p" * bool(match["half"])
-            if zone := match["zone"]:
-                form += zone if zone == " UTC" else " " * zone.startswith(" ") + "%#z"
-            return form
+    for match in filter(None, map(_EITHER_ORDER.match, cells)):
+        if (int(match[1]) > 12) != (int(match[2]) > 12):
+            return int(match[1]) > 12
     return None
 
 
-def to_times(cells: pl.Series, name: str, dayfirst: bool | None) -> pl.Series:
-    """Times in UTC. A column may mix spellings: each round parses that of the first cell left."""
-    dtype = pl.Datetime("ns" if cells.str.contains(r":\d\d\.\d{7}").any() else "us")
-    # %Y would take the 24 of 1/2/24 for a year, and nanoseconds wrap around past their range.
-    year = r"(1[7-9]|2[01])\d\d" if dtype.time_unit == "ns" else r"\d{4}"
-    has_year = cells.str.contains(rf"^(.{{0,13}}[-/. ])?{year}([-/.T ]|$)")
-    times = pl.repeat(None, len(cells), dtype=dtype, eager=True)
-    left = cells
-    while left.count():
-        row = left.is_not_null().arg_max() or 0
-        cell = left[row]
-        problem = f"column {name!r} holds dates, but {cell!r}"
-        if dayfirst is None and needs_order(cell):
-            advice = "pass dayfirst=True or dayfirst=False"
-            raise RowError(row, f"{problem} could have the day or the month first; {advice}")
-        if form := _format_of(cell, dayfirst):
-            texts = left.set(~has_year, None)
-            parsed = texts.str.to_datetime(form, time_unit=dtype.time_unit, strict=False)
-            times = times.fill_null(parsed.dt.replace_time_zone(None))
-        if times[row] is None:
-            advice = f"write it like 2024-01-31, or pass na={cell!r} if it means missing"
-            raise RowError(row, f"{problem} is not a date that can be read; {advice}")
-        left = left.set(times.is_not_null(), None)
-    return times
+def to_times(cells: pa.Array, name: str, dayfirst: bool | None) -> pa.Array:
+    """Times in UTC; with the clock as written beside them, in a struct, if the two differ."""
+    clock, offsets = _iso_times(cells) or _any_times(cells, name, dayfirst)
+    if not offsets.any():
+        return clock
+    utc = pc.subtract(clock, pa.array(offsets.astype(np.int64), pa.duration("s")))
+    return pa.StructArray.from_arrays([utc, clock], ["utc", "clock"], mask=clock.is_null())
+
+
+def _iso_times(cells: pa.Array) -> tuple[pa.Array, Floats] | None:
+    """If all are spelled as the first, and pyarrow knows that spelling. It is ten times as fast."""
+    first = cells.drop_null()[:1].to_pylist()
+    if not first or not (match := _ISO.fullmatch(first[0])):
+        return None
+    offsets = np.zeros(1)
+    if length := len(match[2] or ""):
+        offsets = _each(pc.utf8_slice_codeunits(cells, -length), _offset)
+        cells = pc.utf8_slice_codeunits(cells, 0, -length)
+    with suppress(pa.ArrowInvalid):
+        if not np.isnan(offsets).any():
+            return cells.cast(pa.timestamp("ns" if len(match[1] or "") > 6 else "us")), offsets
+    return None
+
+
+def _any_times(cells: pa.Array, name: str, dayfirst: bool | None) -> tuple[pa.Array, Floats]:
+    parts = pc.extract_regex(cells, _TIME)
+    day, hour, minute, second, fraction, half, zone = parts.flatten()
+    hours, halves = _each(hour, _count), _each(half, lambda text: "p" in text.lower())
+    hours = np.where(_each(half, len) > 0, hours % 12 + 12 * halves, hours)
+    seconds = 86400 * _each(day, partial(_days, dayfirst=dayfirst)) + 3600 * hours
+    seconds += 60 * _each(minute, _count) + _each(second, _count)
+    offsets = _each(zone, _offset)
+    unit, digits = ("ns", 9) if (_each(pc.binary_length(fraction), int) > 6).any() else ("us", 6)
+    absent = np.asarray(parts.is_null())
+    unread = absent | ~(np.abs(seconds) + np.abs(offsets) + 1 < 2**63 / 10**digits)
+    if (unread := unread & np.asarray(cells.is_valid())).any():
+        row = int(unread.argmax())
+        raise RowError(row, _unreadable(name, cells[row].as_py(), dayfirst))
+    padded = pc.utf8_slice_codeunits(pc.ascii_rpad(fraction.fill_null(""), digits, "0"), 0, digits)
+    ticks = seconds.astype(np.int64) * 10**digits + np.asarray(padded.cast(pa.int64()))
+    return pa.array(ticks, pa.timestamp(unit), mask=absent), offsets
+
+
+def _unreadable(name: str, cell: str, dayfirst: bool | None) -> str:
+    problem = f"column {name!r} holds dates, but {cell[:60]!r}"
+    if dayfirst is None and needs_order(cell):
+        return f"{problem} could have the day or the month first; pass dayfirst=True or False"
+    advice = f"write it like 2024-01-31, or pass na={cell[:60]!r} if it means missing"
+    return f"{problem} is not a date that can be read; {advice}"
+
+
+def _each(parts: pa.Array, read: Callable[[str], float]) -> Floats:
+    """The number that each part stands for, and 0 for a null. Parts repeat, so few are read."""
+    coded = parts.dictionary_encode()
+    numbers = np.array([*map(read, coded.dictionary.to_pylist()), 0], float)
+    return numbers.take(np.asarray(coded.indices.fill_null(-1)))
+
+
+def _count(text: str) -> int:
+    return int(text or 0)
+
+
+def _offset(text: str) -> float:
+    """The seconds by which a zone is ahead of UTC, or NaN."""
+    if not (match := re.fullmatch(_ZONE, text)):
+        return np.nan
+    return (3600 * _count(match[2]) + 60 * _count(match[3])) * (-1 if match[1] == "-" else 1)
+
+
+@lru_cache(maxsize=1 << 14)
+def _days(text: str, dayfirst: bool | None) -> float:
+    """The days since 1970, or NaN."""
+    if (match := _EITHER_ORDER.fullmatch(text)) and dayfirst is not None:
+        day, month, year = match.group(1, 2, 3) if dayfirst else match.group(2, 1, 3)
+    elif match := next(filter(None, (re.fullmatch(form, text) for form in _DAYS)), None):
+        day, month, year = match.group("day", "month", "year")
+    else:
+        return np.nan
+    try:
+        found = date(int(year), _MONTHS.get(month.lower()) or int(month), int(day))
+    except ValueError:
+        return np.nan
+    return (found - date(1970, 1, 1)).days

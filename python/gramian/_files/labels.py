@@ -4,7 +4,8 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 
-import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gramian._errors import warn
 from gramian._strays import NUMBER_LIKE, as_category
@@ -19,6 +20,7 @@ class LabelWatch:
     """Refuses numbers among words, and labels that differ only as typing slips do.
 
     A column that the caller asked for as text may hold anything; a slip there is a warning.
+    The categories that Parquet declares are taken as they are.
     """
 
     def __init__(self, column: Column) -> None:
@@ -28,32 +30,33 @@ class LabelWatch:
         self._spellings: dict[str, str] = {}
         self._seen: set[str] = set()
 
-    def check(self, cells: pl.Series, place: Callable[[int], str]) -> None:
+    def check(self, cells: pa.Array, place: Callable[[int], str]) -> None:
         comparing = len(self._seen) < _MAX_COMPARED
-        if self._column.as_text and not comparing:
+        if cells.type != pa.string() or (self._column.as_text and not comparing):
             return
-        labels = cells.drop_nulls().unique(maintain_order=True)
+        labels = cells.unique().drop_null()
 
         def place_of(label: str) -> str:
-            return place(cells.index_of(label) or 0)
+            return place(cells.index(label).as_py())
 
         if not self._column.as_text:
             self._check_numbers(cells, labels, place_of)
-        for label in labels.head(_MAX_COMPARED) if comparing else ():
+        for label in labels[:_MAX_COMPARED].to_pylist() if comparing else ():
             if label not in self._seen:
                 self._compare(label, place_of)
 
     def _check_numbers(
-        self, cells: pl.Series, labels: pl.Series, place_of: Callable[[str], str]
+        self, cells: pa.Array, labels: pa.Array, place_of: Callable[[str], str]
     ) -> None:
-        numeric = labels.str.contains(f"^(?:{NUMBER_LIKE})$")
-        if self._stray is None and not numeric.all():
-            word = labels.filter(~numeric)[0]
+        numeric = pc.match_substring_regex(labels, f"^(?:{NUMBER_LIKE})$")
+        if self._stray is None and numeric.false_count:
+            word = labels[numeric.index(False).as_py()].as_py()
             message = stray_message(replace(self._column, kind="number"), word)
             self._stray = f"{place_of(word)}: {message}"
-        if numeric.any():
-            rows = cells.is_in(labels.filter(numeric).implode()).sum()
-            self._has_numbers |= 2 * numeric.sum() >= len(labels) or 2 * rows >= cells.count()
+        if numeric.true_count:
+            rows = pc.is_in(cells, labels.filter(numeric)).true_count
+            filled = len(cells) - cells.null_count
+            self._has_numbers |= 2 * numeric.true_count >= len(labels) or 2 * rows >= filled
         if self._has_numbers and self._stray:
             raise ValueError(self._stray)
 

@@ -1,151 +1,149 @@
-"""Finds the table in the first block of a text file: its separator, header and first data line."""
+"""Finds the table at the head of a text file: its separator, header and first data line."""
 
-import csv
+import codecs
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import groupby, islice
+from typing import NamedTuple
 
-from .blocks import MAX_ROW_BYTES, RowError
-from .cells import is_value
+from .cells import decimal_mark, is_value, kind_of
+from .chunk import RowError
 from .options import FileOptions
+from .rows import cells_of, line_count, split_rows
 
-# In order of preference: commas also turn up in numbers.
-_SEPARATORS = ["\t", ";", "|", ","]
-_NO_SEPARATORS = bytes(set(range(256)) - set(map(ord, _SEPARATORS)))
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 1 << 17
+_SEPARATORS = "\t;|,"  # In order of preference: commas also turn up in numbers.
+_SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 17
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
-Row = tuple[int, list[str]]  # the line it starts on, counted from 0, and its cells
+class _Row(NamedTuple):
+    text: bytes
+    cells: list[str]
+    position: int  # among all rows, the empty ones too
+
+    @property
+    def is_comment(self) -> bool:
+        return re.match(rb"#(?: |\s*$)", self.text) is not None
 
 
 @dataclass(frozen=True)
 class Layout:
     sep: str
-    names: list[str]
+    mark: str | None  # the decimal mark, if it is stated or the sample shows it
+    header: list[str]  # a name for each column, or "" if it has none
+    header_is_comment: bool
     lines_above: int
     bytes_above: int
     sample: list[list[str]]  # the first data rows
+    missing: list[str]
+
+    def first_values(self, index: int) -> list[str]:
+        missing = set(self.missing)
+        return [row[index] for row in self.sample if row[index] not in missing]
+
+    def holds_values(self, index: int) -> bool:
+        return kind_of(self.first_values(index)) != "text"
+
+    @cached_property
+    def asides(self) -> set[int]:
+        """The unnamed columns of a header that only number the rows, or that are empty."""
+        first = next((j for j, name in enumerate(self.header) if name), 0)
+        unnamed = (j for j, name in enumerate(self.header) if not name)
+        return {j for j in unnamed if j < first or not self.first_values(j)}
 
 
-def split_rows(lines: Iterable[str], sep: str, *, strict: bool = True) -> Iterator[Row]:
-    """The rows, without the padding of their cells. An empty line has one empty cell."""
-    if sep == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    else:
-        padded_quote = re.compile(rf'" +(?=[{re.escape(sep)}\r\n]|$)')
-        lines = (padded_quote.sub('"', line) if '" ' in line else line for line in lines)
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=strict)
-    line = 0
-    try:
-        for cells in reader:
-            yield line, list(map(str.strip, cells)) or [""]
-            line = reader.line_num
-    except csv.Error as error:
-        message = f"a quote is left open, so the file is truncated or damaged ({error})"
-        raise RowError(line, message) from None
-
-
-def find_layout(source: Iterator[str], options: FileOptions) -> Layout:
-    header = options.header
-    skip = 0 if isinstance(header, bool | None) else header - 1
-    lines = [*islice(source, skip), *_sample_lines(source)]
-    sep = options.sep or _sniff(lines[skip:])
-    every = [(skip + line, cells) for line, cells in split_rows(lines[skip:], sep, strict=False)]
-    rows = [row for row in every if any(row[1])]
+def find_layout(head: bytes, options: FileOptions) -> Layout:
+    start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    source = (match[0] for match in _LINE.finditer(head, start))
+    stated = None if isinstance(options.header, bool) else options.header
+    above = list(islice(source, (stated or 1) - 1))
+    lines = list(_sample_lines(source))
+    sep = options.sep or _separator(lines)
+    texts = split_rows(b"".join(lines), sep)
+    every = (_Row(text, cells_of(text, sep), i) for i, text in enumerate(texts))
+    rows = _first_table([row for row in every if any(row.cells)])
     if not rows:
-        is_empty = not "".join(lines).strip()
-        raise RowError(skip, "the file is empty" if is_empty else "no table starts here")
-    body = [row for row in rows if not row[1][0].startswith("#")] or rows
-    width = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
+        raise RowError(len(above), "no table starts here" if head.strip() else "the file is empty")
+    body = [row for row in rows if not row.text.startswith(b"#")] or rows
+    width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
 
-    names: list[str] = []
-    if isinstance(header, bool | None):
-        top, is_header = _top_row(rows, width, sep, options)
-    else:
-        top, is_header = 0, True
-    above = rows[top][0]
-    if is_header:
-        above = next((line for line, _ in every if line > above), len(lines))
-        names = rows[top][1]
-        names = names[1:] if names[0] == "#" and sep == " " else names
-        names = [re.sub(r"^#\s+", "", names[0]), *names[1:]] if names else []
-        while len(names) > width and not names[-1]:
-            names.pop()
-        top += 1
-    # Rows may end in a separator that the header lacks.
-    if len(names) < width and not (names and any(any(x[len(names) :]) for _, x in rows[top:])):
-        names += [""] * (width - len(names))
+    top, is_header = (0, True) if stated else _top_row(rows, width, sep, options)
+    above += texts[: rows[top].position + is_header]
+    data = [row for row in rows[top + is_header :] if not row.is_comment][: options.nrows]
+    header = _header(rows[top], data, width, sep) if is_header else [""] * width
+    sample = [row.cells for row in data if len(row.cells) == len(header)]
     return Layout(
         sep=sep,
-        names=[name or f"column{i + 1}" for i, name in enumerate(names)],
-        lines_above=above,
-        bytes_above=len("".join(lines[:above]).encode()),
-        sample=[cells for _, cells in rows[top:] if len(cells) == len(names)],
+        mark=options.decimal or decimal_mark((cell for row in sample for cell in row), sep),
+        header=header,
+        header_is_comment=rows[top].is_comment,
+        lines_above=sum(map(line_count, above)),
+        bytes_above=start + sum(map(len, above)),
+        sample=sample,
+        missing=options.missing,
     )
 
 
-def _sample_lines(source: Iterable[str]) -> Iterator[str]:
+def _sample_lines(source: Iterator[bytes]) -> Iterator[bytes]:
     count = size = 0
     for line in source:
         yield line
-        if not line.startswith("#") and line.strip():
+        if not line.startswith(b"#") and line.strip():
             count, size = count + 1, size + len(line)
-        if count == _SAMPLE_LINES or (count > 20 and size > _SAMPLE_CHARACTERS):
+        if count == _SAMPLE_LINES or (count > 20 and size > _SAMPLE_BYTES):
             return
 
 
-def _sniff(lines: list[str]) -> str:
-    """Asks csv.Sniffer, showing it ever less of what may be titles or ragged rows."""
-    text = "".join(line for line in lines if not line.startswith("# "))
-    text = re.sub(r'"[^"]*"', "q", text).replace("\r", "\n")
-    lines = list(islice(filter(str.strip, text.split("\n")), 64))
-    # The sniffer counts separators. Its search for quotes among the rest can take very long.
-    marks = {line: line.encode().translate(None, _NO_SEPARATORS).decode() for line in lines}
-    views = [lines[start:] for start in (0, 1, 2, 4, 8, 16, 32) if start < len(lines) - 1]
-    for view in [*views, lines[:1]]:
-        if not (sep := _separator([marks[line] for line in view])):
-            continue
-        # Columns aligned with spaces may have a tab between some of them.
-        aligned = sep == "\t" and all(re.search(r"[\d.]  +[-\d]", line) for line in view[-5:])
+def _separator(lines: list[bytes]) -> str:
+    """The separator with the longest run of lines that hold it equally often."""
+    text = b"".join(line for line in lines if not line.startswith(b"# "))
+    lines = list(filter(bytes.strip, re.sub(rb'"[^"]*"', b"q", text).splitlines()))[-64:]
+    runs = {sep: _longest_run([line.count(ord(sep)) for line in lines]) for sep in _SEPARATORS}
+    sep = max(runs, key=runs.__getitem__)
+    if runs[sep]:  # Columns aligned with spaces may have a tab between some of them.
+        aligned = sep == "\t" and all(re.search(rb"[\d.]  +[-\d]", line) for line in lines[-5:])
         return " " if aligned else sep
     # What is left is one column, or numbers with spaces between them.
-    spaced = sum(
-        bool(re.search(r"(^|\s)[-+]?\.?\d[-+.\deE]*(\s|$)", x)) and len(x.split()) > 1
-        for x in lines
-    )
+    number = re.compile(rb"(^|\s)[-+]?\.?\d[-+.\deE]*(\s|$)")
+    spaced = sum(len(line.split()) > 1 and bool(number.search(line)) for line in lines)
     return " " if 2 * spaced >= len(lines) else ","
 
 
-def _separator(marks: list[str]) -> str | None:
-    if len(set(marks)) == 1:  # The sniffer would take a third of a millisecond to agree.
-        return next((sep for sep in _SEPARATORS if sep in marks[0]), None)
-    sniffer = csv.Sniffer()
-    sniffer.preferred = _SEPARATORS
-    with suppress(csv.Error):
-        return sniffer.sniff("\n".join(f"q{x}" for x in marks), "".join(_SEPARATORS)).delimiter
-    return None
+def _longest_run(counts: list[int]) -> int:
+    """Of equal counts. It is 0 if the lines with any count are few, or are titles alone."""
+    later = counts[len(counts) // 2 :]
+    if not any(later) or 3 * sum(map(bool, later)) < len(later):
+        return 0
+    return max(len(list(run)) for count, run in groupby(counts) if count)
 
 
-def _top_row(rows: list[Row], width: int, sep: str, options: FileOptions) -> tuple[int, bool]:
+def _first_table(rows: list[_Row]) -> list[_Row]:
+    """The rows before the first gap that has rows of values above it and words below."""
+    for i in range(2, len(rows)):
+        if rows[i].position > rows[i - 1].position + 1 and not any(map(is_value, rows[i].cells)):
+            above = rows[i - 2 : i]
+            if all(sum(map(is_value, row.cells)) > 1 and not row.is_comment for row in above):
+                return rows[:i]
+    return rows
+
+
+def _top_row(rows: list[_Row], width: int, sep: str, options: FileOptions) -> tuple[int, bool]:
     """The position of the table's first row, and whether it holds the names.
 
     The header is the row with most words over columns of values. A wrong choice can't pass
     unnoticed, since the names that the caller asks for are then absent.
     """
-    candidates = (
-        (i, cells)
-        for i, (_, cells) in enumerate(rows)
-        if not sep.join(cells[:2]).startswith("# ") and cells != ["#"]
-    )
-    first, cells = next(candidates, (0, rows[0][1]))
-    all_words = len(cells) == width and not any(is_value(x) or x in options.missing for x in cells)
-    if all_words and options.header is not False:  # No row can score higher.
+
+    def all_words(cells: list[str]) -> bool:
+        return len(cells) == width and not any(is_value(x) or x in options.missing for x in cells)
+
+    table = {i: row.cells for i, row in enumerate(rows) if not row.is_comment} or {0: rows[0].cells}
+    first = min(table)
+    if all_words(table[first]) and options.header is not False:  # No row can score higher.
         return first, True
-    table = {first: cells, **dict(candidates)}
     full = [i for i, cells in table.items() if len(cells) == width] or [*table]
     values: Counter[int] = Counter()
     words: dict[int, list[int]] = {i: [] for i in table}
@@ -163,8 +161,11 @@ def _top_row(rows: list[Row], width: int, sep: str, options: FileOptions) -> tup
 
     best = max(table, key=score)
     if options.header is not False:
-        if score(best)[0] > (0 if best == full[0] else len(valued) // 2):
+        lacks_one = best == full[0] - 1 and len(table[best]) == width - 1  # That of R's row names.
+        if score(best)[0] > (0 if best == full[0] or lacks_one else len(valued) // 2):
             return best, True
+        if first and all_words(_names(rows[first - 1], sep)):  # As NumPy's savetxt writes it.
+            return first - 1, True
         if options.header or not valued or _names_years(table[full[0]]):
             return full[0], True
     # A short row of values is a ragged row, not a title.
@@ -176,3 +177,21 @@ def _names_years(cells: list[str]) -> bool:
     return len(set(years)) == len(years) > 1 and all(
         re.fullmatch(r"(19|20)\d\d", cell) for cell in years
     )
+
+
+def _names(row: _Row, sep: str) -> list[str]:
+    """The header's cells, less the mark of a comment. In `# of rooms` it is part of the name."""
+    return cells_of(re.sub(rb"^# +(?!of )", b"", row.text), sep)
+
+
+def _header(row: _Row, data: list[_Row], width: int, sep: str) -> list[str]:
+    names = _names(row, sep)
+    while len(names) > width and not names[-1]:
+        names.pop()
+    if not any(any(row.cells[len(names) :]) for row in data):
+        return names + [""] * (width - len(names))  # Rows may end in a separator.
+    # R writes a name before each row, and none above them.
+    labelled = sep in " \t" or all(row.text.startswith(b'"') for row in data)
+    if len(names) == width - 1 and labelled and len({row.cells[0] for row in data}) == len(data):
+        return ["", *names]
+    return names

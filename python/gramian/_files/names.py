@@ -2,19 +2,32 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
+
+from .blocks import ENCODING_ADVICE
 
 
 class Names:
-    def __init__(self, names: list[str], file: str) -> None:
-        self.all, self._file = names, file
+    def __init__(
+        self, header: list[str], file: str, asides: Collection[int], numbered: bool = False
+    ) -> None:
+        """`asides` are the columns that are no data, such as row numbers. They can be named.
+
+        If `numbered`, as under a header that may be a mere comment, `column1` is a name too.
+        """
+        self.all = [name or f"column{i + 1}" for i, name in enumerate(header)]
+        self.of_data = [name for i, name in enumerate(self.all) if i not in asides]
+        self._file = file
+        self._numbered = {f"column{i + 1}": i for i in range(len(header) if numbered else 0)}
         self._alike: dict[str, list[int]] = {}
-        for i, name in enumerate(names):
+        for i, name in enumerate(self.all):
             self._alike.setdefault(_plain(name), []).append(i)
 
     def matches(self, name: str) -> list[int]:
         alike = self._alike.get(_plain(name), [])
-        return [i for i in alike if self.all[i] == name] or alike
+        numbered = [self._numbered[name]] if name in self._numbered else []
+        return [i for i in alike if self.all[i] == name] or alike or numbered
 
     def position(self, name: str) -> int:
         found = self.matches(name)
@@ -22,15 +35,31 @@ class Names:
             raise ValueError(f"{self._file}: {len(found)} columns are named {name!r}")
         if not found:
             raise ValueError(self.lacks(name))
+        if _is_undecoded(name):
+            raise ValueError(f"{self._file}: the name {name!r} is not UTF-8; {ENCODING_ADVICE}")
         return found[0]
+
+    def check_distinct(self, names: Sequence[str]) -> None:
+        """One column can't stand for both `t` and `T`."""
+        taken: dict[int, str] = {}
+        for name in names:
+            index = self.position(name)
+            if (other := taken.setdefault(index, name)) != name:
+                raise ValueError(self.lacks(other if self.all[index] == name else name))
 
     def lacks(self, name: str) -> str:
         near = get_close_matches(name, self.all) or [x[:40] for x in self.all[:12]]
+        advice = "if those are not its names, pass sep= or header="
+        if any(map(_is_undecoded, self.all)):
+            advice = f"its names are not UTF-8, so {ENCODING_ADVICE}"
         return (
-            f"{self._file} has no column {name!r}, but has {', '.join(map(repr, near))}; "
-            "if those are not its names, pass sep= or header="
+            f"{self._file} has no column {name!r}, but has {', '.join(map(repr, near))}; {advice}"
         )
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _is_undecoded(name: str) -> bool:
+    return re.search("[\udc80-\udcff]", name) is not None

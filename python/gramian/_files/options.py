@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from gramian._options import check_flag
+from gramian._options import check_flag, check_integer
 
-MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
+MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?", ".")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class FileOptions:
     na: more cells that mean "missing". If "" is among them, they replace the usual ones.
     header: whether there is a row of names, or its line, counted from 1.
     dayfirst: whether 01/02/2024 is the first of February.
+    nrows: how many rows to read of each file.
     """
 
     sep: str | None = None
@@ -29,6 +30,7 @@ class FileOptions:
     na: str | float | Sequence[str | float] | None = None
     header: bool | int | None = None
     dayfirst: bool | None = None
+    nrows: int | None = None
 
     def __post_init__(self) -> None:
         if self.sep in (r"\t", r"\s+"):  # as typed in a shell, or for pandas
@@ -40,6 +42,8 @@ class FileOptions:
             raise ValueError(f"sep must be one ASCII character, such as ';', not {sep!r}")
         if self.dayfirst is not None:
             check_flag("dayfirst", self.dayfirst)
+        if self.nrows is not None:
+            object.__setattr__(self, "nrows", check_integer("nrows", self.nrows, 1))
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
         if not isinstance(self.header, bool | None) and not (

@@ -1,39 +1,36 @@
-"""Parses one block of a text file into typed columns.
+"""Parses one block of a text file into typed columns, with pyarrow.
 
-Polars pads a short row with nulls, ignores a long one when it skips columns, and reports no line
-numbers. So its result is kept only for a block shown to have one full row on each line, if need be
-once its empty lines and comments are gone. Any other block goes through the csv module, which is
-many times slower and accounts for every line.
+A block whose every line is one full row goes to pyarrow as it is. From any other, the lines that
+are no data are first taken out, row by row, which also finds the line of a row that is ragged.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import partial, reduce
 
-import polars as pl
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-from gramian._core.text import Survey
-
-from .blocks import RowError, ended, lines_of
-from .cells import by_distinct, convert, decimal_mark, kind_of, tidy, without_stated
-from .chunk import Column, Request
-from .layout import Layout, split_rows
+from .blocks import ENCODING_ADVICE
+from .cells import blanked, by_distinct, convert, decimal_mark, without_stated
+from .chunk import Column, Request, RowError
+from .layout import Layout
 from .options import FileOptions
-from .totals import without_totals
+from .rows import Text, open_quote
+from .thinning import Rows, thin
 
-Dtypes = Mapping[int, type[pl.DataType]]
-
-# How a comment starts, as against #N/A. Where rows start with text, #1 is a label.
-_COMMENT = r"#(?:[\s\d.+-]|$)"
+_NO_MARK = "\x7f"  # With this for a decimal mark, only whole numbers are read.
 
 
-class Parsed(NamedTuple):
-    columns: list[pl.Series]
-    lines: Sequence[int] | pl.Series  # of each row, counted from the block's start
-    line_count: int
-    had_totals: bool = False
+@dataclass
+class Parsed:
+    columns: list[pa.Array]  # of the rows before the first fault
+    rows: Rows
+    fault: RowError | None  # Its position is that of a row.
 
 
 class BlockParser:
@@ -42,154 +39,132 @@ class BlockParser:
     def __init__(self, layout: Layout, options: FileOptions, request: Request) -> None:
         self._layout, self._options = layout, options
         self._wanted, self._every_row = request
-        self._sep, self._width = layout.sep, len(layout.names)
-        self._mark = options.decimal or decimal_mark(
-            {cell for row in layout.sample[:50] for cell in row}, self._sep
+        self._as_text = {index: pa.binary() for index, _ in self._wanted}
+        others = {i for i, column in self._wanted if column.is_label or column.kind != "number"}
+        self._typed, self._whole = dict(self._as_text), set()
+        for index in self._as_text.keys() - others:
+            cells = layout.first_values(index)
+            is_whole = re.fullmatch(r"[-+\d]*", "".join(cells))
+            if is_whole:
+                self._whole.add(index)
+            if not is_whole or max(map(len, cells), default=0) < 16:
+                self._typed[index] = pa.float64()
+
+    def parse(self, block: Text, is_last: bool) -> Parsed:
+        with suppress(pa.ArrowInvalid):
+            if parsed := self._parse_plain(block):
+                return parsed
+        rows = thin(bytes(block), is_last, self._layout, self._every_row)
+        return self._converted(self._read(rows.text, skips_empty=False), rows)
+
+    def _parse_plain(self, block: Text) -> Parsed | None:
+        """None unless each line is one row, and is neither empty nor a comment."""
+        sep = self._layout.sep
+        if _needs_thinning(block, sep):
+            return None
+        count = np.count_nonzero(np.frombuffer(block, np.uint8) == 10) + (block[-1:] != b"\n")
+        cells = self._read(block, skips_empty=True)
+        if any(len(column) != count for column in cells.values()):
+            return None
+        parsed = self._converted(cells, Rows(block, range(count), int(count)))
+        if parsed.fault or (not self._every_row and _has_empty_row(parsed.columns)):
+            return None
+        return parsed
+
+    def _read(self, text: Text, skips_empty: bool) -> dict[int, pa.Array]:
+        """The wanted columns: as numbers where pyarrow can read them all so, and else as bytes."""
+        if not text:
+            return {index: pa.array([], pa.binary()) for index in self._as_text}
+        with suppress(pa.ArrowInvalid):
+            cells = self._read_as(self._typed, text, skips_empty)
+            whole = [i for i in self._whole if cells[i].type == pa.float64()]
+            if not any(_may_be_rounded(cells[i]) for i in whole):
+                return cells | {i: _as_integers(cells[i]) for i in whole}
+        return self._read_as(self._as_text, text, skips_empty)
+
+    def _read_as(
+        self, types: dict[int, pa.DataType], text: Text, skips_empty: bool
+    ) -> dict[int, pa.Array]:
+        layout = self._layout
+        names = list(map(str, range(len(layout.header))))
+        table = csv.read_csv(
+            pa.BufferReader(text),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+            csv.ParseOptions(
+                delimiter=layout.sep, newlines_in_values=True, ignore_empty_lines=skips_empty
+            ),
+            csv.ConvertOptions(
+                column_types={names[index]: dtype for index, dtype in types.items()},
+                include_columns=[names[index] for index in types],
+                null_values=layout.missing,
+                decimal_point=layout.mark or ("." if layout.sep in ", " else _NO_MARK),
+            ),
         )
-        read = sorted({index for index, _ in self._wanted})
-        self._text: Dtypes = dict.fromkeys(read, pl.String)
-        self._typed = dict(self._text)
-        labels = {i for i, column in self._wanted if column.as_text or column.kind != "number"}
-        seen = set(options.stated_missing)
-        for index in set(read) - labels:
-            cells = {row[index] for row in layout.sample}
-            seen |= cells.intersection(options.missing)
-            self._typed[index] = self._dtype_of(cells.difference(options.missing))
-        self._all_typed = all(self._typed[index] != pl.String for index, _ in self._wanted)
-        # Polars' markers would also blank the cells of a copy. And each slows it down, so the
-        # first try has only those known to occur.
-        copies = any(column.verbatim for _, column in self._wanted)
-        self._markers = [[]] if copies else [sorted(seen - {""}), options.missing]
-        self._starts_with_text = kind_of([row[0] for row in layout.sample]) == "text"
-        sep = rf"\x{ord(self._sep):02x}"
-        self._comment = rf"^(?:{_COMMENT}|#{sep})"
-        self._no_rows = [] if self._starts_with_text else [self._comment]
-        if not self._every_row or self._width > 1:
-            self._no_rows.append("^ *$" if self._every_row else rf"^[\s{sep}]*$")
+        columns = (x.chunk(0) if x.num_chunks == 1 else x.combine_chunks() for x in table.columns)
+        return dict(zip(types, columns, strict=True))
 
-    def _dtype_of(self, cells: set[str]) -> type[pl.DataType]:
-        characters = "".join(cells)
-        if re.fullmatch(r"[-+\d]*", characters):
-            return pl.Int64
-        plain = self._mark and re.fullmatch(r"[-+\d.,eE]*", characters)
-        return pl.Float64 if plain and self._mark != self._sep else pl.String
+    def _converted(self, cells: dict[int, pa.Array], rows: Rows) -> Parsed:
+        fault = rows.fault
+        while True:  # After a fault, a later column may have one in an earlier row.
+            end = None if fault is None else fault.position
+            try:
+                columns = [self._values(cells[i][:end], column) for i, column in self._wanted]
+            except RowError as error:
+                fault = error
+            else:
+                return Parsed(columns, rows, fault)
 
-    def parse(self, block: bytes, is_last: bool = False) -> Parsed:
-        body = without_totals(block, self._layout) if is_last else block
-        split = self._split_fast(body) or self._split_thinned(body) or self._split_carefully(body)
-        cells = dict(zip(self._text, split.columns, strict=True))
-        try:
-            columns = [self._values(cells[i].alias(""), column) for i, column in self._wanted]
-        except RowError as error:
-            raise RowError(split.lines[error.position], str(error)) from None
-        return Parsed(columns, split.lines, split.line_count, body is not block)
-
-    def _values(self, values: pl.Series, column: Column) -> pl.Series:
+    def _values(self, cells: pa.Array, column: Column) -> pa.Array:
+        if cells.type != pa.binary():
+            return without_stated(cells, self._options)
+        text = _decoded(cells, column.name)
         if column.verbatim:
-            return values.str.strip_chars().fill_null("")
-        if column.is_label:
-            values = by_distinct(values, lambda cells: self._converted(cells, column))
-        elif values.dtype == pl.String:
-            values = self._converted(values, column)
-        return without_stated(values, self._options)
+            return pc.utf8_trim_whitespace(text)
+        from_text = partial(self._from_text, column)
+        return by_distinct(text, from_text) if column.is_label else from_text(text)
 
-    def _converted(self, cells: pl.Series, column: Column) -> pl.Series:
-        cells, mark = tidy(cells, self._options), self._mark
+    def _from_text(self, column: Column, cells: pa.Array) -> pa.Array:
+        cells, mark = pc.utf8_trim_whitespace(cells), self._layout.mark
+        cells = blanked(cells, pc.is_in(cells, pa.array(self._layout.missing)))
         if mark is None and column.kind == "number":
-            mark = decimal_mark(cells.filter(cells.str.contains("[.,]")).head(1000), self._sep)
-        return convert(cells, column, self._options, mark)
-
-    def _split_fast(self, block: bytes) -> Parsed | None:
-        sep, survey = self._sep.encode(), Survey(block, self._sep)
-        if not self._is_regular(block, survey):
-            return None
-        # Polars would read 1.234 as it reads 1,234. Where only numbers are wanted, the points
-        # can be made into something that no number holds.
-        points = self._mark == "," and b"." in block
-        hidden = points and self._all_typed and sep not in b"._"
-        typed = block.replace(b".", b"_") if hidden else block
-        tries = [(typed, self._typed, markers) for markers in self._markers if hidden or not points]
-        for text, dtypes, markers in [*tries, (block, self._text, [])]:
-            with suppress(pl.exceptions.PolarsError, OSError):
-                frame = pl.read_csv(
-                    text,
-                    has_header=False,
-                    separator=self._sep,
-                    quote_char='"' if survey.quoted else None,  # Far quicker without.
-                    schema={str(i): dtypes.get(i, pl.String) for i in range(self._width)},
-                    columns=list(dtypes) if len(dtypes) < self._width else None,
-                    null_values=markers or None,
-                    decimal_comma=self._mark == "," != self._sep,
-                    infer_schema_length=0,
-                )
-                if frame.height != survey.lines:
-                    return None
-                return Parsed(frame.get_columns(), range(frame.height), frame.height)
-        return None
-
-    def _is_regular(self, block: bytes, survey: Survey) -> bool:
-        """Whether each line is one row of the right width, and neither empty nor a comment."""
-        empty_row = rf'^[\s"\x{ord(self._sep):02x}&&[^\n]]*\n'
-        return survey.fields == self._width and not (
-            (survey.hashed and not self._starts_with_text and _finds(block, self._comment))
-            or (survey.faint and not self._every_row and _finds(ended(block), empty_row))
-            or (self._width == 1 and b"\r" in block)
-            or (self._sep == " " and _is_padded(block))
-        )
-
-    def _split_thinned(self, block: bytes) -> Parsed | None:
-        """The fast way again, with plain line ends and spaces, and no lines that aren't rows."""
-        if b"\r" in block:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if not block or (text := _as_string(block.removesuffix(b"\n"))) is None:
-            return None
-        lines = text.str.split("\n")[0]
-        if self._sep == " " and b'"' not in block:
-            lines = lines.str.strip_chars().str.replace_all(r"[ \t]{2,}|\t", " ")
-        rows = (~lines.str.contains("|".join(["\n", *self._no_rows]))).arg_true()
-        kept = lines.gather(rows).str.join("\n").cast(pl.Binary)[0] + b"\n"
-        split = self._split_fast(kept) if len(rows) else None
-        return split and Parsed(split.columns, rows, len(lines))
-
-    def _split_carefully(self, block: bytes) -> Parsed:
-        lines: list[int] = []
-        pieces = [pl.DataFrame(schema=dict.fromkeys(map(str, self._text), pl.String))]
-        rows = (row for row in split_rows(lines_of(block), self._sep) if self._is_data(*row))
-        # As Python strings, a whole block's cells would take ten times its size.
-        while batch := list(islice(rows, max(100, 100_000 // self._width))):
-            lines += [line for line, _ in batch]
-            columns = {str(i): [cells[i] for _, cells in batch] for i in self._text}
-            pieces.append(pl.DataFrame(columns, pieces[0].schema))
-        line_count = block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
-        return Parsed(pl.concat(pieces, rechunk=True).get_columns(), lines, line_count)
-
-    def _is_data(self, line: int, cells: list[str]) -> bool:
-        if not any(cells):
-            return self._every_row and len(cells) == self._width
-        if len(cells) == self._width:
-            return self._starts_with_text or not re.match(_COMMENT, cells[0])
-        if cells[0].startswith("#") and "\n" not in "".join(cells):
-            return False
-        raise RowError(
-            line,
-            f"expected {self._width} fields but found {len(cells)}, starting with "
-            f"{cells[0][:40]!r}; the file is ragged or truncated, or needs sep= or header=",
-        )
+            marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
+            mark = decimal_mark(marked[:1000].to_pylist(), self._layout.sep)
+        return without_stated(convert(cells, column, self._options, mark), self._options)
 
 
-def _as_string(block: bytes) -> pl.Series | None:
-    """The block as one cell, which Polars searches far faster than `re` does, if it is UTF-8."""
-    with suppress(pl.exceptions.PolarsError):
-        return pl.Series([block]).cast(pl.String)
-    return None
+def _needs_thinning(block: Text, sep: str) -> bool:
+    """Whether pyarrow might take a comment, padding or an open quote for data."""
+    if b"#" in block and (block.startswith(b"#") or b"\n#" in block or b"\r#" in block):
+        return True
+    if b'"' in block and open_quote(block, len(block), sep) is not None:
+        return True
+    if sep == " ":
+        gaps = b"\t", b"  ", b"\n ", b" \n", b" \r"
+        return b" " in (block[:1], block[-1:]) or any(gap in block for gap in gaps)
+    return b'"' in block and b" " in block and b' "' in block  # One byte is found far sooner.
 
 
-def _finds(block: bytes, pattern: str) -> bool:
-    text = _as_string(block)
-    return text is None or bool(text.str.contains(f"(?m){pattern}")[0])
+def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
+    if not all(column.null_count for column in columns):
+        return False
+    return bool(reduce(pc.and_, map(pc.is_null, columns)).true_count)
 
 
-def _is_padded(block: bytes) -> bool:
-    return b" " in (block[:1], block[-1:]) or any(
-        gap in block for gap in (b"\t", b"  ", b"\n ", b" \n", b" \r")
+def _may_be_rounded(numbers: pa.Array) -> bool:
+    return bool((pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53)
+
+
+def _as_integers(numbers: pa.Array) -> pa.Array:
+    """If they all are."""
+    with suppress(pa.ArrowInvalid):
+        return numbers.cast(pa.int64())
+    return numbers
+
+
+def _decoded(cells: pa.Array, name: str) -> pa.Array:
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.string())
+    row = next(
+        i for i, x in enumerate(cells.to_pylist()) if x.decode(errors="ignore").encode() != x
     )
+    raise RowError(row, f"column {name!r} is not UTF-8 text; {ENCODING_ADVICE}")

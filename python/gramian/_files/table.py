@@ -1,20 +1,21 @@
 """A path, a glob, a list of them or a stream, as one table whose columns are matched by name."""
 
 import glob
+import io
 import os
+import stat
 import sys
 import weakref
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from itertools import accumulate
+from itertools import chain
 from pathlib import Path
-from typing import IO, TypeAlias
-
-import polars as pl
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from .ahead import run_ahead
-from .chunk import Chunk, Column, Job, Joined, Kind, Request
+from .blocks import is_parquet
+from .chunk import Chunk, Column, Job, Kind, Request
 from .dates import find_order, needs_order
 from .delimited import DelimitedFile
 from .labels import LabelWatch
@@ -26,35 +27,39 @@ FileSource: TypeAlias = PathLike | Sequence[PathLike] | IO[bytes]
 File: TypeAlias = DelimitedFile | ParquetFile
 
 
+class _Stamp(NamedTuple):
+    size: int
+    modified: int
+    changed: int  # Unlike `modified`, a program that copies over a file can't set this back.
+
+
 class FileTable:
     """Reads the start of the first file at once, and the rest as chunks are asked for."""
 
     def __init__(self, source: FileSource, options: FileOptions | None = None) -> None:
         self._options = options or FileOptions()
         self.paths: list[str] = []
-        self._first: File
-        if source == "-":
-            self._first = DelimitedFile(sys.stdin.buffer, "standard input", self._options)
-        elif isinstance(source, str | os.PathLike | Sequence):
-            patterns = [source] if isinstance(source, str | os.PathLike) else source
-            paths = [path for pattern in patterns for path in _expand(pattern)]
-            if not paths:
+        stream, name = (sys.stdin.buffer, "standard input") if source == "-" else (source, "")
+        if isinstance(stream, str | os.PathLike | Sequence):
+            patterns = [stream] if isinstance(stream, str | os.PathLike) else stream
+            self.paths = [path for pattern in patterns for path in _expand(pattern)]
+            if not self.paths:
                 raise ValueError("the list of files is empty")
-            if len(paths) == 1 and not os.path.isfile(paths[0]):  # a pipe, as from <(...)
-                stream = open(paths[0], "rb")  # noqa: SIM115
+            if len(self.paths) == 1 and not os.path.isfile(self.paths[0]):  # a pipe, as from <(...)
+                name = self.paths.pop()
+                stream = open(name, "rb")  # noqa: SIM115
                 weakref.finalize(self, stream.close)
-                self._first = DelimitedFile(stream, paths[0], self._options)
-            else:
-                self.paths = paths
-                self._first = self._open(paths[0])
-        else:
-            self._first = DelimitedFile(source, "the stream", self._options)
-        self._stamps = [_stamp(path) for path in self.paths] or [(0, 0)]
-        self.size = sum(size for size, _ in self._stamps)  # 0 for a stream
+        self._sources: Sequence[Any] = self.paths or [stream]
+        self._stamps = list(map(_stamp, self._sources))
+        self._stream_name = name or "the stream"
+        self._first = self._open(0)
+        self.size = sum(stamp.size for stamp in self._stamps) if self.paths else 0
         self._kinds: dict[str, Kind] = {}
         self._orders: dict[str, bool | None] = {}
         self._started = False
         self.columns: list[str] = self._first.names.all
+        #: Without row numbers and the like.
+        self.data_columns: list[str] = self._first.names.of_data
         #: Whether `chunks` can be called more than once.
         self.rereadable = bool(self.paths)
 
@@ -90,27 +95,27 @@ class FileTable:
                 f"{self._first.name} can be read only once, and this needs a second pass; "
                 "save the data to a file and give its path"
             )
+        self._check_unchanged()
         wanted = [self._column(name, name in as_text) for name in columns]
         wanted += [Column(name, "text", verbatim=True) for name in copies]
         self._started = True
-        return self._watched(wanted, self._chunks(wanted, every_row))
+        return self._chunks(wanted, every_row)
 
-    def _open(self, path: str) -> File:
-        with open(path, "rb") as stream:
-            is_parquet = stream.read(4) == b"PAR1"
-        return (ParquetFile if is_parquet else DelimitedFile)(path, path, self._options)
+    def _open(self, i: int) -> File:
+        if not self.paths:
+            return DelimitedFile(self._sources[0], self._stream_name, self._options)
+        with open(path := self.paths[i], "rb") as stream:
+            start = stream.read(8)
+        return (ParquetFile if is_parquet(start) else DelimitedFile)(path, path, self._options)
 
-    def _path(self, i: int) -> str:
-        if _stamp(self.paths[i]) != self._stamps[i]:
-            raise ValueError(f"{self.paths[i]} changed while it was being read")
-        return self.paths[i]
-
-    def _file(self, i: int) -> File:
-        path = self._path(i) if self.paths else None
-        return self._open(path) if path and i else self._first
+    def _check_unchanged(self) -> None:
+        for source, stamp in zip(self._sources, self._stamps, strict=True):
+            if _stamp(source) != stamp:
+                name = source if self.paths else self._stream_name
+                raise ValueError(f"{name} changed while it was being read")
 
     def _files(self) -> Iterator[File]:
-        return map(self._file, range(len(self._stamps)))
+        return (self._open(i) if i else self._first for i in range(len(self._sources)))
 
     def _column(self, name: str, as_text: bool) -> Column:
         kind = self.kind(name)
@@ -124,82 +129,44 @@ class FileTable:
         """Reads on while dates such as 01/02/2024 leave open whether the day comes first."""
         for file in self._files():
             for cells in filter(len, file.cells(file.names.position(name))):
-                order = find_order(pl.Series(cells))
+                order = find_order(cells)
                 if order is not None:
                     return order
                 if not any(map(needs_order, cells[:100])):
                     break
         return None
 
-    def _chunks(self, columns: list[Column], every_row: bool) -> Generator[Chunk, None, None]:
-        first, jobs = self._first, self._jobs(columns, every_row)
-        if isinstance(first, ParquetFile) or (first.is_small and len(self._stamps) == 1):
+    def _chunks(self, columns: list[Column], every_row: bool) -> Iterator[Chunk]:
+        texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
+        watches = {j: LabelWatch(columns[j]) for j in texts}
+        jobs = self._jobs(columns, every_row)
+        if self._first.is_small and len(self._sources) == 1:
             results: Generator[Iterator[Chunk], None, None] = (job() for job in jobs)
         else:
             results = run_ahead(jobs, may_wait=not self.paths)
-        with closing(results):
-            for chunks in results:
-                yield from chunks
+        try:
+            with closing(results):  # A traceback would keep its threads and its file.
+                for chunk in chain.from_iterable(results):
+                    for j, watch in watches.items():
+                        watch.check(chunk.columns[j], chunk.place)
+                    if len(chunk.columns[0]):
+                        yield chunk
+        except ValueError:
+            self._check_unchanged()  # What seems ragged may have been rewritten.
+            raise
+        self._check_unchanged()
 
     def _jobs(self, columns: list[Column], every_row: bool) -> Generator[Job, None, None]:
-        """Small files that are alike are read as one. If that fails, each tells its own faults."""
-        starts = [0, *accumulate(size for size, _ in self._stamps)]
+        def counted(job: Job, above: int) -> Iterator[Chunk]:
+            return (x._replace(bytes_done=above + x.bytes_done) for x in job())
 
-        def counted(job: Job, i: int) -> Iterator[Chunk]:
-            return (x._replace(bytes_done=starts[i] + x.bytes_done) for x in job())
-
-        def singly(files: range) -> Iterator[Chunk]:
-            for i in files:
-                file = self._file(i)
-                for job in file.jobs(_request(file, columns, every_row)):
-                    yield from counted(job, i)
-
-        def as_one(joined: Joined, files: range) -> Iterator[Chunk]:
-            chunks = partial(singly, files)
-            place = partial(_place_among, chunks)
-            whole = (Chunk(read, place, starts[files.stop]) for read in joined.read())
-            return _or_else(whole, chunks())
-
-        i, count = 0, len(self._stamps)
-        while i < count:
-            first, file = i, self._file(i)
-            request, paths = _request(file, columns, every_row), map(self._path, range(i, count))
-            for joined in file.joined(paths, request) if i + 1 < count else ():
-                yield partial(as_one, joined, range(i, i + joined.files))
-                i += joined.files
-            if i == first:
-                for job in file.jobs(request):
-                    yield partial(counted, job, i)
-                i += 1
-
-    def _watched(
-        self, columns: list[Column], chunks: Generator[Chunk, None, None]
-    ) -> Iterator[Chunk]:
-        texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
-        watches = {j: LabelWatch(columns[j]) for j in texts}
-        with closing(chunks):  # A traceback would keep its threads and its file.
-            for chunk in chunks:
-                for j, watch in watches.items():
-                    watch.check(chunk.columns[j], chunk.place)
-                if len(chunk.columns[0]):
-                    yield chunk
-
-
-def _request(file: File, columns: list[Column], every_row: bool) -> Request:
-    return Request([(file.names.position(column.name), column) for column in columns], every_row)
-
-
-def _or_else(first: Iterator[Chunk], others: Iterator[Chunk]) -> Iterator[Chunk]:
-    chunk = next(first, None)
-    yield from [chunk] if chunk else others
-
-
-def _place_among(chunks: Callable[[], Iterator[Chunk]], row: int) -> str:
-    for chunk in chunks():
-        if row < len(chunk.columns[0]):
-            break
-        row -= len(chunk.columns[0])
-    return chunk.place(row)
+        above = 0
+        for file, stamp in zip(self._files(), self._stamps, strict=True):
+            file.names.check_distinct([column.name for column in columns if not column.verbatim])
+            request = Request([(file.names.position(x.name), x) for x in columns], every_row)
+            for job in file.jobs(request):
+                yield partial(counted, job, above)
+            above += stamp.size
 
 
 def _expand(pattern: PathLike) -> list[str]:
@@ -217,6 +184,10 @@ def _expand(pattern: PathLike) -> list[str]:
     raise FileNotFoundError(f"no file matches {os.fspath(pattern)!r}")
 
 
-def _stamp(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
+def _stamp(source: str | IO[bytes]) -> _Stamp:
+    """Of a path, or of the file that a stream reads. A pipe and bytes in memory have none."""
+    with suppress(AttributeError, io.UnsupportedOperation):
+        status = os.stat(source if isinstance(source, str) else source.fileno())
+        if stat.S_ISREG(status.st_mode):
+            return _Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _Stamp(0, 0, 0)

@@ -2,52 +2,71 @@
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import pairwise
 
-from .cells import kind_of
-from .layout import Layout, split_rows
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .cells import is_value
+from .layout import Layout
 
 _LABEL = re.compile(r"(?i)((grand )?total(s|e|es|en)?|totaal|sum(me|a)?|gesamt|итого|合计|合計):?")
+_MANY_ROWS = 20
+
+Sums = dict[int, float]  # by the column's position in the file
 
 
-def labelled_totals(block: bytes, sep: str) -> tuple[int, list[str]] | None:
-    """Where the last row starts, and its cells, if the first that holds anything says "Total"."""
-    for length in 1 << 8, 1 << 18:  # Stripping copies.
-        tail = block[-length:]
-        if kept := len(tail.rstrip(b"\r\n " + sep.encode())):
-            break
-    end = len(block) - len(tail) + kept
-    start = block.rfind(b"\n", 0, end) + 1
-    start = max(start, block.rfind(b"\r", start, end) + 1)
-    line = block[start:end].decode(errors="replace")
-    for _, cells in split_rows([line] if _LABEL.search(line) else [], sep, strict=False):
-        if _LABEL.fullmatch(next(filter(None, cells))):
-            return start, cells
-    return None
+def column_sums(columns: Iterable[tuple[int, pa.Array]], start: Sums | None = None) -> Sums:
+    sums = defaultdict(float, start or {})
+    for index, values in columns:
+        sums[index] += pc.sum(values.cast(pa.float64(), safe=False)).as_py() or 0
+    return dict(sums)
 
 
-def without_totals(block: bytes, layout: Layout) -> bytes:
-    """The file's last block, less a last row that is labelled as totals and looks like them."""
-    if found := labelled_totals(block, layout.sep):
-        start, cells = found
-        at, label = next((i, cell) for i, cell in enumerate(cells) if cell)
-        rows = [row for row in layout.sample if at < len(row) and row[at] != label]
-        above = list(zip(*rows, strict=True))
-        if above and (kind_of(above[at]) != "text" or any(map(_is_sum, cells, above))):
-            return block[:start]
-    return block
+def is_total(
+    cells: list[str], rows: int, sums: Sums, more_sums: Callable[[list[int]], Sums], layout: Layout
+) -> bool:
+    """Whether a file's last row holds the sums of the `rows` above it.
 
-
-def _is_sum(cell: str, sample: tuple[str, ...]) -> bool:
-    """Whether the cell is the sample's sum or, as the sample may be only a part, far beyond it."""
-    numbers = [x for x in map(_rough_value, sample) if x]
-    if len(numbers) < 2 or not (total := _rough_value(cell)):
+    `sums` are those of the columns that were read. `more_sums` reads the file again for others,
+    if it can, and is called only if the first ones agree.
+    """
+    numbers = {j: _number(x, layout.mark) for j, x in enumerate(cells) if x not in layout.missing}
+    numbers = {j: x for j, x in numbers.items() if math.isfinite(x) and j not in layout.asides}
+    labels = [j for j, cell in enumerate(cells) if not is_value(cell)]
+    named = [j for j in labels if _LABEL.fullmatch(cells[j])]
+    if any(map(layout.holds_values, named)):  # "Total" is no number or date.
+        return True
+    if not named and rows <= 3 and all(_counts_on(layout, j) for j in numbers):
         return False
-    is_far = len(numbers) > 20 and abs(total) > 10 * max(map(abs, numbers))
-    return is_far or math.isclose(total, sum(numbers), rel_tol=1e-4)
+    # Without a label of its own, a row needs exact sums of more rows.
+    has_label = any(sum(row[j] == cells[j] for row in layout.sample) <= 1 for j in labels)
+    tolerance, least_rows = (1e-3, 2) if has_label else (1e-9, 4)
+
+    def agree(sums: Sums) -> list[bool]:
+        return [math.isclose(numbers[j], sums[j], rel_tol=tolerance) for j in numbers.keys() & sums]
+
+    if named and rows > _MANY_ROWS and any(agree(sums)):  # Other columns may hold means.
+        return True
+    if rows < least_rows or not all(agree(sums)) or not any(numbers.values()):
+        return False
+    others = [j for j in numbers if j not in sums]
+    if others and (agree(sums) or rows <= len(layout.sample) or named):
+        sums = sums | more_sums(others)
+    return bool(agree(sums)) and all(agree(sums))
 
 
-def _rough_value(cell: str) -> float | None:
+def _counts_on(layout: Layout, index: int) -> bool:
+    """Whether a column goes up in equal steps: in 1, 2, 3 the last is a sum by chance."""
+    numbers = [_number(row[index], layout.mark) for row in layout.sample]
+    return len({round(b - a, 9) for a, b in pairwise(numbers)}) == 1
+
+
+def _number(cell: str, mark: str | None) -> float:
+    digits = re.sub(r"[.'\s]" if mark == "," else r"[,'\s]", "", cell)
     with suppress(ValueError):
-        return float(cell.replace(",", "."))
-    return None
+        return float(digits.replace(",", ".").replace("−", "-"))
+    return math.nan

@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
-import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gramian._files import FileOptions, FileSource, FileTable
 from gramian._sources.frame import Frame, Wanted
@@ -15,7 +16,7 @@ from gramian._sources.memory import LocalTable
 class Files(LocalTable):
     def __init__(self, source: FileSource, options: dict[str, Any], progress: bool) -> None:
         self._table = FileTable(source, FileOptions(**options))
-        self.columns, self.rereadable = self._table.columns, self._table.rereadable
+        self.columns, self.rereadable = self._table.data_columns, self._table.rereadable
         self.paths, self.progress = self._table.paths, progress
 
     def find(self, name: str) -> str | None:
@@ -40,31 +41,68 @@ class Files(LocalTable):
             k = bisect_right(starts, row) - 1
             return places[k](row - starts[k])
 
-        columns = {name: _joined([part.columns[name] for part in parts]) for name in wanted.columns}
-        return replace(parts[0], columns=columns, rows=starts[-1], place=place)
+        spelled = {name: kind for part in parts for name, kind in part.spelled.items()}
+        columns, clocks = {}, {}
+        for name in wanted.columns:
+            pieces = [part.columns[name] for part in parts]
+            columns[name] = _joined(pieces)
+            zones = {getattr(piece.type, "tz", None) for piece in pieces}
+            if len(zones) > 1 or any(name in part.clocks for part in parts):
+                clocks[name] = _joined([_clock(part, name) for part in parts])
+            if name in wanted.keys and spelled.get(name) == "number":
+                columns[name] = _spelled_numbers(columns[name])
+        return Frame(columns, starts[-1], place, None, spelled, clocks=clocks)
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
         table, count = self._table, len(wanted.columns)
         kinds = {name: table.kind(name) for name in wanted.labels}
         as_text = [name for name, kind in kinds.items() if kind != "time"]  # Dates sort as dates.
-        spelled = {name: kinds[name] for name in as_text if kinds[name] != "text"}
         # A model without columns still has a value for each row.
-        copies = wanted.copies or ([] if count else self.columns[:1])
+        copies = wanted.copies or ([] if count else table.columns[:1])
         frame = None
         for read, place, done in table.chunks(wanted.columns, as_text, copies, wanted.every_row):
-            columns = dict(zip(wanted.columns, read, strict=False))
-            frame = Frame(columns, len(read[0]), place, None, spelled, read[count:])
+            columns, clocks, spelled = dict(zip(wanted.columns, read, strict=False)), {}, {}
+            for name, values in columns.items():
+                if pa.types.is_struct(values.type):
+                    columns[name], clocks[name] = values.flatten()
+                elif kinds.get(name) in ("number", "boolean") and values.type == pa.string():
+                    spelled[name] = kinds[name]
+            frame = Frame(columns, len(read[0]), place, None, spelled, read[count:], clocks=clocks)
             yield frame, done / table.size if table.size else None
         if frame is None:
-            empty = pl.Series(dtype=pl.Float64)
+            empty = pa.array([], pa.float64())
             columns = dict.fromkeys(wanted.columns, empty)
             yield Frame(columns, 0, str, copies=[empty] * len(copies)), 1.0
 
 
-def _joined(parts: list[pl.Series]) -> pl.Series:
-    """One column, of a dtype that holds every part."""
-    if len({getattr(part.dtype, "time_zone", None) for part in parts}) > 1:  # Then all in UTC.
-        parts = [x.dt.convert_time_zone("UTC") if x.dtype == pl.Datetime else x for x in parts]
-        parts = [x.dt.replace_time_zone(None) if x.dtype == pl.Datetime else x for x in parts]
-    frames = [part.to_frame("values") for part in parts]
-    return pl.concat(frames, how="vertical_relaxed")[:, 0].alias("")
+def _clock(frame: Frame, name: str) -> pa.Array:
+    times = frame.clocks.get(name, frame.columns[name])
+    return pc.local_timestamp(times) if getattr(times.type, "tz", None) else times
+
+
+def _joined(parts: list[pa.Array]) -> pa.ChunkedArray:
+    """One column, of a type that holds every part. Times of several zones are put in UTC."""
+    types = {part.type for part in parts}
+    if len(types) == 1:
+        return pa.chunked_array(parts)
+    if all(map(pa.types.is_temporal, types)):
+        unit = "ns" if any(getattr(dtype, "unit", None) == "ns" for dtype in types) else "us"
+        choices = [pa.timestamp(unit), pa.timestamp("us"), pa.duration(unit)]
+    else:
+        choices = [pa.int64(), pa.uint64()] if all(map(pa.types.is_integer, types)) else []
+    for dtype in choices:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return pa.chunked_array([part.cast(dtype) for part in parts])
+    are_numbers = all(pa.types.is_integer(x) or pa.types.is_floating(x) for x in types)
+    dtype = pa.float64() if are_numbers else pa.string()
+    return pa.chunked_array([part.cast(dtype, safe=False) for part in parts])
+
+
+def _spelled_numbers(labels: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Keys as numbers, if those are spelled just as the labels are."""
+    distinct = labels.unique()
+    for dtype in pa.int64(), pa.float64():
+        with suppress(pa.ArrowInvalid):
+            if distinct.cast(dtype).cast(pa.string()).equals(distinct):
+                return labels.cast(dtype)
+    return labels

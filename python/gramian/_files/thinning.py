@@ -1,0 +1,97 @@
+"""Tells the rows of data in a block from empty lines, comments, a footer and a second table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from .cells import is_value
+from .chunk import RowError
+from .layout import Layout
+from .rows import Text, cells_of, fields_of, has_number, line_count, split_rows, swallows_rows
+
+
+class TableEnd(RowError):
+    """A row that does not belong to the table, which `nrows` could end there."""
+
+
+@dataclass
+class Rows:
+    """A block's rows of data, as pyarrow can read them. Lines count from the block's start."""
+
+    text: Text
+    lines: Sequence[int]  # of each row, and of the fault after them
+    line_count: int
+    fault: RowError | None = None
+    commented_line: int | None = None  # of a comment that would make a row of numbers
+
+
+def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> Rows:
+    sep, width = layout.sep, len(layout.header)
+    gap, padding = sep.encode(), b' \t\r\n"' + sep.encode()
+    holds_values = cache(layout.holds_values)
+    is_prose = partial(_is_prose, layout)
+    rows = split_rows(block, sep)
+    kept: list[bytes] = []
+    lines: list[int] = []
+    next_line, after_gap, fault, commented_line = 0, False, None, None
+    for i, row in enumerate(rows):
+        line, spanned = next_line, line_count(row) if b'"' in row else 1
+        next_line += spanned
+        fields = fields_of(row, sep)
+        is_full = len(fields) == width
+        if (spanned > 1 or i == len(rows) - 1) and any(map(swallows_rows, fields)):
+            fault = RowError(len(kept), "a quote is left open, so the file is truncated or damaged")
+        elif not row.strip(padding):
+            after_gap = True
+            if not (every_row and is_full):
+                continue
+        elif row.startswith(b"#") and not is_full and spanned == 1:
+            continue
+        elif row.startswith(b"#") and _is_comment(fields) and holds_values(0):
+            if commented_line is None and sep != " " and has_number(row, sep):
+                commented_line = line
+            continue
+        elif after_gap and not (is_full and has_number(row, sep)) and is_prose(row):
+            if is_last and all(not x.strip(padding) or is_prose(x) for x in rows[i:]):
+                break
+            start = row.strip(padding).decode(errors="replace")[:40]
+            fault = TableEnd(len(kept), f"a second table, or a note, starts here with {start!r}")
+        elif not is_full:
+            fault = TableEnd(len(kept), _ragged(width, cells_of(row, sep)))
+        elif after_gap:
+            after_gap = not has_number(row, sep)
+        lines.append(line)
+        if fault:
+            break
+        kept.append(gap.join(fields))
+    text = b"\n".join([*kept, b""])
+    return Rows(text, np.array(lines, np.int32).data, next_line, fault, commented_line)
+
+
+def _is_comment(fields: list[bytes]) -> bool:
+    """For a full row that starts with #. In `#1001` and `#N/A`, that is part of a cell."""
+    return re.match(rb"#(\s|$)" if len(fields) > 1 else rb"#(?![A-Z])", fields[0]) is not None
+
+
+def _is_prose(layout: Layout, row: bytes) -> bool:
+    """Whether a row is words, which could not be a row of the table."""
+    cells, width = cells_of(row, layout.sep), len(layout.header)
+    values = sum(map(is_value, cells))
+    words = (j for j, x in enumerate(cells) if x not in layout.missing and not is_value(x))
+    if len(cells) != width and (not values or row.startswith(b"#")):
+        return True
+    if len(cells) != width:  # As in "Source: Smith, 2020".
+        return (
+            values == 1 and not is_value(cells[0]) and (layout.holds_values(0) or " " in cells[0])
+        )
+    return width > 1 and not values and any(map(layout.holds_values, words))
+
+
+def _ragged(width: int, cells: list[str]) -> str:
+    return (
+        f"expected {width} fields but found {len(cells)}, starting with {cells[0][:40]!r}; "
+        "the file is ragged or truncated, or needs sep= or header="
+    )
