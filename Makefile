@@ -21,7 +21,7 @@ test: $(VENV)/.test
 	$(BIN)/pytest -q $(ARGS)
 
 bench: $(VENV)/.bench
-	$(BIN)/pytest -q benchmarks $(ARGS)
+	$(BIN)/pytest -q -rs benchmarks $(ARGS)
 	$(BIN)/python benchmarks/report.py
 
 lint: $(VENV)/.lint

@@ -16,11 +16,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
+
+from results import CHECKOUT
 
 Problem = tuple[np.ndarray, np.ndarray]
 
 CLOCK_TIMES = ["dep_time", "sched_dep_time", "arr_time", "sched_arr_time"]
 FLIGHT_NUMBERS = [*CLOCK_TIMES, "dep_delay", "air_time", "distance", "hour", "month", "day"]
+FLIGHT_FORMULA = "arr_delay ~ " + " + ".join(FLIGHT_NUMBERS)
 
 
 def _package_file(package: str, name: str) -> Path:
@@ -47,10 +51,11 @@ def wages() -> pd.DataFrame:
 @cache
 def wines() -> pd.DataFrame:
     """Eleven measurements of 4,898 white wines, and their quality."""
-    name, folder = "real/winequality-white.csv", os.environ.get("GRAMIAN_REFERENCE_DATA")
-    if not folder or not Path(folder, name).exists():
-        pytest.skip(f"GRAMIAN_REFERENCE_DATA does not name a folder with {name}")
-    return pd.read_csv(Path(folder, name), sep=";")
+    folder = os.environ.get("GRAMIAN_REFERENCE_DATA") or CHECKOUT.parent / "shared" / "data"
+    path = Path(folder, "real", "winequality-white.csv")
+    if not path.exists():
+        pytest.skip(f"no {path}; point GRAMIAN_REFERENCE_DATA at the reference data")
+    return pd.read_csv(path, sep=";")
 
 
 def _arrays(X: pd.DataFrame | np.ndarray, y: pd.Series | np.ndarray) -> Problem:
@@ -67,6 +72,11 @@ def wine_products() -> Problem:
     return _arrays(np.hstack([X, X[:, left] * X[:, right]]), y)
 
 
+def flight_delay() -> Problem:
+    return _arrays(flights()[["dep_delay"]], flights().arr_delay)
+
+
+@cache
 def flight_times() -> Problem:
     return _arrays(flights()[FLIGHT_NUMBERS], flights().arr_delay)
 
@@ -95,11 +105,11 @@ def _with_response(X: np.ndarray, rng: np.random.Generator) -> Problem:
     return X, signal + signal.std() * rng.standard_normal(len(X))
 
 
-def factors(rows: int, columns: int, count: int = 10) -> Problem:
-    """Columns that are mixtures of `count` common factors, plus noise of 0.1."""
+def factors(rows: int, columns: int, noise: float = 0.1) -> Problem:
+    """Columns that are mixtures of ten common factors, plus noise."""
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((rows, count)) @ rng.standard_normal((count, columns))
-    X += rng.normal(0, 0.1, X.shape)
+    X = rng.standard_normal((rows, 10)) @ rng.standard_normal((10, columns))
+    X += rng.normal(0, noise, X.shape)
     return _with_response(X, rng)
 
 
@@ -115,13 +125,44 @@ def resample(problem: Problem, rows: int) -> Problem:
     return X[drawn], y[drawn]
 
 
-def resample_table(table: pd.DataFrame, rows: int) -> pd.DataFrame:
-    return table.sample(rows, replace=True, random_state=0, ignore_index=True)
+def flight_arrays(rows: int) -> Problem:
+    """The usual input of a benchmark: ten numbers about each flight, and its delay on arrival."""
+    return resample(flight_times(), rows)
+
+
+def flight_table(rows: int, *columns: str) -> pd.DataFrame:
+    """The rows of `flight_arrays`: these columns, and arr_delay."""
+    drawn = np.random.default_rng(0).integers(len(flights()), size=rows)
+    return flights()[[*columns, "arr_delay"]].take(drawn).reset_index(drop=True)
+
+
+def flight_indicators(rows: int, *columns: str) -> tuple[scipy.sparse.csr_array, np.ndarray]:
+    """A sparse column for each value of each of these columns."""
+    table = flight_table(rows, *columns)
+    codes = np.column_stack([pd.factorize(table[column])[0] for column in columns])
+    levels = codes.max(axis=0) + 1
+    indices = (codes + levels.cumsum() - levels).astype(np.int32).ravel()
+    starts = np.arange(0, indices.size + 1, len(columns), np.int32)
+    return scipy.sparse.csr_array((np.ones(indices.size), indices, starts)), table.arr_delay.values
+
+
+def hashed_words(rows: int, seed: int = 0) -> tuple[scipy.sparse.csr_array, np.ndarray]:
+    """Counts of 50 words a row, whose frequencies follow Zipf's law, hashed to 2²⁰ columns."""
+    rng, words, columns = np.random.default_rng(seed), 50, 2**20
+    ranks = (columns ** rng.random(rows * words)).astype(np.int64)
+    indices = (ranks * 2654435761 % columns).astype(np.int32)
+    starts = np.arange(0, indices.size + 1, words, np.int32)
+    X = scipy.sparse.csr_array((np.ones(indices.size), indices, starts), (rows, columns))
+    X.sum_duplicates()
+    return X, X @ np.sin(np.arange(columns)) + rng.standard_normal(rows)
 
 
 def condition_number(X: np.ndarray) -> float:
     """That of the centred, unit-scaled columns, leaving out exact collinearity."""
-    squares = np.linalg.eigvalsh(np.corrcoef(X, rowvar=False))
+    covariance = np.atleast_2d(np.cov(X, rowvar=False))
+    spreads = np.sqrt(covariance.diagonal())
+    spreads[spreads == 0] = 1
+    squares = np.linalg.eigvalsh(covariance / np.outer(spreads, spreads))
     squares = squares[squares > 1e-13 * squares[-1]]
     return float(np.sqrt(squares[-1] / squares[0]))
 
@@ -132,7 +173,7 @@ class Design:
 
     label: str
     problem: Callable[[], Problem]
-    target: float
+    target: float | None
 
     def sample(self, megabytes: float = 240) -> Problem:
         """Its rows, resampled until X and y take `megabytes`."""
@@ -141,6 +182,7 @@ class Design:
 
 
 HEADLINE = {
+    "line": Design("flight delays, one column", flight_delay, None),
     "wine": Design("wine quality", wine, 4),
     "flights": Design("flight times", flight_times, 3),
     "wages": Design("wages, with a quartic", wage_equation, 3),

@@ -1,101 +1,82 @@
-"""Time gramian beside its peers, one row of the results table at a time.
+"""What a benchmark is written with. Each is a test that records one result:
 
-A benchmark is a test in benchmarks/test_bench_*.py that takes the `bench` fixture:
+    @sizes(2_000_000)                          # runs it twice: on these rows, and on 1,000
+    def test_plain_fit(bench, rows):
+        X, y = designs.resample(designs.flight_times(), rows)
+        bench.race("a plain fit", fitting(X, y), peers.normal_equations(X, y), target=3)
 
-    def test_line(bench, rng):
-        x, y = problem(rng, 10_000_000, 1)
-        bench.race(
-            "1e7 x 1",                         # names the row: unique among all benchmarks
-            lambda: gm.fit(x, y).params,
-            {
-                "lstsq": lambda: np.linalg.lstsq(x, y),
-                "river": river and (lambda: ...),   # river = optional("river")
-            },
-            target=10,                         # the speed-up aimed for; may be left out
-            floor=one_read(x, y),              # shown beside the times; may be left out
-        )
-
-A peer given as None is not installed: it is skipped, and named under the table. `race` hands our
-callable to pytest-benchmark, so a test races once; parametrise it for more rows. Rows that hold a
-quantity against a limit can be added freely:
-
-    bench.within("weights", weighted, plain, 1.3, of="unweighted")   # two callables
-    bench.limit("memory, 1e8 rows", peak_extra_megabytes(setup, statement), 32, "MB")
-
-A missed target is a result, not a failure. `pytest benchmarks` prints the rows that it ran and
-merges them by name into build/benchmarks.json, so runs with -k add up; delete that file to start
-afresh. `python benchmarks/report.py` renders it into the docs.
+The two runs share a row of the table, by its name. A missed target is a result, not a failure.
 """
 
-import importlib
 import subprocess
 import sys
 import textwrap
-import timeit
-import warnings
 from collections.abc import Callable, Mapping
-from time import sleep
-from types import ModuleType
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pytest
 
-from gramian import _core
-from results import Limit, Race, Row
+import gramian as gm
+from results import SCALE, Cost, Race, Result
+from timing import Job, best_times, fastest
 
-Job = Callable[[], object]
+Peers = Mapping[str, Job | None]  # None stands for a peer that is not installed
 
-BUDGET = 0.25  # seconds of repeats for one contender
-SLOW = 5.0  # seconds past which a cold start makes no difference
-COLD = 25  # how many times as long a first run can take, if it copies into fresh pages
-SHORTEST_ROUND = 0.002  # quicker calls are timed in batches
-# OpenBLAS, OpenMP and TBB workers spin for a while after a job, on the cores that we need next.
-SPIN_DOWN = 0.15
+# Seconds of repeats for each contender.
+LARGE_BUDGET, SMALL_BUDGET = 0.3 * SCALE, 0.03 * SCALE
 
 
-def optional(module: str) -> ModuleType | None:
-    """A peer's module, or None where it is not installed."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return importlib.import_module(module)
-    except ImportError:
-        return None
+def scaled(count: int) -> int:
+    return max(int(count * SCALE), 1)
 
 
-def one_read(*arrays: np.ndarray) -> Job:
-    """Read contiguous float64 arrays once, with threads and SIMD: the floor for any fit."""
-    flat = [array.ravel(order="K") for array in arrays]
-    return lambda: _core.read_once(flat, 0)
+def sizes(large: int, small: int = 1000) -> pytest.MarkDecorator:
+    """Give a benchmark its `rows`."""
+    counts = [pytest.param(max(scaled(large), small), id="large")]
+    counts.append(pytest.param(small, id="small", marks=pytest.mark.small))
+    return pytest.mark.parametrize("rows", counts)
 
 
-def _plan(job: Job) -> tuple[int, int]:
-    """Let the machine settle, warm `job` up, and choose the rounds and the calls in each."""
-    sleep(SPIN_DOWN)
-    once = timeit.timeit(job, number=1)
-    if once < BUDGET:
-        once = timeit.timeit(job, number=1)
-    calls = max(int(SHORTEST_ROUND / once), 1)
-    return max(int(BUDGET / (once * calls)), 3 if once < 2 * BUDGET else 1), calls
+def fitting(*data: Any, function: Any = gm.fit, **options: Any) -> Job:
+    """A fit with its standard errors and R², which are computed on first use."""
+
+    def job() -> object:
+        fit = function(*data, **options)
+        return fit.params, fit.bse, fit.rsquared
+
+    return job
 
 
-def best_time(job: Job) -> float:
-    """Seconds for one call, the best of several."""
-    rounds, calls = _plan(job)
-    return min(timeit.repeat(job, number=calls, repeat=rounds)) / calls
+def fastest_installed(peers: Peers, budget: float) -> tuple[str, float]:
+    installed = {name: job for name, job in peers.items() if job}
+    if not installed:
+        pytest.skip(f"no peer is installed: {', '.join(peers)}")
+    return fastest(installed, budget)
 
 
-def time_peers(peers: Mapping[str, Job]) -> dict[str, float]:
-    """Run every peer once, and repeat those that a cold start could have kept from first place."""
-    with warnings.catch_warnings(action="ignore"):
-        times = {name: timeit.timeit(job, number=1) for name, job in peers.items()}
-        for name in sorted(times, key=times.__getitem__):
-            if times[name] < min(COLD * min(times.values()), SLOW):
-                times[name] = min(times[name], timeit.timeit(peers[name], number=1))
-        for name in sorted(times, key=times.__getitem__):
-            if times[name] < min(min(times.values()) + BUDGET, SLOW):
-                times[name] = min(times[name], best_time(peers[name]))
-    return times
+@dataclass(frozen=True)
+class Bench:
+    """The `bench` fixture, for one of a benchmark's two sizes."""
+
+    record: Callable[[Result], None]
+    rows: int
+    small: bool
+
+    @property
+    def _budget(self) -> float:
+        return SMALL_BUDGET if self.small else LARGE_BUDGET
+
+    def race(self, job: str, ours: Job, peers: Peers, target: float | None = None) -> None:
+        """Time `ours` against the fastest of `peers`, aiming for a speed-up of `target`."""
+        (seconds,) = best_times([ours], self._budget)
+        peer, theirs = fastest_installed(peers, self._budget)
+        self.record(Race(job, self.rows, self.small, seconds, peer, theirs, target))
+
+    def cost(self, job: str, ours: Job, name: str, baseline: Job, limit: float | None) -> None:
+        """Hold the time of `ours` to `limit` times that of `baseline`, which is called `name`."""
+        seconds, theirs = best_times([ours, baseline], self._budget)
+        self.record(Cost(job, self.rows, self.small, seconds, name, theirs, limit))
 
 
 _PEAK_MEMORY = """
@@ -120,48 +101,3 @@ def peak_extra_megabytes(setup: str, statement: str) -> float:
     code = _PEAK_MEMORY.format(setup=textwrap.dedent(setup), statement=textwrap.dedent(statement))
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
     return max(int(output.split()[-1]), 0) * 1024 / 1e6
-
-
-class Bench:
-    """The `bench` fixture: each method measures something and adds a row to the table."""
-
-    def __init__(self, benchmark: Any, rows: list[Row]) -> None:
-        self._benchmark = benchmark
-        self._rows = rows
-
-    def race(
-        self,
-        job: str,
-        ours: Job,
-        peers: Mapping[str, Job | None],
-        target: float | None = None,
-        floor: Job | None = None,
-    ) -> Race:
-        """Time `ours` against the fastest of `peers`."""
-        rounds, calls = _plan(ours)
-        self._benchmark.pedantic(ours, rounds=rounds, iterations=calls)
-        row = Race(
-            job=job,
-            ours=self._benchmark.stats["min"],
-            floor=best_time(floor) if floor else None,
-            peers=time_peers({name: peer for name, peer in peers.items() if peer}),
-            missing=[name for name, peer in peers.items() if not peer],
-            target=target,
-        )
-        self._rows.append(row)
-        return row
-
-    def within(self, job: str, ours: Job, baseline: Job, factor: float | None, of: str) -> Limit:
-        """Hold the time of `ours` to `factor` times that of `baseline`, which `of` names."""
-        # They take turns, so that a slow spell of the machine falls on both.
-        (rounds, calls), jobs = _plan(ours), (ours, baseline)
-        baseline()
-        turns = [[timeit.timeit(each, number=calls) for each in jobs] for _ in range(rounds)]
-        mine, theirs = np.min(turns, axis=0)
-        return self.limit(job, float(mine / theirs), factor, f"× {of}")
-
-    def limit(self, job: str, value: float, limit: float | None, unit: str) -> Limit:
-        """Record a quantity that should not pass `limit`."""
-        row = Limit(job=job, value=value, limit=limit, unit=unit)
-        self._rows.append(row)
-        return row

@@ -4,26 +4,38 @@ Checks for NaN are turned off, only the coefficients are asked for, and polars-d
 frame before the clock starts. A peer that has no intercept pays for its column of ones.
 """
 
+import importlib
+import warnings
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from harness import Job, optional
+from harness import Peers
+from timing import Job
+
+
+def optional(module: str) -> ModuleType | None:
+    """A peer's module, or None where it is not installed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return importlib.import_module(module)
+    except ImportError:
+        return None
+
 
 intelex = optional("sklearnex.linear_model")
 linear_model = optional("sklearn.linear_model")
 sklearn = optional("sklearn")
 polars = optional("polars")
 polars_ds = optional("polars_ds")
-stats = optional("scipy.stats")
+pyfixest = optional("pyfixest")
 statsmodels = optional("statsmodels.api")
 
 if polars and not hasattr(polars.col("x"), "rechunk"):
     # polars-ds 0.13 calls this on weights, and Polars 2 removed it. Our frames have one chunk.
     polars.Expr.rechunk = lambda self: self
-
-Peers = dict[str, Job | None]
 
 
 def _estimator(make: Callable[[], Any], X: Any, y: Any, weights: np.ndarray | None = None) -> Job:
@@ -57,7 +69,8 @@ def normal_equations(X: Any, y: Any, weights: np.ndarray | None = None) -> Peers
     """The quick peers, which form XᵀX and lose twice the digits that the condition number costs."""
 
     def unpenalised() -> Any:
-        return linear_model.Ridge(alpha=0.0, solver="cholesky")
+        # With no penalty at all, collinear columns would send it to a far slower SVD.
+        return linear_model.Ridge(alpha=1e-6, solver="cholesky")
 
     return {
         "intelex": intelex and _estimator(intelex.LinearRegression, X, y, weights),
@@ -106,9 +119,7 @@ def polynomials(x: np.ndarray, y: np.ndarray, degree: int) -> Peers:
     }
 
 
-def everyone(X: np.ndarray, y: np.ndarray) -> Peers:
-    peers = normal_equations(X, y) | factorisations(X, y)
-    if X.shape[1] == 1:
-        x = X[:, 0]
-        peers |= polynomials(x, y, 1) | {"linregress": stats and (lambda: stats.linregress(x, y))}
-    return peers
+def absorbing(formula: str, table: Any, vcov: object = "iid") -> Peers:
+    """pyfixest takes the categories out, and so is spared their coefficients."""
+    options = {"copy_data": False, "store_data": False, "lean": True}
+    return {"pyfixest": pyfixest and (lambda: pyfixest.feols(formula, table, vcov, **options))}

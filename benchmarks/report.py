@@ -1,66 +1,62 @@
-"""Render build/benchmarks.json into the table in docs/benchmarks.md and its chart."""
+"""Write the stored results into docs/benchmarks.md, its chart and the README."""
 
 import re
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 import results
+import tables
+from results import CHECKOUT, OUTPUT, Headline
 
-PAGE = results.CHECKOUT / "docs" / "benchmarks.md"
-CHART = results.CHECKOUT / "docs" / "images" / "benchmarks.png"
 START, END = "<!-- results: start -->", "<!-- results: end -->"
-VERDICTS = {
-    True: ("target met", "#2a6fb0"),
-    False: ("target missed", "#e08a1e"),
-    None: ("no target", "#9aa3ab"),
-}
+BAR = 0.27  # a bar's height, where the designs are 1 apart
 
 
-def with_table(page: str, table: str) -> str:
-    """The page with the table between its markers."""
-    updated, count = re.subn(f"(?s){START}.*?{END}", lambda _: f"{START}\n{table}\n{END}", page)
+def write_table(page: str, table: str) -> None:
+    """Put `table` between the markers of `page`."""
+    text = (CHECKOUT / page).read_text(encoding="utf-8")
+    text, count = re.subn(f"(?s){START}.*?{END}", lambda _: f"{START}\n{table}\n{END}", text)
     if count != 1:
-        raise SystemExit(f"{PAGE} needs one {START} and one {END}")
-    return updated
+        raise SystemExit(f"{page} needs one {START} and one {END}, around this:\n\n{table}")
+    (OUTPUT / page).write_text(text, encoding="utf-8")
 
 
-def chart(races: Sequence[results.Race]) -> Figure:
-    """A bar for each speed-up. Bars start at 1, so a loss points left."""
-    figure = Figure(figsize=(9, 1.2 + 0.21 * len(races)), layout="constrained")
-    axes = figure.subplots()
-    for place, race in enumerate(races):
-        axes.barh(place, race.ratio - 1, left=1, height=0.7, color=VERDICTS[race.met][1])
-        end = max(race.ratio, race.target or 1, 1)
-        axes.text(1.06 * end, place, f"{results.figure(race.ratio)}×", va="center", size=8)
-    targets = [race.target or float("nan") for race in races]
-    (marks,) = axes.plot(targets, range(len(races)), "k|", label="target")
+def chart(designs: Sequence[Headline]) -> Figure:
+    """Three bars for each design: the fastest peer, gramian and one read."""
+    figure = Figure(figsize=(9, 6), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(designs))
 
-    ratios = [1, *(race.ratio for race in races)]
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xscale("log")
-    axes.set_xlim(min(ratios) / 1.2, 1.6 * max(*ratios, *(race.target or 1 for race in races)))
-    axes.set_ylim(len(races) - 0.4, -0.6)
-    axes.set_yticks(range(len(races)), [race.job for race in races], size=8, parse_math=False)
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.xaxis.set_minor_formatter("")
-    axes.set_xlabel("speed-up over the fastest peer")
+    def draw(offset: float, name: str, colour: str, times: list[float], notes: list[str]) -> None:
+        bars = axes.barh(places + offset, np.multiply(times, 1e3), BAR, color=colour, label=name)
+        labels = [tables.duration(time) + note for time, note in zip(times, notes, strict=True)]
+        axes.bar_label(bars, labels, padding=3, size=8)
+
+    peers = [f", {design.peer}" for design in designs]
+    speed_ups = [f", {design.theirs / design.ours:.1f}× as fast" for design in designs]
+    draw(-BAR, "fastest peer", "#e08a1e", [d.theirs for d in designs], peers)
+    draw(0, "gramian", "#2a6fb0", [d.ours for d in designs], speed_ups)
+    draw(BAR, "one read of the data", "#b4bbc2", [d.one_read for d in designs], [""] * len(designs))
+
+    axes.set_yticks(places, [f"{d.job}\n{d.rows:,} x {d.columns}" for d in designs], size=9)
+    axes.set_ylim(len(designs) - 0.5, -0.5)
+    axes.margins(x=0.25)
+    axes.set_xlabel("milliseconds for a fit (shorter is better)")
     axes.spines[["top", "right"]].set_visible(False)
-    legend = [Patch(label=label, color=colour) for label, colour in VERDICTS.values()]
-    figure.legend(handles=[*legend, marks], loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
 def main() -> None:
     if not results.STORE.exists():
         raise SystemExit(f"no results in {results.STORE}: run `pytest benchmarks` first")
-    rows, machine = results.load()
-    page = with_table(PAGE.read_text(encoding="utf-8"), results.markdown(rows, machine))
-    PAGE.write_text(page, encoding="utf-8")
-    CHART.parent.mkdir(exist_ok=True)
-    races = [row for row in rows if isinstance(row, results.Race) and row.ratio]
-    chart(races).savefig(CHART, dpi=110)
+    stored, machine = results.load()
+    (OUTPUT / "docs" / "images").mkdir(parents=True, exist_ok=True)
+    write_table("docs/benchmarks.md", tables.everything(stored.values(), machine))
+    if designs := [result for result in stored.values() if isinstance(result, Headline)]:
+        chart(designs).savefig(OUTPUT / "docs" / "images" / "benchmarks.png", dpi=110)
+        write_table("README.md", tables.for_readme(designs))
 
 
 if __name__ == "__main__":

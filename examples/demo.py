@@ -1,4 +1,4 @@
-"""Fit twenty million noisy rows, and show the result and the time that it took."""
+"""Fit five million rows of strongly correlated columns, and show the result and the time."""
 
 import time
 
@@ -6,19 +6,27 @@ import numpy as np
 
 import gramian as gm
 
+ROWS = 5_000_000
+SLOPES = [1.5, -2.0, 0.25, 3.0, -1.0, 0.5]
+
 
 def main() -> None:
+    # Six sensors read one temperature, each with a little noise of its own.
     rng = np.random.default_rng(0)
-    X = rng.random((20_000_000, 3))
-    y = 4 + X @ [1.5, -2.0, 0.25] + rng.normal(0, 0.5, len(X))
+    X = rng.normal(0, 0.1, (ROWS, len(SLOPES)))
+    X += rng.normal(20, 5, (ROWS, 1))
+    y = 4 + X @ SLOPES + rng.normal(0, 0.5, ROWS)
 
     start = time.perf_counter()
     fit = gm.fit(X, y)
+    errors = fit.bse
     seconds = time.perf_counter() - start
 
-    print("The truth: y = 4 + 1.5 x1 - 2 x2 + 0.25 x3")
-    print(fit)
-    print("Standard errors:", ", ".join(f"{error:.2g}" for error in fit.bse))
+    print(f"{ROWS:,} rows of {len(SLOPES)} columns, with correlations of {fit.corr[0, 1]:.4f}")
+    print(f"{'':10}{'truth':>8}{'estimate':>10}{'error':>8}")
+    for name, truth, found, error in zip(fit.names, [4, *SLOPES], fit.params, errors, strict=True):
+        print(f"{name:10}{truth:8.2f}{found:10.4f}{error:8.4f}")
+    print(f"R² {fit.rsquared:.4f}")
     print(f"{(X.nbytes + y.nbytes) / 1e6:.0f} MB fitted in {seconds * 1e3:.1f} ms")
 
 
