@@ -15,12 +15,13 @@ BAR = 0.27  # a bar's height, where the designs are 1 apart
 
 
 def write_table(page: str, table: str) -> None:
-    """Put `table` between the markers of `page`."""
+    """Put `table` between the markers of `page`, or print it if there are none."""
     text = (CHECKOUT / page).read_text(encoding="utf-8")
     text, count = re.subn(f"(?s){START}.*?{END}", lambda _: f"{START}\n{table}\n{END}", text)
-    if count != 1:
-        raise SystemExit(f"{page} needs one {START} and one {END}, around this:\n\n{table}")
-    (OUTPUT / page).write_text(text, encoding="utf-8")
+    if count:
+        (OUTPUT / page).write_text(text, encoding="utf-8")
+    else:
+        print(f"{page} has no markers. Paste this into it:\n\n{START}\n{table}\n{END}")
 
 
 def chart(designs: Sequence[Headline]) -> Figure:
@@ -29,7 +30,8 @@ def chart(designs: Sequence[Headline]) -> Figure:
     axes, places = figure.subplots(), np.arange(len(designs))
 
     def draw(offset: float, name: str, colour: str, times: list[float], notes: list[str]) -> None:
-        bars = axes.barh(places + offset, np.multiply(times, 1e3), BAR, color=colour, label=name)
+        shares = np.divide(times, [design.theirs for design in designs])
+        bars = axes.barh(places + offset, shares, BAR, color=colour, label=name)
         labels = [tables.duration(time) + note for time, note in zip(times, notes, strict=True)]
         axes.bar_label(bars, labels, padding=3, size=8)
 
@@ -42,7 +44,8 @@ def chart(designs: Sequence[Headline]) -> Figure:
     axes.set_yticks(places, [f"{d.job}\n{d.rows:,} x {d.columns}" for d in designs], size=9)
     axes.set_ylim(len(designs) - 0.5, -0.5)
     axes.margins(x=0.25)
-    axes.set_xlabel("milliseconds for a fit (shorter is better)")
+    axes.xaxis.set_major_formatter("{x:.0%}")
+    axes.set_xlabel("time, as a share of the fastest peer's (shorter is better)")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure

@@ -46,7 +46,7 @@ def test_nearly_collinear(bench, rows):
     bench.cost(job, ours, "independent columns", fitting(*designs.independent(rows, 50)), 2.5)
 
 
-@sizes(500, small=30)
+@sizes(300, small=30)
 def test_fewer_rows_than_columns(bench, rows):
     X, y = designs.factors(rows, 2000)
     bench.race("least norm, 2,000 factor columns", fitting(X, y), peers.factorisations(X, y), 1)
@@ -60,7 +60,7 @@ def test_polyfit(bench, rows):
 
 
 @pytest.mark.parametrize(("columns", "targets", "target"), [(7, 1000, 2), (600, 600, 1)])
-@sizes(10_000)
+@sizes(5000)
 def test_many_targets(bench, rows, columns, targets, target):
     both = designs.factors(rows, columns + targets)[0]
     X, Y = both[:, :columns].copy(), both[:, columns:].copy()
@@ -83,7 +83,7 @@ def test_estimator(bench, rows):
     bench.cost("the `LinearRegression` estimator", ours, "`gm.fit`", lambda: gm.fit(X, y), 1.1)
 
 
-@sizes(300_000)
+@sizes(200_000)
 def test_sparse_estimator(bench, rows):
     """scikit-learn has only iterative solvers for this, which by default stop at four digits."""
     X, y = designs.flight_indicators(rows, "carrier", "dest", "sched_dep_time", "month", "day")

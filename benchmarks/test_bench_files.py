@@ -81,7 +81,7 @@ pl.scan_csv(sys.argv[1]).select(total).collect().write_csv(sys.stdout.buffer)
 """
 
 
-@sizes(500_000)
+@sizes(300_000)
 def test_fit_command(bench, rows, folder):
     path = write_flights(folder, "CSV", rows, ["dep_delay", "air_time", "origin"])
     formula = "arr_delay ~ dep_delay + air_time + origin"

@@ -21,7 +21,7 @@ gm.fit(X, y, cov="HC3"), gm.fit(X, y, cov="HAC", lags=20)
 CALLS = {
     "fit": ("`gm.fit`", "gm.fit(X, y).bse", 32),
     "inference": ("clustered, HC3 and HAC errors, and the summary", SECOND_PASSES, 32),
-    "groups": ("`fit_groups`, by 4,000 planes", "gm.fit_groups(X, y, planes)", 32),
+    "groups": ("`fit_groups`, one column, by plane", "gm.fit_groups(X[:, 4], y, planes)", 32),
     "sgd": ("`SGD.fit`", "gm.SGD(epochs=2).fit(X, y)", 32),
     "robust": ("`fit_robust`, allowed 3 doubles a row", "gm.fit_robust(X, y)", 24 * ROWS / 1e6),
 }

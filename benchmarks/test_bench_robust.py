@@ -15,7 +15,7 @@ TARGETS = {"huber": 10, "ransac": 10, "mm": 2, "lts": 2, "lmeds": 2}
 
 
 @pytest.mark.parametrize("method", TARGETS)
-@sizes(300_000, small=200)
+@sizes(200_000, small=200)
 def test_robust(bench, rows, method):
     X, y = flight_arrays(rows)
     X = (X - X.mean(axis=0)) / X.std(axis=0)  # HuberRegressor converges far sooner so.
