@@ -41,7 +41,29 @@ struct Received : T {
   }
 };
 
+// The metadata is a count of pairs, and then each key and each value after its length.
+bool is_extension(const ArrowSchema& schema) {
+  const char* next = schema.metadata;
+  if (!next) return false;
+  const auto take_integer = [&next] {
+    const auto value = read<std::int32_t>(reinterpret_cast<const std::byte*>(next));
+    next += sizeof value;
+    return value;
+  };
+  const auto take_text = [&] {
+    const std::int32_t length = take_integer();
+    return std::string_view(std::exchange(next, next + length), length);
+  };
+  for (std::int32_t pairs = take_integer(); pairs > 0; --pairs) {
+    if (take_text() == "ARROW:extension:name") return true;
+    take_text();
+  }
+  return false;
+}
+
+// The format of a dictionary or an extension type is only that of its storage.
 std::string_view format_of(const ArrowSchema& schema) {
+  if (is_extension(schema)) return "extension";
   return schema.dictionary ? "dictionary" : schema.format;
 }
 
@@ -156,7 +178,8 @@ std::optional<View> view_of_arrow_table(py::handle source) {
 std::vector<TextSegment> texts_of_arrow(py::handle source, std::vector<py::object>& owners) {
   using Layout = TextSegment::Layout;
   static const std::map<std::string, std::pair<Layout, int>> layouts{
-      {"u", {Layout::offsets32, 4}}, {"U", {Layout::offsets64, 8}}, {"vu", {Layout::views, 16}}};
+      {"u", {Layout::offsets32, 4}}, {"U", {Layout::offsets64, 8}}, {"vu", {Layout::views, 16}},
+      {"z", {Layout::offsets32, 4}}, {"Z", {Layout::offsets64, 8}}, {"vz", {Layout::views, 16}}};
   std::vector<TextSegment> segments;
   auto found = layouts.end();
   const auto begin = [&](const ArrowSchema& schema) {

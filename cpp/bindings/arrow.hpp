@@ -13,7 +13,7 @@ std::pair<View, std::string> view_of_arrow(py::handle source);
 // batches.
 std::optional<View> view_of_arrow_table(py::handle source);
 
-// The strings of such an object, which `owners` keep alive. Throws for any other type.
+// The strings or bytes of such an object, which `owners` keep alive. Throws for any other type.
 std::vector<TextSegment> texts_of_arrow(py::handle source, std::vector<py::object>& owners);
 
 }  // namespace gramian::bindings

@@ -10,12 +10,18 @@
 namespace gramian::bindings {
 namespace {
 
+// Other packages add dtypes that have the kinds of NumPy's own, such as floats of one byte.
+char kind_of(const py::dtype& dtype) {
+  constexpr int kNumpysOwn = 24;  // NPY_NTYPES_LEGACY
+  return dtype.num() >= 0 && dtype.num() < kNumpysOwn ? dtype.kind() : '?';
+}
+
 Type type_of(const py::dtype& dtype) {
   const auto size = static_cast<unsigned>(dtype.itemsize());
   const auto of_size = [size](Type narrowest) {
     return static_cast<Type>(static_cast<int>(narrowest) + std::countr_zero(size));
   };
-  switch (dtype.kind()) {
+  switch (kind_of(dtype)) {
     case 'f':
       return size == 8   ? Type::f64
              : size == 4 ? Type::f32
@@ -226,7 +232,7 @@ const Topic topic("", [](py::module_& module) {
 
 bool is_plain_array(py::handle source) {
   if (Py_TYPE(source.ptr()) != py::detail::npy_api::get().PyArray_Type_) return false;
-  const char kind = py::reinterpret_borrow<py::array>(source).dtype().kind();
+  const char kind = kind_of(py::reinterpret_borrow<py::array>(source).dtype());
   return kind == 'f' || kind == 'i' || kind == 'u' || kind == 'b';
 }
 

@@ -1,13 +1,14 @@
 """The fields of dates, as in `when.dt.month`. pandas takes longer over one than a small fit."""
 
 import ast
+import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core import formula as core
-from gramian._input.series import is_instance
+from gramian._input.libraries import is_instance
 
 # By their numbers in the core.
 _FIELDS = {"year": 0, "quarter": 1, "month": 2, "day": 3, "hour": 4, "minute": 5, "second": 6}
@@ -65,6 +66,9 @@ def as_dates(column: Any) -> NDArray[Any] | None:
         column = column.to_numpy() if naive or type(dtype).__name__ == "Date" else None
     elif is_instance(column, "pandas", "Series") and isinstance(column.dtype, np.dtype):
         column = column.values
+    elif is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        naive = bool(re.fullmatch(r"timestamp\[\w+\]|date.*", str(column.type)))
+        column = np.asarray(column) if naive else None
     if type(column) is not np.ndarray:
         return None
     if column.dtype in _PER_SECOND:

@@ -10,7 +10,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,10 +20,11 @@ from gramian import _core
 from gramian._core import formula as core
 from gramian._formula import design
 from gramian._formula.design import FormulaSample, Product
+from gramian._formula.levels import Level
 from gramian._formula.model import Batch, Formula, Reader, unlike
-from gramian._formula.outline import Outline, Shapes
-from gramian._formula.parsing import Term, check_columns
-from gramian._formula.values import Categories, Level, Shape, check_levels
+from gramian._formula.terms import Term, check_columns
+from gramian._formula.values import Categories, Shape, check_levels
+from gramian._input.orders import common_order
 from gramian._sources import Frame
 from gramian._types import Floats
 
@@ -80,12 +81,11 @@ class _Plan(NamedTuple):
     cells: list[Cell] | None  # None if they depend on which levels are there.
 
 
-@lru_cache(maxsize=64)
-def _plan(outline: Outline, shapes: Shapes, level_counts: tuple[int, ...]) -> _Plan:
-    categories = [f for f, shape in shapes if shape.kind == "category"]
-    picks = {f: shape.fields or ("",) for f, shape in shapes}
-    sizes = {f: len(x) for f, x in picks.items()} | dict(zip(categories, level_counts, strict=True))
-    blocks = [tuple(sorted(f for f, _ in coded)) for coded in outline.coded(dict(shapes))]
+def _plan(formula: Formula, batch: Batch) -> _Plan:
+    shapes, sizes = {f: values.shape for f, values in batch.values.items()}, batch.sizes
+    categories = [f for f, shape in shapes.items() if shape.kind == "category"]
+    picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
+    blocks = [tuple(sorted(f for f, _ in term)) for term in formula.coded(shapes)]
     blocks = list(dict.fromkeys(blocks + [(f,) for f in categories]))
     columns = sum(math.prod(map(sizes.__getitem__, block)) for block in blocks)
     check_columns(columns)
@@ -99,12 +99,9 @@ def _plan(outline: Outline, shapes: Shapes, level_counts: tuple[int, ...]) -> _P
 
 
 def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
-    batch, shapes, level_counts = reader.read(frame, threads), {}, []
-    for f, values in batch.values.items():
-        shapes[f] = values.shape
-        if isinstance(values, Categories):
-            level_counts.append(len(values.levels))
-    plan = _plan(reader.formula.outline, tuple(shapes.items()), tuple(level_counts))
+    batch = reader.read(frame, threads)
+    shapes = {f: values.shape for f, values in batch.values.items()}
+    plan = _plan(reader.formula, batch)
     total = None
     for part in design.parts(batch, plan.products, plan.columns):
         if plan.cells is None:
@@ -118,7 +115,7 @@ def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
 
 
 def merge(formula: Formula, first: Tally, second: Tally) -> Tally:
-    if first.cells is second.cells and not first.levels and first.shapes == second.shapes:
+    if first.cells == second.cells and not first.levels and first.shapes == second.shapes:
         return Tally(first.shapes, {}, {}, first.cells, first.moments + second.moments)
     if first.shapes != second.shapes:  # A column without a value does not show its kind.
         if first.moments.rows and second.moments.rows:
@@ -140,8 +137,7 @@ def merge(formula: Formula, first: Tally, second: Tally) -> Tally:
 def _common_order(
     first: tuple[str, ...] | None, second: tuple[str, ...] | None
 ) -> tuple[str, ...] | None:
-    """Categories that a library inferred for each chunk alone say nothing of the order."""
-    return first if first == second else None
+    return None if first is None or second is None else common_order([first, second])
 
 
 def _widened(tally: Tally, cells: Sequence[Cell]) -> _core.Moments:

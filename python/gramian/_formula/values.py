@@ -1,6 +1,5 @@
 """A factor's values in one frame: views of numbers, or a code for each row's level."""
 
-import datetime
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -13,17 +12,17 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core import formula as core
-from gramian._core.keys import code_texts
-from gramian._input import Columns, Sample
-from gramian._input.arrays import plain_labels
-from gramian._input.keys import read_keys
+from gramian._formula.levels import Level as Level
+from gramian._formula.levels import level_of as level_of
+from gramian._input import arrow
+from gramian._input.keys import code_column, one_column
+from gramian._input.libraries import is_instance
 from gramian._input.objects import TEXT_HINT, is_missing
-from gramian._input.series import is_instance, series_columns
+from gramian._input.series import series_columns
 from gramian._sources import RowFault
 from gramian._strays import NUMBER_LIKE, as_category
 
 MAX_LEVELS = 5000
-_FEW_TEXTS = 50  # Polars gives so many one by one sooner than together.
 _looks_numeric = re.compile(rf"\s*(?:{NUMBER_LIKE})\s*").fullmatch
 
 
@@ -32,12 +31,6 @@ class Shape(NamedTuple):
 
     kind: str  # "category", "number", "datetime" or "duration".
     fields: tuple[str, ...] | None = None  # Name the columns of a factor that has several.
-
-
-class Level(NamedTuple):
-    key: str  # The same for 7, 7.0 and a file's "7".
-    name: str
-    value: float | None  # To sort by.
 
 
 NUMBER, CATEGORY = Shape("number"), Shape("category")
@@ -80,56 +73,27 @@ class Categories:
         return Categories(table.take(self.codes), levels, self.order)
 
 
-def level_of(value: Any, spelled: str | None = None) -> Level:
-    """`spelled` is the kind of value that text stands for, if it is not just text."""
-    if type(value) is str and spelled is None:
-        return Level(value, value, None)
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
-    if spelled == "boolean" and value in ("true", "false"):
-        value = value == "true"
-    if isinstance(value, str):
-        with suppress(ValueError):
-            if spelled == "number" and np.isfinite(number := float(value)):
-                return Level(value, value, number)
-        return Level(str(value), str(value), None)
-    if isinstance(value, bool | np.bool_):
-        return Level(str(value).lower(), str(value), float(value))
-    if isinstance(value, datetime.date | np.datetime64):
-        text = re.sub(r"\.0+$", "", str(value).replace("T", " "))
-        text = re.sub(r" 00(:00)*$", "", text)
-        return Level(text, text, None)
-    if isinstance(value, datetime.timedelta | np.timedelta64):
-        seconds = float(value / np.timedelta64(1_000_000, "us").astype(object))
-        return Level(f"{seconds} s", str(datetime.timedelta(seconds=seconds)), seconds)
-    if isinstance(value, int | float | np.number):
-        whole = isinstance(value, int | np.integer) or float(value).is_integer()
-        name = str(int(value) if whole and spelled else value)
-        size = min(max(float(value), -1e308), 1e308)
-        return Level(str(int(value)) if whole else name, name, size)
-    return Level(str(value), str(value), None)
-
-
 def read_numbers(column: Any, name: str, time_unit: str) -> Numbers:
     numbers = _numbers(column, name, time_unit)
     if numbers is None:
-        _refuse_strays(column, name, *_code(column, name, 1))
+        _refuse_strays(name, *_code(column, name, 1))
         raise TypeError(f"{name!r} holds text or categories, where numbers are needed")
     return numbers
 
 
 def read_either(column: Any, name: str, time_unit: str, threads: int) -> Numbers | Categories:
     """Text is taken for a category, unless it seems that it should be numbers."""
-    is_text = _is_polars_text(column)
-    if not is_text and (numbers := _numbers(column, name, time_unit)) is not None:
+    column = arrow.decoded(column)
+    if (numbers := _numbers(column, name, time_unit)) is not None:
         return numbers
     codes, distinct = _code(column, name, threads)
-    if is_text or not re.search("categor|dictionary|enum", str(_dtype(column)), re.IGNORECASE):
-        _refuse_strays(column, name, codes, distinct)
+    if not _is_categorical(_dtype(column)):
+        _refuse_strays(name, codes, distinct)
     return _categories(column, name, codes, distinct, None)
 
 
 def read_categories(column: Any, name: str, spelled: str | None, threads: int) -> Categories:
+    column = arrow.decoded(column)
     return _categories(column, name, *_code(column, name, threads), spelled)
 
 
@@ -137,8 +101,12 @@ def _dtype(column: Any) -> Any:
     return column.dtype if hasattr(column, "dtype") else getattr(column, "type", None)
 
 
-def _is_polars_text(column: Any) -> bool:
-    return is_instance(column, "polars", "Series") and type(column.dtype).__name__ == "String"
+def _is_categorical(dtype: Any) -> bool:
+    return (
+        is_instance(dtype, "pandas", "CategoricalDtype")
+        or is_instance(dtype, "polars", "Categorical", "Enum")
+        or is_instance(dtype, "pyarrow", "DictionaryType")
+    )
 
 
 def _numbers(column: Any, name: str, time_unit: str) -> Numbers | None:
@@ -171,14 +139,10 @@ def _distinct(cells: list[Any]) -> Iterable[Any]:
 
 
 def _code(column: Any, name: str, threads: int) -> tuple[NDArray[np.int32], Any]:
-    if _is_polars_text(column):
-        first = (coder := code_texts(column, threads)).first_rows()
-        if len(first) > _FEW_TEXTS:
-            return coder.codes(), column[first].to_list()
-        return coder.codes(), list(map(column.item, first.tolist()))
-    rows = Sample(Columns(np.empty(0), len(column), plain_labels(())), None, None, drop=True)
-    keys = read_keys(column, f"column {name!r}", rows, threads)
-    return keys.coder.codes(), _plain(keys.distinct)
+    """A code for each row, and the value of each code."""
+    role = f"column {name!r}"
+    keys = code_column(one_column(column, role), None, role, threads)
+    return keys.coder.codes(), _cells(keys.values)
 
 
 def _categories(
@@ -196,10 +160,9 @@ def _categories(
     return found.recoded([places[level.key] for level in levels], list(by_key.values()))
 
 
-def _plain(distinct: Any) -> Any:
-    """Text is far quicker to go through in a list. Numbers would change their spelling."""
-    values = np.asarray(distinct)
-    return values.tolist() if values.dtype.kind in "OUT" else distinct
+def _cells(values: NDArray[Any]) -> Any:
+    """Text is far quicker to go through in a list. A float32 or a time would change in one."""
+    return values.tolist() if values.dtype.kind in "OUT" else values
 
 
 def check_levels(name: str, count: int) -> None:
@@ -215,16 +178,18 @@ def _code_type(levels: int) -> type[np.signedinteger]:
 
 
 def _declared_order(column: Any) -> Any:
+    """All the levels that the column's type lists, if it puts them in order."""
     dtype = _dtype(column)
     if is_instance(dtype, "pandas", "CategoricalDtype") or is_instance(dtype, "polars", "Enum"):
-        return dtype.categories if len(dtype.categories) <= 20 * MAX_LEVELS else None
-    if is_instance(dtype, "pyarrow", "DictionaryType") and dtype.ordered:
-        chunks = getattr(column, "chunks", [column])
-        return dict.fromkeys(value for chunk in chunks for value in chunk.dictionary.to_pylist())
-    return None
+        listed = dtype.categories
+    elif is_instance(dtype, "pyarrow", "DictionaryType") and dtype.ordered:
+        listed = column.chunk(0).dictionary
+    else:
+        return None
+    return _cells(np.asarray(listed)) if len(listed) <= 20 * MAX_LEVELS else None
 
 
-def _refuse_strays(column: Any, name: str, codes: NDArray[np.int32], texts: Any) -> None:
+def _refuse_strays(name: str, codes: NDArray[np.int32], texts: Any) -> None:
     """Raise if half the rows, or half the distinct texts, look like numbers."""
     if not any(_looks_numeric(str(text)) for text in texts[:: len(texts) // MAX_LEVELS + 1]):
         return

@@ -13,6 +13,7 @@ from gramian._input.objects import TEXT_HINT, faithful, unbox
 from gramian._input.times import time_columns
 
 _DLPACK_CPU = (1, 3)  # Ordinary memory, and pinned host memory.
+_FROM_ANOTHER_PACKAGE = 2
 
 
 @lru_cache(maxsize=256)
@@ -29,6 +30,11 @@ def array_columns(source: Any, what: str, time_unit: str, mask: Any = None) -> C
     if type(source) not in (np.ndarray, list) and np.ma.is_masked(source):
         mask = np.ma.getmask(source)
     kind = values.dtype.kind
+    if kind == "V" or values.dtype.isbuiltin == _FROM_ANOTHER_PACKAGE:
+        raise TypeError(
+            f"{what} of shape {values.shape} has dtype {values.dtype}, which cannot be fitted: "
+            "convert it to one of NumPy's own types of number"
+        )
     if kind in "fiub":
         view = values if mask is None else _core.View(values, mask)
         return Columns(view, len(values), plain_labels(values.shape[1:]))

@@ -57,3 +57,20 @@ def side_by_side(parts: list[Columns], rows: int, names: tuple[str, ...] | None)
     if not parts:
         return Columns(_core.View(np.empty((rows, 0))), rows, labels)
     return Columns(_core.View.join([part.view for part in parts]), rows, labels)
+
+
+def check_aligned(role: str, columns: Columns, other_role: str, other: Columns) -> None:
+    if columns.rows != other.rows:
+        hint = (
+            "; is X transposed?" if role == "X" and columns.labels.width == other.rows > 1 else ""
+        )
+        raise ValueError(
+            f"the lengths differ: {role} has shape {columns.shape}, "
+            f"and {other_role} has shape {other.shape}{hint}"
+        )
+    if columns.index is None or other.index is None or columns.index.equals(other.index):
+        return
+    raise ValueError(
+        f"the indexes of {role} and {other_role} differ: align them, "
+        "or pass NumPy arrays to pair the rows by position"
+    )

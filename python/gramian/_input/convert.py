@@ -3,6 +3,7 @@
 import datetime
 import numbers
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from gramian import _core
 from gramian._core import objects
 from gramian._errors import listing
 from gramian._input.arrays import array_columns, plain_labels
+from gramian._input.arrow import column_at
 from gramian._input.columns import Columns, Labels, side_by_side
 from gramian._input.frames import column_names, has_polars_numbers, library_of, view_of_numbers
 from gramian._input.series import is_instance, series_columns
@@ -86,7 +88,7 @@ def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
     if library == "polars":
         return source.columns, source.to_series
     if library == "pyarrow":
-        return source.column_names, source.column
+        return source.column_names, partial(column_at, source)
     keys = _field_names(source)
     return None if keys is None else (keys, lambda j: source[keys[j]])
 
@@ -107,8 +109,9 @@ def _frame_columns(
         rows = len(view) if isinstance(view, np.ndarray) else view.rows
         columns = Columns(view, rows, Labels(len(names), False, names))
     else:
-        getter = {"pandas": "_get_column_array", "polars": "to_series", "pyarrow": "column"}
-        sources = list(map(getattr(frame, getter[library]), positions))
+        getter = {"pandas": "_get_column_array", "polars": "to_series"}.get(library)
+        column = getattr(frame, getter) if getter else partial(column_at, frame)
+        sources = list(map(column, positions))
         columns = _joined(frame, sources, library != "pandas", names, role, time_unit)
     if library == "pandas":
         columns.index = frame.index

@@ -4,28 +4,19 @@ Each public way to a column makes a Series, which takes longer than a small fit.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
-from gramian._input.series import is_instance, is_subclass
+from gramian._input.libraries import is_instance
+from gramian._input.libraries import library_of as library_of
 
 # By the id of an immutable sequence of labels, which is kept alive beside its names.
 _recent_names: dict[int, tuple[object, tuple[str, ...]]] = {}
 # Asked to convert a column of another type, such as Int128 or Date, Polars may panic.
 _POLARS_NUMBERS = {"bool", "f32", "f64"} | {f"{kind}{n}" for kind in "iu" for n in (8, 16, 32, 64)}
-
-
-@lru_cache(maxsize=256)
-def library_of(table_type: type) -> str | None:
-    """The library that has this type of table."""
-    for library in ("pandas", "polars"):
-        if is_subclass(table_type, library, "DataFrame"):
-            return library
-    return "pyarrow" if is_subclass(table_type, "pyarrow", "Table", "RecordBatch") else None
 
 
 def column_names(table: Any, library: str) -> tuple[str, ...]:

@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 
 from gramian._core import objects
 from gramian._core.keys import code_strings, code_texts
-from gramian._input.series import is_instance
+from gramian._input import arrow
+from gramian._input.libraries import is_instance
 
 _BLOCK = 1 << 14
+_ARROW_TEXTS = {"string", "large_string", "string_view", "binary", "large_binary", "binary_view"}
 
 
 def as_numbers(source: Any, threads: int) -> tuple[Any, bool]:
     """Numbers that are equal only where the keys are, and whether they can stand for the keys.
 
     They can if they sort as the keys do, and are missing where the keys are. For strings, the
-    numbers come as a Coder.
+    numbers come as a Coder. An Arrow column must have been `decoded`.
     """
     if is_instance(source, "polars", "Series"):
         return _polars_numbers(source, threads)
@@ -37,7 +39,7 @@ def as_numbers(source: Any, threads: int) -> tuple[Any, bool]:
     if dtype.name == "category":
         return without_negatives(source.array.codes), True
     if is_instance(source.array, "pandas.arrays", "ArrowExtensionArray"):
-        return _arrow_numbers(arrow_chunks(source.array.__arrow_array__()), threads)
+        return _arrow_numbers(source.array.__arrow_array__(), threads)
     if is_instance(source.array, "pandas.arrays", "NumpyExtensionArray"):
         return as_numbers(np.asarray(source), threads)  # pandas 2 compares strings up to a NUL.
     return source.factorize()[0], False
@@ -45,14 +47,6 @@ def as_numbers(source: Any, threads: int) -> tuple[Any, bool]:
 
 def without_negatives(codes: NDArray[Any]) -> NDArray[Any]:
     return np.ma.masked_less(codes, 0, copy=False) if codes.min(initial=0) < 0 else codes
-
-
-def arrow_chunks(source: Any) -> Any:
-    pa = sys.modules["pyarrow"]
-    column = pa.chunked_array(getattr(source, "chunks", [source]), source.type)
-    if pa.types.is_dictionary(column.type) and any(c.dictionary.null_count for c in column.chunks):
-        return column.cast(column.type.value_type)  # Arrow cannot unify such dictionaries.
-    return column
 
 
 def as_objects(values: Any) -> list[Any]:
@@ -64,7 +58,7 @@ def as_objects(values: Any) -> list[Any]:
 
 def _polars_numbers(source: Any, threads: int) -> tuple[Any, bool]:
     pl, dtype = sys.modules["polars"], source.dtype
-    if dtype == pl.String:
+    if dtype in (pl.String, pl.Binary):
         return code_texts(source, threads), True
     if dtype in (pl.Categorical, pl.Enum, pl.Time):
         return source.to_physical(), dtype != pl.Categorical
@@ -75,12 +69,14 @@ def _polars_numbers(source: Any, threads: int) -> tuple[Any, bool]:
 
 
 def _arrow_numbers(source: Any, threads: int) -> tuple[Any, bool]:
-    pa = sys.modules["pyarrow"]
-    if str(source.type) in ("string", "large_string", "string_view"):
-        return code_texts(source, threads), True
-    if pa.types.is_primitive(source.type) and not pa.types.is_time(source.type):
-        return source, True
-    coded = source.dictionary_encode().unify_dictionaries()
+    pa, stored = sys.modules["pyarrow"], arrow.storage(source)
+    if str(stored.type) in _ARROW_TEXTS:
+        return code_texts(stored, threads), True
+    if pa.types.is_time(stored.type):
+        return stored.cast(f"int{stored.type.bit_width}"), True
+    if pa.types.is_primitive(stored.type):
+        return stored, True
+    coded = stored.dictionary_encode()
     indices = pa.chunked_array([chunk.indices for chunk in coded.chunks], coded.type.index_type)
     return indices, coded.type.ordered
 

@@ -9,18 +9,28 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core import keys as core
-from gramian._input.columns import Columns, Labels
+from gramian._input import arrow
+from gramian._input.columns import Columns, Labels, check_aligned
 from gramian._input.convert import table_parts
-from gramian._input.key_numbers import arrow_chunks, as_numbers, as_objects, without_negatives
+from gramian._input.key_numbers import as_numbers, as_objects, without_negatives
+from gramian._input.libraries import is_instance
 from gramian._input.objects import is_missing
-from gramian._input.sample import Sample, check_aligned
-from gramian._input.series import is_instance, series_columns
+from gramian._input.series import series_columns
+
+
+class KeyedRows(Protocol):
+    """The columns that keys must line up with."""
+
+    x: Columns
+    y: Columns | None
+    weights: Columns | None
+    drop: bool
 
 
 @dataclass
@@ -44,10 +54,10 @@ class Keys:
         return self.coder.first_missing
 
 
-def read_keys(source: Any, role: str, sample: Sample, threads: int) -> Keys:
+def read_keys(source: Any, role: str, sample: KeyedRows, threads: int) -> Keys:
     """The keys of a sample's rows, from a column or a table. Messages call them `role`."""
     columns = [_checked(column, role, sample) for column in _key_columns(source, role)]
-    parts = [_code(column, role, threads) for column in columns]
+    parts = [code_column(column, name, role, threads) for column, name in columns]
     keys = parts[0] if len(parts) == 1 else _combine(parts, threads)
     if keys.first_missing >= 0 and not sample.drop:
         raise ValueError(
@@ -72,10 +82,10 @@ def _key_columns(source: Any, role: str) -> list[tuple[Any, Any]]:
     return [(column(j), name) for j, name in enumerate(names)]
 
 
-def _checked(named: tuple[Any, Any], role: str, sample: Sample) -> tuple[Any, Any]:
+def _checked(named: tuple[Any, Any], role: str, sample: KeyedRows) -> tuple[Any, Any]:
     source, name = named
     index = source.index if is_instance(source, "pandas", "Series") else None
-    source = _one_column(source, role)
+    source = one_column(source, role)
     shape = Columns(np.empty(0), len(source), Labels(1, True), index)
     for other_role, other in (("X", sample.x), ("y", sample.y), ("weights", sample.weights)):
         if other is not None:
@@ -83,24 +93,30 @@ def _checked(named: tuple[Any, Any], role: str, sample: Sample) -> tuple[Any, An
     return source, name
 
 
-def _code(named: tuple[Any, Any], role: str, threads: int) -> Keys:
-    source, name = named
+def code_column(source: Any, name: Any, role: str, threads: int) -> Keys:
+    """The keys of one column, of which some may be missing."""
     try:
-        coder, final = as_numbers(source, threads)
+        column = arrow.decoded(source)
+        coder, final = as_numbers(column, threads)
         if not isinstance(coder, core.Coder):
             coder = core.Coder(series_columns(coder, role, "second").view, threads)
         if not final:
-            coder.renumber(_ranks(_take(source, coder.first_rows())))
-    except TypeError as error:
+            coder.renumber(_ranks(_take(column, coder.first_rows())))
+    except (TypeError, NotImplementedError) as error:
         raise TypeError(f"the keys in {role} must be hashable and sortable: {error}") from None
-    return Keys(coder, name, lambda: _presented(_take(source, coder.first_rows()), source, name))
+    return Keys(coder, name, lambda: _presented(_take(column, coder.first_rows()), source, name))
 
 
 def _presented(distinct: Any, source: Any, name: Any) -> Any:
+    in_arrow = is_instance(distinct, "pyarrow", "Array", "ChunkedArray")
     if is_instance(source, "pandas", "Series"):
-        return sys.modules["pandas"].Index(distinct, name=name)
-    if is_instance(source, "polars", "Series") and source.dtype == sys.modules["polars"].String:
-        return distinct.to_numpy()  # Else they are padded to one size, and lose final NULs.
+        pandas = sys.modules["pandas"]
+        values = pandas.arrays.ArrowExtensionArray(distinct) if in_arrow else distinct
+        return pandas.Index(values, name=name)
+    if in_arrow:
+        return arrow.as_array(distinct)
+    if is_instance(distinct, "polars", "Series"):
+        return _narrowed(distinct.to_numpy())  # np.asarray pads strings, and drops final NULs.
     return _narrowed(np.asarray(distinct))
 
 
@@ -125,8 +141,8 @@ def _tuples(levels: list[Any]) -> Any:
     return sys.modules["pandas"].MultiIndex.from_arrays(levels)
 
 
-def _one_column(source: Any, role: str) -> Any:
-    """`source` as a pandas or Polars Series, an Arrow ChunkedArray or a NumPy vector; or a list."""
+def one_column(source: Any, role: str) -> Any:
+    """`source` as a pandas or Polars Series, an Arrow column or a NumPy vector; or a list."""
     if is_instance(source, "pandas", "Series") or is_instance(source, "polars", "Series"):
         return source
     if is_instance(source, "pandas", "Index") or is_instance(
@@ -134,7 +150,7 @@ def _one_column(source: Any, role: str) -> Any:
     ):
         return sys.modules["pandas"].Series(source, copy=False)
     if is_instance(source, "pyarrow", "Array", "ChunkedArray"):
-        return arrow_chunks(source)
+        return source
     if isinstance(source, list | tuple):
         return source  # NumPy would make text of [1, "1"].
     values = np.asanyarray(source)
@@ -151,9 +167,7 @@ def _take(source: Any, rows: NDArray[np.int64]) -> Any:
     if isinstance(source, list | tuple):
         return np.fromiter(map(source.__getitem__, rows.tolist()), object, len(rows))
     if is_instance(source, "pyarrow", "ChunkedArray"):
-        if str(source.type) == "string_view":  # Arrow has no `take` for these.
-            return np.array([source[row].as_py() for row in rows.tolist()], object)
-        return source.take(rows)
+        return arrow.take(source, rows)
     if type(source) is np.ndarray and source.flags.c_contiguous and source.flags.aligned:
         return source.take(rows)
     return (source.array if is_instance(source, "pandas", "Series") else source)[rows]

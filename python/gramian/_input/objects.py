@@ -5,6 +5,7 @@ floats, makes a duration of a number and a date of a duration, and drops the mas
 """
 
 import datetime
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -67,6 +68,8 @@ def _as_number(value: Any, what: str, row: int) -> Any:
         return np.datetime64(value)
     if isinstance(value, datetime.timedelta):
         return np.timedelta64(value)
+    if isinstance(value, Decimal) and value.as_tuple().exponent == 0:
+        return int(value)
     try:
         return float(value)
     except TypeError:

@@ -1,16 +1,14 @@
 """Rows in memory, checked and ready for the core; and what any source of rows offers."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from gramian import _core
 from gramian._core import inference
-from gramian._input.columns import Columns, Labels
+from gramian._input.columns import Columns, Labels, check_aligned
 from gramian._input.convert import as_columns
+from gramian._input.keys import Keys, read_keys
 from gramian._types import Floats
-
-if TYPE_CHECKING:
-    from gramian._input.keys import Keys
 
 T = TypeVar("T")
 
@@ -53,8 +51,6 @@ class Sample:
 
     def set_clusters(self, keys: Any, threads: int = 0) -> None:
         """Give each row a cluster. A row without a key is missing, as one with a NaN is."""
-        from gramian._input.keys import read_keys
-
         self.clusters = read_keys(keys, "cluster", self, threads)
         if self.clusters.first_missing >= 0:
             weights = inference.keyed_weights(self.data, self.clusters.coder)
@@ -103,20 +99,3 @@ def _weight_column(weights: Any) -> Columns:
     if columns.labels.kinds is not None:
         raise TypeError(f"weights must be numbers, not {columns.labels.kind(0)}s")
     return columns
-
-
-def check_aligned(role: str, columns: Columns, other_role: str, other: Columns) -> None:
-    if columns.rows != other.rows:
-        hint = (
-            "; is X transposed?" if role == "X" and columns.labels.width == other.rows > 1 else ""
-        )
-        raise ValueError(
-            f"the lengths differ: {role} has shape {columns.shape}, "
-            f"and {other_role} has shape {other.shape}{hint}"
-        )
-    if columns.index is None or other.index is None or columns.index.equals(other.index):
-        return
-    raise ValueError(
-        f"the indexes of {role} and {other_role} differ: align them, "
-        "or pass NumPy arrays to pair the rows by position"
-    )

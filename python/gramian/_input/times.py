@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from gramian import _core
 from gramian._input.columns import Columns, Labels
 
@@ -35,3 +37,8 @@ def time_columns(
     common = math.gcd(length, unit)
     labels = Labels(view.width, flat, None, (kind,) * view.width)
     return Columns(view.scaled(length // common, unit // common), view.rows, labels)
+
+
+def attoseconds(duration: np.timedelta64) -> int:
+    tick, count = np.datetime_data(duration.dtype)
+    return int(duration.astype(np.int64)) * count * _TICKS[tick]
