@@ -171,7 +171,7 @@ def test_code_that_depends_on_the_other_rows(term, data):
     data["day"] = pd.to_datetime(data.t, unit="D")
     fit = gm.fit(f"y ~ {term}", data)
     assert np.nansum(fit.residuals(data) ** 2) == pytest.approx(fit.ssr)
-    with pytest.raises(ValueError, match="depends on all the rows that were fitted"):
+    with pytest.raises(ValueError, match="may depend on all the rows that were fitted"):
         fit.predict(data[-200:])
 
 

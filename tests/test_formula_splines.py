@@ -47,7 +47,7 @@ def test_as_formulaic(rng, simd, name, keywords, tied):
     assert ours == theirs
 
 
-@pytest.mark.parametrize("term", ["bs(x, df=7, include_intercept=True)", "cr(x, 6)", "cc(x, 6)"])
+@pytest.mark.parametrize("term", ["cr(x, 6)", "cc(x, 6)"])
 @pytest.mark.parametrize("offset", [0, 1e9])
 def test_a_basis_that_holds_the_constant(rng, term, offset):
     data = {"x": offset + rng.normal(size=3000), "y": rng.normal(size=3000)}

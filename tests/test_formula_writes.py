@@ -56,7 +56,7 @@ def test_code_that_writes_gives_its_value(make, code, values):
 def test_the_row_wise_vocabulary_with_any_arguments():
     calls = [f"np.{f.__name__}(x, " for f in vocabulary._FUNCTIONS if hasattr(np, f.__name__)]
     calls += ["numpy.nan_to_num(x, ", "filled(x, "]
-    calls += [f"x.{method}(" for method in vocabulary._METHODS]
+    calls += [f"x.{method}(" for method in vocabulary.METHODS]
     endings = ["0", "x", "0, x", "0, 1, x", "x > 0, 1, True", "copy=False", "0, inplace=1", "out=x"]
     data = {"x": X.copy(), "y": Y}
     for call, ending in itertools.product(calls, endings):

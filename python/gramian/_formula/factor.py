@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from gramian._formula import transforms
-from gramian._formula.dependence import depends_on_others, fingerprint
-from gramian._formula.expression import Compiler, Expression, Learner
-from gramian._formula.operands import Parts, as_parts, as_series, masked
+from gramian._formula.compiler import Compiler
+from gramian._formula.dependence import fingerprint
+from gramian._formula.expression import Expression, StatefulCall
+from gramian._formula.operands import Parts
 from gramian._formula.scope import Context
 from gramian._formula.splines import SPLINES
 from gramian._formula.values import (
@@ -28,7 +29,7 @@ class Factor:
     columns: tuple[str, ...]
     marked: bool = False  # As a category, by C().
     expression: Expression | None = None
-    # Of the data that was fitted, if a row's value proved to depend on the other rows.
+    # Of the data that was fitted, if a row's value may depend on the other rows.
     fingerprint: int | None = None
 
     @staticmethod
@@ -42,7 +43,7 @@ class Factor:
         if not is_code:
             return Factor(text, (require_column(text),))
         if (match := re.fullmatch(r"C\((\w+)\)", text)) and is_column(match[1]):
-            return Factor(text, (match[1],), marked=True)
+            return Factor(text, (require_column(match[1]),), marked=True)
         try:
             expression = Compiler(is_column, require_column, context).compile(text)
         except (SyntaxError, RecursionError) as error:
@@ -73,7 +74,9 @@ class Factor:
 
     def spans_one(self, shape: Shape) -> bool:
         """Whether its columns add up to 1, so that the first gives way to an intercept."""
-        return shape.kind == "category"
+        if shape.fields is None or self.expression is None or self.expression.numpy_rules:
+            return shape.kind == "category"
+        return shape.fields[0] == "0" and self.expression.is_b_spline  # With include_intercept.
 
     @property
     def needs_all_rows(self) -> bool:
@@ -94,7 +97,7 @@ class Factor:
             return contrasts, None if levels is None else list(levels)
 
         try:
-            arguments, keywords = self.expression.run(self.expression.settings, ())
+            arguments, keywords = self.expression.arguments(self.expression.settings, {}, 0)
             return unpack(*arguments, **keywords)
         except Exception as error:
             self.blame(error, {})
@@ -122,55 +125,53 @@ class Factor:
 
     def _compute(self, frame: Frame) -> Parts:
         assert self.expression is not None
-        operands = self._operands(frame)
-        if self.fingerprint is not None and self.fingerprint != fingerprint(operands):
+        operands = self.expression.operands(frame)
+        if self.fingerprint is not None and self.fingerprint != fingerprint(operands.values()):
             raise ValueError(
-                f"{self.text} depends on all the rows that were fitted, so it cannot be computed "
-                "for others. Use center(x), scale(x) or a constant, or make it a column"
+                f"{self.text} may depend on all the rows that were fitted, so it cannot be "
+                "computed for others. Use center(x), scale(x) or a constant, or make it a column. "
+                "Write x.map(f) for a function that takes one value at a time"
             )
         try:
-            parts = as_parts(self.expression.run(self.expression.code, operands), frame.rows)
+            return self.expression.values(operands, frame.rows)
         except Exception as error:
             self.blame(error, frame.columns)
-        return masked(parts, operands) if self.expression.needs_mask else parts
 
-    def _operands(self, frame: Frame) -> list[Any]:
-        assert self.expression is not None
-        arrays = self.expression.arrays(frame.columns)
-        return arrays or [as_series(frame.columns[name]) for name in self.columns]
-
-    def sums(self, learner: Learner, frame: Frame, threads: int) -> transforms.Sums:
+    def sums(self, call: StatefulCall, frame: Frame, threads: int) -> transforms.Sums:
         """This frame's share of what a transform learns from."""
-        assert self.expression is not None
-        assert learner.name is not None
+        assert call.name is not None
         try:
-            arguments, keywords = self.expression.run(learner.arguments, self._operands(frame))
-            return transforms.sums_of(learner.name, arguments, keywords, threads)
+            return transforms.sums_of(call.name, *self._arguments(call, frame), threads)
         except Exception as error:
             self.blame(error, frame.columns)
 
-    def probe(self, frame: Frame) -> None:
-        """Let transforms learn from all the rows, and see if the values hold for others too."""
+    def learn_from_all(self, frame: Frame) -> None:
+        """`frame` has every row. Code that may depend on them all is tied to them."""
         assert self.expression is not None
         try:
-            if self.expression.row_wise:
+            if self.row_wise:
                 return self._place_knots(frame)
-            whole = frame.computed[self.text] = self._compute(frame)
+            frame.computed[self.text] = self._compute(frame)
         except RowFault as fault:
             raise fault.within(frame) from None
-        operands = self._operands(frame)
-        if depends_on_others(whole, operands, lambda *rows: self._compute(frame.part(*rows))):
-            self.fingerprint = fingerprint(operands)
+        if self.expression.depends_on_others():
+            self.fingerprint = fingerprint(self.expression.operands(frame).values())
 
     def _place_knots(self, frame: Frame) -> None:
         assert self.expression is not None
         try:
-            for name, given, _, state in self.expression.learners:
-                if name in SPLINES:
-                    arguments, keywords = self.expression.run(given, self._operands(frame))
-                    SPLINES[name](*arguments, **keywords, _state=state, _rows=0)
+            for call in self.expression.learners:
+                if call.name in SPLINES:
+                    arguments, keywords = self._arguments(call, frame)
+                    SPLINES[call.name](*arguments, **keywords, _state=call.state, _rows=0)
         except Exception as error:
             self.blame(error, frame.columns)
+
+    def _arguments(self, call: StatefulCall, frame: Frame) -> tuple[Any, dict[str, Any]]:
+        assert self.expression is not None
+        operands = self.expression.operands(frame)
+        arguments, keywords = self.expression.arguments(call.arguments, operands, frame.rows)
+        return arguments, keywords
 
     def blame(self, error: Exception, columns: Mapping[str, Any]) -> NoReturn:
         """Say which factor failed; or which cell, if there is text among numbers."""

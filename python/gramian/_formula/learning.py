@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from gramian._formula import transforms
-from gramian._formula.expression import Learner
+from gramian._formula.expression import StatefulCall
 from gramian._formula.factor import Factor
 from gramian._sources import Frame, RowFault, Table, Wanted
 
 # A factor, and those of its transforms that have yet to learn, inner ones first.
-_Queue: TypeAlias = tuple[Factor, list[Learner]]
+_Queue: TypeAlias = tuple[Factor, list[StatefulCall]]
 _Shares: TypeAlias = list[Any]
 
 
@@ -32,7 +32,7 @@ def learn(factors: Sequence[Factor], table: Table, threads: int) -> None:
         queues = [queue for queue in queues if queue[1]]
     for factor in factors:
         if factor.needs_all_rows:
-            table.reduce(Wanted(factor.columns), factor.probe, lambda first, second: first)
+            table.reduce(Wanted(factor.columns), factor.learn_from_all, lambda first, second: first)
 
 
 def _shares(queues: list[_Queue], threads: int, frame: Frame) -> _Shares:

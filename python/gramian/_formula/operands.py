@@ -1,14 +1,13 @@
 """Columns as a formula's code sees them, and its results as columns.
 
-Code sees pandas Series. Where it could not tell them from arrays it gets those, which are quicker
-and need no import. Numbers become floats, wide enough to hold them, so that no product overflows.
+Code sees pandas Series. Where it could not tell them from arrays it gets those, which are quicker.
+Numbers become floats, wide enough to hold them, so that no product overflows.
 """
 
 import copy
 import pickle
 import re
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +17,8 @@ from numpy.typing import NDArray
 from gramian import _core
 from gramian._core import formula as core
 from gramian._errors import require
+from gramian._formula.arithmetic import float_type
+from gramian._formula.gaps import Gaps
 from gramian._formula.transforms import Basis
 from gramian._input.series import is_instance
 
@@ -40,13 +41,13 @@ def as_array(column: Any) -> NDArray[Any] | None:
                 return core.floats(_core.View.from_arrow(column)[0])
         if re.fullmatch(r"u?int64", dtype) and (gaps := np.asarray(column.is_null())).any():
             whole = np.asarray(column.fill_null(0))  # With its nulls, it would come as doubles.
-            return np.where(gaps, np.nan, whole.astype(_float_type(whole)))
+            return np.where(gaps, np.nan, whole.astype(float_type(whole)))
         column = np.asarray(column) if re.fullmatch(r"(u?int|float|double)\d?\d?", dtype) else None
     elif is_instance(column, "pandas", "Series"):
         column = column.values
     if type(column) is not np.ndarray or column.dtype.kind not in "iuf":
         return None
-    return column.astype(_float_type(column), copy=False)
+    return column.astype(float_type(column), copy=False)
 
 
 def as_series(column: Any) -> Any:
@@ -72,7 +73,14 @@ def as_series(column: Any) -> Any:
             series = pandas.Series(np.fromiter(cells, object), dtype=object, name=series.name)
     if series.dtype.kind not in "iuf" or series.dtype == np.float64:
         return series
-    return pandas.Series(series.to_numpy(_float_type(series), na_value=np.nan), copy=False)
+    return pandas.Series(series.to_numpy(float_type(series), na_value=np.nan), copy=False)
+
+
+def as_formula_series(vector: Any) -> Any:
+    _pandas()
+    from gramian._formula.series import FormulaSeries
+
+    return FormulaSeries(vector, copy=False)
 
 
 def detached(operand: Any) -> Any:
@@ -90,14 +98,6 @@ def _from_polars(column: Any) -> Any:
     series = _pandas().Series(column.to_numpy(), copy=False)
     zone = getattr(column.dtype, "time_zone", None)
     return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
-
-
-def _float_type(numbers: Any) -> type[np.floating[Any]]:
-    if type(numbers) is not np.ndarray:
-        numbers = np.asarray(numbers.dropna())
-    whole = numbers.dtype.kind != "f"
-    long = whole and (numbers.max(initial=0) > 2**53 or numbers.min(initial=0) < -(2**53))
-    return np.longdouble if long or numbers.dtype == np.longdouble else np.float64
 
 
 def as_parts(result: Any, rows: int) -> Parts:
@@ -126,14 +126,9 @@ def _bare(part: Any) -> Any:
     return _pandas().Series(part, copy=False).reset_index(drop=True)
 
 
-def masked(parts: Parts, operands: Sequence[Any]) -> Parts:
-    """Missing wherever an operand is."""
-    lacking = [
-        np.isnan(x) if type(x) is np.ndarray else np.asarray(x.array.isna()) for x in operands
-    ]
-    if not any(rows.any() for rows in lacking):
+def masked(parts: Parts, gaps: Gaps) -> Parts:
+    if gaps is None:
         return parts
-    gaps = np.logical_or.reduce(lacking)
     return {field: _masked(part, gaps) for field, part in parts.items()}
 
 

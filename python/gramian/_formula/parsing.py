@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NoReturn
 
 from gramian._errors import require
-from gramian._formula.expression import QUOTED
+from gramian._formula.compiler import QUOTED
 from gramian._formula.factor import Factor
 from gramian._formula.model import Formula
 from gramian._formula.terms import Term, check_columns

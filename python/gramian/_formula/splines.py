@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core import formula as core
-from gramian._formula.transforms import State, one_column
+from gramian._formula.transforms import Learned, one_column
 from gramian._options import MAX_DEGREE, check_choice, check_integer
 from gramian._types import Floats
 
@@ -30,7 +30,7 @@ def bs(
     upper_bound: float | None = None,
     extrapolation: Any = "raise",
     *,
-    _state: State,
+    _state: Learned,
     _rows: int | None = None,
 ) -> dict[int, Floats]:
     """B-splines. It learns from all of x, and is computed for its first `_rows`."""
@@ -59,7 +59,7 @@ def cr(
     cyclic: bool = False,
     extrapolation: Any = "extend",
     *,
-    _state: State,
+    _state: Learned,
     _rows: int | None = None,
 ) -> dict[int, Floats]:
     """Natural or cyclic cubic splines, each 1 at one knot and 0 at the others (Wood, 2006)."""
@@ -139,7 +139,7 @@ def _quantiles(values: NDArray[Any], shares: Floats) -> list[Any]:
 
 
 def _columns(
-    basis: Callable[[Floats, Floats], Floats], x: NDArray[Any], rule: str, state: State
+    basis: Callable[[Floats, Floats], Floats], x: NDArray[Any], rule: str, state: Learned
 ) -> Floats:
     """A row for each function of the basis, with `rule` for the values beyond the bounds."""
     lower, upper, zeros = float(state["lower_bound"]), float(state["upper_bound"]), None

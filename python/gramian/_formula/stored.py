@@ -42,6 +42,8 @@ class State:
         mine, theirs = self.reader.formula, other.reader.formula
         if _terms(mine) != _terms(theirs):
             raise ValueError(f"its formula is {theirs.text!r}, not {mine.text!r}")
+        if mine.coded(self.tally.shapes) != theirs.coded(self.tally.shapes):
+            raise ValueError("another version of gramian gave its splines other columns")
         for a, b in zip(mine.factors, theirs.factors, strict=True):
             if not all(map(_alike, _learned(a), _learned(b))):
                 raise ValueError(
@@ -67,6 +69,7 @@ class State:
             {
                 "text": factor.text,
                 "code": factor.marked or factor.expression is not None,
+                "numpy_rules": factor.expression is not None and factor.expression.numpy_rules,
                 "columns": factor.columns,
                 "learned": _learned(factor),
                 "kind": tally.shapes[f].kind,
@@ -156,6 +159,8 @@ def _restore_factor(entry: dict[str, Any]) -> Factor:
     factor = Factor.compile(
         str(entry["text"]), entry["code"], entry["columns"].__contains__, str, nobodys
     )
+    if factor.expression is not None:
+        factor.expression.numpy_rules = bool(entry.get("numpy_rules", True))
     learners = factor.expression.learners if factor.expression else []
     for learner, state in zip(learners, entry["learned"], strict=True):
         learner.state.update(state)

@@ -18,7 +18,7 @@ from gramian._core import formula as core
 from gramian._options import MAX_DEGREE, check_integer
 from gramian._types import Floats
 
-State: TypeAlias = dict[str, Any]
+Learned: TypeAlias = dict[str, Any]
 Sums: TypeAlias = core.Orthogonal | int  # Those of two chunks add up.
 _LEAST_SQUARES = 1e-270  # Below this, a sum of squares may have underflowed.
 _LEAST_NORM = 1e-305
@@ -29,11 +29,13 @@ class Basis(np.ndarray[Any, Any]):
     """A matrix whose columns are numbered from 1."""
 
 
-def center(x: Any, *, _state: State) -> Any:
+def center(x: Any, *, _state: Learned) -> Any:
     return x - _state["alpha"][0]
 
 
-def scale(x: Any, center: Any = True, scale: Any = True, ddof: float = 1, *, _state: State) -> Any:
+def scale(
+    x: Any, center: Any = True, scale: Any = True, ddof: float = 1, *, _state: Learned
+) -> Any:
     mean, (rows, squares) = _state["alpha"][0], _state["norms2"]
     centre = mean if center is True else float(center)
     if scale is True:
@@ -47,12 +49,12 @@ def scale(x: Any, center: Any = True, scale: Any = True, ddof: float = 1, *, _st
 
 
 def standardize(
-    x: Any, center: Any = True, rescale: Any = True, ddof: float = 0, *, _state: State
+    x: Any, center: Any = True, rescale: Any = True, ddof: float = 0, *, _state: Learned
 ) -> Any:
     return scale(x, center, rescale, ddof, _state=_state)
 
 
-def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: State) -> Any:
+def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: Learned) -> Any:
     check_integer("the degree", degree, 1, MAX_DEGREE)
     x = one_column(x)
     if raw:
@@ -101,7 +103,7 @@ def _shifted(x: NDArray[Any], shift: float) -> Floats:
     return x if x.flags.aligned else x.copy()
 
 
-def learn(name: str, state: State, sums: Sums) -> None:
+def learn(name: str, state: Learned, sums: Sums) -> None:
     """From the sums over all chunks."""
     alpha: list[float] = []
     norms2: list[float] = []

@@ -19,7 +19,7 @@ _CONTRAST_FIELDS = ("treatment", "sum", "helmert", "diff", "poly", "SAS")
 _FUNCTIONS = (np.clip, np.round, np.around, np.nan_to_num, np.sinc, abs, round)
 _TYPES = (int, float, bool, str, np.float32, np.float64, np.int32, np.int64)
 # Methods of a column, and whether their arguments may be columns too.
-_METHODS = {
+METHODS = {
     **dict.fromkeys(("clip", "between", "where", "mask", "fillna", "abs", "isna", "notna"), True),
     **dict.fromkeys(("isnull", "notnull"), True),
     **dict.fromkeys(("isin", "round", "astype", "map"), False),
@@ -54,6 +54,10 @@ class Vocabulary:
                 return self._combine([left, right])
             case ast.Attribute(ast.Attribute(value, accessor), field):
                 return field in _ACCESSORS.get(accessor, ()) and self.row_wise(value)
+            case ast.Subscript(ast.Attribute(value, "str"), ast.Slice(lower, upper, step)):
+                return self._apply(value, [x for x in (lower, upper, step) if x is not None])
+            case ast.Subscript(ast.Attribute(value, "str"), index):
+                return self._apply(value, [index])
             case ast.Call():
                 return self._row_wise_call(node)
         return False
@@ -119,8 +123,8 @@ class Vocabulary:
         match function:
             case ast.Name(name) if name in self._own and name in ("I", *STREAMED, *SPLINES):
                 return bool(arguments) and self._apply(given[0], given[1:])
-            case ast.Attribute(column, method) if method in _METHODS:
-                if _METHODS[method]:
+            case ast.Attribute(column, method) if method in METHODS:
+                if METHODS[method]:
                     return self.row_wise(column) and self._combine([column, *given])
                 return self._apply(column, given)
         return isinstance(function, ast.Attribute) and self._apply(function, given)
