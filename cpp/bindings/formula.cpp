@@ -1,7 +1,8 @@
 // What formulas do with a view: cut it, read it to form products, polynomials and splines, and
-// sum it by level.
+// sum it by level; and which rows their fits can predict.
 #include "bindings/common.hpp"
 #include "gramian/formula/calendar.hpp"
+#include "gramian/formula/estimable.hpp"
 #include "gramian/formula/recurrence.hpp"
 #include "gramian/formula/splines.hpp"
 #include "gramian/input/tile_reader.hpp"
@@ -147,6 +148,17 @@ Integers calendar(const Integers& ticks, std::int64_t per_second, int field) {
   return fields;
 }
 
+Predictor dependences_of(const Solution& solution, int threads) {
+  return unlocked([&] { return sum_of_dependences(solution, threads); });
+}
+
+void blank(const Predictor& sum, const BoundData& data, Doubles values, int threads) {
+  if (values.shape(0) != data.rows) throw py::value_error("need values for each row");
+  const int targets = static_cast<int>(values.shape(1));
+  double* const out = values.mutable_data();
+  unlocked([&] { blank_inestimable(sum, data, out, targets, threads); });
+}
+
 const Topic topic("formula", [](py::module_& module) {
   module.def("slice", &slice);
   module.def("floats", &floats);
@@ -156,6 +168,8 @@ const Topic topic("formula", [](py::module_& module) {
       .def("__add__", &add_orthogonal)
       .def("parts", &parts_of)
       .def(py::pickle(&parts_of, &from_parts));
+  module.def("sum_of_dependences", &dependences_of);
+  module.def("blank_inestimable", &blank);
   module.def("calendar", &calendar);
   module.def("polynomials", &polynomials);
   module.def("b_splines", &b_spline_basis);

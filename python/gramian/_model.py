@@ -1,6 +1,7 @@
 """What every fitted linear model can do, however it was fitted."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
+from gramian._core.formula import blank_inestimable
 from gramian._core.predict import of_numbers
 from gramian._input import Sample, Schema, Source
 from gramian._input.convert import single_row
@@ -80,9 +82,19 @@ class LinearModel(ABC):
         return of_numbers(self._predictor, X, y, schema.y.flat, drop, check_threads(threads))
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
-        task = partial(_by_row, self._predictor, self._schema.y.flat, check_threads(threads))
-        values: Floats = self._schema.by_level(source).collect(task)
+        values: Floats = self._schema.by_level(source).collect(self._row_task(threads))
         return values
+
+    def _row_task(self, threads: int | None) -> Callable[[Sample], Floats]:
+        """It gives a sample's predictions, or its residuals if it has targets."""
+        count = check_threads(threads)
+        return partial(
+            _by_row, self._predictor, self._dependences(count), self._schema.y.flat, count
+        )
+
+    def _dependences(self, threads: int) -> _core.Predictor | None:
+        """Their sum, if the model predicts only for rows that keep those of its terms."""
+        return None
 
     def _equations(self) -> list[str]:
         schema = self._schema
@@ -93,6 +105,15 @@ class LinearModel(ABC):
         ]
 
 
-def _by_row(predictor: _core.Predictor, flat: bool, threads: int, sample: Sample) -> Floats:
-    values = predictor.evaluate(sample.data, threads)
+def _by_row(
+    predictor: _core.Predictor,
+    dependences: _core.Predictor | None,
+    flat: bool,
+    threads: int,
+    sample: Sample,
+) -> Floats:
+    data = sample.data
+    values = predictor.evaluate(data, threads)
+    if dependences is not None:
+        blank_inestimable(dependences, data, values, threads)
     return values[:, 0] if flat else values

@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
 from gramian._cli.table_writers import table_writer
 from gramian._fit import Fit
 from gramian._formula.schema import FormulaSchema
-from gramian._input import Sample
 from gramian._sources import Frame, Table
-from gramian._types import Floats
 
 
 def write_predictions(
@@ -24,14 +23,13 @@ def write_predictions(
     expansion = replace(schema.predictors(table).expansion, by_level=True, threads=threads)
     kept = [table.require(name) for name in keep]
     names = [*kept, *(f"predicted_{name}" for name in schema.target_names)]
-
-    def evaluate(sample: Sample) -> Floats:
-        return fit._predictor.evaluate(sample.data, threads)
+    evaluate = fit._row_task(threads)
 
     with table_writer(file, path, names) as write:
 
         def write_frame(frame: Frame) -> None:
-            write([*frame.copies, *map(pa.array, expansion.collect(evaluate, frame).T)])
+            by_target = np.atleast_2d(expansion.collect(evaluate, frame).T)
+            write([*frame.copies, *map(pa.array, by_target)])
 
         wanted = expansion.reader.wanted._replace(copies=kept)
         table.reduce(wanted, write_frame, lambda first, second: None)

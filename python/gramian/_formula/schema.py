@@ -87,6 +87,10 @@ class FormulaSchema(Schema):
         omission = without_dummies(self.reader, self.layout)[1]
         return None if omission is None else (omission.first, omission.count)
 
+    @property
+    def has_cells(self) -> bool:
+        return bool(self.layout.levels) or any(len(term) > 1 for term in self.reader.formula.terms)
+
     def parameter_names(self, intercept: bool) -> tuple[str, ...]:
         return ("Intercept",) * intercept + self.term_names
 
