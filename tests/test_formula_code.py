@@ -107,6 +107,13 @@ def test_the_last_digit_as_a_category(tmp_path):
         np.testing.assert_allclose(fit.predict({"zip": [17, NAN]}), [5, NAN])
 
 
+@pytest.mark.parametrize("term", ["C(k.str[0])", "I(k >= 'b')", "I(k.str.len())"])
+def test_text_of_which_every_value_is_missing(term):
+    fit = gm.fit(f"y ~ {term}", {"k": ["a", "bb", "a"], "y": [1, 2, 3]})
+    assert np.isnan(fit.predict({"k": None}))
+    assert fit.predict({"k": []}).shape == (0,)
+
+
 def test_a_vectorized_function_in_any_chunks(rng, monkeypatch):
     monkeypatch.setattr(memory, "_FRAME_ROWS", 80)
     positive = np.vectorize(lambda v: max(0, v))  # noqa: F841

@@ -28,7 +28,7 @@ def kind_of(data: Any) -> str:
     return str(data.dtype.kind) if is_vector(data) else "-"
 
 
-def float_type(numbers: Any) -> type[np.floating[Any]]:
+def _float_type(numbers: Any) -> type[np.floating[Any]]:
     if type(numbers) is not np.ndarray:
         numbers = np.asarray(numbers.dropna())
     whole = numbers.dtype.kind != "f"
@@ -41,8 +41,8 @@ def as_floats(data: Any, kinds: str = "biu") -> Any:
     if kind_of(data) not in kinds:
         return data
     if isinstance(data, np.ndarray):
-        return data.astype(float_type(data), copy=False)
-    return type(data)(data.to_numpy(float_type(data), na_value=np.nan), data.index, copy=False)
+        return data.astype(_float_type(data), copy=False)
+    return type(data)(data.to_numpy(_float_type(data), na_value=np.nan), data.index, copy=False)
 
 
 def as_integers(data: Any) -> Any:

@@ -11,9 +11,10 @@ from gramian import _core
 from gramian._errors import listing, require
 from gramian._formula.design import Coding, Product
 from gramian._formula.factor import Factor
+from gramian._formula.levels import Level, as_known, level_of
 from gramian._formula.model import Formula
 from gramian._formula.tally import Cell, Tally, cells_of, kron
-from gramian._formula.values import Categories, Level, Shape, level_of
+from gramian._formula.values import Categories, Shape
 from gramian._input import Labels
 from gramian._sources import RowFault
 from gramian._types import Floats
@@ -29,7 +30,9 @@ class Levels:
     def recode(self, values: Categories, name: str) -> Categories:
         """Number the rows' levels as the model does. An unfitted one counts as missing."""
         known = dict.fromkeys(self.unfitted, -1) | {x.key: j for j, x in enumerate(self.fitted)}
-        new = [level.key not in known for level in values.levels]
+        unfitted = [level_of(key, "number") for key in self.unfitted]
+        levels = as_known(values.levels, [*unfitted, *self.fitted])
+        new = [level.key not in known for level in levels]
         if any(new) and (rows := np.array([*new, False])[values.codes]).any():
             row = int(np.argmax(rows))
             raise RowFault(
@@ -37,7 +40,7 @@ class Levels:
                 f"{name} has the level {values.levels[values.codes[row]].name[:60]!r}, which the "
                 f"fit has not seen; it has {listing(level.name for level in self.fitted)}",
             )
-        return values.recoded([known.get(level.key, -1) for level in values.levels], self.fitted)
+        return values.recoded([known.get(level.key, -1) for level in levels], self.fitted)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +119,7 @@ def _order(
 ) -> Levels:
     stated = factor.settings()[1]
     if stated is not None:
-        fitted = [level_of(value) for value in stated]
+        fitted = as_known([level_of(value) for value in stated], seen.values())
         if unknown := sorted(counted - {level.key for level in fitted}):
             raise ValueError(f"{factor.text} does not list the data's levels {listing(unknown)}")
     elif declared is not None and counted <= set(declared):
@@ -171,7 +174,7 @@ def _as_contrasts(chosen: Any, levels: Sequence[Level]) -> Any:
     if getattr(contrasts, "base", module.UNSET) is module.UNSET:
         return contrasts
     names = {level.key: level.name for level in levels}
-    if (key := level_of(contrasts.base).key) not in names:
+    if (key := as_known([level_of(contrasts.base)], levels)[0].key) not in names:
         raise ValueError(f"the baseline is not among {listing(names.values())}")
     return replace(contrasts, base=names[key])
 

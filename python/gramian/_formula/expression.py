@@ -10,7 +10,7 @@ import numpy as np
 from gramian._formula import dates, scope, transforms
 from gramian._formula.dependence import depends_on_others
 from gramian._formula.evaluation import CLOCK, Evaluator
-from gramian._formula.gaps import Result, nulls_of, union
+from gramian._formula.gaps import Result, is_blank, nulls_of, union
 from gramian._formula.operands import (
     Parts,
     as_array,
@@ -122,7 +122,13 @@ class Expression:
 
     def values(self, operands: Mapping[str, Any], rows: int) -> Parts:
         """Unless the code says what becomes of them, rows that lack an operand are missing."""
-        data, gaps = self._run(self.code, operands, rows)
+        try:
+            data, gaps = self._run(self.code, operands, rows)
+        except (AttributeError, TypeError):
+            # A column without a value does not show its type, so it lacks `.str`, for instance.
+            if self.minds_missing or not any(map(is_blank, operands.values())):
+                raise
+            return {None: np.full(rows, np.nan)}
         shows_gaps = self._syntax(self.code).keeps_nan and self._takes_arrays
         if not (self.minds_missing or shows_gaps):
             gaps = union([gaps, *map(nulls_of, operands.values())])

@@ -63,6 +63,11 @@ def nulls_of(vector: Any) -> Gaps:
     return nulls if nulls.any() else None
 
 
+def is_blank(vector: Any) -> bool:
+    nulls = nulls_of(vector)
+    return len(vector) == 0 if nulls is None else bool(nulls.all())
+
+
 def union(gaps: Iterable[Gaps]) -> Gaps:
     found = [rows for rows in gaps if rows is not None]
     return reduce(np.logical_or, found) if found else None

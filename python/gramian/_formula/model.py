@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from gramian._formula.factor import Factor
-from gramian._formula.outline import Outline
 from gramian._formula.terms import CodedTerm, Term, code_terms
 from gramian._formula.values import NUMBER, Categories, Numbers, Shape, read_numbers
 from gramian._options import FileKeywords
@@ -53,10 +52,6 @@ class Formula:
         if spanning not in self._codings:
             self._codings[spanning] = code_terms(self.terms, spanning, self.intercept)
         return self._codings[spanning]
-
-    @property
-    def outline(self) -> Outline:
-        return Outline(self.terms, self.intercept)
 
     def __getstate__(self) -> list[Any]:
         return [self.text, self.factors, self.targets, self.terms, self.intercept]

@@ -5,63 +5,52 @@ Numbers become floats, wide enough to hold them, so that no product overflows.
 """
 
 import copy
-import pickle
 import re
 import sys
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian import _core
-from gramian._core import formula as core
 from gramian._errors import require
-from gramian._formula.arithmetic import float_type
+from gramian._formula.arithmetic import as_floats
 from gramian._formula.gaps import Gaps
 from gramian._formula.transforms import Basis
 from gramian._input.series import is_instance
+from gramian._input.to_pandas import as_pandas
 
 # The columns of a result, by their fields. A single one has the field None.
 Parts = dict[Any, Any]
-_DOUBLE = np.dtype(np.float64)
 _MUTABLE = list, dict, set, bytearray, np.ndarray
 
 
 def as_array(column: Any) -> NDArray[Any] | None:
     """None unless it holds plain numbers."""
-    if type(column) is np.ndarray and column.dtype is _DOUBLE:
-        return column
-    if is_instance(column, "polars", "Series") or is_instance(
-        column, "pyarrow", "Array", "ChunkedArray"
-    ):
-        dtype = str(getattr(column, "dtype", None) or getattr(column, "type", "")).lower()
-        if dtype in ("float64", "double"):
-            with suppress(_core.BadValue):  # Infinity is for the code to deal with.
-                return core.floats(_core.View.from_arrow(column)[0])
-        if re.fullmatch(r"u?int64", dtype) and (gaps := np.asarray(column.is_null())).any():
-            whole = np.asarray(column.fill_null(0))  # With its nulls, it would come as doubles.
-            return np.where(gaps, np.nan, whole.astype(float_type(whole)))
-        column = np.asarray(column) if re.fullmatch(r"(u?int|float|double)\d?\d?", dtype) else None
-    elif is_instance(column, "pandas", "Series"):
+    if is_instance(column, "pandas", "Series"):
         column = column.values
+    elif type(column) is not np.ndarray:
+        column = _arrow_numbers(column)
     if type(column) is not np.ndarray or column.dtype.kind not in "iuf":
         return None
-    return column.astype(float_type(column), copy=False)
+    return as_floats(column, "iuf")  # type: ignore[no-any-return]
+
+
+def _arrow_numbers(column: Any) -> NDArray[Any] | None:
+    """Those of a Polars or an Arrow column, with NaN for a null."""
+    is_polars = is_instance(column, "polars", "Series")
+    if not (is_polars or is_instance(column, "pyarrow", "Array", "ChunkedArray")):
+        return None
+    dtype = str(column.dtype if is_polars else column.type).lower()
+    if not re.fullmatch(r"(u?int|float|double)\d?\d?", dtype):
+        return None
+    nulls = column.null_count() if is_polars else column.null_count
+    if nulls and dtype.endswith("int64"):  # With its nulls, it would be rounded to doubles.
+        return np.where(np.asarray(column.is_null()), np.nan, as_array(column.fill_null(0)))  # type: ignore[arg-type]
+    return np.asarray(column)
 
 
 def as_series(column: Any) -> Any:
-    pandas = _pandas()
-    if is_instance(column, "pandas", "Series"):
-        series = column.reset_index(drop=True)
-    elif (numbers := as_array(column)) is not None:
-        series = pandas.Series(numbers, copy=False)
-    elif is_instance(column, "polars", "Series"):
-        series = _from_polars(column)
-    elif hasattr(column, "to_pandas"):
-        series = column.to_pandas(date_as_object=False)
-    else:
-        series = pandas.Series(column, copy=False)
+    pandas, series = _pandas(), as_pandas(column)
     if series.dtype == object:
         inferred = pandas.api.types.infer_dtype(series)
         if inferred in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
@@ -71,9 +60,7 @@ def as_series(column: Any) -> Any:
         elif inferred.startswith("mixed"):  # Even code that is given one cell may change it.
             cells = (copy.deepcopy(x) if isinstance(x, _MUTABLE) else x for x in series)
             series = pandas.Series(np.fromiter(cells, object), dtype=object, name=series.name)
-    if series.dtype.kind not in "iuf" or series.dtype == np.float64:
-        return series
-    return pandas.Series(series.to_numpy(float_type(series), na_value=np.nan), copy=False)
+    return series if series.dtype == np.float64 else as_floats(series, "iuf")
 
 
 def as_formula_series(vector: Any) -> Any:
@@ -84,20 +71,10 @@ def as_formula_series(vector: Any) -> Any:
 
 
 def detached(operand: Any) -> Any:
-    """A copy that shares no memory. pandas' own would share Arrow's buffers, and categories."""
+    """A copy that shares no memory. pandas' own would share the categories."""
     if is_instance(operand.dtype, "pandas", "CategoricalDtype"):
         return operand.copy().cat.rename_categories(detached(operand.dtype.categories))
-    if is_instance(operand.dtype, "pandas", "ArrowDtype"):
-        return pickle.loads(pickle.dumps(operand))
     return copy.deepcopy(operand)
-
-
-def _from_polars(column: Any) -> Any:
-    if str(column.dtype) == "String" and "pyarrow" in sys.modules:
-        return column.to_pandas()  # Makes no Python string for each row.
-    series = _pandas().Series(column.to_numpy(), copy=False)
-    zone = getattr(column.dtype, "time_zone", None)
-    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
 
 
 def as_parts(result: Any, rows: int) -> Parts:

@@ -16,8 +16,6 @@ from gramian._formula.factor import Factor
 from gramian._formula.model import Formula
 from gramian._formula.terms import Term, check_columns
 
-__all__ = ["Parser", "Term", "check_columns"]
-
 _WRAP = "write arithmetic, and code of more than one call, inside I(), as in I(a**2)"
 
 

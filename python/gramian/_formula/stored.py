@@ -15,10 +15,11 @@ import numpy as np
 from gramian._fit import Fit
 from gramian._formula.factor import Factor
 from gramian._formula.fitting import solve_tally
+from gramian._formula.levels import Level
 from gramian._formula.model import Formula, Reader
 from gramian._formula.scope import nobodys
 from gramian._formula.tally import Tally, merge
-from gramian._formula.values import Level, Shape
+from gramian._formula.values import Shape
 from gramian._input.times import TIME_UNITS
 from gramian._options import check_choice, check_flag, check_integer, check_ridge
 from gramian._streams.container import Container, interpreting

@@ -29,6 +29,7 @@ _ACCESSORS = {
         *("year", "quarter", "month", "day", "hour", "minute", "second", "date", "days"),
         *("dayofweek", "day_of_week", "weekday", "dayofyear", "day_of_year"),
         *("day_name", "month_name", "total_seconds", "normalize", "floor"),
+        *("microsecond", "nanosecond"),
     },
     "str": {"lower", "upper", "casefold", "strip", "len", "slice", "startswith", "endswith"},
 }
