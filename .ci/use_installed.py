@@ -52,6 +52,11 @@ def tables() -> None:
         check(gm.fit("y ~ np.abs(x)", name).params)
     command = Path(sys.executable).with_name("gramian")
     assert "R-squared" in subprocess.check_output([command, "fit", "line.csv", "y ~ x"], text=True)
+    subprocess.check_output([command, "fit", "line.csv", "y ~ x", "--save", "line.gm"])
+    subprocess.check_call(
+        [command, "predict", "line.gm", "line.csv", "--keep", "x", "--output", "line.parquet"]
+    )
+    check(gm.fit("predicted_y ~ I(x.astype(float))", "line.parquet").params)
 
 
 def dask() -> None:

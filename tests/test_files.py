@@ -27,6 +27,8 @@ SPELLINGS = {
     "title": "Sales report, 2024\n\n" + CLEAN,
     "padded title": "Sales report,,\n,,\n" + CLEAN,
     "export details": "Rows,3\nExported,2024-01-31\n" + CLEAN,
+    "footer": CLEAN + "\nSource: the city, 2024\nAll rights reserved\n",
+    "long footer": CLEAN.replace(",", ";") + "\n" + "Words, and more words\n" * 9,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "group names": "Details,Values,\n" + CLEAN,
     "comments": "# a, b, c\n#note\n" + CLEAN.replace("\n2", "\n# x, y, z\n#skip\n2") + "# end\n",
@@ -68,6 +70,7 @@ def test_headers(table):
     assert table("# x y\n1 2\n", header=1).columns == ["x", "y"]
     assert table("land,2019,2020\nDE,1,2\n").columns == ["land", "2019", "2020"]
     assert table(",цена,面积\n0,1,2\n").columns == ["column1", "цена", "面积"]
+    assert table('"g" "x"\n"Al" "a" 0.5\n"Bo" "b" 1\n').columns == ["column1", "g", "x"]
     assert table("#,x\n1,2\n").columns == ["#", "x"]
     assert table("living area\n1.5\n2\n").columns == ["living area"]
     assert table("area in 2024\n1.5\n2\n").columns == ["area in 2024"]

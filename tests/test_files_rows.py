@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import pytest
 
-from gramian._files import FileOptions, FileTable, parsing
+from gramian._files import FileOptions, FileTable, blocks, delimited, parsing
 from gramian._files.rows import open_quote, split_rows
 from text_files import long_file, places, rows, table_fixture
 
@@ -90,7 +90,7 @@ def test_an_empty_line_in_one_column_can_be_a_row(table, empty, end, value):
     assert rows(data, every_row=True) == [(None,), (None,), (value,)] * 900
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_plain_blocks_agree_with_thinning(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     sep, end = rng.choice(",;\t "), rng.choice(["\n", "\r\n", "\r", "\r\r\n"])
@@ -103,6 +103,9 @@ def test_plain_blocks_agree_with_thinning(tmp_path, monkeypatch, seed):
         row = sep.join(rng.choice(kept[name]) for name in names)
         lines.append(rng.choice(odd) if rng.random() < 0.2 and len(names) > 1 else row)
     (tmp_path / "a").write_text(end.join(lines) + end, newline="")
+    monkeypatch.setattr(blocks, "HEAD_BYTES", 60)
+    monkeypatch.setattr(blocks, "_TAIL_BYTES", 10)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 90)
     data = FileTable(tmp_path / "a", FileOptions(sep=sep))
 
     def read():
@@ -110,7 +113,7 @@ def test_plain_blocks_agree_with_thinning(tmp_path, monkeypatch, seed):
         return [(rows(data, **way), [p() for p in places(data, "x", **way)]) for way in ways]
 
     quick = read()
-    monkeypatch.setattr(parsing.BlockParser, "_parse_plain", lambda self, block: None)
+    monkeypatch.setattr(parsing.BlockParser, "_parse_plain", lambda *_: None)
     assert quick == read()
 
 

@@ -1,8 +1,9 @@
 """Checks of the keywords that many calls share. Each returns what the core takes."""
 
 import operator
+import os
 from collections.abc import Collection, Sequence
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from gramian._errors import listing
 
@@ -79,6 +80,13 @@ class FileKeywords(TypedDict, total=False):
     header: bool | int | None
     dayfirst: bool | None
     nrows: int | None
+
+
+def kept_keywords(keywords: FileKeywords, paths: Sequence[str]) -> FileKeywords:
+    """For a model's later passes. `nrows` must not cut short another file that it predicts for."""
+    if keywords.get("nrows") is None:
+        return keywords
+    return cast(FileKeywords, {**keywords, "nrows_of": list(map(os.path.realpath, paths))})
 
 
 def check_file_keywords(keywords: FileKeywords, for_files: bool) -> None:

@@ -34,7 +34,7 @@ def gramian() -> None:
 @shared.save
 @shared.valued("weights", "COLUMN", "Weigh the rows.")
 @shared.valued("weight-kind", "KIND", "precision, or frequency.", default=["precision"])
-@shared.valued("cov", "TYPE", "HC0 to HC3, cluster or HAC.")
+@shared.valued("cov", "TYPE", "HC0 to HC3, cluster, CR3 or HAC.")
 @shared.valued("cluster", "COLUMN", "Cluster the errors.")
 @shared.valued("lags", "N", "The lags of a HAC covariance.", type=int)
 @shared.valued("robust", "METHOD", "mm, huber, bisquare, ransac, lts or lmeds.")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,9 @@ from .chunk import RowError
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
-_MONTHS = {x: k for k, name in enumerate(_MONTH_NAMES.split(), 1) for x in (name, name[:3])}
+_MONTHS = {
+    x: k for k, name in enumerate(_MONTH_NAMES.split(), 1) for x in (name, name[:3], name[:4])
+}
 _MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-z]*"
 _EITHER_ORDER = re.compile(r"(\d\d?)[/-](\d\d?)[/-](\d{4})")
 _DAYS = (
@@ -27,10 +30,7 @@ _DAYS = (
     r"(?P<month>[A-Za-z]+) (?P<day>\d\d?),? (?P<year>\d{4})",
 )
 _ZONE = r" ?(?:Z|([+-])([01]\d)(?::?([0-5]\d))?)| UTC|"
-_TIME = (
-    r"^(?P<day>[^:]*?)(?:[T ](?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d)(?:\.(?P<fraction>\d+))?)?(?P<half> [AaPp][Mm])?(?P<zone>.*))?$"
-)
+_AFTER_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d|60)(?:\.(\d{1,9})\d*)?)?( [AaPp][Mm])?(.*)")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.(\d+))?)?(.*))?")
 # Wider than what parses: a date with a two-digit year is refused, not taken for a label.
 DATE_LIKE = re.compile(
@@ -61,13 +61,13 @@ def to_times(cells: pa.Array, name: str, dayfirst: bool | None) -> pa.Array:
 
 
 def _iso_times(cells: pa.Array) -> tuple[pa.Array, Floats] | None:
-    """If all are spelled as the first, and pyarrow knows that spelling. It is ten times as fast."""
+    """If all are spelled as the first, and pyarrow knows that spelling. That is far quicker."""
     first = cells.drop_null()[:1].to_pylist()
     if not first or not (match := _ISO.fullmatch(first[0])):
         return None
     offsets = np.zeros(1)
     if length := len(match[2] or ""):
-        offsets = _each(pc.utf8_slice_codeunits(cells, -length), _offset)
+        offsets = _each(pc.utf8_slice_codeunits(cells.fill_null(first[0]), -length), _offset)
         cells = pc.utf8_slice_codeunits(cells, 0, -length)
     with suppress(pa.ArrowInvalid):
         if not np.isnan(offsets).any():
@@ -76,48 +76,59 @@ def _iso_times(cells: pa.Array) -> tuple[pa.Array, Floats] | None:
 
 
 def _any_times(cells: pa.Array, name: str, dayfirst: bool | None) -> tuple[pa.Array, Floats]:
-    parts = pc.extract_regex(cells, _TIME)
-    day, hour, minute, second, fraction, half, zone = parts.flatten()
-    hours, halves = _each(hour, _count), _each(half, lambda text: "p" in text.lower())
-    hours = np.where(_each(half, len) > 0, hours % 12 + 12 * halves, hours)
-    seconds = 86400 * _each(day, partial(_days, dayfirst=dayfirst)) + 3600 * hours
-    seconds += 60 * _each(minute, _count) + _each(second, _count)
-    offsets = _each(zone, _offset)
-    unit, digits = ("ns", 9) if (_each(pc.binary_length(fraction), int) > 6).any() else ("us", 6)
-    absent = np.asarray(parts.is_null())
-    unread = absent | ~(np.abs(seconds) + np.abs(offsets) + 1 < 2**63 / 10**digits)
-    if (unread := unread & np.asarray(cells.is_valid())).any():
+    """Each cell is cut into its day, its hour and the rest. Those repeat, so few are read."""
+    full = cells.fill_null("1970-01-01")
+    midnight = pc.if_else(pc.match_substring(full, ":"), "", " 00:00")
+    parts = pc.split_pattern(pc.binary_join_element_wise(full, midnight, ""), ":", max_splits=1)
+    start, rest = pc.list_element(parts, 0), pc.list_element(parts, 1)
+    day = pc.ascii_rtrim(pc.utf8_slice_codeunits(start, 0, -2), "T ")
+    days = _each(day, partial(_days, dayfirst=dayfirst))
+    hours = _each(pc.utf8_slice_codeunits(start, -2), _hour)
+    seconds, nanoseconds, half, offsets = _each(rest, _after_hour).reshape(-1, 4).T
+    hours = np.where(np.isnan(half), hours, np.where(hours > 12, np.nan, hours % 12 + half))
+    seconds += 86400 * days + 3600 * hours
+    unit, per_second = ("ns", 10**9) if (nanoseconds.astype(int) % 1000).any() else ("us", 10**6)
+    if (unread := ~(np.abs(seconds) + np.abs(offsets) + 1 < 2**63 / per_second)).any():
         row = int(unread.argmax())
         raise RowError(row, _unreadable(name, cells[row].as_py(), dayfirst))
-    padded = pc.utf8_slice_codeunits(pc.ascii_rpad(fraction.fill_null(""), digits, "0"), 0, digits)
-    ticks = seconds.astype(np.int64) * 10**digits + np.asarray(padded.cast(pa.int64()))
-    return pa.array(ticks, pa.timestamp(unit), mask=absent), offsets
+    ticks = seconds.astype(int) * per_second + nanoseconds.astype(int) // (10**9 // per_second)
+    return pa.array(ticks, pa.timestamp(unit), mask=np.asarray(cells.is_null())), offsets
 
 
 def _unreadable(name: str, cell: str, dayfirst: bool | None) -> str:
     problem = f"column {name!r} holds dates, but {cell[:60]!r}"
     if dayfirst is None and needs_order(cell):
-        return f"{problem} could have the day or the month first; pass dayfirst=True or False"
+        advice = "pass dayfirst=True or dayfirst=False"
+        return f"{problem} could have the day or the month first; {advice}"
     advice = f"write it like 2024-01-31, or pass na={cell[:60]!r} if it means missing"
     return f"{problem} is not a date that can be read; {advice}"
 
 
-def _each(parts: pa.Array, read: Callable[[str], float]) -> Floats:
-    """The number that each part stands for, and 0 for a null. Parts repeat, so few are read."""
+def _each(parts: pa.Array, read: Callable[[str], Any]) -> Floats:
     coded = parts.dictionary_encode()
-    numbers = np.array([*map(read, coded.dictionary.to_pylist()), 0], float)
-    return numbers.take(np.asarray(coded.indices.fill_null(-1)))
+    numbers = np.array(list(map(read, coded.dictionary.to_pylist())), float)
+    return numbers.take(np.asarray(coded.indices), axis=0)
 
 
-def _count(text: str) -> int:
-    return int(text or 0)
+def _hour(text: str) -> float:
+    return int(text.lstrip("T")) if re.fullmatch(r"[T 01]\d|2[0-3]", text) else np.nan
+
+
+@lru_cache(maxsize=1 << 14)
+def _after_hour(text: str) -> tuple[float, int, float, float]:
+    """The seconds or NaN; the nanoseconds; 0 for AM, 12 for PM or NaN; and the zone's offset."""
+    if not (match := _AFTER_HOUR.fullmatch(text)):
+        return np.nan, 0, np.nan, 0
+    minute, second, fraction, half, zone = match.groups("")
+    hours = {" am": 0, " pm": 12}.get(half.lower(), np.nan)
+    return 60 * int(minute) + int(second or 0), int(fraction.ljust(9, "0")), hours, _offset(zone)
 
 
 def _offset(text: str) -> float:
     """The seconds by which a zone is ahead of UTC, or NaN."""
     if not (match := re.fullmatch(_ZONE, text)):
         return np.nan
-    return (3600 * _count(match[2]) + 60 * _count(match[3])) * (-1 if match[1] == "-" else 1)
+    return (3600 * int(match[2] or 0) + 60 * int(match[3] or 0)) * (-1 if match[1] == "-" else 1)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -20,8 +20,8 @@ from .rows import Text, cells_of, split_rows
 from .thinning import TableEnd
 from .totals import Sums, column_sums, is_total
 
-_BLOCK_CELLS = 1 << 19
-_BLOCK_BYTES = 4 << 20
+_BLOCK_CELLS = 1 << 18
+_BLOCK_BYTES = 2 << 20
 
 
 class DelimitedFile:
@@ -99,7 +99,7 @@ class DelimitedFile:
         cells = [cell for row in self.layout.sample[:20] for cell in row]
         cell_bytes = 1 + sum(map(len, cells)) // max(len(cells), 1)
         # Small blocks stay in cache, but each has a cost for each column that is converted.
-        scale = min(1 + len(request.columns) // 64, 3)
+        scale = min(1 + len(request.columns) // 8, 4)
         return scale * min(_BLOCK_CELLS * cell_bytes, _BLOCK_BYTES)
 
 

@@ -62,7 +62,7 @@ class LabelWatch:
 
     def _compare(self, label: str, place_of: Callable[[str], str]) -> None:
         self._seen.add(label)
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(". ")
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(". \0")
         first = self._spellings.setdefault(plain, label)
         if first == label or self._warned:
             return

@@ -26,7 +26,7 @@ class _Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return re.match(rb"#(?: |\s*$)", self.text) is not None
+        return self.text[:2] in (b"# ", b"#\n", b"#\r")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ def find_layout(head: bytes, options: FileOptions) -> Layout:
     every = (_Row(text, cells_of(text, sep), i) for i, text in enumerate(texts))
     rows = _first_table([row for row in every if any(row.cells)])
     if not rows:
-        raise RowError(len(above), "no table starts here" if head.strip() else "the file is empty")
+        raise RowError(
+            (stated or 1) - 1, "no table starts here" if head.strip() else "the file is empty"
+        )
     body = [row for row in rows if not row.text.startswith(b"#")] or rows
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
 
@@ -101,9 +103,14 @@ def _separator(lines: list[bytes]) -> str:
     """The separator with the longest run of lines that hold it equally often."""
     text = b"".join(line for line in lines if not line.startswith(b"# "))
     lines = list(filter(bytes.strip, re.sub(rb'"[^"]*"', b"q", text).splitlines()))[-64:]
-    runs = {sep: _longest_run([line.count(ord(sep)) for line in lines]) for sep in _SEPARATORS}
-    sep = max(runs, key=runs.__getitem__)
-    if runs[sep]:  # Columns aligned with spaces may have a tab between some of them.
+    # The later lines with digits are the likeliest to be rows, and not titles or notes.
+    likely = [line for line in lines if re.search(rb"\d", line)] or lines
+    likely = likely[len(likely) // 2 :]
+    common = (x for x in _SEPARATORS if 3 * sum(ord(x) in line for line in likely) >= len(likely))
+    runs = {sep: _longest_run([line.count(ord(sep)) for line in lines]) for sep in common}
+    sep = max(runs, key=runs.__getitem__, default=None)
+    if sep and runs[sep] >= (2 if len(lines) > 1 else 1):
+        # Columns aligned with spaces may have a tab between some of them.
         aligned = sep == "\t" and all(re.search(rb"[\d.]  +[-\d]", line) for line in lines[-5:])
         return " " if aligned else sep
     # What is left is one column, or numbers with spaces between them.
@@ -113,11 +120,7 @@ def _separator(lines: list[bytes]) -> str:
 
 
 def _longest_run(counts: list[int]) -> int:
-    """Of equal counts. It is 0 if the lines with any count are few, or are titles alone."""
-    later = counts[len(counts) // 2 :]
-    if not any(later) or 3 * sum(map(bool, later)) < len(later):
-        return 0
-    return max(len(list(run)) for count, run in groupby(counts) if count)
+    return max((len(list(run)) for count, run in groupby(counts) if count), default=0)
 
 
 def _first_table(rows: list[_Row]) -> list[_Row]:
@@ -161,9 +164,15 @@ def _top_row(rows: list[_Row], width: int, sep: str, options: FileOptions) -> tu
 
     best = max(table, key=score)
     if options.header is not False:
-        lacks_one = best == full[0] - 1 and len(table[best]) == width - 1  # That of R's row names.
-        if score(best)[0] > (0 if best == full[0] or lacks_one else len(valued) // 2):
+        if score(best)[0] > (0 if best == full[0] else len(valued) // 2):
             return best, True
+        above = full[0] - 1  # R's header lacks a name for the names of the rows.
+        if (
+            above in table
+            and len(table[above]) == width - 1
+            and (score(above)[0] or rows[above].text.startswith(b'"'))
+        ):
+            return above, True
         if first and all_words(_names(rows[first - 1], sep)):  # As NumPy's savetxt writes it.
             return first - 1, True
         if options.header or not valued or _names_years(table[full[0]]):

@@ -22,6 +22,7 @@ class FileOptions:
     header: whether there is a row of names, or its line, counted from 1.
     dayfirst: whether 01/02/2024 is the first of February.
     nrows: how many rows to read of each file.
+    nrows_of: the only files that `nrows` holds for, as real paths; by default, any.
     """
 
     sep: str | None = None
@@ -31,6 +32,7 @@ class FileOptions:
     header: bool | int | None = None
     dayfirst: bool | None = None
     nrows: int | None = None
+    nrows_of: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.sep in (r"\t", r"\s+"):  # as typed in a shell, or for pandas

@@ -3,19 +3,21 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gramian._input.arrow import column_at, decimals_as_numbers
+
 from .cells import convert, without_stated
 from .chunk import Chunk, Column, Job, Kind, Request, RowError
 from .names import Names
 from .options import FileOptions
 
-_FRAME_BYTES = 16 << 20
+_FRAME_BYTES = 48 << 20
 _TEXT_BYTES = 128  # A guess at a label, with the copies made to tell labels apart.
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")  # Of pandas and Dask.
 
@@ -29,7 +31,6 @@ class ParquetFile:
             self._metadata, self._schema = file.metadata, file.schema_arrow
         names = self._schema.names
         self.names = Names(names, name, [i for i, x in enumerate(names) if _ROW_NUMBERS.match(x)])
-        self.is_small = self._metadata.num_rows * 8 * len(names) < _FRAME_BYTES
 
     @contextmanager
     def _reading(self, row: int = 0) -> Iterator[None]:
@@ -94,7 +95,7 @@ class ParquetFile:
                 buffer_size=1 << 16,  # Without a buffer, a whole row group is read at once.
                 pre_buffer=False,
                 coerce_int96_timestamp_unit=int96_unit,
-            ).iter_batches(rows, columns=names, use_threads=not self.is_small)
+            ).iter_batches(rows, columns=names, use_threads=self._size > 1 << 20)
 
     def _int96_unit(self, names: list[str]) -> str:
         """The unit for Spark's INT96 times. Nanoseconds wrap around outside 1677 to 2262."""
@@ -114,14 +115,14 @@ class ParquetFile:
         return iter([Chunk(columns, partial(self._place, start), done)])
 
     def _values(self, batch: pa.RecordBatch, index: int, column: Column) -> pa.Array:
-        values = batch.column(self._schema.names[index])
+        values = column_at(batch, batch.schema.get_field_index(self._schema.names[index]))
         dtype, kind = values.type, self.kind(index)
         if pa.types.is_nested(dtype):
             raise RowError(0, f"column {column.name!r} has type {dtype}, which can't be fitted")
         if column.verbatim:
             return values
-        if pa.types.is_decimal(dtype):
-            values = _from_decimals(values)
+        if pa.types.is_decimal(dtype) and (self._options.stated_missing or not column.as_text):
+            values = decimals_as_numbers(values)
         elif kind in ("text", None) and not (pa.types.is_dictionary(dtype) and column.is_label):
             values = values.cast(pa.string())
         values = without_stated(values, self._options)
@@ -132,10 +133,3 @@ class ParquetFile:
         if column.kind == "text" and kind != "other":
             return values.cast(pa.string())
         raise RowError(0, f"column {column.name!r} has type {dtype}, unlike in an earlier file")
-
-
-def _from_decimals(values: pa.Array) -> pa.Array:
-    with suppress(pa.ArrowInvalid):
-        if values.type.scale == 0:
-            return values.cast(pa.int64())
-    return values.cast(pa.string()).cast(pa.float64())  # The direct cast can be off by a bit.

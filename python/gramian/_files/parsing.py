@@ -5,7 +5,6 @@ are no data are first taken out, row by row, which also finds the line of a row 
 """
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -21,7 +20,7 @@ from .chunk import Column, Request, RowError
 from .layout import Layout
 from .options import FileOptions
 from .rows import Text, open_quote
-from .thinning import Rows, thin
+from .thinning import Rows, filled_lines, thin
 
 _NO_MARK = "\x7f"  # With this for a decimal mark, only whole numbers are read.
 
@@ -51,25 +50,37 @@ class BlockParser:
                 self._typed[index] = pa.float64()
 
     def parse(self, block: Text, is_last: bool) -> Parsed:
+        if self._layout.sep == " " and b'"' not in block and _is_padded(block):
+            block = _single_spaced(block)
         with suppress(pa.ArrowInvalid):
-            if parsed := self._parse_plain(block):
+            if parsed := self._parse_plain(block, is_last):
                 return parsed
         rows = thin(bytes(block), is_last, self._layout, self._every_row)
         return self._converted(self._read(rows.text, skips_empty=False), rows)
 
-    def _parse_plain(self, block: Text) -> Parsed | None:
-        """None unless each line is one row, and is neither empty nor a comment."""
-        sep = self._layout.sep
-        if _needs_thinning(block, sep):
+    def _parse_plain(self, block: Text, is_last: bool) -> Parsed | None:
+        """None unless each line is one row of data, or is empty and means nothing."""
+        if _needs_thinning(block, self._layout.sep):
             return None
-        count = np.count_nonzero(np.frombuffer(block, np.uint8) == 10) + (block[-1:] != b"\n")
         cells = self._read(block, skips_empty=True)
-        if any(len(column) != count for column in cells.values()):
-            return None
-        parsed = self._converted(cells, Rows(block, range(count), int(count)))
-        if parsed.fault or (not self._every_row and _has_empty_row(parsed.columns)):
-            return None
-        return parsed
+        (height,) = set(map(len, cells.values()))
+        count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)) + (block[-1:] != b"\n")
+        rows = Rows(block, range(count), count)
+        if count != height or b"\r\r" in block[:4096]:
+            rows = filled_lines(block)
+            # An empty line may come before a footer, or be a row of the only column.
+            if len(rows.lines) != height or is_last or len(self._layout.header) == 1:
+                return None
+        parsed = self._converted(cells, rows)
+        return None if parsed.fault or self._may_hold_empty_rows(parsed.columns) else parsed
+
+    def _may_hold_empty_rows(self, columns: list[pa.Array]) -> bool:
+        """Whether some row has no value in any of the columns that are read, and should go."""
+        pairs = zip(columns, self._wanted, strict=True)
+        values = [x for x, (_, column) in pairs if not column.verbatim]
+        if self._every_row or not all(x.null_count for x in values):
+            return False
+        return not values or reduce(pc.and_, map(pc.is_null, values)).true_count > 0
 
     def _read(self, text: Text, skips_empty: bool) -> dict[int, pa.Array]:
         """The wanted columns: as numbers where pyarrow can read them all so, and else as bytes."""
@@ -139,15 +150,21 @@ def _needs_thinning(block: Text, sep: str) -> bool:
     if b'"' in block and open_quote(block, len(block), sep) is not None:
         return True
     if sep == " ":
-        gaps = b"\t", b"  ", b"\n ", b" \n", b" \r"
-        return b" " in (block[:1], block[-1:]) or any(gap in block for gap in gaps)
+        return b'"' in block and _is_padded(block)
     return b'"' in block and b" " in block and b' "' in block  # One byte is found far sooner.
 
 
-def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
-    if not all(column.null_count for column in columns):
-        return False
-    return bool(reduce(pc.and_, map(pc.is_null, columns)).true_count)
+def _is_padded(block: Text) -> bool:
+    gaps = b"\t", b"  ", b"\n ", b" \n", b" \r"
+    return b" " in (block[:1], block[-1:]) or any(gap in block for gap in gaps)
+
+
+def _single_spaced(block: Text) -> bytes:
+    """Aligned columns with one space between them, and none at the ends of a line."""
+    codes = np.frombuffer(block.replace(b"\t", b" "), np.uint8)
+    kept = codes != ord(" ")
+    kept[1:] |= codes[:-1] > ord(" ")
+    return bytes(codes[kept]).replace(b" \n", b"\n").replace(b" \r", b"\r").removesuffix(b" ")
 
 
 def _may_be_rounded(numbers: pa.Array) -> bool:

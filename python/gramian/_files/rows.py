@@ -81,9 +81,9 @@ def swallows_rows(field: bytes) -> bool:
 
 def cells_of(row: bytes, sep: str) -> list[str]:
     """A row's text without quotes and padding, to judge what kind of row it is."""
+    if b'"' not in row and sep != " ":
+        return list(map(str.strip, row.decode(errors="surrogateescape").split(sep)))
     cells = [field.decode(errors="surrogateescape").strip() for field in fields_of(row, sep)]
-    if b'"' not in row:
-        return cells
     return [
         x[1:].removesuffix('"').replace('""', '"').strip() if x[:1] == '"' else x for x in cells
     ]

@@ -8,6 +8,7 @@ import sys
 import weakref
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -49,6 +50,11 @@ class FileTable:
                 name = self.paths.pop()
                 stream = open(name, "rb")  # noqa: SIM115
                 weakref.finalize(self, stream.close)
+        limited = self._options.nrows_of
+        if limited is not None and not (
+            self.paths and set(limited) >= set(map(os.path.realpath, self.paths))
+        ):
+            self._options = replace(self._options, nrows=None)
         self._sources: Sequence[Any] = self.paths or [stream]
         self._stamps = list(map(_stamp, self._sources))
         self._stream_name = name or "the stream"
@@ -140,7 +146,8 @@ class FileTable:
         texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
         watches = {j: LabelWatch(columns[j]) for j in texts}
         jobs = self._jobs(columns, every_row)
-        if self._first.is_small and len(self._sources) == 1:
+        # pyarrow spreads a Parquet file's columns over its own threads.
+        if isinstance(self._first, ParquetFile) or (self._first.is_small and len(self.paths) < 2):
             results: Generator[Iterator[Chunk], None, None] = (job() for job in jobs)
         else:
             results = run_ahead(jobs, may_wait=not self.paths)

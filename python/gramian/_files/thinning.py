@@ -28,6 +28,15 @@ class Rows:
     commented_line: int | None = None  # of a comment that would make a row of numbers
 
 
+def filled_lines(block: Text) -> Rows:
+    """The lines that aren't empty, for a block that needs no more thinning than pyarrow's own."""
+    codes = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero((codes == 10) | (codes == 13))
+    before = np.where(ends > 0, codes[ends - 1], 10)
+    before = before[(before != 13) | (codes[ends] != 10)]  # CRLF is one end.
+    return Rows(block, np.flatnonzero((before != 10) & (before != 13)).data, len(before))
+
+
 def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> Rows:
     sep, width = layout.sep, len(layout.header)
     gap, padding = sep.encode(), b' \t\r\n"' + sep.encode()
