@@ -82,15 +82,14 @@ class LinearModel(ABC):
         return of_numbers(self._predictor, X, y, schema.y.flat, drop, check_threads(threads))
 
     def _evaluate(self, source: Source, threads: int | None) -> Floats:
-        values: Floats = self._schema.by_level(source).collect(self._row_task(threads))
+        task = self._row_task(check_threads(threads))
+        values: Floats = self._schema.by_level(source).collect(task)
         return values
 
-    def _row_task(self, threads: int | None) -> Callable[[Sample], Floats]:
+    def _row_task(self, threads: int) -> Callable[[Sample], Floats]:
         """It gives a sample's predictions, or its residuals if it has targets."""
-        count = check_threads(threads)
-        return partial(
-            _by_row, self._predictor, self._dependences(count), self._schema.y.flat, count
-        )
+        dependences = self._dependences(threads)
+        return partial(_by_row, self._predictor, dependences, self._schema.y.flat, threads)
 
     def _dependences(self, threads: int) -> _core.Predictor | None:
         """Their sum, if the model predicts only for rows that keep those of its terms."""

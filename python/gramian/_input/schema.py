@@ -112,6 +112,11 @@ class Schema:
         return False
 
     @property
+    def has_cells(self) -> bool:
+        """Whether it has categories or products, of which a combination may have had no data."""
+        return False
+
+    @property
     def term_names(self) -> tuple[str, ...]:
         if self.basis is None:
             return self.x.shown("X")
