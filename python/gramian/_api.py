@@ -1,29 +1,15 @@
 """`fit` and `polyfit`."""
 
-import operator
-import sys
-from functools import partial
 from typing import Any, Unpack
 
-from gramian import _core
-from gramian._covariance import CovType, sandwich
-from gramian._fit import Fit, present, solve
+from gramian._covariance import CovType
+from gramian._fit import Fit
 from gramian._fit_options import FitOptions
-from gramian._input import Sample, Schema, Source
-from gramian._input.arrays import is_dask
-from gramian._input.roles import Roles
-from gramian._input.schema import plain_schema
-from gramian._options import (
-    MAX_DEGREE,
-    FileKeywords,
-    check_flag,
-    check_integer,
-    check_ridge,
-    check_threads,
-    is_frequency,
-    second_argument,
-)
-from gramian._sparse import SparseRows, is_sparse
+from gramian._input import Roles, Sample, Schema, Source
+from gramian._options import MAX_DEGREE, FileKeywords, check_integer
+from gramian._posing import pose, sum_moments
+from gramian._problem import ReadOptions, Summed
+from gramian._small_fits import fit_plain_arrays
 from gramian._types import Missing, WeightKind
 
 
@@ -71,60 +57,20 @@ def fit(
         progress: Whether long work on a table, a file or Dask shows a bar on a terminal.
         file_keywords: `sep`, `decimal`, `encoding`, `na`, `header` and `dayfirst`, for text files.
     """
-    classical = cov == "classical" and cluster is None and lags is None
-    bare = classical and weights is None and missing is None and data is None and not file_keywords
-    # The general way in takes a third of a small fit's time, so plain arrays skip it.
-    if bare and time_unit == "second" and (schema := plain_schema(X, y)):
-        return _fit_views(schema, X, y, None, intercept, ridge, weight_kind, threads)
-    y = second_argument(X, y, data, file_keywords)
-    if isinstance(X, str):
-        from gramian._formula import Problem
-
-        options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
-        reading = options.intercept, missing, time_unit, progress, file_keywords
-        return Problem.pose(X, y, weights, cluster, *reading).fit(options)[0]
-    missing = "raise" if missing is None else missing
-    if "dask" in sys.modules and any(map(is_dask, given := Roles(X, y, weights, cluster))):
-        options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
-        return fit_source(*Schema.read_distributed(given, missing, time_unit, progress), options)
-    if is_sparse(X):
-        options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
-        return fit_source(*SparseRows.read(X, y, weights, missing, time_unit, cluster), options)
-    schema, sample = Schema.read(X, y, weights, missing, time_unit)
-    check_size(schema, sample)
-    if not classical:
-        options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
-        if cluster is not None:
-            sample.set_clusters(cluster, options.threads)
-        return fit_source(schema, sample, options)
-    views = sample.x.view, sample.y and sample.y.view, sample.weights and sample.weights.view
-    return _fit_views(schema, *views, intercept, ridge, weight_kind, threads)
-
-
-def _fit_views(
-    schema: Schema,
-    x: Any,
-    y: Any,
-    weights: Any,
-    intercept: bool,
-    ridge: float,
-    weight_kind: str,
-    threads: int | None,
-) -> Fit:
-    try:
-        solution = _core.fit(
-            x,
-            y,
-            weights,
-            schema.drop,
-            check_flag("intercept", intercept),
-            check_ridge(ridge),
-            is_frequency(weight_kind),
-            check_threads(threads),
-        )
-    except _core.BadValue as fault:
-        raise schema.explain(fault) from None
-    return present(solution, schema)
+    options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+    by_default = missing is None and time_unit == "second" and data is None and not file_keywords
+    if by_default and options.cov is None and (small := fit_plain_arrays(X, y, weights, options)):
+        return small
+    reading = ReadOptions(
+        intercept=intercept,
+        missing=missing,
+        time_unit=time_unit,
+        threads=options.threads,
+        progress=progress,
+        file_keywords=file_keywords,
+    )
+    problem = pose(Roles(X, y, weights, cluster), data, reading)
+    return problem.summed(options.cov).fit(options)
 
 
 def polyfit(
@@ -148,42 +94,26 @@ def polyfit(
     The keywords are those of `fit`.
     """
     options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
-    schema, sample = Schema.read(x, y, weights, missing, time_unit)
-    check_size(schema, sample)
-    if cluster is not None:
-        sample.set_clusters(cluster, options.threads)
-    use_powers(schema, sample, degree, options.threads)
-    return fit_source(schema, sample, options)
+    degree = check_integer("degree", degree, 1, MAX_DEGREE)
+    if isinstance(x, str):
+        raise TypeError("polyfit takes x and y, not a formula: use fit, with poly(x, degree)")
+    reading = ReadOptions(
+        intercept=intercept, missing=missing, time_unit=time_unit, threads=options.threads
+    )
+    whole = pose(Roles(x, y, weights, cluster), None, reading).gathered("polyfit")
+    schema, sample = whole.schema, whole.sample
+    if schema.x.width != 1:
+        raise ValueError(f"a polynomial takes one column, but x has shape {sample.x.shape}")
+    basis = sample.collect(lambda rows: rows.data.choose_basis(degree, options.threads))
+    schema.basis = sample.basis = basis
+    moments = sum_moments(sample, options.threads)
+    return Summed(schema, moments, whole.intercept, sample).fit(options)
 
 
 def fit_source(schema: Schema, source: Source, options: FitOptions) -> Fit:
-    """The fit of any source. For `cov="cluster"`, its samples must have had `set_clusters`."""
-    if isinstance(source, SparseRows):
-        moments = source.moments(options.threads)
-    else:
-        moments = source.reduce(partial(_moments, options.threads), operator.add)
-    plain = solve(
-        moments, schema, options.intercept, options.ridge, options.frequency, None, options.threads
-    )
-    if options.cov is None:
-        return plain
-    solution = plain._solution
-    return Fit(solution, schema, sandwich(solution, schema, source, options.cov, options.threads))
-
-
-def _moments(threads: int, sample: Sample) -> _core.Moments:
-    return _core.Moments(sample.data, threads)
-
-
-def use_powers(schema: Schema, sample: Sample, degree: int, threads: int) -> None:
-    """Make the terms of a schema and its first sample the powers of their one predictor."""
-    degree = check_integer("degree", degree, 1, MAX_DEGREE)
-    if schema.x.width != 1:
-        raise ValueError(f"a polynomial takes one column, but x has shape {sample.x.shape}")
-    schema.basis = sample.basis = sample.collect(lambda s: s.data.choose_basis(degree, threads))
+    moments = sum_moments(source, options.threads)
+    return Summed(schema, moments, options.intercept, source).fit(options)
 
 
 def check_size(schema: Schema, sample: Sample) -> None:
-    if sample.x.rows == 0:
-        raise ValueError(f"no rows to fit: X has shape {sample.x.shape}")
     schema.check_width(sample.x.rows)

@@ -13,10 +13,12 @@ from gramian._cli import options as shared
 from gramian._cli import output
 from gramian._errors import require
 from gramian._fit_options import FitOptions
-from gramian._formula import Problem
+from gramian._formula import FormulaProblem
 from gramian._formula.scope import nobodys
 from gramian._formula.stored import State, check_portable
+from gramian._input import Roles
 from gramian._options import check_ridge, check_threads
+from gramian._problem import ReadOptions
 from gramian._sources import open_table
 
 
@@ -72,9 +74,16 @@ def fit(
     options = FitOptions.check(
         not no_intercept, ridge or 0.0, weight_kind, threads, kind, cluster, lags
     )
-    keywords = shared.file_keywords(**of_files)
-    reading = options.intercept, "drop", time_unit, True, keywords
-    problem = Problem.pose(formula, data, weights, by or cluster, *reading, context=nobodys)
+    reading = ReadOptions(
+        intercept=options.intercept,
+        time_unit=time_unit,
+        threads=options.threads,
+        progress=True,
+        file_keywords=shared.file_keywords(**of_files),
+        context=nobodys,
+    )
+    given = Roles(formula, weights=weights, clusters=cluster, groups=by)
+    problem = FormulaProblem.pose(given, data, reading)
     if save:
         check_portable(problem.reader.formula)
     if plot and not robust and not problem.table.rereadable:
@@ -87,7 +96,8 @@ def fit(
         elif robust:
             text = output.of_robust(problem, robust, options, draw, json)
         else:
-            result, tally, table = problem.fit(options)
+            summed = problem.summed(options.cov)
+            result, tally, table = summed.fit(options), summed.tally, summed.table
             if state_file:
                 state = State(problem.reader, tally, options.ridge, options.frequency)
                 state_file.write(state.to_bytes())

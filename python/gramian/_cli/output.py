@@ -12,7 +12,7 @@ from gramian._atomic import atomic_write
 from gramian._errors import listing, require
 from gramian._fit import Fit
 from gramian._fit_options import FitOptions
-from gramian._formula import Problem
+from gramian._formula import FormulaProblem
 from gramian._report import pad, text_width
 from gramian._sources import Table
 from gramian._summary import summarise
@@ -62,15 +62,18 @@ def of_fit(fit: Fit, formula: str, table: Table | None, threads: int | None, as_
     return str(summarise(fit, tests, 0.05, "The residual tests need a second pass over a file."))
 
 
-def of_robust(problem: Problem, method: Any, options: FitOptions, draw: Draw, as_json: bool) -> str:
+def of_robust(
+    problem: FormulaProblem, method: Any, options: FitOptions, draw: Draw, as_json: bool
+) -> str:
     from gramian._robust.api import Settings
 
     formula = problem.reader.formula
     settings = Settings.checked(
         method, None, None, None, 0, formula.intercept, options.threads or None
     )
-    problem = problem.gathered("a robust fit")
-    fit = settings.fit(*problem.whole(options.threads)[:2])
+    problem = problem.in_memory("a robust fit")
+    whole = problem.gathered("a robust fit")
+    fit = settings.fit(whole.schema, whole.sample)
     draw(fit, problem.table)
     if not as_json:
         return str(fit.summary())
@@ -78,13 +81,13 @@ def of_robust(problem: Problem, method: Any, options: FitOptions, draw: Draw, as
     return _json(formula=formula.text, **labels, **_figures(fit, _OF_ROBUST))
 
 
-def of_groups(problem: Problem, options: FitOptions, as_json: bool) -> str:
+def of_groups(problem: FormulaProblem, options: FitOptions, as_json: bool) -> str:
     """A row for each group and target."""
     from gramian._many.api import Options, groups
 
     formula = problem.reader.formula
     settings = Options(formula.intercept, options.ridge, options.frequency, True, 1)
-    schema, sample, by = problem.gathered("a fit by groups").whole(options.threads)
+    schema, sample, by, _ = problem.gathered("a fit by groups")
     fits = groups(schema, sample, by, settings, options.threads)
     keys = fits.keys.tolist() if fits.keys.dtype.kind in "iub" else list(map(str, fits.keys))
     if as_json:

@@ -1,5 +1,5 @@
 """Formulas: from text such as "y ~ a + C(city)" and a table to the columns that the core reads."""
 
-from gramian._formula.fitting import Problem
+from gramian._formula.fitting import FormulaProblem
 
-__all__ = ["Problem"]
+__all__ = ["FormulaProblem"]

@@ -7,89 +7,83 @@ from typing import Any
 
 import numpy as np
 
-from gramian._covariance import sandwich
+from gramian._covariance import Cov
 from gramian._fit import Fit, solve
-from gramian._fit_options import FitOptions
 from gramian._formula.coding import Layout
 from gramian._formula.compiling import compile_formula
 from gramian._formula.expansion import Expansion
 from gramian._formula.learning import learn
 from gramian._formula.model import MISSING_HINT, Reader
-from gramian._formula.schema import FormulaSchema, attach
-from gramian._formula.scope import Context, callers
+from gramian._formula.schema import PASSED_KEYS, FormulaSchema, attach
+from gramian._formula.scope import callers
 from gramian._formula.tally import Tally, merge, tally_frame
 from gramian._formula.white import by_codes
-from gramian._input import Sample
-from gramian._input.series import is_instance
+from gramian._input import Roles
 from gramian._input.times import TIME_UNITS
 from gramian._options import (
-    FileKeywords,
     check_choice,
     check_file_keywords,
     check_flag,
     drops_missing,
+    kept_keywords,
 )
+from gramian._problem import Gathered, ReadOptions, Summed
 from gramian._sources import Frame, OneFrame, Table, is_file, open_table
 from gramian._sources.memory import MemoryTable
 
 
+@dataclass(slots=True, kw_only=True)
+class Tallied(Summed):
+    tally: Tally
+    table: Table  # The one that a further pass should read.
+
+
 @dataclass(slots=True)
-class Problem:
+class FormulaProblem:
     """A formula and its data, before any row is summed."""
 
     table: Table
     reader: Reader
+    threads: int
 
     @staticmethod
-    def pose(
-        formula: str,
-        data: Any,
-        weights: Any,
-        keys: Any,
-        intercept: bool,
-        missing: str | None,
-        time_unit: str,
-        progress: bool,
-        file_keywords: FileKeywords,
-        context: Context | None = None,
-        grouped: bool = False,
-    ) -> "Problem":
-        """`keys` are those of groups, or else clusters. By default `context` is the caller's."""
-        check_choice("time_unit", time_unit, TIME_UNITS)
-        if file_keywords:
-            check_file_keywords(file_keywords, is_file(data))
-        drop = missing is None or drops_missing(missing)
-        table = open_table(data, file_keywords, check_flag("progress", progress))
-        joint = tuple(keys) if grouped and _names_columns(keys, table) else ()
-        reserved: tuple[str, ...] = ()
-        if weights is not None or keys is not None:
-            reserved = tuple(
-                table.require(x) for x in (weights, keys, *joint) if isinstance(x, str)
-            )
-        compiled = compile_formula(formula, table, reserved, intercept, context or callers())
-        table, weights, keys = attach(table, weights, None if joint else keys)
-        return Problem(
-            table, Reader(compiled, time_unit, drop, file_keywords, weights, keys, joint)
-        )
+    def pose(given: Roles, data: Any, options: ReadOptions) -> "FormulaProblem":
+        """The formula is `given.terms`."""
+        check_choice("time_unit", options.time_unit, TIME_UNITS)
+        if options.file_keywords:
+            check_file_keywords(options.file_keywords, is_file(data))
+        intercept = check_flag("intercept", options.intercept)
+        drop = options.missing is None or drops_missing(options.missing)
+        table = open_table(data, options.file_keywords, check_flag("progress", options.progress))
+        keys = given.clusters if given.groups is None else given.groups
+        joint = tuple(keys) if _names_columns(given.groups, table) else ()
+        named = (x for x in (given.weights, keys, *joint) if isinstance(x, str))
+        reserved = tuple(map(table.require, named))
+        context = options.context or callers()
+        compiled = compile_formula(given.terms, table, reserved, intercept, context)
+        table, weights, keys = attach(table, given.weights, None if joint else keys)
+        kept = kept_keywords(options.file_keywords, table.paths)
+        reader = Reader(compiled, options.time_unit, drop, kept, weights, keys, joint)
+        return FormulaProblem(table, reader, options.threads)
 
-    def learned(self, threads: int) -> "Problem":
+    def learned(self) -> "FormulaProblem":
         """Once its transforms have seen the data."""
         formula = self.reader.formula
         if not formula.learning:
             return self
         table = self.reader.suit(self.table)
-        learn([formula.factors[f] for f in formula.learning], table, threads)
+        learn([formula.factors[f] for f in formula.learning], table, self.threads)
         # Rows in memory are cut into frames again, once only row-wise code is left.
         again = isinstance(self.table, MemoryTable) and all(f.row_wise for f in formula.factors)
-        return Problem(self.table if again else table, self.reader)
+        return self if again else replace(self, table=table)
 
-    def tally(self, threads: int) -> Tally:
-        task = partial(tally_frame, self.reader, threads)
+    def tally(self) -> Tally:
+        task = partial(tally_frame, self.reader, self.threads)
         join: Callable[[Tally, Tally], Tally] = partial(merge, self.reader.formula)
         return self.table.reduce(self.reader.wanted, task, join)
 
-    def nonempty_tally(self, threads: int) -> Tally:
-        tally = self.tally(threads)
+    def nonempty_tally(self) -> Tally:
+        tally = self.tally()
         if tally.moments.rows:
             return tally
         cause = "it is empty, or its weights are all 0"
@@ -97,53 +91,48 @@ class Problem:
             cause = f"all {dropped:,} have a missing value"
             try:
                 if self.table.rereadable:
-                    Problem(self.table, replace(self.reader, drop=False)).tally(threads)
+                    replace(self, reader=replace(self.reader, drop=False)).tally()
             except ValueError as first:
                 cause += f" ({str(first).removesuffix(f'; {MISSING_HINT}')})"
         raise ValueError(f"the data has no rows to fit: {cause}")
 
-    def fit(self, options: FitOptions) -> tuple[Fit, Tally, Table]:
-        """Also gives the table that a further pass should read."""
-        problem = self.learned(options.threads)
-        if options.cov is not None and not problem.table.rereadable:
+    def summed(self, cov: Cov | None) -> Tallied:
+        problem, reader = self.learned(), self.reader
+        table = problem.table
+        if cov and not table.rereadable:
             raise ValueError(
-                f"the {options.cov.kind} covariance takes a second pass, but a stream can be read "
+                f"the {cov.kind} covariance takes a second pass, but a stream can be read "
                 "only once: save the data to a file, and give its path"
             )
-        tally = problem.nonempty_tally(options.threads)
-        fit = solve_tally(self.reader, tally, options.ridge, options.frequency, options.threads)
-        if options.cov is not None:
-            schema, solution = fit._schema, fit._solution
-            assert isinstance(schema, FormulaSchema)
-            named = self.reader.weights, self.reader.keys
-            rows = schema.rows(problem.table, *named, threads=options.threads)
-            robust = sandwich(solution, schema, rows, options.cov, options.threads, by_codes(rows))
-            fit = Fit(solution, schema, robust)
-        return fit, tally, problem.table
+        tally = problem.nonempty_tally()
+        schema = _schema(reader, tally)
+        moments, intercept = schema.layout.moments(tally), reader.formula.intercept
+        rows, coded = None, None
+        if cov:
+            rows = schema.rows(table, reader.weights, reader.keys, threads=self.threads)
+            coded = by_codes(rows)
+        return Tallied(schema, moments, intercept, rows, coded, tally=tally, table=table)
 
-    def gathered(self, purpose: str) -> "Problem":
+    def in_memory(self, purpose: str) -> "FormulaProblem":
         """With the columns that it uses in memory, which `purpose` needs."""
-        return Problem(OneFrame(self.table.gather(self.reader.wanted, purpose)), self.reader)
+        return replace(self, table=OneFrame(self.table.gather(self.reader.wanted, purpose)))
 
-    def whole(self, threads: int) -> tuple[FormulaSchema, Sample, Any]:
-        """The gathered rows as one sample, and their keys."""
-        table = self.table
-        assert isinstance(table, OneFrame)
-        frame, reader = table.frame, replace(self.reader, keys=None, joint_keys=())
-        problem = Problem(table, reader).learned(threads)
+    def gathered(self, purpose: str) -> Gathered:
+        frame, threads = self.table.gather(self.reader.wanted, purpose), self.threads
+        reader = replace(self.reader, keys=None, joint_keys=())
+        problem = FormulaProblem(OneFrame(frame), reader, threads).learned()
         # The sums show which levels count; without categories, a row shows all that is needed.
-        start = Problem(OneFrame(frame.part(0, min(frame.rows, 1))), replace(reader, drop=True))
+        first_row = OneFrame(frame.part(0, min(frame.rows, 1)))
+        start = FormulaProblem(first_row, replace(reader, drop=True), threads)
         simple = all(f.is_column and not f.marked for f in reader.formula.factors)
-        tally = start.tally(threads) if simple and _all_typed(frame.columns, reader) else None
+        tally = start.tally() if simple and _all_typed(frame.columns, reader) else None
         if tally is None or tally.levels or frame.rows == 0:
-            tally = problem.nonempty_tally(threads)
+            tally = problem.nonempty_tally()
         schema = _schema(reader, tally)
         unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
         reader = replace(schema.reader, drop=reader.drop or unfitted)
         sample = Expansion(reader, schema.layout, threads=threads).whole(frame)
-        if joint := self.reader.joint_keys:
-            return schema, sample, {name: _keys(frame, name) for name in joint}
-        return schema, sample, self.reader.keys and _keys(frame, self.reader.keys)
+        return Gathered(schema, sample, _groups(frame, self.reader), reader.formula.intercept)
 
 
 def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool, threads: int) -> Fit:
@@ -169,13 +158,9 @@ def _names_columns(keys: Any, table: Table) -> bool:
     return is_short and all(isinstance(key, str) and key in table.columns for key in keys)
 
 
-def _keys(frame: Frame, name: str) -> Any:
-    """A file's labels become numbers, if those are spelled just as the labels are."""
-    labels = frame.columns[name]
-    if not is_instance(labels, "polars", "Series") or labels.name:
-        return labels
-    for dtype in (int, float) if frame.spelled.get(name) == "number" else ():
-        numbers = labels.cast(dtype, strict=False)
-        if numbers.cast(str).str.strip_suffix(".0").equals(labels):
-            return numbers.alias(name)
-    return labels.alias(name)
+def _groups(frame: Frame, reader: Reader) -> Any:
+    """The keys, as a table if they are columns of the data, so that they keep their names."""
+    if reader.keys == PASSED_KEYS:
+        return frame.columns[PASSED_KEYS]
+    names = (reader.keys,) if reader.keys else reader.joint_keys
+    return {name: frame.columns[name] for name in names} or None

@@ -7,7 +7,7 @@ from typing import Any
 
 from gramian._errors import require
 from gramian._input.arrays import is_dask
-from gramian._input.series import is_instance
+from gramian._input.libraries import is_instance
 
 da = require("dask.array", "dask")
 # How Dask names the steps of those shuffles whose order of rows depends on timing.

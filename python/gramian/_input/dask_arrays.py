@@ -43,8 +43,8 @@ def _on_sample(
     given = roles_of(block)
     try:
         sample = read(given.terms, given.targets, given.weights)
-        if given.keys is not None:
-            sample.set_clusters(given.keys)
+        if given.clusters is not None:
+            sample.set_clusters(given.clusters)
         return task(sample)
     except _core.BadValue as fault:
         labels = sample.x.labels, sample.y and sample.y.labels

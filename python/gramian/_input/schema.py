@@ -1,13 +1,11 @@
 """What a model remembers of its input, so that later data is read the same way."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from gramian import _core
-from gramian._input.arrays import is_dask, plain_labels
+from gramian._input.arrays import is_dask
 from gramian._input.columns import Labels
 from gramian._input.convert import as_columns
 from gramian._input.roles import Roles
@@ -61,23 +59,11 @@ class Schema:
         """What a model's methods were given as X, y and so on. `drop` overrides `missing`."""
         if y is None:
             raise TypeError("y is needed as well as X")
-        drop = self.drop if drop is None else drop
-        if any(map(is_dask, (X, y, weights, cluster))):
-            return self._distributed(Roles(X, y, weights, cluster), drop)
-        if hasattr(X, "tocsr"):
-            return self._sparse(X, y, weights, drop, cluster)
-        sample = self.sample(X, y, weights, drop)
-        if cluster is not None:
-            sample.set_clusters(cluster)
-        return sample
+        return self._source(Roles(X, y, weights, cluster), self.drop if drop is None else drop)
 
     def predictors(self, X: Any) -> Source:
         """What a model was given to predict from. Rows with a missing value are dropped."""
-        if is_dask(X):
-            return self._distributed(Roles(X), drop=True)
-        if hasattr(X, "tocsr"):
-            return self._sparse(X, None, None, True, None)
-        return self.sample(X, None, None, drop=True)
+        return self._source(Roles(X), drop=True)
 
     def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
         """The same in memory, and the values of the weights that were given for its rows."""
@@ -96,15 +82,19 @@ class Schema:
         """The first and the count of the terms that the samples of `by_level` leave out."""
         return None
 
-    def _distributed(self, given: Roles, drop: bool) -> Source:
-        from gramian._input.dask_arrays import DaskArrays, as_blocks
+    def _source(self, given: Roles, drop: bool) -> Source:
+        if any(map(is_dask, given)):
+            from gramian._input.dask_arrays import DaskArrays, as_blocks
 
-        return DaskArrays(as_blocks(given), partial(self.sample, drop=drop))
+            return DaskArrays(as_blocks(given), partial(self.sample, drop=drop))
+        if hasattr(given.terms, "tocsr"):
+            from gramian._sparse import SparseRows
 
-    def _sparse(self, X: Any, y: Any, weights: Any, drop: bool, cluster: Any) -> Source:
-        from gramian._sparse import SparseRows
-
-        return SparseRows(self, X, y, weights, drop, cluster)
+            return SparseRows(self, given.terms, given.targets, given.weights, drop, given.clusters)
+        sample = self.sample(given.terms, given.targets, given.weights, drop)
+        if given.clusters is not None:
+            sample.set_clusters(given.clusters)
+        return sample
 
     @property
     def finds_weights(self) -> bool:
@@ -145,24 +135,3 @@ class Schema:
     def explain(self, fault: _core.BadValue) -> ValueError:
         """The error to raise for a fault that the core found."""
         return explain(fault, self.x, self.y)
-
-
-def plain_schema(X: Any, y: Any) -> Schema | None:
-    """The schema under default keywords, if X and y are arrays of numbers with nothing amiss.
-
-    It is shared, and must not be changed.
-    """
-    if type(X) is not np.ndarray or type(y) is not np.ndarray:
-        return None
-    numbers = X.dtype.kind in "fiub" and y.dtype.kind in "fiub"
-    return _schema_of_shapes(X.shape, y.shape) if numbers else None
-
-
-@lru_cache(maxsize=256)
-def _schema_of_shapes(x: tuple[int, ...], y: tuple[int, ...]) -> Schema | None:
-    for shape in (x, y):
-        if len(shape) not in (1, 2) or 0 in shape or max(shape[1:], default=1) > _core.MAX_COLUMNS:
-            return None
-    return (
-        Schema(plain_labels(x[1:]), plain_labels(y[1:]), "second", False) if x[0] == y[0] else None
-    )

@@ -5,7 +5,7 @@ from typing import Any
 
 from gramian._errors import require
 from gramian._input.convert import table_parts
-from gramian._input.series import is_instance
+from gramian._input.libraries import is_instance
 from gramian._options import FileKeywords
 from gramian._sources.frame import Table
 from gramian._sources.memory import MemoryTable

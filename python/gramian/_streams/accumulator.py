@@ -12,7 +12,7 @@ from gramian import _core
 from gramian._core import streams
 from gramian._fit import Fit, solve
 from gramian._input import Sample, Schema, as_columns
-from gramian._input.series import is_instance
+from gramian._input.libraries import is_instance
 from gramian._input.times import TIME_UNITS
 from gramian._options import (
     check_choice,
