@@ -1,5 +1,7 @@
 """pandas, Polars and Arrow input: read column by column, with names and nulls."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -156,3 +158,19 @@ def test_pandas_labels_must_agree_for_weights_and_residuals(rng):
         gm.fit(table.x, table.y, weights=table.w[::-1])
     with pytest.raises(ValueError, match="index"):
         gm.fit(table.x, table.y).residuals(table.x, table.y[::-1])
+
+
+@pytest.mark.parametrize("names", ["abc", "ca"])
+@pytest.mark.parametrize("layout", ["one array", "an array a column", "mixed", "masked"])
+def test_pandas_frames_are_not_copied(rng, layout, names):
+    X, y = problem(rng, 200_000, 3)
+    frame = pd.DataFrame(dict(zip("abc", X.T, strict=True)), copy=layout == "one array")
+    if dtypes := {"mixed": {"a": "float32"}, "masked": "Float64"}.get(layout):
+        frame = frame.astype(dtypes)
+    fit = gm.fit(frame[list(names)], y)
+    tracemalloc.start()
+    predicted = fit.predict(frame)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.1 * predicted.nbytes
+    assert_allclose(predicted, frame[list(names)].to_numpy(float) @ fit.coef + fit.intercept)

@@ -117,7 +117,6 @@ def test_polars_columns_of_other_types_are_refused_at_any_length(rng, rows):
 def test_arrow_tables_of_few_and_many_batches(rng, chunks):
     X, y = problem(rng, 60, 2)
     table = pa.table({"a": pa.chunked_array(np.array_split(X[:, 0], chunks)), "b": X[:, 1]})
-    assert (gm._core.View.from_arrow_table(table) is None) == (chunks >= 8)
     assert_array_equal(gm.fit(table, y).params, gm.fit(X, y).params)
 
 
@@ -126,16 +125,6 @@ def test_polars_columns_of_other_things_are_named(values):
     frame = pl.DataFrame({"a": [1.0, 2], "b": values})
     with pytest.raises(TypeError, match="column 'b' of X"):
         gm.fit(frame, [1, 2])
-
-
-@pytest.mark.parametrize("dtype", ["str", object])
-def test_columns_that_are_renamed_in_place(rng, dtype):
-    X, y = problem(rng, 20, 2)
-    frame = pd.DataFrame(X, columns=pd.Index(["a", "b"], dtype=dtype))
-    fit = gm.fit(frame, y)
-    fit.predict(frame)
-    frame.columns._data[:] = ["b", "a"]  # Before pandas 3, `columns.values` allowed this.
-    assert_allclose(fit.predict(frame), fit.predict(X[:, ::-1]), rtol=0, atol=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -171,13 +160,6 @@ def test_predictions_have_the_same_bits_with_any_threads(rng, form, targets):
             assert_array_equal(
                 fit.residuals(new, observed, threads=threads), fit.residuals(new, observed)
             )
-
-
-def test_names_of_frames_that_come_and_go(rng):
-    X, y = problem(rng, 20, 2)
-    for k in range(40):
-        assert gm.fit(pd.DataFrame(X, columns=[f"a{k}", "b"]), y).names[1] == f"a{k}"
-        assert gm.fit(pd.DataFrame(X, columns=range(k, k + 2)), y).names[1] == str(k)
 
 
 @pytest.mark.parametrize("dtype", ["f2", "i1", "u2", "?", "f4"])

@@ -67,13 +67,10 @@ std::string_view format_of(const ArrowSchema& schema) {
   return schema.dictionary ? "dictionary" : schema.format;
 }
 
-// Calls begin(schema) and then, if that returns true, take(array) for each array that has rows,
-// up to `most` of them.
+// Calls begin(schema) and then, if that returns true, take(array) for each array that has rows.
 template <class Begin, class Take>
-void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin, Take take,
-                 std::size_t most = SIZE_MAX) {
-  static const py::handle kStream = PyUnicode_InternFromString("__arrow_c_stream__");
-  const py::object open = py::getattr(source, kStream, py::none());
+void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin, Take take) {
+  const py::object open = py::getattr(source, "__arrow_c_stream__", py::none());
   if (open.is_none()) {
     const auto [schema, array] =
         source.attr("__arrow_c_array__")().cast<std::pair<py::capsule, py::capsule>>();
@@ -95,7 +92,7 @@ void read_arrays(py::handle source, std::vector<py::object>& owners, Begin begin
   using Arrays = std::vector<Received<ArrowArray>>;
   auto* const arrays = new Arrays;
   owners.push_back(py::capsule(arrays, [](void* held) { delete static_cast<Arrays*>(held); }));
-  while (arrays->size() < most) {
+  while (true) {
     Received<ArrowArray> next;
     check(stream->get_next(stream, &next));
     if (!next.release) return;
@@ -124,10 +121,6 @@ std::optional<Type> type_of(std::string_view format) {
   return {};
 }
 
-void extend(Column& column, const ArrowArray& array, std::int64_t first) {
-  column.segments.push_back(segment_of(array, first, element_size(column.type)));
-}
-
 }  // namespace
 
 std::pair<View, std::string> view_of_arrow(py::handle source) {
@@ -139,40 +132,11 @@ std::pair<View, std::string> view_of_arrow(py::handle source) {
     return type.has_value();
   };
   read_arrays(source, view.owners, begin, [&](const ArrowArray& array) {
-    extend(view.columns[0], array, view.rows);
+    Column& column = view.columns[0];
+    column.segments.push_back(segment_of(array, view.rows, element_size(column.type)));
     view.rows += array.length;
   });
   return {std::move(view), std::move(format)};
-}
-
-std::optional<View> view_of_arrow_table(py::handle source) {
-  View view;
-  bool plain = false;
-  const auto begin = [&](const ArrowSchema& schema) {
-    if (format_of(schema) != "+s") return false;
-    view.columns.reserve(schema.n_children);
-    for (const ArrowSchema* child : std::span(schema.children, schema.n_children)) {
-      const std::string_view format = format_of(*child);
-      const std::optional<Type> type = type_of(format);
-      if (!type || format.starts_with('t')) return false;
-      view.columns.push_back({*type, false, {1}, {}});
-    }
-    return plain = schema.n_children > 0;
-  };
-  // A batch ends wherever any column's chunk does, so there may be as many as all their chunks.
-  constexpr int kTooManyBatches = 8;
-  int batches = 0;
-  const auto take = [&](const ArrowArray& batch) {
-    plain &= batch.offset == 0 && batch.null_count == 0 && ++batches < kTooManyBatches;
-    for (int j = 0; plain && j < std::ssize(view.columns); ++j) {
-      plain = batch.children[j]->length == batch.length;
-      extend(view.columns[j], *batch.children[j], view.rows);
-    }
-    view.rows += batch.length;
-  };
-  read_arrays(source, view.owners, begin, take, kTooManyBatches);
-  if (!plain) return {};
-  return view;
 }
 
 std::vector<TextSegment> texts_of_arrow(py::handle source, std::vector<py::object>& owners) {

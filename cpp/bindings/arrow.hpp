@@ -9,10 +9,6 @@ namespace gramian::bindings {
 // with Arrow's format string; the view has no column if that is not a number's or a time's.
 std::pair<View, std::string> view_of_arrow(py::handle source);
 
-// All the columns of such an object that is a table; empty unless they all hold numbers, in a few
-// batches.
-std::optional<View> view_of_arrow_table(py::handle source);
-
 // The strings or bytes of such an object, which `owners` keep alive. Throws for any other type.
 std::vector<TextSegment> texts_of_arrow(py::handle source, std::vector<py::object>& owners);
 

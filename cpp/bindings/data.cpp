@@ -91,55 +91,6 @@ View join(const py::list& parts) {
   return view;
 }
 
-// The same for sources that are each one column of plain numbers, all of one length: NumPy arrays,
-// or else Arrow columns. Empty for any others.
-std::optional<View> join_numbers(const py::list& sources, bool arrow) {
-  View view;
-  view.columns.reserve(sources.size());
-  for (py::handle source : sources) {
-    std::int64_t rows;
-    if (arrow) {
-      auto [part, format] = view_of_arrow(source);
-      if (part.columns.empty() || format.starts_with('t')) return {};
-      view.columns.push_back(std::move(part.columns[0]));
-      std::ranges::move(part.owners, std::back_inserter(view.owners));
-      rows = part.rows;
-    } else {
-      if (!is_plain_array(source) || py::reinterpret_borrow<py::array>(source).ndim() != 1)
-        return {};
-      rows = append(source, view.columns, view.owners);
-    }
-    if (view.columns.size() > 1 && rows != view.rows) return {};
-    view.rows = rows;
-  }
-  if (view.columns.empty()) return {};
-  return view;
-}
-
-using Positions = py::array_t<py::ssize_t, py::array::c_style>;
-
-// Column j is row places[j] of blocks[numbers[j]], as in a pandas frame. Empty unless those blocks
-// are arrays of numbers.
-std::optional<View> from_blocks(const py::list& blocks, const Positions& numbers,
-                                const Positions& places) {
-  if (numbers.size() == 0 || numbers.size() != places.size()) return {};
-  View view;
-  view.columns.reserve(numbers.size());
-  for (py::ssize_t j = 0; j < numbers.size(); ++j) {
-    const py::object held = blocks[numbers.at(j)];
-    if (!is_plain_array(held)) return {};
-    const auto block = py::reinterpret_borrow<py::array>(held);
-    const py::ssize_t place = places.at(j);
-    if (block.ndim() != 2 || place < 0 || place >= block.shape(0)) return {};
-    if (j > 0) check_rows(block.shape(1), view.rows);
-    view.rows = block.shape(1);
-    Segment& all = view.columns.emplace_back(first_column(block)).segments[0];
-    all = {0, view.rows, {all.values.data + place * block.strides(0), block.strides(1)}, {}};
-  }
-  view.owners.push_back(py::tuple(blocks));
-  return view;
-}
-
 // Whether every value of a column is missing.
 bool is_blank(const View& view, std::size_t j) {
   const Column& column = view.columns.at(j);
@@ -154,10 +105,7 @@ void bind_view(py::module_& module) {
   py::class_<View>(module, "View")
       .def(py::init(&masked_view), "values"_a, "mask"_a = py::none())
       .def_static("from_arrow", &view_of_arrow)
-      .def_static("from_arrow_table", &view_of_arrow_table)
-      .def_static("from_blocks", &from_blocks)
       .def_static("join", &join)
-      .def_static("join_numbers", &join_numbers)
       .def_readonly("rows", &View::rows)
       .def_property_readonly("width", [](const View& view) { return view.columns.size(); })
       .def("is_blank", &is_blank)

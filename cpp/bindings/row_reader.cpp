@@ -13,11 +13,9 @@ PyTypeObject* as_type(const py::object& type) {
 
 }  // namespace
 
-RowReader::RowReader(py::handle schema, double time_unit) : time_unit_(time_unit) {
-  x_ = describe(schema.attr("x"));
-  y_ = describe(schema.attr("y"));
-  kinds_.push_back(Kind::number);
-  values_ = lows_ = rounding_ = std::vector<double>(kinds_.size());
+RowReader::RowReader(py::handle schema, double)
+    : x_(describe(schema.attr("x"), 0)), y_(describe(schema.attr("y"), x_.width)) {
+  values_ = lows_ = rounding_ = std::vector<double>(x_.width + y_.width + 1);
 }
 
 // Found once, and never freed: that would come after Python has ended.
@@ -25,20 +23,16 @@ const RowReader::Types& RowReader::types() {
   static const Types* found = nullptr;
   if (found) return *found;
   const py::module_ numpy = py::module_::import("numpy");
-  Types made{{}, numpy.attr("ndarray"), numpy.attr("float32"), numpy.attr("bool_"), {}};
+  Types made{numpy.attr("ndarray"), numpy.attr("float32"), numpy.attr("bool_"), {}};
   for (const char* code : {"l", "i", "h", "b", "q", "B", "H", "I", "L", "Q"}) {
     made.integers.push_back(py::dtype(code).attr("type"));
   }
   return *(found = new Types(std::move(made)));
 }
 
-// Gives the next slots to the columns of some Labels.
-RowReader::Part RowReader::describe(py::handle labels) {
-  Part part{static_cast<int>(kinds_.size()),
-            labels.attr("width").cast<int>(),
-            !labels.attr("kinds").is_none(),
-            {},
-            {}};
+// Gives the slots from `first` on to the columns of some Labels.
+RowReader::Part RowReader::describe(py::handle labels, int first) {
+  Part part{first, labels.attr("width").cast<int>(), !labels.attr("kinds").is_none(), {}, {}};
   const py::object names = labels.attr("names");
   if (!names.is_none() && py::len(py::set(names)) == py::len(names)) {
     part.names = names.cast<std::vector<py::object>>();
@@ -49,12 +43,6 @@ RowReader::Part RowReader::describe(py::handle labels) {
     if (py::str(number).equal(name)) part.numbers.push_back(number);
   }
   if (part.numbers.size() != part.names.size()) part.numbers.clear();
-  for (int j = 0; j < part.width; ++j) {
-    const auto kind = part.has_times ? labels.attr("kind")(j).cast<std::string>() : "number";
-    kinds_.push_back(kind == "number"     ? Kind::number
-                     : kind == "datetime" ? Kind::datetime
-                                          : Kind::duration);
-  }
   return part;
 }
 
@@ -92,26 +80,11 @@ bool RowReader::read_number(PyObject* source, int slot) {
   return true;
 }
 
-bool RowReader::read_time(PyObject* source, int slot) {
-  const std::optional<Wide> nanoseconds = types_->times.nanoseconds(source, kinds_[slot]);
-  if (!nanoseconds) return false;
-  const Wide value = *nanoseconds / Wide{time_unit_};
-  values_[slot] = value.hi;
-  lows_[slot] = value.lo;
-  rounding_[slot] = kIntegerRounding;
-  any_lows_ = true;
-  return true;
-}
-
-bool RowReader::read_value(PyObject* source, int slot) {
-  return kinds_[slot] == Kind::number ? read_number(source, slot) : read_time(source, slot);
-}
-
 bool RowReader::read_array(PyObject* source, const Part& part) {
   const auto array = py::reinterpret_borrow<py::array>(source);
   const py::ssize_t last = array.ndim() - 1;
   const bool one_row = last == 0 || (last == 1 && array.shape()[0] == 1);
-  if (part.has_times || !one_row || array.shape()[last] != part.width) return false;
+  if (!one_row || array.shape()[last] != part.width) return false;
   const py::dtype dtype = array.dtype();
   if (dtype.byteorder() != '=' && dtype.byteorder() != '|') return false;
   const auto* data = static_cast<const std::byte*>(array.data());
@@ -131,27 +104,14 @@ bool RowReader::read_array(PyObject* source, const Part& part) {
          read_as(bool{});
 }
 
-// Whether a sequence has no names, or those of the part in their order, as a named tuple may.
-bool RowReader::in_order(PyObject* source, const Part& part) {
-  if (part.names.empty() || PyTuple_CheckExact(source) || PyList_Check(source)) return true;
-  const py::object fields = py::getattr(py::type::handle_of(source), types_->fields, py::none());
-  if (!PyTuple_CheckExact(fields.ptr()) || py::len(fields) != part.names.size()) return true;
-  for (int j = 0; j < part.width; ++j) {
-    PyObject* const field = PyTuple_GET_ITEM(fields.ptr(), j);
-    if (!PyUnicode_Check(field)) return false;
-    // A name that is no identifier has been replaced by an underscore and its position.
-    const bool replaced = PyUnicode_GET_LENGTH(field) > 0 && PyUnicode_READ_CHAR(field, 0) == '_';
-    if (!replaced && PyUnicode_Compare(field, part.names[j].ptr()) != 0) return false;
-  }
-  return true;
-}
-
 bool RowReader::read_part(PyObject* source, const Part& part) {
-  if (PyList_Check(source) || PyTuple_Check(source)) {
-    if (PySequence_Fast_GET_SIZE(source) != part.width || !in_order(source, part)) return false;
+  if (part.has_times) return false;
+  // A named tuple is left to Python, which matches its fields by name.
+  if (PyList_Check(source) || PyTuple_CheckExact(source)) {
+    if (PySequence_Fast_GET_SIZE(source) != part.width) return false;
     PyObject** items = PySequence_Fast_ITEMS(source);
     for (int j = 0; j < part.width; ++j) {
-      if (!read_value(items[j], part.first + j)) return false;
+      if (!read_number(items[j], part.first + j)) return false;
     }
     return true;
   }
@@ -161,11 +121,11 @@ bool RowReader::read_part(PyObject* source, const Part& part) {
     for (int j = 0; j < part.width; ++j) {
       PyObject* item = PyDict_GetItem(source, part.names[j].ptr());
       if (!item && !part.numbers.empty()) item = PyDict_GetItem(source, part.numbers[j].ptr());
-      if (!item || !read_value(item, part.first + j)) return false;
+      if (!item || !read_number(item, part.first + j)) return false;
     }
     return true;
   }
-  return part.width == 1 && read_value(source, part.first);
+  return part.width == 1 && read_number(source, part.first);
 }
 
 std::optional<RowBuffer::Row> RowReader::read(PyObject* x, PyObject* y, PyObject* weight) {

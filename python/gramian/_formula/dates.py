@@ -1,6 +1,5 @@
 """The fields of dates, as in `when.dt.month`. pandas takes longer over one than a small fit."""
 
-import ast
 import re
 from typing import Any
 
@@ -15,48 +14,6 @@ _FIELDS = {"year": 0, "quarter": 1, "month": 2, "day": 3, "hour": 4, "minute": 5
 _FIELDS |= {"weekday": 7, "dayofweek": 7, "day_of_week": 7, "dayofyear": 8, "day_of_year": 8}
 _PER_SECOND = {np.dtype(f"M8[{u}]"): 1000**k for k, u in enumerate(["s", "ms", "us", "ns"])}
 _NOT_A_TIME = np.iinfo(np.int64).min
-_POWERS_AND_DIVISIONS = {"pow", "power", "reciprocal", "floor_divide", "mod", "fmod", "remainder"}
-
-
-class FieldCalls(ast.NodeTransformer):
-    """Turns `x.dt.month` into `_field(x, "month")`.
-
-    A field is an integer, so that it can be an index or a label. It becomes a float in a power,
-    which could overflow, and in a divisor, since NumPy's integers divided by 0 are 0.
-    """
-
-    def __init__(self) -> None:
-        self.owners: list[ast.expr] = []
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        match self.generic_visit(node):
-            case ast.Attribute(ast.Attribute(owner, "dt"), name) if name in _FIELDS:
-                self.owners.append(owner)
-                return ast.Call(ast.Name("_field"), [owner, ast.Constant(name)], [])
-        return node
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        node.left = self._operand(node.left, isinstance(node.op, ast.Pow))
-        node.right = self._operand(
-            node.right, isinstance(node.op, ast.Pow | ast.FloorDiv | ast.Mod)
-        )
-        return node
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        match node:
-            case ast.Call(ast.Name(name) | ast.Attribute(_, name)) if name in _POWERS_AND_DIVISIONS:
-                node.func = self.visit(node.func)
-                node.args = [self._operand(argument, True) for argument in node.args]
-                node.keywords = list(map(self.visit, node.keywords))
-                return node
-        return self.generic_visit(node)
-
-    def _operand(self, node: ast.expr, as_float: bool) -> ast.expr:
-        before = len(self.owners)
-        result: ast.expr = self.visit(node)
-        if as_float and len(self.owners) > before:
-            return ast.BinOp(result, ast.Mult(), ast.Constant(1.0))
-        return result
 
 
 def as_dates(column: Any) -> NDArray[Any] | None:
@@ -79,6 +36,8 @@ def as_dates(column: Any) -> NDArray[Any] | None:
 def field(dates: Any, name: str) -> Any:
     """In 64 bits, since products overflow pandas' 32; in floats if a date is missing."""
     if type(dates) is not np.ndarray or dates.dtype not in _PER_SECOND:
+        if dates.isna().all():  # A column without a value does not show its type.
+            return np.full(len(dates), np.nan)
         values = getattr(dates.dt, name)
         if is_instance(dates.dtype, "pandas", "PeriodDtype"):  # A missing period's fields are -1.
             return values.mask(dates.isna())

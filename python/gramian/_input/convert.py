@@ -3,24 +3,21 @@
 import datetime
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian import _core
-from gramian._core import objects
 from gramian._errors import listing
 from gramian._input.arrays import array_columns, plain_labels
-from gramian._input.arrow import column_at
 from gramian._input.columns import Columns, Labels, side_by_side
-from gramian._input.frames import column_names, has_polars_numbers, library_of, view_of_numbers
-from gramian._input.series import is_instance, series_columns
+from gramian._input.frames import held_matrix
+from gramian._input.frames import table_parts as table_parts
+from gramian._input.libraries import is_instance, library_of
+from gramian._input.series import series_columns
 
 _SCALARS = (numbers.Number, np.generic, datetime.date, datetime.timedelta)
-# Polars makes this many Python numbers sooner than one view of a column.
-_FEW_ROWS = 6
 
 
 def as_columns(
@@ -34,10 +31,8 @@ def as_columns(
     if type(source) is np.ndarray and 0 < source.ndim < 3 and source.dtype.kind in "fiub":
         shape = source.shape
         columns = Columns(source, shape[0], plain_labels(shape[1:]))
-    elif library := library_of(source.__class__):
-        columns = _frame_columns(source, library, role, time_unit, expected)
-    elif (keys := _field_names(source)) is not None:
-        columns = _field_columns(source, keys, role, time_unit, expected)
+    elif (table := table_parts(source)) is not None:
+        columns = _table_columns(source, *table, role, time_unit, expected)
     elif isinstance(source, np.ndarray | list | tuple):
         columns = array_columns(source, role, time_unit)
     else:
@@ -53,8 +48,6 @@ def single_row(source: Any) -> Any:
     """A table of one row, if `source` is one value or maps names to single values; else None."""
     if isinstance(source, np.ndarray):
         return source[None] if source.ndim == 0 else None
-    if library_of(source.__class__):
-        return None
     if isinstance(source, _SCALARS):
         return [source]
     if isinstance(source, Mapping) and source:
@@ -64,78 +57,20 @@ def single_row(source: Any) -> Any:
     return None
 
 
-def plain_numbers(source: Any, names: tuple[str, ...] | None) -> _core.View | NDArray[Any] | None:
-    """The numbers of a list, or of a frame or a dict's one row that has just these columns.
-
-    None for anything else.
-    """
-    if library := library_of(source.__class__):
-        if names is not None and column_names(source, library) != names:
-            return None
-        if library == "polars" and source.height <= _FEW_ROWS:
-            return objects.of_sequence(source.rows()) if has_polars_numbers(source) else None
-        return view_of_numbers(source, library)
-    if type(source) is dict:
-        return objects.of_sequence([list(source.values())]) if tuple(source) == names else None
-    return objects.of_sequence(source)
-
-
-def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
-    """A table's column labels, and a way to get a column by its position."""
-    library = library_of(source.__class__)
-    if library == "pandas":
-        return source.columns.tolist(), lambda j: source._ixs(j, axis=1)  # A quicker `iloc`.
-    if library == "polars":
-        return source.columns, source.to_series
-    if library == "pyarrow":
-        return source.column_names, partial(column_at, source)
-    keys = _field_names(source)
-    return None if keys is None else (keys, lambda j: source[keys[j]])
-
-
-def _field_names(source: Any) -> list[Any] | None:
-    """Those of a mapping or a structured array."""
-    if isinstance(source, np.ndarray):
-        return list(source.dtype.names) if source.dtype.names and source.ndim == 1 else None
-    return list(source) if isinstance(source, Mapping) else None
-
-
-def _frame_columns(
-    frame: Any, library: str, role: str, time_unit: str, expected: Labels | None
+def _table_columns(
+    table: Any,
+    labels: list[Any],
+    column: Callable[[int], Any],
+    role: str,
+    time_unit: str,
+    expected: Labels | None,
 ) -> Columns:
-    names, positions = _matched(column_names(frame, library), expected, role)
-    view = view_of_numbers(frame, library, None if isinstance(positions, range) else positions)
-    if view is not None:
-        rows = len(view) if isinstance(view, np.ndarray) else view.rows
-        columns = Columns(view, rows, Labels(len(names), False, names))
-    else:
-        getter = {"pandas": "_get_column_array", "polars": "to_series"}.get(library)
-        column = getattr(frame, getter) if getter else partial(column_at, frame)
-        sources = list(map(column, positions))
-        columns = _joined(frame, sources, library != "pandas", names, role, time_unit)
-    if library == "pandas":
-        columns.index = frame.index
-    return columns
-
-
-def _field_columns(
-    source: Any, keys: list[Any], role: str, time_unit: str, expected: Labels | None
-) -> Columns:
-    names, positions = _matched(tuple(map(str, keys)), expected, role)
-    sources = [source[keys[j]] for j in positions]
-    columns = _joined(source, sources, False, names, role, time_unit)
-    if indexes := [s.index for s in sources if is_instance(s, "pandas", "Series")]:
-        columns.index = indexes[0]
-        if not all(index.equals(columns.index) for index in indexes):
-            raise ValueError(f"the indexes of the columns of {role} differ: align them first")
-    return columns
-
-
-def _joined(
-    table: Any, sources: list[Any], arrow: bool, names: tuple[str, ...], role: str, time_unit: str
-) -> Columns:
-    if view := _core.View.join_numbers(sources, arrow):
-        return Columns(view, view.rows, Labels(len(names), False, names))
+    names, positions = _matched(tuple(map(str, labels)), expected, role)
+    is_pandas = library_of(table.__class__) == "pandas"
+    if is_pandas and (matrix := held_matrix(table)) is not None:
+        view = matrix if isinstance(positions, range) else _picked(matrix, positions)
+        return Columns(view, len(matrix), Labels(len(names), False, names), table.index)
+    sources = list(map(column, positions))
     parts = [
         series_columns(values, f"column {name!r} of {role}", time_unit)
         for name, values in zip(names, sources, strict=True)
@@ -144,7 +79,22 @@ def _joined(
     for name, part in zip(names, parts, strict=True):
         if part.shape != (rows,):
             raise ValueError(f"column {name!r} of {role} has shape {part.shape}, not {(rows,)}")
-    return side_by_side(parts, rows, names)
+    columns = side_by_side(parts, rows, names)
+    columns.index = table.index if is_pandas else _shared_index(sources, role)
+    return columns
+
+
+def _picked(matrix: NDArray[Any], positions: Sequence[int]) -> _core.View | NDArray[Any]:
+    """Some of its columns, in place."""
+    return _core.View.join([matrix[:, j] for j in positions]) if positions else matrix[:, :0]
+
+
+def _shared_index(sources: list[Any], role: str) -> Any:
+    """That of the pandas Series among these columns, if there are any."""
+    indexes = [source.index for source in sources if is_instance(source, "pandas", "Series")]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise ValueError(f"the indexes of the columns of {role} differ: align them first")
+    return indexes[0] if indexes else None
 
 
 def _matched(

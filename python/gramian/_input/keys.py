@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from gramian._core import keys as core
 from gramian._input import arrow
 from gramian._input.columns import Columns, Labels, check_aligned
-from gramian._input.convert import table_parts
+from gramian._input.frames import table_parts
 from gramian._input.key_numbers import as_numbers, as_objects, without_negatives
 from gramian._input.libraries import is_instance
 from gramian._input.objects import is_missing

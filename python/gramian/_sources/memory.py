@@ -4,20 +4,19 @@ import copy
 import functools
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gramian._input.series import is_instance
+from gramian._input.libraries import is_instance
 from gramian._progress import Progress
 from gramian._sources.frame import Frame, T, Table, Wanted
 from gramian._types import Floats
 
 _FRAME_ROWS = 1 << 21
-_POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt8"}
 
 
 class LocalTable(Table):
@@ -53,22 +52,15 @@ class MemoryTable(LocalTable):
     ) -> None:
         """`column` gets one by its position."""
         self.columns, self.progress = tuple(map(str, labels)), progress
-        self._data, self._column, self._positions = data, column, _positions(self.columns)
-        self._is_pandas = is_instance(data, "pandas", "DataFrame")
-        self._is_polars = not self._is_pandas and is_instance(data, "polars", "DataFrame")
+        self._data, self._column = data, column
+        counts = Counter(self.columns)
+        self._positions = {name: j for j, name in enumerate(self.columns) if counts[name] == 1}
         self._added: dict[str, Any] = {}
-        self._numbers: dict[str, Any] = {}  # The views that an earlier pass made.
 
     def with_column(self, name: str, values: Any) -> "MemoryTable":
         table = copy.copy(self)
         table._added = self._added | {name: values}
         return table
-
-    def reduce(self, wanted: Wanted, task: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
-        if self.progress:
-            return super().reduce(wanted, task, merge)
-        frames = self._cut(wanted)
-        return task(frames[0]) if len(frames) == 1 else functools.reduce(merge, map(task, frames))
 
     def collect(self, wanted: Wanted, task: Callable[[Frame], Floats]) -> Floats:
         """Each part is copied at once, so that the next reuses its memory: fresh pages are slow."""
@@ -80,7 +72,8 @@ class MemoryTable(LocalTable):
             part = task(frame)
             if start == 0:
                 joined = np.empty((sum(x.rows for x in frames), *part.shape[1:]), part.dtype)
-            joined[start : (start := start + frame.rows)] = part
+            joined[start : start + frame.rows] = part
+            start += frame.rows
             del part
         return joined
 
@@ -97,22 +90,13 @@ class MemoryTable(LocalTable):
         return [whole.part(begin, min(begin + step, rows)) for begin in range(0, rows, step)]
 
     def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
-        columns = {}
-        for name in wanted.columns:
-            if name in wanted.labels or name in wanted.keys or name in self._added:
-                columns[name] = self._get(name, as_given=True)
-            elif name in self._numbers:
-                columns[name] = self._numbers[name]
-            else:
-                columns[name] = self._numbers[name] = self._get(name, as_given=False)
-        index = self._data.index if self._is_pandas else None
+        columns = {name: self._get(name) for name in wanted.columns}
         rows = len(columns[wanted.columns[0]] if columns else self._first_column())
-        # A data frame's own columns line up.
-        loose = self._added if self._is_pandas or self._is_polars else columns
-        for name in columns if loose else ():
-            if len(values := columns[name]) != rows:
+        index = self._data.index if is_instance(self._data, "pandas", "DataFrame") else None
+        for name, values in columns.items():
+            if len(values) != rows:
                 raise ValueError(f"the lengths differ: {name!r} has {len(values)} rows, not {rows}")
-            if name in loose and is_instance(values, "pandas", "Series"):
+            if is_instance(values, "pandas", "Series"):
                 index = values.index if index is None else index
                 if not values.index.equals(index):
                     raise ValueError(
@@ -124,32 +108,13 @@ class MemoryTable(LocalTable):
     def _first_column(self) -> Any:
         return _as_vector(self._column(0), self.columns[0]) if self.columns else self._data
 
-    def _get(self, name: str, as_given: bool) -> Any:
-        """Unless `as_given`, plain numbers come as an array: far quicker to use than a Series."""
+    def _get(self, name: str) -> Any:
         if name in self._added:
             return _as_vector(self._added[name], name)
-        if (position := self._positions.get(name)) is None:
-            found = self.require(name)
-            if (count := self.columns.count(found)) > 1:
-                raise ValueError(f"the data has {count} columns named {found!r}")
-            position = self._positions[found]
-        if self._is_pandas and not as_given:
-            values = self._data._get_column_array(position)
-            if type(values) is np.ndarray and values.dtype.kind in "fiub":
-                return values
-        values = self._column(position)
-        if not self._is_polars:
-            return _as_vector(values, name)
-        plain = not as_given and type(values.dtype).__name__ in _POLARS_NUMBERS
-        in_place = plain and values.n_chunks() == 1 and not values.null_count()
-        return values.to_numpy() if in_place else values
-
-
-@functools.lru_cache(maxsize=16)
-def _positions(names: tuple[str, ...]) -> Mapping[str, int]:
-    """Of the names that only one column has."""
-    counts = Counter(names)
-    return {name: j for j, name in enumerate(names) if counts[name] == 1}
+        found = name if name in self._positions else self.require(name)
+        if found not in self._positions:
+            raise ValueError(f"the data has {self.columns.count(found)} columns named {found!r}")
+        return _as_vector(self._column(self._positions[found]), name)
 
 
 def _row(row: int) -> str:
@@ -171,8 +136,6 @@ class OneFrame(LocalTable):
 
 
 def _as_vector(values: Any, name: str) -> Any:
-    if type(values) is np.ndarray and values.ndim == 1:
-        return values
     if isinstance(values, str):
         raise ValueError(f"{name!r} must be one column, but is {values[:60]!r}")
     if isinstance(values, list | tuple | range):
