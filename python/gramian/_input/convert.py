@@ -6,13 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._errors import listing
 from gramian._input.arrays import array_columns, plain_labels
 from gramian._input.columns import Columns, Labels, side_by_side
-from gramian._input.frames import held_matrix
+from gramian._input.frames import pandas_numbers
 from gramian._input.frames import table_parts as table_parts
 from gramian._input.libraries import is_instance, library_of
 from gramian._input.series import series_columns
@@ -67,9 +66,8 @@ def _table_columns(
 ) -> Columns:
     names, positions = _matched(tuple(map(str, labels)), expected, role)
     is_pandas = library_of(table.__class__) == "pandas"
-    if is_pandas and (matrix := held_matrix(table)) is not None:
-        view = matrix if isinstance(positions, range) else _picked(matrix, positions)
-        return Columns(view, len(matrix), Labels(len(names), False, names), table.index)
+    if is_pandas and (view := pandas_numbers(table, positions)) is not None:
+        return Columns(view, len(table), Labels(len(names), False, names), table.index)
     sources = list(map(column, positions))
     parts = [
         series_columns(values, f"column {name!r} of {role}", time_unit)
@@ -82,11 +80,6 @@ def _table_columns(
     columns = side_by_side(parts, rows, names)
     columns.index = table.index if is_pandas else _shared_index(sources, role)
     return columns
-
-
-def _picked(matrix: NDArray[Any], positions: Sequence[int]) -> _core.View | NDArray[Any]:
-    """Some of its columns, in place."""
-    return _core.View.join([matrix[:, j] for j in positions]) if positions else matrix[:, :0]
 
 
 def _shared_index(sources: list[Any], role: str) -> Any:

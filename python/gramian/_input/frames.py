@@ -1,24 +1,25 @@
 """The columns of any table: a data frame, an Arrow table, a mapping or a structured array."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gramian import _core
 from gramian._input.arrow import column_at
 from gramian._input.libraries import library_of as library_of
 
+_MOST_COPIED = 1 << 17  # Values: a megabyte.
+
 
 def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
-    """A table's column labels, and a way to get a column by its position. None if it is no table."""
+    """A table's column labels, and a way to get a column by its position; or None."""
     library = library_of(source.__class__)
     if library == "pandas":
         labels = source.columns.tolist()
-        if source.columns.is_unique and set(map(type, labels)) <= {str, int}:
-            return labels, lambda j: source[labels[j]]  # It takes half as long as `iloc`.
-        return labels, lambda j: source.iloc[:, j]
+        return labels, partial(_pandas_column, source, labels)
     if library == "polars":
         return source.columns, source.to_series
     if library == "pyarrow":
@@ -32,15 +33,38 @@ def table_parts(source: Any) -> tuple[list[Any], Callable[[int], Any]] | None:
     return keys, lambda j: source[keys[j]]
 
 
-def held_matrix(frame: Any) -> NDArray[Any] | None:
-    """The one array of numbers that holds a pandas frame, if there is such an array.
+def _pandas_column(frame: Any, labels: list[Any], position: int) -> Any:
+    if type(labels[position]) is str and frame.columns.is_unique:
+        return frame[labels[position]]  # It takes half as long as `iloc`.
+    return frame.iloc[:, position]
 
-    pandas takes as long to hand out a column as the core takes to read 50,000 values. Its
-    `to_numpy` copies unless there is one array, and two calls on no rows show which it does.
+
+def pandas_numbers(frame: Any, positions: Sequence[int]) -> _core.View | NDArray[Any] | None:
+    """The columns at these positions, if the frame holds only plain numbers and gives them at once.
+
+    pandas takes as long to hand out one column as the core takes to read 50,000 values.
     """
-    if frame.shape[1] < 2:
+    if len(positions) < 2:
         return None
+    if _is_one_array(frame):
+        matrix = frame.to_numpy()
+        if positions == range(matrix.shape[1]):
+            return matrix  # type: ignore[no-any-return]
+        return _core.View.join([matrix[:, j] for j in positions])
+    if frame.size > _MOST_COPIED:
+        return None
+    dtypes = frame.dtypes.tolist()
+    if not all(isinstance(dtype, np.dtype) and np.can_cast(dtype, float) for dtype in set(dtypes)):
+        return None
+    matrix = frame.to_numpy(float)
+    if (abs(matrix) >= 2.0**53).any():  # Integers may have been rounded.
+        return None
+    # The core judges rank by the rounding of each column's own type.
+    return _core.View.join([matrix[:, j].astype(dtypes[j], copy=False) for j in positions])
+
+
+def _is_one_array(frame: Any) -> bool:
+    """`to_numpy` copies unless one array holds the frame. Two calls on no rows show which."""
     no_rows = frame.iloc[:0]
     first, second = no_rows.to_numpy(), no_rows.to_numpy()
-    is_view = first.base is not None and first.base is second.base
-    return frame.to_numpy() if is_view and first.dtype.kind in "fiub" else None
+    return first.dtype.kind in "fiub" and first.base is not None and first.base is second.base
