@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core import formula as core
-from gramian._formula.levels import Level as Level
-from gramian._formula.levels import level_of as level_of
+from gramian._formula.levels import Level, level_of
 from gramian._input import arrow
 from gramian._input.keys import code_column, one_column
 from gramian._input.libraries import is_instance

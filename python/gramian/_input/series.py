@@ -70,6 +70,19 @@ def _arrow(source: Any, what: str, time_unit: str) -> Columns:
     return series_columns(plain, what, time_unit)
 
 
+def bare(column: Any) -> Any:
+    """A column of plain numbers as a NumPy view, where it has one. Others are unchanged."""
+    if is_instance(column, "pandas", "Series"):
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+    elif is_instance(column, "polars", "Series"):
+        plain = column.dtype == float and column.n_chunks() == 1 and not column.has_nulls()
+    elif is_instance(column, "pyarrow", "ChunkedArray"):
+        plain = str(column.type) == "double" and column.num_chunks == 1 and not column.null_count
+    else:
+        plain = False
+    return column.to_numpy() if plain else column
+
+
 def as_common_numbers(column: Any) -> Any:
     """Decimals, 128-bit integers and a column of nulls, as 64-bit numbers. Others are unchanged."""
     if is_instance(column, "polars", "Series"):

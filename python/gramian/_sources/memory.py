@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gramian._input.libraries import is_instance
+from gramian._input.series import bare
 from gramian._progress import Progress
 from gramian._sources.frame import Frame, T, Table, Wanted
 from gramian._types import Floats
@@ -87,6 +88,7 @@ class MemoryTable(LocalTable):
         step, rows = with_labels if wanted.labels else _FRAME_ROWS // 8, whole.rows
         if rows <= step or not (wanted.copied or self.progress):
             return [whole]
+        whole.columns = {name: bare(x) for name, x in whole.columns.items()}  # Quicker to cut.
         return [whole.part(begin, min(begin + step, rows)) for begin in range(0, rows, step)]
 
     def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
