@@ -151,6 +151,7 @@ def ties():
         *("lag(k).fillna(0)", "k.shift(fill_value=0)", "k.groupby(g).cumsum()", "k.isin(k[:2])"),
         *("pd.cut(k, 2, labels=False)", "g.astype('category').cat.codes", "k * np.arange(120)"),
         *("scipy.stats.zscore(k)", "np.maximum.accumulate(k)", "np.interp(k, k, k)"),
+        *("k / k.apply('max')", "k + k.index"),
     ],
 )
 def test_code_that_may_rest_on_other_rows_predicts_only_for_the_same(code, ties):
@@ -168,6 +169,8 @@ def test_code_that_may_rest_on_other_rows_predicts_only_for_the_same(code, ties)
         *("g.str.contains('a')", "g.replace({'a': 'b'}) == 'b'", "k.groupby(g).shift()"),
         *("np.select([k > 1], [k])", "np.vectorize(lambda v: v * v)(k)", "lag(k) > 1"),
         *("pd.to_datetime(k, unit='D').dt.day", "np.polyval([1, 0, 2], k)", "k.pct_change()"),
+        *("np.array([0, 5, 2, 7])[k]", "round(lag(k) / 2)", "scipy.stats.norm.pdf(k)"),
+        *("k.map(str).str.len() * k", "pd.Series(cube(k), index=k.index)"),
     ],
 )
 def test_code_that_rests_on_neighbours_at_most_predicts_for_any_rows(code, ties):

@@ -145,8 +145,9 @@ def _code_category(
 ) -> tuple[Coding, list[str]]:
     if factor.settings()[0] is not None:
         return _contrast(factor, levels, reduced)
-    names = [f"{factor.text}[{'T.' * reduced}{level.name}]" for level in levels[reduced:]]
-    return np.arange(int(reduced), len(levels)), names
+    first, mark = (1, "T.") if reduced else (0, "")
+    names = [f"{factor.text}[{mark}{level.name}]" for level in levels[first:]]
+    return np.arange(first, len(levels)), names
 
 
 def _contrast(factor: Factor, levels: Sequence[Level], reduced: bool) -> tuple[Coding, list[str]]:
@@ -160,8 +161,10 @@ def _contrast(factor: Factor, levels: Sequence[Level], reduced: bool) -> tuple[C
         fields = contrasts.get_coding_column_names(names, reduced)
     except Exception as error:
         factor.blame(error, {})
-    dummies = np.array_equal(np.eye(len(names))[:, (codes := matrix.argmax(axis=0))], matrix)
-    return codes if dummies else matrix, [form.format(name=factor.text, field=x) for x in fields]
+    codes = matrix.argmax(axis=0)
+    are_dummies = np.array_equal(np.eye(len(names))[:, codes], matrix)
+    coding = codes if are_dummies else matrix
+    return coding, [form.format(name=factor.text, field=x) for x in fields]
 
 
 def _as_contrasts(chosen: Any, levels: Sequence[Level]) -> Any:
@@ -187,6 +190,8 @@ def _as_map(coding: Coding, width: int) -> Floats:
 
 def _named(names: list[list[str]], shapes: list[Shape]) -> list[tuple[str, str]]:
     """The name and the kind of each of a product's columns."""
+    if len(names) == 1 and shapes[0].kind != "category":
+        return [(name, shapes[0].kind) for name in names[0]]
     kind = next((s.kind for s in shapes if s.kind in ("datetime", "duration")), "number")
     return [(":".join(reversed(parts)), kind) for parts in itertools.product(*reversed(names))]
 

@@ -24,12 +24,9 @@ def compile_formula(
 ) -> Formula:
     """A dot stands for every column but the responses and those in `reserved`."""
     shelf = _shelf(text, tuple(table.columns), type(table), reserved, intercept)
-    if template := shelf[0]:
-        for name, value in template.variables.items():
-            if context(name) is not value:
-                break
-        else:
-            return template.formula.unlearned()
+    template = shelf[0]
+    if template and all(context(name) is value for name, value in template.variables.items()):
+        return template.formula.unlearned()
     variables: dict[str, Any] = {}
     formula = _compile(
         text, table, reserved, intercept, lambda name: variables.setdefault(name, context(name))

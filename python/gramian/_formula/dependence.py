@@ -9,7 +9,7 @@ never depends on the data. It goes into the caller's own functions too.
 import ast
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from gramian._errors import require
 from gramian._formula.splines import SPLINES
 from gramian._formula.transforms import STREAMED
+from gramian._input.libraries import is_instance
 
 # Methods and functions whose operands may all be columns, or else single values.
 _ON_COLUMNS = {"abs", "between", "clip", "where", "mask", "round", "around", "sinc", "isclose"}
@@ -32,7 +33,10 @@ _FROM_NEIGHBOURS = {"shift", "diff", "pct_change", "ffill", "bfill", "lag"}
 _OF_GAPS = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "nan_to_num"}
 _OF_WINDOWS = {"mean", "sum", "min", "max", "median", "std", "var", "skew", "kurt", "quantile"}
 _OF_WINDOWS |= {"apply", "corr", "cov", "rank", "sem"}
+_OF_DISTRIBUTIONS = "pdf", "pmf", "logpdf", "logpmf", "cdf", "sf", "ppf", "isf", "logcdf", "logsf"
 _FILLING_KEYWORDS = {"fill_value", "min_periods", "method", "limit", "step", "axis"}
+_ANY = "add"  # Stands for any other element-wise function.
+_LABELS = object()  # A symbol's index, name or dtype: to be passed on, but not computed with.
 _KNOWN = _ON_COLUMNS | _ON_ONE | _FROM_NEIGHBOURS | _OF_GAPS
 
 
@@ -62,7 +66,7 @@ class _Symbol(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         if method != "__call__" or ufunc.signature is not None:
             raise _UnknownError
-        result = _operate(ufunc.__name__ if ufunc.__name__ in _OF_GAPS else "add", *inputs)
+        result = _operate(ufunc.__name__ if ufunc.__name__ in _OF_GAPS else _ANY, *inputs)
         for written in keywords.get("out", ()):
             written.shifted = result.shifted
         return result if ufunc.nout == 1 else (result,) * ufunc.nout
@@ -80,6 +84,8 @@ class _Symbol(NDArrayOperatorsMixin):
             return _Accessor(self)
         if name == "values":
             return self
+        if name in ("index", "name", "dtype"):
+            return _LABELS
         if name.startswith("_"):
             raise AttributeError(name)
         if name not in _KNOWN:
@@ -101,6 +107,9 @@ class _Symbol(NDArrayOperatorsMixin):
         if not isinstance(rows, _Symbol):
             raise _UnknownError
         self.shifted = _operate("mask", self, rows, values).shifted
+
+    def __round__(self, digits: int = 0) -> "_Symbol":
+        return self
 
     def __bool__(self) -> bool:
         raise _UnknownError
@@ -160,14 +169,19 @@ def _operate(name: str, /, *arguments: Any, **keywords: Any) -> _Symbol:
     if name in _OF_GAPS and arguments[0].shifted:
         raise _UnknownError
     if name in _ON_COLUMNS or name in _OF_GAPS:
-        # An array among the operands would be paired with the rows by position.
-        if any(isinstance(x, np.ndarray) and x.size > 1 for x in _flat(given)):
+        if any(map(_goes_by_position, _flat(given))):
             raise _UnknownError
     elif len(symbols) != 1 or symbols[0] is not arguments[0]:
         raise _UnknownError
+    if name == "apply" and any(isinstance(x, str) for x in given):
+        raise _UnknownError  # It names any method, such as "max".
     if name == "cut" and np.ndim(keywords.get("bins", [*arguments, 0][1])) == 0:
         raise _UnknownError  # A count of bins divides the column's range.
     return _Symbol(shifted or name in _FROM_NEIGHBOURS)
+
+
+def _goes_by_position(operand: Any) -> bool:
+    return operand is _LABELS or (isinstance(operand, np.ndarray) and operand.size > 1)
 
 
 def _flat(values: Iterable[Any]) -> list[Any]:
@@ -176,6 +190,13 @@ def _flat(values: Iterable[Any]) -> list[Any]:
 
 def _symbols(values: Iterable[Any]) -> list[_Symbol]:
     return [x for x in _flat(values) if isinstance(x, _Symbol)]
+
+
+class _Lookup(np.ndarray[Any, Any]):
+    """A constant array, which a symbol may index."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return index if isinstance(index, _Symbol) else super().__getitem__(index)
 
 
 class _Library:
@@ -195,7 +216,12 @@ def _for_symbols(value: Any) -> Any:
     if value is np.vectorize:
         return lambda *arguments, **keywords: _for_symbols(np.vectorize(*arguments, **keywords))
     if isinstance(value, np.vectorize) and value.signature is None and not value.excluded:
-        return partial(_known_call, "add", value)
+        return partial(_known_call, _ANY, value)
+    if type(value) is np.ndarray:
+        return value.view(_Lookup)
+    if is_instance(value, "scipy.stats", "rv_continuous", "rv_discrete"):
+        methods = {name: getattr(value, name) for name in _OF_DISTRIBUTIONS if hasattr(value, name)}
+        return SimpleNamespace(**{k: partial(_known_call, _ANY, x) for k, x in methods.items()})
     if not callable(value):
         return value
     library = str(getattr(value, "__module__", "")).partition(".")[0]
@@ -210,7 +236,7 @@ def _for_symbols(value: Any) -> Any:
 
 def _known_call(name: str, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if not _symbols([*arguments, *keywords.values()]):
-        return function(*arguments, **keywords)
+        return _for_symbols(function(*arguments, **keywords))
     return _operate(name, *arguments, **keywords)
 
 

@@ -62,14 +62,18 @@ def plain_categories(products: Sequence[Product], sizes: Mapping[int, int]) -> d
     `sizes` are each factor's levels or columns.
     """
     found, first = {}, 0
-    for k, ((f, codes), *others) in enumerate(products):
-        if not others and codes is not None and codes.ndim == 1 and len(codes):
+    for k, product in enumerate(products):
+        f, codes = product[0]
+        if len(product) == 1 and codes is not None and _are_distinct_dummies(codes):
             which = np.full(sizes[f] + 1, -1, np.int16)
             which[codes] = np.arange(len(codes))
-            if np.count_nonzero(which >= 0) == len(codes):
-                found[k] = Omission(f, first, len(codes), which)
-        first += _width(products[k], sizes)
+            found[k] = Omission(f, first, len(codes), which)
+        first += _width(product, sizes)
     return found
+
+
+def _are_distinct_dummies(coding: NDArray[Any]) -> bool:
+    return coding.ndim == 1 and len(coding) > 0 and len(set(coding.tolist())) == len(coding)
 
 
 def omit_dummies(
@@ -177,7 +181,8 @@ class FormulaSample(Sample):
             return self._reader.weights or ""
         factors, sizes = self._reader.formula.factors, self._batch.sizes
         for product in self._products if role == "X" else self._targets:
-            if (column := column - _width(product, sizes)) < 0:
+            column -= _width(product, sizes)
+            if column < 0:
                 break
         return ":".join(factors[f].text for f, _ in product)
 

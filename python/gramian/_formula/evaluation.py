@@ -212,7 +212,8 @@ class Evaluator:
         return union(found)
 
     def _nulls(self, data: Any) -> Gaps:
-        return nulls_of(data) if is_vector(data) and self._lines_up(data) else None
+        nulls = nulls_of(data) if is_vector(data) else None
+        return nulls if nulls is not None and self._lines_up(data) else None
 
     def _lines_up(self, data: Any) -> bool:
         """Whether it has the frame's rows, in order. That is assumed of an accessor or a list."""
@@ -224,7 +225,7 @@ class Evaluator:
 
     def _result(self, data: Any, lacking: Gaps) -> Result:
         """Booleans of which some are missing become plain ones, with gaps."""
-        if self._numpy_rules:
+        if self._numpy_rules or (lacking is None and type(data) is np.ndarray):
             return Result(data)
         if _holds_loose_booleans(data) and self._lines_up(data):
             lacking = union([lacking, nulls_of(data)])

@@ -113,7 +113,8 @@ class Expression:
             if all(array is not None for array in arrays.values()):
                 return arrays
         columns |= {name + CLOCK: clock for name, clock in clocks.items()}
-        return {name: as_series(column) for name, column in columns.items()}
+        convert = as_series if self.numpy_rules else as_formula_series
+        return {name: convert(column) for name, column in columns.items()}
 
     @property
     def _takes_arrays(self) -> bool:
@@ -146,8 +147,6 @@ class Expression:
     def _run(self, code: str, operands: Mapping[str, Any], rows: int) -> Result:
         names, may_write = self._names(code), self._may_write(code)
         for name, operand in operands.items():
-            if not (self.numpy_rules or isinstance(operand, np.ndarray)):
-                operand = as_formula_series(operand)
             names[name] = detached(operand) if may_write else operand
         evaluator = Evaluator(names, rows, self.minds_missing, self.numpy_rules)
         return evaluator.evaluate(self._syntax(code).tree)

@@ -57,7 +57,7 @@ def nulls_of(vector: Any) -> Gaps:
     if kind in "biu":
         return None
     if kind == "f":
-        values = np.asarray(vector)
+        values = vector if isinstance(vector, np.ndarray) else vector.to_numpy()
         return np.isnan(values) if np.isnan(values.min(initial=0)) else None
     nulls = np.asarray(require("pandas", "tables").isna(vector))
     return nulls if nulls.any() else None

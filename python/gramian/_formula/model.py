@@ -108,23 +108,21 @@ class Reader:
             keys=frozenset(keys),
         )
 
-    def knowing(self, shapes: Mapping[int, Shape]) -> "Reader":
-        reading = self.formula, self.time_unit, self.drop, self.file_keywords
-        return Reader(*reading, self.weights, self.keys, self.joint_keys, self.with_targets, shapes)
-
     def later(self, weights: str | None, keys: str | None, with_targets: bool) -> "Reader":
         """For a pass after the fit. It drops rows, also those whose level has no estimate."""
-        reading = self.formula, self.time_unit, True, self.file_keywords
-        return Reader(*reading, weights, keys, self.joint_keys, with_targets, self.shapes)
+        return replace(self, drop=True, weights=weights, keys=keys, with_targets=with_targets)
+
+    def knowing(self, shapes: Mapping[int, Shape]) -> "Reader":
+        return replace(self, shapes=shapes)
 
     def suit(self, table: Table) -> Table:
         """The table, or its rows in memory if a factor needs them all at once."""
         for f in self.formula.learning:
             factor = self.formula.factors[f]
             assert factor.expression is not None
-            learners = factor.expression.learners
-            cut_off = not table.rereadable and any(x.streams and not x.state for x in learners)
-            if (cut_off or factor.needs_all_rows) and f in self.factors:
+            needs_a_pass = any(x.streams and not x.state for x in factor.expression.learners)
+            needs_memory = factor.needs_all_rows or (needs_a_pass and not table.rereadable)
+            if needs_memory and f in self.factors:
                 return OneFrame(table.gather(self.wanted, factor.text, MAX_GATHERED_ROWS))
         return table
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gramian._errors import require
 from gramian._formula.arithmetic import as_floats
-from gramian._formula.gaps import Gaps
+from gramian._formula.gaps import Gaps, is_vector
 from gramian._formula.transforms import Basis
 from gramian._input.series import is_instance
 from gramian._input.to_pandas import as_pandas
@@ -63,11 +63,12 @@ def as_series(column: Any) -> Any:
     return series if series.dtype == np.float64 else as_floats(series, "iuf")
 
 
-def as_formula_series(vector: Any) -> Any:
-    _pandas()
+def as_formula_series(column: Any) -> Any:
+    _pandas()  # Says how to install it.
     from gramian._formula.series import FormulaSeries
 
-    return FormulaSeries(vector, copy=False)
+    numbers = as_array(column)
+    return FormulaSeries(as_series(column) if numbers is None else numbers, copy=False)
 
 
 def detached(operand: Any) -> Any:
@@ -83,9 +84,7 @@ def as_parts(result: Any, rows: int) -> Parts:
         return {None: result}
     if isinstance(result, Basis) and result.ndim == 2:
         result = dict(enumerate(np.asarray(result).T, 1))
-    elif not (type(result) is dict or is_instance(result, "pandas", "Series")) and (
-        type(result) is not np.ndarray or result.ndim != 1
-    ):
+    elif not (type(result) is dict or is_vector(result)):
         result = require("formulaic.utils.cast", "tables").as_columns(result)
         result = getattr(result, "__wrapped__", result)
     parts = result if isinstance(result, dict) else {None: result}

@@ -19,9 +19,10 @@ class FormulaSeries(pd.Series):  # type: ignore[misc]
         source: Any = self._cells() if pd.api.types.is_string_dtype(dtype) else super()
         return source.astype(dtype, *arguments, **keywords)
 
-    def map(self, func: Any, *arguments: Any, **keywords: Any) -> Any:
-        source: Any = self._cells() if _takes_cells(func) else super()
-        return source.map(func, *arguments, **keywords)
+    def map(self, *arguments: Any, **keywords: Any) -> Any:
+        given = [*arguments, *keywords.values()]  # The function's keyword differs among versions.
+        source: Any = self._cells() if any(map(_takes_cells, given)) else super()
+        return source.map(*arguments, **keywords)
 
     def apply(self, func: Any, *arguments: Any, **keywords: Any) -> Any:
         source: Any = self._cells() if _takes_cells(func) else super()
