@@ -124,6 +124,13 @@ def test_nrows_stops_before_a_fault(table, nrows, tmp_path):
     assert len(rows(FileTable([tmp_path / "a"] * 2, FileOptions(nrows=nrows)))) == 2 * nrows
 
 
+def test_nrows_holds_only_for_the_file_that_was_fitted(fit, tmp_path):
+    result = fit(FACTORS + ANNUAL, "SMB ~ `Mkt-RF`", nrows=4)
+    (tmp_path / "new.csv").write_text("Mkt-RF\n" + "1.5\n" * 9)
+    assert len(result.residuals(tmp_path / "data.csv")) == 4
+    assert len(result.predict(tmp_path / "new.csv")) == 9
+
+
 def test_totals_with_thousands_and_a_comment(fit):
     content = (
         'shop,x,y\na,"1,000.00","3,100.00"\nb,"2,000.00","4,900.00"\nc,"3,000.00","7,200.00"\n'

@@ -65,13 +65,15 @@ def _iso_times(cells: pa.Array) -> tuple[pa.Array, Floats] | None:
     first = cells.drop_null()[:1].to_pylist()
     if not first or not (match := _ISO.fullmatch(first[0])):
         return None
-    offsets = np.zeros(1)
+    unit, offsets = "ns" if len(match[1] or "") > 6 else "us", np.zeros(1)
+    if unit == "ns" and not "1678" < pc.min(cells).as_py() <= pc.max(cells).as_py() < "2262":
+        return None  # Older releases of pyarrow let nanoseconds wrap around.
     if length := len(match[2] or ""):
         offsets = _each(pc.utf8_slice_codeunits(cells.fill_null(first[0]), -length), _offset)
         cells = pc.utf8_slice_codeunits(cells, 0, -length)
     with suppress(pa.ArrowInvalid):
         if not np.isnan(offsets).any():
-            return cells.cast(pa.timestamp("ns" if len(match[1] or "") > 6 else "us")), offsets
+            return cells.cast(pa.timestamp(unit)), offsets
     return None
 
 

@@ -99,7 +99,7 @@ class DelimitedFile:
         cells = [cell for row in self.layout.sample[:20] for cell in row]
         cell_bytes = 1 + sum(map(len, cells)) // max(len(cells), 1)
         # Small blocks stay in cache, but each has a cost for each column that is converted.
-        scale = min(1 + len(request.columns) // 8, 4)
+        scale = min(1 + len(request.columns) // 8, 3)
         return scale * min(_BLOCK_CELLS * cell_bytes, _BLOCK_BYTES)
 
 
