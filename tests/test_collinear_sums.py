@@ -1,4 +1,4 @@
-"""Exactly collinear columns are mended from their residuals, and lose no digits by it."""
+"""Exactly collinear columns cost the others no digits."""
 
 import numpy as np
 import pytest

@@ -83,16 +83,21 @@ def test_missing_values_stay_on_the_fast_kernel(rng):
     assert not is_careful(gm.fit(X + 1e6, y, missing="drop"))
 
 
-@pytest.mark.parametrize(("condition", "noise"), [(1e6, 1), (1, 1e-8)])
-def test_hard_data_goes_to_the_careful_kernel(rng, condition, noise):
-    assert is_careful(gm.fit(*problem(rng, ROWS, 4, condition, noise)))
+def test_nearly_collinear_columns_go_to_the_careful_kernel(rng):
+    assert is_careful(gm.fit(*problem(rng, ROWS, 4, condition=1e6)))
+
+
+@pytest.mark.parametrize("columns", [4, 30])
+@pytest.mark.parametrize(("condition", "noise"), [(500, 1), (1, 1e-8), (500, 0)])
+def test_correlated_columns_and_exact_fits_stay_on_the_fast_kernel(rng, columns, condition, noise):
+    assert not is_careful(gm.fit(*problem(rng, ROWS, columns, condition, noise)))
 
 
 def bits(fit):
     return np.hstack([fit.params, fit.bse, fit.ssr, fit.llf, fit.mean, fit.std]).tobytes()
 
 
-@pytest.mark.parametrize("condition", [1, 1e6])
+@pytest.mark.parametrize("condition", [1, 300, 1e6])
 @pytest.mark.parametrize(
     ("rows", "columns"), [(700_001, 1), (200_001, 5), (20_001, 40), (2001, 300)]
 )

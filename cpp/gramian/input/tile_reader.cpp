@@ -275,6 +275,10 @@ Tile& TileReader::load_unweighted(std::int64_t first, int count) {
 
 Tile& TileReader::load(std::int64_t first, int count) {
   load_unweighted(first, count);
+  return weigh();
+}
+
+Tile& TileReader::weigh() {
   if (data_.weights || (tile_.low && tile_.tally.rows < tile_.padded_rows)) prepare_.weigh(tile_);
   return tile_;
 }

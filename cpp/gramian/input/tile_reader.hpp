@@ -41,7 +41,9 @@ class TileReader {
   // The same, but the variables are not multiplied by column 0, and in a row where column 0 is
   // zero they are finite and meaningless.
   Tile& load_unweighted(std::int64_t first, int count);
-  // Completes load_unweighted, with each row's weight multiplied by its factor (finite, at least
+  // Completes load_unweighted.
+  Tile& weigh();
+  // The same, with each row's weight multiplied by its factor (finite, at least
   // 0). `factors` has room for the padded rows, and is overwritten.
   Tile& weigh(double* factors);
 

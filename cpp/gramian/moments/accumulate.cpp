@@ -1,16 +1,15 @@
+// Three methods, from quickest to surest: plain sums, plain sums of decorrelated variables, and
+// careful sums. A sample of the rows says which to start with. The sums of all the rows are then
+// judged for themselves, so a misleading sample costs time, and never digits.
 #include "gramian/moments/accumulate.hpp"
 
-#include <memory>
-#include <utility>
-
-#include "gramian/input/chunks.hpp"
-#include "gramian/input/tile_reader.hpp"
+#include "gramian/input/excerpt.hpp"
 #include "gramian/moments/accuracy.hpp"
 #include "gramian/moments/few_rows.hpp"
-#include "gramian/moments/narrow.hpp"
-#include "gramian/moments/refine.hpp"
+#include "gramian/moments/parents.hpp"
+#include "gramian/moments/shifts.hpp"
 #include "gramian/moments/underflow.hpp"
-#include "gramian/numeric/products.hpp"
+#include "gramian/numeric/random.hpp"
 
 namespace gramian {
 namespace {
@@ -19,216 +18,137 @@ namespace {
 constexpr double kAlwaysCareful = 1.2e4;
 // From this many terms on, fewer rows than that are quicker to solve by rows.
 constexpr int kKeepRowsFrom = 16;
+// The slacks with which parents are chosen: the second where the first is not enough.
+constexpr double kLooseSlack = 3, kTightSlack = 1.5;
 
-struct Sums {
-  Moments moments;
-  // Each variable's sum of squares about its shifts: the scale of its rounding errors.
-  std::vector<double> error_scale;
-};
-
-Packing tile_packing(const Data& data) {
-  return Moments::packing(1 + data.terms(), data.targets());
+// One row from each of some equal stretches, so that sorted and periodic data show their variety.
+// Empty where the sample would be a large part of the data.
+std::vector<std::int64_t> sample_rows(const Data& data) {
+  const std::int64_t count =
+      3 * data.terms() + std::clamp<std::int64_t>(data.rows / 2048, 128, 1024);
+  const std::int64_t stretch = data.rows / count;
+  if (stretch < 8) return {};
+  std::vector<std::int64_t> rows(count);
+  Random random(0);
+  for (std::int64_t i = 0; i < count; ++i) rows[i] = i * data.rows / count + random.below(stretch);
+  return rows;
 }
 
-// The products in a row.
-double count_pairs(const Data& data) {
-  return static_cast<double>(tile_packing(data).offset(1 + data.variables()));
+// Of unweighted moments. The careful kernel sums counts and dummies as quickly as the fast one.
+bool mostly_counts(const Moments& guide) {
+  int counts = 0;
+  for (int j = 0; j < guide.variables(); ++j) {
+    const Wide sum = guide.mean[j] * guide.weight;
+    counts += std::abs((sum - Wide{std::rint(sum.hi)}).hi) < 1e-18 &&
+              guide.cross.diagonal(j).hi < 1e10 * guide.weight.hi;
+  }
+  return guide.variables() >= 24 && counts >= 0.9 * guide.variables();
 }
 
-// Rounding errors grow with the terms that one lane adds before the lanes go to double-double.
-int tile_rows(const ProductKernel& kernel, const Data& data, Precision precision) {
-  const int columns = 1 + data.variables();
-  // A value of unpaired targets is used too seldom to pay for a tile that outgrows the cache.
-  if (data.targets() > Moments::kMostPaired && data.terms() < 32)
-    return std::min(32 * kernel.lanes, columns <= 256 ? 256 : columns <= 700 ? 128 : 64);
-  if (precision == Precision::careful) return 32 * kernel.lanes;
-  // A narrow tile and the rows prefetched for the next one fit the first-level cache together.
-  return std::min(64 * kernel.lanes, columns <= 7 ? 256 : columns <= 24 ? 128 : 512);
+SumMethod careful_method(const Moments& guide, int threads) {
+  return {Precision::careful, careful_shifts(guide, threads)};
 }
 
-// Shifts near enough to the means that leave most values no longer than they were, which the
-// careful kernel sums sooner: zero if that will do, or else a number of few bits.
-WideArray round_shifts(const Moments& moments) {
-  WideArray shifts(moments.variables());
+// For data whose plain sums will not do.
+SumMethod better_method(const Data& data, const Moments& guide, double slack, int threads) {
+  std::optional<Decorrelation> decorrelation;
+  if (data.weights || !mostly_counts(guide))
+    decorrelation = choose_parents(data, guide, slack, threads);
+  if (!decorrelation) return careful_method(guide, threads);
+  WideArray shifts = central_shifts(guide);
+  for (const Substitution& step : decorrelation->substitutions) shifts.set(step.variable, {});
+  return {Precision::fast, std::move(shifts), std::move(*decorrelation)};
+}
+
+bool is_finite(const Moments& moments) {
   for (int j = 0; j < moments.variables(); ++j) {
-    const double spread = std::sqrt(moments.cross(j, j).hi / moments.weight.hi);
-    const Wide mean = moments.mean[j];
-    if (!(spread > 0)) {
-      shifts.set(j, mean);
-    } else if (std::abs(mean.hi) > 1.5 * spread) {
-      const double grid = std::ldexp(1.0, std::ilogb(spread));
-      const double off = std::remainder(mean.hi, grid), rest = off + mean.lo;
-      shifts.set(j, exact_sum(mean.hi - off, rest - std::remainder(rest, grid)));
-    }
+    if (!(moments.cross.diagonal(j).hi < Moments::kLargest)) return false;
   }
-  return shifts;
+  return true;
 }
 
-// One thread's means of summing chunks.
-class ChunkSummer {
- public:
-  ChunkSummer(const Data& data, Precision precision, const Reweigh& reweigh)
-      : data_(data),
-        careful_(precision == Precision::careful),
-        kernel_(careful_ ? product_kernels().careful : product_kernels().fast),
-        reweigh_(reweigh),
-        reader_(data, tile_rows(kernel_, data, precision), precision),
-        products_(1 + data.variables(), kernel_, tile_packing(data)) {
-    if (!careful_ && !reweigh) narrow_ = NarrowSums::of(data);
-  }
-
-  // `shifts`, unless it is empty, is central to all of the data.
-  Sums sum(std::int64_t begin, std::int64_t end, const WideArray& shifts) {
-    Sums sums{Moments(data_.terms(), data_.targets()), std::vector<double>(data_.variables())};
-    if (shifts.size() > 0) {
-      reader_.set_shifts(shifts.begin());
-      centre(add_tiles(begin, end), sums);
-      return sums;
-    }
-    reader_.shift_to_sample(begin, end);
-    // A shift far from the mean costs digits in centring; the mean just found is a better one.
-    // Each round gains 16 digits, which even the most unequal weights exhaust in a few.
-    const double allowed = careful_ ? 6 : 16;
-    for (int round = 0; round < 8; ++round) {
-      centre(add_tiles(begin, end), sums);
-      bool central = true;
-      for (int j = 0; j < data_.variables(); ++j) {
-        central &= !(sums.error_scale[j] > allowed * sums.moments.cross(j, j).hi);
-      }
-      if (central) break;
-      reader_.set_shifts(sums.moments.mean.begin());
-    }
-    return sums;
-  }
-
- private:
-  Tally add_tiles(std::int64_t begin, std::int64_t end) {
-    if (std::exchange(used_, true)) products_.clear();
-    Tally tally;
-    std::int64_t first = begin;
-    if (narrow_) first = narrow_->sum(begin, end, reader_.shifts().begin(), tally);
-    while (first < end) {
-      const int count = reader_.rows_from(first, end);
-      const Tile& tile = reweigh_ ? load_reweighed(first, count) : reader_.load(first, count);
-      first += count;
-      products_.add(tile);
-      tally += tile.tally;
-    }
-    return tally;
-  }
-
-  const Tile& load_reweighed(std::int64_t first, int count) {
-    alignas(64) double factors[TileReader::kMaxRows];
-    reweigh_(reader_.load_unweighted(first, count), first, reader_.shifts().begin(), factors);
-    return reader_.weigh(factors);
-  }
-
-  void read_row(int row, WideOut out) const {
-    products_.read_row(row, out);
-    if (narrow_) narrow_->add_row(row, out);
-  }
-
-  // With s the sums of the shifted values: mean = shift + s / W, cross = products - s s' / W.
-  void centre(const Tally& tally, Sums& sums) const {
-    Moments& moments = sums.moments;
-    moments.rows = tally.rows;
-    moments.dropped = tally.dropped;
-    if (tally.rows == 0) return;
-    const int count = data_.variables();
-    WideArray row(1 + count), offsets(count);
-    read_row(0, row.begin());
-    // The plain sum of whole weights is exact, where that of their rounded roots' squares is not.
-    moments.weight = careful_ || row[0].hi == tally.weight ? row[0] : whole(row[0], tally.weight);
-    moments.log_weight = tally.log_weight;
-    moments.careful = careful_;
-    for (int j = 0; j < count; ++j) {
-      read_row(1 + j, row.begin());
-      offsets.set(j, row[0] / moments.weight);
-      moments.mean.set(j, reader_.shifts()[j] + offsets[j]);
-      const int diagonal = moments.cross.packing().before(j);
-      sums.error_scale[j] = row[1 + diagonal].hi;
-      const WideOut cross = moments.cross.row(j);
-      std::copy_n(row.begin().hi + 1, diagonal + 1, cross.hi);
-      std::copy_n(row.begin().lo + 1, diagonal + 1, cross.lo);
-      moments.cross.add_to_row(j, -row[0], offsets.begin());
-      if (cross[diagonal].hi < 0) cross.set(diagonal, {});
-      const Column* column = data_.source(j);
-      moments.rounding[j] = column ? column->rounding() : data_.basis->rounding;
-    }
-  }
-
-  static Wide whole(Wide from_roots, double plain) {
-    const bool close = std::abs(plain - from_roots.hi) <= 0x1p-48 * plain;
-    return close && plain == std::rint(plain) && plain < 0x1p44 ? Wide{plain} : from_roots;
-  }
-
-  const Data& data_;
-  const bool careful_;
-  const ProductKernel& kernel_;
-  const Reweigh& reweigh_;
-  TileReader reader_;
-  ProductSums products_;
-  std::optional<NarrowSums> narrow_;
-  bool used_ = false;
+struct Attempt {
+  Moments moments;
+  bool good;  // Otherwise the moments are only a guide to a better method.
 };
 
-Sums sum_chunks(const Data& data, Precision precision, int requested, const Reweigh& reweigh,
-                const WideArray& shifts = {}) {
-  const double pairs = count_pairs(data);
-  const double row_cost = load_cost(data.variables()) + pairs / 45;
-  const Chunks chunks(data.rows, precision == Precision::careful ? 4 * row_cost : row_cost,
-                      2000 + 4 * pairs);
-  if (chunks.count() <= 1) return ChunkSummer(data, precision, reweigh).sum(0, data.rows, shifts);
-  const int threads = chunks.threads(requested);
-  std::vector<std::unique_ptr<ChunkSummer>> summers(threads);
-  std::optional<Sums> total;
-  reduce_in_order(
-      chunks.count(), threads,
-      [&](int worker, std::int64_t chunk) {
-        auto& summer = summers[worker];
-        if (!summer) summer = std::make_unique<ChunkSummer>(data, precision, reweigh);
-        return summer->sum(chunks.begin(chunk), chunks.end(chunk), shifts);
-      },
-      [&](Sums&& part) {
-        if (!total) return void(total = std::move(part));
-        total->moments.merge(part.moments);
-        for (int j = 0; j < data.variables(); ++j) total->error_scale[j] += part.error_scale[j];
-      });
-  return std::move(*total);
+Attempt attempt(const Data& data, const SumMethod& method, double margin, int threads,
+                const Reweigh& reweigh = nullptr) {
+  PassSums sums = sum_rows(data, method, threads, reweigh);
+  if (method.precision == Precision::careful) {
+    const bool good = method.shifts.size() == 0 || shifts_were_central(sums, threads);
+    return {std::move(sums.moments), good};
+  }
+  const Decorrelation& decorrelation = method.decorrelation;
+  if (decorrelation.empty()) {
+    sums.moments.check_overflow();
+    const bool good = keeps_digits(sums, margin, threads);
+    return {std::move(sums.moments), good};
+  }
+  Moments moments = decorrelation.restore(sums.moments);
+  const bool good = decorrelation.was_exact(data, moments, sums.largest_row) &&
+                    keeps_digits(sums, decorrelation, moments, margin, threads);
+  return {std::move(moments), good};
+}
+
+SumMethod method_for_sample(const Data& sample, int threads) {
+  // The margin is for chance, which could hide a least eigenvalue just under the limit.
+  const auto [guide, good] = attempt(sample, {}, 1.5, threads);
+  if (good || guide.rows < 2 * guide.terms + 16) return {};
+  // A sample of few rows for each term understates the eigenvalues (Marchenko and Pastur, 1967).
+  const double margin = 1.2 * (1 - std::sqrt(1.0 * guide.terms / guide.rows));
+  for (const double slack : {kLooseSlack, kTightSlack}) {
+    SumMethod method = better_method(sample, guide, slack, threads);
+    if (method.precision == Precision::careful || attempt(sample, method, margin, threads).good)
+      return method;
+  }
+  return careful_method(guide, threads);
+}
+
+SumMethod first_method(const Data& data, int threads) {
+  const double products = static_cast<double>(data.rows) * count_pairs(data);
+  if (products <= kAlwaysCareful || data.rows <= 1 + data.terms()) return {Precision::careful};
+  const std::vector<std::int64_t> rows = sample_rows(data);
+  if (rows.empty()) return {};
+  try {
+    return method_for_sample(Excerpt(data, rows, threads), threads);
+  } catch (const BadValue&) {
+    return {};  // The pass over all the rows will report the first fault.
+  }
+}
+
+Moments sum_accurately(const Data& data, int threads, const Reweigh& reweigh) {
+  SumMethod method = first_method(data, threads);
+  for (bool first = true;; first = false) {
+    Attempt result = attempt(data, method, 1, threads, reweigh);
+    if (result.good) return std::move(result.moments);
+    if (method.precision == Precision::careful || !is_finite(result.moments)) {
+      method = {Precision::careful};
+    } else if (first) {
+      method = better_method(data, result.moments, kTightSlack, threads);
+    } else {
+      method = careful_method(result.moments, threads);
+    }
+  }
 }
 
 }  // namespace
 
 Moments accumulate_roughly(const Data& data, int threads) {
-  Moments moments = sum_chunks(data, Precision::fast, threads, nullptr).moments;
+  Moments moments = sum_rows(data, {}, threads).moments;
   moments.check_overflow();
   mark_underflow(data, threads, moments);
   return moments;
 }
 
 Moments accumulate(const Data& data, int threads, const Reweigh& reweigh) {
-  const double products = static_cast<double>(data.rows) * count_pairs(data);
-  const bool try_fast = products > kAlwaysCareful && data.rows > 1 + data.terms();
   const bool few_rows = data.terms() >= kKeepRowsFrom && data.rows <= data.terms();
   std::optional<Moments> kept =
       few_rows && !data.basis && !reweigh ? keep_rows(data, threads) : std::nullopt;
-  const Precision first = try_fast ? Precision::fast : Precision::careful;
-  Sums sums = kept ? Sums{std::move(*kept), {}} : sum_chunks(data, first, threads, reweigh);
-  sums.moments.check_overflow();
-  if (try_fast) {
-    // Past one variable in six, or with few rows, refining costs more than the careful kernel.
-    const int most = reweigh ? 0 : std::min<std::int64_t>(1 + data.terms() / 6, data.rows / 32);
-    const auto explained = judge_sums(sums.moments, sums.error_scale, most, threads);
-    if (!explained || !explained->empty()) {
-      const WideArray shifts = round_shifts(sums.moments);
-      if (!explained || !refine(data, *explained, shifts, threads, sums.moments)) {
-        sums = {};
-        sums = sum_chunks(data, Precision::careful, threads, reweigh, shifts);
-      }
-    }
-  }
-  mark_underflow(data, threads, sums.moments);
-  return std::move(sums.moments);
+  Moments moments = kept ? std::move(*kept) : sum_accurately(data, threads, reweigh);
+  moments.check_overflow();
+  mark_underflow(data, threads, moments);
+  return moments;
 }
 
 }  // namespace gramian

@@ -9,11 +9,9 @@
 
 namespace gramian {
 
-// Multiplies the weights of a tile's rows by factors of its own, which may depend on the rows'
-// values. It gets the tile unweighted, its variables shifted by `shifts`, and writes each row's
-// factor, finite and at least 0. It runs on any thread, and may see a row more than once.
-using Reweigh =
-    std::function<void(const Tile& tile, std::int64_t first_row, WideIn shifts, double* factors)>;
+// Writes the factors, finite and at least 0, that multiply the weights of `count` rows. It runs on
+// any thread, and may be asked for a row more than once.
+using Reweigh = std::function<void(std::int64_t first_row, int count, double* factors)>;
 
 // The same bits for any `threads` (0: the default). Throws BadValue.
 Moments accumulate(const Data& data, int threads = 0, const Reweigh& reweigh = nullptr);

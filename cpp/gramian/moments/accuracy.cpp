@@ -1,93 +1,110 @@
 #include "gramian/moments/accuracy.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "gramian/numeric/cholesky.hpp"
-#include "gramian/numeric/multiply.hpp"
+#include "gramian/moments/rough_factor.hpp"
+#include "gramian/numeric/random.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
 
-// Set for the worst data, whose rows repeat so that rounding errors add up instead of cancelling.
-constexpr double kLeastEigenvalue = 2e-3;
-constexpr double kLeastUnexplained = 2e-6;
-// What the sums' own errors can leave of an exact combination.
-constexpr double kNothingLeft = 1e-13;
-
-// Dummies, copies and totals have slopes of few bits, which then leave residuals of exactly 0.
-// `unit` is the slope that would carry all of the variable's spread.
-double tidy(double slope, double unit) {
-  if (unit == 0) return 0;
-  const double off = std::remainder(slope, std::ldexp(1.0, std::ilogb(unit) - 20));
-  return std::abs(off) <= 1e-12 * unit ? slope - off : slope;
+// A constant was shifted to exact zeros, and has no error: it gets a scale of 0.
+std::vector<double> error_scales(const PassSums& sums) {
+  std::vector<double> scales(sums.moments.variables());
+  for (int j = 0; j < std::ssize(scales); ++j) {
+    const double squares = std::max(sums.error_scale[j], sums.moments.cross.diagonal(j).hi);
+    scales[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
+  }
+  return scales;
 }
 
-// The sums of squares of a scaled variable and of its effects.
-double size(std::span<const double> slopes) {
-  double sum = 1;
-  for (double slope : slopes) sum += square(slope);
-  return sum;
+// Whether a residual is so small that plain sums of it are as good as careful sums of its variable.
+// A term must also be collinear: otherwise its coefficient rests on the residual, however small.
+bool is_negligible(int j, const PassSums& sums, const Moments& restored) {
+  const double squares = restored.cross.diagonal(j).hi;
+  if (j >= restored.terms) return sums.error_scale[j] <= 1e-16 * squares;
+  const double at_most = sums.moments.cross.diagonal(j).hi + 1e-13 * sums.error_scale[j];
+  return at_most <= std::max(1e-29 * squares, square(restored.noise(j)));
 }
 
-// Sets the scale of each target that passes to 0, in one matrix product.
-void pass_together(const Moments& moments, const Cholesky& factor, std::span<double> scales,
-                   int threads) {
-  const int terms = moments.terms;
-  Matrix sums(moments.targets, terms);
-  for (int y = 0; y < moments.targets; ++y) {
-    const double* const row = moments.cross.row(terms + y).hi;
-    for (int j = 0; j < terms; ++j) sums[y][j] = row[j] * scales[terms + y] * scales[j];
+bool is_well_conditioned(const RoughFactor& factor, double margin) {
+  return factor.cholesky().well_conditioned() &&
+         factor.nearly_fitted_targets(margin * kLeastUnexplained).empty();
+}
+
+std::vector<double> term_norms(const Moments& moments) {
+  std::vector<double> norms(moments.terms);
+  for (int j = 0; j < moments.terms; ++j) norms[j] = std::sqrt(moments.cross.diagonal(j).hi);
+  return norms;
+}
+
+// With z = T x, an error e in the scaled sums Z'y moves the effects by
+//   diag(|x|) T' diag(1 / |z|) S^-1 e,  where S is the scaled Z'Z.
+// Returns the largest norm of a row of that matrix, as errors of random signs show it.
+double sensitivity(const RoughFactor& factor, const Decorrelation& decorrelation,
+                   const std::vector<double>& norms) {
+  constexpr int kProbes = 12;
+  const int terms = static_cast<int>(norms.size());
+  Random random(0);
+  std::vector<double> on_z(terms), squares(terms);
+  for (int probe = 0; probe < kProbes; ++probe) {
+    for (double& error : on_z) error = random.below(2) ? 1 : -1;
+    factor.cholesky().forward(on_z);
+    factor.cholesky().backward(on_z);
+    for (int j = 0; j < terms; ++j) on_z[j] *= factor.scale(j);
+    std::vector<double> on_x = on_z;
+    for (const Substitution& child : decorrelation.substitutions) {
+      if (child.variable >= terms) break;
+      for (const auto& [parent, slope] : decorrelation.parents_of(child))
+        on_x[parent] -= slope * on_z[child.variable];
+    }
+    for (int j = 0; j < terms; ++j) squares[j] += square(on_x[j] * norms[j]) / kProbes;
+    checkpoint(std::int64_t{2} * terms * terms);
   }
-  const Matrix slopes = times_transpose(sums, factor.inverse(), threads);
-  for (int y = 0; y < moments.targets; ++y) {
-    double& scale = scales[terms + y];
-    double unexplained = moments.cross.diagonal(terms + y).hi * scale * scale;
-    for (int j = 0; j < terms; ++j) unexplained -= sums[y][j] * slopes[y][j];
-    if (unexplained >= kLeastUnexplained * size({slopes[y], slopes[y + 1]})) scale = 0;
+  return terms == 0 ? 0 : std::sqrt(std::ranges::max(squares));
+}
+
+// The errors in Z'Z are multiplied by the effects of z. A term's effect of 1 is a combination of
+// those, and this is the largest norm of such a combination.
+double growth(const RoughFactor& factor, const Decorrelation& decorrelation,
+              const std::vector<double>& norms) {
+  const int terms = static_cast<int>(norms.size());
+  Matrix in_z(terms, terms);
+  double largest = 1;
+  for (const Substitution& child : decorrelation.substitutions) {
+    const int j = child.variable;
+    if (j >= terms || norms[j] == 0) continue;
+    if (factor.is_pivot(j)) in_z[j][j] = 1 / factor.scale(j);
+    for (const auto& [parent, slope] : decorrelation.parents_of(child)) {
+      for (int k = 0; k <= parent; ++k) in_z[j][k] += slope * in_z[parent][k];
+    }
+    largest = std::max(largest, euclidean_norm(in_z[j], j + 1) / norms[j]);
+    checkpoint(std::int64_t{j} * child.count);
   }
+  return largest;
 }
 
 }  // namespace
 
-std::optional<std::vector<Explained>> judge_sums(const Moments& moments,
-                                                 std::span<const double> error_scale, int most,
-                                                 int threads) {
-  // A constant was shifted to exact zeros, and has no error: it gets a scale of 0.
-  std::vector<double> scales(moments.variables());
-  for (int j = 0; j < moments.variables(); ++j) {
-    const double squares = std::max(error_scale[j], moments.cross(j, j).hi);
-    scales[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
-  }
-  const int terms = moments.terms;
-  const Cholesky factor(moments.cross, std::span(scales).first(terms), kLeastEigenvalue, threads,
-                        most);
-  if (!factor.well_conditioned()) return {};
+bool keeps_digits(const PassSums& sums, double margin, int threads) {
+  const RoughFactor factor(sums.moments, error_scales(sums), margin * kLeastEigenvalue, threads);
+  return is_well_conditioned(factor, margin);
+}
 
-  std::vector<Explained> explained;
-  std::vector<double> v(terms);
-  const auto passes = [&](int y, double scale) {
-    for (int j = 0; j < terms; ++j) v[j] = moments.cross(y, j).hi * scale * scales[j];
-    factor.forward(v);
-    double unexplained = moments.cross(y, y).hi * scale * scale;
-    for (double value : v) unexplained -= square(value);
-    factor.backward(v);
-    checkpoint(std::int64_t{2} * terms * terms);
-    if (y >= terms && unexplained >= kLeastUnexplained * size(v)) return true;
-    if (y < terms && unexplained > kNothingLeft * size(v)) return false;
-    for (int j = 0; j < terms; ++j) v[j] = tidy(v[j] * scales[j] / scale, scales[j] / scale);
-    explained.push_back({y, v});
-    return std::ssize(explained) <= most;
-  };
-  std::vector<std::pair<int, double>> doubtful;
-  for (int j : factor.skipped()) doubtful.emplace_back(j, std::exchange(scales[j], 0));
-  if (factor.pays_to_invert(moments.targets)) pass_together(moments, factor, scales, threads);
-  for (int y = terms; y < moments.variables(); ++y) doubtful.emplace_back(y, scales[y]);
-  for (const auto& [variable, scale] : doubtful) {
-    if (scale > 0 && !passes(variable, scale)) return {};
+bool keeps_digits(const PassSums& sums, const Decorrelation& decorrelation, const Moments& restored,
+                  double margin, int threads) {
+  std::vector<double> scales = error_scales(sums);
+  for (const Substitution& child : decorrelation.substitutions) {
+    if (child.count > 0 && is_negligible(child.variable, sums, restored))
+      scales[child.variable] = 0;
   }
-  return explained;
+  const RoughFactor factor(sums.moments, std::move(scales), margin * kLeastEigenvalue, threads);
+  if (!is_well_conditioned(factor, margin)) return false;
+  const std::vector<double> norms = term_norms(restored);
+  return margin * sensitivity(factor, decorrelation, norms) *
+             growth(factor, decorrelation, norms) <=
+         kMostAmplification;
 }
 
 }  // namespace gramian

@@ -1,28 +1,25 @@
-// Decides whether the fast kernel's sums can be kept.
+// Decides whether the fast kernel's sums keep every promised digit.
+//
+// Their errors are a few 1e-16 of the norms of the variables that were summed. The limits are set
+// for the worst data, whose rows repeat so that rounding errors add up instead of cancelling.
 #pragma once
 
-#include <optional>
-#include <span>
-
-#include "gramian/moments/moments.hpp"
+#include "gramian/moments/pass.hpp"
 
 namespace gramian {
 
-// A variable of which the independent terms leave too little for plain sums to measure.
-struct Explained {
-  int variable;
-  std::vector<double> slopes;  // On each term, roughly; 0 on those that are explained themselves.
-};
+// Of the summed terms, scaled to unit norm.
+constexpr double kLeastEigenvalue = 2e-3;
+// The share of a target's effects' sums of squares that its residuals must have, for `ssr`.
+constexpr double kLeastUnexplained = 2e-6;
+// How much larger an effect's error may be than that of the decorrelated sums.
+constexpr double kMostAmplification = 1400;
 
-// The fast kernel's error in cross(i, j) is a few 1e-16 of sqrt(error_scale[i] error_scale[j]).
-// Sums suffice if that is small against the moments in every direction: to 1e-12 among the terms,
-// and to 1e-9 of each target's residual sum of squares. Merging only adds positive semidefinite
-// matrices, so moments that pass stay good enough whatever is merged with them later.
-//
-// Returns the variables without which the sums suffice: targets that are nearly fitted, and terms
-// that seem to be exact combinations of others. Nothing if there is no such set of at most `most`.
-std::optional<std::vector<Explained>> judge_sums(const Moments& moments,
-                                                 std::span<const double> error_scale, int most,
-                                                 int threads);
+// `margin` makes the limits that many times stricter.
+bool keeps_digits(const PassSums& sums, double margin, int threads);
+
+// The same for decorrelated sums, where `restored` has the moments of the original variables.
+bool keeps_digits(const PassSums& sums, const Decorrelation& decorrelation, const Moments& restored,
+                  double margin, int threads);
 
 }  // namespace gramian

@@ -4,7 +4,7 @@
 
 namespace gramian {
 
-std::optional<NarrowSums> NarrowSums::of(const Data& data) {
+std::optional<NarrowSums> NarrowSums::of(const Data& data, const Decorrelation& decorrelation) {
   const int count = data.variables();
   if (data.basis || count < 2 || count > NarrowRows::kMaxVariables) return {};
   NarrowSums sums;
@@ -26,14 +26,21 @@ std::optional<NarrowSums> NarrowSums::of(const Data& data) {
   }
   if (data.weights) rows.weights = take(*data.weights, false);
   if (!suits) return {};
+  rows.decorrelated = !decorrelation.empty();
+  for (const Substitution& child : decorrelation.substitutions) {
+    rows.substitutions[child.variable] = child;
+    for (const auto& [parent, slope] : decorrelation.parents_of(child))
+      rows.slopes[child.variable][parent] = slope;
+  }
   return sums;
 }
 
-std::int64_t NarrowSums::sum(std::int64_t begin, std::int64_t end, WideIn shifts, Tally& tally) {
+std::int64_t NarrowSums::sum(std::int64_t begin, std::int64_t end, WideIn shifts, Tally& tally,
+                             double& largest_row) {
   checkpoint(8 * (end - begin));
   std::ranges::fill(hi_, 0);
   std::ranges::fill(lo_, 0);
-  return narrow_kernels().sum(rows_, begin, end, shifts, {hi_, lo_}, tally);
+  return narrow_kernels().sum(rows_, begin, end, shifts, {hi_, lo_}, tally, largest_row);
 }
 
 void NarrowSums::add_row(int row, WideOut out) const {

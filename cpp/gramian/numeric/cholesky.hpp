@@ -21,6 +21,8 @@ class Cholesky {
   // methods need that.
   bool well_conditioned() const { return well_conditioned_; }
   double least_eigenvalue() const;  // To about a factor of two.
+  // What the columns before it leave of a column's diagonal entry.
+  double pivot(int j) const { return 1 / square(reciprocals_[j]); }
   const std::vector<int>& skipped() const { return skipped_; }
 
   void forward(std::span<double> v) const;   // v = L^-1 v

@@ -2,44 +2,48 @@
 // their running sums in registers; the lanes are added up once for each tile.
 #include "gramian/numeric/products.hpp"
 
+#include "gramian/numeric/biased_sum.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/simd/lane_sums.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-// `Height` columns against `Side` earlier ones, or against themselves.
-template <int Side, int Height, bool Diagonal>
+// `Height` columns against `Side` earlier ones, or against themselves. The pairs are numbered row
+// by row, and a Block stands for `Count` of them from `First` on.
+template <int Side, int Height, bool Diagonal, int First = 0,
+          int Count = Diagonal ? Height * (Height + 1) / 2 : Height * Side>
 struct Block {
-  static constexpr int kHeight = Height, kWidth = Diagonal ? Height : Side;
-  static constexpr bool kDiagonal = Diagonal;
-  static constexpr int kPairs = Diagonal ? Height * (Height + 1) / 2 : Height * Side;
+  static constexpr int kPairs = Count;
 
-  // visit(j, pair) for the partners j of column I.
-  template <int I, class Visit>
-  GRAMIAN_INLINE static void partners(Visit visit) {
-    unrolled<Diagonal ? I + 1 : Side>([&](int j) GRAMIAN_LAMBDA_INLINE {
-      visit(j, (Diagonal ? I * (I + 1) / 2 : I * Side) + j);
+  static constexpr int row_start(int i) { return Diagonal ? i * (i + 1) / 2 : i * Side; }
+  static constexpr int row_of(int pair) {
+    int i = 0;
+    while (row_start(i + 1) <= pair) ++i;
+    return i;
+  }
+
+  // visit(k, i, j) for each pair k, of the columns a + i and b + j.
+  template <class Visit>
+  GRAMIAN_INLINE static void for_each_pair(Visit visit) {
+    unrolled<Count>([&](auto k) GRAMIAN_LAMBDA_INLINE {
+      constexpr int i = row_of(First + k);
+      visit(k, i, First + k - row_start(i));
     });
   }
+
+  // visit(part, its first pair) for parts of at most `Most` pairs.
+  template <int Most, class Visit>
+  GRAMIAN_INLINE static void for_each_part(Visit visit) {
+    unrolled<(Count + Most - 1) / Most>([&](auto part) GRAMIAN_LAMBDA_INLINE {
+      constexpr int kDone = part * Most, kSize = Count - kDone < Most ? Count - kDone : Most;
+      visit(Block<Side, Height, Diagonal, First + kDone, kSize>{}, kDone);
+    });
+  }
+
+  // On the diagonal a is b. Saying so lets the compiler load each column once.
+  GRAMIAN_INLINE static int partner(int a, int b) { return Diagonal ? a : b; }
 };
-
-template <class Shape>
-GRAMIAN_INLINE void multiply(const double* a, const double* b, std::ptrdiff_t stride, int rows,
-                             Batch (&sums)[Shape::kPairs]) {
-  unrolled<Shape::kPairs>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = Batch(0.0); });
-  for (int row = 0; row < rows; row += kLanes) {
-    Batch right[Shape::kWidth];
-    unrolled<Shape::kWidth>([&](int j)
-                                GRAMIAN_LAMBDA_INLINE { right[j] = load(b + j * stride + row); });
-    unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
-      const Batch left = Shape::kDiagonal ? right[i] : load(a + i * stride + row);
-      Shape::template partners<i>([&](int j, int k) GRAMIAN_LAMBDA_INLINE {
-        sums[k] = xsimd::fma(left, right[j], sums[k]);
-      });
-    });
-  }
-}
 
 struct Fast {
   // Side^2 sums, Side columns and one more fill the registers.
@@ -52,17 +56,24 @@ struct Fast {
   template <class Shape>
   [[gnu::noinline]] static void add(const Tile& tile, int a, int b, const double*, WideOut total) {
     Batch sums[Shape::kPairs];
-    multiply<Shape>(tile.column(a), tile.column(b), tile.stride, tile.padded_rows, sums);
+    unrolled<Shape::kPairs>([&](int k) GRAMIAN_LAMBDA_INLINE { sums[k] = Batch(0.0); });
+    const double *const left = tile.column(a), *const right = tile.column(Shape::partner(a, b));
+    const std::ptrdiff_t stride = tile.stride, rows = tile.padded_rows;
+    for (std::ptrdiff_t row = 0; row < rows; row += kLanes) {
+      Shape::for_each_pair([&](int k, int i, int j) GRAMIAN_LAMBDA_INLINE {
+        sums[k] =
+            xsimd::fma(load(left + i * stride + row), load(right + j * stride + row), sums[k]);
+      });
+    }
     add_to_totals(sums, total);
   }
 };
 
-// By Cauchy-Schwarz no partial sum of products exceeds the product of the two columns' norms.
-// A running sum that starts at four times that bound changes by less than a factor of two, so
-// each step it takes, new - old, is exact, and a fused multiply-add recovers what the step lost.
-// That is four operations a product, where two_product and two_sum take ten.
+// Biased sums. By Cauchy-Schwarz no partial sum exceeds the product of the two columns' norms.
 struct Careful {
-  static constexpr int kSide = kRegisters == 32 ? 3 : 2;
+  static constexpr int kSide = 4;
+  // The pairs whose running sums fill half of the registers: a plain sum takes one, a biased two.
+  static constexpr int kPlainPairs = kRegisters / 2, kBiasedPairs = kRegisters / 4;
   static constexpr int kWords = 2;
 
   // How many words a column's values take in this tile. Short ones, such as counts and dummies, are
@@ -98,32 +109,30 @@ struct Careful {
   }
 
   template <class Shape>
-  GRAMIAN_INLINE static void add(const Tile& tile, int a, int b, const double* notes,
-                                 WideOut total) {
-    double longest = kShort;
-    unrolled<Shape::kHeight + Shape::kWidth>([&](int k) GRAMIAN_LAMBDA_INLINE {
-      const int column = k < Shape::kHeight ? a + k : b + k - Shape::kHeight;
-      const double length = notes[column * kNotes + 2 * kLanes];
-      longest = length > longest ? length : longest;
+  GRAMIAN_INLINE static double longest(int a, int b, const double* notes) {
+    double most = kShort;
+    Shape::for_each_pair([&](int, int i, int j) GRAMIAN_LAMBDA_INLINE {
+      for (const int column : {a + i, b + j}) {
+        const double length = notes[column * kNotes + 2 * kLanes];
+        most = length > most ? length : most;
+      }
     });
-    if (longest == kShort) return Fast::add<Shape>(tile, a, b, notes, total);
-    if (longest == kOneWord) return add_long<Shape, false>(tile, a, b, notes, total);
-    add_long<Shape, true>(tile, a, b, notes, total);
+    return most;
   }
 
-  template <bool Lows>
-  GRAMIAN_INLINE static void step(WideBatch a, WideBatch b, Batch& sum, Batch& lost) {
-    const Batch old = sum;
-    Batch error;
-    if constexpr (kFusedFma) {
-      sum = xsimd::fma(a.hi, b.hi, old);
-      error = xsimd::fms(a.hi, b.hi, sum - old);
-    } else {
-      const WideBatch product = exact_product(a.hi, b.hi);
-      sum = old + product.hi;
-      error = (product.hi - (sum - old)) + product.lo;
-    }
-    lost += Lows ? xsimd::fma(a.hi, b.lo, xsimd::fma(a.lo, b.hi, error)) : error;
+  template <class Shape>
+  GRAMIAN_INLINE static void add(const Tile& tile, int a, int b, const double* notes,
+                                 WideOut total) {
+    Shape::template for_each_part<kPlainPairs>(
+        [&]<class Part>(Part, int first) GRAMIAN_LAMBDA_INLINE {
+          const double length = longest<Part>(a, b, notes);
+          if (length == kShort) return Fast::add<Part>(tile, a, b, notes, total + first);
+          Part::template for_each_part<kBiasedPairs>([&]<class Half>(
+                                                         Half, int done) GRAMIAN_LAMBDA_INLINE {
+            const auto kernel = length == kOneWord ? add_long<Half, false> : add_long<Half, true>;
+            kernel(tile, a, b, notes, total + first + done);
+          });
+        });
   }
 
   template <class Shape, bool Lows>
@@ -131,11 +140,8 @@ struct Careful {
                                          WideOut total) {
     const Tile tile = shared;
     const auto for_each_bias = [&](int offset, auto visit) GRAMIAN_LAMBDA_INLINE {
-      unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
-        Shape::template partners<i>([&](int j, int k) GRAMIAN_LAMBDA_INLINE {
-          visit(k,
-                load(notes + (a + i) * kNotes + offset) * load(notes + (b + j) * kNotes + offset));
-        });
+      Shape::for_each_pair([&](int k, int i, int j) GRAMIAN_LAMBDA_INLINE {
+        visit(k, load(notes + (a + i) * kNotes + offset) * load(notes + (b + j) * kNotes + offset));
       });
     };
     Batch sums[Shape::kPairs], lost[Shape::kPairs];
@@ -144,14 +150,11 @@ struct Careful {
       lost[k] = Batch(0.0);
     });
     for (int row = 0; row < tile.padded_rows; row += kLanes) {
-      WideBatch right[Shape::kWidth];
-      unrolled<Shape::kWidth>(
-          [&](int j) GRAMIAN_LAMBDA_INLINE { right[j] = load(tile.wide_column(b + j) + row); });
-      unrolled<Shape::kHeight>([&](auto i) GRAMIAN_LAMBDA_INLINE {
-        const WideBatch left = Shape::kDiagonal ? right[i] : load(tile.wide_column(a + i) + row);
-        Shape::template partners<i>([&](int j, int k) GRAMIAN_LAMBDA_INLINE {
-          step<Lows>(left, right[j], sums[k], lost[k]);
-        });
+      Shape::for_each_pair([&](int k, int i, int j) GRAMIAN_LAMBDA_INLINE {
+        const WideBatch x = load(tile.wide_column(a + i) + row);
+        const WideBatch y = load(tile.wide_column(Shape::partner(a, b) + j) + row);
+        const Batch error = add_to_biased(x.hi, y.hi, sums[k]);
+        lost[k] += Lows ? xsimd::fma(x.hi, y.lo, xsimd::fma(x.lo, y.hi, error)) : error;
       });
     }
     for_each_bias(0, [&](int k, Batch bias) GRAMIAN_LAMBDA_INLINE { sums[k] -= bias; });

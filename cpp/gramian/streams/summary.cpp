@@ -80,8 +80,8 @@ void count_weighted(Data data, const Discounts& discounts, int threads, Summary&
 
 Summary summarise_block(const Data& data, double halflife, int threads) {
   const Discounts discounts(data.rows, halflife);
-  const auto reweigh = [&](const Tile& tile, std::int64_t first, WideIn, double* factors) {
-    discounts.write(first, tile.rows, factors);
+  const auto reweigh = [&](std::int64_t first, int count, double* factors) {
+    discounts.write(first, count, factors);
   };
   Summary block{accumulate(data, threads, reweigh), data.rows};
   block.moments.log_weight = 0;

@@ -1,0 +1,66 @@
+#include "gramian/input/excerpt.hpp"
+
+#include <cstring>
+
+#include "gramian/numeric/matrix.hpp"
+#include "gramian/parallel/interrupt.hpp"
+#include "gramian/parallel/threads.hpp"
+
+namespace gramian {
+namespace {
+
+// Points the column at a copy of the listed rows, and returns that: the values, then the mask.
+std::vector<std::byte> copy_rows(Column& column, std::span<const std::int64_t> listed) {
+  const std::int64_t rows = std::ssize(listed);
+  checkpoint(100 * rows);
+  const int size = column.type == Type::bit           ? 1
+                   : column.type == Type::wide        ? sizeof(Wide)
+                   : column.type == Type::long_double ? sizeof(long double)
+                                                      : element_size(column.type);
+  std::vector<std::byte> copy(rows * (size + 1));
+  std::byte* const mask = copy.data() + rows * size;
+  bool any_missing = false;
+  const Segment* segment = column.segments.begin();
+  for (std::int64_t i = 0; i < rows; ++i) {
+    const std::int64_t row = listed[i];
+    if (row < segment->begin || row >= segment->end) segment = column.segment_at(row);
+    const Strided at = segment->values.skip(row - segment->begin);
+    if (size == 8) {
+      std::memcpy(&copy[i * 8], at.data, 8);  // A constant size spares the call.
+    } else if (column.type == Type::bit) {
+      copy[i] = std::byte{at.bit(0)};
+    } else {
+      std::memcpy(&copy[i * size], at.data, size);
+    }
+    double unused;
+    if (segment->mask.data && apply_mask(segment->part(row, row + 1), &unused)) {
+      mask[i] = std::byte{1};
+      any_missing = true;
+    }
+  }
+  if (column.type == Type::bit) column.type = Type::u8;
+  column.segments = {{0, rows, {copy.data(), size}, any_missing ? Strided{mask, 1} : Strided{}}};
+  return copy;
+}
+
+}  // namespace
+
+Excerpt::Excerpt(const Data& whole, std::span<const std::int64_t> listed, int threads)
+    : Data(whole) {
+  rows = std::ssize(listed);
+  std::vector<Column*> columns;
+  for (Column& column : x) columns.push_back(&column);
+  for (Column& column : y) columns.push_back(&column);
+  if (weights) columns.push_back(&*weights);
+  storage_.resize(columns.size());
+  // Neighbouring columns may share cache lines, so each task takes several.
+  constexpr std::int64_t kTogether = 8;
+  const std::int64_t count = std::ssize(columns), tasks = ceil_div(count, kTogether);
+  parallel_for(tasks, plan_threads(threads, tasks, 2.0 * count * rows),
+               [&](int, std::int64_t task) {
+                 for (auto j = task * kTogether; j < std::min((task + 1) * kTogether, count); ++j)
+                   storage_[j] = copy_rows(*columns[j], listed);
+               });
+}
+
+}  // namespace gramian
