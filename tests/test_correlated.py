@@ -34,7 +34,7 @@ FORMS = {
     "huge": lambda X: X * 1e99,
     "int64": as_long_integers,
     "int64 past 2^53": lambda X: as_long_integers(X) + 1_700_000_000_000_000_000,
-    "a few int64 past 2^53": lambda X: as_long_integers(X) + (X[:, :1] > 3.3) * 2**53,
+    "a few int64 past 2^53": lambda X: (3e15 * X).astype(np.int64) | 1,
     "times": lambda X: as_long_integers(X).astype("m8[ms]"),
 }
 
