@@ -25,7 +25,7 @@ constexpr double kLooseSlack = 3, kTightSlack = 1.5;
 // Empty where the sample would be a large part of the data.
 std::vector<std::int64_t> sample_rows(const Data& data) {
   const std::int64_t count =
-      3 * data.terms() + std::clamp<std::int64_t>(data.rows / 2048, 128, 1024);
+      3 * data.terms() + std::clamp<std::int64_t>(data.rows / 512, 128, 2048);
   const std::int64_t stretch = data.rows / count;
   if (stretch < 8) return {};
   std::vector<std::int64_t> rows(count);
@@ -34,15 +34,18 @@ std::vector<std::int64_t> sample_rows(const Data& data) {
   return rows;
 }
 
-// Of unweighted moments. The careful kernel sums counts and dummies as quickly as the fast one.
-bool mostly_counts(const Moments& guide) {
-  int counts = 0;
+// Of an unweighted sample. Dummies that it saw only as zeros would be left out of the parents of
+// the others, and the careful kernel sums counts and dummies almost as quickly as the fast one.
+bool has_unseen_dummies(const Moments& guide) {
+  int counts = 0, constants = 0;
   for (int j = 0; j < guide.variables(); ++j) {
+    const double squares = guide.cross.diagonal(j).hi;
     const Wide sum = guide.mean[j] * guide.weight;
-    counts += std::abs((sum - Wide{std::rint(sum.hi)}).hi) < 1e-18 &&
-              guide.cross.diagonal(j).hi < 1e10 * guide.weight.hi;
+    const bool whole = std::abs((sum - Wide{std::rint(sum.hi)}).hi) < 1e-18;
+    counts += whole && squares < 1e10 * guide.weight.hi;
+    constants += squares == 0;
   }
-  return guide.variables() >= 24 && counts >= 0.9 * guide.variables();
+  return constants > 0 && counts >= 0.8 * guide.variables();
 }
 
 SumMethod careful_method(const Moments& guide, int threads) {
@@ -51,9 +54,7 @@ SumMethod careful_method(const Moments& guide, int threads) {
 
 // For data whose plain sums will not do.
 SumMethod better_method(const Data& data, const Moments& guide, double slack, int threads) {
-  std::optional<Decorrelation> decorrelation;
-  if (data.weights || !mostly_counts(guide))
-    decorrelation = choose_parents(data, guide, slack, threads);
+  std::optional<Decorrelation> decorrelation = choose_parents(data, guide, slack, threads);
   if (!decorrelation) return careful_method(guide, threads);
   WideArray shifts = central_shifts(guide);
   for (const Substitution& step : decorrelation->substitutions) shifts.set(step.variable, {});
@@ -95,6 +96,7 @@ SumMethod method_for_sample(const Data& sample, int threads) {
   // The margin is for chance, which could hide a least eigenvalue just under the limit.
   const auto [guide, good] = attempt(sample, {}, 1.5, threads);
   if (good || guide.rows < 2 * guide.terms + 16) return {};
+  if (!sample.weights && has_unseen_dummies(guide)) return careful_method(guide, threads);
   // A sample of few rows for each term understates the eigenvalues (Marchenko and Pastur, 1967).
   const double margin = 1.2 * (1 - std::sqrt(1.0 * guide.terms / guide.rows));
   for (const double slack : {kLooseSlack, kTightSlack}) {
