@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from gramian._covariance import CovType
 from gramian._fit import Fit
 from gramian._fit_options import FitOptions
-from gramian._input import Roles, Sample, Schema, Source
+from gramian._input import Roles, Schema, Source
 from gramian._options import MAX_DEGREE, FileKeywords, check_integer
 from gramian._posing import pose, sum_moments
 from gramian._problem import ReadOptions, Summed
@@ -113,7 +113,3 @@ def polyfit(
 def fit_source(schema: Schema, source: Source, options: FitOptions) -> Fit:
     moments = sum_moments(source, options.threads)
     return Summed(schema, moments, options.intercept, source).fit(options)
-
-
-def check_size(schema: Schema, sample: Sample) -> None:
-    schema.check_width(sample.x.rows)

@@ -52,7 +52,7 @@ def _cut(name: str, values: Any, lengths: Sequence[float]) -> Any:
     return array.rechunk(cuts)
 
 
-def joined_frames(frames: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:
+def joined_frames(frames: Sequence[Any], arrays: Sequence[Any], may_fuse: bool) -> list[Any]:
     """For each partition, the one frame's delayed part, or a tuple of several frames' parts.
 
     `arrays` are to be read beside them.
@@ -64,7 +64,7 @@ def joined_frames(frames: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:
         )
     # Simplifying leaves unused columns unread. Optimising would also fuse the partitions of
     # Parquet files, by a factor that depends on the columns.
-    partitions = joined.simplify().to_delayed(optimize_graph=False)
+    partitions = joined.simplify().to_delayed(optimize_graph=may_fuse)
     # Even within one collection, simplifying may give two frames each its copy of a shuffle.
     if others and (shuffles := _shuffles(partitions[0])):
         as_written = joined.to_delayed(optimize_graph=False)

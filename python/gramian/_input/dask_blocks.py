@@ -43,7 +43,7 @@ class Blocks:
     def reduce(self, task: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """The tree of merges is fixed, so the bits depend on neither scheduler nor timing."""
         name, join = _new_name(), partial(_single_threaded, _merge_all, merge)
-        tasks, _, inputs = self._tasks(task)
+        tasks, _, inputs = self._tasks(task, may_fuse=len(self._collections) == 1)
         layer = {(f"block-{name}", k): call for k, call in enumerate(tasks)}
         keys = list(layer)
         while len(keys) > _FAN_IN:
@@ -53,21 +53,25 @@ class Blocks:
         layer[name, 0] = (join, *keys)
         graph = HighLevelGraph.from_collections(name, layer, inputs)
         # As an array, the graph gets the optimisations that arrays need, such as fused slices.
-        (total,) = da.Array(graph, name, ((1,),), object).to_delayed()
+        has_arrays = not all(map(is_frame, self._collections.values()))
+        (total,) = da.Array(graph, name, ((1,),), object).to_delayed(optimize_graph=has_arrays)
         result: T = _compute(total, self._progress)
         return result
 
     def collect(self, task: Callable[[Block], Floats]) -> Any:
         """A lazy array of the tasks' rows, with a block for each of the caller's."""
         name, widths = _new_name(), task(self.empty()).shape[1:]
-        tasks, lengths, inputs = self._tasks(task)
+        tasks, lengths, inputs = self._tasks(task, may_fuse=False)
         layer = {(name, k, *[0] * len(widths)): call for k, call in enumerate(tasks)}
         graph = HighLevelGraph.from_collections(name, layer, inputs)
         return da.Array(graph, name, (tuple(lengths), *((width,) for width in widths)), float)
 
-    def _tasks(self, task: Callable[[Block], Any]) -> tuple[list[Any], Sequence[float], list[Any]]:
+    def _tasks(
+        self, task: Callable[[Block], Any], may_fuse: bool
+    ) -> tuple[list[Any], Sequence[float], list[Any]]:
         """A task of the graph for each block, the blocks' lengths, and the collections read.
 
+        `may_fuse` lets Dask make one block of several small partitions of a frame.
         The tasks are written out, since a `delayed` call costs more than a small task does.
         """
         frames = {name: x for name, x in self._collections.items() if is_frame(x)}
@@ -76,7 +80,7 @@ class Blocks:
         keys = [[(x.name, *place) for place in np.ndindex(x.numblocks)] for x in inputs]
         lengths = block_lengths(next(iter(self._collections.values())))
         if frames:
-            partitions = joined_frames(list(frames.values()), inputs)
+            partitions = joined_frames(list(frames.values()), inputs, may_fuse)
             inputs.append(partitions[0])  # They share one graph, so the first stands for all.
             keys.append([partition.key for partition in partitions])
             if math.isnan(sum(lengths)):  # A frame may have only estimated their number.

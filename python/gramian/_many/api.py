@@ -3,10 +3,9 @@
 from types import EllipsisType
 from typing import Any, NamedTuple, Unpack
 
-from gramian._api import check_size
 from gramian._core import many
 from gramian._errors import ConditionWarning, warn
-from gramian._input import Sample, Schema
+from gramian._input import Roles, Sample, Schema
 from gramian._input.keys import read_keys
 from gramian._many.fits import Fits
 from gramian._options import (
@@ -17,8 +16,9 @@ from gramian._options import (
     check_threads,
     is_frequency,
 )
+from gramian._posing import pose
+from gramian._problem import ReadOptions
 from gramian._types import Missing, WeightKind
-from gramian._whole import read_whole
 
 
 class Options(NamedTuple):
@@ -62,8 +62,17 @@ def fit_groups(
     if by is None:
         raise TypeError("fit_groups needs by=, a key for each row")
     limit = check_threads(threads)
-    reading = intercept, missing, time_unit, limit, progress, file_keywords
-    schema, sample, by, intercept = read_whole("fit_groups", (X, y, data), weights, by, *reading)
+    reading = ReadOptions(
+        intercept=intercept,
+        missing=missing,
+        time_unit=time_unit,
+        threads=limit,
+        progress=progress,
+        file_keywords=file_keywords,
+    )
+    schema, sample, by, intercept = pose(Roles(X, y, weights, groups=by), data, reading).gathered(
+        "fit_groups"
+    )
     return groups(schema, sample, by, options._replace(intercept=intercept), limit)
 
 
@@ -106,13 +115,19 @@ def fit_rolling(
             raise ValueError(f"min_rows is {min_rows}, but the window has only {window} rows")
         first = window - 1 if min_rows is None else 0
     limit = check_threads(threads)
-    reading = intercept, missing, time_unit, limit, progress, file_keywords
-    schema, sample, _, intercept = read_whole("fit_rolling", (X, y, data), weights, None, *reading)
+    reading = ReadOptions(
+        intercept=intercept,
+        missing=missing,
+        time_unit=time_unit,
+        threads=limit,
+        progress=progress,
+        file_keywords=file_keywords,
+    )
+    schema, sample, _, intercept = pose(Roles(X, y, weights), data, reading).gathered("fit_rolling")
     return rolling(schema, sample, window, first, options._replace(intercept=intercept), limit)
 
 
 def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: int) -> Fits:
-    check_size(schema, sample)
     keys = read_keys(by, "by", sample, threads)
     if keys.coder.count == 0:
         raise ValueError(f"no rows to fit: all {sample.x.rows} keys in by are missing")
@@ -124,7 +139,6 @@ def rolling(
     schema: Schema, sample: Sample, window: int | None, first: int, options: Options, threads: int
 ) -> Fits:
     """Windows that end before row `first` are not fitted."""
-    check_size(schema, sample)
     length = window or sample.x.rows
     arrays = sample.collect(lambda s: many.rolling(s.data, length, first, options, threads))
     indexes = (c.index for c in (sample.x, sample.y, sample.weights) if c and c.index is not None)

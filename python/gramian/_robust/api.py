@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Unpack
 
-from gramian._api import check_size
 from gramian._core import robust
 from gramian._errors import ConvergenceWarning, listing, warn
 from gramian._fit import present
-from gramian._input import Sample, Schema
+from gramian._input import Roles, Sample, Schema
 from gramian._options import (
     MAX_DEGREE,
     FileKeywords,
@@ -17,9 +16,10 @@ from gramian._options import (
     check_integer,
     check_threads,
 )
+from gramian._posing import pose
+from gramian._problem import ReadOptions
 from gramian._robust.result import SELECTING, Method, Outcome, RobustFit
 from gramian._types import Missing
-from gramian._whole import read_whole
 
 _METHODS = robust.Method.__members__
 _COVERING = ("lts", "lmeds")
@@ -66,8 +66,15 @@ def fit_robust(
     settings = Settings.checked(method, degree, threshold, h, seed, intercept, threads)
     if degree is not None and isinstance(X, str):
         raise ValueError("degree is for arrays: write the powers into the formula instead")
-    reading = intercept, missing, time_unit, settings.threads, progress, file_keywords
-    whole = read_whole("a robust fit", (X, y, data), weights, None, *reading)
+    reading = ReadOptions(
+        intercept=intercept,
+        missing=missing,
+        time_unit=time_unit,
+        threads=settings.threads,
+        progress=progress,
+        file_keywords=file_keywords,
+    )
+    whole = pose(Roles(X, y, weights), data, reading).gathered("a robust fit")
     return replace(settings, intercept=whole.intercept).fit(whole.schema, whole.sample)
 
 
@@ -108,7 +115,6 @@ class Settings:
         )
 
     def fit(self, schema: Schema, sample: Sample) -> RobustFit:
-        check_size(schema, sample)
         if self.degree and schema.x.width != 1:
             raise ValueError(f"degree needs one column, but X has shape {sample.x.shape}")
         if schema.y.width > 1 and self.method not in SELECTING:
