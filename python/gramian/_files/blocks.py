@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 from gramian._errors import require
 
@@ -15,6 +15,12 @@ HEAD_BYTES = 1 << 20
 ENCODING_ADVICE = "name the file's encoding, such as encoding='cp1252' or encoding='utf-16'"
 _MAX_ROW_BYTES = 1 << 24
 _TAIL_BYTES = 1 << 14  # The last block has at least so many, to hold a footer and the totals.
+
+
+class Block(NamedTuple):
+    text: Text
+    is_last: bool
+    bytes_done: int  # of the file, before it is unpacked or decoded
 
 
 def is_parquet(start: bytes) -> bool:
@@ -37,10 +43,13 @@ class _Rewound(io.RawIOBase):
 
     def __init__(self, start: bytes, rest: IO[bytes]) -> None:
         self._start, self._rest = start, rest
+        self.count = 0  # of the bytes that it has given
 
     def read(self, size: int = -1) -> bytes:
         piece, self._start = self._start[:size], self._start[size:]
-        return piece or self._rest.read(size)
+        piece = piece or self._rest.read(size)
+        self.count += len(piece)
+        return piece
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         piece = self.read(len(buffer))
@@ -57,7 +66,7 @@ class BlockReader:
             raise TypeError("the stream gives text; open it in binary mode")
         if is_parquet(start):
             raise RowError(0, "Parquet can't be read from a stream; give the file's path")
-        self._stream = _Rewound(start, stream)
+        self._stream = self._source = _Rewound(start, stream)
         self._gzip_faults: tuple[type[Exception], ...] = ()
         if start.startswith(b"\x1f\x8b"):
             gzip = require("zlib_ng.gzip_ng", "tables")  # Twice as fast as zlib.
@@ -74,8 +83,8 @@ class BlockReader:
             raise RowError(0, f"this is not CSV, gzip or Parquet; if it is text, {ENCODING_ADVICE}")
         return bytes(self._text)
 
-    def blocks(self, skip: int, size: int, sep: str) -> Iterator[tuple[Text, bool]]:
-        """Blocks of about `size` bytes after the first `skip`, and whether each is the last."""
+    def blocks(self, skip: int, size: int, sep: str) -> Iterator[Block]:
+        """Blocks of about `size` bytes after the first `skip`."""
         self._fill(skip)
         del self._text[:skip]
         length = size
@@ -83,12 +92,12 @@ class BlockReader:
             self._fill(length + _TAIL_BYTES)
             block = self._text
             if self.at_end and len(block) < length + _TAIL_BYTES:
-                yield block, True
+                yield Block(block, True, self._source.count)
                 return
             if end := whole_rows(block, length, sep):
                 self._text, length = block[end:], size
                 del block[end:]
-                yield block, False
+                yield Block(block, False, self._source.count)
             elif length < _MAX_ROW_BYTES:
                 length = min(2 * length, _MAX_ROW_BYTES)
             else:

@@ -1,8 +1,8 @@
 """What every kind of file is asked for, and what it gives."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
@@ -41,7 +41,3 @@ class Chunk(NamedTuple):
     columns: list[pa.Array]  # those of the request, in order
     place: Callable[[int], str]  # of a row, as in "data.csv, line 7"
     bytes_done: int
-
-
-# Any thread may call a job. Its chunks are then taken in the order of the jobs.
-Job: TypeAlias = Callable[[], Iterator[Chunk]]

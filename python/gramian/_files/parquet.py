@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from gramian._input.arrow import column_at, decimals_as_numbers
 
 from .cells import convert, without_stated
-from .chunk import Chunk, Column, Job, Kind, Request, RowError
+from .chunk import Chunk, Column, Kind, Request, RowError
 from .names import Names
 from .options import FileOptions
 
@@ -26,18 +26,17 @@ class ParquetFile:
     def __init__(self, path: str, name: str, options: FileOptions) -> None:
         self.name, self._options, self._path = name, options, os.fsencode(path)
         self._size = os.path.getsize(path)
-        with self._reading(), pa.OSFile(self._path) as source:
+        with self._opened() as source:
             file = pq.ParquetFile(source)
             self._metadata, self._schema = file.metadata, file.schema_arrow
         names = self._schema.names
         self.names = Names(names, name, [i for i, x in enumerate(names) if _ROW_NUMBERS.match(x)])
 
     @contextmanager
-    def _reading(self, row: int = 0) -> Iterator[None]:
+    def _opened(self) -> Iterator[pa.OSFile]:
         try:
-            yield
-        except RowError as error:
-            raise ValueError(f"{self._place(row, error.position)}: {error}") from None
+            with pa.OSFile(self._path) as source:
+                yield source
         except pa.ArrowNotImplementedError as error:
             raise ValueError(f"{self.name}: pyarrow can't read this file ({error})") from None
         except (pa.ArrowInvalid, pa.ArrowIndexError, OSError, UnicodeError) as error:
@@ -72,23 +71,23 @@ class ParquetFile:
             return "text"
         return "boolean" if types.is_boolean(dtype) else "other"
 
-    def jobs(self, request: Request) -> Iterator[Job]:
+    def chunks(self, request: Request) -> Generator[Chunk, None, None]:
         names = list(dict.fromkeys(self._schema.names[i] for i, _ in request.columns))
         row_bytes = sum(_TEXT_BYTES if self.kind(i) == "text" else 8 for i, _ in request.columns)
-        start, rows = 0, max(_FRAME_BYTES // row_bytes, 1)
         height = min(self._options.nrows or self._metadata.num_rows, self._metadata.num_rows)
-        with self._reading():
+        start, rows = 0, max(_FRAME_BYTES // row_bytes, 1)
+        try:
             for batch in self._batches(names, rows, self._int96_unit(names)):
-                batch = batch[: height - start]
-                end = start + len(batch)
-                yield partial(
-                    self._chunks, batch, request, start, self._size * end // (height or 1)
-                )
+                columns = [self._values(batch[: height - start], *x) for x in request.columns]
+                end = start + len(columns[0])
+                yield Chunk(columns, partial(self._place, start), self._size * end // (height or 1))
                 if (start := end) == height:
                     return
+        except RowError as error:
+            raise ValueError(f"{self._place(start, error.position)}: {error}") from None
 
     def _batches(self, names: list[str], rows: int, int96_unit: str) -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(self._path) as source:
+        with self._opened() as source:
             yield from pq.ParquetFile(
                 source,
                 metadata=self._metadata,
@@ -106,13 +105,6 @@ class ParquetFile:
                     if (pc.max(pc.abs(times.cast(pa.int64()))).as_py() or 0) >= 2**63 // 1000:
                         return "us"
         return "ns"
-
-    def _chunks(
-        self, batch: pa.RecordBatch, request: Request, start: int, done: int
-    ) -> Iterator[Chunk]:
-        with self._reading(start):
-            columns = [self._values(batch, *wanted) for wanted in request.columns]
-        return iter([Chunk(columns, partial(self._place, start), done)])
 
     def _values(self, batch: pa.RecordBatch, index: int, column: Column) -> pa.Array:
         values = column_at(batch, batch.schema.get_field_index(self._schema.names[index]))

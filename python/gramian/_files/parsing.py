@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from .blocks import ENCODING_ADVICE
+from .blocks import ENCODING_ADVICE, Block
 from .cells import blanked, by_distinct, convert, decimal_mark, without_stated
 from .chunk import Column, Request, RowError
 from .layout import Layout
@@ -22,11 +22,13 @@ from .options import FileOptions
 from .rows import Text, open_quote
 from .thinning import Rows, filled_lines, thin
 
+_WHOLE = re.compile(r"[-+\d]*")
 _NO_MARK = "\x7f"  # With this for a decimal mark, only whole numbers are read.
 
 
 @dataclass
 class Parsed:
+    block: Block
     columns: list[pa.Array]  # of the rows before the first fault
     rows: Rows
     fault: RowError | None  # Its position is that of a row.
@@ -40,38 +42,34 @@ class BlockParser:
         self._wanted, self._every_row = request
         self._as_text = {index: pa.binary() for index, _ in self._wanted}
         others = {i for i, column in self._wanted if column.is_label or column.kind != "number"}
-        self._typed, self._whole = dict(self._as_text), set()
-        for index in self._as_text.keys() - others:
-            cells = layout.first_values(index)
-            is_whole = re.fullmatch(r"[-+\d]*", "".join(cells))
-            if is_whole:
-                self._whole.add(index)
-            if not is_whole or max(map(len, cells), default=0) < 16:
-                self._typed[index] = pa.float64()
+        numbers = self._as_text.keys() - others
+        self._typed = self._as_text | dict.fromkeys(numbers, pa.float64())
+        self._whole = [i for i in numbers if _WHOLE.fullmatch("".join(layout.first_values(i)))]
 
-    def parse(self, block: Text, is_last: bool) -> Parsed:
-        if self._layout.sep == " " and b'"' not in block and _is_padded(block):
-            block = _single_spaced(block)
+    def parse(self, block: Block) -> Parsed:
+        text = block.text
+        if self._layout.sep == " " and b'"' not in text and _is_padded(text):
+            text = _single_spaced(text)
         with suppress(pa.ArrowInvalid):
-            if parsed := self._parse_plain(block, is_last):
+            if parsed := self._parse_plain(block, text):
                 return parsed
-        rows = thin(bytes(block), is_last, self._layout, self._every_row)
-        return self._converted(self._read(rows.text, skips_empty=False), rows)
+        rows = thin(bytes(text), block.is_last, self._layout, self._every_row)
+        return self._converted(block, self._read(rows.text, skips_empty=False), rows)
 
-    def _parse_plain(self, block: Text, is_last: bool) -> Parsed | None:
+    def _parse_plain(self, block: Block, text: Text) -> Parsed | None:
         """None unless each line is one row of data, or is empty and means nothing."""
-        if _needs_thinning(block, self._layout.sep):
+        if _needs_thinning(text, self._layout.sep):
             return None
-        cells = self._read(block, skips_empty=True)
+        cells = self._read(text, skips_empty=True)
         (height,) = set(map(len, cells.values()))
-        count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)) + (block[-1:] != b"\n")
-        rows = Rows(block, range(count), count)
-        if count != height or b"\r\r" in block[:4096]:
-            rows = filled_lines(block)
+        count = int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10)) + (text[-1:] != b"\n")
+        rows = Rows(text, range(count), count)
+        if count != height or b"\r\r" in text[:4096]:
+            rows = filled_lines(text)
             # An empty line may come before a footer, or be a row of the only column.
-            if len(rows.lines) != height or is_last or len(self._layout.header) == 1:
+            if len(rows.lines) != height or block.is_last or len(self._layout.header) == 1:
                 return None
-        parsed = self._converted(cells, rows)
+        parsed = self._converted(block, cells, rows)
         return None if parsed.fault or self._may_hold_empty_rows(parsed.columns) else parsed
 
     def _may_hold_empty_rows(self, columns: list[pa.Array]) -> bool:
@@ -88,9 +86,8 @@ class BlockParser:
             return {index: pa.array([], pa.binary()) for index in self._as_text}
         with suppress(pa.ArrowInvalid):
             cells = self._read_as(self._typed, text, skips_empty)
-            whole = [i for i in self._whole if cells[i].type == pa.float64()]
-            if not any(_may_be_rounded(cells[i]) for i in whole):
-                return cells | {i: _as_integers(cells[i]) for i in whole}
+            if not any(_may_be_rounded(cells[i]) for i in self._whole):
+                return cells | {i: _as_integers(cells[i]) for i in self._whole}
         return self._read_as(self._as_text, text, skips_empty)
 
     def _read_as(
@@ -114,7 +111,7 @@ class BlockParser:
         columns = (x.chunk(0) if x.num_chunks == 1 else x.combine_chunks() for x in table.columns)
         return dict(zip(types, columns, strict=True))
 
-    def _converted(self, cells: dict[int, pa.Array], rows: Rows) -> Parsed:
+    def _converted(self, block: Block, cells: dict[int, pa.Array], rows: Rows) -> Parsed:
         fault = rows.fault
         while True:  # After a fault, a later column may have one in an earlier row.
             end = None if fault is None else fault.position
@@ -123,7 +120,7 @@ class BlockParser:
             except RowError as error:
                 fault = error
             else:
-                return Parsed(columns, rows, fault)
+                return Parsed(block, columns, rows, fault)
 
     def _values(self, cells: pa.Array, column: Column) -> pa.Array:
         if cells.type != pa.binary():
@@ -181,7 +178,5 @@ def _as_integers(numbers: pa.Array) -> pa.Array:
 def _decoded(cells: pa.Array, name: str) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.string())
-    row = next(
-        i for i, x in enumerate(cells.to_pylist()) if x.decode(errors="ignore").encode() != x
-    )
-    raise RowError(row, f"column {name!r} is not UTF-8 text; {ENCODING_ADVICE}")
+    is_text = [x.decode(errors="ignore").encode() == x for x in cells.to_pylist()]
+    raise RowError(is_text.index(False), f"column {name!r} is not UTF-8 text; {ENCODING_ADVICE}")

@@ -6,17 +6,14 @@ import os
 import stat
 import sys
 import weakref
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
 
-from .ahead import run_ahead
 from .blocks import is_parquet
-from .chunk import Chunk, Column, Job, Kind, Request
+from .chunk import Chunk, Column, Kind, Request
 from .dates import find_order, needs_order
 from .delimited import DelimitedFile
 from .labels import LabelWatch
@@ -145,35 +142,21 @@ class FileTable:
     def _chunks(self, columns: list[Column], every_row: bool) -> Iterator[Chunk]:
         texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
         watches = {j: LabelWatch(columns[j]) for j in texts}
-        jobs = self._jobs(columns, every_row)
-        # pyarrow spreads a Parquet file's columns over its own threads.
-        if isinstance(self._first, ParquetFile) or (self._first.is_small and len(self.paths) < 2):
-            results: Generator[Iterator[Chunk], None, None] = (job() for job in jobs)
-        else:
-            results = run_ahead(jobs, may_wait=not self.paths)
+        above = 0
         try:
-            with closing(results):  # A traceback would keep its threads and its file.
-                for chunk in chain.from_iterable(results):
-                    for j, watch in watches.items():
-                        watch.check(chunk.columns[j], chunk.place)
-                    if len(chunk.columns[0]):
-                        yield chunk
+            for file, stamp in zip(self._files(), self._stamps, strict=True):
+                file.names.check_distinct([x.name for x in columns if not x.verbatim])
+                request = Request([(file.names.position(x.name), x) for x in columns], every_row)
+                with closing(file.chunks(request)) as chunks:  # A traceback would keep its threads.
+                    for chunk in filter(lambda chunk: len(chunk.columns[0]), chunks):
+                        for j, watch in watches.items():
+                            watch.check(chunk.columns[j], chunk.place)
+                        yield chunk._replace(bytes_done=above + chunk.bytes_done)
+                above += stamp.size
         except ValueError:
             self._check_unchanged()  # What seems ragged may have been rewritten.
             raise
         self._check_unchanged()
-
-    def _jobs(self, columns: list[Column], every_row: bool) -> Generator[Job, None, None]:
-        def counted(job: Job, above: int) -> Iterator[Chunk]:
-            return (x._replace(bytes_done=above + x.bytes_done) for x in job())
-
-        above = 0
-        for file, stamp in zip(self._files(), self._stamps, strict=True):
-            file.names.check_distinct([column.name for column in columns if not column.verbatim])
-            request = Request([(file.names.position(x.name), x) for x in columns], every_row)
-            for job in file.jobs(request):
-                yield partial(counted, job, above)
-            above += stamp.size
 
 
 def _expand(pattern: PathLike) -> list[str]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from .cells import is_value
 from .chunk import RowError
 from .layout import Layout
 from .rows import Text, cells_of, fields_of, has_number, line_count, split_rows, swallows_rows
+
+_OPEN_QUOTE = "a quote is left open, so the file is truncated or damaged"
 
 
 class TableEnd(RowError):
@@ -38,49 +39,50 @@ def filled_lines(block: Text) -> Rows:
 
 
 def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> Rows:
+    """The rows of data before a footer or the first fault, without padding before their quotes."""
     sep, width = layout.sep, len(layout.header)
     gap, padding = sep.encode(), b' \t\r\n"' + sep.encode()
-    holds_values = cache(layout.holds_values)
-    is_prose = partial(_is_prose, layout)
+    starts_with_values = layout.holds_values(0)
     rows = split_rows(block, sep)
     kept: list[bytes] = []
     lines: list[int] = []
-    next_line, after_gap, fault, commented_line = 0, False, None, None
+    next_line, after_gap, commented_line = 0, False, None
+
+    def result(fault: RowError | None = None) -> Rows:
+        numbered = np.array([*lines, line] if fault else lines, np.int32).data
+        return Rows(b"\n".join([*kept, b""]), numbered, next_line, fault, commented_line)
+
     for i, row in enumerate(rows):
         line, spanned = next_line, line_count(row) if b'"' in row else 1
         next_line += spanned
         fields = fields_of(row, sep)
-        is_full = len(fields) == width
+        is_full, is_empty = len(fields) == width, not row.strip(padding)
         if (spanned > 1 or i == len(rows) - 1) and any(map(swallows_rows, fields)):
-            fault = RowError(len(kept), "a quote is left open, so the file is truncated or damaged")
-        elif not row.strip(padding):
-            after_gap = True
-            if not (every_row and is_full):
+            return result(RowError(len(kept), _OPEN_QUOTE))
+        after_gap |= is_empty
+        if is_empty and not (every_row and is_full):
+            continue
+        if row.startswith(b"#") and spanned == 1:
+            is_comment = not is_full or (starts_with_values and _is_comment_mark(fields))
+            if is_comment and is_full and sep != " " and has_number(row, sep):
+                commented_line = commented_line or line
+            if is_comment:
                 continue
-        elif row.startswith(b"#") and not is_full and spanned == 1:
-            continue
-        elif row.startswith(b"#") and _is_comment(fields) and holds_values(0):
-            if commented_line is None and sep != " " and has_number(row, sep):
-                commented_line = line
-            continue
-        elif after_gap and not (is_full and has_number(row, sep)) and is_prose(row):
-            if is_last and all(not x.strip(padding) or is_prose(x) for x in rows[i:]):
-                break
+        if after_gap and is_full and has_number(row, sep):
+            after_gap = False
+        if after_gap and not is_empty and _is_prose(layout, row):
+            if is_last and all(not x.strip(padding) or _is_prose(layout, x) for x in rows[i:]):
+                return result()
             start = row.strip(padding).decode(errors="replace")[:40]
-            fault = TableEnd(len(kept), f"a second table, or a note, starts here with {start!r}")
-        elif not is_full:
-            fault = TableEnd(len(kept), _ragged(width, cells_of(row, sep)))
-        elif after_gap:
-            after_gap = not has_number(row, sep)
+            return result(TableEnd(len(kept), f"a second table, or a note, starts with {start!r}"))
+        if not is_full:
+            return result(TableEnd(len(kept), _ragged(width, cells_of(row, sep))))
         lines.append(line)
-        if fault:
-            break
         kept.append(gap.join(fields))
-    text = b"\n".join([*kept, b""])
-    return Rows(text, np.array(lines, np.int32).data, next_line, fault, commented_line)
+    return result()
 
 
-def _is_comment(fields: list[bytes]) -> bool:
+def _is_comment_mark(fields: list[bytes]) -> bool:
     """For a full row that starts with #. In `#1001` and `#N/A`, that is part of a cell."""
     return re.match(rb"#(\s|$)" if len(fields) > 1 else rb"#(?![A-Z])", fields[0]) is not None
 
@@ -93,9 +95,8 @@ def _is_prose(layout: Layout, row: bytes) -> bool:
     if len(cells) != width and (not values or row.startswith(b"#")):
         return True
     if len(cells) != width:  # As in "Source: Smith, 2020".
-        return (
-            values == 1 and not is_value(cells[0]) and (layout.holds_values(0) or " " in cells[0])
-        )
+        is_label = not layout.holds_values(0) and " " not in cells[0]
+        return values == 1 and not is_value(cells[0]) and not is_label
     return width > 1 and not values and any(map(layout.holds_values, words))
 
 
