@@ -51,6 +51,8 @@ def test_thousands(table):
             rows(table(text))
     with pytest.raises(ValueError, match="decimal="):
         rows(table("x\ty\n1.234\t0,5\n2.345\t0,5\n"), ["x"])
+    assert rows(table("x;y\n1.234,5;5.048\n")) == [(1234.5, 5048)]
+    assert rows(table('x,y\n"1,234.5","5,048"\n')) == [(1234.5, 5048)]
     assert rows(table("x;y\n1.234;2\n", decimal=",")) == [(1234, 2)]
     assert rows(table("x;y\n1.234;2\n", decimal=".")) == [(1.234, 2)]
     assert rows(table('x,y\n"1,234",2\n', decimal=".")) == [(1234, 2)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import IO
 
@@ -36,6 +37,8 @@ class DelimitedFile:
                 self._layout = layout = find_layout(head, options)
             except RowError as error:
                 raise ValueError(f"{name}, line {1 + error.position}: {error}") from None
+        if layout.shows_thousands:
+            self._options = replace(options, decimal=layout.mark)
         self._head, self._head_is_all = head[layout.bytes_above :], self._reader.at_end
         self.names = Names(layout.header, name, layout.asides, layout.header_is_comment)
 

@@ -47,6 +47,12 @@ class Layout:
     def holds_values(self, index: int) -> bool:
         return kind_of(self.first_values(index)) != "text"
 
+    @property
+    def shows_thousands(self) -> bool:
+        """Whether a cell has both marks, as 1,234.5 does. Then 1,234 can be read in one way."""
+        both = r"\d\.\d{3},\d" if self.mark == "," else r"\d,\d{3}\.\d"
+        return re.search(both, "\n".join(map(" ".join, self.sample))) is not None
+
     @cached_property
     def asides(self) -> set[int]:
         """The unnamed columns of a header that only number the rows, or that are empty."""
