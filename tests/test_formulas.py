@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gramian as gm
-from gramian._formula import design, tally
+from gramian._formula import cell_sums, design
 from reference import assert_digits, exact_fit
 from tables import assert_as_statsmodels, assert_same_fit, sales
 
@@ -60,7 +60,7 @@ def _formulaic(monkeypatch):
 def _parts(request, monkeypatch):
     if request.param == "in parts":
         monkeypatch.setattr(design, "_PART_BYTES", 500)
-        monkeypatch.setattr(tally, "_FEW_PRODUCTS", 0)
+        monkeypatch.setattr(cell_sums, "_FEW_PRODUCTS", 0)
 
 
 @pytest.mark.usefixtures("_parts")

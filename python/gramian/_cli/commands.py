@@ -97,9 +97,9 @@ def fit(
             text = output.of_robust(problem, robust, options, draw, json)
         else:
             summed = problem.summed(options.cov)
-            result, tally, table = summed.fit(options), summed.tally, summed.table
+            result, sums, table = summed.fit(options), summed.sums, summed.table
             if state_file:
-                state = State(problem.reader, tally, options.ridge, options.frequency)
+                state = State(problem.reader, sums, options.ridge, options.frequency)
                 state_file.write(state.to_bytes())
             draw(result, table)
             text = output.of_fit(result, formula, table, threads, json)

@@ -20,7 +20,7 @@ _CLOSED = operator.add, operator.sub, operator.mul, operator.floordiv, operator.
 _ARITHMETIC = (*_CLOSED, operator.truediv, operator.pow, operator.pos)
 _BITWISE = operator.and_, operator.or_, operator.xor, operator.lshift, operator.rshift
 _BITWISE_UFUNCS = np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.left_shift, np.right_shift
-_ON_INTEGERS = (*_BITWISE, *_BITWISE_UFUNCS, np.gcd, np.lcm)
+_ON_INTEGERS = set(map(id, (*_BITWISE, *_BITWISE_UFUNCS, np.gcd, np.lcm)))
 
 
 def kind_of(data: Any) -> str:
@@ -69,13 +69,13 @@ def _are_whole(values: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def needs_integers(function: Any) -> bool:
-    return any(function is known for known in _ON_INTEGERS)
+    return id(function) in _ON_INTEGERS
 
 
 def is_arithmetic(function: Any) -> bool:
     if isinstance(function, np.ufunc):
         return f"{'d' * function.nin}->d" in function.types
-    return any(function is known for known in _ARITHMETIC)
+    return function in _ARITHMETIC
 
 
 def calculate(function: Callable[..., Any], operands: list[Any], booleans: bool) -> Any:

@@ -9,11 +9,11 @@ import numpy as np
 
 from gramian import _core
 from gramian._errors import listing, require
+from gramian._formula.cell_sums import Cell, CellSums, cells_of, kron
 from gramian._formula.design import Coding, Product
 from gramian._formula.factor import Factor
 from gramian._formula.levels import Level, as_known, level_of
 from gramian._formula.model import Formula
-from gramian._formula.tally import Cell, Tally, cells_of, kron
 from gramian._formula.values import Categories, Shape
 from gramian._input import Labels
 from gramian._sources import RowFault
@@ -51,35 +51,35 @@ class Layout:
     y: Labels
 
     @staticmethod
-    def choose(formula: Formula, tally: Tally) -> "Layout":
-        means = dict(zip(tally.cells, tally.moments.mean().tolist(), strict=False))
+    def choose(formula: Formula, sums: CellSums) -> "Layout":
+        means = dict(zip(sums.cells, sums.moments.mean().tolist(), strict=False))
         levels = {}
-        for f, seen in tally.levels.items():
+        for f, seen in sums.levels.items():
             counted = {key for key in seen if means[((f, key),)] > 0}
-            levels[f] = _order(formula.factors[f], seen, counted, tally.orders[f])
+            levels[f] = _order(formula.factors[f], seen, counted, sums.orders[f])
 
         def columns(f: int, reduced: bool) -> tuple[Coding, list[str]]:
             if f in levels:
                 return _code_category(formula.factors[f], levels[f].fitted, reduced)
-            return _code_numbers(formula.factors[f].text, tally.shapes[f].fields, reduced)
+            return _code_numbers(formula.factors[f].text, sums.shapes[f].fields, reduced)
 
         products, x, y = [], [], []
-        for term in formula.coded(tally.shapes):
+        for term in formula.coded(sums.shapes):
             each = {f: columns(f, reduced) for f, reduced in term}
             products.append([(f, coding) for f, (coding, _) in each.items()])
-            x += _named([names for _, names in each.values()], [tally.shapes[f] for f in each])
+            x += _named([names for _, names in each.values()], [sums.shapes[f] for f in each])
         for target in formula.targets:
-            y += _named([columns(f, False)[1] for f in target], [tally.shapes[f] for f in target])
+            y += _named([columns(f, False)[1] for f in target], [sums.shapes[f] for f in target])
         return Layout(levels, products, _labels(x, False), _labels(y, len(y) == 1))
 
-    def moments(self, tally: Tally) -> _core.Moments:
+    def moments(self, sums: CellSums) -> _core.Moments:
         """Those of the model's columns."""
-        if not self.levels and len(tally.cells) == len(self.products):  # One column a term.
-            return tally.moments
-        picks, cells = self._picks_and_cells(tally.shapes)
-        if cells and (selected := tally.select(cells)) is not None:
+        if not self.levels and len(sums.cells) == len(self.products):  # One column a term.
+            return sums.moments
+        picks, cells = self._picks_and_cells(sums.shapes)
+        if cells and (selected := sums.select(cells)) is not None:
             return selected
-        places = {cell: 1 + j for j, cell in enumerate(tally.cells)}
+        places = {cell: 1 + j for j, cell in enumerate(sums.cells)}
         combine, row = np.zeros((self.x.width, 1 + len(places))), 0
         for product in self.products:
             block = kron([_as_map(coding, len(picks[f])) for f, coding in product])
@@ -87,14 +87,14 @@ class Layout:
                 if cell in places:
                     combine[row : row + len(block), places[cell]] = block[:, j]
             row += len(block)
-        moments = tally.moments.transform(combine)
+        moments = sums.moments.transform(combine)
         # A contrast that is constant by cancellation must be exactly so, or it would be fitted.
-        parts = np.square(combine[:, 1:]) @ tally.moments.squares()[: len(places)]
+        parts = np.square(combine[:, 1:]) @ sums.moments.squares()[: len(places)]
         constant = moments.squares()[:row] < 1e-28 * parts
         if constant.any():
             combine[constant] = 0
             combine[constant, 0] = moments.mean()[:row][constant]
-            return tally.moments.transform(combine)
+            return sums.moments.transform(combine)
         return moments
 
     def _picks_and_cells(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._core import formula as core
-from gramian._formula.model import MISSING_HINT, Batch, Reader
+from gramian._formula.model import MISSING_HINT, FactorBatch, Reader
 from gramian._formula.values import Categories, Numbers
 from gramian._input import Columns, Labels, Sample
 from gramian._input.arrays import plain_labels
@@ -45,7 +45,7 @@ class Omission:
     count: int
     which: NDArray[np.int16]  # For each code, and last for -1, its dummy; or else -1.
 
-    def of(self, batch: Batch) -> tuple[int, int, NDArray[np.int16]]:
+    def of(self, batch: FactorBatch) -> tuple[int, int, NDArray[np.int16]]:
         """As the core takes them, with each row's dummy."""
         values = batch.values[self.factor]
         assert isinstance(values, Categories)
@@ -89,7 +89,9 @@ def omit_dummies(
     return left, Omission(whole.factor, whole.first + 1, whole.count - 1, which)
 
 
-def parts(batch: Batch, products: Sequence[Product], most_columns: int) -> Iterable[Batch]:
+def parts(
+    batch: FactorBatch, products: Sequence[Product], most_columns: int
+) -> Iterable[FactorBatch]:
     """The batch in parts whose columns are small enough to make."""
     if 10 * most_columns * batch.rows <= _PART_BYTES:
         return [batch]
@@ -113,7 +115,7 @@ class FormulaSample(Sample):
     def __init__(
         self,
         reader: Reader,
-        batch: Batch,
+        batch: FactorBatch,
         products: Sequence[Product],
         omission: Omission | None = None,
     ) -> None:

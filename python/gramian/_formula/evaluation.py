@@ -174,7 +174,7 @@ class Evaluator:
         data = self._compute(function, arguments, keywords)
         if function is np.where and len(arguments) == 3:
             return self._result(data, gaps.of_choice(*arguments))
-        if kind_of(data) == "b" and any(function is logic for logic in _ANDS + _ORS):
+        if function in _ANDS + _ORS and kind_of(data) == "b":
             return self._result(data, gaps.of_logic(arguments, decisive=function in _ORS))
         given = [*arguments, *keywords.values()]
         if arithmetic.needs_integers(function):

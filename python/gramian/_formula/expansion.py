@@ -8,7 +8,7 @@ from typing import Any
 from gramian._formula import design
 from gramian._formula.coding import Layout
 from gramian._formula.design import FormulaSample
-from gramian._formula.model import Batch, Reader
+from gramian._formula.model import FactorBatch, Reader
 from gramian._formula.values import Categories
 from gramian._input import Sample
 from gramian._input.sample import T
@@ -40,7 +40,7 @@ class Expansion:
     by_level: bool = False  # Whether the samples of `results` may omit dummies.
     threads: int = 1  # For numbering labels. One is within any limit.
 
-    def batch(self, frame: Frame) -> Batch:
+    def batch(self, frame: Frame) -> FactorBatch:
         batch = self.reader.read(frame, self.threads)
         for f, levels in self.layout.levels.items():
             if isinstance(found := batch.values.get(f), Categories):

@@ -9,6 +9,7 @@ import numpy as np
 
 from gramian._covariance import Cov
 from gramian._fit import Fit, solve
+from gramian._formula.cell_sums import CellSums, merge, sum_frame
 from gramian._formula.coding import Layout
 from gramian._formula.compiling import compile_formula
 from gramian._formula.expansion import Expansion
@@ -16,7 +17,6 @@ from gramian._formula.learning import learn
 from gramian._formula.model import MISSING_HINT, Reader
 from gramian._formula.schema import PASSED_KEYS, FormulaSchema, attach
 from gramian._formula.scope import callers
-from gramian._formula.tally import Tally, merge, tally_frame
 from gramian._formula.white import by_codes
 from gramian._input import Roles
 from gramian._input.times import TIME_UNITS
@@ -33,8 +33,8 @@ from gramian._sources.memory import MemoryTable
 
 
 @dataclass(slots=True, kw_only=True)
-class Tallied(Summed):
-    tally: Tally
+class FormulaSummed(Summed):
+    sums: CellSums
     table: Table  # The one that a further pass should read.
 
 
@@ -77,26 +77,26 @@ class FormulaProblem:
         again = isinstance(self.table, MemoryTable) and all(f.row_wise for f in formula.factors)
         return self if again else replace(self, table=table)
 
-    def tally(self) -> Tally:
-        task = partial(tally_frame, self.reader, self.threads)
-        join: Callable[[Tally, Tally], Tally] = partial(merge, self.reader.formula)
+    def sums(self) -> CellSums:
+        task = partial(sum_frame, self.reader, self.threads)
+        join: Callable[[CellSums, CellSums], CellSums] = partial(merge, self.reader.formula)
         return self.table.reduce(self.reader.wanted, task, join)
 
-    def nonempty_tally(self) -> Tally:
-        tally = self.tally()
-        if tally.moments.rows:
-            return tally
+    def nonempty_sums(self) -> CellSums:
+        sums = self.sums()
+        if sums.moments.rows:
+            return sums
         cause = "it is empty, or its weights are all 0"
-        if dropped := tally.moments.dropped:
+        if dropped := sums.moments.dropped:
             cause = f"all {dropped:,} have a missing value"
             try:
                 if self.table.rereadable:
-                    replace(self, reader=replace(self.reader, drop=False)).tally()
+                    replace(self, reader=replace(self.reader, drop=False)).sums()
             except ValueError as first:
                 cause += f" ({str(first).removesuffix(f'; {MISSING_HINT}')})"
         raise ValueError(f"the data has no rows to fit: {cause}")
 
-    def summed(self, cov: Cov | None) -> Tallied:
+    def summed(self, cov: Cov | None) -> FormulaSummed:
         problem, reader = self.learned(), self.reader
         table = problem.table
         if cov and not table.rereadable:
@@ -104,14 +104,14 @@ class FormulaProblem:
                 f"the {cov.kind} covariance takes a second pass, but a stream can be read "
                 "only once: save the data to a file, and give its path"
             )
-        tally = problem.nonempty_tally()
-        schema = _schema(reader, tally)
-        moments, intercept = schema.layout.moments(tally), reader.formula.intercept
+        sums = problem.nonempty_sums()
+        schema = _schema(reader, sums)
+        moments, intercept = schema.layout.moments(sums), reader.formula.intercept
         rows, coded = None, None
         if cov:
             rows = schema.rows(table, reader.weights, reader.keys, threads=self.threads)
             coded = by_codes(rows)
-        return Tallied(schema, moments, intercept, rows, coded, tally=tally, table=table)
+        return FormulaSummed(schema, moments, intercept, rows, coded, sums=sums, table=table)
 
     def in_memory(self, purpose: str) -> "FormulaProblem":
         """With the columns that it uses in memory, which `purpose` needs."""
@@ -125,25 +125,25 @@ class FormulaProblem:
         first_row = OneFrame(frame.part(0, min(frame.rows, 1)))
         start = FormulaProblem(first_row, replace(reader, drop=True), threads)
         simple = all(f.is_column and not f.marked for f in reader.formula.factors)
-        tally = start.tally() if simple and _all_typed(frame.columns, reader) else None
-        if tally is None or tally.levels or frame.rows == 0:
-            tally = problem.nonempty_tally()
-        schema = _schema(reader, tally)
+        sums = start.sums() if simple and _all_typed(frame.columns, reader) else None
+        if sums is None or sums.levels or frame.rows == 0:
+            sums = problem.nonempty_sums()
+        schema = _schema(reader, sums)
         unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
         reader = replace(schema.reader, drop=reader.drop or unfitted)
         sample = Expansion(reader, schema.layout, threads=threads).whole(frame)
         return Gathered(schema, sample, _groups(frame, self.reader), reader.formula.intercept)
 
 
-def solve_tally(reader: Reader, tally: Tally, ridge: float, frequency: bool, threads: int) -> Fit:
-    schema = _schema(reader, tally)
-    moments = schema.layout.moments(tally)
+def solve_sums(reader: Reader, sums: CellSums, ridge: float, frequency: bool, threads: int) -> Fit:
+    schema = _schema(reader, sums)
+    moments = schema.layout.moments(sums)
     return solve(moments, schema, reader.formula.intercept, ridge, frequency, threads=threads)
 
 
-def _schema(reader: Reader, tally: Tally) -> FormulaSchema:
-    layout = Layout.choose(reader.formula, tally)
-    return FormulaSchema.of(reader.knowing(tally.shapes), layout)
+def _schema(reader: Reader, sums: CellSums) -> FormulaSchema:
+    layout = Layout.choose(reader.formula, sums)
+    return FormulaSchema.of(reader.knowing(sums.shapes), layout)
 
 
 def _all_typed(columns: Mapping[str, Any], reader: Reader) -> bool:

@@ -126,7 +126,7 @@ class Reader:
                 return OneFrame(table.gather(self.wanted, factor.text, MAX_GATHERED_ROWS))
         return table
 
-    def read(self, frame: Frame, threads: int) -> "Batch":
+    def read(self, frame: Frame, threads: int) -> "FactorBatch":
         try:
             values = self._values(frame, threads)
             weights = None
@@ -135,7 +135,7 @@ class Reader:
         except RowFault as fault:
             raise fault.within(frame) from None
         keys = None if self.keys is None else frame.columns[self.keys]
-        return Batch(values, weights, keys, frame, 0, frame.rows, threads)
+        return FactorBatch(values, weights, keys, frame, 0, frame.rows, threads)
 
     def _values(self, frame: Frame, threads: int) -> dict[int, Numbers | Categories]:
         values, shapes = {}, self.shapes
@@ -163,7 +163,7 @@ def unlike(factor: Factor, found: Shape, expected: Shape) -> Exception:
 
 
 @dataclass(slots=True)
-class Batch:
+class FactorBatch:
     """The factors' values in some rows of a frame."""
 
     values: dict[int, Numbers | Categories]
@@ -183,7 +183,7 @@ class Batch:
     def place(self, row: int) -> str:
         return self.frame.place(self.start + row)
 
-    def parts(self, most_rows: int) -> Iterator["Batch"]:
+    def parts(self, most_rows: int) -> Iterator["FactorBatch"]:
         """At least one, and of nearly equal lengths."""
         count = -(-self.rows // most_rows)
         if count <= 1:

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from gramian._fit import Fit
+from gramian._formula.cell_sums import CellSums, merge
 from gramian._formula.factor import Factor
-from gramian._formula.fitting import solve_tally
+from gramian._formula.fitting import solve_sums
 from gramian._formula.levels import Level
 from gramian._formula.model import Formula, Reader
 from gramian._formula.scope import nobodys
-from gramian._formula.tally import Tally, merge
 from gramian._formula.values import Shape
 from gramian._input.times import TIME_UNITS
 from gramian._options import check_choice, check_flag, check_integer, check_ridge
@@ -32,18 +32,18 @@ _ROUNDING = 1e-13
 @dataclass(frozen=True, slots=True)
 class State:
     reader: Reader
-    tally: Tally
+    sums: CellSums
     ridge: float
     frequency: bool
 
     def fit(self, threads: int = 0) -> Fit:
-        return solve_tally(self.reader, self.tally, self.ridge, self.frequency, threads)
+        return solve_sums(self.reader, self.sums, self.ridge, self.frequency, threads)
 
     def merged(self, other: "State") -> "State":
         mine, theirs = self.reader.formula, other.reader.formula
         if _terms(mine) != _terms(theirs):
             raise ValueError(f"its formula is {theirs.text!r}, not {mine.text!r}")
-        if mine.coded(self.tally.shapes) != theirs.coded(self.tally.shapes):
+        if mine.coded(self.sums.shapes) != theirs.coded(self.sums.shapes):
             raise ValueError("another version of gramian gave its splines other columns")
         for a, b in zip(mine.factors, theirs.factors, strict=True):
             if not all(map(_alike, _learned(a), _learned(b))):
@@ -60,12 +60,12 @@ class State:
                 raise ValueError(f"its {what} is {b_setting!r}, not {a_setting!r}")
         if self.frequency != other.frequency:
             raise ValueError("its weights are of the other kind")
-        return replace(self, tally=merge(mine, self.tally, other.tally))
+        return replace(self, sums=merge(mine, self.sums, other.sums))
 
     def to_bytes(self) -> bytes:
-        formula, tally = self.reader.formula, self.tally
+        formula, sums = self.reader.formula, self.sums
         check_portable(formula)
-        moments, arrays = store_moments(tally.moments)
+        moments, arrays = store_moments(sums.moments)
         factors = [
             {
                 "text": factor.text,
@@ -73,10 +73,10 @@ class State:
                 "numpy_rules": factor.expression is not None and factor.expression.numpy_rules,
                 "columns": factor.columns,
                 "learned": _learned(factor),
-                "kind": tally.shapes[f].kind,
-                "fields": tally.shapes[f].fields,
-                "levels": list(tally.levels.get(f, {}).values()),
-                "order": tally.orders.get(f),
+                "kind": sums.shapes[f].kind,
+                "fields": sums.shapes[f].fields,
+                "levels": list(sums.levels.get(f, {}).values()),
+                "order": sums.orders.get(f),
             }
             for f, factor in enumerate(formula.factors)
         ]
@@ -90,7 +90,7 @@ class State:
             "weights": self.reader.weights,
             "frequency": self.frequency,
             "ridge": self.ridge,
-            "cells": tally.cells,
+            "cells": sums.cells,
             "moments": moments,
         }
         return Container(_KIND, header, arrays).to_bytes()
@@ -104,9 +104,9 @@ class State:
         with interpreting(what):
             reader = _restore_reader(header)
             check_portable(reader.formula)
-            tally = _restore_tally(header, container.arrays)
+            sums = _restore_sums(header, container.arrays)
             return State(
-                reader, tally, check_ridge(header["ridge"]), check_flag("", header["frequency"])
+                reader, sums, check_ridge(header["ridge"]), check_flag("", header["frequency"])
             )
 
 
@@ -170,7 +170,7 @@ def _restore_factor(entry: dict[str, Any]) -> Factor:
     return factor
 
 
-def _restore_tally(header: dict[str, Any], arrays: dict[str, Any]) -> Tally:
+def _restore_sums(header: dict[str, Any], arrays: dict[str, Any]) -> CellSums:
     shapes, levels, orders = {}, {}, {}
     for f, entry in enumerate(header["factors"]):
         check_choice("a kind", entry["kind"], ("category", "number", "datetime", "duration"))
@@ -186,7 +186,7 @@ def _restore_tally(header: dict[str, Any], arrays: dict[str, Any]) -> Tally:
     singles = {((f, key),) for f, seen in levels.items() for key in seen}
     if len(cells) != moments.terms or not moments.rows or not singles <= set(cells):
         raise ValueError("the columns do not match the moments")
-    return Tally(shapes, levels, orders, cells, moments)
+    return CellSums(shapes, levels, orders, cells, moments)
 
 
 def _texts(values: list[Any] | None) -> tuple[str, ...] | None:

@@ -21,7 +21,7 @@ from gramian._core import formula as core
 from gramian._formula import design
 from gramian._formula.design import FormulaSample, Product
 from gramian._formula.levels import Level
-from gramian._formula.model import Batch, Formula, Reader, unlike
+from gramian._formula.model import FactorBatch, Formula, Reader, unlike
 from gramian._formula.terms import Term, check_columns
 from gramian._formula.values import Categories, Shape, check_levels
 from gramian._input.orders import common_order
@@ -41,7 +41,7 @@ _NO_CODE = np.array([-2])
 
 
 @dataclass(slots=True)
-class Tally:
+class CellSums:
     shapes: Mapping[int, Shape]
     levels: Mapping[int, Mapping[str, Level]]  # All that were seen, in dropped rows too.
     orders: Mapping[int, tuple[str, ...] | None]
@@ -81,7 +81,7 @@ class _Plan(NamedTuple):
     cells: list[Cell] | None  # None if they depend on which levels are there.
 
 
-def _plan(formula: Formula, batch: Batch) -> _Plan:
+def _plan(formula: Formula, batch: FactorBatch) -> _Plan:
     shapes, sizes = {f: values.shape for f, values in batch.values.items()}, batch.sizes
     categories = [f for f, shape in shapes.items() if shape.kind == "category"]
     picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
@@ -98,32 +98,32 @@ def _plan(formula: Formula, batch: Batch) -> _Plan:
     return _Plan(blocks, by_level, [[(f, None) for f in block] for block in blocks], columns, cells)
 
 
-def tally_frame(reader: Reader, threads: int, frame: Frame) -> Tally:
+def sum_frame(reader: Reader, threads: int, frame: Frame) -> CellSums:
     batch = reader.read(frame, threads)
     shapes = {f: values.shape for f, values in batch.values.items()}
     plan = _plan(reader.formula, batch)
     total = None
     for part in design.parts(batch, plan.products, plan.columns):
         if plan.cells is None:
-            tally = _tally_levels(reader, part, shapes, plan, threads)
+            sums = _sum_levels(reader, part, shapes, plan, threads)
         else:
             moments = _sum(reader, part, [], threads, plan.products)
-            tally = Tally(shapes, {}, {}, plan.cells, moments)
-        total = tally if total is None else merge(reader.formula, total, tally)
+            sums = CellSums(shapes, {}, {}, plan.cells, moments)
+        total = sums if total is None else merge(reader.formula, total, sums)
     assert total is not None
     return total
 
 
-def merge(formula: Formula, first: Tally, second: Tally) -> Tally:
+def merge(formula: Formula, first: CellSums, second: CellSums) -> CellSums:
     if first.cells == second.cells and not first.levels and first.shapes == second.shapes:
-        return Tally(first.shapes, {}, {}, first.cells, first.moments + second.moments)
+        return CellSums(first.shapes, {}, {}, first.cells, first.moments + second.moments)
     if first.shapes != second.shapes:  # A column without a value does not show its kind.
         if first.moments.rows and second.moments.rows:
             f = next(f for f, shape in first.shapes.items() if shape != second.shapes[f])
             raise unlike(formula.factors[f], second.shapes[f], first.shapes[f])
         kept, empty = (first, second) if first.moments.rows else (second, first)
         moments = kept.moments + _widened(empty, kept.cells)
-        return Tally(kept.shapes, kept.levels, kept.orders, kept.cells, moments)
+        return CellSums(kept.shapes, kept.levels, kept.orders, kept.cells, moments)
     levels = {f: {**second.levels[f], **seen} for f, seen in first.levels.items()}
     for f, seen in levels.items():
         check_levels(formula.factors[f].text, len(seen))
@@ -131,7 +131,7 @@ def merge(formula: Formula, first: Tally, second: Tally) -> Tally:
     cells = list(dict.fromkeys([*first.cells, *second.cells]))
     check_columns(len(cells))
     moments = _widened(first, cells) + _widened(second, cells)
-    return Tally(first.shapes, levels, orders, cells, moments)
+    return CellSums(first.shapes, levels, orders, cells, moments)
 
 
 def _common_order(
@@ -140,20 +140,20 @@ def _common_order(
     return None if first is None or second is None else common_order([first, second])
 
 
-def _widened(tally: Tally, cells: Sequence[Cell]) -> _core.Moments:
+def _widened(sums: CellSums, cells: Sequence[Cell]) -> _core.Moments:
     """The moments of these columns, of which those that it lacks are zero."""
-    if (selected := tally.select(cells)) is not None:
+    if (selected := sums.select(cells)) is not None:
         return selected
-    places = {cell: 1 + j for j, cell in enumerate(tally.cells)}
+    places = {cell: 1 + j for j, cell in enumerate(sums.cells)}
     found = [(i, places[cell]) for i, cell in enumerate(cells) if cell in places]
     selection = np.zeros((len(cells), 1 + len(places)))
     selection[[i for i, _ in found], [j for _, j in found]] = 1
-    return tally.moments.transform(selection)
+    return sums.moments.transform(selection)
 
 
-def _tally_levels(
-    reader: Reader, batch: Batch, shapes: Mapping[int, Shape], plan: _Plan, threads: int
-) -> Tally:
+def _sum_levels(
+    reader: Reader, batch: FactorBatch, shapes: Mapping[int, Shape], plan: _Plan, threads: int
+) -> CellSums:
     blocks, by_level = plan.blocks, plan.by_level
     picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
     levels, orders, present, bases = {}, {}, {}, {}
@@ -184,7 +184,7 @@ def _tally_levels(
         moments = summed([[(f, present.get(f)) for f in block] for block in blocks])
     blocks = [*blocks, *((f,) for f in by_level)]
     cells = [cell for block in blocks for cell in cells_of(block, picks)]
-    return Tally(shapes, levels, orders, cells, moments)
+    return CellSums(shapes, levels, orders, cells, moments)
 
 
 def _counts(codes: NDArray[Any], levels: int) -> NDArray[np.intp]:
@@ -199,7 +199,7 @@ def _present(values: Categories) -> NDArray[np.intp]:
 
 
 def _sum(
-    reader: Reader, batch: Batch, by_level: list[int], threads: int, products: list[Product]
+    reader: Reader, batch: FactorBatch, by_level: list[int], threads: int, products: list[Product]
 ) -> _core.Moments:
     if not by_level:
         return FormulaSample(reader, batch, products).collect(
