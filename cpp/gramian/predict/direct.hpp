@@ -39,20 +39,14 @@ struct DirectKernels {
   // out = sums + level. Lists the rows where that is not finite, and returns their number;
   // or kMaxFaults if there are too many.
   int (*finish)(const double* sums, int rows, Wide level, double* out, int* faults);
-  // Whether every value is less than `limit` in size.
-  bool (*all_below)(const double* values, std::ptrdiff_t count, double limit);
 };
 GRAMIAN_DISPATCH(DirectKernels, direct_kernels)
 
 class DirectCombination {
  public:
-  explicit DirectCombination(bool drop_missing) : drop_missing_(drop_missing) {}
-
   // Empty unless every variable's layout suits the kernels.
   static std::optional<DirectCombination> of(const Data& data);
 
-  // Takes `width` more variables, each `gap` bytes past the one before. False if they do not suit.
-  bool append(Type type, Strided first, int width, std::ptrdiff_t gap);
   int variables() const { return runs_.empty() ? 0 : runs_.back().first + runs_.back().width; }
 
   // out[i] = level + the sum of slopes[j] * (variable j - shifts[j]), for the rows [begin, end).
@@ -61,6 +55,10 @@ class DirectCombination {
                      Wide level, double* out) const;
 
  private:
+  explicit DirectCombination(bool drop_missing) : drop_missing_(drop_missing) {}
+
+  // Takes `width` more variables, each `gap` bytes past the one before. False if they do not suit.
+  bool append(Type type, Strided first, int width, std::ptrdiff_t gap);
   bool is_dropped(std::int64_t row) const;
 
   bool drop_missing_;

@@ -170,14 +170,8 @@ int finish(const double* sums, int rows, Wide level, double* out, int* faults) {
   return found;
 }
 
-bool all_below(const double* values, std::ptrdiff_t count, double limit) {
-  std::int64_t below = 0;
-  for (std::ptrdiff_t i = 0; i < count; ++i) below += __builtin_fabs(values[i]) < limit;
-  return below == count;
-}
-
 }  // namespace
 
-const DirectKernels direct_kernels{add, finish, all_below};
+const DirectKernels direct_kernels{add, finish};
 
 }  // namespace gramian::GRAMIAN_TARGET
