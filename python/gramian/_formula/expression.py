@@ -25,7 +25,7 @@ from gramian._sources import Frame
 
 # These give NaN for NaN.
 _KEEP_NAN = {"I", "abs", "sqrt", "square", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"}
-_KEEP_NAN |= {"sin", "cos", "tan", "tanh", *transforms.STREAMED, *SPLINES}
+_KEEP_NAN |= {"sin", "cos", "tan", "tanh", "_given", *transforms.STREAMED, *SPLINES}
 
 
 class StatefulCall(NamedTuple):
@@ -63,6 +63,7 @@ class _Syntax:
             for node in members
         )
         self.keeps_nan = _keeps_nan(self.tree)
+        self.compiled = compile(code, "<formula>", "eval")
 
 
 @dataclass(slots=True)
@@ -148,8 +149,11 @@ class Expression:
         names, may_write = self._names(code), self._may_write(code)
         for name, operand in operands.items():
             names[name] = detached(operand) if may_write else operand
+        syntax = self._syntax(code)
+        if syntax.keeps_nan and all(map(_is_floats, operands.values())):
+            return Result(eval(syntax.compiled, names))  # No boolean, integer or gap can arise.
         evaluator = Evaluator(names, rows, self.minds_missing, self.numpy_rules)
-        return evaluator.evaluate(self._syntax(code).tree)
+        return evaluator.evaluate(syntax.tree)
 
     def _names(self, code: str) -> dict[str, Any]:
         held = {name: scope.release(value) for name, value in self.held.items()}
@@ -169,6 +173,10 @@ class Expression:
         if code not in self._parsed:
             self._parsed[code] = _Syntax(code)
         return self._parsed[code]
+
+
+def _is_floats(operand: Any) -> bool:
+    return type(operand) is np.ndarray and operand.dtype.kind == "f"
 
 
 def _given(*arguments: Any, **keywords: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
