@@ -27,7 +27,7 @@ _MUTABLE = list, dict, set, bytearray, np.ndarray
 def as_array(column: Any) -> NDArray[Any] | None:
     """None unless it holds plain numbers."""
     if is_instance(column, "pandas", "Series"):
-        column = column.values
+        column = column.to_numpy() if _is_numpy_backed(column) else None
     elif type(column) is not np.ndarray:
         column = _arrow_numbers(column)
     if type(column) is not np.ndarray or column.dtype.kind not in "iuf":
@@ -94,8 +94,15 @@ def as_parts(result: Any, rows: int) -> Parts:
 
 
 def _plainest(part: Any) -> Any:
-    values = part.values if is_instance(part, "pandas", "Series") else part
-    return values if type(values) is np.ndarray and values.dtype.kind in "fiub" else _bare(part)
+    if not _is_numpy_backed(part):
+        return _bare(part)
+    return part if type(part) is np.ndarray else part.to_numpy()
+
+
+def _is_numpy_backed(column: Any) -> bool:
+    """Whether it holds NumPy's numbers or booleans, and has no mask."""
+    plain = type(column) is np.ndarray or is_instance(column, "pandas", "Series")
+    return plain and isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
 
 
 def _bare(part: Any) -> Any:
