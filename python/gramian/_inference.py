@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gramian import _core
+from gramian._core.formula import sum_of_dependences
 from gramian._keeper import Keeper
 from gramian._model import LinearModel
 from gramian._options import check_alpha
@@ -14,6 +16,8 @@ from gramian._types import Floats
 
 class Inference(LinearModel, Keeper):
     __slots__ = ()
+
+    _solution: _core.Solution
 
     @property
     @abstractmethod
@@ -42,6 +46,11 @@ class Inference(LinearModel, Keeper):
         """The lower and upper limit, along a last axis, of each parameter's 1 - alpha interval."""
         reach = self._critical_value(alpha) * self.bse
         return np.stack([self.params - reach, self.params + reach], axis=-1)
+
+    def _dependences(self, threads: int) -> _core.Predictor | None:
+        if not (self._schema.has_cells and self._solution.collinear):
+            return None
+        return self._keep("dependences", sum_of_dependences, self._solution, threads)
 
     def _critical_value(self, alpha: float) -> float:
         from scipy.special import ndtri, stdtrit
