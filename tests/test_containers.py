@@ -55,6 +55,7 @@ KINDS = {
     "int8": numbers([-3, 9, 10], pa.int8()),
     "uint32": numbers([2, 10, 4_000_000_000], pa.uint32()),
     "long integers": numbers([2**60, 2**60 + 1, 2**60 + 3], pa.int64())._replace(top=None),
+    "float16": Kind(pa.array(np.array([0.5, 2, 3], np.float16)), [0.5, 2, 3], "k > 1"),
     "float32": Kind(pa.array([0.1, 2, 10.25], pa.float32()), None, "k > 1"),
     "float64": numbers([-0.1, 2, 10.25], pa.float64()),
     "decimal": numbers([Decimal(x) for x in ("0.35", "2.00", "10.25")], pa.decimal128(9, 2)),
@@ -62,6 +63,7 @@ KINDS = {
     "bool8": Kind(pa.array([0, 1, 5], pa.int8()).cast(pa.bool8()), [0, 1, 1], "~~k", ("csv",)),
     "string": texts(pa.string()),
     "string_view": texts(pa.string_view(), ("csv",)),
+    "json": texts(pa.json_(), ("csv",)),
     "binary": texts(pa.binary())._replace(top=None),
     "dictionary": texts(pa.dictionary(pa.int8(), pa.string())),
     "ordered": Kind(ordered(["low", "mid", "high"]), None, "k >= 'mid'", ("csv",)),
@@ -167,6 +169,9 @@ def test_the_container_does_not_matter(rng, tmp_path, name):
             assert_allclose(fit.predict(held[target]), fitted, rtol=0, atol=1e-9, err_msg=case)
 
 
+TIMES_OF_DAY = [dt.time(9), dt.time(10, microsecond=500_000), dt.time(11, second=10)]
+
+
 def fit_of(term, column):
     y = np.arange(len(column)) ** 2.0
     return gm.fit(f"y ~ {term}", {"k": column, "y": y})
@@ -180,6 +185,7 @@ def fit_of(term, column):
         (["+0.50", "1e1", "12.25"], [0.5, 10, 12.25]),
         ([f"0{2**62 + j}" for j in range(3)], [2**62 + j for j in range(3)]),
         (["e\u0301", " f", "g "], ["e\u0301", " f", "g "]),
+        (["09:00:00.000000000", "10:00:00.500", "11:00:10"], TIMES_OF_DAY),
         (["TRUE", "FALSE", "TRUE"], ["TRUE", "FALSE", "TRUE"]),
     ],
 )
@@ -217,6 +223,22 @@ def test_spellings_that_both_occur_stay_apart(tmp_path):
 )
 def test_neither_resolution_nor_zone_names_a_level(columns):
     assert len({fit_of("C(k)", column.repeat(2)).names for column in columns}) == 1
+
+
+def test_the_hour_that_a_clock_repeats_is_two_levels():
+    instants = KINDS["zoned"].values.take([0, 1, 2] * 2)
+    assert fit_of("C(k)", instants.to_pylist()).names == fit_of("C(k)", instants).names
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[30, 10, 20], DAYS[::-1], KINDS["zoned"].values[::-1]],
+    ids=["numbers", "dates", "zoned"],
+)
+def test_ordered_levels_that_are_not_text(values):
+    column = ordered(values).take([0, 1, 2] * 2)
+    for held in column, column.to_pandas(), pd.Series(pd.arrays.ArrowExtensionArray(column)):
+        assert_allclose(fit_of("k", held).params, [4.5, 4, 10])
 
 
 @pytest.mark.parametrize("index_type", [pa.int8(), pa.uint32()])

@@ -32,17 +32,11 @@ const RowReader::Types& RowReader::types() {
 
 // Gives the slots from `first` on to the columns of some Labels.
 RowReader::Part RowReader::describe(py::handle labels, int first) {
-  Part part{first, labels.attr("width").cast<int>(), !labels.attr("kinds").is_none(), {}, {}};
+  Part part{first, labels.attr("width").cast<int>(), !labels.attr("kinds").is_none(), {}};
   const py::object names = labels.attr("names");
   if (!names.is_none() && py::len(py::set(names)) == py::len(names)) {
     part.names = names.cast<std::vector<py::object>>();
   }
-  for (const py::object& name : part.names) {
-    if (py::len(name) > 18 || !name.attr("isdecimal")().cast<bool>()) break;
-    const py::int_ number(name);
-    if (py::str(number).equal(name)) part.numbers.push_back(number);
-  }
-  if (part.numbers.size() != part.names.size()) part.numbers.clear();
   return part;
 }
 
@@ -119,8 +113,7 @@ bool RowReader::read_part(PyObject* source, const Part& part) {
   if (PyDict_CheckExact(source)) {
     if (part.names.empty() || PyDict_GET_SIZE(source) != part.width) return false;
     for (int j = 0; j < part.width; ++j) {
-      PyObject* item = PyDict_GetItem(source, part.names[j].ptr());
-      if (!item && !part.numbers.empty()) item = PyDict_GetItem(source, part.numbers[j].ptr());
+      PyObject* const item = PyDict_GetItem(source, part.names[j].ptr());
       if (!item || !read_number(item, part.first + j)) return false;
     }
     return true;

@@ -20,8 +20,7 @@ class RowReader {
   struct Part {
     int first = 0, width = 0;
     bool has_times = false;
-    std::vector<py::object> names;    // Empty unless they tell the columns apart.
-    std::vector<py::object> numbers;  // The integers that the names spell, if they all do.
+    std::vector<py::object> names;  // Empty unless they tell the columns apart.
   };
 
   struct Types {

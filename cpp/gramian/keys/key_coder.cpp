@@ -51,18 +51,22 @@ void for_each_run(const Column& column, std::int64_t begin, std::int64_t end, Vi
 
 void ignore(std::int64_t) {}
 
-// Of the ordinals of `first` and then of `next`.
+bool is_empty(const Extent& extent) { return extent.greatest < extent.least; }
+
+// The extent of the ordinals of `first` and then of `next`.
 Extent join(const Extent& first, const Extent& next) {
-  if (first.greatest < first.least) return next;
-  if (next.greatest < next.least) return first;
+  if (is_empty(first)) return next;
+  if (is_empty(next)) return first;
   const auto [least, other] = std::minmax(first.least, next.least);
   return {least, std::max(first.greatest, next.greatest),
           first.sorted && next.sorted && next.least >= first.greatest,
           std::gcd(std::gcd(first.step, next.step), other - least)};
 }
 
+// Takes in more ordinals. The step is the greatest that divides all their differences: it is first
+// guessed from the extremes, and only if some ordinal lies off that lattice found from them all.
 void extend(Extent& extent, const std::uint64_t* ordinals, int count) {
-  const std::uint64_t known = extent.greatest < extent.least ? ordinals[0] : extent.least;
+  const std::uint64_t known = is_empty(extent) ? ordinals[0] : extent.least;
   ordinal_kernels().extend(extent, ordinals, count);
   if (extent.step == 1 || extent.least == extent.greatest) return;
   std::uint64_t& step = extent.step;
@@ -80,25 +84,39 @@ std::uint64_t last_place(const Extent& extent) {
 
 KeyCoder::KeyCoder(Column column, std::int64_t rows, int threads)
     : column_(std::move(column)), rows_(rows), first_missing_(rows) {
+  // The widest range of keys for which a table has an entry for every possible key.
   const auto modest = std::min<std::uint64_t>(std::clamp<std::int64_t>(1 << 22, rows, 8 * rows),
                                               std::numeric_limits<std::int32_t>::max() - 1);
   const Extent extent = survey(modest, threads);
-  if (extent.greatest < extent.least) return;
+  if (is_empty(extent)) return;
   if (sorted_) {
     number_runs(threads);
     return;
   }
-  const std::uint64_t last = last_place(extent), many = rows / 16;
-  const bool store = rows <= kRowsToStore;
-  if (last >= modest) {
-    if (store || !number_by_hashing(many, false, threads)) number_by_hashing(rows, true, threads);
-  } else if (last / 32 < 4096 || !number_by_hashing(last / 32, store, threads)) {
-    // A few keys in a wide range are quicker to hash than to find in a table of the range.
-    lattice_ = {extent.least, std::max<std::uint64_t>(extent.step, 1)};
-    places_ = static_cast<std::int32_t>(last + 1);
-    number_densely(threads);
+  // With more keys than this, their tables take about as much memory as a code for each row.
+  const std::uint64_t many = rows / 16;
+  if (last_place(extent) < modest) {
+    number_in_range(extent, threads);
+  } else {
+    number_scattered(many, threads);
   }
   if (way_ != Way::stored && many < std::uint64_t(count())) store_codes(threads);
+}
+
+// A few keys in a wide range are quicker to hash than to find in a table of the range.
+void KeyCoder::number_in_range(const Extent& extent, int threads) {
+  constexpr std::uint64_t kWideRange = 1 << 17;
+  const std::uint64_t last = last_place(extent), few = last / 32;
+  if (last >= kWideRange && number_by_hashing(few, rows_ <= kRowsToStore, threads)) return;
+  lattice_ = {extent.least, std::max<std::uint64_t>(extent.step, 1)};
+  places_ = static_cast<std::int32_t>(last + 1);
+  number_densely(threads);
+}
+
+// The codes of a long column are stored only if it proves to have `many` keys.
+void KeyCoder::number_scattered(std::uint64_t many, int threads) {
+  if (rows_ > kRowsToStore && number_by_hashing(many, false, threads)) return;
+  number_by_hashing(rows_, true, threads);
 }
 
 KeyCoder::KeyCoder(Numbering numbering) : rows_(std::ssize(numbering.codes)) {
@@ -214,7 +232,7 @@ void KeyCoder::number_densely(int threads) {
     for (const auto& table : tables) from_end = std::max(from_end, table[k]);
     const std::int32_t present = from_end != 0;
     firsts[found] = rows_ - from_end;
-    codes_[k] = found | (present - 1);
+    codes_[k] = found | (present - 1);  // kMissing if absent, without a branch.
     found += present;
   });
   first_rows_.assign(firsts, firsts + found);
@@ -230,7 +248,10 @@ bool KeyCoder::number_by_hashing(std::uint64_t most, bool store, int threads) {
   numberer.advance(
       rows_, [&](int table, Numberer::Notes& notes, std::int64_t begin, std::int64_t end) {
         const auto add = [&](std::int64_t first, const std::uint64_t* ordinals, int count) {
-          if (notes.first_rows.size() > most) return void(too_many = true);
+          if (notes.first_rows.size() > most) {
+            too_many = true;
+            return;
+          }
           std::int32_t unkept[kBlock];
           tables[table].add(ordinals, count, codes ? codes + first : unkept,
                             [&](int i) { notes.first_rows.push_back(first + i); });
@@ -256,7 +277,10 @@ void KeyCoder::store_codes(int threads) {
 }
 
 void KeyCoder::find_places(std::int64_t first, std::int64_t count, std::int32_t* places) const {
-  if (way_ == Way::stored) return void(std::copy_n(stored_.data() + first, count, places));
+  if (way_ == Way::stored) {
+    std::copy_n(stored_.data() + first, count, places);
+    return;
+  }
   if (way_ == Way::runs) {
     auto run = std::ranges::upper_bound(starts_, first) - starts_.begin();
     for (std::int64_t done = 0, end; done < count; done = end, ++run) {
@@ -322,6 +346,7 @@ void join_codes(const KeyCoder& outer, const KeyCoder& inner, Integer* joint, in
       std::int32_t a[kBlock], b[kBlock];
       outer.read(first, size, a);
       inner.read(first, size, b);
+      // The shift gives kMissing, which is all ones, if either code is negative.
       for (int i = 0; i < size; ++i) joint[first + i] = (a[i] * count + b[i]) | (a[i] | b[i]) >> 31;
       checkpoint(10 * size);
     }

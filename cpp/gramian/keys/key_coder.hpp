@@ -48,6 +48,8 @@ class KeyCoder {
 
   Extent survey(std::uint64_t modest, int threads);
   void number_runs(int threads);
+  void number_in_range(const Extent& extent, int threads);
+  void number_scattered(std::uint64_t many, int threads);
   void number_densely(int threads);
   bool number_by_hashing(std::uint64_t most, bool store, int threads);
   void adopt(Numbering numbering);

@@ -106,6 +106,8 @@ def _meaning(level: Level) -> Hashable:
         return text.lower()
     if level.value is not None and _NUMBER.fullmatch(text):
         return level.value if abs(level.value) < 2**53 else Decimal(text)
+    if re.fullmatch(r"\d\d:\d\d:\d\d\.\d+", text):
+        return text.rstrip("0").removesuffix(".")
     if match := _DATE_AND_TIME.fullmatch(text):
         clock, hours, minutes = match.groups("0")
         offset = 60 * int(hours) + int(minutes) * (-1 if hours[0] == "-" else 1)

@@ -60,6 +60,8 @@ def _decoded(column: Any) -> Any:
     if _is_extension(arrow_type):
         if arrow_type.extension_name == "arrow.bool8":
             return storage(column).cast("bool")
+        if arrow_type.extension_name == "arrow.json":
+            return storage(column)
         if arrow_type.extension_name in ("pandas.period", "pandas.interval"):
             return column.to_pandas()
     return column

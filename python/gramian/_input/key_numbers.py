@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
@@ -50,10 +51,19 @@ def without_negatives(codes: NDArray[Any]) -> NDArray[Any]:
 
 
 def as_objects(values: Any) -> list[Any]:
-    if isinstance(values, list | tuple):
-        return list(values)
-    convert = next(m for m in ("tolist", "to_list", "to_pylist") if hasattr(values, m))
-    return getattr(values, convert)()  # type: ignore[no-any-return]
+    """Python's values, which are equal only where the keys are."""
+    if is_instance(values, "pyarrow", "Array", "ChunkedArray"):
+        keys = values.to_pylist()
+    elif is_instance(values, "polars", "Series"):
+        keys = values.to_list()
+    else:
+        keys = values.tolist() if hasattr(values, "tolist") else list(values)
+    return list(map(_in_utc, keys)) if datetime in set(map(type, keys)) else keys
+
+
+def _in_utc(key: Any) -> Any:
+    """Python compares times in one zone by their clocks, which repeat an hour each autumn."""
+    return key.astimezone(UTC) if isinstance(key, datetime) and key.tzinfo else key
 
 
 def _polars_numbers(source: Any, threads: int) -> tuple[Any, bool]:

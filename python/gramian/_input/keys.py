@@ -111,8 +111,11 @@ def _presented(distinct: Any, source: Any, name: Any) -> Any:
     in_arrow = is_instance(distinct, "pyarrow", "Array", "ChunkedArray")
     if is_instance(source, "pandas", "Series"):
         pandas = sys.modules["pandas"]
-        values = pandas.arrays.ArrowExtensionArray(distinct) if in_arrow else distinct
-        return pandas.Index(values, name=name)
+        if in_arrow:
+            distinct = pandas.arrays.ArrowExtensionArray(distinct)
+        elif distinct.dtype.name == "float16":  # An index cannot hold those.
+            distinct = distinct.astype(np.float32)
+        return pandas.Index(distinct, name=name)
     if in_arrow:
         return arrow.as_array(distinct)
     if is_instance(distinct, "polars", "Series"):
@@ -163,13 +166,11 @@ def one_column(source: Any, role: str) -> Any:
 
 
 def _take(source: Any, rows: NDArray[np.int64]) -> Any:
-    """NumPy's own `take`, which pandas calls, would first copy a strided column whole."""
+    """By indexing: NumPy's `take`, which pandas calls, would first copy a strided column whole."""
     if isinstance(source, list | tuple):
         return np.fromiter(map(source.__getitem__, rows.tolist()), object, len(rows))
     if is_instance(source, "pyarrow", "ChunkedArray"):
         return arrow.take(source, rows)
-    if type(source) is np.ndarray and source.flags.c_contiguous and source.flags.aligned:
-        return source.take(rows)
     return (source.array if is_instance(source, "pandas", "Series") else source)[rows]
 
 
