@@ -11,12 +11,12 @@ from gramian._covariance import Cov
 from gramian._fit import Fit, solve
 from gramian._formula.cell_sums import CellSums, merge, sum_frame
 from gramian._formula.coding import Layout
-from gramian._formula.compiling import compile_formula
 from gramian._formula.expansion import Expansion
 from gramian._formula.learning import learn
 from gramian._formula.model import MISSING_HINT, Reader
 from gramian._formula.schema import PASSED_KEYS, FormulaSchema, attach
 from gramian._formula.scope import callers
+from gramian._formula.templates import compile_formula
 from gramian._formula.white import by_codes
 from gramian._input import Roles
 from gramian._input.times import TIME_UNITS
