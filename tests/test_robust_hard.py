@@ -144,15 +144,6 @@ def test_columns_collinear_up_to_their_rounding_make_no_exact_fit(rng, method, r
 
 @every_method
 @small_and_large
-@pytest.mark.parametrize(("level", "outlier"), [(0, 1), (3, 1e100)])
-def test_a_mostly_constant_target(rng, method, rows, level, outlier):
-    y = np.where(np.arange(rows) % 6, level, outlier)
-    fit = gm.fit_robust(rng.normal(size=rows), y, method)
-    assert (*fit.params, fit.scale) == (level, 0, 0)
-
-
-@every_method
-@small_and_large
 def test_a_majority_of_zero_rows_gives_the_exact_line_or_an_error(rng, method, rows):
     x = rng.normal(size=rows) * (np.arange(rows) % 5 < 2)
     assert gm.fit_robust(x, 2 * x, method).params == pytest.approx([0, 2])

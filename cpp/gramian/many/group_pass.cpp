@@ -50,7 +50,7 @@ struct Worker {
 class Pass {
  public:
   Pass(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
-       Precision precision, Results& results)
+       Precision precision, ManyResults& results)
       : data_(data),
         keys_(keys),
         groups_(groups),
@@ -274,7 +274,7 @@ class Pass {
   const Data& data_;
   const KeyCoder& keys_;
   const std::span<const std::int32_t> groups_;
-  Results& results_;
+  ManyResults& results_;
   const GroupKernel& kernel_;
   const int words_;  // The doubles in a group's sums.
   const bool careful_;
@@ -285,7 +285,7 @@ class Pass {
 }  // namespace
 
 void try_groups(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
-                Precision precision, int threads, Results& results) {
+                Precision precision, int threads, ManyResults& results) {
   Pass(data, keys, groups, precision, results).run(threads);
 }
 

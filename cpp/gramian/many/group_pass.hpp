@@ -9,7 +9,7 @@ namespace gramian {
 
 // `groups` are codes, in ascending order.
 void try_groups(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
-                Precision precision, int threads, Results& results);
+                Precision precision, int threads, ManyResults& results);
 
 // Entry 1 + c is the place of code c among `groups`, or -1; entry 0 is for the missing key.
 std::vector<std::int32_t> places_of(const KeyCoder& keys, std::span<const std::int32_t> groups);

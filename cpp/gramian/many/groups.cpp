@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "gramian/many/group_pass.hpp"
-#include "gramian/many/rows.hpp"
+#include "gramian/many/lacking_levels.hpp"
 #include "gramian/parallel/threads.hpp"
 
 namespace gramian {
@@ -36,8 +36,10 @@ std::vector<std::vector<RowRange>> find_rows(const KeyCoder& keys,
   return ranges;
 }
 
-void fit_singly(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
-                int threads, Results& results) {
+// Calls visit(group, moments) for each of the groups, on any thread.
+template <class Visit>
+void sum_singly(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
+                int threads, Visit visit) {
   constexpr std::size_t kRunsAtOnce = 1024;  // Each takes a Segment for every column.
   const auto ranges = find_rows(keys, groups);
   const auto count = std::ssize(groups);
@@ -52,21 +54,35 @@ void fit_singly(const Data& data, const KeyCoder& keys, std::span<const std::int
       moments.merge(moments_of(data, runs.first(size), workers > 1 ? 1 : threads));
       runs = runs.subspan(size);
     }
-    results.solve(groups[k], std::move(moments));
+    visit(groups[k], std::move(moments));
   });
+}
+
+void refit_lacking_levels(const Data& data, const KeyCoder& keys, int threads,
+                          ManyResults& results) {
+  const std::vector<std::int64_t> failed = results.without_fit(0, keys.count());
+  if (failed.empty()) return;
+  const auto lacking = LackingLevels::of_groups(data, keys, results);
+  sum_singly(data, keys, std::vector<std::int32_t>(failed.begin(), failed.end()), threads,
+             [&](std::int32_t group, const Moments& moments) { lacking.solve(group, moments); });
 }
 
 }  // namespace
 
-void fit_groups(const Data& data, const KeyCoder& keys, int threads, Results& results) {
+void fit_groups(const Data& data, const KeyCoder& keys, int threads, ManyResults& results) {
   std::vector<std::int32_t> open(keys.count());
   std::iota(open.begin(), open.end(), 0);
   for (Precision precision : {Precision::fast, Precision::careful}) {
     if (open.empty() || !results.model.suits_lanes()) break;
     try_groups(data, keys, open, precision, threads, results);
-    std::erase_if(open, [&](std::int32_t g) { return results.verdicts[g] != Verdict::doubtful; });
+    std::erase_if(open, [&](std::int32_t g) { return results.statuses[g] != FitStatus::doubtful; });
   }
-  if (!open.empty()) fit_singly(data, keys, open, threads, results);
+  if (!open.empty()) {
+    sum_singly(data, keys, open, threads, [&](std::int32_t group, Moments moments) {
+      results.solve(group, std::move(moments));
+    });
+  }
+  if (!results.categories.empty()) refit_lacking_levels(data, keys, threads, results);
 }
 
 }  // namespace gramian

@@ -9,6 +9,6 @@ namespace gramian {
 
 // Fit i is of the rows with code i. The same bits for any `threads` (0: the default).
 // Throws BadValue.
-void fit_groups(const Data& data, const KeyCoder& keys, int threads, Results& results);
+void fit_groups(const Data& data, const KeyCoder& keys, int threads, ManyResults& results);
 
 }  // namespace gramian

@@ -14,7 +14,7 @@ void merge(double* sums, const double* more, std::size_t doubles) {
 
 template <class Number, bool Line>
 void solve(const GroupTable& table, const std::int32_t* fits, int count, double chain,
-           double* scratch, double* sheet, Results& results) {
+           double* scratch, double* sheet, ManyResults& results) {
   Arena arena(scratch);
   LaneSolver<Number, Line> solver(results.model, arena);
   const int variables = solver.variables(), record = record_size<Number>(variables);
@@ -49,7 +49,7 @@ void solve(const GroupTable& table, const std::int32_t* fits, int count, double 
 }
 
 void solve_fast(const GroupTable& table, const std::int32_t* fits, int count, double chain,
-                double* scratch, double* sheet, Results& results) {
+                double* scratch, double* sheet, ManyResults& results) {
   const auto chosen = is_line(results.model) ? solve<Batch, true> : solve<Batch, false>;
   chosen(table, fits, count, chain, scratch, sheet, results);
 }

@@ -42,9 +42,9 @@ struct WindowKernels {
   int lanes;
   // to[i * lanes + lane] = from[lane * stride + i]
   void (*interleave)(const double* from, std::ptrdiff_t stride, int count, double* to);
-  void (*fast)(const Sweep& sweep, Results& results);
+  void (*fast)(const Sweep& sweep, ManyResults& results);
   // After `fast`, for the strips in which it left a doubt.
-  void (*careful)(const Sweep& sweep, Results& results);
+  void (*careful)(const Sweep& sweep, ManyResults& results);
 };
 GRAMIAN_DISPATCH(WindowKernels, window_kernels)
 
@@ -84,7 +84,7 @@ struct GroupKernel {
   // Writes slot i as fit fits[i]. No sum was rounded more than `chain` times. `scratch` is for one
   // set, and `sheet` for the figures of one step.
   void (*solve)(const GroupTable& table, const std::int32_t* fits, int count, double chain,
-                double* scratch, double* sheet, Results& results);
+                double* scratch, double* sheet, ManyResults& results);
 };
 
 struct GroupKernels {

@@ -4,6 +4,7 @@
 
 #include "gramian/input/element.hpp"
 #include "gramian/many/certainty.hpp"
+#include "gramian/many/lane_factor.hpp"
 #include "gramian/solve/system.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
@@ -16,21 +17,19 @@ GRAMIAN_INLINE bool is_line(const ManyModel& model) {
 template <class Number, bool Line>
 class LaneSolver {
  public:
-  static constexpr int kVariables = Line ? 2 : 0;
+  static constexpr int kVariables = LaneFactor<Number, Line>::kVariables;
 
   GRAMIAN_INLINE LaneSolver(const ManyModel& model, Arena& arena)
       : model_(model),
-        cross_(arena, triangle(variables())),
+        factor_(model, arena),
         mean_(arena, variables()),
         centred_(arena, variables()),
-        reciprocal_(arena, variables()),
-        vector_(arena, kAtOnce * variables()),
-        work_(arena, kAtOnce * variables()),
+        vector_(arena, variables()),
         scale_(arena, variables()),
         variance_(arena, variables()) {}
 
-  GRAMIAN_INLINE int terms() const { return Line ? 1 : model_.terms; }
-  GRAMIAN_INLINE int variables() const { return Line ? 2 : model_.variables(); }
+  GRAMIAN_INLINE int terms() const { return factor_.terms(); }
+  GRAMIAN_INLINE int variables() const { return factor_.variables(); }
 
   // sum(k) is the k-th sum, which was rounded at most `chain` times. Figure f goes to
   // out + f * stride.
@@ -40,30 +39,12 @@ class LaneSolver {
     take_counts(sum, chain);
     Mask certain(true);
     about_mean_ = Mask(true);
-    const bool seek_constant = !intercept() && model_.stats;
-    // Whether the terms span a constant is judged without the penalty.
-    for (bool last = !(seek_constant && ridge() > 0), first = true;; last = true) {
-      const double penalty = last ? ridge() : 0;
-      centre(sum, shifts, penalty);
-      certain = certain & factor(penalty);
-      if (seek_constant && first) certain = certain & find_constant();
-      if (last) break;
-      first = false;
-    }
+    if (seeks_constant() && ridge() > 0) certain = find_unpenalised_constant(sum, shifts);
+    centre(sum, shifts, ridge());
+    certain = certain & factor(ridge());
+    if (seeks_constant() && ridge() == 0) certain = certain & find_constant();
     for (int y = terms(); y < variables(); ++y) certain = certain & regress(y, out, stride);
-
-    const Mask no_fit = (rows_ < Batch(static_cast<double>(model_.least_rows()))) |
-                        (deficient_ & in_range_ & Mask(ridge() == 0));
-    const Mask ok = certain & in_range_ & ~no_fit;
-    const auto code = [](Verdict verdict) { return Batch(static_cast<double>(verdict)); };
-    store(out + ManyModel::kVerdict * stride,
-          select(ok, code(Verdict::ok),
-                 select(no_fit, code(Verdict::no_fit), code(Verdict::doubtful))));
-    store(out + ManyModel::kNobs * stride, nobs_);
-    if (xsimd::all(ok)) return;
-    for (int f = ManyModel::kParams; f < model_.figures(); ++f) {
-      store(out + f * stride, select(ok, load(out + f * stride), Batch(kNaN)));
-    }
+    put_status(certain, out, stride);
   }
 
   // Takes the sums of rows that the next fits all hold, with at most `more` others. Rows only lower
@@ -82,8 +63,6 @@ class LaneSolver {
   }
 
  private:
-  // Vectors that share one pass over L. A wide fit is bound by reading L from the cache.
-  static constexpr int kAtOnce = Line || kCareful<Number> ? 1 : 4;
   static constexpr double kFloor = System::kFloor;
 
   GRAMIAN_INLINE bool intercept() const { return Line || model_.intercept; }
@@ -91,7 +70,9 @@ class LaneSolver {
   GRAMIAN_INLINE int parameters() const { return terms() + intercept(); }
   GRAMIAN_INLINE static Batch zero() { return Batch(0.0); }
   GRAMIAN_INLINE static Number number(double value) { return make<Number>(Batch(value)); }
-  GRAMIAN_INLINE Number* row(int i) { return cross_.at + triangle(i); }
+  GRAMIAN_INLINE Number* row(int i) { return factor_.row(i); }
+  // Without an intercept, R^2 is about the mean only if the terms span a constant.
+  GRAMIAN_INLINE bool seeks_constant() const { return !intercept() && model_.stats; }
 
   template <class Sum>
   GRAMIAN_INLINE void take_counts(Sum sum, double chain) {
@@ -109,7 +90,7 @@ class LaneSolver {
     per_weight_ = number(1) / weight_;
     in_range_ = high(weight_) > Batch(kLeastSum);
     tame_ = Mask(kCareful<Number>);
-    Number* const offsets = work_.at;
+    Number* const offsets = vector_.at;
     for (int i = 0; i < variables(); ++i) {
       const int k = triangle(i + 1);
       const Number total = sum(k);
@@ -137,51 +118,10 @@ class LaneSolver {
     }
   }
 
-  // With A = L D L' over the first `end` terms, replaces each v(c) by inv(D) inv(L) v(c), and adds
-  // v' inv(A) v to explained[c]. The vectors are taken as zero before entry `begin`. A call can
-  // `resume` at the `end` of the last, given the same `work`.
-  template <int Count, class Vectors>
-  GRAMIAN_INLINE void forward(Vectors v, int begin, int resume, int end, Number* work,
-                              Number* explained) {
-    for (int j = resume; j < end; ++j) {
-      Number rest[Count];
-      unrolled<Count>([&](int c) GRAMIAN_LAMBDA_INLINE { rest[c] = v(c)[j]; });
-      for (int k = begin; k < j; ++k) {
-        unrolled<Count>([&](int c) GRAMIAN_LAMBDA_INLINE {
-          rest[c] = plus_product(rest[c], work[k * kAtOnce + c], row(j)[k]);
-        });
-      }
-      unrolled<Count>([&](int c) GRAMIAN_LAMBDA_INLINE {
-        const Number scaled = v(c)[j] = rest[c] * reciprocal_.at[j];
-        work[j * kAtOnce + c] = -rest[c];
-        explained[c] = plus_product(explained[c], rest[c], scaled);
-      });
-    }
-  }
-
-  GRAMIAN_INLINE Number forward(Number* v) {
-    Number explained = number(0);
-    forward<1>([v](int) { return v; }, 0, 0, terms(), work_.at, &explained);
-    return explained;
-  }
-
-  // Calls step(count, first) to cover the terms, with a constant count.
-  template <class Step>
-  GRAMIAN_INLINE void in_steps(Step step) {
-    int first = 0;
-    for (; kAtOnce > 1 && first + kAtOnce <= terms(); first += kAtOnce) {
-      step(std::integral_constant<int, kAtOnce>{}, first);
-    }
-    for (; first < terms(); ++first) step(std::integral_constant<int, 1>{}, first);
-  }
-
-  // Completes `forward`, to v = inv(A) v. Returns the sum of (v_j e_j)^2.
-  GRAMIAN_INLINE Batch backward(Number* v) {
+  // The sum of (b_j e_j)^2 over the terms.
+  GRAMIAN_INLINE Batch size_of(const Number* b) const {
     Batch size = zero();
-    for (int j = terms() - 1; j >= 0; --j) {
-      for (int k = 0; k < j; ++k) v[k] = plus_product(v[k], -v[j], row(j)[k]);
-      size += high(v[j]) * scale_.at[j] * high(v[j]);
-    }
+    for (int j = terms() - 1; j >= 0; --j) size += high(b[j]) * scale_.at[j] * high(b[j]);
     return size;
   }
 
@@ -191,57 +131,46 @@ class LaneSolver {
     return 4 * square(model_.rounding[j]) * (high(centred_.at[j]) + high(weight_) * mean * mean);
   }
 
-  GRAMIAN_INLINE void find_variances() {
-    in_steps([&](auto count, int first) GRAMIAN_LAMBDA_INLINE {
-      const auto unit = [&](int c) { return vector_.at + c * variables(); };
-      Number variances[kAtOnce];
-      for (int c = 0; c < count; ++c) {
-        variances[c] = number(0);
-        for (int k = first; k < terms(); ++k) unit(c)[k] = number(k == first + c);
-      }
-      forward<count>(unit, first, first, terms(), work_.at, variances);
-      for (int c = 0; c < count; ++c) variance_.at[first + c] = high(variances[c]);
-    });
-  }
-
   // Returns where the rank is full beyond doubt.
   GRAMIAN_INLINE Mask factor(double penalty) {
     Mask positive(true);
     deficient_ = Mask(false);
-    in_steps([&](auto count, int first) GRAMIAN_LAMBDA_INLINE {
-      Number explained[kAtOnce];
-      for (Number& sum : explained) sum = number(0);
-      forward<count>([&](int c) { return row(first + c); }, 0, 0, first, work_.at, explained);
-      for (int c = 0, j = first; c < count; ++c, ++j) {
-        forward<1>([&](int) { return row(j); }, 0, first, j, work_.at + c, explained + c);
-        const Number pivot = row(j)[j] - explained[c];
-        reciprocal_.at[j] = number(1) / pivot;
-        positive = positive & (high(pivot) > zero());
-        deficient_ = deficient_ | (scale_.at[j] == zero()) |
-                     (tame_ & (xsimd::abs(high(pivot)) <= 0.1 * kFloor * high(centred_.at[j])));
-      }
+    factor_.factor([&](int j, Batch pivot) GRAMIAN_LAMBDA_INLINE {
+      const Mask vanishes = tame_ & (xsimd::abs(pivot) <= 0.1 * kFloor * high(centred_.at[j]));
+      positive = positive & (pivot > zero());
+      deficient_ = deficient_ | (scale_.at[j] == zero()) | vanishes;
     });
-    if (!bounded_) find_variances();
-    Batch blur = condition_ = zero();
+    if (!bounded_) factor_.find_inverse_diagonal(variance_.at);
+    Batch blur = zero();
+    condition_ = zero();
     for (int j = 0; j < terms(); ++j) {
       condition_ += variance_.at[j] * scale_.at[j];
       blur += variance_.at[j] * noise(j);
     }
     if (intercept()) {
       for (int j = 0; j < terms(); ++j) vector_.at[j] = mean_.at[j];
-      intercept_variance_ = high(per_weight_) + high(forward(vector_.at));
+      intercept_variance_ = high(per_weight_) + high(factor_.forward(vector_.at));
     }
     // Past 1e16 a Solution may find the fit ill-conditioned, and must have its say.
     return positive & ((blur < Batch(kGreatestBlur)) | Mask(penalty > 0)) &
            (worst_ * condition_ < Batch(kTolerance)) & (condition_ < Batch(1e16));
   }
 
-  // Regresses the column of ones on the terms, as System::spans_constant does.
+  template <class Sum>
+  GRAMIAN_INLINE Mask find_unpenalised_constant(Sum sum, const WideBatch* shifts) {
+    centre(sum, shifts, 0);
+    const Mask full_rank = factor(0);
+    return full_rank & find_constant();
+  }
+
+  // Sets about_mean_ where the terms span a constant, by regressing the column of ones on them as
+  // System::spans_constant does. Returns where that is certain.
   GRAMIAN_INLINE Mask find_constant() {
     Number* const b = vector_.at;
     for (int j = 0; j < terms(); ++j) b[j] = weight_ * mean_.at[j];
-    const Batch left = high(weight_ - forward(b));
-    const Batch error = 16.0 * worst_ * (high(weight_) + backward(b));
+    const Batch left = high(weight_ - factor_.forward(b));
+    factor_.backward(b);
+    const Batch error = 16.0 * worst_ * (high(weight_) + size_of(b));
     Batch tolerance = error + kFloor * high(weight_);
     Mask constant(false);
     for (int j = 0; j < terms(); ++j) {
@@ -253,10 +182,12 @@ class LaneSolver {
            (about_mean_ & (tame_ | (constant & Mask(kCareful<Number>))));
   }
 
+  // Writes the figures of variable y's fit, and returns where they are certain.
   GRAMIAN_INLINE Mask regress(int y, double* out, std::ptrdiff_t stride) {
     Number* const b = row(y);
-    Number explained = forward(b);
-    const Batch size = scale_.at[y] + backward(b);
+    Number explained = factor_.forward(b);
+    factor_.backward(b);
+    const Batch size = scale_.at[y] + size_of(b);
     const Batch moved = likely_squared_ * size * xsimd::max(condition_, Batch(1.0));
     const int first = (y - terms()) * parameters() + intercept();
     Mask certain(true);
@@ -284,6 +215,7 @@ class LaneSolver {
     return (certain | tame_ | (scale_.at[y] == zero())) & (size < Batch(kGreatestSum));
   }
 
+  // The same for bse and R^2. `first` is the place of y's first coefficient among the parameters.
   GRAMIAN_INLINE Mask put_statistics(int y, Number explained, Batch size, int first, double* out,
                                      std::ptrdiff_t stride) {
     const Number* const b = row(y);
@@ -317,16 +249,34 @@ class LaneSolver {
     return interpolates | (worst_ * size < kTolerance * least);
   }
 
+  // Writes the status and nobs, and NaN for the other figures of a fit that is not ok.
+  GRAMIAN_INLINE void put_status(Mask certain, double* out, std::ptrdiff_t stride) const {
+    const Mask no_fit = (rows_ < Batch(static_cast<double>(model_.least_rows()))) |
+                        (deficient_ & in_range_ & Mask(ridge() == 0));
+    const Mask ok = certain & in_range_ & ~no_fit;
+    const auto code = [](FitStatus status) { return Batch(static_cast<double>(status)); };
+    store(out + ManyModel::kStatus * stride,
+          select(ok, code(FitStatus::ok),
+                 select(no_fit, code(FitStatus::no_fit), code(FitStatus::doubtful))));
+    store(out + ManyModel::kNobs * stride, nobs_);
+    if (xsimd::all(ok)) return;
+    for (int f = ManyModel::kParams; f < model_.figures(); ++f) {
+      store(out + f * stride, select(ok, load(out + f * stride), Batch(kNaN)));
+    }
+  }
+
   const ManyModel& model_;
-  Array<Number, triangle(kVariables)> cross_;  // A, and then L in its place.
-  Array<Number, kVariables> mean_, centred_, reciprocal_, vector_, work_;
-  Array<Batch, kVariables> scale_, variance_;  // e^2 and v.
+  LaneFactor<Number, Line> factor_;
+  LaneArray<Number, kVariables> mean_, centred_;   // `centred_` is the sum of squares about it.
+  LaneArray<Number, kVariables> vector_;           // Scratch.
+  LaneArray<Batch, kVariables> scale_, variance_;  // e^2 and v, as in certainty.hpp.
   Number weight_{}, per_weight_{};
   Batch rows_{}, nobs_{}, condition_{}, intercept_variance_{};
   Batch likely_squared_{}, worst_{};  // Of u.
   Mask in_range_{};                   // No sum overflowed or underflowed.
-  Mask tame_{};  // The sums are double-doubles, and centring costs them at most 3 digits.
-  Mask deficient_{}, about_mean_{};
+  Mask tame_{};           // The sums are double-doubles, and centring costs them at most 3 digits.
+  Mask deficient_{};      // The rank is short beyond doubt.
+  Mask about_mean_{};     // R^2 measures y about its mean.
   bool bounded_ = false;  // variance_ holds upper bounds, which fits leave alone.
 };
 

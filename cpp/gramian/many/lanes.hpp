@@ -88,15 +88,15 @@ class Arena {
 
 // An array that can live in registers where its size is known, which `Size` > 0 says.
 template <class T, int Size>
-struct Array {
+struct LaneArray {
   T at[Size];
-  GRAMIAN_INLINE Array(Arena&, int) {}
+  GRAMIAN_INLINE LaneArray(Arena&, int) {}
 };
 
 template <class T>
-struct Array<T, 0> {
+struct LaneArray<T, 0> {
   T* at;
-  GRAMIAN_INLINE Array(Arena& arena, int size) : at(arena.take<T>(size)) {}
+  GRAMIAN_INLINE LaneArray(Arena& arena, int size) : at(arena.take<T>(size)) {}
 };
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -13,7 +13,7 @@
 
 namespace gramian {
 
-enum class Verdict : std::uint8_t { no_fit, ok, doubtful };
+enum class FitStatus : std::uint8_t { no_fit, ok, doubtful };
 
 // The sums of a fit are those of w z z' for z = (1, variables - shifts), as the packed rows of a
 // lower triangle, and then the number of rows.
@@ -38,8 +38,8 @@ struct ManyModel {
     return ridge == 0 && parameters() > min_rows ? parameters() : min_rows;
   }
 
-  // The figures of a fit: its verdict, nobs, params and, with `stats`, bse and R^2.
-  static constexpr int kVerdict = 0, kNobs = 1, kParams = 2;
+  // The figures of a fit: its status, nobs, params and, with `stats`, bse and R^2.
+  static constexpr int kStatus = 0, kNobs = 1, kParams = 2;
   GRAMIAN_INLINE int first_bse() const { return kParams + targets * parameters(); }
   GRAMIAN_INLINE int first_rsquared() const { return first_bse() + targets * parameters(); }
   GRAMIAN_INLINE int figures() const { return stats ? first_rsquared() + targets : first_bse(); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "gramian/solve/solution.hpp"
 
@@ -23,8 +24,8 @@ ManyModel many_model(const Data& data, const SolveOptions& options, bool stats,
   return model;
 }
 
-void Results::write(const double* figures, int figure_stride, int fit_stride, std::int64_t first,
-                    int fits) {
+void ManyResults::write(const double* figures, int figure_stride, int fit_stride,
+                        std::int64_t first, int fits) {
   const std::int64_t kept = std::min<std::int64_t>(fits, count - first);
   if (kept <= 0) return;
   const std::int64_t next = first + kept, after = std::min(next + kept, count);
@@ -43,7 +44,7 @@ void Results::write(const double* figures, int figure_stride, int fit_stride, st
     }
   };
   const int width = model.targets * model.parameters();
-  copy(ManyModel::kVerdict, 1, reinterpret_cast<std::uint8_t*>(verdicts));
+  copy(ManyModel::kStatus, 1, reinterpret_cast<std::uint8_t*>(statuses));
   if (weights) copy(ManyModel::kNobs, 1, weights);
   if (rows) copy(ManyModel::kNobs, 1, rows);
   copy(ManyModel::kParams, width, params);
@@ -52,43 +53,66 @@ void Results::write(const double* figures, int figure_stride, int fit_stride, st
   copy(model.first_rsquared(), model.targets, rsquared);
 }
 
-void Results::solve(std::int64_t fit, Moments moments, bool wanted) {
+void ManyResults::solve(std::int64_t fit, Moments moments, bool wanted) {
   if (weights) weights[fit] = moments.weight.hi;
   if (rows) rows[fit] = moments.rows;
   if (!wanted || moments.rows < model.least_rows()) return reject(fit);
+  std::vector<int> terms(model.terms);
+  std::iota(terms.begin(), terms.end(), 0);
+  solve_terms(fit, std::move(moments), terms);
+}
+
+void ManyResults::solve_terms(std::int64_t fit, Moments moments, std::span<const int> kept) {
+  reject(fit);
+  if (moments.rows < model.min_rows) return;
   const Solution solution(std::make_shared<Moments>(std::move(moments)),
                           {model.intercept, model.ridge, model.frequency});
-  if (solution.rank < model.parameters()) return reject(fit);
-  verdicts[fit] = Verdict::ok;
+  if (solution.rank < solution.parameters()) return;
+  statuses[fit] = FitStatus::ok;
   if (solution.ill_conditioned) ++ill_conditioned;
-  const int width = model.targets * model.parameters();
-  std::copy_n(solution.params[0], width, params + fit * width);
+  const auto put = [&](const Matrix& figures, double* array) {
+    const int first = model.intercept;
+    for (int y = 0; y < model.targets; ++y) {
+      double* const row = array + (fit * model.targets + y) * model.parameters();
+      if (model.intercept) row[0] = figures[y][0];
+      for (int j = 0; j < std::ssize(kept); ++j) row[first + kept[j]] = figures[y][first + j];
+    }
+  };
+  put(solution.params, params);
   if (!model.stats) return;
-  std::copy_n(solution.standard_errors()[0], width, bse + fit * width);
+  put(solution.standard_errors(), bse);
   for (int y = 0; y < model.targets; ++y) rsquared[fit * model.targets + y] = solution.rsquared(y);
 }
 
-void Results::reject(std::int64_t first, std::int64_t fits) {
+void ManyResults::reject(std::int64_t first, std::int64_t fits) {
   const int width = model.targets * model.parameters();
-  std::fill_n(verdicts + first, fits, Verdict::no_fit);
+  std::fill_n(statuses + first, fits, FitStatus::no_fit);
   std::fill_n(params + first * width, fits * width, kNaN);
   if (!model.stats) return;
   std::fill_n(bse + first * width, fits * width, kNaN);
   std::fill_n(rsquared + first * model.targets, fits * model.targets, kNaN);
 }
 
-std::int64_t Results::next_doubtful(std::int64_t first, std::int64_t end) const {
+std::vector<std::int64_t> ManyResults::without_fit(std::int64_t first, std::int64_t end) const {
+  std::vector<std::int64_t> fits;
+  for (std::int64_t fit = first; fit < end; ++fit) {
+    if (statuses[fit] == FitStatus::no_fit) fits.push_back(fit);
+  }
+  return fits;
+}
+
+std::int64_t ManyResults::next_doubtful(std::int64_t first, std::int64_t end) const {
   const void* found =
-      std::memchr(verdicts + first, static_cast<int>(Verdict::doubtful), end - first);
-  return found ? static_cast<const Verdict*>(found) - verdicts : end;
+      std::memchr(statuses + first, static_cast<int>(FitStatus::doubtful), end - first);
+  return found ? static_cast<const FitStatus*>(found) - statuses : end;
 }
 
-std::int64_t Results::count_doubtful(std::int64_t first, std::int64_t end) const {
-  return std::count(verdicts + next_doubtful(first, end), verdicts + end, Verdict::doubtful);
+std::int64_t ManyResults::count_doubtful(std::int64_t first, std::int64_t end) const {
+  return std::count(statuses + next_doubtful(first, end), statuses + end, FitStatus::doubtful);
 }
 
-void Results::list_doubtful(std::int64_t first, std::int64_t end,
-                            std::vector<std::int64_t>& list) const {
+void ManyResults::list_doubtful(std::int64_t first, std::int64_t end,
+                                std::vector<std::int64_t>& list) const {
   while ((first = next_doubtful(first, end)) < end) list.push_back(first++);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 #include <vector>
 
 #include "gramian/many/model.hpp"
@@ -18,11 +19,20 @@ std::vector<double> roundings(const Data& data, bool intercept);
 ManyModel many_model(const Data& data, const SolveOptions& options, bool stats,
                      std::int64_t min_rows);
 
-struct Results {
+// The terms that hold the dummies of one category, alone or as a factor.
+struct DummyTerms {
+  const std::int32_t* codes;  // Each row's level.
+  std::vector<int> levels;    // For each term, the level whose dummy it holds, or -1.
+  // For each term, whether it is measured from level 0, which has no term of its kind.
+  std::vector<bool> relative;
+};
+
+struct ManyResults {
   ManyModel model;
   std::int64_t count = 0;
+  std::vector<DummyTerms> categories;  // A fit may lack some of their levels.
   // Each has a row for each fit. `bse` and `rsquared` are null without model.stats.
-  Verdict* verdicts = nullptr;
+  FitStatus* statuses = nullptr;
   double *params = nullptr, *bse = nullptr, *rsquared = nullptr;
   // nobs is one or the other: the sums of frequency weights, or the counts of rows.
   // Both are null if the caller knows it.
@@ -36,10 +46,13 @@ struct Results {
              int fits);
   // Solves the moments, unless they are not `wanted`. Throws BadValue.
   void solve(std::int64_t fit, Moments moments, bool wanted = true);
+  // The same for moments of the `kept` terms alone. The others' figures are NaN.
+  void solve_terms(std::int64_t fit, Moments moments, std::span<const int> kept);
   // Leaves only nobs of fits [first, first + fits).
   void reject(std::int64_t first, std::int64_t fits = 1);
 
   // Of fits [first, end).
+  std::vector<std::int64_t> without_fit(std::int64_t first, std::int64_t end) const;
   std::int64_t count_doubtful(std::int64_t first, std::int64_t end) const;
   void list_doubtful(std::int64_t first, std::int64_t end, std::vector<std::int64_t>& list) const;
 

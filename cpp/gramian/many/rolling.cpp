@@ -1,5 +1,6 @@
 #include "gramian/many/rolling.hpp"
 
+#include "gramian/many/lacking_levels.hpp"
 #include "gramian/many/updates.hpp"
 #include "gramian/numeric/pages.hpp"
 #include "gramian/parallel/threads.hpp"
@@ -17,7 +18,7 @@ int blocks_in_a_lane(const Windows& windows) {
 // One thread's means of fitting a sweep: a stretch of windows for each lane.
 class Roller {
  public:
-  Roller(const Windows& windows, Results& results) : windows_(windows), results_(results) {}
+  Roller(const Windows& windows, ManyResults& results) : windows_(windows), results_(results) {}
 
   void fit(std::int64_t first, std::int64_t end) {
     // These rows are still checked, as part of the first window that is wanted.
@@ -27,7 +28,7 @@ class Roller {
     if (results_.model.suits_lanes()) {
       sweep(first, end);
     } else if (!updated_) {
-      std::fill(results_.verdicts + first, results_.verdicts + end, Verdict::doubtful);
+      std::fill(results_.statuses + first, results_.statuses + end, FitStatus::doubtful);
     }
     std::vector<std::int64_t> doubtful;
     for (; first < end; first += windows_.block, doubtful.clear()) {
@@ -139,7 +140,7 @@ class Roller {
   }
 
   const Windows& windows_;
-  Results& results_;
+  ManyResults& results_;
   const Data& data_ = windows_.data;
   const std::int64_t first_wanted_ = windows_.first_wanted;
   const int stretch_ = blocks_in_a_lane(windows_) * windows_.block;
@@ -157,7 +158,7 @@ class Roller {
 
 // Calls fit(first, end) for each `step` windows, on a `Fitter` that belongs to the thread.
 template <class Fitter>
-void fit_in_steps(const Windows& windows, std::int64_t step, int threads, Results& results) {
+void fit_in_steps(const Windows& windows, std::int64_t step, int threads, ManyResults& results) {
   const std::int64_t rows = windows.data.rows;
   const double row_cost = square(windows.data.variables());
   const std::int64_t size =
@@ -175,10 +176,24 @@ void fit_in_steps(const Windows& windows, std::int64_t step, int threads, Result
   });
 }
 
+void refit_lacking_levels(const Windows& windows, int threads, ManyResults& results) {
+  const Data& data = windows.data;
+  const std::int64_t failed = std::ssize(results.without_fit(windows.first_wanted, data.rows));
+  if (failed == 0) return;
+  const auto lacking = LackingLevels::of_windows(data, windows.length, results);
+  const int workers = plan_threads(threads, windows.blocks(), 5000 * static_cast<double>(failed));
+  parallel_for(windows.blocks(), workers, [&](int, std::int64_t block) {
+    const std::int64_t first = std::max(block * windows.block, windows.first_wanted);
+    const std::int64_t end = std::min((block + 1) * windows.block, data.rows);
+    windows.halve(results.without_fit(first, end),
+                  [&](std::int64_t fit, const Moments& moments) { lacking.solve(fit, moments); });
+  });
+}
+
 }  // namespace
 
 void fit_rolling(const Data& data, std::int64_t window, std::int64_t first_wanted, int threads,
-                 Results& results) {
+                 ManyResults& results) {
   if (data.rows == 0) return;
   const Windows windows(data, window, first_wanted, threads);
   if (Updater::goes_first(results.model, windows.length)) {
@@ -187,6 +202,7 @@ void fit_rolling(const Data& data, std::int64_t window, std::int64_t first_wante
   const int lanes = results.model.suits_lanes() ? window_kernels().lanes : 1;
   fit_in_steps<Roller>(windows, lanes * blocks_in_a_lane(windows) * windows.block, threads,
                        results);
+  if (!results.categories.empty()) refit_lacking_levels(windows, threads, results);
 }
 
 }  // namespace gramian

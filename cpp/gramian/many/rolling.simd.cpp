@@ -21,7 +21,7 @@ void interleave(const double* __restrict from, std::ptrdiff_t stride, int count,
 template <class Number, bool Line>
 class Sweeper {
  public:
-  GRAMIAN_INLINE Sweeper(const Sweep& sweep, Results& results, Arena& arena)
+  GRAMIAN_INLINE Sweeper(const Sweep& sweep, ManyResults& results, Arena& arena)
       : sweep_(sweep),
         results_(results),
         solver_(results.model, arena),
@@ -140,7 +140,7 @@ class Sweeper {
     for (int lane = 0; lane < kLanes; ++lane) {
       const std::int64_t first = first_window(lane) + step;
       for (std::int64_t i = first; i < first + steps && i < results_.count; ++i) {
-        if (results_.verdicts[i] == Verdict::doubtful) return true;
+        if (results_.statuses[i] == FitStatus::doubtful) return true;
       }
     }
     return false;
@@ -171,11 +171,11 @@ class Sweeper {
   }
 
   const Sweep sweep_;
-  Results& results_;
+  ManyResults& results_;
   LaneSolver<Number, Line> solver_;
-  Array<WideBatch, kVariables> shifts_;
-  Array<Number, kVariables> row_;
-  Array<Number, (kVariables > 0 ? sum_count(kVariables) : 0)> running_;
+  LaneArray<WideBatch, kVariables> shifts_;
+  LaneArray<Number, kVariables> row_;
+  LaneArray<Number, (kVariables > 0 ? sum_count(kVariables) : 0)> running_;
   Number* const earlier_;  // The sums of the block's strips so far.
   Number* const later_;
   Number* const suffixes_;
@@ -183,12 +183,12 @@ class Sweeper {
 };
 
 template <class Number, bool Line>
-void sweep_as(const Sweep& sweep, Results& results) {
+void sweep_as(const Sweep& sweep, ManyResults& results) {
   Arena arena(sweep.scratch);
   Sweeper<Number, Line>(sweep, results, arena).run();
 }
 
-void sweep_fast(const Sweep& sweep, Results& results) {
+void sweep_fast(const Sweep& sweep, ManyResults& results) {
   is_line(results.model) ? sweep_as<Batch, true>(sweep, results)
                          : sweep_as<Batch, false>(sweep, results);
 }

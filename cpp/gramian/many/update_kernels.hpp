@@ -57,7 +57,7 @@ struct UpdateKernels {
   // Adds the upper triangle of z z' for `count` rows of shape.width entries: in double-double,
   // unless sums.lo is null.
   void (*add)(const RunShape& shape, WideIn rows, int count, WideOut sums, double* scratch);
-  // Gives each window the verdict ok or doubtful. Or, where refinement would not help either,
+  // Gives each window the status ok or doubtful. Or, where refinement would not help either,
   // writes nothing and returns false.
   bool (*solve)(const ManyModel& model, const RunOfWindows& run);
 };

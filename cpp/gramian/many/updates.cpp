@@ -27,7 +27,7 @@ bool Updater::goes_first(const ManyModel& model, std::int64_t window) {
   return model.terms >= 24 && suits(model, window);
 }
 
-Updater::Updater(const Windows& windows, Results& results)
+Updater::Updater(const Windows& windows, ManyResults& results)
     : windows_(windows),
       results_(results),
       model_(results.model),
@@ -187,8 +187,8 @@ bool Updater::solve(RowRange ends, Sums& shared) {
                          extras,          static_cast<double>(kMostRows + shared.additions),
                          shifts_.begin(), rounding_.data(),
                          scratch_.data(), sheet_.data()};
-  std::fill_n(sheet_.begin() + ManyModel::kVerdict * shape.lanes, shape.lanes,
-              static_cast<double>(Verdict::doubtful));
+  std::fill_n(sheet_.begin() + ManyModel::kStatus * shape.lanes, shape.lanes,
+              static_cast<double>(FitStatus::doubtful));
   const bool solved =
       std::count(wanted, wanted + shape.windows, true) == 0 || kernels_.solve(model_, run);
   results_.write(sheet_.data(), static_cast<int>(shape.lanes), 1, ends.begin, shape.windows);

@@ -15,7 +15,7 @@ class Updater {
   // Whether it is quicker than doing so in plain doubles, too.
   static bool goes_first(const ManyModel& model, std::int64_t window);
 
-  Updater(const Windows& windows, Results& results);
+  Updater(const Windows& windows, ManyResults& results);
 
   // Fits the windows that end in the block [first, end), or leaves them doubtful.
   void fit(std::int64_t first, std::int64_t end);
@@ -41,7 +41,7 @@ class Updater {
   void stage_extras(RowRange range, int position, const RunShape& shape, WideOut extras);
 
   const Windows& windows_;
-  Results& results_;
+  ManyResults& results_;
   const ManyModel& model_;
   const UpdateKernels& kernels_ = update_kernels();
   const RunShape longest_;

@@ -104,9 +104,9 @@ class RunSolver : RunFactor {
     }
     Mask certain(true);
     for (Index y = 0; y < model_.targets; ++y) certain = certain & regress(y, first);
-    store(figure(ManyModel::kVerdict, first),
-          select(certain, Batch(static_cast<double>(Verdict::ok)),
-                 Batch(static_cast<double>(Verdict::doubtful))));
+    store(figure(ManyModel::kStatus, first),
+          select(certain, Batch(static_cast<double>(FitStatus::ok)),
+                 Batch(static_cast<double>(FitStatus::doubtful))));
     checkpoint(kLanes * more_ * more_ * (more_ + vectors));
   }
 

@@ -12,9 +12,9 @@ std::int64_t Criterion::covered(std::int64_t rows) const {
                                 rows);
 }
 
-Verdict Criterion::judge(const Sizes& sizes, double floor) const {
+Assessment Criterion::judge(const Sizes& sizes, double floor) const {
   // With a scale of 0 every loss keeps the rows that lie on the fit, and no others.
-  const Verdict exact{{Loss::Shape::hard, floor}, 0, 0, true};
+  const Assessment exact{{Loss::Shape::hard, floor}, 0, 0, true};
   const auto rows = static_cast<double>(sizes.count);
   switch (kind) {
     case Kind::rescaled: {
@@ -25,6 +25,7 @@ Verdict Criterion::judge(const Sizes& sizes, double floor) const {
     case Kind::fixed:
       if (cutoff == 0) return exact;
       if (shape == Loss::Shape::hard) return {{shape, cutoff}, cutoff};
+      if (shape == Loss::Shape::huber) return {{shape, cutoff}, cutoff / kHuber};
       return {{shape, cutoff}, cutoff / kFinalBisquare, sizes.bisquare_loss(cutoff)};
     case Kind::smooth: {
       // The losses sum to (n - p) / 2, which they cannot unless more rows than that miss the fit.

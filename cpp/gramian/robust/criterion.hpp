@@ -10,11 +10,13 @@ namespace gramian::robust {
 // the digits customary for each method), and the last a breakdown point of 50%.
 constexpr double kHuber = 1.345, kBisquare = 4.685, kFinalBisquare = 4.685061, kBreakdown = 1.54764;
 
-struct Verdict {
+struct Assessment {
   Loss loss;                // For the next step.
   double scale = 0;         // The yardstick for a step's length.
   double objective = kNaN;  // Less is better. NaN where there is none to descend.
   bool exact = false;       // The scale is no more than rounding.
+
+  bool has_objective() const { return !std::isnan(objective); }
 };
 
 struct Criterion {
@@ -33,9 +35,10 @@ struct Criterion {
   double coverage = 0.5;  // h / n.
   int rank = 0;           // Of the design.
 
+  bool trims() const { return kind == Kind::trimmed || kind == Kind::median; }
   std::int64_t covered(std::int64_t rows) const;  // h, for that many rows.
   // `floor` is the size of residual that rounding explains.
-  Verdict judge(const Sizes& sizes, double floor) const;
+  Assessment judge(const Sizes& sizes, double floor) const;
   // A cheap stand-in for the objective, or infinity if that would not be below `bound`.
   double screen(const Sizes& sizes, double floor, double bound) const;
   // To screen below `bound`, a plane needs at least this share of the rows within this cutoff.

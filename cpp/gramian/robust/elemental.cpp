@@ -6,20 +6,21 @@
 
 namespace gramian::robust {
 
-Elemental::Elemental(const Block& block, const Frame& frame)
+Elemental::Elemental(const ExcerptBlock& block, const Coordinates& coordinates)
     : block_(block),
-      frame_(frame),
-      origin_(frame.origin()),
+      coordinates_(coordinates),
+      origin_(coordinates.origin()),
       gains_(block.columns, 1),
       order_(block.rows),
       columns_(block.columns) {
-  for (int j = 0; j <= frame.terms; ++j) gains_[j] = 1 / frame.unit[j];
+  for (int j = 0; j <= coordinates.terms; ++j) gains_[j] = 1 / coordinates.unit[j];
   std::iota(order_.begin(), order_.end(), 0);
   const std::ptrdiff_t stride = round_up(block.columns, kMaxLanes) | kMaxLanes;
-  storage_.resize((frame.terms + 3) * stride);
+  storage_.resize((coordinates.terms + 3) * stride);
   double* const rows = storage_.data();
-  double* const scratch = rows + (frame.terms + 2) * stride;
-  echelon_ = {rows, scratch, stride, gains_.data(), columns_.data(), block.columns, frame.targets};
+  double* const scratch = rows + (coordinates.terms + 2) * stride;
+  echelon_ = {
+      rows, scratch, stride, gains_.data(), columns_.data(), block.columns, coordinates.targets};
 }
 
 // One step of a shuffle.
@@ -30,10 +31,10 @@ int Elemental::pick(Random& random, int place) {
 
 int Elemental::draw(Random& random, int wanted, int most, std::span<const int> first) {
   const auto add = echelon_kernels().add;
-  std::iota(columns_.begin(), columns_.begin() + frame_.targets, 1 + frame_.terms);
-  std::iota(columns_.begin() + frame_.targets, columns_.end(), 0);
+  std::iota(columns_.begin(), columns_.begin() + coordinates_.targets, 1 + coordinates_.terms);
+  std::iota(columns_.begin() + coordinates_.targets, columns_.end(), 0);
   echelon_.rank = 0;
-  if (!frame_.intercept) add(echelon_, origin_.data(), 1);
+  if (!coordinates_.intercept) add(echelon_, origin_.data(), 1);
   int used = 0;
   const auto take = [&](int row) {
     checkpoint(std::int64_t{block_.columns} * (used + 1));
@@ -44,11 +45,12 @@ int Elemental::draw(Random& random, int wanted, int most, std::span<const int> f
   return used;
 }
 
-std::vector<Plane> Elemental::draw_planes(Random random, int count, int rank) {
+std::vector<Hyperplane> Elemental::draw_planes(Random random, int count, int rank) {
   constexpr int kMostForLanes = 64;  // More columns than that outgrow the cache.
-  const bool regular = rank == frame_.terms + frame_.intercept && block_.columns <= kMostForLanes;
+  const bool regular =
+      rank == coordinates_.terms + coordinates_.intercept && block_.columns <= kMostForLanes;
   std::iota(order_.begin(), order_.end(), 0);
-  std::vector<Plane> planes;
+  std::vector<Hyperplane> planes;
   while (std::ssize(planes) < count) {
     if (regular) {
       add_regular_planes(random, planes);
@@ -63,8 +65,8 @@ std::vector<Plane> Elemental::draw_planes(Random random, int count, int rank) {
 
 // Most draws need no pivoting, and so can go side by side. The others start again from the same
 // rows, or rows with ties would be drawn less often than outliers.
-void Elemental::add_regular_planes(Random& random, std::vector<Plane>& planes) {
-  const int order = 1 + frame_.terms, width = block_.columns, skip = !frame_.intercept;
+void Elemental::add_regular_planes(Random& random, std::vector<Hyperplane>& planes) {
+  const int order = 1 + coordinates_.terms, width = block_.columns, skip = !coordinates_.intercept;
   const int rank = order - skip;
   checkpoint(std::int64_t{order} * order * width);
   systems_.resize(order * width * kMaxLanes);
@@ -75,11 +77,11 @@ void Elemental::add_regular_planes(Random& random, std::vector<Plane>& planes) {
   }
   const unsigned solved =
       echelon_kernels().solve_lanes(block_, rows.data(), skip ? origin_.data() : nullptr, order,
-                                    frame_.unit.data(), systems_.data());
+                                    coordinates_.unit.data(), systems_.data());
   for (int lane = 0; lane < kMaxLanes; ++lane) {
     if (solved >> lane & 1) {
-      Plane& found = planes.emplace_back(frame_.targets, order);
-      for (int y = 0; y < frame_.targets; ++y) {
+      Hyperplane& found = planes.emplace_back(coordinates_.targets, order);
+      for (int y = 0; y < coordinates_.targets; ++y) {
         for (int j = 0; j < order; ++j) found[y][j] = entry(j, order + y)[lane];
       }
     } else {
@@ -98,16 +100,16 @@ void Elemental::read_slot(int slot, double sign, double* coefficients) const {
   }
 }
 
-Plane Elemental::plane() const {
-  Plane plane(frame_.targets, 1 + frame_.terms);
-  for (int y = 0; y < frame_.targets; ++y) read_slot(y, 1, plane[y]);
+Hyperplane Elemental::plane() const {
+  Hyperplane plane(coordinates_.targets, 1 + coordinates_.terms);
+  for (int y = 0; y < coordinates_.targets; ++y) read_slot(y, 1, plane[y]);
   return plane;
 }
 
 Matrix Elemental::free_directions() const {
-  Matrix directions(1 + frame_.terms - echelon_.rank, 1 + frame_.terms);
+  Matrix directions(1 + coordinates_.terms - echelon_.rank, 1 + coordinates_.terms);
   for (int k = 0; k < directions.rows(); ++k) {
-    const int slot = frame_.targets + k;
+    const int slot = coordinates_.targets + k;
     read_slot(slot, -1, directions[k]);
     directions[k][columns_[slot]] = gains_[columns_[slot]];
   }

@@ -59,7 +59,7 @@ void for_each_column(int columns, std::int64_t rows, int threads,
                });
 }
 
-Block::Block(const Data& data, WideIn centre) {
+ExcerptBlock::ExcerptBlock(const Data& data, WideIn centre) {
   columns = 1 + data.variables();
   rows = static_cast<int>(data.rows);
   padded_rows = round_up(rows, kMaxLanes);
@@ -73,7 +73,7 @@ Block::Block(const Data& data, WideIn centre) {
   });
 }
 
-Tile Block::part(int first, int count) const {
+Tile ExcerptBlock::part(int first, int count) const {
   Tile tile = *this;
   tile.values += first;
   tile.rows = std::min(count, rows - first);

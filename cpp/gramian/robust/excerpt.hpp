@@ -24,10 +24,10 @@ void for_each_column(int columns, std::int64_t rows, int threads,
                      const std::function<void(int)>& visit);
 
 // All the rows of an excerpt as one tall tile.
-class Block : public Tile {
+class ExcerptBlock : public Tile {
  public:
-  Block(const Data& data, WideIn centre);
-  Block(const Block&) = delete;
+  ExcerptBlock(const Data& data, WideIn centre);
+  ExcerptBlock(const ExcerptBlock&) = delete;
 
   // At most `count` rows, from `first` on. Both are multiples of kMaxLanes.
   Tile part(int first, int count) const;

@@ -1,7 +1,7 @@
 // Robust fits: each method is a choice of criteria for the sampling and reweighting loops.
 #pragma once
 
-#include "gramian/robust/rows.hpp"
+#include "gramian/robust/weighted_rows.hpp"
 
 namespace gramian::robust {
 

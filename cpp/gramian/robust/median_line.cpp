@@ -7,9 +7,10 @@ namespace {
 
 // The points in the order of their residuals, as the slope rises from minus infinity. Neighbours
 // swap only to put x in descending order, so each pair swaps once whatever the rounding.
-class Sweep {
+class SlopeSweep {
  public:
-  explicit Sweep(const Block& block) : rows_(block.rows), soonest_(2 * rows_, {kInfinity, 0}) {
+  explicit SlopeSweep(const ExcerptBlock& block)
+      : rows_(block.rows), soonest_(2 * rows_, {kInfinity, 0}) {
     for (int i = 0; i < rows_; ++i) points_.emplace_back(block.column(1)[i], block.column(2)[i]);
     std::ranges::sort(points_);
     for (int k = 0; k < rows_; ++k) schedule(k);
@@ -54,9 +55,9 @@ class Sweep {
 
 // The width of the strip over h consecutive places is linear in the slope until one of its two ends
 // swaps, so it is least at such a swap.
-Plane least_median_line(const Block& block, int h) {
-  Sweep sweep(block);
-  Plane line(1, 2);
+Hyperplane least_median_line(const ExcerptBlock& block, int h) {
+  SlopeSweep sweep(block);
+  Hyperplane line(1, 2);
   double least = kInfinity;
   const auto consider = [&](int first, double slope) {
     if (first < 0 || first + h > block.rows) return;

@@ -6,13 +6,13 @@
 
 namespace gramian::robust {
 
-Probe::Probe(const double* direction, const Frame& frame) {
-  int end = 1 + frame.terms;
+Probe::Probe(const double* direction, const Coordinates& coordinates) {
+  int end = 1 + coordinates.terms;
   while (first_ + 1 < end && direction[first_] == 0) ++first_;
   while (end - 1 > first_ && direction[end - 1] == 0) --end;
   coefficients_.assign(direction + first_, direction + end);
   for (int j = first_; j < end && !lone(); ++j) {
-    tolerance_ += 1e-6 * std::abs(direction[j]) * frame.unit[j];
+    tolerance_ += 1e-6 * std::abs(direction[j]) * coordinates.unit[j];
   }
 }
 
@@ -20,7 +20,7 @@ void Probe::move(double* coefficients, double amount) const {
   for (int j = first_; const double part : coefficients_) coefficients[j++] += amount * part;
 }
 
-double Probe::median_ratio(const Block& block, const double* values) const {
+double Probe::median_ratio(const ExcerptBlock& block, const double* values) const {
   std::vector<double> scratch(block.padded_rows), ratios;
   for_each_hit(block, scratch.data(), [&](int i, double value) {
     if (std::isfinite(values[i] / value)) ratios.push_back(values[i] / value);
@@ -28,7 +28,8 @@ double Probe::median_ratio(const Block& block, const double* values) const {
   return ratios.empty() ? 0 : select(ratios, std::ssize(ratios) / 2);
 }
 
-std::vector<Probe> sparse_probes(const Block& block, const Frame& frame, int hits, Random& random) {
+std::vector<Probe> sparse_probes(const ExcerptBlock& block, const Coordinates& coordinates,
+                                 int hits, Random& random) {
   std::vector<Probe> probes;
   std::vector<double> scratch(block.padded_rows);
   const auto keep_if_sparse = [&](const Probe& probe) {
@@ -37,34 +38,34 @@ std::vector<Probe> sparse_probes(const Block& block, const Frame& frame, int hit
     probe.for_each_hit(block, scratch.data(), [&](int, double) { ++found; });
     if (found < hits) probes.push_back(probe);
   };
-  for (int j = 1; j <= frame.terms; ++j) {
-    std::vector<double> column(1 + frame.terms);
+  for (int j = 1; j <= coordinates.terms; ++j) {
+    std::vector<double> column(1 + coordinates.terms);
     column[j] = 1;
-    if (!frame.intercept) column[0] = -frame.origin()[j];
-    keep_if_sparse({column.data(), frame});
+    if (!coordinates.intercept) column[0] = -coordinates.origin()[j];
+    keep_if_sparse({column.data(), coordinates});
   }
   // The directions that random rows are the last to pin down are those that few rows bear on.
   const std::size_t columns = probes.size();
-  Elemental elemental(block, frame);
-  const int parameters = frame.terms + frame.intercept;
+  Elemental elemental(block, coordinates);
+  const int parameters = coordinates.terms + coordinates.intercept;
   for (int attempt = 0; attempt < 4; ++attempt) {
     elemental.draw(random, parameters - 1, std::max(150, 3 * parameters));
     Matrix directions = elemental.free_directions();
     for (int k = 0; k < directions.rows(); ++k) {
-      if (Probe(directions[k], frame).lone()) continue;
+      if (Probe(directions[k], coordinates).lone()) continue;
       // A relation found without a rare category's rows is broken by them too, until it is mended.
-      combine_kernels().combine(block, 0, 1 + frame.terms, directions[k], -1, nullptr,
+      combine_kernels().combine(block, 0, 1 + coordinates.terms, directions[k], -1, nullptr,
                                 scratch.data());
       for (const Probe& column : std::span(probes).first(columns)) {
         column.move(directions[k], column.median_ratio(block, scratch.data()));
       }
-      keep_if_sparse({directions[k], frame});
+      keep_if_sparse({directions[k], coordinates});
     }
   }
   return probes;
 }
 
-bool Probe::recentre(Plane& plane, const Block& block, double cutoff) const {
+bool Probe::recentre(Hyperplane& plane, const ExcerptBlock& block, double cutoff) const {
   std::vector<double> residuals(block.padded_rows), scratch(block.padded_rows);
   bool moved = false;
   for (int y = 0; y < plane.rows(); ++y) {

@@ -3,26 +3,26 @@
 #pragma once
 
 #include "gramian/numeric/random.hpp"
+#include "gramian/robust/coordinates.hpp"
 #include "gramian/robust/excerpt.hpp"
-#include "gramian/robust/frame.hpp"
 
 namespace gramian::robust {
 
 // A linear function of a tile's column 0 and terms.
 class Probe {
  public:
-  Probe(const double* direction, const Frame& frame);
+  Probe(const double* direction, const Coordinates& coordinates);
 
   bool lone() const { return coefficients_.size() == 1; }
   // Adds `amount` times the function to a target's coefficients.
   void move(double* coefficients, double amount) const;
 
   // The multiple of the function that takes the median of `values` to 0 over the rows it hits.
-  double median_ratio(const Block& block, const double* values) const;
+  double median_ratio(const ExcerptBlock& block, const double* values) const;
 
   // Moves the plane to the median of the rows hit if it misses them all by more than `cutoff`, or
   // misses most and the median would not. False if it changed nothing.
-  bool recentre(Plane& plane, const Block& block, double cutoff) const;
+  bool recentre(Hyperplane& plane, const ExcerptBlock& block, double cutoff) const;
 
   // Calls visit(i, value) for each row of the tile where the function is not 0.
   template <class Visit>
@@ -43,6 +43,7 @@ class Probe {
 
 // Probes with fewer than `hits` in the block: single columns that seldom leave their median, and
 // relations that are seldom broken, as dummies sum to 1 but for the base category.
-std::vector<Probe> sparse_probes(const Block& block, const Frame& frame, int hits, Random& random);
+std::vector<Probe> sparse_probes(const ExcerptBlock& block, const Coordinates& coordinates,
+                                 int hits, Random& random);
 
 }  // namespace gramian::robust

@@ -6,13 +6,13 @@
 
 #include "gramian/numeric/cholesky.hpp"
 #include "gramian/numeric/products.hpp"
+#include "gramian/robust/coordinates.hpp"
 #include "gramian/robust/excerpt.hpp"
-#include "gramian/robust/frame.hpp"
 
 namespace gramian::robust {
 
-struct Step {
-  Plane plane;
+struct PlaneStep {
+  Hyperplane plane;
   double move;  // Of the fitted values, as a weighted root mean square.
   std::optional<Solution> solution{};
 };
@@ -20,20 +20,21 @@ struct Step {
 class QuickStep {
  public:
   // Both must outlive this.
-  QuickStep(const Block& block, const Frame& frame);
+  QuickStep(const ExcerptBlock& block, const Coordinates& coordinates);
 
   // Least squares under `weights`, which replace the rows' own. A column that is 0 in every row
   // with weight keeps its coefficient. Empty if the columns are otherwise nearly collinear.
-  std::optional<Step> take(const Plane& from, const double* weights);
-  // A step with the factor of the last one, which was not empty. `sums` is as from Rows::pull.
-  Step take_again(const Plane& from, std::vector<double> sums) const;
+  std::optional<PlaneStep> take(const Hyperplane& from, const double* weights);
+  // A step with the factor of the last one, which was not empty. `sums` is as from
+  // WeightedRows::pull.
+  PlaneStep take_again(const Hyperplane& from, std::vector<double> sums) const;
 
  private:
   double move_target(double* coefficients, std::vector<double>& sums) const;
-  double sum_products(const Plane& from, const double* weights);
+  double sum_products(const Hyperplane& from, const double* weights);
 
-  const Block& block_;
-  const Frame& frame_;
+  const ExcerptBlock& block_;
+  const Coordinates& coordinates_;
   const std::vector<double> pivot_;
   AlignedVector storage_;
   ProductSums products_;

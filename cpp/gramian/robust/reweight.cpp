@@ -1,11 +1,14 @@
 #include "gramian/robust/reweight.hpp"
 
-#include <deque>
-#include <numeric>
 #include <utility>
+
+#include "gramian/robust/accelerator.hpp"
 
 namespace gramian::robust {
 namespace {
+
+using Kind = Criterion::Kind;
+using Shape = Loss::Shape;
 
 // Leaps begin once steps are this short, in scales: by then the local minimum has been chosen.
 // The bisquare at a moving scale has no objective to hold a leap to that minimum, and waits longer.
@@ -21,176 +24,188 @@ constexpr double kProgress = 0.95;
 // Under a hard loss the step is a smooth function of the fit only if the rows are this many.
 constexpr std::int64_t kSmoothFrom = 10000;
 
-// Reweighting converges linearly. Anderson's (1965) acceleration leaps to the combination of the
-// last few results whose steps, combined likewise, come nearest to cancelling.
-class Accelerator {
- public:
-  explicit Accelerator(const Frame& frame) : unit_(frame.unit) {}
-
-  void forget() {
-    history_.clear();
-    stride_ = 1;
-  }
-
-  // Records a step, and moves its end further if it can, to at most `room` times its length.
-  bool leap(const Plane& from, Plane& to, double room) {
-    const int count = to.rows() * to.columns();
-    Record now{{to[0], to[0] + count}, std::vector<double>(count)};
-    for (int i = 0; i < count; ++i) now.move[i] = (to[0][i] - from[0][i]) * unit_[i % to.columns()];
-    Record best = now;
-    std::vector<Record> basis;
-    for (Record change : history_) {
-      change.add(-1, now);
-      const double before = change.dot(change);
-      for (const Record& other : basis) change.remove(other);
-      if (!(change.dot(change) > 1e-8 * before)) continue;
-      best.remove(change);
-      basis.push_back(std::move(change));
-    }
-    history_.push_front(std::move(now));
-    if (history_.size() > kDepth) history_.pop_back();
-    // Near a saddle the steps grow, and that combination lies behind. Then lengthen them instead.
-    const Record& step = history_.front();
-    double ahead = 0, squares = 0;
-    for (int i = 0; i < count; ++i) {
-      const double part = (best.end[i] - from[0][i]) * unit_[i % to.columns()];
-      ahead += part * step.move[i];
-      squares += square(part);
-    }
-    stride_ = ahead < 0 ? std::min(2 * stride_, kLongest) : 1;
-    const double stretch = ahead < 0 ? std::min(stride_, room)
-                                     : std::min(1.0, room * std::sqrt(step.dot(step) / squares));
-    for (int i = 0; i < count; ++i) {
-      to[0][i] = from[0][i] + stretch * ((ahead < 0 ? step : best).end[i] - from[0][i]);
-    }
-    return !basis.empty();
-  }
-
- private:
-  static constexpr std::size_t kDepth = 5;
-  static constexpr double kLongest = 16;
-
-  struct Record {
-    std::vector<double> end, move;
-
-    double dot(const Record& other) const {
-      return std::inner_product(move.begin(), move.end(), other.move.begin(), 0.0);
-    }
-    void add(double factor, const Record& other) {
-      for (std::size_t i = 0; i < end.size(); ++i) {
-        end[i] += factor * other.end[i];
-        move[i] += factor * other.move[i];
-      }
-    }
-    void remove(const Record& other) { add(-dot(other) / other.dot(other), other); }
-  };
-
-  const std::vector<double>& unit_;
-  std::deque<Record> history_;
-  double stride_ = 1;
-};
-
 // Whether the step from `now` to `next` goes against the one that led from `before`.
-bool turns_back(const Plane& before, const Plane& now, const Plane& next, const Frame& frame) {
+bool turns_back(const Hyperplane& before, const Hyperplane& now, const Hyperplane& next,
+                const Coordinates& coordinates) {
   double along = 0;
   for (int i = 0; i < now.rows() * now.columns(); ++i) {
-    const double unit = frame.unit[i % now.columns()];
+    const double unit = coordinates.unit[i % now.columns()];
     along += ((now[0][i] - before[0][i]) * unit) * ((next[0][i] - now[0][i]) * unit);
   }
   return along < 0;
 }
 
+// Decides how far to go along each step: to its end, beyond it, or half of the way.
+class Pacer {
+ public:
+  Pacer(const WeightedRows& rows, const Criterion& criterion)
+      : rows_(rows), criterion_(criterion), accelerator_(rows.coordinates) {
+    if (criterion.kind == Kind::rescaled && rows.sizes.count <= kFewRows) resume_ = kPatience;
+  }
+
+  double last_move() const { return last_move_; }
+  bool may_leap() const { return may_leap_; }
+  bool leapt() const { return leapt_; }
+  void leap_failed() { accelerator_.forget(); }
+
+  Hyperplane destination(const Estimate& now, const PlaneStep& step) {
+    const bool unchecked = !now.assessment.has_objective();
+    // With no objective to check a leap against, a longer step after it is the sign of a bad one.
+    if (leapt_ && unchecked && step.move > 2 * last_move_) {
+      ++setbacks_;
+      resume_ = now.steps + 2 * setbacks_;
+    }
+    last_move_ = step.move;
+    may_leap_ = is_time_to_leap(now, step.move);
+    Hyperplane end = step.plane;
+    if (may_leap_) {
+      const double room = std::max(1.0, kLongestLeap * now.assessment.scale / step.move);
+      leapt_ = accelerator_.leap(now.plane, end, room);
+    } else {
+      leapt_ = false;
+      accelerator_.forget();
+    }
+    // A leap across a kink can fail every time, and leave the steps swinging to and fro.
+    if (!leapt_ && unchecked && now.steps >= 2 * kPatience &&
+        turns_back(before_, now.plane, end, rows_.coordinates)) {
+      move_part_way(end, now.plane, 0.5);
+    }
+    if (now.steps + 1 >= 2 * kPatience) before_ = now.plane;
+    return end;
+  }
+
+ private:
+  bool is_time_to_leap(const Estimate& now, double move) const {
+    const bool smooth = now.assessment.loss.shape != Shape::hard ||
+                        (criterion_.trims() && rows_.sizes.count >= kSmoothFrom);
+    const bool cautious = criterion_.kind == Kind::rescaled && criterion_.shape == Shape::bisquare;
+    const bool near = move < (cautious ? kVeryNear : kNear) * now.assessment.scale;
+    // Steps that are still long after so many go round a resting point that repels them.
+    const bool circling = now.steps >= kPatience;
+    return smooth && (near || circling) && now.steps >= resume_;
+  }
+
+  const WeightedRows& rows_;
+  const Criterion& criterion_;
+  Accelerator accelerator_;
+  Hyperplane before_;  // Where the last step began, once there have been enough to swing.
+  double last_move_ = kInfinity;
+  int setbacks_ = 0;
+  int resume_ = 0;  // The step from which leaps are allowed.
+  bool may_leap_ = false, leapt_ = false;
+};
+
+// One run of the loop. A step is full, which solves the weighted problem, or guided, which reuses
+// the factor of an earlier one. Only a full step gives a solution, or shows that a fit is at rest.
+class Reweighting {
+ public:
+  Reweighting(WeightedRows& rows, const Criterion& criterion, Stop stop, const Solution* guide)
+      : rows_(rows), criterion_(criterion), stop_(stop), guide_(guide), pacer_(rows, criterion) {}
+
+  Estimate run(Hyperplane start) {
+    now_.assessment = assess(start);
+    now_.plane = std::move(start);
+    State state = State::moving;
+    while (state == State::moving) state = advance();
+    now_.converged = state == State::at_rest;
+    return std::move(now_);
+  }
+
+ private:
+  enum class State { moving, at_rest, stopped };
+
+  State advance() {
+    if (!(now_.assessment.scale < kInfinity)) return State::stopped;
+    // All the rows take one more step, for its solution. On a block nobody wants that.
+    if (rows_.block && now_.steps == stop_.steps) return State::stopped;
+
+    const bool hard = now_.assessment.loss.shape == Shape::hard;
+    const bool changed = rows_.weigh(now_.assessment.loss, hard && now_.steps > 0);
+    if (!changed && !guided_) return State::at_rest;
+
+    std::optional<PlaneStep> step = changed ? guided_step() : std::nullopt;
+    guided_ = step.has_value();
+    if (!guided_) step = full_step();
+    if (!step) return State::stopped;
+    ++now_.steps;
+    if (is_negligible(*step)) return State::at_rest;
+    if (now_.steps > stop_.steps) return State::stopped;
+    return follow(*step);
+  }
+
+  Assessment assess(const Hyperplane& plane) {
+    rows_.measure(plane);
+    return criterion_.judge(rows_.sizes, rows_.coordinates.floor(plane));
+  }
+
+  std::optional<PlaneStep> full_step() {
+    std::optional<PlaneStep> step = rows_.step();
+    now_.solution = step ? std::move(step->solution) : std::nullopt;
+    guide_ = now_.solution ? &*now_.solution : nullptr;
+    return step;
+  }
+
+  // Empty where only a full step will do.
+  std::optional<PlaneStep> guided_step() const {
+    const Assessment& assessment = now_.assessment;
+    // The path is of no account once the local minimum is chosen, or if the loss has no other.
+    const bool chosen = pacer_.may_leap() && !rose_;
+    const bool convex = assessment.loss.shape == Shape::huber && rows_.sizes.count > kFewRows;
+    const bool has_factor = guide_ || now_.steps > 0;
+    if (!(chosen || convex) || !has_factor || now_.steps >= stop_.steps) return {};
+
+    std::optional<PlaneStep> step = rows_.guided_step(guide_);
+    const double longest = assessment.has_objective() ? kInfinity : kProgress * pacer_.last_move();
+    if (!step || !(step->move < longest)) return {};
+    // The caller wants a solution for all the rows, so this may not be their last step.
+    const double shortest =
+        std::max(stop_.tolerance * assessment.scale, rows_.coordinates.jitter(step->plane));
+    if (!rows_.block && step->move <= shortest) return {};
+    return step;
+  }
+
+  // Whether the step is within the tolerance, or is rounding that has ceased to shrink.
+  bool is_negligible(const PlaneStep& step) const {
+    return step.move <= stop_.tolerance * now_.assessment.scale ||
+           (step.move >= pacer_.last_move() && step.move <= rows_.coordinates.jitter(step.plane));
+  }
+
+  State follow(const PlaneStep& step) {
+    Hyperplane plane = pacer_.destination(now_, step);
+    Assessment assessment = assess(plane);
+    if (pacer_.leapt() && assessment.objective > now_.assessment.objective * (1 + 1e-11)) {
+      pacer_.leap_failed();
+      plane = step.plane;
+      assessment = assess(plane);
+    }
+    rose_ = assessment.objective > now_.assessment.objective;
+    if (rose_ && criterion_.trims() && !guided_) return State::at_rest;
+    now_.plane = std::move(plane);
+    now_.assessment = assessment;
+    return State::moving;
+  }
+
+  WeightedRows& rows_;
+  const Criterion& criterion_;
+  const Stop stop_;
+  const Solution* guide_;
+  Pacer pacer_;
+  Estimate now_;
+  bool guided_ = false;  // The last step was guided.
+  bool rose_ = false;    // The last step raised the objective.
+};
+
 }  // namespace
 
-void move_part_way(Plane& plane, const Plane& goal, double part) {
+void move_part_way(Hyperplane& plane, const Hyperplane& goal, double part) {
   for (int i = 0; i < plane.rows() * plane.columns(); ++i) {
     plane[0][i] += part * (goal[0][i] - plane[0][i]);
   }
 }
 
-Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop,
+Estimate reweight(WeightedRows& rows, const Criterion& criterion, Hyperplane start, Stop stop,
                   const Solution* guide) {
-  using Kind = Criterion::Kind;
-  const Frame& frame = rows.frame;
-  const auto judge = [&](const Plane& plane) {
-    rows.measure(plane);
-    return criterion.judge(rows.sizes, frame.floor(plane));
-  };
-  const bool trims = criterion.kind == Kind::trimmed || criterion.kind == Kind::median;
-  const bool cautious =
-      criterion.kind == Kind::rescaled && criterion.shape == Loss::Shape::bisquare;
-  Estimate now;
-  now.verdict = judge(start);
-  now.plane = std::move(start);
-  // Off a block the caller wants a solution, so no guided step may be short enough to be the last.
-  const auto fit_to_take = [&](const Step& step, double longest) {
-    const double shortest = std::max(stop.tolerance * now.verdict.scale, frame.jitter(step.plane));
-    return step.move < longest && (rows.block || step.move > shortest);
-  };
-  Accelerator accelerator(frame);
-  Plane before;
-  int setbacks = 0;
-  const bool few = rows.sizes.count <= kFewRows;
-  int resume = criterion.kind == Kind::rescaled && few ? kPatience : 0;
-  bool leapt = false, may_leap = false, guided = false, rose = false;
-  for (double last_move = kInfinity; now.verdict.scale < kInfinity;) {
-    if (rows.block && now.steps == stop.steps) break;  // Nobody wants the solution after it.
-    const bool hard = now.verdict.loss.shape == Loss::Shape::hard;
-    const bool changed = rows.weigh(now.verdict.loss, hard && now.steps > 0);
-    now.converged = !changed && !guided;
-    if (now.converged) break;
-    const bool descends = !std::isnan(now.verdict.objective);
-    // Huber's loss is convex, so any path will do.
-    const bool any_path =
-        (may_leap && !rose) || (now.verdict.loss.shape == Loss::Shape::huber && !few);
-    std::optional<Step> step;
-    if (any_path && changed && now.steps < stop.steps && (guide || now.steps > 0)) {
-      step = rows.guided_step(guide);
-    }
-    if (step && !fit_to_take(*step, descends ? kInfinity : kProgress * last_move)) step.reset();
-    guided = step.has_value();
-    if (!guided) {
-      step = rows.step();
-      now.solution = step ? std::move(step->solution) : std::nullopt;
-      guide = now.solution ? &*now.solution : nullptr;
-    }
-    if (!step) break;
-    const Plane& next = step->plane;
-    const double move = step->move;
-    const bool stalled = move >= last_move && move <= frame.jitter(next);
-    now.converged = stalled || move <= stop.tolerance * now.verdict.scale;
-    if (++now.steps > stop.steps || now.converged) break;
-
-    const bool smooth = !hard || (trims && rows.sizes.count >= kSmoothFrom);
-    const bool near = move < (cautious ? kVeryNear : kNear) * now.verdict.scale;
-    // With no objective to check a leap against, a longer step after it is the sign of a bad one.
-    if (leapt && !descends && move > 2 * last_move) {
-      resume = now.steps + 2 * ++setbacks;
-    }
-    // Steps that are still long after so many go round a resting point that repels them.
-    may_leap = smooth && (near || now.steps >= kPatience) && now.steps >= resume;
-    if (!may_leap) accelerator.forget();
-    last_move = move;
-    Plane further = next;
-    leapt = may_leap && accelerator.leap(now.plane, further,
-                                         std::max(1.0, kLongestLeap * now.verdict.scale / move));
-    // A leap across a kink can fail every time, and leave the steps swinging to and fro.
-    if (!leapt && !descends && now.steps >= 2 * kPatience &&
-        turns_back(before, now.plane, further, frame)) {
-      move_part_way(further, now.plane, 0.5);
-    }
-    Verdict verdict = judge(further);
-    if (leapt && verdict.objective > now.verdict.objective * (1 + 1e-11)) {
-      accelerator.forget();
-      verdict = judge(further = next);
-    }
-    rose = verdict.objective > now.verdict.objective;
-    now.converged = trims && rose && !guided;
-    if (now.converged) break;
-    before = std::exchange(now.plane, std::move(further));
-    now.verdict = verdict;
-  }
-  return now;
+  return Reweighting(rows, criterion, stop, guide).run(std::move(start));
 }
 
 }  // namespace gramian::robust

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "gramian/robust/criterion.hpp"
-#include "gramian/robust/rows.hpp"
+#include "gramian/robust/weighted_rows.hpp"
 
 namespace gramian::robust {
 
@@ -15,18 +15,18 @@ struct Stop {
 };
 
 struct Estimate {
-  Plane plane;
-  Verdict verdict;                   // On `plane`.
+  Hyperplane plane;
+  Assessment assessment;             // On `plane`.
   std::optional<Solution> solution;  // Under the weights that the rows were left with.
   int steps = 0;
   bool converged = false;
 };
 
-void move_part_way(Plane& plane, const Plane& goal, double part);
+void move_part_way(Hyperplane& plane, const Hyperplane& goal, double part);
 
 // `guide`, if not null, is a fit of the same rows under any weights, which makes wide steps
 // cheaper.
-Estimate reweight(Rows& rows, const Criterion& criterion, Plane start, Stop stop,
+Estimate reweight(WeightedRows& rows, const Criterion& criterion, Hyperplane start, Stop stop,
                   const Solution* guide = nullptr);
 
 }  // namespace gramian::robust

@@ -1,6 +1,7 @@
 #include "gramian/robust/search.hpp"
 
 #include <atomic>
+#include <set>
 #include <sstream>
 
 #include "gramian/robust/elemental.hpp"
@@ -18,13 +19,14 @@ constexpr int kFewRows = 500;  // With more, the rows at a strip's edges leave m
 // Least squares on the rows within limit(sizes) of the centre, in all the variables.
 template <class Limit>
 Solution fit_central_rows(Subsample& sample, Limit limit) {
-  const Block& block = sample.block;
+  const ExcerptBlock& block = sample.block;
   const Sizes& sizes = sample.rows().sizes;
-  const Frame& frame = sample.frame;
+  const Coordinates& coordinates = sample.coordinates;
   std::ranges::fill(sizes.values, kNaN);
   for (int i = 0; i < block.rows; ++i) {
     double squares = 0;
-    for (int j = 1; j < block.columns; ++j) squares += square(block.column(j)[i] / frame.unit[j]);
+    for (int j = 1; j < block.columns; ++j)
+      squares += square(block.column(j)[i] / coordinates.unit[j]);
     sizes.values[i] = squares < kInfinity ? std::sqrt(squares) / block.column(0)[i] : kInfinity;
   }
   sample.rows().weigh({Loss::Shape::hard, limit(sizes)});
@@ -32,29 +34,30 @@ Solution fit_central_rows(Subsample& sample, Limit limit) {
 }
 
 // Least squares brings a plane near a minimum of the median, and minimax steps reach it.
-void descend_median(Rows& rows, const Criterion& criterion, Estimate& best, int steps) {
-  for (int step = 0; step < steps && !best.verdict.exact; ++step) {
-    Plane plane = best.plane;
-    const double edge = minimax_step(*rows.block, rows.frame, plane, best.verdict.scale);
+void descend_median(WeightedRows& rows, const Criterion& criterion, Estimate& best, int steps) {
+  for (int step = 0; step < steps && !best.assessment.exact; ++step) {
+    Hyperplane plane = best.plane;
+    const double edge = minimax_step(*rows.block, rows.coordinates, plane, best.assessment.scale);
     rows.measure(plane);
-    const Verdict verdict = criterion.judge(rows.sizes, rows.frame.floor(plane));
-    if (!(verdict.objective < best.verdict.objective * (1 - 1e-9))) break;
+    const Assessment assessment = criterion.judge(rows.sizes, rows.coordinates.floor(plane));
+    if (!(assessment.objective < best.assessment.objective * (1 - 1e-9))) break;
     best.plane = std::move(plane);
-    best.verdict = verdict;
+    best.assessment = assessment;
     // The rows that held this step at its edge would hold the next, if they are still covered.
-    if (verdict.scale > edge * (1 - 1e-9)) break;
+    if (assessment.scale > edge * (1 - 1e-9)) break;
   }
 }
 
 // A candidate that passes through an outlier may take sums out of range. It is merely a bad one.
-Estimate refine(Rows& rows, const Criterion& criterion, const Plane& start, Stop stop) {
+Estimate refine(WeightedRows& rows, const Criterion& criterion, const Hyperplane& start,
+                Stop stop) {
   try {
     Estimate estimate = reweight(rows, criterion, start, stop);
-    if (estimate.verdict.objective < kInfinity || criterion.kind == Kind::rescaled) {
+    if (estimate.assessment.objective < kInfinity || criterion.kind == Kind::rescaled) {
       if (criterion.kind == Kind::median && start.rows() == 1 && rows.sizes.count <= kFewRows) {
         descend_median(rows, criterion, estimate, stop.steps);
       }
-      return {std::move(estimate.plane), estimate.verdict, {}};
+      return {std::move(estimate.plane), estimate.assessment, {}};
     }
   } catch (const BadValue&) {
   }
@@ -71,19 +74,19 @@ Solution plain_fit(Subsample& sample) {
 // With many columns hardly any draw is free of outliers, so two starts need no luck: nearly the
 // least absolute deviations, which resist vertical outliers, and the fit of the central half.
 Search::Search(Subsample& sample, Random& random) : sample_(sample), random_(random) {
-  const Frame& frame = sample.frame;
-  const int parameters = frame.terms + frame.intercept;
-  Elemental elemental(sample.block, frame);
+  const Coordinates& coordinates = sample.coordinates;
+  const int parameters = coordinates.terms + coordinates.intercept;
+  Elemental elemental(sample.block, coordinates);
   for (int attempt = 0; attempt < 3 && rank_ < parameters; ++attempt) {
     rank_ = std::max(rank_, elemental.draw(random, parameters, sample.block.rows));
   }
-  probes_ = sparse_probes(sample.block, frame, sample.block.rows / 2 + 1, random);
-  starts_ = {frame.plane_of(plain_fit(sample))};
-  if (frame.targets == 1) {
+  probes_ = sparse_probes(sample.block, coordinates, sample.block.rows / 2 + 1, random);
+  starts_ = {coordinates.plane_of(plain_fit(sample))};
+  if (coordinates.targets == 1) {
     const Criterion absolute{Kind::rescaled, Loss::Shape::huber, 0.2};
     starts_[0] = refine(sample.rows(), absolute, starts_[0], {30, 0.02}).plane;
   }
-  starts_.push_back(frame.plane_of(fit_central_rows(sample, std::mem_fn(&Sizes::median))));
+  starts_.push_back(coordinates.plane_of(fit_central_rows(sample, std::mem_fn(&Sizes::median))));
 }
 
 double Search::trials_for(double share, double risk) const {
@@ -92,7 +95,7 @@ double Search::trials_for(double share, double risk) const {
 }
 
 // The rows that a plane was drawn through say nothing for it.
-double Search::share_within(const Plane& plane, double cutoff) {
+double Search::share_within(const Hyperplane& plane, double cutoff) {
   sample_.rows().measure(plane);
   const double inliers = sample_.rows().sizes.within(cutoff).first;
   return std::max(inliers - rank_, 0.0) / (sample_.block.rows - rank_);
@@ -100,7 +103,7 @@ double Search::share_within(const Plane& plane, double cutoff) {
 
 // A look at a few rows turns most candidates away (Chum and Matas, 2002). The rows are in random
 // order, and each candidate meets others, so that no unlucky few can fail all the good ones.
-bool Search::has_a_chance(const Plane& plane, Criterion::Hurdle hurdle) {
+bool Search::has_a_chance(const Hyperplane& plane, Criterion::Hurdle hurdle) {
   constexpr int kFew = 128;
   const int parts = sample_.block.rows / kFew;
   if (parts < 2 || !(hurdle.share > 0)) return true;
@@ -110,7 +113,7 @@ bool Search::has_a_chance(const Plane& plane, Criterion::Hurdle hurdle) {
 }
 
 // Threads draw batches of planes, each from a seed of its own. They are visited in order.
-void Search::draw_planes(int count, const std::function<void(Plane)>& visit) {
+void Search::draw_planes(int count, const std::function<void(Hyperplane)>& visit) {
   const double cost = 50 + square(rank_) + std::pow(rank_, 3) / 30;  // Of a draw, in nanoseconds.
   const int batch = round_up(1 + static_cast<int>(40e3 / cost), kMaxLanes);
   const int batches = ceil_div(count, batch);
@@ -119,23 +122,23 @@ void Search::draw_planes(int count, const std::function<void(Plane)>& visit) {
   std::vector<std::optional<Elemental>> elementals(threads);
   const auto draw = [&](int worker, std::int64_t k) {
     std::optional<Elemental>& elemental = elementals[worker];
-    if (!elemental) elemental.emplace(sample_.block, sample_.frame);
+    if (!elemental) elemental.emplace(sample_.block, sample_.coordinates);
     const int size = std::min(batch, count - static_cast<int>(k) * batch);
     return elemental->draw_planes(Random(random_bits(seed, k)), size, rank_);
   };
-  reduce_in_order(batches, threads, draw, [&](std::vector<Plane>&& planes) {
-    for (Plane& plane : planes) visit(std::move(plane));
+  reduce_in_order(batches, threads, draw, [&](std::vector<Hyperplane>&& planes) {
+    for (Hyperplane& plane : planes) visit(std::move(plane));
   });
 }
 
 std::vector<Search::Candidate> Search::screen(const Criterion& criterion, Effort effort) {
-  Rows& rows = sample_.rows();
+  WeightedRows& rows = sample_.rows();
   const bool adapts = criterion.kind == Kind::consensus;
   // A draw takes about rank^3 operations, and these limits keep the loop to about a second.
   const double affordable = std::max(3e8 / std::pow(rank_ + 1, 3), 10.0);
   const double most = std::min(adapts ? 1e5 : 3e3, affordable);
   double share = adapts ? 0 : std::min(criterion.coverage, 0.5);
-  for (const Plane& start : starts_) {
+  for (const Hyperplane& start : starts_) {
     if (adapts) share = std::max(share, share_within(start, criterion.cutoff));
   }
   std::vector<Candidate> best;
@@ -143,12 +146,13 @@ std::vector<Search::Candidate> Search::screen(const Criterion& criterion, Effort
     return std::max<double>(trials_for(share, share > 0.5 ? effort.risk : kRisk), effort.trials);
   };
   double wanted = share > 0 ? needed() : most;
-  const auto consider = [&](Plane plane) {
+  const auto consider = [&](Hyperplane plane) {
     ++trials_;
     const double bound = std::ssize(best) < effort.shortlist ? kInfinity : best.back().score;
     if (!has_a_chance(plane, criterion.hurdle(rows.sizes.count, bound))) return;
     rows.measure(plane);
-    const double score = criterion.screen(rows.sizes, adapts ? rows.frame.floor(plane) : 0, bound);
+    const double score =
+        criterion.screen(rows.sizes, adapts ? rows.coordinates.floor(plane) : 0, bound);
     const auto place = std::ranges::lower_bound(best, score, {}, &Candidate::score);
     if (!(score < bound) || (place != best.end() && place->score == score)) return;
     if (adapts && place == best.begin()) {
@@ -174,14 +178,14 @@ void Search::shake(Estimate& best, const Criterion& criterion, std::span<const C
   const std::uint64_t seed = random_.next();
   while (!others.empty()) {
     const std::int64_t count = std::ssize(others);
-    std::vector<std::optional<Plane>> better(count);
+    std::vector<std::optional<Hyperplane>> better(count);
     std::atomic<std::int64_t> success = count;
-    sample_.share_out(count, [&](Rows& rows, std::int64_t k) {
+    sample_.share_out(count, [&](WeightedRows& rows, std::int64_t k) {
       if (k > success) return;
-      Plane start = best.plane;
+      Hyperplane start = best.plane;
       move_part_way(start, others[k].plane, (1 + random_bits(seed, count - k) % 8) / 10.0);
       Estimate found = refine(rows, criterion, start, {5});
-      if (!(found.verdict.objective < best.verdict.objective * (1 - 1e-12))) return;
+      if (!(found.assessment.objective < best.assessment.objective * (1 - 1e-12))) return;
       better[k] = std::move(found.plane);
       success = k;
     });
@@ -193,7 +197,7 @@ void Search::shake(Estimate& best, const Criterion& criterion, std::span<const C
   }
 }
 
-void Search::check_consensus(const Plane& plane, double cutoff) {
+void Search::check_consensus(const Hyperplane& plane, double cutoff) {
   const double share = share_within(plane, cutoff);
   if (share >= 0.5 || (share > 0 && trials_for(share, 0.01) <= trials_)) return;
   std::ostringstream text;
@@ -206,47 +210,52 @@ void Search::check_consensus(const Plane& plane, double cutoff) {
 
 // The probes are a random few. A plane can drift along a direction that they lack, until it misses
 // every row that bears on it. False if the rows within `reach` leave no such direction.
-bool Search::anchor(Plane& plane, double reach) {
-  Rows& rows = sample_.rows();
+bool Search::anchor(Hyperplane& plane, double reach) {
+  WeightedRows& rows = sample_.rows();
   rows.measure(plane);
   std::vector<int> near;
   for (int i = 0; i < sample_.block.rows; ++i) {
     if (rows.sizes.values[i] <= reach) near.push_back(i);
   }
-  Elemental elemental(sample_.block, sample_.frame);
+  Elemental elemental(sample_.block, sample_.coordinates);
   if (elemental.draw(random_, rank_, 0, near) == rank_) return false;
   const Matrix directions = elemental.free_directions();
   bool moved = false;
   for (int k = 0; k < directions.rows(); ++k) {
-    moved |= Probe(directions[k], sample_.frame).recentre(plane, sample_.block, reach);
+    moved |= Probe(directions[k], sample_.coordinates).recentre(plane, sample_.block, reach);
   }
   return moved;
 }
 
-bool Search::recentre(Plane& plane, const Verdict& verdict) {
-  const double reach = std::max(verdict.loss.cutoff, 4 * verdict.scale);
+bool Search::recentre(Hyperplane& plane, const Assessment& assessment) {
+  const double reach = std::max(assessment.loss.cutoff, 4 * assessment.scale);
   bool moved = false;
   for (const Probe& probe : probes_) moved |= probe.recentre(plane, sample_.block, reach);
   // One move may undo another, but each round gains a row.
-  for (int round = 0; round < rank_ && !verdict.exact && anchor(plane, reach); ++round)
+  for (int round = 0; round < rank_ && !assessment.exact && anchor(plane, reach); ++round)
     moved = true;
   return moved;
 }
 
 // If most rows are alike, a plane through them is exact whichever of the others it goes on through.
-void Search::check_exact(const Plane& plane, double cutoff) {
+// Others that share their y, though, are no such arbitrary choice.
+void Search::check_exact(const Hyperplane& plane, double cutoff) {
   sample_.rows().measure(plane);
   std::vector<double> scratch(sample_.block.padded_rows);
   for (const Probe& probe : probes_) {
     int hits = 0, fitted = 0;
+    std::set<double> targets;  // Of the rows fitted.
     probe.for_each_hit(sample_.block, scratch.data(), [&](int i, double) {
       ++hits;
-      fitted += sample_.rows().sizes.values[i] <= cutoff;
+      if (sample_.rows().sizes.values[i] > cutoff) return;
+      ++fitted;
+      targets.insert(sample_.block.column(plane.columns())[i] / sample_.block.column(0)[i]);
     });
-    if (hits < 4 || fitted >= rank_ || 2 * fitted >= hits) continue;
+    if (hits < 4 || fitted >= rank_ || 2 * fitted >= hits || std::ssize(targets) < fitted) continue;
     throw std::invalid_argument(
         "no fit found: most rows are fitted exactly, but leave a coefficient undetermined, as when "
-        "they are all zeros. Leave them out, or use method \"ransac\" with a threshold");
+        "they are all zeros or y has many ties. Use an ordinary fit, leave those rows out, or use "
+        "method \"ransac\" with a threshold");
   }
 }
 
@@ -254,35 +263,36 @@ Estimate Search::run(const Criterion& criterion, Effort effort) {
   const std::vector<Candidate> shortlist = screen(criterion, effort);
   const std::int64_t fixed = std::ssize(starts_);
   std::vector<Estimate> field(fixed + shortlist.size());
-  sample_.share_out(std::ssize(field), [&](Rows& rows, std::int64_t k) {
+  sample_.share_out(std::ssize(field), [&](WeightedRows& rows, std::int64_t k) {
     field[k] = k < fixed ? refine(rows, criterion, starts_[k], {6})
                          : refine(rows, criterion, shortlist[k - fixed].plane, {2});
   });
   // In a tie a draw comes first: it passes through rows that determine every coefficient.
   std::ranges::rotate(field, field.begin() + fixed);
-  const auto objective = [](const Estimate& estimate) { return estimate.verdict.objective; };
+  const auto objective = [](const Estimate& estimate) { return estimate.assessment.objective; };
   std::ranges::stable_sort(field, {}, objective);
   field.resize(std::min<std::size_t>(field.size(), effort.finalists));
-  sample_.share_out(std::ssize(field), [&](Rows& rows, std::int64_t k) {
+  sample_.share_out(std::ssize(field), [&](WeightedRows& rows, std::int64_t k) {
     field[k] = refine(rows, criterion, field[k].plane, kToTheEnd);
   });
   // Several planes may each fit enough rows exactly; the one that fits most is meant.
   const auto merit = [&](const Estimate& estimate) {
-    const Verdict& verdict = estimate.verdict;
-    return verdict.exact ? -share_within(estimate.plane, verdict.loss.cutoff) : verdict.objective;
+    const Assessment& assessment = estimate.assessment;
+    return assessment.exact ? -share_within(estimate.plane, assessment.loss.cutoff)
+                            : assessment.objective;
   };
   Estimate winner = std::move(*std::ranges::min_element(field, {}, merit));
-  if (!(winner.verdict.objective < kInfinity)) {
+  if (!(winner.assessment.objective < kInfinity)) {
     throw std::invalid_argument("no fit found: the residuals of every candidate overflow");
   }
-  if (criterion.kind == Kind::trimmed || criterion.kind == Kind::median) {
+  if (criterion.trims()) {
     const auto shakes = std::min<std::size_t>(shortlist.size(), effort.shakes);
     shake(winner, criterion, std::span(shortlist).first(shakes));
   }
-  if (recentre(winner.plane, winner.verdict)) {
+  if (recentre(winner.plane, winner.assessment)) {
     winner = refine(sample_.rows(), criterion, winner.plane, kToTheEnd);
   }
-  if (winner.verdict.exact) check_exact(winner.plane, winner.verdict.loss.cutoff);
+  if (winner.assessment.exact) check_exact(winner.plane, winner.assessment.loss.cutoff);
   starts_.push_back(winner.plane);
   return winner;
 }

@@ -27,35 +27,35 @@ class Search {
   // The best plane found. Under the consensus criterion the number of trials adapts to the share
   // of inliers seen so far.
   Estimate run(const Criterion& criterion, Effort effort);
-  void add_start(Plane plane) { starts_.push_back(std::move(plane)); }
+  void add_start(Hyperplane plane) { starts_.push_back(std::move(plane)); }
   // Brings back to the plane the categories that it has lost. False if it changed nothing.
-  bool recentre(Plane& plane, const Verdict& verdict);
+  bool recentre(Hyperplane& plane, const Assessment& assessment);
   // Throws if too few rows are within `cutoff` for the trials of the last run.
-  void check_consensus(const Plane& plane, double cutoff);
+  void check_consensus(const Hyperplane& plane, double cutoff);
   // Throws unless the rows within `cutoff` of an exact fit determine it.
-  void check_exact(const Plane& plane, double cutoff);
+  void check_exact(const Hyperplane& plane, double cutoff);
 
  private:
   struct Candidate {
     double score;
-    Plane plane;
+    Hyperplane plane;
   };
 
-  void draw_planes(int count, const std::function<void(Plane)>& visit);
+  void draw_planes(int count, const std::function<void(Hyperplane)>& visit);
   std::vector<Candidate> screen(const Criterion& criterion, Effort effort);
-  bool has_a_chance(const Plane& plane, Criterion::Hurdle hurdle);
+  bool has_a_chance(const Hyperplane& plane, Criterion::Hurdle hurdle);
   void shake(Estimate& best, const Criterion& criterion, std::span<const Candidate> others);
-  bool anchor(Plane& plane, double reach);
+  bool anchor(Hyperplane& plane, double reach);
   // The trials after which a draw of inliers alone has been missed with probability `risk`.
   double trials_for(double share, double risk) const;
-  double share_within(const Plane& plane, double cutoff);
+  double share_within(const Hyperplane& plane, double cutoff);
 
   Subsample& sample_;
   Random& random_;
   int rank_ = 0;
   std::vector<Probe> probes_;
   int trials_ = 0;  // Those of the last run.
-  std::vector<Plane> starts_;
+  std::vector<Hyperplane> starts_;
 };
 
 }  // namespace gramian::robust

@@ -28,7 +28,7 @@ void shuffle(RowNumbers& rows, Random& random) {
   for (std::size_t k = 1; k < rows.size(); ++k) std::swap(rows[k], rows[random.below(k + 1)]);
 }
 
-void add_hits(const Data& data, const Frame& frame, const std::vector<Probe>& probes,
+void add_hits(const Data& data, const Coordinates& coordinates, const std::vector<Probe>& probes,
               Random& random, int threads, RowNumbers& drawn) {
   const std::uint64_t salt = random.next();
   const auto hold = [&](TileReader& reader, std::int64_t begin, std::int64_t end) {
@@ -44,7 +44,7 @@ void add_hits(const Data& data, const Frame& frame, const std::vector<Probe>& pr
     return lotteries;
   };
   std::vector<Lottery> overall(probes.size());
-  const Scan scan(data, frame.centre.begin(), 0.5 * std::ssize(probes), threads);
+  const Scan scan(data, coordinates.centre.begin(), 0.5 * std::ssize(probes), threads);
   scan.reduce(hold, [&](const std::vector<Lottery>& lotteries) {
     for (std::size_t k = 0; k < probes.size(); ++k) {
       for (const auto& ticket : lotteries[k].winners) overall[k].offer(ticket);
@@ -79,12 +79,12 @@ RowNumbers draw_rows(const Census& census, std::int64_t wanted, Random& random) 
 Subsample::Desk::Desk(const Subsample& sample)
     : sizes(sample.block.padded_rows),
       weights(sample.block.padded_rows),
-      rows(sample.data, sample.census_, sample.frame, {sizes, weights}, 1, &sample.block) {}
+      rows(sample.data, sample.census_, sample.coordinates, {sizes, weights}, 1, &sample.block) {}
 
-Subsample::Subsample(Excerpt excerpt, const Frame& frame, int threads)
+Subsample::Subsample(Excerpt excerpt, const Coordinates& coordinates, int threads)
     : data(std::move(excerpt)),
-      block(data, frame.centre.begin()),
-      frame(frame),
+      block(data, coordinates.centre.begin()),
+      coordinates(coordinates),
       threads(threads),
       census_(data, 1),
       desks_(1) {}
@@ -95,7 +95,7 @@ Subsample::Desk& Subsample::desk(int worker) {
 }
 
 void Subsample::share_out(std::int64_t count,
-                          const std::function<void(Rows&, std::int64_t)>& task) {
+                          const std::function<void(WeightedRows&, std::int64_t)>& task) {
   // A task is a few reweighting steps.
   const double each = 3 * (1000 + block.rows * (5 + square(block.columns) / 50.0));
   const int team = plan_threads(threads, count, each * static_cast<double>(count));
@@ -105,18 +105,18 @@ void Subsample::share_out(std::int64_t count,
 
 // Relations come second: only with the rare columns' rows in can they be told from those columns.
 std::unique_ptr<Subsample> complete_subsample(const Data& data, const Census& census,
-                                              const Frame& frame, Excerpt excerpt, RowNumbers drawn,
-                                              Random& random, int threads) {
-  auto sample = std::make_unique<Subsample>(std::move(excerpt), frame, threads);
+                                              const Coordinates& coordinates, Excerpt excerpt,
+                                              RowNumbers drawn, Random& random, int threads) {
+  auto sample = std::make_unique<Subsample>(std::move(excerpt), coordinates, threads);
   for (const bool lone : {true, false}) {
     if (std::ssize(drawn) == census.rows) break;
-    std::vector<Probe> probes = sparse_probes(sample->block, frame, kEnough, random);
+    std::vector<Probe> probes = sparse_probes(sample->block, coordinates, kEnough, random);
     if (probes.empty()) break;
     std::erase_if(probes, [lone](const Probe& probe) { return probe.lone() != lone; });
     if (probes.empty()) continue;
-    add_hits(data, frame, probes, random, threads, drawn);
+    add_hits(data, coordinates, probes, random, threads, drawn);
     sample.reset();
-    sample = std::make_unique<Subsample>(Excerpt(data, drawn, threads), frame, threads);
+    sample = std::make_unique<Subsample>(Excerpt(data, drawn, threads), coordinates, threads);
   }
   return sample;
 }

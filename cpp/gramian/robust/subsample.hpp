@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gramian/numeric/random.hpp"
-#include "gramian/robust/rows.hpp"
+#include "gramian/robust/weighted_rows.hpp"
 
 namespace gramian::robust {
 
@@ -15,23 +15,24 @@ RowNumbers draw_rows(const Census& census, std::int64_t wanted, Random& random);
 
 class Subsample {
  public:
-  Subsample(Excerpt excerpt, const Frame& frame, int threads);
+  Subsample(Excerpt excerpt, const Coordinates& coordinates, int threads);
 
   const Excerpt data;
-  const Block block;
-  const Frame& frame;
+  const ExcerptBlock block;
+  const Coordinates& coordinates;
   const int threads;  // The user's limit, or 0.
 
-  Rows& rows() { return desk(0).rows; }
-  // Calls task(rows, k) for each k below `count`, on threads that each have Rows of their own.
-  void share_out(std::int64_t count, const std::function<void(Rows&, std::int64_t)>& task);
+  WeightedRows& rows() { return desk(0).rows; }
+  // Calls task(rows, k) for each k below `count`, on threads that each have WeightedRows of their
+  // own.
+  void share_out(std::int64_t count, const std::function<void(WeightedRows&, std::int64_t)>& task);
 
  private:
   struct Desk {
     explicit Desk(const Subsample& sample);
 
     AlignedVector sizes, weights;
-    Rows rows;
+    WeightedRows rows;
   };
   Desk& desk(int worker);
 
@@ -43,7 +44,7 @@ class Subsample {
 // little or nothing about, such as that of a rare category. Else the search would leave it at 0,
 // and call that category's rows outliers.
 std::unique_ptr<Subsample> complete_subsample(const Data& data, const Census& census,
-                                              const Frame& frame, Excerpt excerpt, RowNumbers drawn,
-                                              Random& random, int threads);
+                                              const Coordinates& coordinates, Excerpt excerpt,
+                                              RowNumbers drawn, Random& random, int threads);
 
 }  // namespace gramian::robust

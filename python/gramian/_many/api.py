@@ -3,6 +3,8 @@
 from types import EllipsisType
 from typing import Any, NamedTuple, Unpack
 
+import numpy as np
+
 from gramian._core import many
 from gramian._errors import ConditionWarning, warn
 from gramian._input import Roles, Sample, Schema
@@ -50,7 +52,8 @@ def fit_groups(
     """Fit y on X within each group of rows that share a key.
 
     A group without full rank is NaN, with `ok` false. As in `fit`, a formula and its data may
-    stand for X and y, and the other keywords are the same.
+    stand for X and y, and the other keywords are the same. A group that lacks a level of one of
+    the formula's categories is fitted without it, and has NaN for that level.
 
     Args:
         by: A key for each row, in any order: integers, strings, categories, dates or floats.
@@ -97,7 +100,8 @@ def fit_rolling(
     """Fit y on X in the window that ends at each row, that row included.
 
     A window without full rank is NaN, with `ok` false. As in `fit`, a formula and its data may
-    stand for X and y, and the other keywords are the same.
+    stand for X and y, and the other keywords are the same. A window that lacks a level of one of
+    the formula's categories is fitted without it, and has NaN for that level.
 
     Args:
         window: Its length in rows, or None for all the rows so far.
@@ -131,7 +135,8 @@ def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: i
     keys = read_keys(by, "by", sample, threads)
     if keys.coder.count == 0:
         raise ValueError(f"no rows to fit: all {sample.x.rows} keys in by are missing")
-    arrays = sample.collect(lambda s: many.groups(s.data, keys.coder, options, threads))
+    categories = _categories(sample)
+    arrays = sample.collect(lambda s: many.groups(s.data, keys.coder, options, categories, threads))
     return _present(arrays, schema, options, 0, keys.distinct, keys.name)
 
 
@@ -140,9 +145,18 @@ def rolling(
 ) -> Fits:
     """Windows that end before row `first` are not fitted."""
     length = window or sample.x.rows
-    arrays = sample.collect(lambda s: many.rolling(s.data, length, first, options, threads))
+    categories = _categories(sample)
+    arrays = sample.collect(
+        lambda s: many.rolling(s.data, length, first, options, categories, threads)
+    )
     indexes = (c.index for c in (sample.x, sample.y, sample.weights) if c and c.index is not None)
     return _present(arrays, schema, options, length, next(indexes, None), None)
+
+
+def _categories(sample: Sample) -> "many._Categories":
+    """Only the sample of a formula knows which of its columns are dummies."""
+    found = sample.dummy_levels() if hasattr(sample, "dummy_levels") else []
+    return [(np.asarray(codes, np.int32), levels, relative) for codes, levels, relative in found]
 
 
 def _options(

@@ -18,7 +18,8 @@ from gramian._options import (
 )
 from gramian._posing import pose
 from gramian._problem import ReadOptions
-from gramian._robust.result import SELECTING, Method, Outcome, RobustFit
+from gramian._robust.figures import SELECTING, Method, Outcome
+from gramian._robust.result import RobustFit
 from gramian._types import Missing
 
 _METHODS = robust.Method.__members__
@@ -61,7 +62,8 @@ def fit_robust(
             A row of weight 0 is absent.
 
     Raises:
-        ValueError: If the rows are too few, or no fit is found.
+        ValueError: If the rows are too few, if y has one value in nearly all of them, or if no
+            fit is found.
     """
     settings = Settings.checked(method, degree, threshold, h, seed, intercept, threads)
     if degree is not None and isinstance(X, str):

@@ -1,6 +1,6 @@
 """A robust fit as a report and as a plot."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +9,10 @@ from gramian._errors import require
 from gramian._input import Sample
 from gramian._plots import ModelPlot, new_axes
 from gramian._report import BETWEEN_TERMS, Lines, Pairs, Report, Section, Table
+from gramian._robust.figures import LEAST_ROWS_TO_TEST, SELECTING, RobustFigures
 from gramian._scatter import Cloud
 from gramian._summary import coefficient_tables, time_notes
 from gramian._text import count, number
-
-if TYPE_CHECKING:
-    from gramian._robust.result import RobustFit
 
 _TITLES = {
     "mm": "MM-estimate",
@@ -26,7 +24,7 @@ _TITLES = {
 }
 
 
-def summarise(fit: "RobustFit", alpha: float) -> Report:
+def summarise(fit: RobustFigures, alpha: float) -> Report:
     """A section for each target."""
     counts = [
         ("Observations", count(fit.nobs)),
@@ -40,11 +38,7 @@ def summarise(fit: "RobustFit", alpha: float) -> Report:
         ("Objective" + (f" (h = {fit.h:,})" if fit.h else ""), number(fit.objective)),
         ("Converged", "yes" if fit.converged else "no"),
     ]
-    notes = time_notes(fit._schema)
-    if fit.scale == 0:
-        notes.append("The inliers lie on the fit, to within rounding.")
-    elif fit._t_degrees < np.inf:
-        notes.append("The standard errors are those of least squares on the inliers.")
+    notes = time_notes(fit._schema) + _notes(fit)
     sections = []
     names, tables = fit._schema.target_names, coefficient_tables(fit, alpha)
     for name, equation, table in zip(names, fit._equations(), tables, strict=True):
@@ -56,8 +50,24 @@ def summarise(fit: "RobustFit", alpha: float) -> Report:
     return Report(sections)
 
 
+def _notes(fit: RobustFigures) -> list[str]:
+    notes = []
+    if fit.scale == 0:
+        notes.append("The inliers lie on the fit, to within rounding.")
+    elif fit.method in SELECTING and np.isnan(fit._outcome.deviation).all():
+        notes.append("The threshold cuts so deep into the noise that there are no standard errors.")
+    elif fit.method in SELECTING:
+        notes.append("The standard errors allow for the selection of the inliers.")
+    if np.isnan(fit._t_degrees):
+        notes.append(
+            f"With fewer than {LEAST_ROWS_TO_TEST} rows for each parameter, the standard errors "
+            "are too unreliable for p-values or intervals."
+        )
+    return notes
+
+
 def plot(
-    fit: "RobustFit", X: Any, y: Any, weights: Any, ax: Any, target: int | str, threads: int
+    fit: RobustFigures, X: Any, y: Any, weights: Any, ax: Any, target: int | str, threads: int
 ) -> Any:
     schema, drawing = fit._schema, ModelPlot(fit, target, False, threads)
     whole = schema.sample(X, y, weights, drop=True)
@@ -93,7 +103,7 @@ def plot(
 
 
 def _ordinary_curve(
-    fit: "RobustFit", drawing: ModelPlot, sample: Sample, span: tuple[float, float], threads: int
+    fit: RobustFigures, drawing: ModelPlot, sample: Sample, span: tuple[float, float], threads: int
 ) -> tuple[Any, Any]:
     """Least squares of the target on what is drawn across: its predictor, or the robust fit."""
     assert sample.y is not None

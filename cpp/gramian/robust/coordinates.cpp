@@ -1,4 +1,4 @@
-#include "gramian/robust/frame.hpp"
+#include "gramian/robust/coordinates.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -39,7 +39,7 @@ struct Deviations {
   double median = 0, nonzero = 1, least = 0;
 };
 
-Deviations deviations(const Block& block, int j) {
+Deviations deviations(const ExcerptBlock& block, int j) {
   std::vector<double> sizes(block.rows);
   for (int i = 0; i < block.rows; ++i) {
     const double size = std::abs(block.column(j)[i] / block.column(0)[i]);
@@ -55,7 +55,8 @@ Deviations deviations(const Block& block, int j) {
 
 }  // namespace
 
-Frame::Frame(Data sample, bool intercept, int degree, int threads) : intercept(intercept) {
+Coordinates::Coordinates(Data sample, bool intercept, int degree, int threads)
+    : intercept(intercept) {
   const auto find_centre = [&] {
     centre = WideArray(sample.variables());
     for_each_column(sample.variables(), sample.rows, threads, [&](int j) {
@@ -64,14 +65,14 @@ Frame::Frame(Data sample, bool intercept, int degree, int threads) : intercept(i
   };
   find_centre();
   if (degree > 0) {
-    const double spread = deviations(Block(sample, centre.begin()), 1).nonzero;
+    const double spread = deviations(ExcerptBlock(sample, centre.begin()), 1).nonzero;
     sample.basis = basis = PowerBasis{degree, centre[0], std::ldexp(0.5, -std::ilogb(spread))};
     find_centre();
   }
   terms = sample.terms();
   targets = sample.targets();
 
-  const Block block(sample, centre.begin());
+  const ExcerptBlock block(sample, centre.begin());
   std::vector<double> roots(block.column(0), block.column(0) + block.rows);
   root = select(roots, block.rows / 2);
   std::vector<Deviations> spreads(sample.variables());
@@ -90,9 +91,9 @@ Frame::Frame(Data sample, bool intercept, int degree, int threads) : intercept(i
   }
 }
 
-Plane Frame::plane_of(const Solution& solution) const {
+Hyperplane Coordinates::plane_of(const Solution& solution) const {
   const Predictor& fit = solution.predictor;
-  Plane plane(targets, 1 + terms);
+  Hyperplane plane(targets, 1 + terms);
   for (int y = 0; y < targets; ++y) {
     Wide level = fit.centre[terms + y] - centre[terms + y];
     for (int j = 0; j < terms; ++j) {
@@ -104,7 +105,7 @@ Plane Frame::plane_of(const Solution& solution) const {
   return plane;
 }
 
-Matrix Frame::params_of(const Plane& plane) const {
+Matrix Coordinates::params_of(const Hyperplane& plane) const {
   const Expansion table = basis ? expand_t_in_x(*basis) : Expansion{};
   Matrix params(targets, terms + intercept);
   for (int y = 0; y < targets; ++y) {
@@ -121,7 +122,7 @@ Matrix Frame::params_of(const Plane& plane) const {
   return params;
 }
 
-std::vector<double> Frame::origin() const {
+std::vector<double> Coordinates::origin() const {
   std::vector<double> row{1};
   for (int j = 0; j < terms + targets; ++j) {
     row.push_back(basis && j < terms ? row.back() * -basis->centre.hi * basis->gain
@@ -130,7 +131,7 @@ std::vector<double> Frame::origin() const {
   return row;
 }
 
-double Frame::effects(const Plane& plane, const std::vector<double>& by_column) const {
+double Coordinates::effects(const Hyperplane& plane, const std::vector<double>& by_column) const {
   double sum = 0;
   for (int y = 0; y < targets; ++y) {
     sum += by_column[1 + terms + y];
@@ -139,14 +140,16 @@ double Frame::effects(const Plane& plane, const std::vector<double>& by_column) 
   return sum * root;
 }
 
-double Frame::noise(const Plane& plane) const { return kArithmetic * effects(plane, deviation_); }
+double Coordinates::noise(const Hyperplane& plane) const {
+  return kArithmetic * effects(plane, deviation_);
+}
 
 // A dummy is 0 in a typical row, but the rounding of its coefficient moves the fit all the same.
-double Frame::jitter(const Plane& plane) const {
+double Coordinates::jitter(const Hyperplane& plane) const {
   return std::max(noise(plane), kArithmetic / 16 * extent(plane));
 }
 
-double Frame::floor(const Plane& plane) const {
+double Coordinates::floor(const Hyperplane& plane) const {
   const double input =
       std::min(effects(plane, input_error_), kCoarsest * effects(plane, deviation_));
   const double spread = std::accumulate(deviation_.end() - targets, deviation_.end(), 0.0) * root;

@@ -23,31 +23,31 @@ struct Workspace {
 
 // The weights go through a vector, not straight from a tile's residuals into its sums: only so can
 // the sums be shifted by a row that has weight. One outlier of 1e100 as the shift wipes out a tile.
-class Rows {
+class WeightedRows {
  public:
   // All must outlive this. `block`, if not null, holds the data already loaded.
-  Rows(const Data& data, const Census& census, const Frame& frame, Workspace space, int threads,
-       const Block* block = nullptr);
+  WeightedRows(const Data& data, const Census& census, const Coordinates& coordinates,
+               Workspace space, int threads, const ExcerptBlock* block = nullptr);
 
-  const Frame& frame;
+  const Coordinates& coordinates;
   const Sizes sizes;
-  const Block* const block;
+  const ExcerptBlock* const block;
 
   // Sets `sizes` to those of the plane's residuals.
-  void measure(const Plane& plane);
+  void measure(const Hyperplane& plane);
   // How many of `count` rows of the block, from `first` on, are within `cutoff` of the plane.
   // Both are multiples of kMaxLanes. It overwrites their sizes.
-  double count_within(const Plane& plane, double cutoff, int first, int count);
+  double count_within(const Hyperplane& plane, double cutoff, int first, int count);
   // Sets the weights from `sizes`. With `compare`, false if they are as they were.
   bool weigh(Loss loss, bool compare = false);
   // The least-squares fit under those weights; empty if all are 0.
   std::optional<Solution> solve() const;
   // The same as a step from the plane last measured. On a block it may lack the solution.
-  std::optional<Step> step();
+  std::optional<PlaneStep> step();
   // The step with an earlier Gram matrix in place of its own: that of `guide`, a fit of these rows
   // under other weights, or else that of the last step, which had no solution. It is 0 just where
   // the true step is, and takes time p for a row, not p^2. Empty where it would save nothing.
-  std::optional<Step> guided_step(const Solution* guide) const;
+  std::optional<PlaneStep> guided_step(const Solution* guide) const;
   bool wide() const;
   // The fit of a target of zeros under the rows' own weights, which tells of the design alone.
   Solution solve_design() const;
@@ -55,9 +55,9 @@ class Rows {
   void publish(Loss loss);
 
  private:
-  void measure_tile(const Tile& tile, const Plane& plane, std::int64_t first);
+  void measure_tile(const Tile& tile, const Hyperplane& plane, std::int64_t first);
   std::vector<double> pull() const;
-  Step step_by(const Solution& guide) const;
+  PlaneStep step_by(const Solution& guide) const;
   TwoSums write_weights(Loss loss, const double* prior, bool compare);
   void draw_in_far_targets(double cutoff, double far);
 
@@ -66,7 +66,7 @@ class Rows {
   std::optional<QuickStep> quick_;
   std::span<double> weights_;
   Data weighted_;
-  Plane measured_;
+  Hyperplane measured_;
   std::vector<double> drawn_in_;  // If not empty, stands for the target less its centre.
 };
 

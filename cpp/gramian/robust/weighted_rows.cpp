@@ -1,4 +1,4 @@
-#include "gramian/robust/rows.hpp"
+#include "gramian/robust/weighted_rows.hpp"
 
 #include <numeric>
 
@@ -19,22 +19,23 @@ Column column_of(const double* values, std::int64_t rows) {
   return {Type::f64, false, {1}, {{0, rows, from, {}}}};
 }
 
-void fit_tile(const Tile& tile, const Plane& plane, int target, double* fitted) {
+void fit_tile(const Tile& tile, const Hyperplane& plane, int target, double* fitted) {
   combine_kernels().combine(tile, 0, plane.columns(), plane[target], 1, nullptr, fitted);
 }
 
 // How far the fitted values move from one plane to the other, as a weighted root mean square.
-double distance(const Plane& from, const Plane& to, const Moments& moments, const Frame& frame) {
+double distance(const Hyperplane& from, const Hyperplane& to, const Moments& moments,
+                const Coordinates& coordinates) {
   double squares = 0;
-  for (int y = 0; y < frame.targets; ++y) {
+  for (int y = 0; y < coordinates.targets; ++y) {
     WideArray step(moments.variables());
     double level = to[y][0] - from[y][0];
-    for (int j = 0; j < frame.terms; ++j) {
+    for (int j = 0; j < coordinates.terms; ++j) {
       step.set(j, Wide{to[y][1 + j] - from[y][1 + j]});
-      level += step[j].hi * (moments.mean[j] - frame.centre[j]).hi;
+      level += step[j].hi * (moments.mean[j] - coordinates.centre[j]).hi;
     }
     squares += moments.weight.hi * square(level) +
-               std::abs(dot(moments.cross.times(step).begin(), step.begin(), frame.terms).hi);
+               std::abs(dot(moments.cross.times(step).begin(), step.begin(), coordinates.terms).hi);
   }
   return std::sqrt(squares / static_cast<double>(moments.rows));
 }
@@ -62,9 +63,9 @@ Census::Census(const Data& data, int threads) {
   if (!data.weights && dropped == 0) prior = std::vector<double>();
 }
 
-Rows::Rows(const Data& data, const Census& census, const Frame& frame, Workspace space, int threads,
-           const Block* block)
-    : frame(frame),
+WeightedRows::WeightedRows(const Data& data, const Census& census, const Coordinates& coordinates,
+                           Workspace space, int threads, const ExcerptBlock* block)
+    : coordinates(coordinates),
       sizes{space.sizes, census.rows, threads},
       block(block),
       data_(data),
@@ -72,38 +73,38 @@ Rows::Rows(const Data& data, const Census& census, const Frame& frame, Workspace
       weights_(space.weights),
       weighted_(data) {
   weighted_.weights = column_of(weights_.data(), data.rows);
-  if (block) quick_.emplace(*block, frame);
+  if (block) quick_.emplace(*block, coordinates);
 }
 
 // The fitted value is summed before the target meets it. Else two huge coefficients that cancel
 // would swallow the target, and pass for an exact fit.
-void Rows::measure_tile(const Tile& tile, const Plane& plane, std::int64_t first) {
+void WeightedRows::measure_tile(const Tile& tile, const Hyperplane& plane, std::int64_t first) {
   alignas(64) double fitted[TileReader::kMaxRows];
-  for (int y = 0; y < frame.targets; ++y) {
+  for (int y = 0; y < coordinates.targets; ++y) {
     fit_tile(tile, plane, y, fitted);
-    loss_kernels().add_target(tile, 1 + frame.terms + y, fitted, frame.rounding, y == 0,
+    loss_kernels().add_target(tile, 1 + coordinates.terms + y, fitted, coordinates.rounding, y == 0,
                               &sizes.values[first]);
   }
 }
 
-void Rows::measure(const Plane& plane) {
+void WeightedRows::measure(const Hyperplane& plane) {
   measured_ = plane;
   const auto visit = [&](const Tile& tile, std::int64_t first) {
     measure_tile(tile, plane, first);
   };
   if (!block) {
-    const double cost = frame.targets * (0.5 + frame.terms / 40.0);
-    return Scan(data_, frame.centre.begin(), cost, sizes.threads).for_each_tile(visit);
+    const double cost = coordinates.targets * (0.5 + coordinates.terms / 40.0);
+    return Scan(data_, coordinates.centre.begin(), cost, sizes.threads).for_each_tile(visit);
   }
   block->for_each_tile(visit);
 }
 
-double Rows::count_within(const Plane& plane, double cutoff, int first, int count) {
+double WeightedRows::count_within(const Hyperplane& plane, double cutoff, int first, int count) {
   measure_tile(block->part(first, count), plane, first);
   return loss_kernels().within(&sizes.values[first], count, cutoff).first;
 }
 
-TwoSums Rows::write_weights(Loss loss, const double* prior, bool compare) {
+TwoSums WeightedRows::write_weights(Loss loss, const double* prior, bool compare) {
   TwoSums total;
   sizes.reduce(
       [&](std::int64_t begin, std::int64_t length) {
@@ -116,34 +117,34 @@ TwoSums Rows::write_weights(Loss loss, const double* prior, bool compare) {
   return total;
 }
 
-bool Rows::weigh(Loss loss, bool compare) {
+bool WeightedRows::weigh(Loss loss, bool compare) {
   const double* prior = census_.prior.empty() ? nullptr : census_.prior.data();
   const auto [changed, largest] = write_weights(loss, prior, compare);
   drawn_in_.clear();
   const double far = kFar * loss.cutoff;
   if (largest > far) {
-    const double reach = 10 * frame.extent(measured_);
+    const double reach = 10 * coordinates.extent(measured_);
     if (largest > reach) draw_in_far_targets(loss.cutoff, std::max(far, reach));
   }
   return !compare || changed > 0;
 }
 
-void Rows::publish(Loss loss) {
+void WeightedRows::publish(Loss loss) {
   if (!census_.prior.empty() || !drawn_in_.empty()) write_weights(loss, nullptr, false);
 }
 
 // Under Huber's loss a far target pulls as hard at any distance, but its weighted square grows
 // until it drowns the other rows'. Moved to `far` from the fit, it gives the same equations.
 // No step is then much longer than `far`, so that must grow with a fit that is on its way there.
-void Rows::draw_in_far_targets(double cutoff, double far) {
+void WeightedRows::draw_in_far_targets(double cutoff, double far) {
   drawn_in_.resize(data_.rows);
-  const Scan scan(data_, frame.centre.begin(), 3, sizes.threads);
+  const Scan scan(data_, coordinates.centre.begin(), 3, sizes.threads);
   scan.for_each_tile([&](const Tile& tile, std::int64_t first) {
     alignas(64) double fitted[TileReader::kMaxRows];
     fit_tile(tile, measured_, 0, fitted);
     for (int i = 0; i < tile.rows; ++i) {
       const double root = tile.column(0)[i];
-      double y = tile.column(1 + frame.terms)[i];
+      double y = tile.column(1 + coordinates.terms)[i];
       if (sizes.values[first + i] > far && std::abs(y) > 2 * std::abs(fitted[i])) {
         y = fitted[i] + std::copysign(far, y);
         weights_[first + i] = square(root) * (cutoff / far);
@@ -153,7 +154,7 @@ void Rows::draw_in_far_targets(double cutoff, double far) {
   });
 }
 
-std::optional<Solution> Rows::solve() const {
+std::optional<Solution> WeightedRows::solve() const {
   auto moments = std::make_shared<Moments>();
   if (drawn_in_.empty()) {
     *moments = accumulate(weighted_, sizes.threads);
@@ -161,34 +162,36 @@ std::optional<Solution> Rows::solve() const {
     Data data = weighted_;
     data.y = {column_of(drawn_in_.data(), data.rows)};
     *moments = accumulate(data, sizes.threads);
-    moments->mean.set(frame.terms, moments->mean[frame.terms] + frame.centre[frame.terms]);
+    moments->mean.set(coordinates.terms,
+                      moments->mean[coordinates.terms] + coordinates.centre[coordinates.terms]);
   }
   if (moments->rows == 0) return {};
   moments->dropped = census_.dropped;
-  return Solution(std::move(moments), {.intercept = frame.intercept, .threads = sizes.threads},
-                  frame.basis);
+  return Solution(std::move(moments),
+                  {.intercept = coordinates.intercept, .threads = sizes.threads},
+                  coordinates.basis);
 }
 
-std::optional<Step> Rows::step() {
+std::optional<PlaneStep> WeightedRows::step() {
   if (quick_ && drawn_in_.empty()) {
-    if (std::optional<Step> step = quick_->take(measured_, weights_.data())) return step;
+    if (std::optional<PlaneStep> step = quick_->take(measured_, weights_.data())) return step;
   }
   std::optional<Solution> solution = solve();
   if (!solution) return {};
-  Plane next = frame.plane_of(*solution);
-  const double move = distance(measured_, next, *solution->moments, frame);
-  return Step{std::move(next), move, std::move(solution)};
+  Hyperplane next = coordinates.plane_of(*solution);
+  const double move = distance(measured_, next, *solution->moments, coordinates);
+  return PlaneStep{std::move(next), move, std::move(solution)};
 }
 
-bool Rows::wide() const { return frame.terms >= kWide; }
+bool WeightedRows::wide() const { return coordinates.terms >= kWide; }
 
-std::optional<Step> Rows::guided_step(const Solution* guide) const {
-  if (!wide() || frame.targets > 1 || !drawn_in_.empty()) return {};
+std::optional<PlaneStep> WeightedRows::guided_step(const Solution* guide) const {
+  if (!wide() || coordinates.targets > 1 || !drawn_in_.empty()) return {};
   return guide ? step_by(*guide) : quick_->take_again(measured_, pull());
 }
 
 // The weighted products of the residuals with column 0 and with each term.
-std::vector<double> Rows::pull() const {
+std::vector<double> WeightedRows::pull() const {
   const int width = measured_.columns();
   const auto add = [&](const Tile& tile, std::int64_t first, std::vector<double>& sums) {
     alignas(64) double residuals[TileReader::kMaxRows];
@@ -206,7 +209,7 @@ std::vector<double> Rows::pull() const {
                          [&](const Tile& tile, std::int64_t first) { add(tile, first, sums); });
     return sums;
   };
-  Scan(data_, frame.centre.begin(), width / 20.0, sizes.threads)
+  Scan(data_, coordinates.centre.begin(), width / 20.0, sizes.threads)
       .reduce(sum_chunk, [&](const auto& sums) {
         std::ranges::transform(total, sums, total.begin(), std::plus());
       });
@@ -214,16 +217,16 @@ std::vector<double> Rows::pull() const {
 }
 
 // The inverse of the guide's Gram matrix is Z Z', about the guide's own centre.
-Step Rows::step_by(const Solution& guide) const {
+PlaneStep WeightedRows::step_by(const Solution& guide) const {
   const Matrix& z = guide.whitener();
   const std::vector<double> sums = pull();
   std::vector<double> offsets(z.rows()), white(z.columns());
   for (int j = 0; j < z.rows(); ++j) {
-    if (j > 0) offsets[j] = (guide.predictor.centre[j - 1] - frame.centre[j - 1]).hi;
+    if (j > 0) offsets[j] = (guide.predictor.centre[j - 1] - coordinates.centre[j - 1]).hi;
     const double sum = sums[j] - offsets[j] * sums[0];
     for (int k = 0; k < z.columns(); ++k) white[k] += z[j][k] * sum;
   }
-  Plane next = measured_;
+  Hyperplane next = measured_;
   for (int j = 0; j < z.rows(); ++j) {
     const double change = std::inner_product(white.begin(), white.end(), z[j], 0.0);
     next[0][j] += change;
@@ -233,14 +236,15 @@ Step Rows::step_by(const Solution& guide) const {
   return {std::move(next), euclidean_norm(white.data(), z.columns()) / std::sqrt(rows)};
 }
 
-Solution Rows::solve_design() const {
+Solution WeightedRows::solve_design() const {
   static constexpr std::byte kZero{};  // The real target's squares may overflow.
   Data design = data_;
   design.y = {{Type::u8, false, {1}, {{0, design.rows, {&kZero, 0}, {}}}}};
   // Only the census knows the rows that lack their target.
   if (!census_.prior.empty()) design.weights = column_of(census_.prior.data(), design.rows);
   return Solution(std::make_shared<Moments>(accumulate(design, sizes.threads)),
-                  {.intercept = frame.intercept, .threads = sizes.threads}, frame.basis);
+                  {.intercept = coordinates.intercept, .threads = sizes.threads},
+                  coordinates.basis);
 }
 
 }  // namespace gramian::robust
