@@ -258,8 +258,8 @@ def test_pickles_resume_exactly(rng, learning_rate):
 
 def test_foreign_states_are_refused(rng):
     state = gm.SGD().fit(*problem(rng, 50, 2)).__getstate__()
-    with pytest.raises(ValueError, match="format 2"):
-        gm.SGD().__setstate__(state | {"version": 2})
+    with pytest.raises(ValueError, match="format 3"):
+        gm.SGD().__setstate__(state | {"version": 3})
     with pytest.raises(ValueError, match="wrong size for peak"):
         gm.SGD().__setstate__(state | {"model": state["model"] | {"peak": np.zeros(1)}})
 

@@ -1,16 +1,15 @@
 """SciPy's sparse matrices. A dense stand-in of their shape goes through the usual checks."""
 
-import functools
 import operator
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from gramian import _core
-from gramian._core import sgd
-from gramian._core.sparse import summary
+from gramian._core import sgd, sparse
 from gramian._input import Sample, Schema
 from gramian._types import Floats
 
@@ -42,16 +41,16 @@ def as_csr(X: Any) -> Any:
     return (X.reshape(-1, 1) if X.ndim == 1 else X).tocsr()
 
 
-def split(X: Any) -> tuple[Any, sgd.Csr | None]:
+def split(X: Any) -> tuple[Any, sparse.Csr | None]:
     """What a schema should read in place of X, and X's entries if it is sparse."""
     if not is_sparse(X):
         return X, None
     X = as_csr(X)
     starts, indices = np.ascontiguousarray(X.indptr), np.ascontiguousarray(X.indices)
-    return np.broadcast_to(0.0, X.shape), sgd.Csr(X.shape[1], starts, indices, X.data)
+    return np.broadcast_to(0.0, X.shape), sparse.Csr(X.shape[1], starts, indices, X.data)
 
 
-def core_data(sample: Sample, entries: sgd.Csr | None) -> _core.Data:
+def core_data(sample: Sample, entries: sparse.Csr | None) -> _core.Data:
     """The sample for the core, less the stand-in."""
     if entries is None:
         return sample.data
@@ -60,7 +59,7 @@ def core_data(sample: Sample, entries: sgd.Csr | None) -> _core.Data:
 
 
 def by_row(
-    model: sgd.Model | _core.Predictor,
+    model: sgd.Ledger | _core.Predictor,
     schema: Schema,
     X: Any,
     y: Any,
@@ -70,8 +69,9 @@ def by_row(
     """A model's predictions for a sparse X, or with y its residuals."""
     stand_in, entries = split(X)
     assert entries is not None
+    evaluate = model.evaluate if isinstance(model, sgd.Ledger) else partial(sparse.evaluate, model)
     values = schema.sample(stand_in, y, None, drop).collect(
-        lambda sample: sgd.evaluate(model, core_data(sample, entries), entries, threads)
+        lambda sample: evaluate(core_data(sample, entries), entries, threads)
     )
     return values[:, 0] if schema.y.flat else values
 
@@ -84,10 +84,12 @@ class SparseRows:
     ) -> None:
         self._schema, self._drop = schema, drop
         self._matrix, self._beside = as_csr(X), (y, weights, cluster)
-        stand_in, self._entries = split(self._matrix)
+        stand_in, entries = split(self._matrix)
+        assert entries is not None
         self._whole = schema.sample(stand_in, y, weights, drop)
         if cluster is not None:
             self._whole.set_clusters(cluster)
+        self._stored = core_data(self._whole, entries), entries
         self.rows = self._whole.x.rows
 
     @classmethod
@@ -102,20 +104,14 @@ class SparseRows:
 
     def moments(self, threads: int) -> _core.Moments:
         """From the stored entries alone, unless the matrix is too full or its values unusual."""
-        X = self._matrix
-        found = self._whole.collect(
-            lambda whole: summary(
-                X.shape[1], X.indptr, X.indices, X.data, core_data(whole, self._entries), threads
-            )
-        )
-        if found is not None:
-            moments: _core.Moments = found.moments
-            return moments
-        return self.reduce(lambda block: _core.Moments(block.data, threads), operator.add)
+        found: _core.Moments | None = self._whole.collect(lambda _: sparse.moments(*self._stored, threads))
+        if found is None:
+            found = self.reduce(lambda block: _core.Moments(block.data, threads), operator.add)
+        return found
 
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:
         try:
-            return functools.reduce(merge, map(task, self._samples()))
+            return reduce(merge, map(task, self._samples()))
         except _core.BadValue as fault:
             raise self._schema.explain(fault) from None
 
@@ -124,19 +120,13 @@ class SparseRows:
 
     def blocks(self) -> Iterator[tuple[Any, ...]]:
         """X, y, weights and cluster keys, a few megabytes of dense rows at a time."""
-        self._whole.collect(self._refuse_faults)
+        # Faults are found while rows have their own numbers, and before SciPy trusts an index.
+        self._whole.collect(lambda _: sparse.check(*self._stored))
         columns = max(self._matrix.shape[1], 1)
         size = max(2**20 // columns, columns // 4)  # Each block also costs a merge of its result.
         for first in range(0, max(self.rows, 1), size):
             rows = slice(first, first + size)
             yield self._matrix[rows].toarray(), *(_part(values, rows) for values in self._beside)
-
-    def _refuse_faults(self, whole: Sample) -> None:
-        """Finds them while rows have their own numbers, and before SciPy trusts an index."""
-        assert self._entries is not None
-        by_row(sgd.Model(whole.x.labels.width), self._schema, self._matrix, None, 0, self._drop)
-        if whole.y is not None:
-            _core.Moments(core_data(whole, self._entries), 0)
 
     def _samples(self) -> Iterator[Sample]:
         for X, y, weights, cluster in self.blocks():
@@ -144,10 +134,6 @@ class SparseRows:
             if cluster is not None:
                 sample.set_clusters(cluster)
             yield sample
-
-
-def dense_blocks(X: Any, y: Any, weights: Any, missing: str) -> Iterator[tuple[Any, ...]]:
-    return (block[:3] for block in SparseRows.read(X, y, weights, missing, "second")[1].blocks())
 
 
 def _part(values: Any, rows: slice) -> Any:

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gramian/input/element.hpp"
-#include "gramian/sgd/summary.hpp"
+#include "gramian/sgd/scales.hpp"
 #include "gramian/simd/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
@@ -23,6 +23,12 @@ struct At {
   GRAMIAN_INLINE Pair<T> operator()(WideIn array) const {
     return {(*this)(array.hi), (*this)(array.lo)};
   }
+  template <class Struct>
+  GRAMIAN_INLINE T operator()(const Struct* array, double Struct::* field) const {
+    double values[sizeof(T) / sizeof(double)];
+    for (int k = 0; double& value : values) value = array[j + k++].*field;
+    return At{0}(values);
+  }
   GRAMIAN_INLINE void set(double* array, T value) const {
     if constexpr (std::is_same_v<T, double>) {
       array[j] = value;
@@ -35,10 +41,16 @@ struct At {
     set(array.lo, value.lo);
   }
 
-  // As Summary::information.
-  GRAMIAN_INLINE T information(const sgd::SummaryIn& of, bool centred) const {
+  // As Scales::information.
+  GRAMIAN_INLINE T information(const sgd::ScalesIn& of, bool centred) const {
     const T squares = (*this)(of.squares);
     return centred ? squares : squares + of.weight * (*this)(of.mean.hi) * (*this)(of.mean.hi);
+  }
+  // The least sum of squares that the column counts as having.
+  GRAMIAN_INLINE T floor(const sgd::ScalesIn& of, sgd::Floor shared) const {
+    if (shared.enough <= 1) return T(0);
+    const T lacking = xsimd::max(shared.enough - (*this)(of.entries), T(0));
+    return lacking * (shared.squares / (shared.enough - 1));
   }
 };
 

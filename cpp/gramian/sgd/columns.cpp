@@ -7,8 +7,7 @@ namespace gramian::sgd {
 Vector filled(std::size_t size, double value, int threads) {
   Vector values(size);
   over_columns(static_cast<int>(size), threads, [&](int begin, int end) {
-    double* const first = values.data() + begin;
-    value == 0 ? std::fill_n(first, end - begin, 0.0) : std::fill_n(first, end - begin, value);
+    std::fill(values.begin() + begin, values.begin() + end, value);
   });
   return values;
 }

@@ -11,7 +11,6 @@
 #include "gramian/numeric/wide_array.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
-#include "gramian/sgd/spares.hpp"
 
 namespace gramian::sgd {
 

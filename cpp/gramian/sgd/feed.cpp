@@ -36,9 +36,9 @@ bool is_bare(const Column& column) { return column.plain() && !column.segments[0
 
 }  // namespace
 
-Feed::Feed(Source source, const Order& order)
-    : data_(source.data),
-      sparse_(source.sparse),
+Feed::Feed(Storage storage, const Order& order)
+    : data_(storage.data),
+      sparse_(storage.sparse),
       order_(order),
       width_(round_up(data_.terms(), kMaxLanes)),
       // An odd number of cache lines, so that a column's values do not compete for one cache set.
@@ -69,11 +69,15 @@ void Feed::load(std::int64_t position) {
     gather(columns, values_.data() + (columns.data() - data_.x.data()), stride_);
   }
   gather(data_.y, y_, 1);
-  data_.weights ? gather({&*data_.weights, 1}, weights_, 1) : void(std::fill_n(weights_, size_, 1));
+  if (data_.weights) {
+    gather({&*data_.weights, 1}, weights_, 1);
+  } else {
+    std::fill_n(weights_, size_, 1);
+  }
   std::fill(weights_ + empty_.begin, weights_ + empty_.end, 0);
   for (int i = 0; data_.drop_missing && i < size_; ++i) {
-    const Row one = row(i);
-    if (std::isnan(one.y + one.weight) || !sgd_kernels().all_finite(one.values, one.size)) {
+    const SparseRow one = row(i);
+    if (std::isnan(one.y + one.weight) || !entry_kernels().all_finite(one.values, one.size)) {
       weights_[i] = 0;
     }
   }
@@ -117,7 +121,7 @@ void Feed::gather(std::span<const Column> columns, double* out, std::ptrdiff_t s
 // Duplicates stay apart: a step is linear in the entries.
 void Feed::gather_entries() {
   const SparseData& x = *sparse_;
-  Block entries[kMostRows];
+  Range entries[kMostRows];
   for (int i = 0; i < size_; ++i) {
     const auto [begin, end] = entries[i] = {x.starts[numbers_[i]], x.starts[numbers_[i] + 1]};
     if (begin < 0 || end < begin || end > x.entries) refuse_row(numbers_[i]);
@@ -144,8 +148,11 @@ void Feed::gather_entries() {
     const auto count = static_cast<int>(entries[i].end - from);
     double* const out = values_.data() + starts_[i];
     copy_indices(x, from, count, indices_.data() + starts_[i]);
-    adjacent ? feed_kernels().gather_adjacent(x.values.type, values, count, &from, 1, out, 0)
-             : read_values(x.values, from, count, out);
+    if (adjacent) {
+      feed_kernels().gather_adjacent(x.values.type, values, count, &from, 1, out, 0);
+    } else {
+      read_values(x.values, from, count, out);
+    }
   }
 }
 

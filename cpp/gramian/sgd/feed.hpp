@@ -2,38 +2,37 @@
 // all over memory, and the waits for them overlap only if many are asked for at once.
 #pragma once
 
-#include "gramian/sgd/sparse_reader.hpp"
+#include "gramian/sgd/row_passes.hpp"
 
 namespace gramian::sgd {
 
 // Dense rows, padded with zeros to `width`, a multiple of kMaxLanes.
-struct Packet {
+struct DenseRun {
   const double *values, *y, *weights;
   int rows, width;
   std::ptrdiff_t stride;
 };
 
-// The rows have been summarised, so they hold no fault. A row's position is the place of its block
+// The rows have been measured, so they hold no fault. A row's position is the place of its block
 // in the order, times the block size, plus its place in the block.
 class Feed {
  public:
   static constexpr int kMostRows = Order::kMostAtOnce;
 
-  Feed(Source source, const Order& order);
+  Feed(Storage storage, const Order& order);
 
-  int capacity() const { return capacity_; }
-  // Takes that many rows from this position on, or fewer if they are sparse and long.
+  // Takes the next few hundred rows from this position on, or fewer if they are long.
   void load(std::int64_t position);
   // Valid until the next load. The weight is 0 in the places that a short block leaves empty. A
   // dense row has no indices.
-  GRAMIAN_INLINE Row at(std::int64_t position) {
+  GRAMIAN_INLINE SparseRow at(std::int64_t position) {
     if (position < first_ || position >= first_ + size_) load(position);
     return row(static_cast<int>(position - first_));
   }
-  Packet packet() const { return {values_.data(), y_, weights_, size_, width_, stride_}; }
+  DenseRun run() const { return {values_.data(), y_, weights_, size_, width_, stride_}; }
 
  private:
-  GRAMIAN_INLINE Row row(int i) const {
+  GRAMIAN_INLINE SparseRow row(int i) const {
     if (!sparse_) return {nullptr, values_.data() + i * stride_, width_, weights_[i], y_[i]};
     return {indices_.data() + starts_[i], values_.data() + starts_[i],
             static_cast<int>(starts_[i + 1] - starts_[i]), weights_[i], y_[i]};
@@ -50,7 +49,7 @@ class Feed {
   std::vector<std::span<const Column>> groups_;  // Columns that are gathered together.
   std::int64_t first_ = 0;
   int size_ = 0;
-  Block empty_{};  // The places of no row.
+  Range empty_{};  // The places of no row.
   std::int64_t numbers_[kMostRows], starts_[kMostRows + 1];
   double y_[kMostRows], weights_[kMostRows];
   Vector values_;
@@ -71,7 +70,7 @@ struct FeedKernels {
                           int rows, double* out, std::ptrdiff_t stride);
   // A textbook step for each row that counts. Returns the new intercept. `coef` is padded with
   // kMaxLanes zeros.
-  double (*take_rows)(Packet packet, Rule rule, double intercept, double* coef);
+  double (*take_rows)(DenseRun run, Rule rule, double intercept, double* coef);
 };
 
 }  // namespace gramian::sgd

@@ -49,31 +49,31 @@ void gather_adjacent(Type type, Strided first, int width, const std::int64_t* nu
 // Each step waits for the one before, so one is always kept pending: with a step of `factor` along
 // `last` still to come, x . coef is decay * (x . the old coef) + factor * (x . last), and neither
 // product waits for the factor.
-double take_rows(sgd::Packet packet, sgd::Rule rule, double intercept, double* coef) {
+double take_rows(sgd::DenseRun run, sgd::Rule rule, double intercept, double* coef) {
   const double* last = coef;  // Any finite numbers will do, with a factor of 0.
   double factor = 0, decay = 1;
   Batch first = load(coef);  // All there is of a narrow model, which a register serves sooner.
-  for (int i = 0; i < packet.rows; ++i) {
-    const double weight = packet.weights[i];
+  for (int i = 0; i < run.rows; ++i) {
+    const double weight = run.weights[i];
     if (weight == 0) continue;
-    const double* const x = packet.values + i * packet.stride;
+    const double* const x = run.values + i * run.stride;
     Batch fitted = decay * load(x) * first, overlap = load(x) * load(last);
     first = xsimd::fma(Batch(factor), load(last), decay * first);
-    for (int j = kLanes; j < packet.width; j += kLanes) {
+    for (int j = kLanes; j < run.width; j += kLanes) {
       const Batch old = decay * load(coef + j), along = load(last + j), value = load(x + j);
       fitted = xsimd::fma(value, old, fitted);
       overlap = xsimd::fma(value, along, overlap);
       store(coef + j, xsimd::fma(Batch(factor), along, old));
     }
-    const double miss = ((packet.y[i] - intercept) - factor * xsimd::reduce_add(overlap)) -
-                        xsimd::reduce_add(fitted);
+    const double miss =
+        ((run.y[i] - intercept) - factor * xsimd::reduce_add(overlap)) - xsimd::reduce_add(fitted);
     factor = rule.rate * weight * miss;
     intercept += rule.intercept_rate * weight * miss;
     last = x;
     decay = rule.decay;
   }
   store(coef, first);
-  for (int j = 0; j < packet.width; j += kLanes) {
+  for (int j = 0; j < run.width; j += kLanes) {
     store(coef + j, xsimd::fma(Batch(factor), load(last + j), decay * load(coef + j)));
   }
   return intercept;

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "gramian/sgd/summary.hpp"
+#include "gramian/sgd/scales.hpp"
 #include "gramian/simd/target.hpp"
 
 namespace gramian::sgd {
 
+// One dense batch's step.
 struct Move {
   int terms;
   const double *metric, *drift, *ridge, *anchor;  // As in Steps.
@@ -13,34 +14,21 @@ struct Move {
   double share;  // The new position's weight in the average.
 };
 
-// Thirty-two bits of a set, and how many members come before them.
-struct Bitmap {
-  std::uint32_t bits;
-  int before;
-};
-
 struct Kernels {
-  // Two passes for over_columns. The second is to += factor * from.
+  // The first five are passes for over_columns.
   Totals<1> (*dot)(const double* a, const double* b, int begin, int end);
+  // to += factor * from
   void (*add_multiple)(const double* from, double factor, double* to, int begin, int end);
-  // Three more: values *= factor, and the sums of values^2 times the metric, and over it.
+  // values *= factor
   void (*scale)(double* values, double factor, int begin, int end);
+  // The sums of values^2 * metric, and of values^2 / metric.
   Totals<1> (*steepness)(const double* values, const double* metric, int begin, int end);
   Totals<1> (*distance)(const double* values, const double* metric, int begin, int end);
-  void (*survey)(const Tile& tile, Sums* sums);
+  void (*survey)(const Tile& tile, DeviationSums* sums);
   // Adds the tile's dot products with `residuals` to `gradient`, and returns their own square.
   double (*correlate)(const Tile& tile, const double* residuals, double* gradient);
   // Takes one batch's step, and clears `gradient`.
   void (*step)(const Move& move, double* gradient, double* position, double* sum);
-  // Copies column indices of 4 or 8 bytes. False if one is out of range.
-  bool (*copy_indices)(const std::byte* from, bool wide, int count, int columns, std::int32_t* out);
-  // How many are not above the one before them.
-  int (*count_descents)(const std::int32_t* indices, int count);
-  bool (*all_finite)(const double* values, int count);
-  // Fills in `before`, and returns the size of the set.
-  int (*count_bits)(Bitmap* set, int words);
-  // Replaces each of some members by its rank, and writes it at that place in `members`.
-  void (*rank)(const Bitmap* set, int* some, int count, int* members);
 };
 
 }  // namespace gramian::sgd

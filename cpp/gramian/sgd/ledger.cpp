@@ -1,10 +1,9 @@
+// How a ledger learns.
 #include "gramian/sgd/ledger.hpp"
 
+#include <bit>
 #include <numeric>
-
-#include "gramian/sgd/kernels.hpp"
-#include "gramian/sgd/sparse_rows.hpp"
-#include "gramian/sgd/unfailing.hpp"
+#include <string>
 
 namespace gramian::sgd {
 namespace {
@@ -18,6 +17,25 @@ Array<int> all_columns(int terms) {
   return columns;
 }
 
+// The columns that have an entry or are `common`, in order. Each index becomes its place among
+// them.
+Array<int> renumber(Array<std::int32_t>& indices, const Array<CommonColumn>& common, int terms) {
+  Array<std::uint64_t> used(ceil_div(terms, 64), 0);
+  const auto bit = [](int j) { return std::uint64_t{1} << (j & 63); };
+  for (int j : indices) used[j >> 6] |= bit(j);
+  for (const auto& [j, _] : common) used[j >> 6] |= bit(j);
+  Array<int> found, before(used.size());
+  found.reserve(indices.size() + common.size());
+  for (int word = 0; word < std::ssize(used); ++word) {
+    before[word] = static_cast<int>(found.size());
+    for (std::uint64_t bits = used[word]; bits; bits &= bits - 1) {
+      found.push_back(64 * word + std::countr_zero(bits));
+    }
+  }
+  for (int& j : indices) j = before[j >> 6] + std::popcount(used[j >> 6] & (bit(j) - 1));
+  return found;
+}
+
 // All but the columns and the pool. Nothing is allocated.
 void copy_head(const Model& from, Model& to) {
   const int source = from.terms(), target = to.terms();
@@ -27,52 +45,18 @@ void copy_head(const Model& from, Model& to) {
   to.seen.mean.set(target, from.seen.mean[source]);
   to.seen.squares[target] = from.seen.squares[source];
   to.seen.peak[target] = from.seen.peak[source];
+  to.seen.entries[target] = 0;
   to.seen.rounding[target] = from.seen.rounding[source];
   to.passes = from.passes;
   to.level = from.level;
   to.centred = from.centred;
   to.past.loss = from.past.loss;
+  to.doubt = from.doubt;
   to.rest = from.rest;
 }
 
-// A model with the ledger's head, whose columns are yet to be set.
-Model with_columns(const Model& head, int count) {
-  Model model{Summary()};
-  Summary& seen = model.seen;
-  for (Vector* array : {&seen.mean.hi, &seen.mean.lo, &seen.squares, &seen.peak, &seen.rounding}) {
-    *array = Vector(count + 1);
-  }
-  for (Vector* array : {&model.iterate, &model.coef, &model.past.gradient}) *array = Vector(count);
-  copy_head(head, model);
-  model.pool = head.pool;
-  return model;
-}
-
-GRAMIAN_INLINE Record record_of(const Model& model, int k, double stamp, double length) {
-  const Summary& seen = model.seen;
-  return {.mean = seen.mean.hi[k],
-          .low_mean = seen.mean.lo[k],
-          .squares = seen.squares[k],
-          .peak = seen.peak[k],
-          .iterate = model.iterate[k],
-          .gradient = model.past.gradient[k],
-          .stamp = stamp,
-          .length = static_cast<float>(length),
-          .rounding = static_cast<float>(seen.rounding[k])};
-}
-
-GRAMIAN_INLINE void set_column(Model& model, int k, const Record& record, double coef) {
-  model.seen.mean.set(k, {record.mean, record.low_mean});
-  model.seen.squares[k] = record.squares;
-  model.seen.peak[k] = record.peak;
-  model.seen.rounding[k] = record.rounding;
-  model.iterate[k] = record.iterate;
-  model.past.gradient[k] = record.gradient;
-  model.coef[k] = coef;
-}
-
 // An uncommon column's part in a Rest.
-void add_column(const Record& record, double coef, Totals<4>& totals) {
+void add_column(const ColumnRecord& record, double coef, Totals<4>& totals) {
   const double sum = record.stamp * record.mean;
   totals.of[0] += sum * coef;
   totals.of[1] += sum * record.iterate;
@@ -80,207 +64,184 @@ void add_column(const Record& record, double coef, Totals<4>& totals) {
   totals.of[3] += record.length;
 }
 
+// Adds zeros to an uncommon column's scales, from the weight of its stamp up to `weight`.
+void catch_up(ColumnRecord& record, double weight) {
+  if (record.stamp == weight) return;
+  const double later = record.mean * (record.stamp / weight);
+  record.squares += record.mean * (weight - record.stamp) * later;
+  record.mean = later;
+  record.low_mean = 0;
+}
+
 // A model of these columns, which include the common ones, with the zeros that they have missed.
 Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
   const int count = static_cast<int>(columns.size());
-  Model part = with_columns(ledger.head, count);
-  const Summary& seen = part.seen;
+  Model part{.seen = Scales(), .pool = ledger.head.pool};
+  Scales& seen = part.seen;
+  for (Vector* array :
+       {&seen.mean.hi, &seen.mean.lo, &seen.squares, &seen.peak, &seen.entries, &seen.rounding}) {
+    *array = Vector(count + 1);
+  }
+  for (Vector* array : {&part.iterate, &part.coef, &part.past.gradient}) *array = Vector(count);
+  copy_head(ledger.head, part);
   const auto pass = [&](int begin, int end) {
-    const double weight = seen.weight, per_weight = weight > 0 ? 1 / weight : 0;
-    const double scale = ledger.scale;
     Totals<4> taken{};
     for (int k = begin; k < end; ++k) {
       const int ahead = columns[std::min(k + kAhead, end - 1)];
-      __builtin_prefetch(&ledger.records[ahead]);
+      __builtin_prefetch(&ledger.record_at(ahead));
       __builtin_prefetch(&ledger.coef[ahead]);
-      Record record = ledger.records[columns[k]];
-      const double coef = scale * ledger.coef[columns[k]];
-      record.iterate *= scale;
-      if (!record.is_common()) {
-        add_column(record, coef, taken);
-        catch_up(record.mean, record.squares, record.stamp, weight, per_weight);
-        record.low_mean = 0;
-      }
-      set_column(part, k, record, coef);
+      ColumnRecord record = ledger.record_at(columns[k]);
+      part.coef[k] = ledger.scale * ledger.coef[columns[k]];
+      part.iterate[k] = record.iterate *= ledger.scale;
+      part.past.gradient[k] = record.gradient;
+      if (!record.is_common()) add_column(record, part.coef[k], taken);
+      catch_up(record, seen.weight);
+      seen.mean.set(k, {record.mean, record.low_mean});
+      seen.squares[k] = record.squares;
+      seen.peak[k] = record.peak;
+      seen.entries[k] = record.entries;
+      seen.rounding[k] = 0;
     }
     return taken;
   };
-  const Totals<4> taken = over_columns(count, threads, pass);
-  part.rest.add(taken, -1);
-  if (part.centred) part.level += Wide{taken.of[0] / seen.weight};
+  part.rest.add(over_columns(count, threads, pass), -1);
+  if (count == ledger.terms()) part.rest = {};  // Only rounding error is left in it.
+  for (const auto& [j, rounding] : ledger.common) {
+    seen.rounding[std::ranges::lower_bound(columns, j) - columns.begin()] = rounding;
+  }
   return part;
 }
 
-struct Added {
-  Totals<4> totals{};
-  int common = 0;  // Their numbers have moved to the front of the block.
-};
-
-// The reverse, for a block of the part's columns.
-Added put_block(const Model& part, int* columns, int begin, int end, double ridge, Ledger& ledger) {
-  const Summary& seen = part.seen;
-  const double weight = seen.weight, per_scale = 1 / ledger.scale;
-  const bool spread = ledger.is_spread();
-  Added added;
-  for (int k = begin; k < end; ++k) {
-    const int j = columns[k], ahead = columns[std::min(k + kAhead, end - 1)];
-    if (spread) __builtin_prefetch(&ledger.records[ahead], 1);
-    __builtin_prefetch(&ledger.coef[ahead], 1);
-    const double squares = seen.squares[k], coef = part.coef[k];
-    Record record = record_of(part, k, weight, squares > 0 ? squares / (squares + ridge) : 0);
-    if (record.is_common()) {
-      columns[begin + added.common++] = j;
-    } else {
-      add_column(record, coef, added.totals);
-    }
-    record.iterate *= per_scale;
-    ledger.records[spread ? j : k] = record;
-    ledger.coef[j] = coef * per_scale;
-  }
-  return added;
+// `rows` has these columns of the ledger.
+Patch learn(const Ledger& ledger, RowPasses& rows, Array<int> columns, const Settings& settings,
+            bool afresh) {
+  const bool textbook = settings.learning_rate > 0;
+  const auto fit = textbook ? fit_textbook : fit_automatic;
+  const auto update = textbook ? update_textbook : update_automatic;
+  Learnt part = afresh ? fit(rows, settings)
+                       : update(take(ledger, columns, rows.column_threads), rows, settings);
+  return {std::move(columns), std::move(part)};
 }
 
-// For all of them. The list of common columns takes over `columns`.
-void put(const Model& part, Array<int> columns, const Settings& settings, int threads,
-         Ledger& ledger) noexcept {
-  const double ridge = settings.total_ridge(part.seen.rows);
-  copy_head(part, ledger.head);
-  int kept = 0;
-  unfailing(
-      part.terms(), 8, threads,
-      [&](int begin, int end) {
-        return put_block(part, columns.data(), begin, end, ridge, ledger);
-      },
-      [&](int begin, const Added& added) {
-        for (int k = 0; k < added.common; ++k) columns[kept++] = columns[begin + k];
-        ledger.head.rest.add(added.totals, 1);
-        if (part.centred) ledger.head.level -= Wide{added.totals.of[0] / part.seen.weight};
-      });
-  columns.resize(kept);
-  ledger.common = std::move(columns);
-}
-
-// The columns that have an entry or are `common`, in order. Each index becomes its place among
-// them.
-Array<int> renumber(Array<std::int32_t>& indices, const Array<int>& common, int columns) {
-  Array<Bitmap> used(ceil_div(columns, 32), Bitmap{});
-  for (const auto list : {std::span<const int>(indices), std::span<const int>(common)}) {
-    for (unsigned j : list) used[j / 32].bits |= 1u << j % 32;
-  }
-  Array<int> found(sgd_kernels().count_bits(used.data(), static_cast<int>(used.size())));
-  for (Array<int> places = common;
-       const auto list : {std::span<int>(indices), std::span<int>(places)}) {
-    sgd_kernels().rank(used.data(), list.data(), static_cast<int>(list.size()), found.data());
-  }
-  return found;
-}
-
-}  // namespace
-
-Ledger::Ledger(int terms, int threads)
-    : head(zero_model(0)), coef(zeros(terms, column_threads(terms, threads))) {}
-
-Ledger::Ledger(Unpacked unpacked)
-    : head(zero_model(0)),
-      records(unpacked.model.terms()),
-      coef(std::move(unpacked.model.coef)),
-      scale(unpacked.scale),
-      common(std::move(unpacked.common)) {
-  copy_head(unpacked.model, head);
-  head.pool = std::move(unpacked.model.pool);
-  for (int j = 0; j < terms(); ++j) {
-    records[j] = record_of(unpacked.model, j, unpacked.stamps[j], unpacked.lengths[j]);
-  }
-}
-
-Ledger::Ledger(const Model& model, const Settings& settings)
-    : head(zero_model(0)), records(model.terms()), coef(model.terms()) {
-  put(model, all_columns(terms()), settings, 1, *this);
-  head.pool = model.pool;
-}
-
-const Record& Ledger::record_at(int j) const {
-  static constexpr Record kUnused{};
-  if (is_spread()) return records[j];
-  const auto place = std::ranges::lower_bound(held, j);
-  return place != held.end() && *place == j ? records[place - held.begin()] : kUnused;
-}
-
-Ledger Ledger::spread() const {
-  Ledger wide = *this;
-  if (is_spread()) return wide;
-  wide.records.assign(terms(), {});
-  wide.held = Array<int>();
-  for (std::size_t k = 0; k < held.size(); ++k) wide.records[held[k]] = records[k];
-  return wide;
-}
-
-void Ledger::make_room(const Patch& first) {
-  if (first.part.losses.empty()) return;
-  records.resize(first.columns.size());
-  held = first.columns;
-}
-
-Wide Ledger::intercept() const {
-  Wide value = head.level;
-  for (int j : common) value -= centre(j) * Wide{scale * coef[j]};
-  return value;
-}
-
-Model Ledger::closed() const {
-  if (!is_spread()) return spread().closed();
-  Model model = take(*this, all_columns(terms()), 1);
-  model.rest = {};
-  return model;
-}
-
-Summary Ledger::summary_of(const Array<int>& columns) const { return take(*this, columns, 1).seen; }
-
-Unpacked Ledger::unpacked() const {
-  if (!is_spread()) return spread().unpacked();
-  Unpacked out{with_columns(head, terms()), Vector(terms()), Vector(terms()), scale, common};
-  for (int j = 0; j < terms(); ++j) {
-    set_column(out.model, j, records[j], coef[j]);
-    out.stamps[j] = records[j].stamp;
-    out.lengths[j] = records[j].length;
-  }
-  return out;
-}
-
-Patch Ledger::prepare(const SparseData& data, const Settings& settings, bool afresh,
-                      int threads) const {
+// Learns from the chunk's own columns and the common ones, as a matrix of their own.
+Patch learn_narrowly(const Ledger& ledger, const SparseData& data, const Settings& settings,
+                     bool afresh, int threads) {
   const auto entries = std::clamp<std::int64_t>(data.starts[data.rest.rows], 0, data.entries);
   Array<std::int32_t> indices(entries);
   copy_indices(data, 0, static_cast<int>(entries), indices.data());
-  Array<int> columns = renumber(indices, common, data.columns);
+  const Array<int> columns = renumber(indices, ledger.common, data.columns);
   SparseData narrow = data;
   narrow.columns = static_cast<int>(columns.size());
   narrow.indices = {reinterpret_cast<const std::byte*>(indices.data()), false};
   narrow.entries = entries;
   try {
-    const auto rows = sparse_rows(narrow, threads);
-    const auto before = [&] {
-      return is_spread() ? take(*this, columns, rows->column_threads) : zero_model(narrow.columns);
-    };
-    Outcome part = afresh ? fit(*rows, settings) : update(before(), *rows, settings);
-    return {std::move(columns), std::move(part), threads};
+    return learn(ledger, *sparse_passes(narrow, threads), columns, settings, afresh);
   } catch (BadValue& fault) {
     if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];
     throw;
   }
 }
 
-void Ledger::apply(Patch patch, const Settings& settings) noexcept {
-  head.seen.dropped = patch.part.model.seen.dropped;
-  if (patch.part.losses.empty()) return;
-  if (head.seen.rows > 0) scale *= patch.part.decay;
-  if (std::abs(scale) < kLeastScale || std::abs(scale) > 1 / kLeastScale) {
-    for (double& value : coef) value *= scale;
-    for (Record& record : records) record.iterate *= scale;
-    scale = 1;
+// Multiplies every coefficient and iterate by `decay`.
+void shrink(Ledger& ledger, double decay) {
+  ledger.scale *= decay;
+  const double size = std::abs(ledger.scale);
+  if (size >= kLeastScale && size <= 1 / kLeastScale) return;
+  for (double& value : ledger.coef) value *= ledger.scale;
+  for (ColumnRecord& record : ledger.records) record.iterate *= ledger.scale;
+  ledger.scale = 1;
+}
+
+}  // namespace
+
+Ledger::Ledger(int terms)
+    : head(zero_model(0)), coef(zeros(terms)), records(1, ColumnRecord{}), places(terms, 0) {}
+
+Patch Ledger::prepare(Storage rows, const Settings& settings, bool afresh, int threads) const {
+  const auto& [data, sparse] = rows;
+  if (data.targets() != 1 || data.basis)
+    throw std::invalid_argument("SGD takes one target, and no basis");
+  check_columns(terms(), sparse ? sparse->columns : data.terms());
+  if (sparse && sparse->entries + 256 < terms()) {
+    return learn_narrowly(*this, *sparse, settings, afresh, threads);
   }
-  head.pool = std::move(patch.part.model.pool);
-  put(patch.part.model, std::move(patch.columns), settings, patch.threads, *this);
+  const auto passes = sparse ? sparse_passes(*sparse, threads) : dense_passes(data, threads);
+  return learn(*this, *passes, all_columns(terms()), settings, afresh);
+}
+
+void Ledger::make_room(const Patch& patch) {
+  const Model& part = patch.part.model;
+  const std::size_t most = terms() + std::size_t{1};
+  const std::size_t needed = std::min(records.size() + part.terms(), most);
+  if (needed > records.capacity())
+    records.reserve(std::min(std::max(needed, 4 * records.size()), most));
+  common.reserve(part.terms());
+  head.pool.peaks.reserve(part.pool.peaks.size());
+}
+
+void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
+  const Model& part = patch.part.model;
+  const Scales& seen = part.seen;
+  head.seen.dropped = seen.dropped;
+  if (patch.part.losses.empty()) return;
+  const int count = part.terms();
+  if (count == terms()) {
+    scale = 1;
+  } else {
+    shrink(*this, patch.part.decay);
+  }
+  copy_head(part, head);
+  head.pool = part.pool;
+  common.clear();
+  const double ridge = settings.total_ridge(seen.rows), per_scale = 1 / scale;
+  Totals<4> added{};
+  for (int k = 0; k < count; ++k) {
+    const int j = patch.columns[k], ahead = patch.columns[std::min(k + kAhead, count - 1)];
+    __builtin_prefetch(&record_at(ahead), 1);
+    __builtin_prefetch(&coef[ahead], 1);
+    const double squares = seen.squares[k];
+    ColumnRecord record{.mean = seen.mean.hi[k],
+                        .low_mean = seen.mean.lo[k],
+                        .squares = squares,
+                        .peak = seen.peak[k],
+                        .iterate = part.iterate[k],
+                        .gradient = part.past.gradient[k],
+                        .stamp = seen.weight,
+                        .length = static_cast<float>(squares > 0 ? squares / (squares + ridge) : 0),
+                        .entries = static_cast<float>(seen.entries[k])};
+    if (record.is_common()) {
+      common.push_back({j, seen.rounding[k]});
+    } else {
+      add_column(record, part.coef[k], added);
+    }
+    record.iterate *= per_scale;
+    coef[j] = part.coef[k] * per_scale;
+    if (places[j] == 0) {
+      places[j] = static_cast<int>(records.size());
+      records.emplace_back();
+    }
+    records[places[j]] = record;
+  }
+  head.rest.add(added, 1);
+  if (part.centred) head.level -= Wide{added.of[0] / seen.weight};
+}
+
+Ledger Ledger::moved_to(double intercept, Vector slopes, const Settings& settings) const {
+  if (std::ssize(slopes) != terms()) {
+    throw std::invalid_argument("there are " + std::to_string(slopes.size()) +
+                                " coefficients for " + std::to_string(terms()) + " columns");
+  }
+  const Array<int> columns = all_columns(terms());
+  Patch patch{columns, {.model = take(*this, columns, 1), .losses = {kNaN}}};
+  Model& model = patch.part.model;
+  model.iterate = slopes;
+  model.coef = std::move(slopes);
+  model.level = {intercept};
+  model.centred = false;
+  Ledger moved(terms());
+  moved.make_room(patch);
+  moved.apply(patch, settings);
+  return moved;
 }
 
 }  // namespace gramian::sgd

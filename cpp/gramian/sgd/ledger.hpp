@@ -1,68 +1,69 @@
-// A model laid out for updates by short chunks of wide sparse data, in time that follows their
-// entries. Each runs on a Model of the chunk's own columns. The others keep their coefficients,
-// reach the steps through a few totals, and have the zeros that they missed added to their summary
-// when next they are used. Only the common columns take part in every update.
+// A model as it is kept between calls, laid out so that an update by a short chunk of wide sparse
+// data takes time that follows its entries. Each update runs on a Model of the chunk's own columns.
+// The others keep their coefficients, reach the steps through a few totals, and have the zeros that
+// they missed added to their scales when next they are used. Only the common columns take part in
+// every update.
 #pragma once
 
 #include "gramian/sgd/model.hpp"
-#include "gramian/sgd/record.hpp"
-#include "gramian/sgd/sparse_reader.hpp"
+#include "gramian/sparse/predict.hpp"
 
 namespace gramian::sgd {
 
-// Whether to learn from these rows through a ledger.
-inline bool is_short(const SparseData& data) { return data.entries + 256 < data.columns; }
+// All that a ledger keeps of a column but its coefficient, in one cache line.
+struct alignas(64) ColumnRecord {
+  // Rows in which a column is zero say little of it if its mean is small beside its spread.
+  bool is_common() const { return 16 * stamp * (mean * mean) > squares; }
 
-// An update that has passed all that can fail.
-struct Patch {
-  Array<int> columns;  // The ledger's column for each of the part's.
-  Outcome part;
-  int threads = 1;
+  double mean, low_mean, squares, peak, iterate, gradient;
+  double stamp;  // The weight of the rows that the scales cover.
+  float length;  // Its part in Rest::length.
+  float entries;
 };
 
-// A ledger's own numbers, with an array for each field of its records.
-struct Unpacked {
-  Model model{Summary()};
-  Vector stamps{}, lengths{};
-  double scale = 1;
-  Array<int> common{};
+struct CommonColumn {
+  int column;
+  double rounding;  // Only a column far from zero can be constant to within this.
+};
+
+// A fit or an update that has passed all that can fail.
+struct Patch {
+  Array<int> columns;  // The ledger's column for each of the part's, in order.
+  Learnt part;
 };
 
 struct Ledger {
-  // Of no rows, and with no records.
-  Ledger(int terms, int threads);
-  explicit Ledger(Unpacked unpacked);
-  Ledger(const Model& model, const Settings& settings);
+  // Of no rows.
+  explicit Ledger(int terms);
 
   int terms() const { return static_cast<int>(coef.size()); }
-  bool is_spread() const { return records.size() == coef.size(); }
-  const Record& record_at(int j) const;
-  // The same model with a record for every column, which any update but the first needs.
-  Ledger spread() const;
-  // The uncommon columns are taken about zero, so that the level stays right as their means drift.
-  Wide centre(int j) const {
-    const Record& record = record_at(j);
-    return head.centred && record.is_common() ? Wide{record.mean, record.low_mean} : Wide{};
-  }
-  Wide intercept() const;
-  // With every column up to date.
-  Model closed() const;
-  Summary summary_of(const Array<int>& columns) const;
-  Unpacked unpacked() const;
+  const ColumnRecord& record_at(int j) const { return records[places[j]]; }
 
-  // An update, or with `afresh` a fit, for which the ledger must have no rows. One that has
-  // any must be spread.
-  Patch prepare(const SparseData& data, const Settings& settings, bool afresh, int threads) const;
-  // Makes room for the first patch's columns alone: a fit is often the last that a model learns.
-  void make_room(const Patch& first);
-  void apply(Patch patch, const Settings& settings) noexcept;
+  // Learning has three steps, so that a failure changes nothing. With `afresh` it is a fit, for
+  // which the ledger must have no rows, and else an update. The data has one target.
+  Patch prepare(Storage rows, const Settings& settings, bool afresh, int threads) const;
+  void make_room(const Patch& patch);
+  void apply(const Patch& patch, const Settings& settings) noexcept;
+
+  // A ledger that predicts with these parameters, and goes on from them.
+  Ledger moved_to(double intercept, Vector slopes, const Settings& settings) const;
+
+  // The uncommon columns are taken about zero, so that the level stays right as their means drift.
+  Wide centre(int j) const;
+  Wide intercept() const;
+  // The intercept, then the coefficients.
+  void write_parameters(double* out) const;
+  Predictor predictor() const;
+  void evaluate(const SparseData& data, double* out, int threads) const;
+  std::vector<int> constant_columns(bool with_zeros) const;
 
   Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.
-  Array<Record> records;
-  Array<int> held;  // The records' columns, unless every column has one.
   Vector coef;
   double scale = 1;  // Each coefficient and iterate is the stored one times this.
-  Array<int> common;
+  // The first record is blank, and stands for all the columns that no chunk has held.
+  Array<ColumnRecord> records;
+  Array<int> places;           // Of each column's record.
+  Array<CommonColumn> common;  // In order.
 };
 
 }  // namespace gramian::sgd

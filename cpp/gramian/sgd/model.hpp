@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gramian/sgd/pool.hpp"
+#include "gramian/sgd/row_passes.hpp"
 
 namespace gramian::sgd {
 
@@ -21,10 +22,10 @@ struct Settings {
   }
 };
 
-// Sums over the columns that a model leaves out: see ledger.hpp.
+// Totals over the columns that a model leaves out: see ledger.hpp.
 struct Rest {
   // The totals are in the order below.
-  GRAMIAN_INLINE void add(const Totals<4>& totals, double sign) {
+  void add(const Totals<4>& totals, double sign) {
     coef_level += sign * totals.of[0];
     iterate_level += sign * totals.of[1];
     penalty += sign * totals.of[2];
@@ -36,32 +37,32 @@ struct Rest {
   double length = 0;                         // Of the variances in the metric.
 };
 
-// It predicts level + coef . (x - centre), where the centre is the mean if `centred`, and else 0.
+// What a fit or an update works on. It predicts level + coef . (x - centre), where the centre is
+// the mean if `centred`, and else 0.
 struct Model {
   int terms() const { return seen.terms(); }
-  Wide centre(int j) const { return centred ? seen.mean[j] : Wide{}; }
-  Wide intercept() const;
 
-  Summary seen;
-  std::uint64_t passes = 0;
+  Scales seen;
+  std::int64_t passes = 0;
   Vector iterate{};  // Where the next step starts.
-  Vector coef{};
+  Vector coef{};     // The answer.
   Wide level{};
   bool centred = false;
-  Slope past{};  // An estimate for `coef`, over all the rows seen.
+  Slope past{};      // An estimate for `coef`, over all the rows seen.
+  double doubt = 0;  // Above 0 if recent rows were predicted little better than by the mean.
   Rest rest{};
   Pool pool{};
 };
 
 // Of no rows.
-Model zero_model(int terms);
-// A model that predicts with these parameters, and goes on from them.
-Model moved_to(Model model, double intercept, Vector coef);
+inline Model zero_model(int terms) {
+  return {.seen = Scales(terms),
+          .iterate = zeros(terms),
+          .coef = zeros(terms),
+          .past = {0, zeros(terms)}};
+}
 
-// Of the plane with these slopes that has the value `level` at `centre`.
-Wide intercept_of(Wide level, WideIn centre, const double* coef, int terms);
-
-struct Outcome {
+struct Learnt {
   Model model;
   std::vector<double> losses{};  // After each pass: (sum of squares + penalty) / sum of weights.
   bool converged = false;
@@ -72,20 +73,24 @@ struct Outcome {
 // small.
 constexpr double kLeastScale = 1e-30;
 
-// An update retreats if its loss is above this times that of no slopes. The margin leaves a weak
-// fit, which is level with no slopes but for noise, to go on.
-constexpr double kMargin = 1.01;
-
 // Thrown when a learning rate is too large.
 struct Diverged : std::domain_error {
   using std::domain_error::domain_error;
 };
 
-// After a chunk in which no row counts.
-Outcome unchanged(const Model& before, const Summary& chunk);
+// Each of these returns no loss if no row counts, and then its model holds only the count of rows
+// dropped. The first two pick their own steps.
+Learnt fit_automatic(RowPasses& rows, const Settings& settings);
+Learnt update_automatic(const Model& before, RowPasses& rows, const Settings& settings);
+// These take the user's learning rate: raw units, a constant step and no averaging. They throw
+// Diverged.
+Learnt fit_textbook(RowPasses& rows, const Settings& settings);
+Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& settings);
 
-// Both return no loss if no row counts.
-Outcome fit(Rows& rows, const Settings& settings);
-Outcome update(const Model& before, Rows& rows, const Settings& settings);
+inline Learnt nothing_learnt(std::int64_t dropped) {
+  Learnt out{zero_model(0)};
+  out.model.seen.dropped = dropped;
+  return out;
+}
 
 }  // namespace gramian::sgd

@@ -4,16 +4,14 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <numeric>
 #include <utility>
 
+#include "gramian/input/range.hpp"
 #include "gramian/numeric/matrix.hpp"
 #include "gramian/numeric/random.hpp"
 
 namespace gramian::sgd {
-
-struct Block {
-  std::int64_t begin, end;
-};
 
 class Order {
  public:
@@ -30,7 +28,7 @@ class Order {
   std::int64_t size() const { return blocks_; }
   std::int64_t block_rows() const { return block_rows_; }
 
-  Block operator[](std::int64_t position) const {
+  Range operator[](std::int64_t position) const {
     std::int64_t begin;
     first_rows(position, 1, &begin);
     return {begin, std::min(begin + block_rows_, rows_)};
@@ -40,7 +38,8 @@ class Order {
   // permutes the range (Black and Rogaway, 2002). A list of those that are not saves a branch.
   void first_rows(std::int64_t first, int count, std::int64_t* out) const {
     int pending[kMostAtOnce];
-    for (int i = 0; i < count; ++i) out[i] = first + (pending[i] = i);
+    std::iota(pending, pending + count, 0);
+    std::iota(out, out + count, first);
     for (int left = shuffle_ ? count : 0; left > 0;) {
       const int tried = std::exchange(left, 0);
       for (std::uint64_t round = 0; round < 4; ++round) {
@@ -56,11 +55,11 @@ class Order {
 
   // visit(batch, the end of its block) for the blocks at these positions.
   template <class Visit>
-  void for_each_batch(Block positions, std::int64_t batch, Visit visit) const {
+  void for_each_batch(Range positions, std::int64_t batch, Visit visit) const {
     for (std::int64_t at = positions.begin; at < positions.end; ++at) {
-      const Block block = (*this)[at];
+      const Range block = (*this)[at];
       for (std::int64_t first = block.begin; first < block.end; first += batch) {
-        visit(Block{first, std::min(first + batch, block.end)}, block.end);
+        visit(Range{first, std::min(first + batch, block.end)}, block.end);
       }
     }
   }

@@ -39,21 +39,21 @@ Slab RowMajor::slab(WideIn shifts, std::int64_t first) const {
   return {x_.values.skip(first), x_.step, x_.single, x_.width, shifts};
 }
 
-std::optional<Survey> RowMajor::survey(WideIn shifts, Block rows) const {
+std::optional<Survey> RowMajor::survey(WideIn shifts, Range rows) const {
   const int width = x_.width;
   Survey survey(width + 1);
-  Vector sums = zeros(width), squares = sums, peaks = sums;
+  Vector sums = zeros(width), squares = sums, peaks = sums, entries = sums;
   TileReader rest(rest_, tile_rows());
   rest.set_shifts(shifts + width);
   for (std::int64_t first = rows.begin; first < rows.end; first += rest.capacity()) {
     const Tile& tile = rest.load(first, rest.rows_from(first, rows.end));
     survey.tally += tile.tally;
     sgd_kernels().survey(tile, &survey.sums[width]);
-    row_major_kernels().survey(slab(shifts, first), tile, sums.data(), squares.data(),
-                               peaks.data());
-    if (!sgd_kernels().all_finite(squares.data(), width)) return {};
+    row_major_kernels().survey(slab(shifts, first), tile,
+                               {sums.data(), squares.data(), peaks.data(), entries.data()});
+    if (!entry_kernels().all_finite(squares.data(), width)) return {};
   }
-  for (int j = 0; j < width; ++j) survey.sums[j] = {sums[j], squares[j], peaks[j]};
+  for (int j = 0; j < width; ++j) survey.sums[j] = {sums[j], squares[j], peaks[j], entries[j]};
   return survey;
 }
 
@@ -62,7 +62,7 @@ RowMajor::Reader::Reader(const RowMajor& rows, const Centre& centre)
   rest_.set_shifts({&centre.y.hi, &centre.y.lo});
 }
 
-Tally RowMajor::Reader::add(Block rows, const Vector& coef, bool with_y, Slope& out) {
+Tally RowMajor::Reader::add(Range rows, const Vector& coef, bool with_y, Slope& out) {
   Tally tally;
   rest_.for_each_tile(rows.begin, rows.end, [&](const Tile& tile, std::int64_t first) {
     out.loss += row_major_kernels().slope(rows_.slab(shifts_, first), tile, coef.data(), with_y,

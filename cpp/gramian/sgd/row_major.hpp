@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "gramian/input/tile_reader.hpp"
-#include "gramian/sgd/rows.hpp"
+#include "gramian/sgd/row_passes.hpp"
 
 namespace gramian::sgd {
 
@@ -17,10 +17,14 @@ struct Slab {
   WideIn shifts;
 };
 
+// Each column's DeviationSums, as an array for each field.
+struct DeviationArrays {
+  double *sums, *squares, *peaks, *entries;
+};
+
 // Both take the rows' y and weights from a tile that has no X.
 struct RowMajorKernels {
-  // Adds to each column's Sums, which are three arrays here.
-  void (*survey)(const Slab& x, const Tile& rest, double* sums, double* squares, double* peaks);
+  void (*survey)(const Slab& x, const Tile& rest, DeviationArrays out);
   // Adds to a Slope's gradient, and returns the loss.
   double (*slope)(const Slab& x, const Tile& rest, const double* coef, bool with_y,
                   double* gradient);
@@ -32,14 +36,14 @@ class RowMajor {
   static std::optional<RowMajor> of(const Data& data);
 
   // Empty if the rows hold anything unusual, which is for a TileReader to judge.
-  std::optional<Survey> survey(WideIn shifts, Block rows) const;
+  std::optional<Survey> survey(WideIn shifts, Range rows) const;
 
   // For rows that could be surveyed. One serves one thread.
   class Reader {
    public:
     Reader(const RowMajor& rows, const Centre& centre);
     void expect_jump(std::int64_t end, std::int64_t next) { rest_.expect_jump(end, next); }
-    Tally add(Block rows, const Vector& coef, bool with_y, Slope& out);
+    Tally add(Range rows, const Vector& coef, bool with_y, Slope& out);
 
    private:
     const RowMajor& rows_;

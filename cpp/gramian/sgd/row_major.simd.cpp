@@ -58,24 +58,25 @@ class Group {
 };
 
 template <class T, bool Packed>
-void survey_typed(const sgd::Slab x, const Tile rest, double* sums, double* squares,
-                  double* peaks) {
+void survey_typed(const sgd::Slab x, const Tile rest, const sgd::DeviationArrays out) {
   for (int first = 0; first < rest.rows; first += kGroup) {
     Batch roots[kGroup];
     unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE { roots[i] = rest.column(0)[first + i]; });
-    Group<T, Packed>(x, first, rest.rows)
-        .template for_each_batch<true>([&](std::ptrdiff_t j, Batch* values) GRAMIAN_LAMBDA_INLINE {
-          Batch sum(0.0), squared(0.0), peak(0.0);
-          unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE {
-            const Batch value = roots[i] * values[i];
-            sum = xsimd::fma(roots[i], value, sum);
-            squared = xsimd::fma(value, value, squared);
-            peak = xsimd::max(peak, xsimd::abs(value));
-          });
-          store(sums + j, load(sums + j) + sum);
-          store(squares + j, load(squares + j) + squared);
-          store(peaks + j, xsimd::max(load(peaks + j), peak));
-        });
+    const auto add = [&](std::ptrdiff_t j, Batch* values) GRAMIAN_LAMBDA_INLINE {
+      Batch sum(0.0), squared(0.0), peak(0.0), entries(0.0);
+      unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE {
+        const Batch value = roots[i] * values[i];
+        sum = xsimd::fma(roots[i], value, sum);
+        squared = xsimd::fma(value, value, squared);
+        peak = xsimd::max(peak, xsimd::abs(value));
+        entries += Batch(value != Batch(0.0));
+      });
+      store(out.sums + j, load(out.sums + j) + sum);
+      store(out.squares + j, load(out.squares + j) + squared);
+      store(out.peaks + j, xsimd::max(load(out.peaks + j), peak));
+      store(out.entries + j, load(out.entries + j) + entries);
+    };
+    Group<T, Packed>(x, first, rest.rows).template for_each_batch<true>(add);
   }
 }
 
@@ -103,22 +104,21 @@ double slope_typed(const sgd::Slab x, const Tile rest, const double* coef, bool 
       loss = xsimd::fma(residual, residual, loss);
       store(pulls + part * kLanes, root * residual);
     });
-    group.template for_each_batch<false>([&](std::ptrdiff_t j, Batch* values)
-                                             GRAMIAN_LAMBDA_INLINE {
-                                               Batch sum(0.0);
-                                               unrolled<kGroup>([&](int i) GRAMIAN_LAMBDA_INLINE {
-                                                 sum = xsimd::fma(values[i], Batch(pulls[i]), sum);
-                                               });
-                                               store(gradient + j, load(gradient + j) + sum);
-                                             });
+    const auto add = [&](std::ptrdiff_t j, Batch* values) GRAMIAN_LAMBDA_INLINE {
+      Batch sum(0.0);
+      unrolled<kGroup>(
+          [&](int i) GRAMIAN_LAMBDA_INLINE { sum = xsimd::fma(values[i], Batch(pulls[i]), sum); });
+      store(gradient + j, load(gradient + j) + sum);
+    };
+    group.template for_each_batch<false>(add);
   }
   return xsimd::reduce_add(loss);
 }
 
-void survey(const sgd::Slab& x, const Tile& rest, double* sums, double* squares, double* peaks) {
+void survey(const sgd::Slab& x, const Tile& rest, sgd::DeviationArrays out) {
   const auto of_floats = x.step == 4 ? survey_typed<float, true> : survey_typed<float, false>;
   const auto of_doubles = x.step == 8 ? survey_typed<double, true> : survey_typed<double, false>;
-  (x.single ? of_floats : of_doubles)(x, rest, sums, squares, peaks);
+  (x.single ? of_floats : of_doubles)(x, rest, out);
 }
 
 double slope(const sgd::Slab& x, const Tile& rest, const double* coef, bool with_y,

@@ -32,7 +32,8 @@ struct Products {
 };
 
 template <bool Drifts>
-GRAMIAN_INLINE Products multiply(const Row& row, const Feature* features, const double* drifts) {
+GRAMIAN_INLINE Products multiply(const SparseRow& row, const Feature* features,
+                                 const double* drifts) {
   TwoDoubles linear{}, quadratic{}, shifted{};  // Of each, one lane is of use.
   double drift = 0;
 #pragma GCC unroll 2
@@ -48,7 +49,8 @@ GRAMIAN_INLINE Products multiply(const Row& row, const Feature* features, const 
   return {linear[0], quadratic[1], shifted[1], drift};
 }
 
-// Sums over the rows of a batch. An addition to -0.0, unlike one to 0.0, can be compiled away.
+// DeviationSums over the rows of a batch. An addition to -0.0, unlike one to 0.0, can be compiled
+// away.
 struct Pull {
   double length = -0.0, weight = -0.0, total = -0.0, on_level = -0.0;
 };
@@ -64,7 +66,7 @@ class Walker {
         threads_(threads),
         features_(terms_),
         drifts_(Drifts ? terms_ : 0),
-        rate_(walk.rate(steps) * steps.unit) {
+        rate_(steps.schedule.rate(walk.clock) * steps.unit) {
     const Totals<3> totals = over_columns(terms_, threads, [&](int begin, int end) {
       double level = 0, length = 0, drift = 0;
       for (int j = begin; j < end; ++j) {
@@ -81,8 +83,8 @@ class Walker {
     offset_drift_ = totals.of[2];
   }
 
-  void take_rows(SparseReader& reader, Block block) {
-    reader.for_each_row(block, [&](const Row& row, std::int64_t) {
+  void take_rows(SparseReader& reader, Range block) {
+    reader.for_each_row(block, [&](const SparseRow& row, std::int64_t) {
       Pull pull;
       measure(row, pull);
       const double rate = rate_for(pull);
@@ -92,23 +94,26 @@ class Walker {
   }
 
   // Residuals are all taken before any row moves the position.
-  void take_batch(SparseReader& reader, Block batch, std::int64_t until, double* pulls) {
+  void take_batch(SparseReader& reader, Range batch, std::int64_t until, double* pulls) {
     Pull pull;
-    reader.for_each_row(batch, until, [&](const Row& row, std::int64_t i) {
+    reader.for_each_row(batch, until, [&](const SparseRow& row, std::int64_t i) {
       pulls[i - batch.begin] = measure(row, pull);
     });
     const double rate = rate_for(pull);
-    reader.for_each_row(batch, until, [&](const Row& row, std::int64_t i) {
+    reader.for_each_row(batch, until, [&](const SparseRow& row, std::int64_t i) {
       move(row, rate * pulls[i - batch.begin]);
     });
     conclude(pull, rate);
   }
 
-  void finish() { settle(walk_.position.data()); }
+  void finish() {
+    settle(walk_.position.data());
+    walk_.loss += loss_;
+  }
 
  private:
   // Returns the weighted residual.
-  GRAMIAN_INLINE double measure(const Row& row, Pull& pull) {
+  GRAMIAN_INLINE double measure(const SparseRow& row, Pull& pull) {
     Drifts ? prefetch_if_wide(row, terms_, features_.data(), drifts_.data())
            : prefetch_if_wide(row, terms_, features_.data());
     const auto [u, squares, offset, drift] =
@@ -118,6 +123,7 @@ class Walker {
     pull.on_level += row.weight * residual * (offset - offset_length_);
     pull.length += row.weight * (squares - 2 * offset + offset_length_);
     pull.weight += row.weight;
+    loss_ += row.weight * residual * residual;
     entries_ += row.size + 1;
     ++rows_;
     return row.weight * residual;
@@ -131,7 +137,7 @@ class Walker {
     return 1 / pull.length;
   }
 
-  GRAMIAN_INLINE void move(const Row& row, double factor) {
+  GRAMIAN_INLINE void move(const SparseRow& row, double factor) {
     Feature* const features = features_.data();
 #pragma GCC unroll 2
     for (int k = 0; k < row.size; ++k) {
@@ -147,7 +153,10 @@ class Walker {
     if (t_ > 0.25 && entries_ > terms_ && (steps_.ridge || average_is_due())) settle(nullptr);
   }
 
-  bool average_is_due() const { return t_ > 0.5 && entries_ / 8 > terms_; }
+  // An average of the last few iterates needs them all. One with a long memory can skip some.
+  bool average_is_due() const {
+    return steps_.schedule.power > kLeastPower || (t_ > 0.5 && entries_ / 8 > terms_);
+  }
 
   // The position saws between decays. What is shrunk, and averaged, is its mean as the rows saw it:
   // `lag` of the way up a tooth. The last time, it is written to `out`.
@@ -179,7 +188,7 @@ class Walker {
     level_ = over_columns(terms_, out ? threads_ : 1, pass).of[0];
     a_ = t_ = 0;
     entries_ = rows_ = 0;
-    rate_ = walk_.rate(steps_) * steps_.unit;
+    rate_ = steps_.schedule.rate(walk_.clock) * steps_.unit;
   }
 
   const double* offset_;
@@ -189,7 +198,7 @@ class Walker {
   Array<Feature> features_;
   Vector drifts_;  // P g
   double rate_;
-  double a_ = 0, t_ = 0;
+  double a_ = 0, t_ = 0, loss_ = 0;
   double level_;                         // m . position
   double offset_length_, offset_drift_;  // m . P m and m . P g
   std::int64_t entries_ = 0, rows_ = 0;
@@ -198,7 +207,7 @@ class Walker {
 }  // namespace
 
 void sparse_walk(SparseReader& reader, const double* offset, const Steps& steps, const Order& order,
-                 Block positions, Walk& walk, int threads) {
+                 Range positions, Walk& walk, int threads) {
   const auto run = [&](auto walker) {
     if (steps.batch == 1) {
       for (std::int64_t at = positions.begin; at < positions.end; ++at) {
@@ -207,7 +216,7 @@ void sparse_walk(SparseReader& reader, const double* offset, const Steps& steps,
       }
     } else {
       Vector pulls(steps.batch);
-      order.for_each_batch(positions, steps.batch, [&](Block batch, std::int64_t until) {
+      order.for_each_batch(positions, steps.batch, [&](Range batch, std::int64_t until) {
         walker.take_batch(reader, batch, until, pulls.data());
       });
     }

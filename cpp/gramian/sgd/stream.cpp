@@ -1,115 +1,212 @@
+// An update that picks its own steps, by a chunk whose predecessors are gone. The iterate goes on
+// from where it was, and the answer is an average of the iterates, kept column by column.
 #include "gramian/sgd/stream.hpp"
 
 namespace gramian::sgd {
 namespace {
 
+// What is needed of the chunk's own scales, once they have been merged with the earlier ones.
+struct ChunkTotals {
+  double rows, weight;
+  Wide y_mean;
+  double y_squares;
+};
+
 class Update {
  public:
-  Update(const Problem& problem, const Model& before)
-      : problem_(problem),
-        before_(before),
-        eras_{before.seen.in(), problem.seen.in(), problem.centred()},
-        terms_(problem.rows.terms),
-        flat_loss_(problem.seen.information(terms_, problem.centred())) {}
+  // `model` has its scales, and is filled in by `run`.
+  Update(const Model& before, const RowPasses& rows, const Settings& settings, ChunkTotals chunk,
+         Floor floor, Model& model)
+      : before_(before),
+        model_(model),
+        chunk_(chunk),
+        objective_(rows, model.seen, settings,
+                   {.streaming = true, .floor = floor, .more_length = before.rest.length}),
+        eras_{before.seen.in(), model.seen.in(), objective_.centred(), floor,
+              settings.total_ridge(model.seen.rows)},
+        terms_(rows.terms),
+        flat_loss_(model.seen.information(terms_, objective_.centred())) {}
 
-  // Sets the iterate, and the coefficients but for a constant column's. `weight` is the chunk's.
-  void descend(double weight, Model& model) const {
-    const int shrunk = problem_.ridge > 0 ? terms_ : 0;
-    const double ridge = problem_.settings.total_ridge(problem_.seen.rows);
-    Shrinkage shrinkage{Vector(shrunk), Vector(shrunk)};
-    Walk walk{Vector(terms_), static_cast<double>(before_.seen.rows),
-              zeros(terms_, problem_.rows.column_threads)};
-    model.coef = Vector(terms_);
-    run(stream_kernels().start,
-        Start{before_.coef.data(), before_.iterate.data(), model.coef.data(), walk.position.data(),
-              shrunk ? shrinkage.ridge.data() : nullptr, shrinkage.anchor.data(), flat_loss_,
-              ridge / weight, problem_.settings.ridge / ridge});
-    problem_.take_out_constant(model.coef);
-    problem_.take_out_constant(walk.position);
-    walk = problem_.descend(std::move(walk), shrinkage, model.passes++);
-    run(stream_kernels().average, walk.sum.data(), walk.mass, model.coef.data());
-    model.iterate = std::move(walk.position);
-    problem_.put_in_constant(model.iterate);
-  }
-
-  // Scales the coefficients back if they do worse than no slopes. Returns the chunk's sum of
-  // squares.
-  double check(Model& model) const {
-    Verdict verdict = judge(model.coef);
-    if (!(verdict.all.loss <= kMargin * flat_loss_)) {
-      verdict = retreat(verdict.all, model.coef);
-      model.iterate = model.coef;
-      problem_.put_in_constant(model.iterate);
+  // Returns the loss on the chunk, as in Learnt.
+  double run() {
+    start();
+    Slope slope = descend(true);
+    // The metric is that of the chunk as a whole. Where a few of its rows hold most of a column,
+    // much of a pass can be over before they come, and it takes another.
+    constexpr int kMostRepeats = 6;
+    for (int repeat = 0; repeat < kMostRepeats && is_unfinished(slope); ++repeat) {
+      const double loss = slope.loss;
+      slope = descend(false);
+      if (slope.loss > 0.9 * loss) break;
     }
-    model.past = std::move(verdict.all);
-    return verdict.chunk;
+    Judgement judgement = judge(model_.coef, std::move(slope));
+    if (is_worse_than_flat(judgement)) {
+      judgement = retreat(judgement.all, model_.coef);
+      model_.iterate = model_.coef;
+    }
+    model_.past = std::move(judgement.all);
+    const double penalty =
+        objective_.penalty(model_.coef) + objective_.ridge * before_.rest.penalty;
+    objective_.set_level(before_.rest.iterate_level);
+    objective_.put_in_constant(model_.iterate);
+    objective_.set_level(before_.rest.coef_level);
+    objective_.publish(model_);
+    return judgement.chunk / chunk_.weight + penalty;
   }
 
  private:
-  struct Verdict {
+  struct Judgement {
     double chunk;  // Its sum of squares.
-    Slope all;
+    Slope all;     // An estimate for all the rows seen.
   };
 
   template <class Result, class... Parameters, class... Arguments>
-  Result run(Result (*pass)(Parameters...), const Arguments&... arguments) const {
-    return over_columns(terms_, problem_.rows.column_threads, pass, eras_, arguments...);
+  Result by_column(Result (*pass)(Parameters...), const Arguments&... arguments) const {
+    return over_columns(terms_, objective_.rows.column_threads, pass, arguments...);
   }
 
-  // Judges coefficients on all the rows seen. Those of the chunk are measured. For the earlier ones
-  // there is their sum of squares and its gradient at the last answer.
-  Verdict judge(const Vector& coef) const {
-    Slope all = problem_.sums(coef);
+  void start() {
+    for (Vector* array : {&old_coef_, &kept_, &model_.iterate}) *array = Vector(terms_);
+    if (eras_.ridge > 0) shrinkage_ = {Vector(terms_), Vector(terms_)};
+    const WalkStart start{.old_coef = before_.coef.data(),
+                          .old_iterate = before_.iterate.data(),
+                          .coef = old_coef_.data(),
+                          .iterate = model_.iterate.data(),
+                          .kept = kept_.data(),
+                          .ridge = eras_.ridge > 0 ? shrinkage_.ridge.data() : nullptr,
+                          .anchor = shrinkage_.anchor.data(),
+                          .power = objective_.average_power(),
+                          .y_squares = flat_loss_,
+                          .whole_ridge = eras_.ridge / chunk_.weight,
+                          .fixed_share = objective_.settings.ridge / eras_.ridge};
+    const auto [jumps, leverage] = by_column(stream_kernels().start, eras_, start).of;
+    leverage_ = leverage;
+    objective_.take_out_constant(old_coef_);
+    objective_.take_out_constant(model_.iterate);
+    if (jumps > 0) refit_jumps();
+  }
+
+  // An entry far beyond its column's others magnifies that coefficient's error. A step would share
+  // the huge residual among all the columns, so first those that have jumped take it alone.
+  void refit_jumps() {
+    objective_.set_level(before_.rest.iterate_level);
+    const Vector gradient = objective_.sums(model_.iterate).gradient;
+    Vector move = gradient;
+    by_column(stream_kernels().aim_at_jumps, eras_, move.data());
+    double bend = objective_.sums(move, false).loss;
+    if (eras_.ridge > 0) bend += eras_.ridge * dot(move, move);
+    if (bend > 0) add_multiple(move.data(), -dot(move, gradient) / bend, model_.iterate);
+  }
+
+  // One pass of steps. Returns the chunk's sums at the new answer.
+  Slope descend(bool first) {
+    objective_.set_level(before_.rest.iterate_level);
+    Walk walk{std::move(model_.iterate), static_cast<double>(before_.seen.rows),
+              zeros(terms_, objective_.rows.column_threads)};
+    // Walks that shared a repeat would each miss the few rows that it is for.
+    walk = objective_.descend(std::move(walk), shrinkage_, model_.passes++, !first);
+    if (first) weigh_doubt(walk.loss);
+    by_column(stream_kernels().average, old_coef_.data(), kept_.data(), walk.mass, walk.sum.data());
+    model_.coef = std::move(walk.sum);
+    model_.iterate = std::move(walk.position);
+    objective_.set_level(before_.rest.coef_level);
+    return objective_.sums(model_.coef);
+  }
+
+  // Whether the chunk's gradient promises a fall in its loss that noise does not explain. Noise
+  // alone would promise the share of it that is the rows' mean leverage.
+  bool is_unfinished(const Slope& slope) const {
+    const double of_noise = leverage_ / chunk_.rows;
+    const double notable = 0.02 + of_noise + std::min(3 * of_noise, 0.2);
+    if (notable >= 1 || slope.loss <= 1e-20 * flat_loss_) return false;
+    Vector gradient = slope.gradient;
+    for (std::size_t j = 0; j < shrinkage_.ridge.size(); ++j) {
+      gradient[j] += shrinkage_.ridge[j] * chunk_.weight * model_.coef[j];
+    }
+    const double weight = model_.seen.weight;
+    scale(gradient, 1 / weight, objective_.rows.column_threads);
+    return weight * objective_.steepness(gradient) > notable * slope.loss;
+  }
+
+  // `loss` is that of the chunk's rows before they were learnt. About the last twelfth of the
+  // stream counts.
+  void weigh_doubt(double loss) {
+    const Wide level = objective_.centred() ? model_.seen.mean[terms_] : Wide{};
+    const double flat = chunk_.y_squares + chunk_.weight * square((chunk_.y_mean - level).hi);
+    const double earlier = 1 - chunk_.rows / static_cast<double>(model_.seen.rows);
+    model_.doubt = raised(earlier, 12) * before_.doubt + (loss - flat / 2);
+  }
+
+  // The estimate for all the rows can be far too high after a row that outweighs the others. So it
+  // counts only while averaging cannot be relied on, and not against a model that predicts new rows
+  // well. The margin lets a weak fit, which is level with no slopes but for noise, go on.
+  bool is_worse_than_flat(const Judgement& judgement) const {
+    const bool suspect = objective_.young() && model_.doubt > 0;
+    const double loss = suspect ? judgement.all.loss : judgement.chunk;
+    return !(loss <= 1.01 * flat_loss_);
+  }
+
+  // Judges coefficients on all the rows seen, given the chunk's sums. For the earlier rows there is
+  // their sum of squares and its gradient at the last answer.
+  Judgement judge(const Vector& coef, Slope all) const {
     const double chunk = all.loss;
     if (before_.seen.rows == 0) return {chunk, std::move(all)};
-    const double residual = problem_.centred() ? earlier_mean_residual(coef) : 0;
+    const double residual = objective_.centred() ? earlier_mean_residual(coef) : 0;
     const Memory memory{before_.coef.data(), before_.past.gradient.data(), coef.data(),
                         before_.seen.weight * residual};
-    const auto [change] = run(stream_kernels().recall, memory, all.gradient.data()).of;
+    const auto [change] = by_column(stream_kernels().recall, eras_, memory, all.gradient.data()).of;
     all.loss += std::max(before_.past.loss + change, 0.0) + memory.pull * residual;
     return {chunk, std::move(all)};
   }
+  Judgement judge(const Vector& coef) const { return judge(coef, objective_.sums(coef)); }
 
   // The earlier rows were taken about their own means.
   double earlier_mean_residual(const Vector& coef) const {
-    const Summary &then = before_.seen, &now = problem_.seen;
+    const Scales &then = before_.seen, &now = model_.seen;
     const double rest = before_.rest.coef_level;
     return rest / then.weight - rest / now.weight - (then.mean[terms_] - now.mean[terms_]).hi +
-           run(stream_kernels().mean_residual, coef.data()).of[0];
+           by_column(stream_kernels().mean_residual, eras_, coef.data()).of[0];
   }
 
   // Scales `coef` to where the loss is least.
-  Verdict retreat(const Slope& here, Vector& coef) const {
-    Verdict flat = judge(zeros(terms_));
+  Judgement retreat(const Slope& here, Vector& coef) const {
+    Judgement flat = judge(zeros(terms_));
     const double fall = -dot(flat.all.gradient, coef);
     const double factor = fall / (fall + dot(here.gradient, coef));
     if (fall > 0 && factor > 0 && factor < 1) {
       for (double& value : coef) value *= factor;
-      if (Verdict scaled = judge(coef); scaled.all.loss <= flat_loss_) return scaled;
+      if (Judgement scaled = judge(coef); scaled.all.loss <= flat_loss_) return scaled;
     }
     std::ranges::fill(coef, 0);
     flat.all.loss = flat_loss_;
     return flat;
   }
 
-  const Problem& problem_;
   const Model& before_;
+  Model& model_;
+  const ChunkTotals chunk_;
+  Objective objective_;
   const Eras eras_;
   const int terms_;
   const double flat_loss_;  // That of no slopes.
+  double leverage_ = 0;     // The sum of the chunk's shares of the columns' squares.
+  Vector old_coef_, kept_;  // As in WalkStart.
+  Shrinkage shrinkage_;
 };
 
 }  // namespace
 
-void update_automatic(Problem& problem, const Model& before, double weight, Outcome& out) {
-  Model& model = out.model;
-  const Update update(problem, before);
-  problem.set_level(before.rest.iterate_level);
-  update.descend(weight, model);
-  problem.set_level(before.rest.coef_level);
-  const double loss = update.check(model) / weight;
-  out.losses.push_back(loss + problem.penalty(model.coef) + problem.ridge * before.rest.penalty);
-  problem.publish(model);
+Learnt update_automatic(const Model& before, RowPasses& rows, const Settings& settings) {
+  Learnt out{
+      {.seen = rows.scales(), .passes = before.passes, .rest = before.rest, .pool = before.pool}};
+  Scales& seen = out.model.seen;
+  if (seen.rows == 0) return nothing_learnt(before.seen.dropped + seen.dropped);
+  const ChunkTotals chunk{static_cast<double>(seen.rows), seen.weight, seen.mean[rows.terms],
+                          seen.squares[rows.terms]};
+  seen.follow(before.seen, rows.column_threads);
+  const Floor floor = out.model.pool.add(seen);
+  out.losses = {Update(before, rows, settings, chunk, floor, out.model).run()};
+  return out;
 }
 
 }  // namespace gramian::sgd

@@ -1,27 +1,28 @@
-// One pass of SGD that picks its own steps, over a chunk whose predecessors are gone.
+// What an automatic update does with each column: see stream.cpp.
 #pragma once
 
-#include "gramian/sgd/problem.hpp"
+#include "gramian/sgd/objective.hpp"
 
 namespace gramian::sgd {
 
-// Fills in `out.model`, whose summary covers the new rows too. `weight` is theirs.
-void update_automatic(Problem& problem, const Model& before, double weight, Outcome& out);
-
-// The summaries without and with the chunk.
+// The scales without and with the chunk.
 struct Eras {
-  SummaryIn before, now;
+  ScalesIn before, now;
   bool centred;
+  Floor floor;
+  double ridge;  // For the sum of squares.
 };
 
 // Where a pass starts, and what it is pulled towards.
-struct Start {
+struct WalkStart {
   const double *old_coef, *old_iterate;
   double *coef, *iterate;
+  double* kept;            // The weight that `coef` keeps in the new average.
   double *ridge, *anchor;  // Null if there is no ridge.
-  double of_y;             // The sum of its squares.
-  double whole_ridge;      // For a column that the chunk alone holds.
-  double fixed_share;      // Of the ridge, the part that does not grow with the rows.
+  int power;               // As in a Schedule.
+  double y_squares;
+  double whole_ridge;  // For a column that the chunk alone holds.
+  double fixed_share;  // Of the ridge, the part that does not grow with the rows.
 };
 
 // The earlier rows' verdict on `coef`, given the gradient that they had at `old_coef`.
@@ -32,9 +33,13 @@ struct Memory {
 
 // Passes for over_columns.
 struct StreamKernels {
-  void (*start)(Eras eras, Start start, int begin, int end);
-  // Moves `coef` towards the pass's average, sum / mass.
-  void (*average)(Eras eras, const double* sum, double mass, double* coef, int begin, int end);
+  // Counts the columns that have jumped in scale, and sums the chunk's shares of the columns.
+  Totals<2> (*start)(Eras eras, WalkStart start, int begin, int end);
+  // Turns a gradient into the Newton step of each column that has jumped, and 0 for the others.
+  void (*aim_at_jumps)(Eras eras, double* gradient, int begin, int end);
+  // Turns a pass's sum of iterates into the new average.
+  void (*average)(const double* coef, const double* kept, double mass, double* sum, int begin,
+                  int end);
   // Sums coef * (the earlier mean - the mean now).
   Totals<1> (*mean_residual)(Eras eras, const double* coef, int begin, int end);
   // Adds the earlier rows' part to `gradient`, and sums the change in their loss.

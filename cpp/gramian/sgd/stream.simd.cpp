@@ -1,17 +1,53 @@
 #include "gramian/sgd/stream.hpp"
 
-#include "gramian/sgd/column_rules.hpp"
+#include "gramian/sgd/column_lanes.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
 using sgd::Eras;
 using sgd::Totals;
+using xsimd::select;
 
+// A column's sum of squares, without and with the chunk.
 template <class T>
-GRAMIAN_INLINE T share_before(At<T> at, const Eras& eras) {
-  return clock_of(at.information(eras.before, eras.centred),
-                  at.information(eras.now, eras.centred));
+struct Growth {
+  GRAMIAN_INLINE Growth(At<T> at, const Eras& eras)
+      : before(at.information(eras.before, eras.centred)),
+        now(at.information(eras.now, eras.centred)),
+        share(select(now > T(0), before / now, T(0))),
+        narrowing(share * (eras.before.weight > 0 ? eras.now.weight / eras.before.weight : kNaN)),
+        jumped(before > T(0) && narrowing < T(0.01) &&
+               now > 100.0 * at.floor(eras.now, eras.floor)) {}
+
+  T before, now;
+  T share;      // Of the earlier rows.
+  T narrowing;  // The earlier variance over that of now.
+  decltype(T() < T()) jumped;
+};
+
+// A coefficient that was learnt while its column barely varied is noise over a small number. When
+// the column widens until the coefficient's effect outgrows y itself, only the effect is kept.
+template <class T>
+GRAMIAN_INLINE T reined(T coef, const Growth<T>& growth, double y_squares) {
+  const auto wild = growth.narrowing < T(0.25) && coef * growth.now * coef > T(4 * y_squares);
+  if constexpr (!std::is_same_v<T, double>) {
+    if (xsimd::none(wild)) return coef;
+  }
+  return select(wild, coef * xsimd::sqrt(growth.narrowing), coef);
+}
+
+// The share of a column's time that came before the chunk. Its time is its sum of squares: for a
+// steady stream that is the row count again, and rows in which it stood still say nothing of its
+// coefficient. But one large entry would stop that clock, and the average would keep the poor
+// iterate of that moment. So while a few rows hold the squares, time also passes with the entries.
+template <class T>
+GRAMIAN_INLINE T time_before(At<T> at, const Eras& eras, const Growth<T>& growth) {
+  const T entries = at(eras.now.entries), peak = at(eras.before.peak);
+  const T new_entries = (entries - at(eras.before.entries)) / xsimd::max(entries, T(1));
+  const T of_few = 6.0 * peak * peak, held = growth.before + eras.ridge;
+  const T fewness = select(of_few < held, of_few / held, T(1));
+  return xsimd::min(growth.share, 1.0 - fewness * new_entries);
 }
 
 template <class T>
@@ -20,23 +56,40 @@ GRAMIAN_INLINE T gap_of_means(At<T> at, const Eras& eras) {
   return (then.hi - now.hi) + (then.lo - now.lo);
 }
 
-void start(Eras eras, sgd::Start start, int begin, int end) {
-  const double growth = eras.before.weight > 0 ? eras.now.weight / eras.before.weight : kNaN;
-  in_lanes(begin, end, [&]<class T>(At<T> at) GRAMIAN_LAMBDA_INLINE {
-    const T s = share_before(at, eras), squares = at.information(eras.now, eras.centred);
-    const T coef = reined(at(start.old_coef), squares, s * growth, start.of_y);
+// With s the earlier rows' share, the chunk takes the part 1 - s of the ridge R. The earlier
+// iterates were shrunk by R / s, which is too much. If the chunk's steps are pulled towards
+// kept (1 - s) / (s (1 - kept)) of the old average and not towards zero, then the new average
+// solves the normal equations with R, whatever the curvature. A ridge for each row needs no such
+// help.
+Totals<2> start(Eras eras, sgd::WalkStart start, int begin, int end) {
+  return sum_in_lanes<2>(begin, end, [&]<class T>(At<T> at, T* sums) GRAMIAN_LAMBDA_INLINE {
+    const Growth<T> growth(at, eras);
+    const T s = growth.share, coef = reined(at(start.old_coef), growth, start.y_squares);
+    const T kept = sgd::raised(time_before(at, eras, growth), start.power);
     at.set(start.coef, coef);
-    at.set(start.iterate, reined(at(start.old_iterate), squares, s * growth, start.of_y));
+    at.set(start.iterate, reined(at(start.old_iterate), growth, start.y_squares));
+    at.set(start.kept, kept);
+    sums[0] += select(growth.jumped, T(1), T(0));
+    sums[1] += select(growth.now > T(0), 1.0 - s, T(0));
     if (!start.ridge) return;
+    const T part = select(kept > T(0) && kept < T(1), kept * (1.0 - s) / (s * (1.0 - kept)), T(0));
     at.set(start.ridge, start.whole_ridge * (1.0 - s));
-    at.set(start.anchor, anchor_of(coef, s, start.fixed_share));
+    at.set(start.anchor, start.fixed_share * part * coef);
   });
 }
 
-void average(Eras eras, const double* sum, double mass, double* coef, int begin, int end) {
+void aim_at_jumps(Eras eras, double* gradient, int begin, int end) {
+  in_lanes(begin, end, [&]<class T>(At<T> at) GRAMIAN_LAMBDA_INLINE {
+    const Growth<T> growth(at, eras);
+    at.set(gradient, select(growth.jumped, at(gradient) / (growth.now + eras.ridge), T(0)));
+  });
+}
+
+void average(const double* coef, const double* kept, double mass, double* sum, int begin, int end) {
   const double per_mass = 1 / mass;
   in_lanes(begin, end, [&]<class T>(At<T> at) GRAMIAN_LAMBDA_INLINE {
-    at.set(coef, averaged(at(coef), at(sum) * per_mass, share_before(at, eras)));
+    const T of_chunk = at(sum) * per_mass;
+    at.set(sum, of_chunk + at(kept) * (at(coef) - of_chunk));
   });
 }
 
@@ -46,11 +99,15 @@ Totals<1> mean_residual(Eras eras, const double* coef, int begin, int end) {
   });
 }
 
+// The curvature of the earlier rows' loss is a guess: the diagonal, with room for correlation. That
+// overstates a move which correlated columns cancel, so it fades for a column that more than a few
+// rows hold. There averaging keeps the answer safe.
 Totals<1> recall(Eras eras, sgd::Memory memory, double* gradient, int begin, int end) {
   return sum_in_lanes<1>(begin, end, [&]<class T>(At<T> at, T* loss) GRAMIAN_LAMBDA_INLINE {
     const T squares = at.information(eras.before, eras.centred), peak = at(eras.before.peak);
     const T move = at(memory.coef) - at(memory.old_coef), slope = at(memory.old_gradient);
-    const T turn = curvature_of(squares, peak) * move;
+    const T crowd = select(squares > T(0), squares / (6.0 * peak * peak), T(0));
+    const T turn = 12.0 * squares / (1.0 + crowd * crowd) * move;
     loss[0] += move * (2.0 * slope + turn);
     const T of_means = eras.centred ? memory.pull * gap_of_means(at, eras) : T(0);
     at.set(gradient, at(gradient) + (slope + turn) + of_means);
@@ -59,6 +116,6 @@ Totals<1> recall(Eras eras, sgd::Memory memory, double* gradient, int begin, int
 
 }  // namespace
 
-const sgd::StreamKernels stream_kernels{start, average, mean_residual, recall};
+const sgd::StreamKernels stream_kernels{start, aim_at_jumps, average, mean_residual, recall};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -1,16 +1,15 @@
-#include "gramian/sgd/textbook.hpp"
-
-#include <deque>
+// SGD with the user's learning rate.
 #include <utility>
 
 #include "gramian/sgd/feed.hpp"
 #include "gramian/sgd/stopping.hpp"
+#include "gramian/sparse/predict.hpp"
 
 namespace gramian::sgd {
 namespace {
 
 // The coefficients are scale * stored, so that the ridge's decay touches one number. Returns the
-// whole pass's decay. `batch` may be a constant, and row_at(position) is a Row.
+// whole pass's decay. `batch` may be a constant, and row_at(position) is a SparseRow.
 template <bool Dense, class RowAt, class Batch>
 double take_batches(RowAt row_at, std::int64_t batches, Batch batch, Rule rule, double& level,
                     Vector& stored) {
@@ -25,7 +24,7 @@ double take_batches(RowAt row_at, std::int64_t batches, Batch batch, Rule rule, 
   };
   for (std::int64_t first = 0; first < batches * batch; first += batch) {
     double counted = 0;
-    Row row{};
+    SparseRow row{};
     for (std::int64_t i = 0; i < batch; ++i) {
       row = row_at(first + i);
       if (row.weight == 0) continue;
@@ -43,8 +42,11 @@ double take_batches(RowAt row_at, std::int64_t batches, Batch batch, Rule rule, 
       if (batch > 1) row = row_at(first + i);
       if (row.weight == 0) continue;
       const double pull = pulls[i];
-      Dense ? kernels.add_multiple(row.values, -rate * pull, coef, 0, row.size)
-            : add_multiple(row, -rate * pull, coef);
+      if constexpr (Dense) {
+        kernels.add_multiple(row.values, -rate * pull, coef, 0, row.size);
+      } else {
+        add_multiple(row, -rate * pull, coef);
+      }
       intercept -= intercept_rate * pull;
     }
   }
@@ -53,39 +55,24 @@ double take_batches(RowAt row_at, std::int64_t batches, Batch batch, Rule rule, 
   return whole_decay;
 }
 
-// Threads gather the next packets while one takes its steps.
-void take_dense_rows(const Rows& rows, const Order& order, Rule rule, double& intercept,
-                     Vector& coef) {
-  std::deque<Feed> feeds;
-  const int size = feeds.emplace_back(rows.source(), order).capacity();
-  const std::int64_t packets = ceil_div(rows.count, size);
-  // Narrow packets are gathered in less time than it takes to hand one over.
-  const double cost = rows.terms < 16 ? 0 : rows.row_cost * static_cast<double>(rows.count);
-  const int threads = std::min(plan_threads(rows.threads, packets, cost), 4);
-  const int window = 2 * threads - 1;
-  while (std::ssize(feeds) < window) feeds.emplace_back(rows.source(), order);
-  parallel_for(
-      packets, threads, [&](int, std::int64_t k) { feeds[k % window].load(k * size); }, window,
-      [&](std::int64_t k) {
-        intercept =
-            feed_kernels().take_rows(feeds[k % window].packet(), rule, intercept, coef.data());
-      });
-}
-
 // Returns the decay of any columns that the rows leave out. The ridge is spread over `seen` rows.
-double pass(const Rows& rows, std::int64_t seen, const Settings& settings, Model& model) {
+double pass(const RowPasses& rows, std::int64_t seen, const Settings& settings, Model& model) {
   const std::int64_t batch = std::clamp<std::int64_t>(settings.batch, 1, rows.count);
   const Order order(rows.count, batch, settings.shuffle,
                     random_bits(settings.seed, model.passes++));
   const double rate = settings.learning_rate;
   const double row_ridge = settings.ridge / static_cast<double>(seen) + settings.row_ridge;
   const Rule rule{rate, settings.intercept ? rate : 0, 1 - rate * row_ridge};
-  const SparseData* const sparse = rows.source().sparse;
+  const SparseData* const sparse = rows.storage().sparse;
   Vector& coef = model.iterate;
   if (!sparse) coef.resize(rows.terms + kMaxLanes, 0);
   double intercept = model.level.hi, decay = 1;
   if (batch == 1 && !sparse) {
-    take_dense_rows(rows, order, rule, intercept, coef);
+    Feed feed(rows.storage(), order);
+    for (std::int64_t position = 0; position < rows.count; position += feed.run().rows) {
+      feed.load(position);
+      intercept = feed_kernels().take_rows(feed.run(), rule, intercept, coef.data());
+    }
   } else if (batch == 1 && !settings.shuffle) {
     SparseReader reader(*sparse, nullptr,
                         {.duplicates = false, .missing = sparse->rest.drop_missing});
@@ -93,7 +80,7 @@ double pass(const Rows& rows, std::int64_t seen, const Settings& settings, Model
     decay = take_batches<false>(in_place, rows.count, std::integral_constant<int, 1>{}, rule,
                                 intercept, coef);
   } else {
-    Feed feed(rows.source(), order);
+    Feed feed(rows.storage(), order);
     const auto fed = [&](std::int64_t position) { return feed.at(position); };
     decay = sparse ? take_batches<false>(fed, order.size(), batch, rule, intercept, coef)
                    : take_batches<true>(fed, order.size(), batch, rule, intercept, coef);
@@ -104,40 +91,14 @@ double pass(const Rows& rows, std::int64_t seen, const Settings& settings, Model
   return decay;
 }
 
-struct OneThread {
-  ~OneThread() { limit_threads(before); }
-
-  const int before = limit_threads(1);
-};
-
-// A pass over new rows, after `earlier` ones. Returns their summary. The steps need nothing from it
-// but a count, so sparse rows, whose readers trust no index, are summarised meanwhile.
-Summary first_pass(Rows& rows, std::int64_t earlier, const Settings& settings, Outcome& out) {
-  const Data& data = rows.source().data;
-  const bool counted = settings.ridge == 0 || (!data.weights && !data.drop_missing);
-  Summary chunk;
-  if (!rows.source().sparse || !counted || rows.count == 0) {
-    chunk = rows.summary();
-    if (chunk.rows > 0) out.decay = pass(rows, earlier + chunk.rows, settings, out.model);
-    return chunk;
-  }
-  const double cost = 2 * rows.row_cost * static_cast<double>(rows.count);
-  parallel_for(2, plan_threads(rows.threads, 2, cost), [&](int, std::int64_t task) {
-    const OneThread alone;
-    if (task == 0) chunk = rows.summary();
-    if (task == 1) out.decay = pass(rows, earlier + rows.count, settings, out.model);
-  });
-  return chunk;
-}
-
-double mean_square_of_y(const Summary& rows) {
+double mean_square_of_y(const Scales& rows) {
   return rows.information(rows.terms(), false) / rows.weight;
 }
 
-// What the intercept's own error adds to the loss about the means of the problem's rows.
-double excess_of(const Problem& problem, const Model& model) {
-  if (!problem.centred()) return 0;
-  const Summary& rows = problem.seen;
+// What the intercept's own error adds to the loss about the means of the objective's rows.
+double excess_of(const Objective& objective, const Model& model) {
+  if (!objective.centred()) return 0;
+  const Scales& rows = objective.seen;
   const Wide best =
       intercept_of(rows.mean[rows.terms()], rows.mean.begin(), model.iterate.data(), rows.terms());
   return square((best - model.level).hi);
@@ -150,39 +111,39 @@ double checked(double loss, double limit) {
 
 }  // namespace
 
-Outcome fit_textbook(Rows& rows, const Settings& settings) {
-  Outcome out{{.seen = Summary(), .iterate = zeros(rows.terms), .past = {0, zeros(rows.terms)}}};
+Learnt fit_textbook(RowPasses& rows, const Settings& settings) {
+  Learnt out{{.seen = rows.scales(), .iterate = zeros(rows.terms), .past = {0, zeros(rows.terms)}}};
   Model& model = out.model;
-  model.seen = first_pass(rows, 0, settings, out);
-  if (model.seen.rows == 0) return {zero_model(rows.terms)};
-  const Problem problem(rows, model.seen, settings);
-  Stopping stopping(problem);
+  if (model.seen.rows == 0) return nothing_learnt(model.seen.dropped);
+  const Objective objective(rows, model.seen, settings);
+  Stopping stopping(objective);
   // The model starts at zero, where the loss is the mean square of y.
   const double limit = 10 * mean_square_of_y(model.seen);
   for (;;) {
-    const double excess = excess_of(problem, model), weight = model.seen.weight;
+    pass(rows, model.seen.rows, settings, model);
+    const double excess = excess_of(objective, model), weight = model.seen.weight;
     // Only the test of convergence needs the gradient, and the intercept alone usually fails it.
     const bool near = excess <= settings.tolerance * limit;
-    const Slope slope = near ? problem.slope(model.iterate, weight)
-                             : Slope{problem.loss(model.iterate, weight), {}};
+    const Slope slope = near ? objective.slope(model.iterate, weight)
+                             : Slope{objective.loss(model.iterate, weight), {}};
     out.losses.push_back(checked(slope.loss + excess, limit));
     out.converged = near && stopping.reached(slope, excess);
     if (out.converged || std::ssize(out.losses) == settings.epochs) return out;
-    pass(rows, model.seen.rows, settings, model);
   }
 }
 
-Outcome update_textbook(const Model& before, Rows& rows, const Settings& settings) {
-  Outcome out{{.seen = Summary(),
-               .passes = before.passes,
-               .iterate = before.iterate,
-               .level = before.level,
-               .past = before.past,
-               .rest = before.rest}};
-  const Summary chunk = first_pass(rows, before.seen.rows, settings, out);
-  if (chunk.rows == 0) return unchanged(before, chunk);
-  Summary& seen = out.model.seen = chunk;
+Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& settings) {
+  const Scales chunk = rows.scales();
+  if (chunk.rows == 0) return nothing_learnt(before.seen.dropped + chunk.dropped);
+  Learnt out{{.seen = chunk,
+              .passes = before.passes,
+              .iterate = before.iterate,
+              .level = before.level,
+              .past = before.past,
+              .rest = before.rest}};
+  Scales& seen = out.model.seen;
   seen.follow(before.seen, rows.column_threads);
+  out.decay = pass(rows, seen.rows, settings, out.model);
   Rest& rest = out.model.rest;
   rest.coef_level *= out.decay;
   rest.iterate_level *= out.decay;
@@ -191,9 +152,9 @@ Outcome update_textbook(const Model& before, Rows& rows, const Settings& setting
   Settings for_chunk = settings;
   for_chunk.ridge = settings.total_ridge(seen.rows) / seen.weight * chunk.weight;
   for_chunk.row_ridge = 0;
-  const Problem problem(rows, chunk, for_chunk);
-  double loss = problem.loss(out.model.iterate, chunk.weight) + excess_of(problem, out.model);
-  if (problem.ridge > 0) loss += problem.ridge * rest.penalty;
+  const Objective objective(rows, chunk, for_chunk);
+  double loss = objective.loss(out.model.iterate, chunk.weight) + excess_of(objective, out.model);
+  if (objective.ridge > 0) loss += objective.ridge * rest.penalty;
   // A short chunk's loss is noisy, so it gets more room than an epoch's.
   out.losses.push_back(
       checked(loss, 100 * std::max(mean_square_of_y(seen), mean_square_of_y(chunk))));

@@ -3,22 +3,14 @@
 
 #include <optional>
 
-#include "gramian/input/data.hpp"
 #include "gramian/moments/moments.hpp"
+#include "gramian/sparse/reader.hpp"
 
 namespace gramian {
 
-// Each of the arrays is one plain column.
-struct CsrArrays {
-  int columns;
-  Column starts, indices, values;
-  std::int64_t entries;  // Both `indices` and `values` have at least this many.
-};
-
-// `rest` has the targets and weights of the matrix's rows, and no X. Empty if dense tiles would be
-// quicker, or at anything unusual in the matrix, which is for a TileReader to judge. Throws
-// BadValue for a fault in `rest`.
-std::optional<Moments> accumulate_sparse(const CsrArrays& x, const Data& rest, int threads);
+// Empty if dense tiles would be quicker, or at an unusual value in the matrix, which is for a
+// TileReader to judge. Throws for a bad index, and BadValue for a fault in y or the weights.
+std::optional<Moments> accumulate_sparse(const SparseData& x, int threads);
 
 // Products on their way into the cells of a packed lower triangle.
 struct PendingProducts {

@@ -1,21 +1,17 @@
-from collections.abc import MutableSequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core import Data, Predictor
+from gramian._core.sparse import Csr
 
 class Diverged(ValueError): ...
-
-class Csr:
-    def __init__(
-        self, columns: int, starts: NDArray[Any], indices: NDArray[Any], values: NDArray[Any], /
-    ) -> None: ...
 
 class Settings:
     def __init__(
         self,
+        *,
         intercept: bool,
         ridge: float,
         row_ridge: float,
@@ -25,35 +21,28 @@ class Settings:
         learning_rate: float,
         epochs: int,
         tolerance: float,
-        /,
     ) -> None: ...
 
-class Patch: ...
+class Patch:
+    losses: list[float]
+    converged: bool
 
-class Model:
+class Ledger:
     rows: int
     dropped: int
     def __init__(self, terms: int, /) -> None: ...
+    def prepare(
+        self, data: Data, x: Csr | None, settings: Settings, afresh: bool, threads: int, /
+    ) -> Patch: ...
+    def make_room(self, patch: Patch, /) -> None: ...
+    def apply(self, patch: Patch, settings: Settings, /) -> None: ...
+    def moved_to(
+        self, intercept: float, coef: NDArray[np.float64], settings: Settings, /
+    ) -> Ledger: ...
     def predictor(self) -> Predictor: ...
+    def evaluate(self, rest: Data, x: Csr, threads: int, /) -> NDArray[np.float64]: ...
     def parameters(self) -> NDArray[np.float64]: ...
     def constant_columns(self, with_zeros: bool, /) -> list[int]: ...
-    def apply(
-        self, patch: Patch, settings: Settings, history: MutableSequence[float], /
-    ) -> None: ...
-    def moved_to(self, intercept: float, coef: NDArray[np.float64], /) -> Model: ...
     def state(self) -> dict[str, Any]: ...
     @staticmethod
-    def from_state(state: dict[str, Any], /) -> Model: ...
-
-def learn(
-    before: Model | None,
-    afresh: bool,
-    data: Data,
-    x: Csr | None,
-    settings: Settings,
-    threads: int,
-    /,
-) -> tuple[Model | Patch, list[float], bool]: ...
-def evaluate(
-    model: Model | Predictor, data: Data, x: Csr, threads: int, /
-) -> NDArray[np.float64]: ...
+    def from_state(state: dict[str, Any], /) -> Ledger: ...

@@ -1,6 +1,5 @@
 """Stochastic gradient descent."""
 
-from gramian import _sparse as sparse
 from gramian._sgd.model import SGD
 
-__all__ = ["SGD", "sparse"]
+__all__ = ["SGD"]

@@ -14,10 +14,11 @@ from gramian._errors import ConvergenceWarning, RankWarning, listing, require, w
 from gramian._input import Schema
 from gramian._model import LinearModel
 from gramian._options import check_threads
+from gramian._sgd.format_1 import upgraded
 from gramian._sgd.options import Options
 from gramian._types import Floats, Missing
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 Start = tuple[float, Floats]  # An intercept and coefficients.
 
@@ -59,13 +60,25 @@ class SGD(LinearModel):
         time_unit: str = "second",
         threads: int | None = None,
     ) -> None:
-        steps = epochs, tol, learning_rate, batch_size, shuffle, seed
-        self._start(Options(intercept, ridge, *steps, missing, time_unit, threads))
+        options = Options(
+            intercept=intercept,
+            ridge=ridge,
+            epochs=epochs,
+            tol=tol,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            missing=missing,
+            time_unit=time_unit,
+            threads=threads,
+        )
+        self._start(options)
 
     def _start(self, options: Options) -> None:
         self._configure(options)
-        self._lock = threading.RLock()  # Readers hold it too: an update may work in place.
-        self._model: sgd.Model | None = None
+        self._lock = threading.RLock()  # Readers hold it too: an update works in place.
+        self._model: sgd.Ledger | None = None
         self._history = array("d")
         self._converged = False
 
@@ -79,13 +92,14 @@ class SGD(LinearModel):
 
     def _fit(self, X: Any, y: Any, weights: Any, warning: type[Warning] | None) -> None:
         with self._lock:
-            schema, model, losses, converged = self._learn(X, y, weights, fresh=True)
-            assert isinstance(model, sgd.Model)
+            schema, model, patch = self._prepare(X, y, weights, afresh=True)
+            model.apply(patch, self._settings)
             self._warn_of_constants(schema, model, sparse.is_sparse(X))
-            if warning and not converged:
-                self._warn_of_stopping(losses, warning)
+            if warning and not patch.converged:
+                self._warn_of_stopping(patch.losses, warning)
+            history = array("d", patch.losses)
             self._schema, self._model = schema, model
-            self._history, self._converged = array("d", losses), converged
+            self._history, self._converged = history, patch.converged
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Go on from the current model with one pass over a chunk, which may have any length."""
@@ -93,48 +107,41 @@ class SGD(LinearModel):
 
     def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
         with self._lock:
-            schema, result, losses, _ = self._learn(X, y, weights, False, start)
-            model = result if isinstance(result, sgd.Model) else self._model
-            assert model is not None
-            more, rows, converged = array("d", losses), model.rows, self._converged
+            schema, model, patch = self._prepare(X, y, weights, afresh=False, start=start)
+            losses = array("d", patch.losses)
             # Python raises KeyboardInterrupt after a call, so the only one here comes last.
-            self._history += more
-            self._converged = converged and not losses
+            self._history += losses
+            self._converged = self._converged and not losses
             self._schema, self._model = schema, model
-            if result is not model:
-                try:
-                    model.apply(result, self._settings, self._history)  # type: ignore[arg-type]
-                except BaseException:
-                    if losses and model.rows == rows:  # It has been undone.
-                        del self._history[-1]
-                        self._converged = converged
-                    raise
+            model.apply(patch, self._settings)
         return self
 
-    def _learn(
-        self, X: Any, y: Any, weights: Any, fresh: bool, start: Start | None = None
-    ) -> tuple[Schema, sgd.Model | sgd.Patch, list[float], bool]:
+    def _prepare(
+        self, X: Any, y: Any, weights: Any, afresh: bool, start: Start | None = None
+    ) -> tuple[Schema, sgd.Ledger, sgd.Patch]:
+        """All of a fit or an update that can fail. It leaves the patch to be applied."""
         # An empty first chunk, such as [], says nothing of the columns.
-        resumes = not fresh and self.nobs + self.n_dropped > 0
-        options, before = self._options, self._model if resumes else None
+        resumes = not afresh and self.nobs + self.n_dropped > 0
+        options, model = self._options, self._model if resumes else None
         X, entries = sparse.split(X)
         if y is None:
             raise TypeError("y is needed as well as X")
-        if before is None:
+        if model is None:
             schema, sample = Schema.read(X, y, weights, options.missing, options.time_unit)
             if sample.y is not None and schema.y.width > 1:
                 raise ValueError(
                     f"SGD fits one target, but y has shape {sample.y.shape}: "
                     "use a model for each column"
                 )
+            model = sgd.Ledger(schema.x.width)
         else:
             schema = self._schema
             sample = schema.sample(X, y, weights, schema.drop)
         if start:
-            before = (before or sgd.Model(schema.x.width)).moved_to(*start)
+            model = model.moved_to(*start, self._settings)
         data, threads = sparse.core_data(sample, entries), check_threads(options.threads)
         try:
-            learnt = sgd.learn(before, fresh, data, entries, self._settings, threads)
+            patch = model.prepare(data, entries, self._settings, afresh, threads)
         except _core.BadValue as fault:
             raise schema.explain(fault) from None
         except sgd.Diverged:
@@ -142,13 +149,13 @@ class SGD(LinearModel):
                 f"SGD diverged with learning_rate={options.learning_rate!r}, and the model is "
                 'unchanged: lower the rate, or leave it "auto"'
             ) from None
-        model, losses, converged = learnt
-        if fresh and not losses:
+        if afresh and not patch.losses:
             cause = ", and every row is missing or has weight zero" if sample.x.rows else ""
             raise ValueError(f"no rows to fit: X has shape {sample.x.shape}{cause}")
-        return schema, model, losses, converged
+        model.make_room(patch)
+        return schema, model, patch
 
-    def _warn_of_constants(self, schema: Schema, model: sgd.Model, is_sparse: bool) -> None:
+    def _warn_of_constants(self, schema: Schema, model: sgd.Ledger, is_sparse: bool) -> None:
         options = self._options
         if options.ridge or options.row_ridge or not options.intercept:
             return
@@ -172,7 +179,7 @@ class SGD(LinearModel):
         )
 
     @property
-    def _fitted(self) -> sgd.Model:
+    def _fitted(self) -> sgd.Ledger:
         if self._model is None or self._model.rows == 0:
             raise NotFittedError("this SGD has seen no rows: call fit or update first")
         return self._model
@@ -268,6 +275,8 @@ class SGD(LinearModel):
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] == 1:
+            state = upgraded(state)
         if state["version"] != STATE_VERSION:
             raise ValueError(
                 f"this SGD was saved in format {state['version']}, but this version of gramian "
@@ -275,5 +284,5 @@ class SGD(LinearModel):
             )
         self._start(Options(**state["options"]))
         if state["model"] is not None:
-            self._schema, self._model = state["schema"], sgd.Model.from_state(state["model"])
+            self._schema, self._model = state["schema"], sgd.Ledger.from_state(state["model"])
         self._history, self._converged = array("d", state["history"]), state["converged"]

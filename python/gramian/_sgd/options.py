@@ -37,15 +37,15 @@ class Options:
         check_choice("time_unit", self.time_unit, TIME_UNITS)
         check_threads(self.threads)
         return sgd.Settings(
-            check_flag("intercept", self.intercept),
-            check_ridge(self.ridge),
-            check_ridge(self.row_ridge),
-            check_flag("shuffle", self.shuffle),
-            check_integer("seed", self.seed, 0, 2**64 - 1),
-            0 if self.batch_size is None else check_integer("batch_size", self.batch_size, 1),
-            _learning_rate(self.learning_rate),
-            check_integer("epochs", self.epochs, 1),
-            _tolerance(self.tol),
+            intercept=check_flag("intercept", self.intercept),
+            ridge=check_ridge(self.ridge),
+            row_ridge=check_ridge(self.row_ridge),
+            shuffle=check_flag("shuffle", self.shuffle),
+            seed=check_integer("seed", self.seed, 0, 2**64 - 1),
+            batch=0 if self.batch_size is None else check_integer("batch_size", self.batch_size, 1),
+            learning_rate=_learning_rate(self.learning_rate),
+            epochs=check_integer("epochs", self.epochs, 1),
+            tolerance=_tolerance(self.tol),
         )
 
 

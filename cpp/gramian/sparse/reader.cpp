@@ -1,13 +1,12 @@
-#include "gramian/sgd/sparse_reader.hpp"
+#include "gramian/sparse/reader.hpp"
 
 #include <bit>
 #include <climits>
 #include <string>
 
 #include "gramian/parallel/interrupt.hpp"
-#include "gramian/sgd/kernels.hpp"
 
-namespace gramian::sgd {
+namespace gramian {
 namespace {
 
 [[noreturn]] void refuse(const std::string& fault) {
@@ -22,12 +21,13 @@ void refuse_row(std::int64_t row) {
 
 void copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out) {
   const auto [from, wide] = data.indices;
-  if (!sgd_kernels().copy_indices(from + start * (wide ? 8 : 4), wide, count, data.columns, out)) {
+  if (!entry_kernels().copy_indices(from + start * (wide ? 8 : 4), wide, count, data.columns,
+                                    out)) {
     refuse("a column index is negative, or not below " + std::to_string(data.columns));
   }
 }
 
-SparseReader::SparseReader(const SparseData& data, const Shifts* shifts, Oddities sought)
+SparseReader::SparseReader(const SparseData& data, const ColumnShifts* shifts, Oddities sought)
     : data_(data), sought_(sought), rest_(data.rest, kBlockRows) {
   if (!shifts) return;
   shifts_ = shifts->columns;
@@ -97,7 +97,7 @@ void SparseReader::aim_streams(std::int64_t row) {
 
 // Whether the indices ascend within each row.
 bool SparseReader::is_sorted() const {
-  int descents = sgd_kernels().count_descents(indices_.data(), begin_[rows_]);
+  int descents = entry_kernels().count_descents(indices_.data(), begin_[rows_]);
   for (int i = 1; i < rows_; ++i) {
     const int k = begin_[i];
     if (k > 0 && k < end_[i]) descents -= indices_[k] <= indices_[k - 1];
@@ -114,7 +114,7 @@ bool SparseReader::borrow_values(std::int64_t start) {
     return false;
   }
   block_values_ = reinterpret_cast<const double*>(values.data);
-  return !sought_.missing || sgd_kernels().all_finite(block_values_, begin_[rows_]);
+  return !sought_.missing || entry_kernels().all_finite(block_values_, begin_[rows_]);
 }
 
 // True if they are known to be finite.
@@ -194,12 +194,17 @@ void SparseReader::shift_row(int i, bool sorted) {
   }
 }
 
+void refuse_faults(const SparseData& data) {
+  SparseReader reader(data, nullptr, {.duplicates = false});
+  reader.for_each_row({0, data.rest.rows}, [](const SparseRow&, std::int64_t) {});
+}
+
 std::vector<int> full_columns(const SparseData& data) {
   SparseReader reader(data, nullptr, {.duplicates = false});
   std::vector<int> full, present, both;
   bool any = false;
   for (std::int64_t i = 0; i < data.rest.rows && !(any && full.empty()); ++i) {
-    const Row row = reader.at(i, std::min(2 * i + 2, data.rest.rows));
+    const SparseRow row = reader.at(i, std::min(2 * i + 2, data.rest.rows));
     if (row.weight == 0) continue;
     const std::int32_t *const begin = row.indices, *const end = begin + row.size;
     if (any && full.size() <= 16) {
@@ -220,4 +225,4 @@ std::vector<int> full_columns(const SparseData& data) {
   return full;
 }
 
-}  // namespace gramian::sgd
+}  // namespace gramian

@@ -19,7 +19,7 @@ class TiledReader {
 
   void expect_jump(std::int64_t end, std::int64_t next) { tiles_.expect_jump(end, next); }
 
-  Tally add(Block rows, const Vector& coef, bool with_y, Slope& out) {
+  Tally add(Range rows, const Vector& coef, bool with_y, Slope& out) {
     const int terms = static_cast<int>(coef.size());
     Tally tally;
     tiles_.for_each_tile(rows.begin, rows.end, [&](const Tile& tile, std::int64_t) {
@@ -37,17 +37,31 @@ class TiledReader {
   TileReader tiles_;
 };
 
-class DenseRows : public Rows {
+// The most that a step along a batch's gradient takes from its loss. Given this as the loss, the
+// step's kernel stops at that least. With the whole loss, the other rows' noise would let it
+// overshoot a row that outweighs them. It costs a second read of the batch.
+template <class Reader>
+double removable_loss(Reader& reader, Range rows, const Slope& batch, const double* metric,
+                      double rate) {
+  Vector move = batch.gradient;
+  for (std::size_t j = 0; j < move.size(); ++j) move[j] *= rate * metric[j];
+  Slope bend{0, zeros(move.size())};
+  reader.add(rows, move, false, bend);
+  const double fall = dot(move, batch.gradient);
+  return bend.loss > 0 ? fall / bend.loss * fall : batch.loss;
+}
+
+class DensePasses : public RowPasses {
  public:
-  DenseRows(const Data& data, int threads)
-      : Rows(data.rows, data.terms(), 1.5 * load_cost(data.variables()), threads),
+  DensePasses(const Data& data, int threads)
+      : RowPasses(data.rows, data.terms(), 1.5 * load_cost(data.variables()), threads),
         data_(data),
         row_major_(RowMajor::of(data)) {}
 
-  Summary summarise(const WideVector* means) override {
+  Scales measure(const WideVector* means) override {
     WideVector near = means ? *means : sample();
     std::atomic<bool> unusual = false;
-    const Survey survey = total(kColumnCost, [&](Block rows) {
+    const Survey survey = total(kColumnCost, [&](Range rows) {
       if (row_major_) {
         if (auto part = row_major_->survey(near.begin(), rows)) return std::move(*part);
         unusual = true;
@@ -68,7 +82,7 @@ class DenseRows : public Rows {
   }
 
   Slope slope(const Centre& centre, const Vector& coef, bool with_y) const override {
-    return total(kColumnCost, [&](Block rows) {
+    return total(kColumnCost, [&](Range rows) {
       Slope part{0, zeros(terms)};
       with_reader(centre, tile_rows(),
                   [&](auto&& reader) { reader.add(rows, coef, with_y, part); });
@@ -76,18 +90,20 @@ class DenseRows : public Rows {
     });
   }
 
-  void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
+  void walk(const Centre& centre, const Steps& steps, const Order& order, Range positions,
             Walk& walk) const override {
     const auto capacity = std::min<std::int64_t>(round_up(steps.batch, kMaxLanes), tile_rows());
     Slope batch{0, zeros(terms)};
     with_reader(centre, static_cast<int>(capacity), [&](auto&& reader) {
       std::int64_t position = positions.begin;
-      order.for_each_batch(positions, steps.batch, [&](Block rows, std::int64_t block_end) {
+      order.for_each_batch(positions, steps.batch, [&](Range rows, std::int64_t block_end) {
         if (rows.end == block_end && ++position < positions.end)
           reader.expect_jump(block_end, order[position].begin);
         batch.loss = 0;
         const Tally tally = reader.add(rows, walk.position, steps.with_y, batch);
-        const double rate = walk.rate(steps) * steps.unit;
+        const double rate = steps.schedule.rate(walk.clock) * steps.unit;
+        walk.loss += batch.loss;
+        if (steps.heavy) batch.loss = removable_loss(reader, rows, batch, steps.metric, rate);
         const double share = walk.advance(steps, tally.rows, rate * tally.weight);
         sgd_kernels().step({terms, steps.metric, steps.drift, steps.ridge, steps.anchor, rate,
                             batch.loss, tally.weight, share},
@@ -96,7 +112,7 @@ class DenseRows : public Rows {
     });
   }
 
-  Source source() const override { return {data_, nullptr}; }
+  Storage storage() const override { return {data_, nullptr}; }
 
   // Long batches are quicker, but a pass needs many steps.
   std::int64_t usual_batch(std::int64_t seen) const override {
@@ -145,8 +161,8 @@ class DenseRows : public Rows {
 
 }  // namespace
 
-std::unique_ptr<Rows> dense_rows(const Data& data, int threads) {
-  return std::make_unique<DenseRows>(data, threads);
+std::unique_ptr<RowPasses> dense_passes(const Data& data, int threads) {
+  return std::make_unique<DensePasses>(data, threads);
 }
 
 }  // namespace gramian::sgd

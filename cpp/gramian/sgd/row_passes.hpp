@@ -7,7 +7,8 @@
 #include "gramian/input/data.hpp"
 #include "gramian/sgd/kernels.hpp"
 #include "gramian/sgd/order.hpp"
-#include "gramian/sgd/summary.hpp"
+#include "gramian/sgd/scales.hpp"
+#include "gramian/sparse/reader.hpp"
 
 namespace gramian::sgd {
 
@@ -33,6 +34,33 @@ struct Shrinkage {
   Vector ridge, anchor;
 };
 
+// x to a whole power, for a double or a Batch.
+template <class T>
+GRAMIAN_INLINE T raised(T x, int power) {
+  T result(1.0);
+  for (; power > 0; power /= 2, x *= x) {
+    if (power % 2) result *= x;
+  }
+  return result;
+}
+
+constexpr int kLeastPower = 3;
+
+// How the rate, and an iterate's weight in the average, change with the clock: the rows so far.
+struct Schedule {
+  // Of the first rate's inverse, the share `falling` grows as the root of the clock.
+  double rate(double clock) const {
+    return first_rate / (1 - falling + falling * std::sqrt(1 + clock / patience));
+  }
+  // The iterates up to a time have a weight that is a power of it, so that the average forgets its
+  // start (Shamir and Zhang, 2013).
+  double mass(double clock) const { return raised(clock / horizon, power); }
+
+  double first_rate, falling, patience;
+  int power;
+  double horizon;  // About where the clock will stop.
+};
+
 // A batch moves coefficient j by -rate * metric[j] * (the sum over its rows of unit * w *
 // (r x_j + drift[j] + ridge[j] * (coef[j] - anchor[j]))), or by less where that would overshoot.
 struct Steps {
@@ -42,75 +70,65 @@ struct Steps {
   bool with_y;                   // Else y counts as zero.
   double unit;                   // 1 / the mean weight.
   std::int64_t batch;
-  double first_rate;
-  double patience;
+  bool heavy;  // Whether one row can outweigh the rest of its batch.
+  Schedule schedule;
   int walkers;  // How many walks share the pass, and so the clock.
 };
 
-GRAMIAN_INLINE double patience_for(double first_rate) { return 50 / first_rate; }
-GRAMIAN_INLINE double fallen_rate(double first_rate, double clock, double patience) {
-  return first_rate / __builtin_sqrt(1 + clock / patience);
-}
-
-// A run of steps, and the average of its iterates. The average weighs them by the square of the
-// clock, so that it forgets its start (Shamir and Zhang, 2013).
+// A run of steps, and the average of its iterates.
 struct Walk {
   Vector position;
   double clock = 0;  // Rows before the position.
   Vector sum = zeros(position.size());
   double mass = 0;  // The average is sum / mass.
   double time = 0;  // The sum of the rows' rates.
+  double loss = 0;  // The rows' sum of squares, each before its own step.
 
-  double rate(const Steps& steps) const {
-    return fallen_rate(steps.first_rate, clock, steps.patience);
-  }
   // Returns the weight in the average of the iterate that these rows led to.
   double advance(const Steps& steps, std::int64_t rows, double rates) {
-    const double span = static_cast<double>(rows) * steps.walkers;
-    const double share = span * (3 * clock * (clock + span) + span * span);
-    clock += span;
+    const double before = steps.schedule.mass(clock);
+    clock += static_cast<double>(rows) * steps.walkers;
+    const double share = steps.schedule.mass(clock) - before;
     mass += share;
     time += rates;
     return share;
   }
 };
 
-struct SparseData;
-
 // The rows as they are stored.
-struct Source {
+struct Storage {
   const Data& data;
   const SparseData* sparse;  // Null if X is in `data`.
 };
 
-class Rows {
+class RowPasses {
  public:
-  Rows(std::int64_t count, int terms, double row_cost, int threads)
+  RowPasses(std::int64_t count, int terms, double row_cost, int threads)
       : count(count),
         terms(terms),
         row_cost(row_cost),
         threads(threads),
         column_threads(sgd::column_threads(terms, threads)) {}
-  virtual ~Rows() = default;
+  virtual ~RowPasses() = default;
 
   // The other passes come after this one, and need at least one row.
-  Summary summary() {
-    if (count == 0) return Summary(terms);
-    Summary first = summarise(nullptr);
-    if (first.cancelled) return summarise(&first.mean);
+  Scales scales() {
+    if (count == 0) return Scales(terms);
+    Scales first = measure(nullptr);
+    if (first.cancelled) return measure(&first.mean);
     return first;
   }
   // Takes its sums about `means`, or if that is null about a value that each variable takes.
-  virtual Summary summarise(const WideVector* means) = 0;
+  virtual Scales measure(const WideVector* means) = 0;
   virtual Slope slope(const Centre& centre, const Vector& coef, bool with_y) const = 0;
   // That of the slope with y, if it is quicker to find alone.
   virtual double loss(const Centre& centre, const Vector& coef) const {
     return slope(centre, coef, true).loss;
   }
   // Takes the blocks from order[positions.begin] up to order[positions.end].
-  virtual void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
+  virtual void walk(const Centre& centre, const Steps& steps, const Order& order, Range positions,
                     Walk& walk) const = 0;
-  virtual Source source() const = 0;
+  virtual Storage storage() const = 0;
 
   // The batch size that suits a model of `seen` rows, unless one is asked for.
   virtual std::int64_t usual_batch(std::int64_t seen) const = 0;
@@ -129,20 +147,27 @@ class Rows {
   // about `column_cost` nanoseconds a column to set up and to add.
   template <class Make>
   auto total(double column_cost, Make part) const {
-    using Part = decltype(part(Block{}));
+    using Part = decltype(part(Range{}));
     const Chunks chunks(count, row_cost, 2000 + column_cost * terms);
     std::optional<Part> sum;
     reduce_in_order(
         chunks.count(), chunks.threads(threads),
         [&](int, std::int64_t chunk) {
-          return part(Block{chunks.begin(chunk), chunks.end(chunk)});
+          return part(Range{chunks.begin(chunk), chunks.end(chunk)});
         },
-        [&](Part&& next) { sum ? * sum += next : void(sum = std::move(next)); });
+        [&](Part&& next) {
+          if (sum) {
+            *sum += next;
+          } else {
+            sum = std::move(next);
+          }
+        });
     return std::move(sum).value();
   }
 };
 
 // `data` has one target and no basis, and must outlive the result.
-std::unique_ptr<Rows> dense_rows(const Data& data, int threads);
+std::unique_ptr<RowPasses> dense_passes(const Data& data, int threads);
+std::unique_ptr<RowPasses> sparse_passes(const SparseData& data, int threads);
 
 }  // namespace gramian::sgd

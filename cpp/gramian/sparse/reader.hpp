@@ -4,20 +4,21 @@
 
 #include <span>
 
+#include "gramian/input/element.hpp"
+#include "gramian/input/range.hpp"
 #include "gramian/input/tile_reader.hpp"
-#include "gramian/sgd/rows.hpp"
 
-namespace gramian::sgd {
+namespace gramian {
 
 // Entry k is values[k], in column indices[k].
-struct Row {
+struct SparseRow {
   const std::int32_t* indices;
   const double* values;
   int size;
   double weight, y;  // The weight is 0 if the row does not count.
 };
 
-GRAMIAN_INLINE double dot(const Row& row, const double* coef) {
+GRAMIAN_INLINE double dot(const SparseRow& row, const double* coef) {
   const auto term = [&](std::ptrdiff_t k) { return row.values[k] * coef[row.indices[k]]; };
   double even = 0, odd = 0;
   std::ptrdiff_t k = 0;
@@ -28,7 +29,7 @@ GRAMIAN_INLINE double dot(const Row& row, const double* coef) {
   return k < row.size ? even + odd + term(k) : even + odd;
 }
 
-GRAMIAN_INLINE void add_multiple(const Row& row, double factor, double* out) {
+GRAMIAN_INLINE void add_multiple(const SparseRow& row, double factor, double* out) {
 #pragma GCC unroll 2
   for (int k = 0; k < row.size; ++k) out[row.indices[k]] += factor * row.values[k];
 }
@@ -44,12 +45,12 @@ struct Indices {
 };
 
 // From this many columns on, their arrays are far larger than the cache.
-constexpr int kWide = 1 << 18;
+constexpr int kManyColumns = 1 << 18;
 
 struct SparseData {
   // About the nanoseconds that a pass spends on a row.
   double row_cost() const {
-    return 5 + (columns < kWide ? 1.5 : 3.5) * static_cast<double>(entries) /
+    return 5 + (columns < kManyColumns ? 1.5 : 3.5) * static_cast<double>(entries) /
                    static_cast<double>(rest.rows + 1);
   }
 
@@ -66,15 +67,18 @@ struct SparseData {
 // Throws if one is out of range.
 void copy_indices(const SparseData& data, std::int64_t start, int count, std::int32_t* out);
 
+// Throws for the first fault in the rows, as a reader would.
+void refuse_faults(const SparseData& data);
+
 // The columns, in order, that have an entry in every row that counts.
 std::vector<int> full_columns(const SparseData& data);
 
 // What a reader subtracts. Subtracting a centre from every entry would fill the matrix, so most of
 // it is left for the caller to carry through its algebra. That would cancel badly for a column far
 // from zero. But such a column is full, and so it can be shifted as it is read.
-struct Shifts {
+struct ColumnShifts {
   template <class Of>
-  Shifts(const std::vector<int>& full_columns, Of centre, Wide y) : y(y) {
+  ColumnShifts(const std::vector<int>& full_columns, Of centre, Wide y) : y(y) {
     for (int j : full_columns) {
       if (const Wide shift = centre(j); shift.hi != 0) columns.emplace_back(j, shift);
     }
@@ -97,31 +101,31 @@ class SparseReader {
   // This many column numbers can be read past a row's own: mostly those of the next rows.
   static constexpr int kAhead = 128;
 
-  explicit SparseReader(const SparseData& data, const Shifts* shifts = nullptr,
+  explicit SparseReader(const SparseData& data, const ColumnShifts* shifts = nullptr,
                         Oddities sought = {});
 
   // Valid until the next call. The rows from `row` up to `until` will be asked for next.
   // Throws BadValue, and std::invalid_argument for a bad index.
-  GRAMIAN_INLINE Row at(std::int64_t row, std::int64_t until) {
+  GRAMIAN_INLINE SparseRow at(std::int64_t row, std::int64_t until) {
     if (!holds(row)) load(row, until);
     return row_in_block(static_cast<int>(row - first_));
   }
 
   // visit(row, its number) for those of `rows` that count. Those up to `until` will follow.
   template <class Visit>
-  GRAMIAN_INLINE void for_each_row(Block rows, std::int64_t until, Visit visit) {
+  GRAMIAN_INLINE void for_each_row(Range rows, std::int64_t until, Visit visit) {
     for (std::int64_t next = rows.begin; next < rows.end;) {
       if (!holds(next)) load(next, until);
       const std::int64_t first = first_;
       const auto end = static_cast<int>(std::min<std::int64_t>(rows.end - first, rows_));
       for (auto i = static_cast<int>(next - first); i < end; ++i) {
-        if (const Row row = row_in_block(i); row.weight > 0) visit(row, first + i);
+        if (const SparseRow row = row_in_block(i); row.weight > 0) visit(row, first + i);
       }
       next = first + end;
     }
   }
   template <class Visit>
-  GRAMIAN_INLINE void for_each_row(Block rows, Visit visit) {
+  GRAMIAN_INLINE void for_each_row(Range rows, Visit visit) {
     for_each_row(rows, rows.end, visit);
   }
 
@@ -148,7 +152,7 @@ class SparseReader {
   };
 
   bool holds(std::int64_t row) const { return row >= first_ && row < first_ + rows_; }
-  GRAMIAN_INLINE Row row_in_block(int i) const {
+  GRAMIAN_INLINE SparseRow row_in_block(int i) const {
     for (const Stream& stream : upcoming_) stream.prefetch(i);
     const int begin = begin_[i];
     return {indices_.data() + begin, block_values_ + begin, end_[i] - begin, weights_[i],
@@ -177,7 +181,7 @@ class SparseReader {
   const double* y_ = nullptr;
   const double* block_values_ = nullptr;  // In the matrix itself, or `values_`.
   std::vector<std::int32_t> indices_;
-  Vector values_, low_words_;
+  Array<double> values_, low_words_;
   Stream upcoming_[2];
   // A hash table of one row's columns. A slot holds origin_ + an entry's place in the block, which
   // only grows: so those of earlier rows count as free.
@@ -188,7 +192,7 @@ class SparseReader {
 // For a reader's row: asks for what the next rows will need of arrays with an entry for each
 // column. It comes from the outer caches.
 template <class... Entry>
-GRAMIAN_INLINE void prefetch_columns(const Row& row, int k, const Entry*... arrays) {
+GRAMIAN_INLINE void prefetch_columns(const SparseRow& row, int k, const Entry*... arrays) {
   constexpr int kNear = 48;
   static_assert(kNear <= SparseReader::kAhead);
   const int j = row.indices[k + kNear];
@@ -198,8 +202,8 @@ GRAMIAN_INLINE void prefetch_columns(const Row& row, int k, const Entry*... arra
 // Wide arrays come from memory, which takes longer. The second-level cache can wait for more lines
 // at once than the first.
 template <class... Entry>
-GRAMIAN_INLINE void prefetch_if_wide(const Row& row, int columns, const Entry*... arrays) {
-  if (columns < kWide) return;
+GRAMIAN_INLINE void prefetch_if_wide(const SparseRow& row, int columns, const Entry*... arrays) {
+  if (columns < kManyColumns) return;
   for (int k = 0; k < row.size; ++k) {
     const int j = row.indices[k + SparseReader::kAhead];
     (__builtin_prefetch(arrays + j, 0, 2), ...);
@@ -208,4 +212,13 @@ GRAMIAN_INLINE void prefetch_if_wide(const Row& row, int columns, const Entry*..
   }
 }
 
-}  // namespace gramian::sgd
+struct EntryKernels {
+  // Copies column indices of 4 or 8 bytes. False if one is out of range.
+  bool (*copy_indices)(const std::byte* from, bool wide, int count, int columns, std::int32_t* out);
+  // How many indices are not above the one before them.
+  int (*count_descents)(const std::int32_t* indices, int count);
+  bool (*all_finite)(const double* values, int count);
+};
+GRAMIAN_DISPATCH(EntryKernels, entry_kernels)
+
+}  // namespace gramian

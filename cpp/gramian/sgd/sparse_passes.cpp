@@ -1,5 +1,3 @@
-#include "gramian/sgd/sparse_rows.hpp"
-
 #include "gramian/sgd/sparse_walk.hpp"
 
 namespace gramian::sgd {
@@ -19,7 +17,7 @@ class SplitCentre {
 
   const double* offset() const { return remainder_.empty() ? whole_ : remainder_.data(); }
 
-  const Shifts shifts;
+  const ColumnShifts shifts;
 
  private:
   const double* whole_;
@@ -59,17 +57,17 @@ struct SlopePart {
 
 // A plane, as the rows of a reader meet it.
 struct Fitted {
-  // visit(row, its number, its weighted residual). `more` are arrays that it will need.
+  // visit(row, its weighted residual). `more` are arrays that it will need.
   template <class Visit, class... More>
-  GRAMIAN_INLINE Misses for_each_miss(SparseReader& reader, Block rows, Visit visit,
+  GRAMIAN_INLINE Misses for_each_miss(SparseReader& reader, Range rows, Visit visit,
                                       const More*... more) const {
     const double* const slopes = coef.data();
     const int terms = static_cast<int>(coef.size());
     Misses misses;
-    reader.for_each_row(rows, [&, level = level](const Row& row, std::int64_t i) {
+    reader.for_each_row(rows, [&, level = level](const SparseRow& row, std::int64_t) {
       prefetch_if_wide(row, terms, slopes, more...);
       const double residual = dot(row, slopes) - level - (with_y ? row.y : 0);
-      visit(row, i, row.weight * residual);
+      visit(row, row.weight * residual);
       misses += {row.weight * residual, row.weight * residual * residual};
     });
     return misses;
@@ -82,29 +80,29 @@ struct Fitted {
   double level = dot(split.offset(), coef.data(), static_cast<int>(coef.size()), threads);
 };
 
-GRAMIAN_INLINE void add(Sums& sums, double root, double deviation) {
+GRAMIAN_INLINE void add(DeviationSums& sums, double root, double deviation) {
   const double value = root * deviation;
   sums = {sums.sum + root * value, sums.squares + value * value,
-          std::max(sums.peak, std::abs(value))};
+          std::max(sums.peak, std::abs(value)), sums.entries + 1};
 }
 
-class SparseRows : public Rows {
+class SparsePasses : public RowPasses {
  public:
-  SparseRows(const SparseData& data, int threads)
-      : Rows(data.rest.rows, data.columns, data.row_cost(), threads),
+  SparsePasses(const SparseData& data, int threads)
+      : RowPasses(data.rest.rows, data.columns, data.row_cost(), threads),
         data_(data),
         full_(full_columns(data)) {}
 
-  Summary summarise(const WideVector* means) override {
-    const Shifts shifts =
-        means ? Shifts(full_, [&](int j) { return (*means)[j]; }, (*means)[terms]) : sample();
-    const SurveyPart whole = total(2, [&](Block rows) {
+  Scales measure(const WideVector* means) override {
+    const ColumnShifts shifts =
+        means ? ColumnShifts(full_, [&](int j) { return (*means)[j]; }, (*means)[terms]) : sample();
+    const SurveyPart whole = total(2, [&](Range rows) {
       SurveyPart part{Survey(terms + 1)};
       SparseReader reader(data_, &shifts);
-      Sums* const sums = part.survey.sums.data();
-      Sums of_y{};
+      DeviationSums* const sums = part.survey.sums.data();
+      DeviationSums of_y{};
       Tally tally;
-      reader.for_each_row(rows, [&](const Row& row, std::int64_t) {
+      reader.for_each_row(rows, [&](const SparseRow& row, std::int64_t) {
         prefetch_if_wide(row, terms, sums);
         const auto add_row = [&](auto root) {
           for (int k = 0; k < row.size; ++k) {
@@ -133,23 +131,30 @@ class SparseRows : public Rows {
 
   Slope slope(const Centre& centre, const Vector& coef, bool with_y) const override {
     const Fitted fitted{{centre, full_, terms}, coef, with_y, column_threads};
-    const bool few =
-        data_.row_cost() * static_cast<double>(count) < 40.0 * terms && terms > 1 << 15;
-    SlopePart whole = few ? slope_in_relay(fitted) : slope_in_parts(fitted);
+    SlopePart whole = total(1, [&](Range rows) {
+      SlopePart part{zeros(terms)};
+      double* const gradient = part.gradient.data();
+      SparseReader reader(data_, &fitted.split.shifts, oddities_);
+      const auto add = [=](const SparseRow& row, double miss) {
+        add_multiple(row, miss, gradient);
+      };
+      part.misses = fitted.for_each_miss(reader, rows, add, gradient);
+      return part;
+    });
     add_multiple(fitted.split.offset(), -whole.misses.sum, whole.gradient, column_threads);
     return {whole.misses.squares, std::move(whole.gradient)};
   }
 
   double loss(const Centre& centre, const Vector& coef) const override {
     const Fitted fitted{{centre, full_, terms}, coef, true, column_threads};
-    const auto part = [&](Block rows) {
+    const auto part = [&](Range rows) {
       SparseReader reader(data_, &fitted.split.shifts, oddities_);
-      return fitted.for_each_miss(reader, rows, [](const Row&, std::int64_t, double) {});
+      return fitted.for_each_miss(reader, rows, [](const SparseRow&, double) {});
     };
     return total(0, part).squares;
   }
 
-  void walk(const Centre& centre, const Steps& steps, const Order& order, Block positions,
+  void walk(const Centre& centre, const Steps& steps, const Order& order, Range positions,
             Walk& walk) const override {
     const SplitCentre split(centre, full_, terms);
     SparseReader reader(data_, &split.shifts, oddities_);
@@ -157,7 +162,7 @@ class SparseRows : public Rows {
                 steps.walkers == 1 ? column_threads : 1);
   }
 
-  Source source() const override { return {data_.rest, &data_}; }
+  Storage storage() const override { return {data_.rest, &data_}; }
 
   std::int64_t usual_batch(std::int64_t) const override { return 1; }
   // The order of rows hardly matters within a run whose rates add up to little.
@@ -171,55 +176,11 @@ class SparseRows : public Rows {
   }
 
  private:
-  SlopePart slope_in_parts(const Fitted& fitted) const {
-    return total(1, [&](Block rows) {
-      SlopePart part{zeros(terms)};
-      double* const gradient = part.gradient.data();
-      SparseReader reader(data_, &fitted.split.shifts, oddities_);
-      const auto add = [=](const Row& row, std::int64_t, double miss) {
-        add_multiple(row, miss, gradient);
-      };
-      part.misses = fitted.for_each_miss(reader, rows, add, gradient);
-      return part;
-    });
-  }
-
-  // With few entries for each column, a gradient for each thread would cost more than it saves.
-  // Threads find the next rows' residuals while one adds to the only gradient.
-  SlopePart slope_in_relay(const Fitted& fitted) const {
-    struct Leg {
-      Block rows;
-      Vector each;
-      Misses misses{};
-    };
-    const Chunks chunks(count, row_cost);
-    SlopePart whole{zeros(terms, column_threads)};
-    double* const gradient = whole.gradient.data();
-    SparseReader adder(data_, &fitted.split.shifts, oddities_);
-    const auto measure = [&](int, std::int64_t chunk) {
-      const Block rows{chunks.begin(chunk), chunks.end(chunk)};
-      Leg leg{rows, zeros(rows.end - rows.begin)};
-      SparseReader reader(data_, &fitted.split.shifts, oddities_);
-      leg.misses = fitted.for_each_miss(reader, rows, [&](const Row&, std::int64_t i, double miss) {
-        leg.each[i - rows.begin] = miss;
-      });
-      return leg;
-    };
-    reduce_in_order(chunks.count(), chunks.threads(threads), measure, [&](const Leg& leg) {
-      adder.for_each_row(leg.rows, [&](const Row& row, std::int64_t i) {
-        prefetch_if_wide(row, terms, gradient);
-        add_multiple(row, leg.each[i - leg.rows.begin], gradient);
-      });
-      whole.misses += leg.misses;
-    });
-    return whole;
-  }
-
   // The first row that counts.
-  Shifts sample() const {
+  ColumnShifts sample() const {
     SparseReader reader(data_);
     for (std::int64_t i = 0; i < count; ++i) {
-      const Row row = reader.at(i, std::min(2 * i + 1, count));
+      const SparseRow row = reader.at(i, std::min(2 * i + 1, count));
       if (row.weight == 0) continue;
       Vector values = zeros(full_.size());
       const auto place = [&](int j) { return std::ranges::lower_bound(full_, j) - full_.begin(); };
@@ -239,8 +200,8 @@ class SparseRows : public Rows {
 
 }  // namespace
 
-std::unique_ptr<Rows> sparse_rows(const SparseData& data, int threads) {
-  return std::make_unique<SparseRows>(data, threads);
+std::unique_ptr<RowPasses> sparse_passes(const SparseData& data, int threads) {
+  return std::make_unique<SparsePasses>(data, threads);
 }
 
 }  // namespace gramian::sgd

@@ -6,13 +6,19 @@
 
 namespace gramian::sgd {
 
-class Problem {
+// What an objective is for. A fit can take cautious steps, as its rows will come again.
+struct Purpose {
+  bool streaming = false;
+  Floor floor{};
+  double more_length = 0;  // That of the columns left out of the rows.
+};
+
+class Objective {
  public:
-  // `seen` covers `rows`, and any rows before them. The arguments must outlive the problem.
-  // `more_length` is that of columns left out of `rows`, and `floor` is a Pool's.
-  Problem(const Rows& rows, const Summary& seen, const Settings& settings, double more_length = 0,
-          double floor = 0);
-  Problem(const Problem&) = delete;
+  // `seen` covers `rows`, and any rows before them. The arguments must outlive the objective.
+  Objective(const RowPasses& rows, const Scales& seen, const Settings& settings,
+            Purpose purpose = {});
+  Objective(const Objective&) = delete;
 
   // `sum` is what the columns left out add to the fitted values of all the rows seen.
   void set_level(double sum);
@@ -25,7 +31,7 @@ class Problem {
   // coef . H coef and H coef, for the curvature H.
   Slope slope(const Vector& coef, double weight, bool with_y = true) const;
 
-  // The first alone.
+  // The mean loss alone.
   double loss(const Vector& coef, double weight) const {
     return rows.loss(centre_, coef) / weight + penalty(coef);
   }
@@ -35,8 +41,10 @@ class Problem {
 
   // The ridge, spread evenly over the rows.
   Shrinkage even_shrinkage() const;
-  // One pass of plain steps, at a rate that falls with the walk's clock.
-  Walk descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass) const;
+  // One pass of plain steps, at a rate that falls with the walk's clock. Unless `alone`, several
+  // walks may share it.
+  Walk descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass,
+               bool alone = false) const;
   // One pass of steps whose noise is cancelled by the full gradient at their start (Johnson and
   // Zhang, 2013). Returns the move to their average.
   Vector correct(const Vector& gradient, std::uint64_t pass) const;
@@ -49,21 +57,27 @@ class Problem {
   // Completes the prediction of a model whose coefficients are set.
   void publish(Model& model) const;
 
+  int average_power() const { return schedule_.power; }
+  // Whether a stream has had few rows for each column.
+  bool young() const { return young_; }
   bool centred() const { return centred_; }
   double variance(int j) const { return seen.information(j, centred_) / seen.weight; }
   // The squared lengths of a gradient, and of a move.
   double steepness(const Vector& gradient) const;
   double distance(const Vector& move) const;
 
-  const Rows& rows;
-  const Summary& seen;
+  const RowPasses& rows;
+  const Scales& seen;
   const Settings& settings;
   const double ridge;  // For the mean loss.
 
  private:
+  void pace_fit(double length);
+  void pace_stream(double length);
   Steps steps(const Shrinkage& shrinkage, bool with_y) const;
   Order order(bool shuffle, std::uint64_t pass) const;
   Walk share_pass(Steps steps, Walk start, std::uint64_t pass) const;
+  double unit() const { return static_cast<double>(seen.rows) / seen.weight; }
 
   int constant_ = -1;
   bool centred_;
@@ -71,7 +85,8 @@ class Problem {
   Centre centre_;
   Vector metric_;
   std::int64_t batch_;
-  double rate_;
+  bool heavy_ = false, young_ = false;
+  Schedule schedule_;
 };
 
 }  // namespace gramian::sgd

@@ -1,5 +1,4 @@
-#include "gramian/sgd/automatic.hpp"
-
+// Epochs of SGD that picks its own steps, until the loss is near the least.
 #include <deque>
 
 #include "gramian/sgd/stopping.hpp"
@@ -11,17 +10,17 @@ namespace {
 // none of them, and is stretched to where the loss is least (Notay, 2000). The loss cannot rise.
 class Momentum {
  public:
-  explicit Momentum(const Problem& problem)
-      : problem_(problem), depth_(std::clamp((1 << 20) / (problem.rows.terms + 1), 2, 32)) {}
+  explicit Momentum(const Objective& objective)
+      : objective_(objective), depth_(std::clamp((1 << 20) / (objective.rows.terms + 1), 2, 32)) {}
 
   void take(Vector move, double noise, Vector& coef, Slope& here) {
     for (const auto& [past, bend] : moves_) {
       add_multiple(past.data(), -dot(move, bend.gradient) / bend.loss, move);
     }
-    const double length = std::sqrt(problem_.distance(move));
+    const double length = std::sqrt(objective_.distance(move));
     if (length > 0) {
       for (double& value : move) value /= length;
-      Slope bend = problem_.slope(move, problem_.seen.weight, false);
+      Slope bend = objective_.slope(move, objective_.seen.weight, false);
       if (bend.loss > 1e-24) moves_.emplace_back(std::move(move), std::move(bend));
     }
     for (const auto& [past, bend] : moves_) {
@@ -36,79 +35,83 @@ class Momentum {
   }
 
  private:
-  const Problem& problem_;
+  const Objective& objective_;
   int depth_;
   std::deque<std::pair<Vector, Slope>> moves_;  // Each of unit length, with its curvature.
 };
 
-// The problem in which steps are taken. Its rare columns have a floor, so that of many solutions
+// The objective in which steps are taken. Its rare columns have a floor, so that of many solutions
 // the one found gives none of them a huge coefficient. The floor sinks if what is left of the
 // gradient lies in the columns that it holds back: then the least loss needs them. It goes
 // once the moves left are too small to do harm, since it slows them.
 class Guarded {
  public:
-  Guarded(const Problem& plain, double floor) : plain_(plain) { set_floor(floor); }
+  Guarded(const Objective& plain, Floor floor) : plain_(plain), floor_(floor) { lower_floor(1); }
 
-  const Problem* operator->() const { return floored_ ? floored_.get() : &plain_; }
+  const Objective* operator->() const { return floored_ ? floored_.get() : &plain_; }
 
   void adapt(const Vector& gradient) {
     if (!floored_) return;
     const double steepness = plain_.steepness(gradient);
-    if (steepness < 1e-9 * plain_.variance(plain_.rows.terms)) return set_floor(0);
+    if (steepness < 1e-9 * plain_.variance(plain_.rows.terms)) return lower_floor(0);
     const double share = floored_->steepness(gradient) / steepness;
-    if (share < 0.03) set_floor(floor_ * share);
+    if (share < 0.03) lower_floor(share);
   }
 
  private:
-  void set_floor(double floor) {
-    floor_ = floor;
+  void lower_floor(double factor) {
+    floor_.squares *= factor;
     floored_.reset();
-    if (floor > 0)
-      floored_ = std::make_unique<Problem>(plain_.rows, plain_.seen, plain_.settings, 0, floor);
+    if (floor_.squares == 0) return;
+    floored_ = std::make_unique<Objective>(plain_.rows, plain_.seen, plain_.settings,
+                                           Purpose{.floor = floor_});
   }
 
-  const Problem& plain_;
-  double floor_;
-  std::unique_ptr<Problem> floored_;
+  const Objective& plain_;
+  Floor floor_;
+  std::unique_ptr<Objective> floored_;
 };
 
 }  // namespace
 
-void fit_automatic(const Problem& problem, Outcome& out) {
-  const int terms = problem.rows.terms, threads = problem.rows.column_threads;
-  const double weight = problem.seen.weight;
+Learnt fit_automatic(RowPasses& rows, const Settings& settings) {
+  Learnt out{{rows.scales()}};
   Model& model = out.model;
-  model.pool.add(problem.seen, problem.rows.source().sparse);
-  Guarded guarded(problem, model.pool.floor());
-  Walk first = guarded->descend({zeros(terms)}, problem.even_shrinkage(), model.passes++);
+  if (model.seen.rows == 0) return nothing_learnt(model.seen.dropped);
+  const Objective objective(rows, model.seen, settings);
+  const int terms = rows.terms, threads = rows.column_threads;
+  const double weight = model.seen.weight;
+  Guarded guarded(objective, model.pool.add(model.seen));
+  Walk first = guarded->descend({zeros(terms)}, objective.even_shrinkage(), model.passes++);
   Vector coef = std::move(first.sum);
   scale(coef, 1 / first.mass, threads);
-  Slope here = problem.slope(coef, weight);
-  if (!(here.loss <= problem.variance(terms))) {
+  Slope here = objective.slope(coef, weight);
+  if (!(here.loss <= objective.variance(terms))) {
     coef.assign(terms, 0);
-    here = problem.slope(coef, weight);
+    here = objective.slope(coef, weight);
   }
-  Stopping stopping(problem);
-  Momentum momentum(problem);
+  Stopping stopping(objective);
+  Momentum momentum(objective);
   for (double measured = here.loss;;) {
     out.losses.push_back(here.loss);
     out.converged = stopping.reached(here);
-    if (out.converged || std::ssize(out.losses) == problem.settings.epochs) break;
+    if (out.converged || std::ssize(out.losses) == settings.epochs) break;
     guarded.adapt(here.gradient);
     momentum.take(guarded->correct(here.gradient, model.passes++), stopping.noise(), coef, here);
     // The loss is carried along by subtraction, which a steep fall leaves without digits.
     if (here.loss < 1e-4 * measured) {
-      here = problem.slope(coef, weight);
+      here = objective.slope(coef, weight);
       measured = here.loss;
     }
   }
-  if (problem.ridge > 0) add_multiple(coef.data(), -problem.ridge, here.gradient, threads);
-  here.loss -= problem.penalty(coef);
+  if (objective.ridge > 0) add_multiple(coef.data(), -objective.ridge, here.gradient, threads);
+  here.loss -= objective.penalty(coef);
   scale(here.gradient, weight, threads);
   model.past = {weight * here.loss, std::move(here.gradient)};
   model.coef = std::move(coef);
-  problem.publish(model);
+  objective.publish(model);
   model.iterate = model.coef;
+  return out;
 }
 
 }  // namespace gramian::sgd

@@ -1,16 +1,16 @@
-#include "gramian/sgd/problem.hpp"
+#include "gramian/sgd/objective.hpp"
+
+#include "gramian/sparse/predict.hpp"
 
 namespace gramian::sgd {
 
-Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings,
-                 double more_length, double floor)
+Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& settings,
+                     Purpose purpose)
     : rows(rows),
       seen(seen),
       settings(settings),
       ridge(settings.total_ridge(seen.rows) / seen.weight),
-      metric_(rows.terms),
-      batch_(
-          std::min(settings.batch > 0 ? settings.batch : rows.usual_batch(seen.rows), rows.count)) {
+      metric_(rows.terms) {
   if (!settings.intercept && ridge == 0 && settings.learning_rate == 0) {
     for (int j = 0; j < rows.terms && constant_ < 0; ++j) {
       if (seen.is_constant(j) && seen.mean[j].hi != 0) constant_ = j;
@@ -24,26 +24,65 @@ Problem::Problem(const Rows& rows, const Summary& seen, const Settings& settings
     centre_ = {{zeros_.data(), zeros_.data()}, {}};
   }
 
-  const SummaryKernels& kernels = summary_kernels();
   const auto [own_length] =
-      over_columns(rows.terms, rows.column_threads, kernels.standardise, seen.in(), centred_, ridge,
-                   Rarity::of(static_cast<double>(seen.rows), rows.source().sparse), floor,
-                   metric_.data())
+      over_columns(rows.terms, rows.column_threads, scales_kernels().standardise, seen.in(),
+                   centred_, ridge, purpose.floor, metric_.data())
           .of;
-  const double length = own_length + std::max(more_length, 0.0);
-  rate_ = 0.5 / rows.batch_curvature(length, batch_);
-  // A column that rests on a few rows gets shorter steps, so that none of them overshoots. Else
-  // the drift, which every row applies, would outrun the few rows that check it.
-  const double unit = static_cast<double>(seen.rows) / seen.weight;
-  over_columns(rows.terms, rows.column_threads, kernels.limit, seen.peak.data(), rate_ * unit,
-               metric_.data());
+  const double length = own_length + std::max(purpose.more_length, 0.0);
+  batch_ = rows.usual_batch(seen.rows);
+  if (purpose.streaming) {
+    // A stream has one pass, so it takes more steps where the batch's size holds their rate down.
+    const std::int64_t costless = round_up(rows.terms, kMaxLanes);
+    batch_ = std::min(batch_, std::max(rows.usual_batch(seen.rows / 4), costless));
+  }
+  batch_ = std::min(settings.batch > 0 ? settings.batch : batch_, rows.count);
+  if (purpose.streaming) {
+    pace_stream(length);
+  } else {
+    pace_fit(length);
+  }
 }
 
-void Problem::set_level(double sum) {
+void Objective::pace_fit(double length) {
+  const double rate = 0.5 / rows.batch_curvature(length, batch_);
+  schedule_ = {.first_rate = rate,
+               .falling = 1,
+               .patience = 50 / rate,
+               .power = kLeastPower,
+               .horizon = static_cast<double>(seen.rows)};
+  // A column that rests on a few rows gets shorter steps, so that none of them overshoots. Else
+  // the drift, which every row applies, would outrun the few rows that check it.
+  over_columns(rows.terms, rows.column_threads, scales_kernels().limit, seen.peak.data(),
+               rate * unit(), metric_.data());
+}
+
+// A column that rests on a few rows keeps its whole step here, or a stream would never learn it.
+void Objective::pace_stream(double length) {
+  constexpr double kGain = 0.75;  // The share of a typical row's residual that its step removes.
+  const double of_row = rows.batch_curvature(length, 1);
+  const double of_batch = rows.batch_curvature(length, batch_);
+  const double rate = kGain / of_batch, count = static_cast<double>(seen.rows);
+  // The start's error falls as exp(-rate * count). Until that is small, the average is of the last
+  // iterates alone, though of some dozens.
+  const int power = kLeastPower + static_cast<int>(std::min(300 / (rate * count + 20), count / 30));
+  young_ = count < 100 + 20 * length;
+  schedule_ = {.first_rate = rate,
+               .falling = of_row / of_batch,
+               .patience = 40 * of_row / kGain,
+               .power = power,
+               .horizon = count};
+  // A row whose step is `reach` times too long can be left with that many batches' worth of noise.
+  for (int j = 0; j < rows.terms && batch_ > 1; ++j) {
+    const double reach = rate * unit() * metric_[j] * square(seen.peak[j]);
+    heavy_ |= reach * static_cast<double>(batch_) > count / 100;
+  }
+}
+
+void Objective::set_level(double sum) {
   if (centred_) centre_.y = seen.mean[rows.terms] - Wide{sum / seen.weight};
 }
 
-Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
+Slope Objective::slope(const Vector& coef, double weight, bool with_y) const {
   Slope slope = sums(coef, with_y);
   slope.loss /= weight;
   scale(slope.gradient, 1 / weight, rows.column_threads);
@@ -52,32 +91,35 @@ Slope Problem::slope(const Vector& coef, double weight, bool with_y) const {
   return slope;
 }
 
-Shrinkage Problem::even_shrinkage() const {
+Shrinkage Objective::even_shrinkage() const {
   return ridge > 0 ? Shrinkage{Vector(rows.terms, ridge), zeros(rows.terms)} : Shrinkage{};
 }
 
-Steps Problem::steps(const Shrinkage& shrinkage, bool with_y) const {
+Steps Objective::steps(const Shrinkage& shrinkage, bool with_y) const {
+  Schedule schedule = schedule_;
+  if (!with_y) schedule.patience = kInfinity;  // There is no noise to wait out.
   return {.metric = metric_.data(),
           .drift = nullptr,
           .ridge = shrinkage.ridge.empty() ? nullptr : shrinkage.ridge.data(),
           .anchor = shrinkage.anchor.data(),
           .with_y = with_y,
-          .unit = static_cast<double>(seen.rows) / seen.weight,
+          .unit = unit(),
           .batch = batch_,
-          .first_rate = rate_,
-          .patience = with_y ? patience_for(rate_) : kInfinity,
+          .heavy = heavy_,
+          .schedule = schedule,
           .walkers = 1};
 }
 
-Order Problem::order(bool shuffle, std::uint64_t pass) const {
-  return {rows.count, rows.block_rows(batch_, rate_), shuffle, random_bits(settings.seed, pass)};
+Order Objective::order(bool shuffle, std::uint64_t pass) const {
+  return {rows.count, rows.block_rows(batch_, schedule_.first_rate), shuffle,
+          random_bits(settings.seed, pass)};
 }
 
 // Walks over parts of a long pass, averaged, are as good as one walk over all of it once each is
 // long enough to forget its start (Jain and others, 2018). The shape alone sets their number.
-Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
+Walk Objective::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
   const Order blocks = order(settings.shuffle, pass);
-  const double time = rate_ * static_cast<double>(rows.count);
+  const double time = schedule_.first_rate * static_cast<double>(rows.count);
   const double cost = rows.row_cost * static_cast<double>(rows.count);
   if (time > 100 && cost > 1e6) steps.walkers = 2;
   while (steps.walkers > 1 && steps.walkers < 16 && time > 2000 * steps.walkers) steps.walkers *= 2;
@@ -90,13 +132,14 @@ Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
       steps.walkers, plan_threads(rows.threads, steps.walkers, cost),
       [&](int, std::int64_t k) {
         Walk walk = start;
-        const Block part{k * blocks.size() / steps.walkers,
+        const Range part{k * blocks.size() / steps.walkers,
                          (k + 1) * blocks.size() / steps.walkers};
         rows.walk(centre_, steps, blocks, part, walk);
         return walk;
       },
       [&](const Walk& walk) {
         total.mass += walk.mass;
+        total.loss += walk.loss;
         for (int j = 0; j < rows.terms; ++j) {
           total.sum[j] += walk.sum[j];
           total.position[j] += walk.position[j] / steps.walkers;
@@ -105,11 +148,15 @@ Walk Problem::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
   return total;
 }
 
-Walk Problem::descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass) const {
-  return share_pass(steps(shrinkage, true), std::move(start), pass);
+Walk Objective::descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass,
+                        bool alone) const {
+  if (!alone) return share_pass(steps(shrinkage, true), std::move(start), pass);
+  const Order blocks = order(settings.shuffle, pass);
+  rows.walk(centre_, steps(shrinkage, true), blocks, {0, blocks.size()}, start);
+  return start;
 }
 
-Vector Problem::correct(const Vector& gradient, std::uint64_t pass) const {
+Vector Objective::correct(const Vector& gradient, std::uint64_t pass) const {
   const Shrinkage shrinkage = even_shrinkage();
   Steps corrected = steps(shrinkage, false);
   corrected.drift = gradient.data();
@@ -121,7 +168,7 @@ Vector Problem::correct(const Vector& gradient, std::uint64_t pass) const {
 // With y = 0, steps shrink a position by about exp(-curvature * time) in each direction. A random
 // start has a part in every direction. So if it all but vanishes, no curvature is below 1 / time,
 // unless its part along that one was under 1e-5 or so by chance.
-double Problem::least_curvature() const {
+double Objective::least_curvature() const {
   constexpr double kVanished = 1e-10;
   const std::uint64_t key = random_bits(~settings.seed, 0);
   Walk walk{zeros(rows.terms)};
@@ -148,29 +195,29 @@ double Problem::least_curvature() const {
   return from_ridge;
 }
 
-void Problem::take_out_constant(Vector& coef) const {
+void Objective::take_out_constant(Vector& coef) const {
   if (constant_ >= 0) coef[constant_] = 0;
 }
 
-void Problem::put_in_constant(Vector& coef) const {
+void Objective::put_in_constant(Vector& coef) const {
   if (constant_ < 0) return;
   coef[constant_] =
       (intercept_of(centre_.y, centre_.columns, coef.data(), rows.terms) / seen.mean[constant_]).hi;
 }
 
-void Problem::publish(Model& model) const {
+void Objective::publish(Model& model) const {
   put_in_constant(model.coef);
   model.level = centre_.y;
   model.centred = centred_;
 }
 
-double Problem::steepness(const Vector& gradient) const {
+double Objective::steepness(const Vector& gradient) const {
   return over_columns(rows.terms, rows.column_threads, sgd_kernels().steepness, gradient.data(),
                       metric_.data())
       .of[0];
 }
 
-double Problem::distance(const Vector& move) const {
+double Objective::distance(const Vector& move) const {
   return over_columns(rows.terms, rows.column_threads, sgd_kernels().distance, move.data(),
                       metric_.data())
       .of[0];

@@ -1,0 +1,108 @@
+#include "gramian/sgd/stored.hpp"
+
+namespace gramian::sgd {
+namespace {
+
+// visit(name, value) for all that is not kept by record.
+template <class AnyLedger, class Visit>
+void for_each_value(AnyLedger& ledger, Visit visit) {
+  auto& head = ledger.head;
+  visit("rows", head.seen.rows);
+  visit("dropped", head.seen.dropped);
+  visit("passes", head.passes);
+  visit("weight", head.seen.weight);
+  visit("y_mean", head.seen.mean.hi[0]);
+  visit("y_low_mean", head.seen.mean.lo[0]);
+  visit("y_squares", head.seen.squares[0]);
+  visit("y_peak", head.seen.peak[0]);
+  visit("y_rounding", head.seen.rounding[0]);
+  visit("centred", head.centred);
+  visit("level", head.level.hi);
+  visit("low_level", head.level.lo);
+  visit("loss", head.past.loss);
+  visit("doubt", head.doubt);
+  visit("rest_coef_level", head.rest.coef_level);
+  visit("rest_iterate_level", head.rest.iterate_level);
+  visit("rest_penalty", head.rest.penalty);
+  visit("rest_length", head.rest.length);
+  visit("pool", head.pool.peaks);
+  visit("scale", ledger.scale);
+  visit("coef", ledger.coef);
+}
+
+// visit(name, member) for each field of a record.
+template <class Visit>
+void for_each_field(Visit visit) {
+  visit("mean", &ColumnRecord::mean);
+  visit("low_mean", &ColumnRecord::low_mean);
+  visit("squares", &ColumnRecord::squares);
+  visit("peak", &ColumnRecord::peak);
+  visit("iterate", &ColumnRecord::iterate);
+  visit("gradient", &ColumnRecord::gradient);
+  visit("stamp", &ColumnRecord::stamp);
+  visit("length", &ColumnRecord::length);
+  visit("entries", &ColumnRecord::entries);
+}
+
+template <class T>
+const T& find(const NamedValues& values, const std::string& name) {
+  const auto place = values.find(name);
+  const T* value = place == values.end() ? nullptr : std::get_if<T>(&place->second);
+  if (!value) throw std::invalid_argument("no value of the right type for " + name);
+  return *value;
+}
+
+const Vector& find_array(const NamedValues& values, const std::string& name, std::size_t size) {
+  const Vector& array = find<Vector>(values, name);
+  if (array.size() != size) throw std::invalid_argument("wrong size for " + name);
+  return array;
+}
+
+}  // namespace
+
+NamedValues store(const Ledger& ledger) {
+  NamedValues values;
+  for_each_value(ledger, [&](const char* name, const auto& value) { values[name] = value; });
+  Vector columns;
+  for (int j = 0; j < ledger.terms(); ++j) {
+    if (ledger.places[j] != 0) columns.push_back(j);
+  }
+  for_each_field([&](const char* name, auto field) {
+    Vector array;
+    for (double j : columns) array.push_back(ledger.record_at(static_cast<int>(j)).*field);
+    values[name] = std::move(array);
+  });
+  Vector rounding = zeros(columns.size());
+  for (const auto& [j, value] : ledger.common) {
+    rounding[std::ranges::lower_bound(columns, j) - columns.begin()] = value;
+  }
+  values["rounding"] = std::move(rounding);
+  values["columns"] = std::move(columns);
+  return values;
+}
+
+Ledger restore(const NamedValues& values) {
+  Ledger ledger(static_cast<int>(find<Vector>(values, "coef").size()));
+  for_each_value(ledger,
+                 [&]<class T>(const char* name, T& value) { value = find<T>(values, name); });
+  const Vector& columns = find<Vector>(values, "columns");
+  const std::size_t count = columns.size();
+  ledger.records.resize(1 + count);
+  for_each_field([&]<class T>(const char* name, T ColumnRecord::* field) {
+    const Vector& array = find_array(values, name, count);
+    for (std::size_t k = 0; k < count; ++k) ledger.records[1 + k].*field = static_cast<T>(array[k]);
+  });
+  const Vector& rounding = find_array(values, "rounding", count);
+  for (std::size_t k = 0; k < count; ++k) {
+    const double least = k == 0 ? 0 : columns[k - 1] + 1;
+    if (!(columns[k] >= least && columns[k] < ledger.terms())) {
+      throw std::invalid_argument("the columns are out of order or out of range");
+    }
+    const int j = static_cast<int>(columns[k]);
+    ledger.places[j] = static_cast<int>(1 + k);
+    if (ledger.record_at(j).is_common()) ledger.common.push_back({j, rounding[k]});
+  }
+  return ledger;
+}
+
+}  // namespace gramian::sgd
