@@ -13,7 +13,7 @@ PyTypeObject* as_type(const py::object& type) {
 
 }  // namespace
 
-RowReader::RowReader(py::handle schema, double)
+RowReader::RowReader(py::handle schema)
     : x_(describe(schema.attr("x"), 0)), y_(describe(schema.attr("y"), x_.width)) {
   values_ = lows_ = rounding_ = std::vector<double>(x_.width + y_.width + 1);
 }

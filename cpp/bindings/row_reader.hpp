@@ -8,7 +8,7 @@ namespace gramian::bindings {
 
 class RowReader {
  public:
-  explicit RowReader(py::handle schema, double /*time_unit*/ = 0);
+  explicit RowReader(py::handle schema);
 
   std::pair<int, int> widths() const { return {x_.width, y_.width}; }
 

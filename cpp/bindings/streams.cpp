@@ -14,10 +14,9 @@ using Shared = std::shared_ptr<Summary>;  // Never changed once shared.
 
 class Stream {
  public:
-  // Forgets any rows. `time_unit` is in nanoseconds.
-  void start(std::optional<double> halflife, double time_unit, int threads) {
+  // Forgets any rows.
+  void start(std::optional<double> halflife, int threads) {
     halflife_ = halflife.value_or(kInfinity);
-    time_unit_ = time_unit;
     threads_ = threads;
     total_ = nullptr;
     pending_ = {};
@@ -36,7 +35,7 @@ class Stream {
 
   // The same for the first row, which is to have the columns of `schema`.
   bool add_first(const py::object& schema, py::handle x, py::handle y, py::handle weight) {
-    RowReader reader(schema, time_unit_);
+    RowReader reader(schema);
     const auto [terms, targets] = reader.widths();
     RowBuffer buffer(terms, targets, schema.attr("drop").cast<bool>());
     const auto row = reader.read(x.ptr(), y.ptr(), weight.ptr());
@@ -62,7 +61,7 @@ class Stream {
   bool extend(const Shared& newer, const py::object& expected, const py::object& schema) {
     std::optional<RowReader> reader;
     std::optional<RowBuffer> first_buffer;
-    if (!schema.is(expected)) reader.emplace(schema, time_unit_);
+    if (!schema.is(expected)) reader.emplace(schema);
     if (expected.is_none()) {
       first_buffer.emplace(newer->moments.terms, newer->moments.targets,
                            schema.attr("drop").cast<bool>());
@@ -125,7 +124,7 @@ class Stream {
     return true;
   }
 
-  double halflife_ = kInfinity, time_unit_ = 1;
+  double halflife_ = kInfinity;
   int threads_ = 0;
   py::object schema_ = py::none();
   Shared total_;

@@ -11,8 +11,7 @@ from gramian import _core
 from gramian._errors import listing
 from gramian._input.arrays import array_columns, plain_labels
 from gramian._input.columns import Columns, Labels, side_by_side
-from gramian._input.frames import pandas_numbers
-from gramian._input.frames import table_parts as table_parts
+from gramian._input.frames import pandas_numbers, table_parts
 from gramian._input.libraries import is_instance, library_of
 from gramian._input.series import series_columns
 

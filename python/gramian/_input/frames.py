@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._input.arrow import column_at
-from gramian._input.libraries import library_of as library_of
+from gramian._input.libraries import library_of
 
 _MOST_COPIED = 1 << 17  # Values: a megabyte.
 

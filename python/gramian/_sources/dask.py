@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gramian._input.convert import table_parts
 from gramian._input.dask_blocks import Block, Blocks
+from gramian._input.frames import table_parts
 from gramian._sources.frame import Frame, T, Table, Wanted
 from gramian._sources.memory import MemoryTable
 from gramian._types import Floats

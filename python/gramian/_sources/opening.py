@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from gramian._errors import require
-from gramian._input.convert import table_parts
+from gramian._input.frames import table_parts
 from gramian._input.libraries import is_instance
 from gramian._options import FileKeywords
 from gramian._sources.frame import Table

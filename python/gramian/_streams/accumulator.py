@@ -72,9 +72,7 @@ class Accumulator(streams.Stream):
             "weight_kind": weight_kind,
             "time_unit": time_unit,
         }
-        self._start(
-            self.halflife, TIME_UNITS[time_unit] / TIME_UNITS["nanosecond"], check_threads(threads)
-        )
+        self._start(self.halflife, check_threads(threads))
 
     @property
     def halflife(self) -> float | None:

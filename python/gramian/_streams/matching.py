@@ -11,9 +11,8 @@ from gramian import _core
 from gramian._errors import listing
 from gramian._input import Labels, Schema
 from gramian._input.arrays import plain_labels
-from gramian._input.convert import table_parts
-from gramian._input.frames import library_of
-from gramian._input.libraries import is_instance
+from gramian._input.frames import table_parts
+from gramian._input.libraries import is_instance, library_of
 
 
 def from_series(row: Any, role: str, expected: Labels | None) -> Any:

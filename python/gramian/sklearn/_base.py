@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from gramian import _core
 from gramian import _sparse as sparse
-from gramian._input.convert import table_parts
-from gramian._input.frames import library_of
+from gramian._input.frames import table_parts
+from gramian._input.libraries import library_of
 from gramian._model import LinearModel
 from gramian._options import check_threads, drops_missing
 from gramian._types import Floats, Missing
