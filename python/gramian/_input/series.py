@@ -75,7 +75,8 @@ def bare(column: Any) -> Any:
     if is_instance(column, "pandas", "Series"):
         plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
     elif is_instance(column, "polars", "Series"):
-        plain = column.dtype == float and column.n_chunks() == 1 and not column.has_nulls()
+        doubles = is_instance(column.dtype, "polars", "Float64")
+        plain = doubles and column.n_chunks() == 1 and not column.has_nulls()
     elif is_instance(column, "pyarrow", "ChunkedArray"):
         plain = str(column.type) == "double" and column.num_chunks == 1 and not column.null_count
     else:
