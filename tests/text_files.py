@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from gramian._files import FileOptions, FileTable, blocks, delimited
+from gramian._files import FileOptions, FileTable, blocks, delimited, joining
 
 CLEAN = "id,x,city\n1,0.5,Oslo\n2,-1.25,Rome\n3,20.0,Oslo\n"
 ROWS = [(1, 0.5, "Oslo"), (2, -1.25, "Rome"), (3, 20.0, "Oslo")]
@@ -20,6 +20,7 @@ def _table(request, tmp_path, monkeypatch):
         monkeypatch.setattr(blocks, "HEAD_BYTES", 3000)
         monkeypatch.setattr(blocks, "_TAIL_BYTES", 200)
         monkeypatch.setattr(delimited, "_BLOCK_BYTES", 3000)
+        monkeypatch.setattr(joining, "_SMALL_BYTES", 0)
 
     def make(content, **options):
         path = tmp_path / "data.csv"

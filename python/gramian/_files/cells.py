@@ -96,16 +96,14 @@ def by_distinct(cells: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.
     return cells if converted.equals(coded.dictionary) else converted.take(coded.indices)
 
 
-def convert(
-    cells: pa.Array, column: Column, options: FileOptions, mark: str | None = "."
-) -> pa.Array:
+def convert(cells: pa.Array, column: Column, mark: str | None, mark_is_certain: bool) -> pa.Array:
     """Cells without padding as values of the column's kind. `mark` is the decimal mark if known."""
     if column.is_label:
         return _to_labels(cells, column.kind, mark)
     if column.kind == "time":
         return to_times(cells, column.name, column.dayfirst)
     if column.kind == "number":
-        values = to_numbers(cells, mark, options.decimal is not None)
+        values = to_numbers(cells, mark, mark_is_certain)
     else:
         values = pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"])).cast(pa.bool_())
     if values.null_count > cells.null_count:
@@ -137,7 +135,7 @@ def _to_labels(cells: pa.Array, kind: Kind, mark: str | None) -> pa.Array:
     return pa.array([x and unicodedata.normalize("NFC", x) for x in cells.to_pylist()], pa.string())
 
 
-def to_numbers(cells: pa.Array, mark: str | None, mark_is_stated: bool) -> pa.Array:
+def to_numbers(cells: pa.Array, mark: str | None, mark_is_certain: bool) -> pa.Array:
     """Null where a cell is no number, or could be two."""
     numbers = _cast(cells if mark == "." else blanked(cells, pc.match_substring(cells, ".")))
     if numbers.null_count == cells.null_count:
@@ -149,7 +147,7 @@ def to_numbers(cells: pa.Array, mark: str | None, mark_is_stated: bool) -> pa.Ar
     gaps = other + THOUSANDS_GAPS
     groups = rf"^[-+]?[1-9]\d{{0,2}}(?:[{gaps}]\d{{3}})+(?:[{mark}]\d*)?$"
     grouped = pc.match_substring_regex(cells, groups)
-    if not mark_is_stated:
+    if not mark_is_certain:
         grouped = pc.and_not(grouped, pc.match_substring_regex(cells, f"^{_EITHER_MARK}$"))
     cells = pc.if_else(grouped, pc.replace_substring_regex(cells, f"[{gaps}]", ""), cells)
     cells = blanked(cells, pc.match_substring(cells, other))

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import IO
 
@@ -14,11 +13,11 @@ from .ahead import map_ahead
 from .blocks import Block, BlockReader, whole_rows
 from .cells import kind_of, to_numbers
 from .chunk import Chunk, Column, Kind, Request, RowError
-from .layout import find_layout
+from .layout import Layout, find_layout
 from .names import Names
 from .options import FileOptions
 from .parsing import BlockParser, Parsed
-from .rows import cells_of, split_rows
+from .rows import cells_of, line_count, split_rows
 from .thinning import TableEnd
 from .totals import Sums, column_sums, is_total
 
@@ -27,24 +26,28 @@ _BLOCK_BYTES = 2 << 20
 
 
 class DelimitedFile:
-    def __init__(self, source: str | IO[bytes], name: str, options: FileOptions) -> None:
+    def __init__(
+        self,
+        source: str | IO[bytes],
+        name: str,
+        options: FileOptions,
+        earlier: Layout | None = None,
+    ) -> None:
         self.name, self._options = name, options
         self._path = source if isinstance(source, str) else None
         with open(source, "rb") if isinstance(source, str) else nullcontext(source) as stream:
             try:
                 self._reader = BlockReader(stream, options.codec)
                 head = self._reader.head()
-                self._layout = layout = find_layout(head, options)
+                self.layout = layout = find_layout(head, options, earlier)
             except RowError as error:
                 raise ValueError(f"{name}, line {1 + error.position}: {error}") from None
-        if layout.shows_thousands:
-            self._options = replace(options, decimal=layout.mark)
-        self._head, self._head_is_all = head[layout.bytes_above :], self._reader.at_end
+        self._head_is_all = self._reader.at_end
         self.names = Names(layout.header, name, layout.asides, layout.header_is_comment)
 
     def cells(self, index: int) -> Iterator[list[str]]:
         """A column's text, to learn about it: the sample, then as much as can be read again."""
-        yield self._layout.first_values(index)
+        yield self.layout.first_values(index)
         yield from (texts.drop_null().to_pylist() for (texts,) in self._texts([index]))
 
     def kind(self, index: int) -> Kind | None:
@@ -54,7 +57,7 @@ class DelimitedFile:
 
     def chunks(self, request: Request, peek: bool = False) -> Generator[Chunk, None, None]:
         """A `peek` leaves a stream unread, keeps a row of totals and gives no warnings."""
-        line, count = self._layout.lines_above + 1, 0  # Where the next block starts.
+        line, count = line_count(self.layout.top) + 1, 0  # Where the next block starts.
         nrows, warned = self._options.nrows, peek
         sums: Sums = {}
         try:
@@ -81,26 +84,26 @@ class DelimitedFile:
             raise ValueError(f"{self.name}, line {line + error.position}: {error}") from None
 
     def _parsed(self, request: Request, peek: bool) -> Iterator[Parsed]:
-        layout, head = self._layout, self._head
-        parse = BlockParser(layout, self._options, request).parse
-        cutting = layout.bytes_above, self._block_size(request), layout.sep
+        layout, head = self.layout, self.layout.body
+        parse = BlockParser(layout, request).parse
         if self._head_is_all:
             yield parse(Block(head, True, 0))
         elif self._path:
             with open(self._path, "rb") as stream:
-                blocks = BlockReader(stream, self._options.codec).blocks(*cutting)
-                yield from map_ahead(parse, blocks)
+                reader = BlockReader(stream, self._options.codec)
+                yield from map_ahead(parse, self._blocks(reader, request))
         elif peek:
             yield parse(Block(head[: whole_rows(head, len(head), layout.sep)], True, 0))
         else:
-            yield from map_ahead(parse, self._reader.blocks(*cutting))
+            yield from map_ahead(parse, self._blocks(self._reader, request))
 
-    def _block_size(self, request: Request) -> int:
-        cells = [cell for row in self._layout.sample[:20] for cell in row]
+    def _blocks(self, reader: BlockReader, request: Request) -> Iterator[Block]:
+        cells = [cell for row in self.layout.sample[:20] for cell in row]
         cell_bytes = 1 + sum(map(len, cells)) // max(len(cells), 1)
         # Small blocks stay in cache, but each has a cost for each column that is converted.
         scale = min(1 + len(request.columns) // 8, 3)
-        return scale * min(_BLOCK_CELLS * cell_bytes, _BLOCK_BYTES)
+        size = scale * min(_BLOCK_CELLS * cell_bytes, _BLOCK_BYTES)
+        return reader.blocks(len(self.layout.top), size, self.layout.sep)
 
     def _texts(self, indices: list[int]) -> Iterator[list[pa.Array]]:
         request = Request([(j, Column(self.names.all[j], "text")) for j in indices])
@@ -108,19 +111,19 @@ class DelimitedFile:
 
     def _ends_in_totals(self, parsed: Parsed, request: Request, above: int, sums: Sums) -> bool:
         """`above` and `sums` count and sum the rows of the earlier blocks."""
-        sep, text, last = self._layout.sep, parsed.rows.text, len(parsed.rows.lines) - 1
+        sep, text, last = self.layout.sep, parsed.rows.text, len(parsed.rows.lines) - 1
         if not parsed.block.is_last or parsed.rows.fault or not 0 <= last <= len(parsed.columns[0]):
             return False
         row = split_rows(bytes(text[whole_rows(text, len(text) - 1, sep) :]), sep)[-1]
         sums = column_sums(_numbers(request, [x[:last] for x in parsed.columns]), sums)
         more_sums = partial(self._sums, rows=above + last)
-        return is_total(cells_of(row, sep), above + last, sums, more_sums, self._layout)
+        return is_total(cells_of(row, sep), above + last, sums, more_sums, self.layout)
 
     def _sums(self, indices: list[int], rows: int) -> Sums:
         """Of the numbers in the first rows of some columns, if the file can be read again."""
         sums: Sums = {}
         for texts in self._texts(indices) if self._path or self._head_is_all else ():
-            numbers = (to_numbers(x[:rows], self._layout.mark, True) for x in texts)
+            numbers = (to_numbers(x[:rows], self.layout.mark, True) for x in texts)
             sums = column_sums(zip(indices, numbers, strict=True), sums)
             rows = max(rows - len(texts[0]), 0)
         return sums

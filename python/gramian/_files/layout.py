@@ -3,8 +3,8 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -12,10 +12,11 @@ from typing import NamedTuple
 from .cells import decimal_mark, is_value, kind_of
 from .chunk import RowError
 from .options import FileOptions
-from .rows import cells_of, line_count, split_rows
+from .rows import cells_of, each_row, split_rows
 
 _SEPARATORS = "\t;|,"  # In order of preference: commas also turn up in numbers.
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 17
+_WHOLE = re.compile(r"[-+\d]*")
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 
 
@@ -32,24 +33,41 @@ class _Row(NamedTuple):
 @dataclass(frozen=True)
 class Layout:
     sep: str
-    mark: str | None  # the decimal mark, if it is stated or the sample shows it
     header: list[str]  # a name for each column, or "" if it has none
     header_is_comment: bool
-    lines_above: int
-    bytes_above: int
-    sample: list[list[str]]  # the first data rows
-    missing: list[str]
+    top: bytes  # all that is above the first row of data
+    body: bytes  # the rest of the file's head
+    options: FileOptions
+    whole: frozenset[int] = frozenset()  # the columns that start with whole numbers
+
+    def _first_rows(self) -> Iterator[list[str]]:
+        rows = _sample_lines(each_row(self.body, self.sep))
+        data = (row.cells for row in _first_table(rows, self.sep) if not row.is_comment)
+        return (x for x in islice(data, self.options.nrows) if len(x) == len(self.header))
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The cells of the first rows of data."""
+        return list(self._first_rows())
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark, if it is stated or the first rows show it."""
+        cells = (cell for row in self._first_rows() for cell in row)
+        return self.options.decimal or decimal_mark(cells, self.sep)
 
     def first_values(self, index: int) -> list[str]:
-        missing = set(self.missing)
+        missing = set(self.options.missing)
         return [row[index] for row in self.sample if row[index] not in missing]
 
     def holds_values(self, index: int) -> bool:
         return kind_of(self.first_values(index)) != "text"
 
-    @property
-    def shows_thousands(self) -> bool:
-        """Whether a cell has both marks, as 1,234.5 does. Then 1,234 can be read in one way."""
+    @cached_property
+    def mark_is_certain(self) -> bool:
+        """Whether it is stated, or a cell has both marks, as 1,234.5 does. That settles 1,234."""
+        if self.options.decimal:
+            return True
         both = r"\d\.\d{3},\d" if self.mark == "," else r"\d,\d{3}\.\d"
         return re.search(both, "\n".join(map(" ".join, self.sample))) is not None
 
@@ -61,7 +79,10 @@ class Layout:
         return {j for j in unnamed if j < first or not self.first_values(j)}
 
 
-def find_layout(head: bytes, options: FileOptions) -> Layout:
+def find_layout(head: bytes, options: FileOptions, earlier: Layout | None = None) -> Layout:
+    """A file that starts as an `earlier` one did is spared the search for its header."""
+    if earlier and _starts_alike(head, earlier):
+        return replace(earlier, body=head[len(earlier.top) :])
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     source = (match[0] for match in _LINE.finditer(head, start))
     stated = None if isinstance(options.header, bool) else options.header
@@ -69,8 +90,7 @@ def find_layout(head: bytes, options: FileOptions) -> Layout:
     lines = list(_sample_lines(source))
     sep = options.sep or _separator(lines)
     texts = split_rows(b"".join(lines), sep)
-    every = (_Row(text, cells_of(text, sep), i) for i, text in enumerate(texts))
-    rows = _first_table([row for row in every if any(row.cells)])
+    rows = list(_first_table(texts, sep))
     if not rows:
         raise RowError(
             (stated or 1) - 1, "no table starts here" if head.strip() else "the file is empty"
@@ -82,17 +102,20 @@ def find_layout(head: bytes, options: FileOptions) -> Layout:
     above += texts[: rows[top].position + is_header]
     data = [row for row in rows[top + is_header :] if not row.is_comment][: options.nrows]
     header = _header(rows[top], data, width, sep) if is_header else [""] * width
-    sample = [row.cells for row in data if len(row.cells) == len(header)]
-    return Layout(
-        sep=sep,
-        mark=options.decimal or decimal_mark((cell for row in sample for cell in row), sep),
-        header=header,
-        header_is_comment=rows[top].is_comment,
-        lines_above=sum(map(line_count, above)),
-        bytes_above=start + sum(map(len, above)),
-        sample=sample,
-        missing=options.missing,
-    )
+    end = start + sum(map(len, above))
+    layout = Layout(sep, header, rows[top].is_comment, head[:end], head[end:], options)
+    whole = (j for j in range(len(header)) if _WHOLE.fullmatch("".join(layout.first_values(j))))
+    return replace(layout, whole=frozenset(whole))
+
+
+def _starts_alike(head: bytes, earlier: Layout) -> bool:
+    """Whether the same full row of names ends the same top, with a row of that width below it."""
+    top, sep = earlier.top, earlier.sep
+    if not (top.endswith(b"\n") and head.startswith(top)):
+        return False
+    names = top.removeprefix(codecs.BOM_UTF8).splitlines()[-1]
+    row = next(each_row(head[len(top) :], sep), b"")
+    return cells_of(names, sep) == earlier.header and len(cells_of(row, sep)) == len(earlier.header)
 
 
 def _sample_lines(source: Iterator[bytes]) -> Iterator[bytes]:
@@ -129,14 +152,22 @@ def _longest_run(counts: list[int]) -> int:
     return max((len(list(run)) for count, run in groupby(counts) if count), default=0)
 
 
-def _first_table(rows: list[_Row]) -> list[_Row]:
-    """The rows before the first gap that has rows of values above it and words below."""
-    for i in range(2, len(rows)):
-        if rows[i].position > rows[i - 1].position + 1 and not any(map(is_value, rows[i].cells)):
-            above = rows[i - 2 : i]
-            if all(sum(map(is_value, row.cells)) > 1 and not row.is_comment for row in above):
-                return rows[:i]
-    return rows
+def _first_table(texts: Iterable[bytes], sep: str) -> Iterator[_Row]:
+    """The filled rows before the first gap that has rows of values above it and words below."""
+    above: list[_Row] = []
+    for position, text in enumerate(texts):
+        row = _Row(text, cells_of(text, sep), position)
+        if not any(row.cells):
+            continue
+        after_gap = len(above) == 2 and position > above[-1].position + 1
+        if after_gap and not any(map(is_value, row.cells)) and all(map(_has_values, above)):
+            return
+        yield row
+        above = [*above[-1:], row]
+
+
+def _has_values(row: _Row) -> bool:
+    return sum(map(is_value, row.cells)) > 1 and not row.is_comment
 
 
 def _top_row(rows: list[_Row], width: int, sep: str, options: FileOptions) -> tuple[int, bool]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from .blocks import ENCODING_ADVICE
 
@@ -57,6 +58,7 @@ class Names:
         )
 
 
+@lru_cache(maxsize=1 << 12)  # The files of a glob repeat their names.
 def _plain(name: str) -> str:
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).casefold())
 

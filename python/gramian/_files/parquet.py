@@ -23,14 +23,14 @@ _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")  # Of pand
 
 
 class ParquetFile:
-    def __init__(self, path: str, name: str, options: FileOptions) -> None:
-        self.name, self._options, self._path = name, options, os.fsencode(path)
+    def __init__(self, path: str, options: FileOptions) -> None:
+        self.name, self._options, self._path = path, options, os.fsencode(path)
         self._size = os.path.getsize(path)
         with self._opened() as source:
             file = pq.ParquetFile(source)
             self._metadata, self._schema = file.metadata, file.schema_arrow
         names = self._schema.names
-        self.names = Names(names, name, [i for i, x in enumerate(names) if _ROW_NUMBERS.match(x)])
+        self.names = Names(names, path, [i for i, x in enumerate(names) if _ROW_NUMBERS.match(x)])
 
     @contextmanager
     def _opened(self) -> Iterator[pa.OSFile]:
@@ -78,7 +78,8 @@ class ParquetFile:
         start, rows = 0, max(_FRAME_BYTES // row_bytes, 1)
         try:
             for batch in self._batches(names, rows, self._int96_unit(names)):
-                columns = [self._values(batch[: height - start], *x) for x in request.columns]
+                batch = batch[: height - start]
+                columns = [self._values(batch, *x) for x in request.columns]
                 end = start + len(columns[0])
                 yield Chunk(columns, partial(self._place, start), self._size * end // (height or 1))
                 if (start := end) == height:
@@ -121,7 +122,7 @@ class ParquetFile:
         if kind == column.kind or column.as_text:
             return values
         if kind in ("text", None) and column.kind != "other":
-            return convert(values, column, self._options)
+            return convert(values, column, ".", self._options.decimal is not None)
         if column.kind == "text" and kind != "other":
             return values.cast(pa.string())
         raise RowError(0, f"column {column.name!r} has type {dtype}, unlike in an earlier file")

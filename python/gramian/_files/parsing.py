@@ -4,7 +4,6 @@ A block whose every line is one full row goes to pyarrow as it is. From any othe
 are no data are first taken out, row by row, which also finds the line of a row that is ragged.
 """
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -18,11 +17,9 @@ from .blocks import ENCODING_ADVICE, Block
 from .cells import blanked, by_distinct, convert, decimal_mark, without_stated
 from .chunk import Column, Request, RowError
 from .layout import Layout
-from .options import FileOptions
 from .rows import Text, open_quote
 from .thinning import Rows, filled_lines, thin
 
-_WHOLE = re.compile(r"[-+\d]*")
 _NO_MARK = "\x7f"  # With this for a decimal mark, only whole numbers are read.
 
 
@@ -37,14 +34,14 @@ class Parsed:
 class BlockParser:
     """Holds nothing that changes, so a block's result depends neither on threads nor on order."""
 
-    def __init__(self, layout: Layout, options: FileOptions, request: Request) -> None:
-        self._layout, self._options = layout, options
+    def __init__(self, layout: Layout, request: Request) -> None:
+        self._layout, self._options = layout, layout.options
         self._wanted, self._every_row = request
         self._as_text = {index: pa.binary() for index, _ in self._wanted}
         others = {i for i, column in self._wanted if column.is_label or column.kind != "number"}
         numbers = self._as_text.keys() - others
         self._typed = self._as_text | dict.fromkeys(numbers, pa.float64())
-        self._whole = [i for i in numbers if _WHOLE.fullmatch("".join(layout.first_values(i)))]
+        self._whole = numbers & layout.whole
 
     def parse(self, block: Block) -> Parsed:
         text = block.text
@@ -104,7 +101,7 @@ class BlockParser:
             csv.ConvertOptions(
                 column_types={names[index]: dtype for index, dtype in types.items()},
                 include_columns=[names[index] for index in types],
-                null_values=layout.missing,
+                null_values=self._options.missing,
                 decimal_point=layout.mark or ("." if layout.sep in ", " else _NO_MARK),
             ),
         )
@@ -133,11 +130,12 @@ class BlockParser:
 
     def _from_text(self, column: Column, cells: pa.Array) -> pa.Array:
         cells, mark = pc.utf8_trim_whitespace(cells), self._layout.mark
-        cells = blanked(cells, pc.is_in(cells, pa.array(self._layout.missing)))
+        cells = blanked(cells, pc.is_in(cells, pa.array(self._options.missing)))
         if mark is None and column.kind == "number":
             marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
             mark = decimal_mark(marked[:1000].to_pylist(), self._layout.sep)
-        return without_stated(convert(cells, column, self._options, mark), self._options)
+        is_certain = column.kind == "number" and self._layout.mark_is_certain
+        return without_stated(convert(cells, column, mark, is_certain), self._options)
 
 
 def _needs_thinning(block: Text, sep: str) -> bool:

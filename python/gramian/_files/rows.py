@@ -5,6 +5,7 @@ We differ from pyarrow in allowing spaces before a quoted cell, and take them ou
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -60,7 +61,12 @@ def split_rows(text: bytes, sep: str) -> list[bytes]:
     """The rows with their line ends, whether LF, CRLF or CR."""
     if b'"' not in text:
         return text.splitlines(keepends=True)
-    return [match[0] for match in _patterns(sep).row.finditer(text)]
+    return list(each_row(text, sep))
+
+
+def each_row(text: bytes, sep: str) -> Iterator[bytes]:
+    """As `split_rows`, for a caller who may stop after a few."""
+    return (match[0] for match in _patterns(sep).row.finditer(text))
 
 
 def line_count(row: bytes) -> int:

@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from .blocks import is_parquet
 from .chunk import Chunk, Column, Kind, Request
 from .dates import find_order, needs_order
 from .delimited import DelimitedFile
+from .joining import join_small
 from .labels import LabelWatch
 from .options import FileOptions
 from .parquet import ParquetFile
@@ -104,12 +105,15 @@ class FileTable:
         self._started = True
         return self._chunks(wanted, every_row)
 
-    def _open(self, i: int) -> File:
+    def _open(self, i: int, earlier: File | None = None) -> File:
         if not self.paths:
             return DelimitedFile(self._sources[0], self._stream_name, self._options)
         with open(path := self.paths[i], "rb") as stream:
             start = stream.read(8)
-        return (ParquetFile if is_parquet(start) else DelimitedFile)(path, path, self._options)
+        if is_parquet(start):
+            return ParquetFile(path, self._options)
+        layout = earlier.layout if isinstance(earlier, DelimitedFile) else None
+        return DelimitedFile(path, path, self._options, layout)
 
     def _check_unchanged(self) -> None:
         for source, stamp in zip(self._sources, self._stamps, strict=True):
@@ -118,7 +122,9 @@ class FileTable:
                 raise ValueError(f"{name} changed while it was being read")
 
     def _files(self) -> Iterator[File]:
-        return (self._open(i) if i else self._first for i in range(len(self._sources)))
+        yield (file := self._first)
+        for i in range(1, len(self._sources)):
+            yield (file := self._open(i, file))
 
     def _column(self, name: str, as_text: bool) -> Column:
         kind = self.kind(name)
@@ -142,21 +148,29 @@ class FileTable:
     def _chunks(self, columns: list[Column], every_row: bool) -> Iterator[Chunk]:
         texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
         watches = {j: LabelWatch(columns[j]) for j in texts}
-        above = 0
         try:
-            for file, stamp in zip(self._files(), self._stamps, strict=True):
-                file.names.check_distinct([x.name for x in columns if not x.verbatim])
-                request = Request([(file.names.position(x.name), x) for x in columns], every_row)
-                with closing(file.chunks(request)) as chunks:  # A traceback would keep its threads.
-                    for chunk in filter(lambda chunk: len(chunk.columns[0]), chunks):
-                        for j, watch in watches.items():
-                            watch.check(chunk.columns[j], chunk.place)
-                        yield chunk._replace(bytes_done=above + chunk.bytes_done)
-                above += stamp.size
+            # A traceback would keep the reader's threads.
+            with closing(self._chunks_of_files(columns, every_row)) as chunks:
+                for chunk in join_small(chunks):
+                    for j, watch in watches.items():
+                        watch.check(chunk.columns[j], chunk.place)
+                    yield chunk
         except ValueError:
             self._check_unchanged()  # What seems ragged may have been rewritten.
             raise
         self._check_unchanged()
+
+    def _chunks_of_files(
+        self, columns: list[Column], every_row: bool
+    ) -> Generator[Chunk, None, None]:
+        above = 0
+        for file, stamp in zip(self._files(), self._stamps, strict=True):
+            file.names.check_distinct([x.name for x in columns if not x.verbatim])
+            request = Request([(file.names.position(x.name), x) for x in columns], every_row)
+            with closing(file.chunks(request)) as chunks:
+                for chunk in filter(lambda chunk: len(chunk.columns[0]), chunks):
+                    yield chunk._replace(bytes_done=above + chunk.bytes_done)
+            above += stamp.size
 
 
 def _expand(pattern: PathLike) -> list[str]:

@@ -91,7 +91,7 @@ def _is_prose(layout: Layout, row: bytes) -> bool:
     """Whether a row is words, which could not be a row of the table."""
     cells, width = cells_of(row, layout.sep), len(layout.header)
     values = sum(map(is_value, cells))
-    words = (j for j, x in enumerate(cells) if x not in layout.missing and not is_value(x))
+    words = (j for j, x in enumerate(cells) if x not in layout.options.missing and not is_value(x))
     if len(cells) != width and (not values or row.startswith(b"#")):
         return True
     if len(cells) != width:  # As in "Source: Smith, 2020".

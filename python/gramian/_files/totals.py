@@ -15,6 +15,7 @@ from .layout import Layout
 
 _LABEL = re.compile(r"(?i)((grand )?total(s|e|es|en)?|totaal|sum(me|a)?|gesamt|итого|合计|合計):?")
 _MANY_ROWS = 20
+_ROUNDED, _EXACT = 1e-3, 1e-9  # How near a total is to the sum.
 
 Sums = dict[int, float]  # by the column's position in the file
 
@@ -34,29 +35,33 @@ def is_total(
     `sums` are those of the columns that were read. `more_sums` reads the file again for others,
     if it can, and is called only if the first ones agree.
     """
-    numbers = {j: _number(x, layout.mark) for j, x in enumerate(cells) if x not in layout.missing}
+    missing = layout.options.missing
+    numbers = {j: _number(x, layout.mark) for j, x in enumerate(cells) if x not in missing}
     numbers = {j: x for j, x in numbers.items() if math.isfinite(x) and j not in layout.asides}
     labels = [j for j, cell in enumerate(cells) if not is_value(cell)]
     named = [j for j in labels if _LABEL.fullmatch(cells[j])]
     if any(map(layout.holds_values, named)):  # "Total" is no number or date.
         return True
+
+    def agree(sums: Sums, tolerance: float) -> list[bool]:
+        return [math.isclose(numbers[j], sums[j], rel_tol=tolerance) for j in numbers.keys() & sums]
+
+    if not named and not all(agree(sums, _ROUNDED)):
+        return False
     if not named and rows <= 3 and all(_counts_on(layout, j) for j in numbers):
         return False
     # Without a label of its own, a row needs exact sums of more rows.
     has_label = any(sum(row[j] == cells[j] for row in layout.sample) <= 1 for j in labels)
-    tolerance, least_rows = (1e-3, 2) if has_label else (1e-9, 4)
-
-    def agree(sums: Sums) -> list[bool]:
-        return [math.isclose(numbers[j], sums[j], rel_tol=tolerance) for j in numbers.keys() & sums]
-
-    if named and rows > _MANY_ROWS and any(agree(sums)):  # Other columns may hold means.
+    tolerance, least_rows = (_ROUNDED, 2) if has_label else (_EXACT, 4)
+    agreed = agree(sums, tolerance)
+    if named and rows > _MANY_ROWS and any(agreed):  # Other columns may hold means.
         return True
-    if rows < least_rows or not all(agree(sums)) or not any(numbers.values()):
+    if rows < least_rows or not all(agreed) or not any(numbers.values()):
         return False
     others = [j for j in numbers if j not in sums]
-    if others and (agree(sums) or rows <= len(layout.sample) or named):
-        sums = sums | more_sums(others)
-    return bool(agree(sums)) and all(agree(sums))
+    if others and (agreed or rows <= len(layout.sample) or named):
+        agreed = agree(sums | more_sums(others), tolerance)
+    return bool(agreed) and all(agreed)
 
 
 def _counts_on(layout: Layout, index: int) -> bool:

@@ -1,6 +1,5 @@
 """Files as a table."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gramian._files import FileOptions, FileSource, FileTable
+from gramian._files.joining import joined_place
 from gramian._sources.frame import Frame, Wanted
 from gramian._sources.memory import LocalTable
 
@@ -26,21 +26,16 @@ class Files(LocalTable):
         return self._table.lacks(name)
 
     def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
-        parts, starts = [], [0]
+        parts, rows = [], 0
         for frame in self.frames(wanted):
             parts.append(frame)
-            starts.append(starts[-1] + frame.rows)
-            if most_rows is not None and starts[-1] > most_rows:
+            rows += frame.rows
+            if most_rows is not None and rows > most_rows:
                 raise ValueError(
                     f"{purpose} needs all the rows at once, and a file is read into memory for "
                     f"that only up to {most_rows:,} rows. Load the data, or compute it beforehand"
                 )
-        places = [part.place for part in parts]
-
-        def place(row: int) -> str:
-            k = bisect_right(starts, row) - 1
-            return places[k](row - starts[k])
-
+        place = joined_place([part.place for part in parts], (part.rows for part in parts))
         spelled = {name: kind for part in parts for name, kind in part.spelled.items()}
         columns, clocks = {}, {}
         for name in wanted.columns:
@@ -51,7 +46,7 @@ class Files(LocalTable):
                 clocks[name] = _joined([_clock(part, name) for part in parts])
             if name in wanted.keys and spelled.get(name) == "number":
                 columns[name] = _spelled_numbers(columns[name])
-        return Frame(columns, starts[-1], place, None, spelled, clocks=clocks)
+        return Frame(columns, rows, place, None, spelled, clocks=clocks)
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
         table, count = self._table, len(wanted.columns)
