@@ -66,7 +66,7 @@ def test_fields_are_those_of_pandas(rng, unit):
     reach = {"D": 10**6, "s": 10**11, "ms": 10**14, "us": 10**17, "ns": 2**63 - 1}[unit]
     when = np.append(rng.integers(-reach, reach, 2000), [-1, 0, 1]).astype(f"M8[{unit}]")
     when[5] = "NaT"
-    for name in dates._FIELDS:
+    for name in dates.FIELDS:
         stem = {"weekday": "day_of_week", "dayofweek": "day_of_week", "dayofyear": "day_of_year"}
         expected = getattr(pd.Series(when).dt, stem.get(name, name))
         np.testing.assert_array_equal(dates.field(dates.as_dates(when[::-1]), name), expected[::-1])

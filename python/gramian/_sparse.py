@@ -104,7 +104,9 @@ class SparseRows:
 
     def moments(self, threads: int) -> _core.Moments:
         """From the stored entries alone, unless the matrix is too full or its values unusual."""
-        found: _core.Moments | None = self._whole.collect(lambda _: sparse.moments(*self._stored, threads))
+        found: _core.Moments | None = self._whole.collect(
+            lambda _: sparse.moments(*self._stored, threads)
+        )
         if found is None:
             found = self.reduce(lambda block: _core.Moments(block.data, threads), operator.add)
         return found

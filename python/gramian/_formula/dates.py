@@ -10,8 +10,8 @@ from gramian._core import formula as core
 from gramian._input.libraries import is_instance
 
 # By their numbers in the core.
-_FIELDS = {"year": 0, "quarter": 1, "month": 2, "day": 3, "hour": 4, "minute": 5, "second": 6}
-_FIELDS |= {"weekday": 7, "dayofweek": 7, "day_of_week": 7, "dayofyear": 8, "day_of_year": 8}
+FIELDS = {"year": 0, "quarter": 1, "month": 2, "day": 3, "hour": 4, "minute": 5, "second": 6}
+FIELDS |= {"weekday": 7, "dayofweek": 7, "day_of_week": 7, "dayofyear": 8, "day_of_year": 8}
 _PER_SECOND = {np.dtype(f"M8[{u}]"): 1000**k for k, u in enumerate(["s", "ms", "us", "ns"])}
 _NOT_A_TIME = np.iinfo(np.int64).min
 
@@ -43,7 +43,7 @@ def field(dates: Any, name: str) -> Any:
             return values.mask(dates.isna())
         return values.astype(np.int64) if getattr(values, "dtype", None) == np.int32 else values
     ticks = dates.view(np.int64)
-    values = core.calendar(ticks, _PER_SECOND[dates.dtype], _FIELDS[name])
+    values = core.calendar(ticks, _PER_SECOND[dates.dtype], FIELDS[name])
     if np.count_nonzero(gaps := ticks == _NOT_A_TIME):
         return np.where(gaps, np.nan, values)
     return values

@@ -78,7 +78,7 @@ class Evaluator:
                     return self._apply(function, [self.evaluate(left), self.evaluate(right)], {})
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 return self._apply(_OPERATORS[type(op)], [self.evaluate(operand)], {})
-            case ast.Attribute(ast.Attribute(column, "dt"), name) if name in dates._FIELDS:
+            case ast.Attribute(ast.Attribute(column, "dt"), name) if name in dates.FIELDS:
                 times = self._on_clock(column, name)
                 return self._result(dates.field(times.data, name), times.gaps)
             case ast.Attribute(_, name):

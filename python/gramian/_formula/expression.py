@@ -186,7 +186,7 @@ def _given(*arguments: Any, **keywords: Any) -> tuple[tuple[Any, ...], dict[str,
 def _owner_of_field(node: ast.AST) -> ast.expr | None:
     """The x of `x.dt.month`."""
     match node:
-        case ast.Attribute(ast.Attribute(owner, "dt"), name) if name in dates._FIELDS:
+        case ast.Attribute(ast.Attribute(owner, "dt"), name) if name in dates.FIELDS:
             return owner
     return None
 
