@@ -2,6 +2,7 @@
 // A task sums one chunk into a table of its own; a band's tables are added in order and solved.
 #include "gramian/many/group_pass.hpp"
 
+#include "gramian/input/excerpt.hpp"
 #include "gramian/many/rows.hpp"
 #include "gramian/parallel/interrupt.hpp"
 #include "gramian/parallel/threads.hpp"
@@ -197,12 +198,11 @@ class Pass {
     const double cost = 10.0 * variables * band.size;
     parallel_for(tasks, plan_threads(threads, tasks, cost), [&](int, std::int64_t task) {
       const std::int64_t begin = task * most;
-      std::vector<RowRange> ranges(std::min<std::int64_t>(most, band.size - begin));
-      for (auto group = groups_.begin() + band.first + begin; RowRange& range : ranges) {
-        const std::int64_t row = keys_.first_rows()[*group++];
-        range = {row, row + 1};
+      std::vector<std::int64_t> rows(std::min<std::int64_t>(most, band.size - begin));
+      for (std::size_t k = 0; k < rows.size(); ++k) {
+        rows[k] = keys_.first_rows()[groups_[band.first + begin + k]];
       }
-      const PickedRows firsts(data_, ranges);
+      const Excerpt firsts(data_, rows, 1);
       ExactReader reader(firsts);
       for (std::int64_t first = 0; first < firsts.rows; first += kRows) {
         const auto count = static_cast<int>(std::min<std::int64_t>(kRows, firsts.rows - first));
@@ -241,10 +241,7 @@ class Pass {
 
   // Into the worker's sums.
   void sum(Band& band, std::int64_t chunk, Worker& worker) const {
-    if (band.chunks == 1) {
-      // Among many shuffled rows, a group's first is quicker to fetch than to watch for.
-      keys_.sorted() || data_.rows < 32768 ? clear_shifts(band) : shift_to_first_rows(band, 1);
-    }
+    if (band.chunks == 1) clear_shifts(band);
     worker.sums.assign(std::size_t(band.size) * words_, 0.0);
     if (data_.variables() > group_kernels().narrow) {
       const std::size_t rows = std::min<std::int64_t>(Backlog::kRows, data_.rows);

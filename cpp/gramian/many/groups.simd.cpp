@@ -67,18 +67,7 @@ int pick(const std::int32_t* __restrict codes, int count, std::int32_t least, st
   }
   if (picked == count) return count;
   picked = 0;
-  int first = 0;
-  if constexpr (kLanes == 8) {  // Only there is packing a register one instruction.
-    using Codes = xsimd::batch<std::int32_t>;
-    for (; first + 2 * kLanes <= count; first += 2 * kLanes) {
-      const Codes slot = Codes::load_unaligned(slots + first);
-      const auto kept = (slot >= Codes(0)) & (slot < Codes(size));
-      xsimd::compress(Codes::load_unaligned(rows + first), kept).store_unaligned(rows + picked);
-      xsimd::compress(slot, kept).store_unaligned(slots + picked);
-      picked += __builtin_popcountll(kept.mask());
-    }
-  }
-  for (; first < count; first += 64) {
+  for (int first = 0; first < count; first += 64) {
     const std::uint64_t length = count - first < 64 ? count - first : 64;
     std::uint64_t bits = 0;
     for (std::uint64_t k = 0; k < length; ++k) bits |= std::uint64_t{inside(first + k)} << k;

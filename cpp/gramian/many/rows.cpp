@@ -1,9 +1,7 @@
 #include "gramian/many/rows.hpp"
 
-#include <cstring>
-
+#include "gramian/input/excerpt.hpp"
 #include "gramian/moments/accumulate.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
@@ -29,27 +27,14 @@ Column pick(const Column& column, std::span<const RowRange> ranges) {
   return picked;
 }
 
-// Many short ranges are quicker to copy together than to read as a segment each.
-// `storage` has 8 bytes for each of their rows.
-Column gather(const Column& column, std::span<const RowRange> ranges, std::byte* storage) {
-  const Strided from = column.segments[0].values;
-  std::int64_t rows = 0;
-  if (column.segments.size() > 1 || column.segments[0].mask.data ||
-      !visit_native(column.type, [&]<class T>(T) {
-        std::byte* next = storage;
-        for (std::size_t k = 0; k < ranges.size(); ++k) {
-          const RowRange range = ranges[k], soon = ranges[std::min(k + 32, ranges.size() - 1)];
-          __builtin_prefetch(from.data + soon.begin * from.stride);
-          for (std::int64_t row = range.begin; row < range.end; ++row, next += sizeof(T)) {
-            std::memcpy(next, from.data + row * from.stride, sizeof(T));
-          }
-        }
-        rows = (next - storage) / sizeof(T);
-      })) {
-    return pick(column, ranges);
-  }
-  return {
-      column.type, column.swapped, column.scale, {{0, rows, {storage, column.native_size()}, {}}}};
+// Views of the rows in some ranges, one after another.
+Data pick(const Data& data, std::span<const RowRange> ranges, std::int64_t rows) {
+  Data picked{rows, {}, {}, {}, {}, data.drop_missing};
+  picked.x.reserve(data.x.size());
+  for (const Column& column : data.x) picked.x.push_back(pick(column, ranges));
+  for (const Column& column : data.y) picked.y.push_back(pick(column, ranges));
+  if (data.weights) picked.weights = pick(*data.weights, ranges);
+  return picked;
 }
 
 }  // namespace
@@ -73,25 +58,18 @@ ExactRows ExactReader::load(std::int64_t first, int count) {
           !data_.weights && tile.tally.rows == count};
 }
 
-PickedRows::PickedRows(const Data& data, std::span<const RowRange> ranges)
-    : Data{0, {}, {}, {}, {}, data.drop_missing} {
-  for (const RowRange& range : ranges) rows += range.size();
-  const bool scattered = ranges.size() > 2 && rows < 8 * std::ssize(ranges);
-  if (scattered) storage_.resize(rows * (data.variables() + 1));
-  std::int64_t used = 0;
-  const auto take = [&](const Column& column) {
-    if (!scattered) return pick(column, ranges);
-    checkpoint(10 * rows);
-    return gather(column, ranges, reinterpret_cast<std::byte*>(storage_.data() + rows * used++));
-  };
-  x.reserve(data.x.size());
-  for (const Column& column : data.x) x.push_back(take(column));
-  for (const Column& column : data.y) y.push_back(take(column));
-  if (data.weights) weights = take(*data.weights);
-}
-
 Moments moments_of(const Data& data, std::span<const RowRange> ranges, int threads) {
-  return accumulate(PickedRows(data, ranges), threads);
+  std::int64_t count = 0;
+  for (const RowRange& range : ranges) count += range.size();
+  // Many short ranges are quicker to copy together than to read as a segment each.
+  const bool scattered = ranges.size() > 2 && count < 8 * std::ssize(ranges);
+  if (!scattered) return accumulate(pick(data, ranges, count), threads);
+  std::vector<std::int64_t> rows;
+  rows.reserve(count);
+  for (const RowRange& range : ranges) {
+    for (std::int64_t row = range.begin; row < range.end; ++row) rows.push_back(row);
+  }
+  return accumulate(Excerpt(data, rows, 1), threads);
 }
 
 void throw_first_fault(const Data& data, const BadValue& fault) {

@@ -37,16 +37,6 @@ struct RowRange {
   }
 };
 
-// The rows in some ranges, one after another. Those of short ranges are copied.
-class PickedRows : public Data {
- public:
-  PickedRows(const Data& data, std::span<const RowRange> ranges);
-  PickedRows(const PickedRows&) = delete;
-
- private:
-  Array<double> storage_;
-};
-
 // The moments of the rows in some ranges. Throws BadValue.
 Moments moments_of(const Data& data, std::span<const RowRange> ranges, int threads = 1);
 

@@ -4,7 +4,8 @@
 #include <numeric>
 
 #include "gramian/parallel/interrupt.hpp"
-#include "gramian/robust/excerpt.hpp"
+#include "gramian/parallel/threads.hpp"
+#include "gramian/robust/excerpt_block.hpp"
 #include "gramian/robust/sizes.hpp"
 
 namespace gramian::robust {
@@ -59,7 +60,7 @@ Coordinates::Coordinates(Data sample, bool intercept, int degree, int threads)
     : intercept(intercept) {
   const auto find_centre = [&] {
     centre = WideArray(sample.variables());
-    for_each_column(sample.variables(), sample.rows, threads, [&](int j) {
+    for_each_index(sample.variables(), 2.0 * sample.rows, threads, [&](int j) {
       if (const Column* column = sample.source(j)) centre.set(j, median_of(*column, sample.rows));
     });
   };
@@ -76,8 +77,8 @@ Coordinates::Coordinates(Data sample, bool intercept, int degree, int threads)
   std::vector<double> roots(block.column(0), block.column(0) + block.rows);
   root = select(roots, block.rows / 2);
   std::vector<Deviations> spreads(sample.variables());
-  for_each_column(sample.variables(), sample.rows, threads,
-                  [&](int j) { spreads[j] = deviations(block, 1 + j); });
+  for_each_index(sample.variables(), 2.0 * sample.rows, threads,
+                 [&](int j) { spreads[j] = deviations(block, 1 + j); });
   unit = deviation_ = {1};
   input_error_ = {0};
   rounding = kArithmetic;

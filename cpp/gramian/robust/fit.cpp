@@ -1,6 +1,5 @@
 #include "gramian/robust/fit.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
 #include "gramian/robust/gaussian.hpp"
 #include "gramian/robust/median_line.hpp"
 #include "gramian/robust/noise.hpp"
@@ -23,18 +22,6 @@ constexpr Stop kFinal{500, 1e-9};
 double small_sample_factor(const Criterion& criterion, double rows, double h) {
   const double freedom = criterion.rank + (criterion.kind == Kind::median ? 0.5 : 0);
   return std::exp(7 * freedom / rows * (rows - h) / (rows - criterion.rank));
-}
-
-// The system clears a huge page once for each thread that meets it unmapped, and threads that work
-// on neighbouring chunks meet at every one. Here each takes long stretches.
-void fault_in(std::span<double> vector, int threads) {
-  constexpr std::int64_t kStretch = 1 << 20, kPage = 512;
-  const std::int64_t size = std::ssize(vector), tasks = ceil_div(size, kStretch);
-  parallel_for(tasks, plan_threads(threads, tasks, size), [&](int, std::int64_t task) {
-    checkpoint(kStretch);
-    for (auto i = task * kStretch; i < std::min(size, (task + 1) * kStretch); i += kPage)
-      vector[i] = 0;
-  });
 }
 
 class Fitter {
@@ -339,8 +326,6 @@ Result fit(Data data, const Options& options, Workspace space, Flags flags) {
   data.basis = excerpt.basis = coordinates.basis;
   const auto sample = complete_subsample(data, census, coordinates, std::move(excerpt),
                                          std::move(drawn), random, options.threads);
-  for (const std::span<double> vector : {space.sizes, space.weights})
-    fault_in(vector, options.threads);
   WeightedRows all(data, census, coordinates, space, options.threads);
   Result result = Fitter(data, options, all, *sample, random).run();
   all.sizes.mark(result.threshold, flags);

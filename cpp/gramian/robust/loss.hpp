@@ -32,8 +32,6 @@ struct Influence {
   double slope = 0, slope_squares = 0;  // Of its derivative.
 };
 
-constexpr int kFewSizes = 256;
-
 struct LossKernels {
   // Folds the residuals of tile column `target` into `sizes`, which the first target overwrites.
   // A residual within `rounding` of its target is 0, and one that overflowed is infinite.
@@ -56,9 +54,6 @@ struct LossKernels {
   Influence (*influence)(const double* sizes, std::int64_t count, Loss loss);
   // Copies the sizes in [low, high] to `out`. Returns the number below `low`, and that copied.
   TwoSums (*bracket)(const double* sizes, std::int64_t count, double low, double high, double* out);
-  // The size that sorting would put at `index`, for count <= kFewSizes. It is slow if they are in
-  // order already.
-  double (*select)(const double* sizes, int count, int index);
   // Flags the sizes up to `cutoff`, and those beyond it. `count` need not be padded.
   void (*mark)(const double* sizes, std::int64_t count, double cutoff, bool* inside, bool* outside);
 };

@@ -150,36 +150,6 @@ TwoSums bracket(const double* sizes, std::int64_t count, double low, double high
   return {xsimd::reduce_add(below), static_cast<double>(copied)};
 }
 
-// Quickselect that moves nothing: a bit for each size says whether it may still be the one.
-double select_among_few(const double* sizes, int count, int index) {
-  constexpr int kWords = kFewSizes / 64;
-  const int words = (count + 63) / 64;
-  const auto flags = [&](int word, auto test) GRAMIAN_LAMBDA_INLINE {
-    std::uint64_t bits = 0;
-    unrolled<64 / kLanes>([&](int k) GRAMIAN_LAMBDA_INLINE {
-      const int at = 64 * word + k * kLanes;
-      if (at < count) bits |= test(load(sizes + at)).mask() << k * kLanes;
-    });
-    return bits;
-  };
-  std::uint64_t open[kWords], less[kWords];
-  for (int w = 0; w < words; ++w) open[w] = flags(w, [](Batch size) { return size == size; });
-  for (int first = 0;;) {
-    while (open[first] == 0) ++first;
-    const double pivot = sizes[64 * first + __builtin_ctzll(open[first])];
-    open[first] &= open[first] - 1;
-    int below = 0;
-    for (int w = first; w < words; ++w) {
-      less[w] = open[w] & flags(w, [pivot](Batch size) { return size < Batch(pivot); });
-      below += __builtin_popcountll(less[w]);
-    }
-    if (below == index) return pivot;
-    const std::uint64_t above = -std::uint64_t{below < index};
-    for (int w = first; w < words; ++w) open[w] &= less[w] ^ above;
-    index -= (below + 1) & static_cast<int>(above);
-  }
-}
-
 void mark(const double* __restrict sizes, std::int64_t count, double cutoff,
           bool* __restrict inside, bool* __restrict outside) {
   for (std::int64_t i = 0; i < count; ++i) {
@@ -190,7 +160,7 @@ void mark(const double* __restrict sizes, std::int64_t count, double cutoff,
 
 }  // namespace
 
-const LossKernels loss_kernels{add_target, weigh,   reweigh,          pull, within, bisquare,
-                               influence,  bracket, select_among_few, mark};
+const LossKernels loss_kernels{add_target, weigh,     reweigh, pull, within,
+                               bisquare,   influence, bracket, mark};
 
 }  // namespace gramian::GRAMIAN_TARGET

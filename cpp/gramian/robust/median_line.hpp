@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gramian/robust/coordinates.hpp"
-#include "gramian/robust/excerpt.hpp"
+#include "gramian/robust/excerpt_block.hpp"
 
 namespace gramian::robust {
 

@@ -7,7 +7,7 @@
 #include "gramian/numeric/cholesky.hpp"
 #include "gramian/numeric/products.hpp"
 #include "gramian/robust/coordinates.hpp"
-#include "gramian/robust/excerpt.hpp"
+#include "gramian/robust/excerpt_block.hpp"
 
 namespace gramian::robust {
 

@@ -59,13 +59,6 @@ double select(std::span<double> values, std::int64_t index) {
 }
 
 std::pair<double, double> Sizes::neighbours(std::int64_t lower, std::int64_t upper) const {
-  if (std::ssize(values) <= kFewSizes) {
-    const auto at = [&](std::int64_t rank) {
-      return loss_kernels().select(values.data(), std::ssize(values), static_cast<int>(rank - 1));
-    };
-    const double first = at(lower);
-    return {first, upper == lower ? first : at(upper)};
-  }
   constexpr std::int64_t kBlock = 4096;
   for (double reach = 3.5;; reach *= 4) {
     const auto ends = std::ssize(values) <= kBlock

@@ -1,6 +1,9 @@
 // The rows on which candidates are screened and fits are begun. Their number does not grow with n.
 #pragma once
 
+#include <functional>
+
+#include "gramian/input/excerpt.hpp"
 #include "gramian/numeric/random.hpp"
 #include "gramian/robust/weighted_rows.hpp"
 
