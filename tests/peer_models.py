@@ -10,7 +10,7 @@ COVARIANCES = ["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"]
 
 def cov_options(cov, rows):
     """gramian's keywords for a covariance, with uneven clusters that are in no order."""
-    if cov == "cluster":
+    if cov in ("cluster", "CR3"):
         return {"cov": cov, "cluster": np.arange(rows) ** 2 % 61}
     return {"cov": cov, "lags": 4} if cov == "HAC" else {"cov": cov}
 
@@ -24,7 +24,8 @@ def statsmodels_fit(X, y, weights=None, intercept=True, cov="classical", cluster
     exog = design(X, intercept)
     model = sm.OLS(y, exog) if weights is None else sm.WLS(y, exog, weights)
     keywords = {"cluster": {"groups": cluster}, "HAC": {"maxlags": lags}}.get(cov)
-    return model.fit(cov_type="nonrobust" if cov == "classical" else cov, cov_kwds=keywords)
+    cov = "nonrobust" if cov == "classical" else cov
+    return model.fit(cov_type=cov, cov_kwds=keywords, use_t=True)
 
 
 def uneven(rng, rows, columns):

@@ -204,7 +204,7 @@ def test_intervals_beside_a_group_of_far_more_weight(simd, rng):
     # About a row, the intercept is its prediction.
     exact = [exact_bse(design(X - row) * roots[:, None], y * roots, 0)[0] for row in X[:4]]
     widths = np.diff(fit.predict_interval(X[:4]))[:, 0]
-    assert_allclose(widths / (2 * stats.norm.isf(0.025)), exact, rtol=1e-16 * roots.max() ** 2)
+    assert_allclose(widths / (2 * stats.t.isf(0.025, 75)), exact, rtol=1e-16 * roots.max() ** 2)
 
 
 def test_dummies_that_span_the_constant_are_tested_as_with_an_intercept(rng):

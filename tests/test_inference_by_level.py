@@ -10,7 +10,6 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramian as gm
-from gramian._covariance import LevelRobust
 from peer_models import design, exact_bse
 
 LEVELS = 40
@@ -48,7 +47,8 @@ def panel(rng):
 def theirs(formula, panel, cov, lags=None, cluster=None, weights=None):
     model = smf.wls(formula, panel, weights=panel[weights] if weights else 1.0)
     keywords = {"groups": panel[cluster]} if cluster else {"maxlags": lags} if lags else None
-    return model.fit(cov_type="nonrobust" if cov == "classical" else cov, cov_kwds=keywords)
+    cov = "nonrobust" if cov == "classical" else cov
+    return model.fit(cov_type=cov, cov_kwds=keywords, use_t=True)
 
 
 def assert_same_covariance(fit, expected, bse):
@@ -63,12 +63,14 @@ def assert_same_covariance(fit, expected, bse):
 def test_as_statsmodels(panel, formula, cov, weights):
     options = {"cov": cov, "weights": weights, **COVARIANCES.get(cov, {})}
     fit, peer = gm.fit(formula, panel, **options), theirs(formula, panel, **options)
-    assert cov == "classical" or isinstance(fit._robust, LevelRobust)
+    assert cov == "classical" or fit._robust.omitted
     assert_same_covariance(fit, peer.cov_params().to_numpy(), peer.bse.to_numpy())
     if "0 +" not in formula:
         assert_allclose(fit.fvalue, peer.fvalue, rtol=1e-9)
     new = panel[:300]
     predicted = peer.get_prediction(new, weights=new.w.to_numpy())
+    if cov == "cluster":  # For predictions, statsmodels forgets the clusters' degrees of freedom.
+        predicted.dist_args = (peer.df_resid_inference,)
     assert_allclose(fit.predict_interval(new), predicted.conf_int(), rtol=0, atol=1e-10)
     observed = fit.predict_interval(new, kind="observation", weights=new.w)
     assert_allclose(observed, predicted.conf_int(obs=True), rtol=0, atol=1e-10)
@@ -108,8 +110,12 @@ def test_clusters_that_are_nested_or_sparse(rng, clusters):
     panel["branch"] = 3 * panel.firm + panel.side
     options = {"cov": "cluster", "cluster": clusters}
     fit, peer = (f("y ~ C(firm) + x + z", panel, **options) for f in (gm.fit, theirs))
-    assert isinstance(fit._robust, LevelRobust)
-    assert_same_covariance(fit, peer.cov_params().to_numpy(), peer.bse.to_numpy())
+    assert fit._robust.omitted
+    kept = slice(-2, None) if clusters in ("firm", "region") else slice(None)
+    assert np.isnan(fit.bse[: kept.start or 0]).all()
+    scale = np.outer(peer.bse, peer.bse)
+    errors = (fit.cov_params() - peer.cov_params().to_numpy()) / scale
+    assert_allclose(errors[kept, kept], 0, atol=1e-9)
 
 
 def test_more_cells_than_are_listed_between_compactions(rng):
@@ -127,7 +133,7 @@ def test_a_column_that_the_levels_explain(panel, cov):
     with pytest.warns(gm.RankWarning):
         fit = gm.fit("y ~ C(firm) + x + size", panel, **options)
     full = gm.fit("y ~ C(firm) + x", panel, **options)
-    assert isinstance(fit._robust, LevelRobust)
+    assert fit._robust.omitted
     lost = (np.arange(LEVELS + 1) > 30) & (np.arange(LEVELS + 1) < LEVELS)
     assert_allclose(fit.bse, [*np.where(lost, np.nan, full.bse), np.nan], rtol=1e-9)
     assert_array_equal(np.isnan(fit.cov_params()), np.isnan(np.outer(fit.bse, fit.bse)))
@@ -154,7 +160,7 @@ def test_levels_of_one_row(panel, cov):
     panel.loc[:2, "firm"] = [-1, 77, 78]
     fit = gm.fit("y ~ C(firm) + x", panel, cov=cov)
     X = np.column_stack([pd.get_dummies(panel.firm).to_numpy()[:, 1:], panel.x])
-    assert isinstance(fit._robust, LevelRobust)
+    assert fit._robust.omitted
     assert_allclose(fit.bse, gm.fit(X, panel.y, cov=cov).bse, rtol=1e-9)
 
 

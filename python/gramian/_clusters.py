@@ -1,50 +1,63 @@
 """Sums of scores by cluster, in pieces that merge by key."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian._core.cells import Cells
-from gramian._core.inference import Frame
+from gramian._core.inference import Whitening
+from gramian._core.sandwich import Sandwich
 from gramian._input import Sample, Source
-from gramian._types import Floats
 
 
-@dataclass(frozen=True, slots=True)
-class ClusterSums:
-    keys: NDArray[Any]
-    sums: Floats  # Clusters by targets by the frame's coordinates.
-    cells: Cells | None  # In a frame by level.
+class ClusterSums(NamedTuple):
+    keys: NDArray[Any]  # For each of the sums' places.
+    sums: Sandwich
 
 
-def sum_clusters(frame: Frame, source: Source, whiten: bool, threads: int) -> ClusterSums:
-    """Of the clusters that have a row that counts."""
+def sum_clusters(
+    whitening: Whitening,
+    source: Source,
+    threads: int,
+    kind: str,
+    coordinates: str,
+    only: NDArray[Any] | None = None,
+) -> ClusterSums:
+    """Of every cluster, or of those that have these keys."""
     joins = not isinstance(source, Sample)  # Only then are the keys worth fetching.
-    return source.reduce(partial(_sum, frame, whiten, joins, threads), _join)
+    return source.reduce(partial(_sum, whitening, kind, coordinates, only, joins, threads), _join)
 
 
-def _sum(frame: Frame, whiten: bool, joins: bool, threads: int, sample: Sample) -> ClusterSums:
+def _sum(
+    whitening: Whitening,
+    kind: str,
+    coordinates: str,
+    only: NDArray[Any] | None,
+    joins: bool,
+    threads: int,
+    sample: Sample,
+) -> ClusterSums:
     assert sample.clusters is not None
-    sums, seen, cells = frame.sum_clusters(sample.data, whiten, sample.clusters.coder, threads)
-    keys = sample.clusters.values if joins else np.arange(len(seen))
-    if seen.all():
-        return ClusterSums(keys, sums, cells)
-    return ClusterSums(keys[seen], sums[seen], cells and Cells([(cells, np.cumsum(seen) - 1)]))
+    coder = sample.clusters.coder
+    keys = sample.clusters.values if joins else np.arange(coder.count)
+    wanted = None
+    if only is not None:
+        _, places, wanted_places = _union(keys, only)
+        wanted = np.isin(places, wanted_places)
+    sums = Sandwich(whitening, sample.data, kind, 0, coordinates, coder, wanted, threads)
+    return ClusterSums(keys, sums)
 
 
 def _join(first: ClusterSums, second: ClusterSums) -> ClusterSums:
-    if len(first.sums) == 0 or len(second.sums) == 0:
-        return second if len(second.sums) else first
-    parts = first.keys, second.keys
+    keys, early, late = _union(first.keys, second.keys)
+    return ClusterSums(keys, first.sums.joined(early, second.sums, late, len(keys)))
+
+
+def _union(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """The keys of both, and the places among them of the first's and the second's."""
+    parts = [keys for keys in (first, second) if len(keys)] or [first]
     # NumPy would round long integers to join them with floats.
-    dtype = None if parts[0].dtype.kind == parts[1].dtype.kind else object
+    dtype = None if parts[0].dtype.kind == parts[-1].dtype.kind else object
     keys, places = np.unique(np.concatenate(parts, dtype=dtype), return_inverse=True)
-    early, late = places[: len(first.sums)], places[len(first.sums) :]
-    sums = np.zeros((len(keys), *first.sums.shape[1:]))
-    sums[early] = first.sums
-    sums[late] += second.sums
-    cells = first.cells and second.cells and Cells([(first.cells, early), (second.cells, late)])
-    return ClusterSums(keys, sums, cells)
+    return keys, places[: len(first)], places[len(first) :]

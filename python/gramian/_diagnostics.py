@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian._core.inference import Frame, join_residuals
-from gramian._frames import level_frame, whole_frame
+from gramian._core.inference import Whitening, join_residuals
+from gramian._whitenings import level_whitening, whole_whitening
 from gramian._input import Sample, Source
 from gramian._statistics import Statistics
 from gramian._text import json_safe
@@ -52,19 +52,19 @@ class Diagnostics:
 
 
 def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> Diagnostics:
-    # A frame by level knows nothing of the penalty, which is part of the leverage.
-    by_level = None if influence and fit._solution.ridge else level_frame(fit)
-    frame, source = (
-        (by_level, fit._schema.by_level(source)) if by_level else (whole_frame(fit), source)
-    )
-    rows, weight, sums = source.reduce(partial(_sum_residuals, frame, threads), join_residuals)
+    # A whitening by level knows nothing of the penalty, which is part of the leverage.
+    by_level = None if influence and fit._solution.ridge else level_whitening(fit)
+    whitening = by_level or whole_whitening(fit)
+    if by_level:
+        source = fit._schema.by_level(source)
+    rows, weight, sums = source.reduce(partial(_sum_residuals, whitening, threads), join_residuals)
     _check_counts(fit, rows, weight)
     s1, s2, s3, s4 = sums[:, :4].T / fit.nobs
-    shift = frame.shift()
+    shift = whitening.shift()
     squares = s2 + shift * (2 * s1 + shift)  # 1, for the data that was fitted.
     norm, spread = np.sqrt(fit._solution.ssr(False)), np.sqrt(fit._solution.tss(False))
-    exact = norm <= np.minimum(frame.noise(), 1e-4 * spread)
-    slack = 1e-4 * norm + 10 * frame.noise() + 1e-12 * spread
+    exact = norm <= np.minimum(whitening.noise(), 1e-4 * spread)
+    slack = 1e-4 * norm + 10 * whitening.noise() + 1e-12 * spread
     if not (fit._solution.ill_conditioned or np.all(np.abs(np.sqrt(squares) - 1) * norm <= slack)):
         raise _other_data("its residuals have another sum of squares")
 
@@ -83,7 +83,7 @@ def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> 
         tests += [jarque_bera, np.exp(-jarque_bera / 2), skew, kurtosis]
     figures = [fit._per_target(fit._by_target(values)) for values in tests]
     if influence:
-        table = source.collect(partial(_influence, frame, exact, threads))
+        table = source.collect(partial(_influence, whitening, exact, threads))
         figures.append(table[:, 0])
         figures += [table[:, k] if fit._schema.y.flat else table[:, k::3] for k in (1, 2, 3)]
     return Diagnostics(*figures)
@@ -95,12 +95,14 @@ def _has_parts_of_rows(fit: Statistics) -> bool:
     return nobs < fit._solution.moments.rows or abs(nobs - round(nobs)) > 1e-12 * nobs
 
 
-def _sum_residuals(frame: Frame, threads: int, sample: Sample) -> tuple[int, float, Floats]:
-    return frame.sum_residuals(sample.data, threads)
+def _sum_residuals(whitening: Whitening, threads: int, sample: Sample) -> tuple[int, float, Floats]:
+    return whitening.sum_residuals(sample.data, threads)
 
 
-def _influence(frame: Frame, exact: NDArray[np.bool_], threads: int, sample: Sample) -> Floats:
-    table = frame.influence(sample.data, threads)
+def _influence(
+    whitening: Whitening, exact: NDArray[np.bool_], threads: int, sample: Sample
+) -> Floats:
+    table = whitening.influence(sample.data, threads)
     for target in np.flatnonzero(exact):
         table[:, 1 + 3 * target : 4 + 3 * target] = np.nan
     return table

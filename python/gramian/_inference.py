@@ -1,6 +1,5 @@
 """Tests and intervals of the parameters of any model that has standard errors."""
 
-import math
 from abc import abstractmethod
 from typing import Any
 
@@ -36,11 +35,10 @@ class Inference(LinearModel, Keeper):
 
     @property
     def pvalues(self) -> Floats:
-        """Two-sided: from Student's t with `df_resid`, or from the normal for robust errors."""
-        from scipy.special import ndtr, stdtr
+        """Two-sided, from Student's t."""
+        from scipy.special import stdtr
 
-        tail, degrees = -np.abs(self.tvalues), self._t_degrees
-        return np.asarray(2 * (ndtr(tail) if degrees == math.inf else stdtr(degrees, tail)))
+        return np.asarray(2 * stdtr(self._t_degrees, -np.abs(self.tvalues)))
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
         """The lower and upper limit, along a last axis, of each parameter's 1 - alpha interval."""
@@ -53,10 +51,9 @@ class Inference(LinearModel, Keeper):
         return self._keep("dependences", sum_of_dependences, self._solution, threads)
 
     def _critical_value(self, alpha: float) -> float:
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import stdtrit
 
-        tail, degrees = check_alpha(alpha) / 2, self._t_degrees
-        return -float(ndtri(tail) if degrees == math.inf else stdtrit(degrees, tail))
+        return -float(stdtrit(self._t_degrees, check_alpha(alpha) / 2))
 
 
 def ratio(numerator: Any, denominator: Any) -> Floats:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gramian._core.inference import Frame
-from gramian._covariance import Forms
-from gramian._frames import level_frame, whole_frame
+from gramian._core.inference import Whitening
+from gramian._core.sandwich import RowForms
+from gramian._whitenings import level_whitening, whole_whitening
 from gramian._input import Sample, Source
 from gramian._input.convert import single_row
 from gramian._options import check_choice
@@ -23,14 +23,14 @@ def predict_interval(
         raise ValueError('weights= describes new observations: it goes with kind="observation"')
     critical, row = fit._critical_value(alpha), single_row(X)
     source: Source
-    frame = None
+    whitening = None
     if isinstance(weights, str) or np.ndim(weights):
         source, weights = fit._schema.weighted_predictors(X if row is None else row, weights)
     else:
         source = fit._schema.predictors(X if row is None else row)
-        if _goes_by_level(fit) and (frame := level_frame(fit)):
+        if _goes_by_level(fit) and (whitening := level_whitening(fit)):
             source = fit._schema.by_level(source)
-    ends = limits(fit, source, critical, kind, weights, threads, frame)
+    ends = limits(fit, source, critical, kind, weights, threads, whitening)
     ends = ends[:, 0] if fit._schema.y.flat else ends
     return ends if row is None else ends[0]  # type: ignore[no-any-return]
 
@@ -47,19 +47,19 @@ def limits(
     kind: str,
     weights: Any,
     threads: int,
-    by_level: Frame | None = None,
+    by_level: Whitening | None = None,
 ) -> Any:
     """Rows by targets by the two limits, which lie `critical` standard errors to either side."""
     robust, noise = fit._robust, np.sqrt(fit._solution.scale(False))
-    frame = by_level or whole_frame(fit)
-    forms: Forms = True, None, None
-    unit = noise
+    whitening = by_level or whole_whitening(fit)
+    forms, unit = None, noise
     if robust is not None:
-        forms = fit._keep(("forms", frame.by_level), robust.forms, frame, threads)
-        unit = frame.sigma()
+        key = "forms", whitening.by_level
+        forms = fit._keep(key, RowForms, robust.arrays, whitening, threads)
+        unit = whitening.sigma()
     precisions = np.ones(1) if weights is None else _precisions(weights, source)
     reach = critical * unit, np.zeros_like(noise) if kind == "mean" else critical * noise
-    return source.collect(partial(_limits, frame, forms, *reach, precisions, threads))
+    return source.collect(partial(_limits, whitening, forms, *reach, precisions, threads))
 
 
 def _precisions(weights: Any, source: Any) -> Floats:
@@ -73,13 +73,13 @@ def _precisions(weights: Any, source: Any) -> Floats:
 
 
 def _limits(
-    frame: Frame,
-    forms: Forms,
+    whitening: Whitening,
+    forms: RowForms | None,
     unit: Floats,
     noise: Floats,
     precisions: Floats,
     threads: int,
     sample: Sample,
 ) -> Floats:
-    ends = frame.limits(sample.data, *forms, unit.tolist(), noise.tolist(), precisions, threads)
+    ends = whitening.limits(sample.data, forms, unit.tolist(), noise.tolist(), precisions, threads)
     return ends.reshape(len(ends), len(unit), 2)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from gramian import _core
-from gramian._core.inference import times_transpose
-from gramian._covariance import CovType, Robust
+from gramian._core.inference import Whitening, times_transpose
+from gramian._core.sandwich import covariance_matrices, wald_statistics
+from gramian._covariance import Covariance, CovType
 from gramian._errors import warn
 from gramian._inference import Inference, ratio
 from gramian._input import Schema
-from gramian._matrices import largest_singular_value
 from gramian._types import Floats, PerTarget
 
 
@@ -22,7 +22,7 @@ class Statistics(Inference):
     __slots__ = ("_bse", "_robust", "_schema", "_solution")
 
     def __init__(
-        self, solution: _core.Solution, schema: Schema, robust: Robust | None = None
+        self, solution: _core.Solution, schema: Schema, robust: Covariance | None = None
     ) -> None:
         self._solution = solution
         self._schema = schema
@@ -146,8 +146,8 @@ class Statistics(Inference):
         gram = np.outer(mean, mean)
         gram[1:, 1:] += moments.cross(moments.terms)
         # The least singular value is found as the largest of the inverse, which keeps its digits.
-        largest = math.sqrt(largest_singular_value(gram[first:, first:]))
-        return largest * largest_singular_value(solution.covariance_root())
+        largest = math.sqrt(_largest_singular_value(gram[first:, first:]))
+        return largest * _largest_singular_value(solution.covariance_root())
 
     # Inference
 
@@ -158,7 +158,7 @@ class Statistics(Inference):
 
     @property
     def n_clusters(self) -> int | None:
-        """With `cov="cluster"`, the clusters that have a row that counts."""
+        """With `cov="cluster"` or `"CR3"`, the clusters that have a row that counts."""
         return None if self._robust is None else self._robust.clusters
 
     @property
@@ -170,8 +170,10 @@ class Statistics(Inference):
 
     def cov_params(self) -> Floats:
         """The covariance matrix of `params`; one for each target."""
-        if self._robust is not None:
-            return self._by_target(self._robust.matrix())  # type: ignore[no-any-return]
+        if robust := self._robust:
+            by_level = robust.omitted and Whitening(self._solution, robust.omitted)
+            matrices = covariance_matrices(robust.arrays, by_level)
+            return matrices[0] if self._schema.y.flat else np.array(matrices)
         with np.errstate(over="ignore"):
             covariance: Floats = np.multiply.outer(self.scale, self._keep("inverse", self._inverse))
         return covariance
@@ -182,7 +184,7 @@ class Statistics(Inference):
 
     @property
     def _t_degrees(self) -> float:
-        return self.df_resid if self._robust is None else math.inf
+        return self.df_resid if self.n_clusters is None else self.n_clusters - 1
 
     @property
     def fvalue(self) -> PerTarget:
@@ -193,17 +195,19 @@ class Statistics(Inference):
         explained = self._solution.ess(self._schema.y.flat)
         value = ratio(explained, self.scale * (self.df_model or math.nan))
         if self._robust is not None:
-            wald = self._by_target(self._robust.fvalues(self._solution))
-            value = np.where(self.ssr > 0, wald, value)
+            wald = self._by_target(self._keep("wald", self._wald, self._robust))
+            value = np.where((self.ssr > 0) | self._robust.is_blind, wald, value)
         return self._per_target(value)
+
+    def _wald(self, robust: Covariance) -> Floats:
+        return wald_statistics(robust.arrays, Whitening(self._solution, robust.omitted, True))
 
     @property
     def f_pvalue(self) -> PerTarget:
         """The p-value of `fvalue`. Clusters leave its denominator `n_clusters - 1` degrees."""
         from scipy.special import fdtrc
 
-        degrees = self.df_resid if self.n_clusters is None else self.n_clusters - 1
-        return self._per_target(fdtrc(self.df_model, degrees, self.fvalue))
+        return self._per_target(fdtrc(self.df_model, self._t_degrees, self.fvalue))
 
     # From the moments
 
@@ -242,6 +246,22 @@ class Statistics(Inference):
     def _unpenalised(self) -> _core.Solution:
         s = self._solution
         return _core.Solution(s.moments, s.intercept, 0, s.frequency, s.basis) if s.ridge else s
+
+
+def _largest_singular_value(matrix: Floats) -> float:
+    """Past a small size LAPACK would start threads, and then hold off Ctrl-C: Lanczos does not."""
+    if min(matrix.shape) <= 64:
+        return float(np.linalg.norm(matrix, 2))
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    scale, size = float(np.abs(matrix).max()), matrix.shape[1]
+
+    def times_gram(vector: Floats) -> Any:
+        return np.einsum("ij,i->j", matrix, np.einsum("ij,j->i", matrix, vector) / scale) / scale
+
+    start = np.random.default_rng(0).standard_normal(size)
+    gram = LinearOperator((size, size), times_gram, dtype=float)
+    return scale * math.sqrt(eigsh(gram, 1, v0=start, tol=1e-10, return_eigenvectors=False)[0])
 
 
 def _count(value: float) -> float:

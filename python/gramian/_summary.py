@@ -18,6 +18,7 @@ _FIGURES = (
     *("ssr", "centered_tss", "centered", "rsquared", "rsquared_adj", "scale", "llf", "aic", "bic"),
     *("condition_number", "nobs", "n_dropped", "rank", "df_model", "df_resid"),
 )
+_FEW_CLUSTERS = 50
 _HOW_TO_TEST = (
     "For the residual tests, pass the data that was fitted: summary(X, y), "
     "or summary(data) after a formula."
@@ -140,10 +141,38 @@ def _residual_tests(tests: Diagnostics) -> list[tuple[str, Any]]:
 
 def _covariance(fit: Statistics) -> str:
     if fit.n_clusters is not None:
-        return f"{fit.n_clusters:,} cluster{'s' * (fit.n_clusters != 1)}"
+        clusters = f"{fit.n_clusters:,} cluster{'s' * (fit.n_clusters != 1)}"
+        return f"CR3, {clusters}" if fit.cov_type == "CR3" else clusters
     if fit._robust is not None and fit.cov_type == "HAC":
         return f"HAC, {fit._robust.lags:,} lag{'s' * (fit._robust.lags != 1)}"
     return fit.cov_type
+
+
+def _covariance_notes(fit: Statistics) -> list[str]:
+    if fit._robust is None:
+        return []
+    notes = []
+    if fit._robust.is_blind:
+        unit = "row" if fit.n_clusters is None else "cluster"
+        collinear = {j + fit._solution.intercept for j in fit._solution.collinear}
+        lost = set(np.flatnonzero(np.isnan(fit._robust.bse[0])).tolist()) - collinear
+        reason = f"rests on a single {unit}, whose noise the residuals cannot show."
+        if lost:
+            names = listing(fit.names[j] for j in sorted(lost))
+            notes.append(f"No robust F, and no robust standard error for {names}: each {reason}")
+        else:
+            notes.append(f"No robust F: a combination of the terms {reason}")
+    elif fit.df_model > 0 and fit.df_resid > 0 and np.any(np.isnan(fit.fvalue) & (fit.ssr > 0)):
+        cause = ", with so few clusters" if (fit.n_clusters or np.inf) <= fit.df_model else ""
+        notes.append(f"No robust F: the covariance of the terms is singular{cause}.")
+    if fit.n_clusters is not None and fit.n_clusters > 1:
+        notes.append(f"Tests and intervals use Student's t with {fit.n_clusters - 1:,} df.")
+        if fit.cov_type == "cluster" and fit.n_clusters < _FEW_CLUSTERS:
+            notes.append(
+                f"With fewer than {_FEW_CLUSTERS} clusters these errors tend to be too small: "
+                'cov="CR3", the cluster jackknife, is safer.'
+            )
+    return notes
 
 
 def _notes(fit: Statistics, tests: Diagnostics | None, untested: str) -> list[str]:
@@ -154,6 +183,7 @@ def _notes(fit: Statistics, tests: Diagnostics | None, untested: str) -> list[st
             f"Collinear or constant: {names}. Their coefficients are the ones of least norm, "
             "and have no standard errors."
         )
+    notes += _covariance_notes(fit)
     if solution.ill_conditioned:
         notes.append("The columns are so nearly collinear that digits may have been lost.")
     if solution.ridge:

@@ -1,6 +1,7 @@
 #include "gramian/inference/by_row.hpp"
 
 #include "gramian/inference/residual_reader.hpp"
+#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
@@ -20,26 +21,23 @@ void find_reach(const Reach& reach, int y, std::int64_t first, int rows, const d
   }
 }
 
-void find_spreads(ResidualReader& reader, const Tile& tile, const Reach::Middle& middle,
-                  double* out) {
-  const Tile& image = reader.combine(tile, middle.matrix, tile.columns);
-  for (int j = 0; j < tile.columns && middle.by_level; ++j) {
+void find_spreads(ResidualReader& reader, const Tile& tile, const Middle& form, double* out) {
+  const Tile& image = reader.combine(tile, form.shared[0], tile.columns);
+  for (int j = 0; j < tile.columns && form.by_level.rows() > 0; ++j) {
     const double* const values = tile.column(j);
     double* const last = image.column(tile.columns - 1);
-    for (int i = 0; i < tile.rows; ++i) {
-      last[i] += middle.by_level[std::ptrdiff_t{reader.levels()[i]} * tile.columns + j] * values[i];
-    }
+    for (int i = 0; i < tile.rows; ++i) last[i] += form.by_level[reader.levels()[i]][j] * values[i];
   }
   inference_kernels().row_dots(tile, image, out);
   for (int i = 0; i < tile.rows; ++i) out[i] = out[i] < 0 ? 0 : out[i];
 }
 
 // The predictions, two apart.
-void find_centres(const Frame& frame, const Data& data, const SplitPredictor* split, Tile tile,
-                  std::int64_t first, double* out) {
-  const int targets = frame.targets();
+void find_centres(const Whitening& whitening, const Data& data, const SplitPredictor* split,
+                  Tile tile, std::int64_t first, double* out) {
+  const int targets = whitening.targets();
   tile.columns += data.targets();
-  (split ? split->rest : frame.solution.predictor).evaluate(tile, out, 2);
+  (split ? split->rest : whitening.solution.predictor).evaluate(tile, out, 2);
   for (int i = 0; i < tile.rows && split; ++i) {
     for (int y = 0; y < targets; ++y, out += 2) {
       *out += split->effect(y, data.omitted.which[first + i]);
@@ -51,19 +49,20 @@ void find_centres(const Frame& frame, const Data& data, const SplitPredictor* sp
 
 // After Belsley, Kuh and Welsch (1980): leaving out a row whose standardised residual is r takes
 // r^2 variances from the sum of squares, and one degree of freedom.
-void measure_influence(const Frame& frame, const Data& data, double* out, int threads) {
-  const Solution& solution = frame.solution;
-  const int size = 1 + 3 * frame.targets();
+void measure_influence(const Whitening& whitening, const Data& data, double* out, int threads) {
+  const Solution& solution = whitening.solution;
+  const int size = 1 + 3 * whitening.targets();
   const double df = solution.df_resid(), gain = df > 0 ? std::sqrt(df / solution.nobs()) : kNaN;
-  ResidualScan(frame, data, 2 * product_cost(frame.width()) + 2 * size, threads)
+  ResidualScan(whitening, data, 2 * product_cost(whitening.width()) + 2 * size, threads)
       .for_each_tile([&](ResidualReader& reader, const Tile& tile, std::int64_t first) {
         const double* const leverage = reader.leverage();
         double* const rows = out + first * size;
         for (int i = 0; i < tile.rows; ++i) {
           rows[i * size] = tile.column(0)[i] != 0 ? leverage[i] : kNaN;
         }
-        for (int y = 0; y < frame.targets(); ++y) {
-          const double* const residuals = reader.single_residuals(y);
+        for (int y = 0; y < whitening.targets(); ++y) {
+          alignas(64) double residuals[TileReader::kMaxRows];
+          reader.single_residuals(y, residuals);
           for (int i = 0; i < tile.rows; ++i) {
             const double h = rows[i * size];
             const double freedom = 1 - h > ResidualReader::kLeastFreedom ? 1 - h : kNaN;
@@ -77,14 +76,15 @@ void measure_influence(const Frame& frame, const Data& data, double* out, int th
       });
 }
 
-void measure_limits(const Frame& frame, const Data& data, const Reach& reach, double* out,
+void measure_limits(const Whitening& whitening, const Data& data, const Reach& reach, double* out,
                     int threads) {
-  const std::ptrdiff_t targets = frame.targets();
-  const double weight = frame.solution.moments->weight.hi;
-  const auto& middles = reach.middles;
-  const std::vector<Frame::Constraint>& constraints = frame.constraints();
-  const double row_cost = (1 + middles.size()) * product_cost(frame.width()) + 3.0 * targets;
-  ResidualScan(frame, data, row_cost, threads, 20e3)
+  const std::ptrdiff_t targets = whitening.targets();
+  const double weight = whitening.solution.moments->weight.hi;
+  const RowForms* const forms = reach.forms;
+  const std::vector<Whitening::Constraint>& constraints = whitening.constraints();
+  const double row_cost =
+      (1 + (forms ? targets : 0)) * product_cost(whitening.width()) + 3.0 * targets;
+  ResidualScan(whitening, data, row_cost, threads, 20e3)
       .for_each_tile([&](ResidualReader& reader, const Tile& tile, std::int64_t first) {
         alignas(64) double valid[TileReader::kMaxRows], values[TileReader::kMaxRows];
         for (int i = 0; i < tile.padded_rows; ++i) valid[i] = tile.column(0)[i] != 0 ? 1 : kNaN;
@@ -98,14 +98,21 @@ void measure_limits(const Frame& frame, const Data& data, const Reach& reach, do
             if (std::abs(values[i]) > tolerance * distance) valid[i] = kNaN;
           }
         }
-        double* const ends = out + first * targets * 2;
-        find_centres(frame, data, reader.split(), tile, first, ends);
-        for (int y = 0; y < targets; ++y) {
-          if (!middles.empty()) {
-            find_spreads(reader, reach.whiten ? reader.whitened() : tile, middles[y], values);
+        if (forms && !forms->blind.empty()) {
+          find_spreads(reader, reader.whitened(), forms->blind, values);
+          const double* const leverage = reader.leverage();
+          for (int i = 0; i < tile.rows; ++i) {
+            if (values[i] > kMostBlindShare * leverage[i]) valid[i] = kNaN;
           }
-          find_reach(reach, y, first, tile.rows, middles.empty() ? reader.leverage() : values,
-                     values);
+        }
+        double* const ends = out + first * targets * 2;
+        find_centres(whitening, data, reader.split(), tile, first, ends);
+        for (int y = 0; y < targets; ++y) {
+          if (forms) {
+            find_spreads(reader, forms->whitened ? reader.whitened() : tile, forms->middles[y],
+                         values);
+          }
+          find_reach(reach, y, first, tile.rows, forms ? values : reader.leverage(), values);
           for (int i = 0; i < tile.rows; ++i) {
             double* const pair = ends + (i * targets + y) * 2;
             const double centre = pair[0], half = valid[i] * values[i];
@@ -114,6 +121,16 @@ void measure_limits(const Frame& frame, const Data& data, const Reach& reach, do
           }
         }
       });
+}
+
+void write_keyed_weights(const Data& data, const KeyCoder& keys, double* out) {
+  if (keys.rows() != data.rows) throw std::invalid_argument("the lengths differ");
+  for (std::int64_t row = 0; row < data.rows; ++row) {
+    std::int32_t code;
+    keys.read(row, 1, &code);
+    out[row] = code < 0 ? kNaN : data.weights ? data.weights->at(row).hi : 1;
+    checkpoint(50);
+  }
 }
 
 }  // namespace gramian

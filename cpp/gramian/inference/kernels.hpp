@@ -19,6 +19,8 @@ struct InferenceKernels {
   double (*squared_steps)(const double* values, int exact);
   // out[i] = a[i] + b[i]. `out` may be `a`, with `b` further along the same array.
   void (*add)(const double* a, const double* b, std::ptrdiff_t rows, double* out);
+  // Whether a value is below `bound` in size, in a row whose root is not 0.
+  bool (*any_small)(const double* values, const double* roots, int rows, double bound);
   // Adds row i of the tile to the numbers at sums + places[i].
   void (*scatter)(const Tile& tile, const std::ptrdiff_t* places, double* sums);
 };

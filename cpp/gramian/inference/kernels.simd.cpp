@@ -56,6 +56,14 @@ void add(const double* a, const double* b, std::ptrdiff_t rows, double* out) {
   }
 }
 
+bool any_small(const double* values, const double* roots, int rows, double bound) {
+  auto found = Batch(0.0) != Batch(0.0);
+  for (int row = 0; row < rows; row += kLanes) {
+    found = found | ((xsimd::abs(load(values + row)) < bound) & (load(roots + row) != 0.0));
+  }
+  return xsimd::any(found);
+}
+
 void scatter(const Tile& shared, const std::ptrdiff_t* places, double* sums) {
   constexpr int kGroup = 12;
   const Tile tile = shared;
@@ -72,7 +80,7 @@ void scatter(const Tile& shared, const std::ptrdiff_t* places, double* sums) {
 
 }  // namespace
 
-const InferenceKernels inference_kernels{scale_rows,    row_dots, add_powers,
-                                         squared_steps, add,      scatter};
+const InferenceKernels inference_kernels{scale_rows, row_dots,  add_powers, squared_steps,
+                                         add,        any_small, scatter};
 
 }  // namespace gramian::GRAMIAN_TARGET

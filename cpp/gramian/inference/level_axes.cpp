@@ -131,6 +131,7 @@ LevelAxes::LevelAxes(const Solution& solution, const Dummies& omitted)
 }
 
 Matrix LevelAxes::whitener(const Moments& moments) const {
+  if (!complete) throw std::invalid_argument("the levels have another rank");
   Matrix rows(root.rows(), shared() + count);
   for (int j = 0; j < root.rows(); ++j) {
     std::copy_n(j == 0 ? mean_row_.data() : root[j], shared(), rows[j]);

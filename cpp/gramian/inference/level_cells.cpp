@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "gramian/inference/outer_products.hpp"
 #include "gramian/inference/residual_reader.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
@@ -12,29 +11,18 @@ namespace {
 
 constexpr std::size_t kBetweenCheckpoints = 4096;
 
-// A stable counting sort: the places that hold key k are order[starts[k]] to order[starts[k + 1]].
-struct Runs {
-  explicit Runs(const std::vector<std::int32_t>& keys)
-      : starts(keys.empty() ? 2 : std::size_t{3} + std::ranges::max(keys)), order(keys.size()) {
-    for (const std::size_t key : keys) ++starts[2 + key];
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      order[starts[std::size_t{1} + keys[i]]++] = i;
-      if (i % kBetweenCheckpoints == 0) checkpoint(100 * kBetweenCheckpoints);
-    }
-    starts.pop_back();
-  }
-
-  std::int64_t count() const { return std::ssize(starts) - 1; }
-  std::span<const std::size_t> operator[](std::int64_t key) const {
-    return {order.data() + starts[key], order.data() + starts[key + 1]};
-  }
-
-  std::vector<std::size_t> starts;
-  Array<std::size_t> order;
-};
-
 }  // namespace
+
+Runs::Runs(const std::vector<std::int32_t>& keys, std::size_t least) : order(keys.size()) {
+  starts.resize(2 + std::max(least, keys.empty() ? 0 : std::size_t{1} + std::ranges::max(keys)));
+  for (const std::size_t key : keys) ++starts[2 + key];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    order[starts[std::size_t{1} + keys[i]]++] = i;
+    if (i % kBetweenCheckpoints == 0) checkpoint(100 * kBetweenCheckpoints);
+  }
+  starts.pop_back();
+}
 
 double* LevelCells::find(std::int32_t cluster, std::int32_t level) {
   if (cluster >= std::ssize(latest_)) latest_.resize(cluster + std::size_t{1});
@@ -42,15 +30,15 @@ double* LevelCells::find(std::int32_t cluster, std::int32_t level) {
   if (latest == 0 || levels[latest - 1] != level) {
     clusters.push_back(cluster);
     levels.push_back(level);
-    for (int y = 0; y < targets_; ++y) sums.push_back(0);
+    for (int k = 0; k < width; ++k) sums.push_back(0);
     latest = levels.size();
   }
-  return &sums[(latest - 1) * targets_];
+  return &sums[(latest - 1) * width];
 }
 
 void LevelCells::add(std::int32_t cluster, const LevelCells& other, std::size_t cell) {
   double* const to = find(cluster, other.levels[cell]);
-  for (int y = 0; y < targets_; ++y) to[y] += other.sum(cell, y);
+  for (int k = 0; k < width; ++k) to[k] += other[cell][k];
   if (cell % kBetweenCheckpoints == 0) checkpoint(100 * kBetweenCheckpoints);
 }
 
@@ -61,7 +49,7 @@ void LevelCells::merge(const LevelCells& other, std::span<const std::int32_t> co
 
 // Taken level by level, a cluster's repeated cells follow each other, and `find` joins those.
 void LevelCells::compact() {
-  LevelCells sorted(targets_);
+  LevelCells sorted(width);
   sorted.clusters.reserve(clusters.size());
   sorted.levels.reserve(levels.size());
   sorted.sums.reserve(sums.size());
@@ -72,12 +60,12 @@ void LevelCells::compact() {
   compacted_ = levels.size();
 }
 
-Matrix LevelCells::by_level(int y, int count, const double* totals, int shared) const {
+Matrix LevelCells::by_level(int which, int count, const Vectors& of_clusters) const {
+  const int shared = of_clusters.length;
   Matrix table(count, 1 + shared);
   for (std::size_t i = 0; i < levels.size(); ++i) {
-    const double own = sum(i, y);
-    const double* const total =
-        totals + (std::ptrdiff_t{clusters[i]} * targets_ + y) * (1 + shared);
+    const double own = (*this)[i][which];
+    const double* const total = of_clusters[clusters[i]];
     double* const row = table[levels[i]];
     for (int k = 0; k < shared; ++k) row[k] += own * total[k];
     row[shared] += own * own;
@@ -87,7 +75,7 @@ Matrix LevelCells::by_level(int y, int count, const double* totals, int shared) 
 }
 
 // A cluster of few levels goes pair by pair, and the others as the rows of dense tiles.
-Matrix LevelCells::products(int y, int count, int threads) const {
+Matrix LevelCells::products(int which, int count, int threads) const {
   const Runs runs(clusters);
   const auto is_crowded = [&](std::int64_t cluster) {
     return square(runs[cluster].size()) / 2 > count + product_cost(count);
@@ -98,18 +86,19 @@ Matrix LevelCells::products(int y, int count, int threads) const {
   }
   const auto write = [&](std::int64_t first, const Tile& tile) {
     for (int r = 0; r < tile.rows; ++r) {
-      for (const std::size_t i : runs[crowded[first + r]]) tile.column(levels[i])[r] = sum(i, y);
+      for (const std::size_t i : runs[crowded[first + r]])
+        tile.column(levels[i])[r] = (*this)[i][which];
     }
   };
   Matrix total = crowded.empty()
                      ? Matrix(count, count)
-                     : sum_outer_products(std::ssize(crowded), count, write, {}, threads);
+                     : sum_outer_products(std::ssize(crowded), count, write, nullptr, threads);
   std::vector<std::pair<std::int32_t, double>> row;
   for (std::int64_t cluster = 0; cluster < runs.count(); ++cluster) {
     if (is_crowded(cluster)) continue;
     row.clear();
     for (const std::size_t i : runs[cluster]) {
-      const double own = row.emplace_back(levels[i], sum(i, y)).second;
+      const double own = row.emplace_back(levels[i], (*this)[i][which]).second;
       double* const of_level = total[levels[i]];
       for (const auto& [level, value] : row) of_level[level] += own * value;
     }
@@ -120,6 +109,17 @@ Matrix LevelCells::products(int y, int count, int threads) const {
     checkpoint(20 * i);
   }
   return total;
+}
+
+LevelCells LevelCells::first_sums(int count) const {
+  LevelCells kept(count);
+  kept.clusters = clusters;
+  kept.levels = levels;
+  kept.sums.resize(levels.size() * count);
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    for (int k = 0; k < count; ++k) kept[i][k] = (*this)[i][k];
+  }
+  return kept;
 }
 
 }  // namespace gramian

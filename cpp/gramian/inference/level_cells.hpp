@@ -1,22 +1,24 @@
-// The scores of the levels' own coordinates, summed for each pair of a cluster and a level that has
-// rows: a sparse matrix of clusters by levels, for each target.
+// Sums for each pair of a cluster and a level that has rows: a sparse table of clusters by levels.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
-#include "gramian/numeric/matrix.hpp"
+#include "gramian/inference/outer_products.hpp"
 
 namespace gramian {
 
 class LevelCells {
  public:
-  explicit LevelCells(int targets) : targets_(targets) {}
+  LevelCells() = default;
+  explicit LevelCells(int width) : width(width) {}
 
+  int width = 0;  // The sums that a cell has.
   std::vector<std::int32_t> clusters, levels;
-  std::vector<double> sums;  // Cells by targets.
+  std::vector<double> sums;
 
-  int targets() const { return targets_; }
+  double* operator[](std::size_t cell) { return &sums[cell * width]; }
+  const double* operator[](std::size_t cell) const { return &sums[cell * width]; }
   // The place for more of a cell's sums, until the next call. A cell may be listed several times.
   double* find(std::int32_t cluster, std::int32_t level);
   // Adds the cells of `other`, where cluster c is codes[c].
@@ -24,19 +26,33 @@ class LevelCells {
   // Lists each cell once, in the order of the levels. The next two need that.
   void compact();
 
-  // For each of `count` levels, the products of its cells with their clusters' `shared` sums, and
-  // last with themselves. `totals` is clusters by targets by 1 + `shared`.
-  Matrix by_level(int target, int count, const double* totals, int shared) const;
-  // The products of every two levels' cells, summed over the clusters.
-  Matrix products(int target, int count, int threads) const;
+  // For each of `count` levels, the products of its cells' sum number `which` with their clusters'
+  // vectors, and last with itself.
+  Matrix by_level(int which, int count, const Vectors& of_clusters) const;
+  // The products of every two levels' sums of that number, added up over the clusters.
+  Matrix products(int which, int count, int threads) const;
+  // The same cells, with only so many of their sums.
+  LevelCells first_sums(int count) const;
 
  private:
   void add(std::int32_t cluster, const LevelCells& other, std::size_t cell);
-  double sum(std::size_t cell, int target) const { return sums[cell * targets_ + target]; }
 
-  int targets_;
   std::vector<std::size_t> latest_;  // For each cluster, 1 + the last cell listed for it, or 0.
   std::size_t compacted_ = 0;
+};
+
+// A stable counting sort of keys, with a run for each up to the largest, and `least` runs or more.
+struct Runs {
+  explicit Runs(const std::vector<std::int32_t>& keys, std::size_t least = 0);
+
+  std::int64_t count() const { return std::ssize(starts) - 1; }
+  // The places that hold a key.
+  std::span<const std::size_t> operator[](std::int64_t key) const {
+    return {order.data() + starts[key], order.data() + starts[key + 1]};
+  }
+
+  std::vector<std::size_t> starts;
+  Array<std::size_t> order;
 };
 
 }  // namespace gramian

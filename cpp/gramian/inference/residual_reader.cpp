@@ -9,8 +9,8 @@ void divide_by_roots(const Tile& tile, double* values) {
   for (int i = 0; i < tile.padded_rows; ++i) values[i] /= roots[i] + (roots[i] == 0);
 }
 
-void scale_residuals(const Frame& frame, const Tile& tile, int y, double* residuals) {
-  const double gain = frame.sigma[y] > 0 ? 1 / frame.sigma[y] : 0;
+void scale_residuals(const Whitening& whitening, const Tile& tile, int y, double* residuals) {
+  const double gain = whitening.sigma[y] > 0 ? 1 / whitening.sigma[y] : 0;
   for (int i = 0; i < tile.padded_rows; ++i) residuals[i] *= gain;
 }
 
@@ -23,26 +23,32 @@ Tile& TileBuffer::shaped(const Tile& like, int columns) {
   return tile_;
 }
 
-ResidualReader::ResidualReader(const Frame& frame, const Data& data)
-    : frame_(frame),
+const Tile& TileBuffer::scaled(const Tile& tile, const double* factors) {
+  const Tile& out = shaped(tile, tile.columns);
+  inference_kernels().scale_rows(tile, factors, out);
+  return out;
+}
+
+ResidualReader::ResidualReader(const Whitening& whitening, const Data& data)
+    : whitening_(whitening),
       reader_(data, data.variables() < 128 ? 0 : 256,
-              frame.careful ? Precision::careful : Precision::fast),
+              whitening.careful ? Precision::careful : Precision::fast),
       omitted_(data.omitted) {
-  if (omitted_.count > 0) split_.emplace(frame.solution.predictor, omitted_);
-  reader_.set_shifts((split_ ? split_->rest : frame.solution.predictor).centre.begin());
+  if (omitted_.count > 0) split_.emplace(whitening.solution.predictor, omitted_);
+  reader_.set_shifts((split_ ? split_->rest : whitening.solution.predictor).centre.begin());
 }
 
 void ResidualReader::take(const Tile& tile, std::int64_t first) {
   first_row_ = first;
   tile_ = &tile;
   design_ = tile;
-  design_.columns = 1 + frame_.terms() - omitted_.count;
+  design_.columns = 1 + whitening_.terms() - omitted_.count;
   whitened_ = nullptr;
   has_leverage_ = false;
-  if (!frame_.levels) return;
+  if (!whitening_.levels) return;
   // Level 1 is that of the one dummy that has a column, where it is shifted by its centre.
-  const int dummy = frame_.levels->first;
-  const double half = 0.5 - frame_.solution.predictor.centre[dummy].hi;
+  const int dummy = whitening_.levels->first;
+  const double half = 0.5 - whitening_.solution.predictor.centre[dummy].hi;
   const double *const roots = tile.column(0), *const values = tile.column(1 + dummy);
   for (int i = 0; i < tile.rows; ++i) {
     const int which = omitted_.which[first + i];
@@ -53,7 +59,7 @@ void ResidualReader::take(const Tile& tile, std::int64_t first) {
 
 const Tile& ResidualReader::within_levels() {
   const Tile& out = within_.shaped(design_, design_.columns);
-  const Matrix& means = frame_.levels->means;
+  const Matrix& means = whitening_.levels->means;
   const double* const roots = design_.column(0);
   // Eight rows at a time, so that each line of `means` and of the tiles is fetched once.
   for (int top = 0; top < out.padded_rows; top += kMaxLanes) {
@@ -81,40 +87,39 @@ void ResidualReader::combine_carefully(const WideArray& coefficients, const Wide
   checkpoint(std::int64_t{20} * rows * design_.columns);
 }
 
-double* ResidualReader::weighted_residuals(int y) {
-  if (frame_.careful) {
+void ResidualReader::weighted_residuals(int y, double* out) const {
+  if (whitening_.careful) {
     const WideIn target = tile_->wide_column(design_.columns + y);
-    combine_carefully(frame_.fitted[y], &target, residuals_);
+    combine_carefully(whitening_.fitted[y], &target, out);
   } else if (split_) {
-    split_->rest.residuals(*tile_, y, residuals_);
+    split_->rest.residuals(*tile_, y, out);
     for (int i = 0; i < design_.rows; ++i) {
-      residuals_[i] -= design_.column(0)[i] * split_->effect(y, omitted_.which[first_row_ + i]);
+      out[i] -= design_.column(0)[i] * split_->effect(y, omitted_.which[first_row_ + i]);
     }
   } else {
-    frame_.solution.predictor.residuals(*tile_, y, residuals_);
+    whitening_.solution.predictor.residuals(*tile_, y, out);
   }
-  scale_residuals(frame_, design_, y, residuals_);
-  return residuals_;
+  scale_residuals(whitening_, design_, y, out);
 }
 
-double* ResidualReader::single_residuals(int y) {
-  weighted_residuals(y);
-  if (frame_.solution.options.frequency) divide_by_roots(design_, residuals_);
-  return residuals_;
+void ResidualReader::single_residuals(int y, double* out) const {
+  weighted_residuals(y, out);
+  if (whitening_.solution.options.frequency) divide_by_roots(design_, out);
 }
 
 const Tile& ResidualReader::whitened() {
   if (whitened_) return *whitened_;
-  const Tile& out = white_.shaped(design_, frame_.width());
-  if (frame_.careful) {
-    for (int k = 0; k < out.columns; ++k) combine_carefully(frame_.axes[k], nullptr, out.column(k));
-  } else if (frame_.levels) {
-    combine_kernels().transform(within_levels(), frame_.plain_axes[0], out);
+  const Tile& out = white_.shaped(design_, whitening_.width());
+  if (whitening_.careful) {
+    for (int k = 0; k < out.columns; ++k)
+      combine_carefully(whitening_.axes[k], nullptr, out.column(k));
+  } else if (whitening_.levels) {
+    combine_kernels().transform(within_levels(), whitening_.plain_axes[0], out);
     double* const own = out.column(out.columns - 1);
-    const std::vector<double>& gains = frame_.levels->gains;
+    const std::vector<double>& gains = whitening_.levels->gains;
     for (int i = 0; i < out.padded_rows; ++i) own[i] = design_.column(0)[i] * gains[levels_[i]];
   } else {
-    combine_kernels().transform(design_, frame_.plain_axes[0], out);
+    combine_kernels().transform(design_, whitening_.plain_axes[0], out);
   }
   return *(whitened_ = &out);
 }
@@ -128,50 +133,35 @@ const Tile& ResidualReader::combine(const Tile& tile, const double* matrix, int 
 const double* ResidualReader::leverage() {
   if (has_leverage_) return leverage_;
   kernels_.row_dots(whitened(), whitened(), leverage_);
-  for (int k = 0; k < 2 && frame_.solution.options.frequency; ++k) {
+  for (int k = 0; k < 2 && whitening_.solution.options.frequency; ++k) {
     divide_by_roots(design_, leverage_);
   }
   has_leverage_ = true;
   return leverage_;
 }
 
-const Tile& ResidualReader::scores(const ScoreRule& rule, double* residuals) {
-  const Tile* rows = rule.whiten ? &whitened() : &design_;
-  if (rule.rotation.rows() > 0) rows = &combine(*rows, rule.rotation[0], rule.rotation.rows());
-  if (rule.leverage_power > 0) {
-    const double* const h = leverage();
-    for (int i = 0; i < design_.padded_rows; ++i) {
-      // A row of leverage 1 is fitted exactly, and says nothing of the noise.
-      const double freedom = 1 - h[i] > kLeastFreedom ? 1 - h[i] : kInfinity;
-      residuals[i] /= rule.leverage_power == 1 ? std::sqrt(freedom) : freedom;
-    }
-  }
-  const Tile& out = scores_.shaped(design_, rows->columns);
-  kernels_.scale_rows(*rows, residuals, out);
-  return out;
-}
-
-ResidualScan::ResidualScan(const Frame& frame, const Data& data, double row_cost, int threads,
-                           double chunk_cost)
-    : frame_(frame),
+ResidualScan::ResidualScan(const Whitening& whitening, const Data& data, double row_cost,
+                           int threads, double chunk_cost)
+    : whitening_(whitening),
       data_(data),
-      chunks_(data.rows, (load_cost(data.variables()) + row_cost) * (frame.careful ? 4 : 1),
+      chunks_(data.rows, (load_cost(data.variables()) + row_cost) * (whitening.careful ? 4 : 1),
               chunk_cost),
       threads_(chunks_.threads(threads)),
       readers_(threads_) {
-  const auto& levels = frame.levels;
-  if (levels && frame.careful) throw std::invalid_argument("careful residuals need every column");
+  const auto& levels = whitening.levels;
+  if (levels && whitening.careful)
+    throw std::invalid_argument("careful residuals need every column");
   if (data.omitted.count != (levels ? levels->count - 1 : 0) ||
       (levels && data.omitted.first != levels->first + 1) ||
-      data.terms() + data.omitted.count != frame.terms() ||
-      (data.targets() != frame.targets() && !data.y.empty())) {
+      data.terms() + data.omitted.count != whitening.terms() ||
+      (data.targets() != whitening.targets() && !data.y.empty())) {
     throw std::invalid_argument("the data has other columns than the fit");
   }
 }
 
 ResidualReader& ResidualScan::reader(int worker) {
   auto& mine = readers_[worker];
-  if (!mine) mine = std::make_unique<ResidualReader>(frame_, data_);
+  if (!mine) mine = std::make_unique<ResidualReader>(whitening_, data_);
   return *mine;
 }
 

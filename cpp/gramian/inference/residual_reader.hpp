@@ -1,10 +1,10 @@
-// Reads tiles of data as a solution sees them: residuals, whitened rows, leverage and scores.
+// Reads tiles of data as a solution sees them: residuals, whitened rows and leverage.
 #pragma once
 
 #include <memory>
 
-#include "gramian/inference/frame.hpp"
 #include "gramian/inference/kernels.hpp"
+#include "gramian/inference/whitening.hpp"
 #include "gramian/input/chunks.hpp"
 #include "gramian/input/tile_reader.hpp"
 
@@ -12,41 +12,30 @@ namespace gramian {
 
 // values /= roots, where a root of 0 goes with a value of 0.
 void divide_by_roots(const Tile& tile, double* values);
-// Puts a target's residuals in units of the frame's sigma.
-void scale_residuals(const Frame& frame, const Tile& tile, int target, double* residuals);
+// Puts a target's residuals in units of the whitening's sigma.
+void scale_residuals(const Whitening& whitening, const Tile& tile, int target, double* residuals);
 
 // A tile with storage of its own, which is allocated at first use.
 class TileBuffer {
  public:
   Tile& shaped(const Tile& like, int columns);
+  // A tile's rows, each times its factor.
+  const Tile& scaled(const Tile& tile, const double* factors);
 
  private:
   AlignedVector storage_;
   Tile tile_;
 };
 
-// A row's score is its residual times its row of the design, in some coordinates.
-struct ScoreRule {
-  bool whiten = false;
-  // If it has rows, they are the final coordinates, as combinations of those before.
-  Matrix rotation;
-  // The residual is divided by (1 - leverage)^(this / 2): 1 for HC2, and 2 for HC3.
-  int leverage_power = 0;
-
-  int width(const Frame& frame) const {
-    return rotation.rows() > 0 ? rotation.rows() : whiten ? frame.width() : 1 + frame.terms();
-  }
-};
-
-// One reader serves one thread. What it returns is valid until the next load. In a frame by level,
-// the last whitened column is the coordinate of each row's own level, and scores must be whitened.
+// One reader serves one thread. What it returns is valid until the next load. If the whitening is
+// by level, the last whitened column is the coordinate of each row's own level.
 class ResidualReader {
  public:
   // The least 1 - leverage that is told from 0.
   static constexpr double kLeastFreedom = 1e-10;
 
   // Both must outlive this.
-  ResidualReader(const Frame& frame, const Data& data);
+  ResidualReader(const Whitening& whitening, const Data& data);
 
   // Calls visit(tile, first_row) for each tile of [begin, end), which has only the design's
   // columns.
@@ -58,27 +47,25 @@ class ResidualReader {
     });
   }
 
-  // In units of the frame's sigma. `weighted` ones are times the root of the weight, and `single`
-  // ones too unless the weight is a frequency. Each call overwrites the last one's result.
-  double* weighted_residuals(int target);
-  double* single_residuals(int target);
+  // In units of the whitening's sigma. `weighted` ones are times the root of the weight, and
+  // `single` ones too unless the weight is a frequency. `out` has room for the padded rows.
+  void weighted_residuals(int target, double* out) const;
+  void single_residuals(int target, double* out) const;
   const Tile& whitened();
-  const int* levels() const { return levels_; }  // In a frame by level.
+  const int* levels() const { return levels_; }  // If the whitening is by level.
   // Null unless the data omits dummies.
   const SplitPredictor* split() const { return split_ ? &*split_ : nullptr; }
   // `count` combinations of a tile's columns. Each call overwrites the last one's result.
   const Tile& combine(const Tile& tile, const double* matrix, int count);
   // Where the weight is a frequency, that of one of the row's copies.
   const double* leverage();
-  // The tile in the rule's coordinates, times one of the kinds of residuals.
-  const Tile& scores(const ScoreRule& rule, double* residuals);
 
  private:
   void take(const Tile& tile, std::int64_t first);
   const Tile& within_levels();
   void combine_carefully(const WideArray& coefficients, const WideIn* start, double* out) const;
 
-  const Frame& frame_;
+  const Whitening& whitening_;
   const InferenceKernels& kernels_ = inference_kernels();
   TileReader reader_;
   Dummies omitted_;
@@ -86,18 +73,18 @@ class ResidualReader {
   std::int64_t first_row_ = 0;
   const Tile* tile_ = nullptr;
   Tile design_;
-  TileBuffer within_, white_, rotated_, scores_;
+  TileBuffer within_, white_, rotated_;
   const Tile* whitened_ = nullptr;
   bool has_leverage_ = false;
-  alignas(64) double residuals_[TileReader::kMaxRows], leverage_[TileReader::kMaxRows];
+  alignas(64) double leverage_[TileReader::kMaxRows];
   int levels_[TileReader::kMaxRows];
 };
 
 // A threaded pass of ResidualReaders, as Scan is of TileReaders.
 class ResidualScan {
  public:
-  // Throws std::invalid_argument unless `data` has the frame's terms, and its targets or none.
-  ResidualScan(const Frame& frame, const Data& data, double row_cost, int threads,
+  // Throws std::invalid_argument unless `data` has the whitening's terms, and its targets or none.
+  ResidualScan(const Whitening& whitening, const Data& data, double row_cost, int threads,
                double chunk_cost = 2000);
 
   int threads() const { return threads_; }
@@ -126,7 +113,7 @@ class ResidualScan {
  private:
   ResidualReader& reader(int worker);
 
-  const Frame& frame_;
+  const Whitening& whitening_;
   const Data& data_;
   Chunks chunks_;
   int threads_;

@@ -38,20 +38,20 @@ void ResidualSums::merge(const ResidualSums& other) {
   }
 }
 
-double residual_shift(const Frame& frame, int y) {
-  const Solution& solution = frame.solution;
-  const int variable = frame.terms() + y;
+double residual_shift(const Whitening& whitening, int y) {
+  const Solution& solution = whitening.solution;
+  const int variable = whitening.terms() + y;
   const double mean = (solution.moments->mean[variable] - solution.predictor.centre[variable]).hi;
   const double root = std::sqrt(solution.moments->weight.hi / solution.nobs());
-  return frame.sigma[y] > 0 ? mean * root / frame.sigma[y] : 0;
+  return whitening.sigma[y] > 0 ? mean * root / whitening.sigma[y] : 0;
 }
 
-ResidualSums sum_residuals(const Frame& frame, const Data& data, int threads) {
-  const int targets = frame.targets();
+ResidualSums sum_residuals(const Whitening& whitening, const Data& data, int threads) {
+  const int targets = whitening.targets();
   std::vector<double> shifts;
-  for (int y = 0; y < targets; ++y) shifts.push_back(residual_shift(frame, y));
+  for (int y = 0; y < targets; ++y) shifts.push_back(residual_shift(whitening, y));
   ResidualSums total;
-  ResidualScan(frame, data, targets * (0.6 + data.terms() / 20.0), threads)
+  ResidualScan(whitening, data, targets * (0.6 + data.terms() / 20.0), threads)
       .reduce(
           [&](ResidualReader& reader, int, std::int64_t begin, std::int64_t end) {
             ResidualSums sums, part{0, 0, std::vector<ResidualSums::Target>(targets)};
@@ -59,8 +59,10 @@ ResidualSums sum_residuals(const Frame& frame, const Data& data, int threads) {
               part.rows = tile.tally.rows;
               part.weight = tile.tally.weight;
               for (int y = 0; y < targets && part.rows > 0; ++y) {
-                part.targets[y] = sum_tile(tile, reader.single_residuals(y),
-                                           frame.solution.options.frequency, shifts[y]);
+                alignas(64) double residuals[TileReader::kMaxRows];
+                reader.single_residuals(y, residuals);
+                part.targets[y] =
+                    sum_tile(tile, residuals, whitening.solution.options.frequency, shifts[y]);
               }
               sums.merge(part);
             });

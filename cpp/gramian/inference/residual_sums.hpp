@@ -3,11 +3,11 @@
 
 #include <array>
 
-#include "gramian/inference/frame.hpp"
+#include "gramian/inference/whitening.hpp"
 
 namespace gramian {
 
-// Of the rows that count, with their residuals in units of the frame's sigma.
+// Of the rows that count, with their residuals in units of the whitening's sigma.
 struct ResidualSums {
   struct Target {
     std::array<double, 4> powers{};  // Sums of the first four powers of residual - shift.
@@ -24,8 +24,8 @@ struct ResidualSums {
 };
 
 // About the mean of the residuals, which without a constant may dwarf their spread.
-double residual_shift(const Frame& frame, int target);
+double residual_shift(const Whitening& whitening, int target);
 
-ResidualSums sum_residuals(const Frame& frame, const Data& data, int threads);
+ResidualSums sum_residuals(const Whitening& whitening, const Data& data, int threads);
 
 }  // namespace gramian

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from operator import add
 from typing import Any
 
-from gramian._core import inference
+from gramian._core.inference import Whitening
+from gramian._core.sandwich import Sandwich, whiten_coded
+from gramian._covariance import Coded
 from gramian._formula import design
 from gramian._formula.design import FormulaSample, Omission, Product
 from gramian._formula.expansion import Expansion, Rows, sizes_of
 from gramian._input import Sample
-from gramian._level_middle import Coded, Squares, join_squares
 from gramian._sources import Frame
 
 _FEW_DUMMIES = 8  # Beside the largest category's, fewer cost little as columns.
@@ -23,28 +25,37 @@ def by_codes(rows: Rows) -> Coded | None:
         return None
     products = [product for k, product in enumerate(layout.products) if k not in found]
 
-    def squares(frame: inference.Frame) -> Squares:
-        task = partial(_squares, rows.expansion, products, list(found.values()), frame)
-        return rows.table.reduce(reader.wanted, task, join_squares)
+    categories = list(found.values())
 
-    return Coded([(x.first, x.count) for x in found.values()], squares)
+    def sums(whitening: Whitening, kind: str) -> Sandwich | None:
+        task = partial(_of_frame, rows.expansion, products, categories, whitening, kind)
+        places = [(x.first, x.count) for x in categories]
+        total = rows.table.reduce(reader.wanted, task, add)
+        return whiten_coded(whitening, total, places, rows.expansion.threads)
+
+    return sums
 
 
-def _squares(
+def _of_frame(
     expansion: Expansion,
     products: Sequence[Product],
     categories: Sequence[Omission],
-    fitted: inference.Frame,
+    whitening: Whitening,
+    kind: str,
     frame: Frame,
-) -> Squares:
+) -> Sandwich:
     sums = (
         FormulaSample(expansion.reader, part, products).collect(
-            partial(_of_sample, fitted, [x.of(part) for x in categories], expansion.threads)
+            partial(
+                _of_sample, whitening, kind, [x.of(part) for x in categories], expansion.threads
+            )
         )
         for part in design.parts(expansion.batch(frame), products, expansion.layout.x.width)
     )
-    return reduce(join_squares, sums)
+    return reduce(add, sums)
 
 
-def _of_sample(fitted: inference.Frame, categories: Any, threads: int, sample: Sample) -> Squares:
-    return fitted.sum_squares_by_codes(sample.data, categories, threads)
+def _of_sample(
+    whitening: Whitening, kind: str, categories: Any, threads: int, sample: Sample
+) -> Sandwich:
+    return Sandwich.by_codes(whitening, sample.data, kind, categories, threads)

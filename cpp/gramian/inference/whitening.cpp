@@ -1,15 +1,15 @@
-#include "gramian/inference/frame.hpp"
+#include "gramian/inference/whitening.hpp"
 
 #include <algorithm>
 
+#include "gramian/inference/algebra.hpp"
 #include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
 
-// Whitening a row multiplies its rounding error by the root of the variance inflation factor,
-// and whitening a sum of products multiplies it by the factor itself.
-constexpr double kWhitenFrom = 1e3, kCarefulFrom = 1e10;
+// Whitening a row multiplies its rounding error by the root of the variance inflation factor.
+constexpr double kCarefulFrom = 1e10;
 
 Wide dot(const WideArray& a, const WideArray& b) { return dot(a.begin(), b.begin(), a.size()); }
 
@@ -19,16 +19,8 @@ void add_scaled(WideArray& y, Wide a, const WideArray& x) {
 
 }  // namespace
 
-Frame::Frame(const Solution& solved, const Matrix& whitener) : solution(solved) {
-  plain_axes = Matrix(whitener.columns(), whitener.rows());
-  constexpr int kBlock = 32;  // Rows that are transposed together, while they stay in the cache.
-  for (int top = 0; top <= terms(); top += kBlock) {
-    const int end = std::min(top + kBlock, 1 + terms());
-    for (int k = 0; k < width(); ++k) {
-      for (int j = top; j < end; ++j) plain_axes[k][j] = whitener[j][k];
-    }
-    checkpoint(8 * kBlock * width());
-  }
+Whitening::Whitening(const Solution& solved, const Matrix& whitener)
+    : solution(solved), plain_axes(transposed(whitener)) {
   judge(whitener);
   if (!careful && solution.collinear.empty()) return;
   for (int k = 0; k < width(); ++k) {
@@ -40,21 +32,19 @@ Frame::Frame(const Solution& solved, const Matrix& whitener) : solution(solved) 
   for (int y = 0; y < targets(); ++y) fitted.push_back(refined_fit(y));
 }
 
-Frame::Frame(const Solution& solved, const Dummies& omitted)
+Whitening::Whitening(const Solution& solved, const Dummies& omitted)
     : solution(solved), levels(std::in_place, solved, omitted), plain_axes(levels->axes) {
   careful = !levels->complete;
   if (levels->complete) judge(levels->root);
 }
 
-void Frame::judge(const Matrix& whitener) {
+void Whitening::judge(const Matrix& whitener) {
   const Moments& moments = *solution.moments;
-  double inflation = 0;
   for (int j = 1; j <= terms(); ++j) {
     const double spread = std::sqrt(moments.cross(j - 1, j - 1).hi);
     inflation =
         std::max(inflation, square(spread * euclidean_norm(whitener[j], whitener.columns())));
   }
-  needs_whitening = inflation > kWhitenFrom;
   careful = inflation > kCarefulFrom;
   for (int y = 0; y < targets(); ++y) {
     sigma.push_back(std::sqrt(solution.ssr[y]) / std::sqrt(solution.nobs()));
@@ -68,7 +58,7 @@ void Frame::judge(const Matrix& whitener) {
 }
 
 // About the means, the Gram matrix is the weight sum beside the centred cross-products.
-WideArray Frame::times_gram(const WideArray& v) const {
+WideArray Whitening::times_gram(const WideArray& v) const {
   WideArray rest(terms()), image(1 + terms());
   for (int j = 0; j < terms(); ++j) rest.set(j, v[1 + j]);
   rest = solution.moments->cross.times(rest);
@@ -79,14 +69,14 @@ WideArray Frame::times_gram(const WideArray& v) const {
 }
 
 // The regression on the design of a variable that has these sums of products with the columns.
-WideArray Frame::solve(const WideArray& products) const {
+WideArray Whitening::solve(const WideArray& products) const {
   WideArray combination(1 + terms());
   for (const WideArray& axis : axes) add_scaled(combination, dot(axis, products), axis);
   return combination;
 }
 
 // Those sums for a target that is shifted so as to have this mean.
-WideArray Frame::products_with(int y, Wide mean) const {
+WideArray Whitening::products_with(int y, Wide mean) const {
   WideArray products(1 + terms());
   products.set(0, solution.moments->weight * mean);
   for (int j = 0; j < terms(); ++j) products.set(1 + j, solution.moments->cross(terms() + y, j));
@@ -94,7 +84,7 @@ WideArray Frame::products_with(int y, Wide mean) const {
 }
 
 // The tile's row for x = 0.
-WideArray Frame::origin() const {
+WideArray Whitening::origin() const {
   WideArray row(1 + terms());
   row.set(0, Wide{1});
   const Wide t = solution.basis ? -solution.basis->centre * Wide{solution.basis->gain} : Wide{};
@@ -105,7 +95,7 @@ WideArray Frame::origin() const {
 
 // The axes are the columns of an inverse Cholesky factor, which Gram-Schmidt in their own order
 // leaves alone. So it takes out their rounding errors without turning them.
-void Frame::refine_axes() {
+void Whitening::refine_axes() {
   for (int k = 0; k < width(); ++k) {
     const WideArray image = times_gram(axes[k]);
     WideArray axis = axes[k];
@@ -118,7 +108,7 @@ void Frame::refine_axes() {
 }
 
 // The predictor's slopes are rounded to doubles: iterative refinement restores the rest.
-WideArray Frame::refined_fit(int y) const {
+WideArray Whitening::refined_fit(int y) const {
   const Wide centre = solution.predictor.centre[terms() + y];
   WideArray fit(1 + terms());
   for (int j = 0; j < terms(); ++j) fit.set(1 + j, {solution.predictor.slopes[y][j]});
@@ -131,7 +121,7 @@ WideArray Frame::refined_fit(int y) const {
   return fit;
 }
 
-std::vector<double> Frame::explained(int y) const {
+std::vector<double> Whitening::explained(int y) const {
   const WideArray products =
       products_with(y, solution.centred ? Wide{} : solution.moments->mean[terms() + y]);
   std::vector<double> coordinates;
@@ -143,7 +133,7 @@ std::vector<double> Frame::explained(int y) const {
   return coordinates;
 }
 
-double Frame::noise(int y) const {
+double Whitening::noise(int y) const {
   double sum = solution.moments->noise(terms() + y);
   for (int j = 0; j < terms(); ++j) {
     sum += std::abs(solution.predictor.slopes[y][j]) * solution.moments->noise(j);
@@ -151,13 +141,13 @@ double Frame::noise(int y) const {
   return sum;
 }
 
-const std::vector<Frame::Constraint>& Frame::constraints() const {
+const std::vector<Whitening::Constraint>& Whitening::constraints() const {
   if (levels && !solution.collinear.empty()) throw std::invalid_argument("this needs every column");
   return constraints_.get([this] { return find_constraints(); });
 }
 
 // Each is what is left of a dependent term after its regression on the design.
-std::vector<Frame::Constraint> Frame::find_constraints() const {
+std::vector<Whitening::Constraint> Whitening::find_constraints() const {
   const Moments& moments = *solution.moments;
   const double root_weight = std::sqrt(moments.weight.hi);
   std::vector<Constraint> found;

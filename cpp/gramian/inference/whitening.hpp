@@ -1,4 +1,5 @@
-// What a second pass over the data needs to know of a solution.
+// The coordinates in which a solution's Gram matrix is the identity, and the unit of its residuals:
+// what a second pass over the data needs to know.
 #pragma once
 
 #include "gramian/inference/level_axes.hpp"
@@ -7,25 +8,26 @@ namespace gramian {
 
 // Vectors here have an entry for column 0 and for each term of a tile that is shifted by the
 // predictor's centre. Whitened coordinates are a row's dot products with the axes.
-class Frame {
+class Whitening {
  public:
   // `solution` must outlive this.
-  explicit Frame(const Solution& solution) : Frame(solution, solution.whitener()) {}
+  explicit Whitening(const Solution& solution) : Whitening(solution, solution.whitener()) {}
   // In other coordinates: `whitener` is the solution's, turned.
-  Frame(const Solution& solution, const Matrix& whitener);
-  // A frame by level, for data that omits these dummies. It serves only unless it is `careful`,
+  Whitening(const Solution& solution, const Matrix& whitener);
+  // By level, for data that omits these dummies. It serves only unless it is `careful`,
   // and has neither `explained` nor `constraints`.
-  Frame(const Solution& solution, const Dummies& omitted);
+  Whitening(const Solution& solution, const Dummies& omitted);
 
   const Solution& solution;
   std::optional<LevelAxes> levels;
   Matrix plain_axes;  // Its rows are the columns of the whitener, or else the levels' axes.
-  // The same in double-double; empty unless the frame is careful or the fit has constraints.
+  // The same in double-double; empty unless the whitening is careful or the fit has constraints.
   std::vector<WideArray> axes;
   // For each target, the root mean square of the weighted residuals: their unit in every pass.
   std::vector<double> sigma;
-  // Whether sums of products of unwhitened columns would lose digits when whitened afterwards.
-  bool needs_whitening = false;
+  // The largest variance inflation factor. Whitening a sum of products multiplies its rounding
+  // error by about this, and whitening a row or a sum of rows by its root.
+  double inflation = 1;
   // Whether doubles would lose digits in the residuals or in whitening. If so, the axes are
   // right to double-double, and so is each target's combination of the columns in `fitted`.
   bool careful = false;
@@ -34,6 +36,8 @@ class Frame {
   int terms() const { return solution.moments->terms; }
   int targets() const { return solution.moments->targets; }
   int width() const { return plain_axes.rows(); }
+  int shared() const { return width() - levels.has_value(); }
+  int level_count() const { return levels ? 1 + levels->count : 0; }  // Level 0 counts.
 
   // A target's fitted values in whitened coordinates and units of sigma, less their mean if the
   // model holds a constant. Their sum of squares is the explained one.

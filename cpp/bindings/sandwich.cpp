@@ -1,0 +1,218 @@
+// Robust covariances. Sums are objects that merge and pickle; a finished one is a plain dict.
+#include "bindings/keys.hpp"
+#include "bindings/plain.hpp"
+#include "bindings/whitening.hpp"
+#include "gramian/inference/covariance_figures.hpp"
+#include "gramian/inference/fit_scores.hpp"
+#include "gramian/inference/jackknife.hpp"
+#include "gramian/inference/level_codes.hpp"
+
+namespace gramian::bindings {
+
+template <>
+struct Fields<SandwichPlan> {
+  static void each(auto& plan, auto visit) {
+    visit("kind", plan.kind);
+    visit("lags", plan.lags);
+    visit("targets", plan.targets);
+    visit("width", plan.width);
+    visit("levels", plan.levels);
+    visit("whitened", plan.whitened);
+    visit("repeats", plan.repeats);
+  }
+};
+
+template <>
+struct Fields<Middle> {
+  static void each(auto& middle, auto visit) {
+    visit("shared", middle.shared);
+    visit("by_level", middle.by_level);
+    visit("among", middle.among);
+  }
+};
+
+template <>
+struct Fields<WindowSums> {
+  static void each(auto& sums, auto visit) {
+    visit("products", sums.products);
+    visit("head", sums.head);
+    visit("tail", sums.tail);
+  }
+};
+
+template <>
+struct Fields<ClusterGram> {
+  static void each(auto& gram, auto visit) {
+    visit("waiting", gram.waiting);
+    visit("products", gram.products);
+  }
+};
+
+template <>
+struct Fields<LevelCells> {
+  static void each(auto& cells, auto visit) {
+    visit("width", cells.width);
+    visit("clusters", cells.clusters);
+    visit("levels", cells.levels);
+    visit("sums", cells.sums);
+  }
+};
+
+template <>
+struct Fields<Sandwich> {
+  static void each(auto& sums, auto visit) {
+    visit("plan", sums.plan);
+    visit("blind", sums.blind);
+    visit("windows", sums.windows);
+    visit("by_level", sums.by_level);
+    visit("magnitudes", sums.magnitudes);
+    visit("clusters", sums.clusters);
+    visit("cluster_sums", sums.cluster_sums);
+    visit("grams", sums.grams);
+    visit("cells", sums.cells);
+  }
+};
+
+template <>
+struct Fields<Covariance> {
+  static void each(auto& covariance, auto visit) {
+    visit("clusters", covariance.clusters);
+    visit("errors", covariance.errors);
+    visit("middles", covariance.middles);
+    visit("cells", covariance.cells);
+    visit("blind", covariance.blind);
+    visit("correlations", covariance.correlations);
+  }
+};
+
+template <>
+struct Fields<RowForms> {
+  static void each(auto& forms, auto visit) {
+    visit("whitened", forms.whitened);
+    visit("middles", forms.middles);
+    visit("blind", forms.blind);
+  }
+};
+
+namespace {
+
+using W = const BoundWhitening&;
+using Places = Packed<std::int32_t>;
+using Category = std::tuple<int, int, Packed<std::int16_t>>;
+
+template <class Choice>
+Choice named(const std::string& name, std::initializer_list<std::string_view> names) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw py::value_error("no such choice: " + name);
+  return static_cast<Choice>(found - names.begin());
+}
+
+CovKind kind_named(const std::string& name) {
+  return named<CovKind>(name, {"HC0", "HC1", "HC2", "HC3", "HAC", "cluster", "CR3"});
+}
+
+template <class T>
+std::span<const T> span_of(const Packed<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+Sandwich scores(W whitening, const BoundData& data, const std::string& kind, int lags,
+                const std::string& coordinates, const BoundCoder* coder,
+                const std::optional<Packed<bool>>& wanted, int threads) {
+  if (lags < 0) throw py::value_error("negative lags");
+  const CovKind cov = kind_named(kind);
+  const auto chosen = named<Coordinates>(coordinates, {"cheapest", "whitened", "parameters"});
+  const Clusters clusters{coder, wanted ? span_of(*wanted) : std::span<const bool>()};
+  return unlocked(
+      [&] { return sum_scores(whitening, data, cov, lags, chosen, clusters, threads); });
+}
+
+std::vector<Dummies> to_dummies(W whitening, const std::vector<Category>& given,
+                                std::int64_t rows) {
+  std::vector<Dummies> categories;
+  int end = 0;
+  for (const auto& [first, count, which] : given) {
+    const auto strays = [most = count](int dummy) { return dummy < -1 || dummy >= most; };
+    if (first < end || count < 1 || count > whitening.terms() - first || which.size() != rows ||
+        std::ranges::any_of(span_of(which), strays)) {
+      throw py::index_error("no such dummy");
+    }
+    categories.push_back({first, count, which.data()});
+    end = first + count;
+  }
+  return categories;
+}
+
+Sandwich scores_by_codes(W whitening, const BoundData& data, const std::string& kind,
+                         const std::vector<Category>& given, int threads) {
+  const CovKind cov = kind_named(kind);
+  const std::vector<Dummies> categories = to_dummies(whitening, given, data.rows);
+  return unlocked([&] { return sum_scores_by_codes(whitening, data, cov, categories, threads); });
+}
+
+std::optional<Sandwich> whitened_codes(W whitening, const Sandwich& sums,
+                                       const std::vector<std::pair<int, int>>& places,
+                                       int threads) {
+  std::vector<Dummies> categories;
+  for (const auto& [first, count] : places) categories.push_back({first, count});
+  return unlocked([&] { return whiten_coded(whitening, sums, categories, threads); });
+}
+
+py::tuple finished(const Sandwich& sums, W whitening, const Sandwich* in_parameters, int threads) {
+  const Finished found =
+      unlocked([&] { return finish(sums, bread_of(whitening), in_parameters, threads); });
+  return py::make_tuple(to_plain(found.covariance), found.rough, to_plain(found.suspects));
+}
+
+void bind_sums(py::module_& module) {
+  py::class_<Sandwich>(module, "Sandwich")
+      .def(py::init(&scores))
+      .def_static("by_codes", &scores_by_codes)
+      .def_property_readonly("whitened", [](const Sandwich& sums) { return sums.plan.whitened; })
+      .def("__add__",
+           [](const Sandwich& first, const Sandwich& second) {
+             return unlocked([&] { return joined(first, {}, second, {}, 0); });
+           })
+      .def("joined",
+           [](const Sandwich& first, const Places& early, const Sandwich& second,
+              const Places& late, std::int32_t count) {
+             return unlocked(
+                 [&] { return joined(first, span_of(early), second, span_of(late), count); });
+           })
+      .def("add_blind",
+           [](Sandwich& sums, const Sandwich& grams, int threads) {
+             unlocked([&] { sums.blind.add(leave_clusters_out(grams, threads).blind); });
+           })
+      .def("finish", &finished)
+      .def(pickle_as_plain<Sandwich>());
+  module.def("whiten_coded", &whitened_codes);
+  module.def("suits_levels", [](W whitening, int lags) { return suits_levels(whitening, lags); });
+}
+
+void bind_figures(py::module_& module) {
+  module.def("covariance_matrices", [](py::handle plain, const BoundWhitening* by_level) {
+    const auto covariance = from_plain<Covariance>(plain);
+    return to_plain(unlocked([&] {
+      const Bread bread = by_level ? bread_of(*by_level) : Bread{};
+      return covariance_matrices(covariance, by_level ? &bread : nullptr, 0);
+    }));
+  });
+  module.def("wald_statistics", [](py::handle plain, W whitening) {
+    const auto covariance = from_plain<Covariance>(plain);
+    return to_plain(unlocked([&] { return wald_statistics(covariance, whitening, 0); }));
+  });
+  py::class_<RowForms>(module, "RowForms")
+      .def(py::init([](py::handle plain, W whitening, int threads) {
+        const auto covariance = from_plain<Covariance>(plain);
+        return unlocked([&] { return row_forms(covariance, whitening, threads); });
+      }))
+      .def(pickle_as_plain<RowForms>());
+}
+
+const Topic topic("sandwich", [](py::module_& module) {
+  bind_sums(module);
+  bind_figures(module);
+});
+
+}  // namespace
+}  // namespace gramian::bindings

@@ -1,0 +1,265 @@
+#include "gramian/inference/covariance.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+#include "gramian/inference/algebra.hpp"
+#include "gramian/inference/jackknife.hpp"
+#include "gramian/inference/outer_products.hpp"
+#include "gramian/parallel/interrupt.hpp"
+
+namespace gramian {
+namespace {
+
+// Whitened middles are near the identity. Along a blind direction they have only the rounding of
+// the residuals, which is well below this.
+constexpr double kLeastSeen = 1e-7;
+
+double correction(CovKind kind, double clusters, const Bread& bread) {
+  if (!(bread.df > 0)) return kNaN;
+  if (kind == CovKind::HC1) return bread.nobs / bread.df;
+  if (kind != CovKind::cluster && kind != CovKind::CR3) return 1;
+  if (clusters < 2) return kNaN;
+  if (kind == CovKind::CR3) return (clusters - 1) / clusters;
+  return clusters / (clusters - 1) * (bread.nobs - 1) / bread.df;
+}
+
+// The shared coordinates that are not all zeros, as those of dependent terms are.
+std::vector<bool> used_axes(const Bread& bread) {
+  std::vector<bool> used;
+  for (int k = 0; k < bread.axes.rows(); ++k) {
+    used.push_back(euclidean_norm(bread.axes[k], bread.axes.columns()) > 0);
+  }
+  return used;
+}
+
+// The diagonal of R M R'.
+std::vector<double> variances_of(const Middle& middle, const Bread& bread, int threads) {
+  const Matrix& root = bread.root;
+  const auto times_root = [&](const double* vector, int j) {
+    return std::inner_product(vector, vector + root.columns(), root[j], 0.0);
+  };
+  const Matrix half = times_transpose(root, middle.shared, threads);
+  std::vector<double> variances(root.rows());
+  for (int j = 0; j < root.rows(); ++j) variances[j] = times_root(half[j], j);
+  for (int level = 1; level < middle.by_level.rows(); ++level) {
+    const int j = bread.base + level;
+    const double gain = bread.gains[level];
+    variances[j] += gain * (gain * middle.own(level) + 2 * times_root(middle.by_level[level], j));
+  }
+  return variances;
+}
+
+// For each parameter, whether the data gives it a variance.
+std::vector<bool> has_variance(const Middle& blind, const Bread& bread, int threads) {
+  std::vector<bool> known;
+  for (const double size : bread.sizes) known.push_back(!std::isnan(size));
+  if (blind.empty()) return known;
+  std::vector<double> totals = weighted_squares(bread.root, std::vector(bread.root.columns(), 1.0));
+  for (int level = 1; level < std::ssize(bread.gains); ++level) {
+    totals[bread.base + level] += square(bread.gains[level]);
+  }
+  const std::vector<double> unseen = variances_of(blind, bread, threads);
+  for (std::size_t j = 0; j < known.size(); ++j) {
+    if (unseen[j] > kMostBlindShare * totals[j]) known[j] = false;
+  }
+  return known;
+}
+
+// The sum of the products of a target's scores, without levels or without lags.
+Matrix products_of(const Sandwich& sums, int y) {
+  const SandwichPlan& plan = sums.plan;
+  if (plan.lags == 0) return sums.windows[y].products;
+  WindowSummer summer(plan.width, plan.lags);
+  summer.add_zeros(plan.lags);
+  summer.add_sums(sums.windows[y]);
+  summer.add_zeros(plan.lags);
+  Matrix products = summer.finish().products;
+  scale(products, 1 / (plan.lags + 1.0));
+  return products;
+}
+
+Vectors cluster_scores(const Sandwich& sums, int y) {
+  const SandwichPlan& plan = sums.plan;
+  return {sums.cluster_sums.data() + y * plan.width, std::ssize(sums.clusters), plan.shared(),
+          plan.cluster_width()};
+}
+
+Middle middle_by_level(const Sandwich& sums, int y, int threads) {
+  const int shared = sums.plan.shared(), levels = sums.plan.levels;
+  if (sums.plan.clustered()) {
+    const Vectors scores = cluster_scores(sums, y);
+    return {
+        sum_outer_products(scores, nullptr, threads), sums.cells.by_level(y, levels, scores), {}};
+  }
+  const Matrix& products = sums.windows[y].products;
+  if (sums.plan.lags == 0) return {block_of(products, 0, 0, shared, shared), sums.by_level[y], {}};
+  const Matrix whole = plus_transpose(products);
+  Middle middle{block_of(whole, 0, 0, shared, shared),
+                block_of(whole, shared, 0, levels, shared + 1),
+                block_of(whole, shared, shared, levels, levels)};
+  for (int level = 0; level < levels; ++level) {
+    middle.by_level[level][shared] = middle.among[level][level];
+  }
+  return middle;
+}
+
+// What one target's sums give, before the correction.
+struct Target {
+  Middle middle;
+  Matrix inner;  // The covariance in the parameters' units; empty with levels.
+  std::vector<double> variances;
+  std::vector<double> terms;  // The size of what each variance is a sum of.
+};
+
+Target target_by_level(const Sandwich& sums, const Bread& bread, int y, int threads) {
+  Target target{middle_by_level(sums, y, threads), {}, {}, {}};
+  const Middle& middle = target.middle;
+  target.variances = variances_of(middle, bread, threads);
+  target.terms = weighted_squares(
+      bread.root, sums.magnitudes.empty() ? diagonal_of(middle.shared) : sums.magnitudes[y]);
+  for (int level = 1; level < sums.plan.levels; ++level) {
+    target.terms[bread.base + level] += square(bread.gains[level]) * middle.own(level);
+  }
+  return target;
+}
+
+// `moves` are the parameters as combinations of the score rows.
+Target plain_target(const Sandwich& sums, const Bread& bread, const Matrix& moves,
+                    const Sandwich* in_parameters, int y, int threads) {
+  const bool whitened = sums.plan.whitened;
+  Target target;
+  if (sums.plan.clustered()) {
+    const Vectors scores = cluster_scores(sums, y);
+    target.middle.shared = sum_outer_products(scores, whitened ? nullptr : &bread.axes, threads);
+    target.inner = sum_outer_products(scores, &moves, threads);
+    target.terms = diagonal_of(target.inner);
+  } else {
+    const Matrix products = products_of(sums, y);
+    target.middle.shared = whitened ? products : congruent(bread.axes, products, threads);
+    target.inner =
+        in_parameters ? products_of(*in_parameters, y) : congruent(moves, products, threads);
+    target.terms = weighted_squares(moves, diagonal_of(products));
+  }
+  target.variances = diagonal_of(target.inner);
+  return target;
+}
+
+// Whitening a sum of products spreads its rounding over the middle, whose least eigenvalue the
+// joint tests rest on.
+bool is_swamped(const SandwichPlan& plan, const Middle& middle, const Bread& bread, int threads) {
+  constexpr double kHarmless = 1e3;
+  if (plan.whitened || plan.clustered() || bread.inflation < kHarmless) return false;
+  const double largest = std::ranges::max(diagonal_of(middle.shared));
+  return !eigenvalues_exceed(middle.shared, 1e-8 * bread.inflation * largest, used_axes(bread),
+                             threads);
+}
+
+// Adds the levels that lie wholly in one cluster to `blind`. Gives for each cluster the least share
+// that any of its other levels has elsewhere; or nothing, if all the levels are nested.
+std::vector<double> find_nested_levels(const Sandwich& sums, Middle& blind) {
+  const SandwichPlan& plan = sums.plan;
+  std::vector<double> least;
+  for (std::size_t cell = 0; cell < sums.cells.levels.size(); ++cell) {
+    const double elsewhere = 1 - sums.cells[cell][plan.targets];
+    if (elsewhere < kBlindBelow) {
+      blind.add_level(sums.cells.levels[cell], plan.shared(), plan.levels);
+      continue;
+    }
+    least.resize(sums.clusters.size(), 1.0);
+    double& of_cluster = least[sums.cells.clusters[cell]];
+    of_cluster = std::min(of_cluster, elsewhere);
+  }
+  return least;
+}
+
+// Two tests clear a cluster. A blind direction makes the middle singular, and if every level is
+// nested, its shared block too. And it gives its cluster a leverage of at least 1, once the levels
+// are eliminated as in jackknife.cpp: that divides the leverage by `elsewhere` at most.
+std::vector<std::int32_t> find_suspects(const Sandwich& sums, const Matrix& middle,
+                                        const std::vector<double>& elsewhere, const Bread& bread,
+                                        int threads) {
+  const SandwichPlan& plan = sums.plan;
+  std::vector<std::int32_t> suspects;
+  for (std::size_t k = 0; k < sums.clusters.size(); ++k) {
+    const double leverage =
+        plan.whitened ? sums.cluster_sums[(k + 1) * plan.cluster_width() - 1] : 1;
+    const double limit = 0.999 * (elsewhere.empty() ? 1 : elsewhere[k]);
+    if (sums.clusters[k] >= 0 && leverage > limit) suspects.push_back(sums.clusters[k]);
+  }
+  if (suspects.empty() || !elsewhere.empty()) return suspects;
+  std::vector<bool> used = used_axes(bread);
+  if (plan.levels > 0) used[0] = false;
+  const double least = kLeastSeen * std::max(1.0, std::ranges::max(diagonal_of(middle)));
+  if (eigenvalues_exceed(middle, least, used, threads)) suspects.clear();
+  return suspects;
+}
+
+// Keeps the cells or their products, whichever is the smaller.
+void keep_cells(const Sandwich& sums, double factor, Covariance& covariance, int threads) {
+  const SandwichPlan& plan = sums.plan;
+  covariance.cells = sums.cells.first_sums(plan.targets);
+  for (double& sum : covariance.cells.sums) sum *= std::sqrt(factor);
+  if (2.0 * std::ssize(sums.cells.levels) < square(plan.levels)) return;
+  for (int y = 0; y < plan.targets; ++y) covariance.middles[y] = covariance.middle(y, threads);
+  covariance.cells = {};
+}
+
+Finished finish_as(CovKind kind, const Sandwich& sums, const Bread& bread,
+                   const Sandwich* in_parameters, int threads) {
+  const SandwichPlan& plan = sums.plan;
+  Finished finished;
+  Covariance& covariance = finished.covariance;
+  covariance.clusters =
+      std::ranges::count_if(sums.clusters, [](int number) { return number >= 0; });
+  covariance.blind = sums.blind;
+  covariance.errors = Matrix(plan.targets, bread.root.rows());
+  const std::vector<double> elsewhere = find_nested_levels(sums, covariance.blind);
+  const std::vector<bool> known = has_variance(covariance.blind, bread, threads);
+  const double factor = correction(kind, static_cast<double>(covariance.clusters), bread);
+  const Matrix moves =
+      plan.whitened ? bread.root : times_transpose(bread.root, transposed(bread.axes), threads);
+
+  for (int y = 0; y < plan.targets; ++y) {
+    Target target = plan.levels > 0 ? target_by_level(sums, bread, y, threads)
+                                    : plain_target(sums, bread, moves, in_parameters, y, threads);
+    Middle& middle = target.middle;
+    for (int j = 0; j < bread.root.rows(); ++j) {
+      const double error =
+          std::sqrt(factor * target.variances[j]) * bread.sizes[j] * bread.sigma[y];
+      covariance.errors[y][j] = known[j] ? error : kNaN;
+      finished.rough |= known[j] && target.variances[j] < kLeastRemainder * target.terms[j];
+    }
+    finished.rough |= is_swamped(plan, middle, bread, threads);
+    if (y == 0 && kind == CovKind::cluster) {
+      finished.suspects = find_suspects(sums, middle.shared, elsewhere, bread, threads);
+    }
+    for (Matrix* block : {&middle.shared, &middle.by_level, &middle.among}) scale(*block, factor);
+    covariance.middles.push_back(std::move(middle));
+    if (plan.levels == 0)
+      covariance.correlations.push_back(correlations_of(std::move(target.inner)));
+  }
+  if (plan.clustered() && plan.levels > 0) keep_cells(sums, factor, covariance, threads);
+  return finished;
+}
+
+}  // namespace
+
+Middle Covariance::middle(int y, int threads) const {
+  Middle whole = middles[y];
+  if (!cells.levels.empty()) whole.among = cells.products(y, whole.by_level.rows(), threads);
+  return whole;
+}
+
+Finished finish(const Sandwich& sums, const Bread& bread, const Sandwich* in_parameters,
+                int threads) {
+  const CovKind kind = sums.plan.kind;
+  if (!sums.plan.clustered() && sums.windows.empty()) {
+    throw std::invalid_argument("the data had no rows when it was read again");
+  }
+  if (kind != CovKind::CR3) return finish_as(kind, sums, bread, in_parameters, threads);
+  return finish_as(kind, leave_clusters_out(sums, threads), bread, nullptr, threads);
+}
+
+}  // namespace gramian

@@ -1,0 +1,37 @@
+// What a least-squares fit gives to a sandwich: score rows, residuals and the bread.
+#pragma once
+
+#include "gramian/inference/covariance.hpp"
+#include "gramian/keys/key_coder.hpp"
+
+namespace gramian {
+
+// Of the score rows. `cheapest` are the design's own columns, wherever they promise enough digits.
+enum class Coordinates { cheapest, whitened, parameters };
+
+// Whether a whitening by level can give this covariance, and more quickly than all the dummies.
+bool suits_levels(const Whitening& whitening, int lags);
+
+SandwichPlan plan_scores(const Whitening& whitening, CovKind kind, int lags,
+                         Coordinates coordinates);
+
+struct Clusters {
+  const KeyCoder* coder = nullptr;  // No row that counts may lack a key.
+  std::span<const bool> wanted;     // For each cluster; or empty, for all.
+};
+
+// Clusters have the places of their codes. Without clusters, all the blind directions are found.
+Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, int lags,
+                    Coordinates coordinates, const Clusters& clusters, int threads);
+
+Bread bread_of(const Whitening& whitening);
+
+// A row of leverage 1 has no residual but its rounding, which is below this many sigmas.
+constexpr double kFittedBelow = 1e-4;
+
+// Whether a row with this root of its weight counts, and is not repeated by a frequency.
+inline bool is_one_row(const Whitening& whitening, double root) {
+  return root != 0 && !(whitening.solution.options.frequency && root > 1);
+}
+
+}  // namespace gramian

@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian._core import Data, _Floats
+from gramian._core.inference import Whitening
+from gramian._core.keys import Coder
+
+class Sandwich:
+    whitened: bool
+    def __init__(
+        self,
+        whitening: Whitening,
+        data: Data,
+        kind: str,
+        lags: int,
+        coordinates: str,
+        coder: Coder | None,
+        wanted: NDArray[np.bool_] | None,
+        threads: int,
+    ) -> None: ...
+    @staticmethod
+    def by_codes(
+        whitening: Whitening,
+        data: Data,
+        kind: str,
+        categories: Sequence[tuple[int, int, NDArray[np.int16]]],
+        threads: int,
+    ) -> Sandwich: ...
+    def __add__(self, other: Sandwich) -> Sandwich: ...
+    def joined(
+        self, early: NDArray[np.intp], other: Sandwich, late: NDArray[np.intp], count: int
+    ) -> Sandwich: ...
+    def add_blind(self, grams: Sandwich, threads: int) -> None: ...
+    # The covariance, whether it has lost digits, and the clusters that may be blind.
+    def finish(
+        self, whitening: Whitening, in_parameters: Sandwich | None, threads: int
+    ) -> tuple[dict[str, Any], bool, NDArray[np.int32]]: ...
+
+class RowForms:
+    def __init__(self, covariance: dict[str, Any], whitening: Whitening, threads: int) -> None: ...
+
+def covariance_matrices(
+    covariance: dict[str, Any], by_level: Whitening | None
+) -> list[_Floats]: ...
+def suits_levels(whitening: Whitening, lags: int) -> bool: ...
+def wald_statistics(covariance: dict[str, Any], whitening: Whitening) -> _Floats: ...
+def whiten_coded(
+    whitening: Whitening, sums: Sandwich, places: Sequence[tuple[int, int]], threads: int
+) -> Sandwich | None: ...
