@@ -14,9 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.stats.stattools import durbin_watson, jarque_bera, omni_normtest
 
 import gramian as gm
-from gramian._api import FitOptions, fit_source
 from gramian._diagnostics import diagnose
+from gramian._fit_options import FitOptions
 from gramian._input import Schema
+from gramian._posing import sum_moments
+from gramian._problem import Summed
 from peer_models import COVARIANCES, cov_options, design, statsmodels_fit, uneven
 
 BY_ROW = ["leverage", "standardized_residuals", "studentized_residuals", "cooks_distance"]
@@ -152,6 +154,8 @@ def test_predict_interval(rng, cov, weighted, intercept):
     options = cov_options(cov, 200) | {"weights": weights, "intercept": intercept}
     fit, peer = gm.fit(X, y, **options), statsmodels_fit(X, y, **options)
     expected = peer.get_prediction(design(new, intercept), weights=precisions)
+    if cov == "cluster":  # For predictions, statsmodels forgets the clusters' degrees of freedom.
+        expected.dist_args = (peer.df_resid_inference,)
     assert_allclose(fit.predict_interval(new, 0.1), expected.conf_int(alpha=0.1), rtol=1e-9)
     ours = fit.predict_interval(new, 0.1, "observation", weights=precisions)
     assert_allclose(ours, expected.conf_int(obs=True, alpha=0.1), rtol=1e-9)
@@ -227,7 +231,7 @@ def test_pieces_merge_into_the_whole(cov, weight_kind, cuts):
         ]
     )
     checked = FitOptions.check(True, 0, weight_kind, None, cov, keys, options.get("lags"))
-    fit = fit_source(schema, source, checked)
+    fit = Summed(schema, sum_moments(source, 0), True, source).fit(checked)
     assert_allclose(fit.bse, whole.bse, rtol=1e-11)
     tests = diagnose(fit, source, True, 0)
     expected = whole.diagnostics(X, y, weights=weights, influence=True)

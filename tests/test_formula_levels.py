@@ -7,8 +7,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import gramian as gm
-from gramian import _covariance
 from gramian._formula import design
+from gramian._formula.schema import FormulaSchema
 from tables import assert_same_fit, sales
 
 LEVELS = 40
@@ -145,7 +145,7 @@ def test_whites_errors_with_several_categories(simd, panel, monkeypatch, terms, 
     panel.loc[panel.index % 97 == 0, "y"] = np.nan
     options = {"cov": "HC1", "weights": "w", "weight_kind": weight_kind}
     with monkeypatch.context() as patch:
-        patch.delattr(_covariance, "white_middle")  # No second try is needed.
+        patch.setattr(FormulaSchema, "by_level", None)  # No second try is needed.
         fit = gm.fit(f"y + y2 ~ {terms}", panel, **options)
     monkeypatch.setattr(design, "MANY_LEVELS", 10_000)
     plain = gm.fit(f" y + y2 ~ {terms}", panel, **options)

@@ -59,7 +59,7 @@ def test_shows_the_figures_of_statsmodels(rng, cov, weighted):
     figures = [peer.params[2], peer.bse[2], peer.tvalues[2], peer.pvalues[2], *peer.conf_int()[2]]
     assert_allclose(np.array(row, float), figures, rtol=5e-3)
     assert cov in text
-    assert ("P>|z|" in text) == (cov != "classical")
+    assert "P>|t|" in text
     assert ("weighted" in text) == weighted
 
 

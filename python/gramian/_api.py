@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from gramian._covariance import CovType
 from gramian._fit import Fit
 from gramian._fit_options import FitOptions
-from gramian._input import Roles, Schema, Source
+from gramian._input import Roles
 from gramian._options import MAX_DEGREE, FileKeywords, check_integer
 from gramian._posing import pose, sum_moments
 from gramian._problem import ReadOptions, Summed
@@ -47,8 +47,9 @@ def fit(
         intercept: Whether to add a constant term.
         ridge: Adds `ridge * |coef|²` to the sum of squares.
         cov: The covariance behind standard errors, tests and intervals: "classical", "HC0" to
-            "HC3", "cluster" or "HAC" (Newey-West). All but the first take a second pass.
-        cluster: For `cov="cluster"`, a key for each row.
+            "HC3", "cluster", "CR3" (the cluster jackknife) or "HAC" (Newey-West). All but the
+            first take a second pass.
+        cluster: For `cov="cluster"` or `"CR3"`, a key for each row.
         lags: For `cov="HAC"`, how many rows apart errors may be correlated.
         missing: "raise" or "drop", for rows with a NaN, NaT, null or masked value. By default
             a formula drops them, and arrays raise.
@@ -108,8 +109,3 @@ def polyfit(
     schema.basis = sample.basis = basis
     moments = sum_moments(sample, options.threads)
     return Summed(schema, moments, whole.intercept, sample).fit(options)
-
-
-def fit_source(schema: Schema, source: Source, options: FitOptions) -> Fit:
-    moments = sum_moments(source, options.threads)
-    return Summed(schema, moments, options.intercept, source).fit(options)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from operator import add
 from typing import Any, Literal, TypeAlias, get_args
 
 from gramian import _core
@@ -99,7 +98,7 @@ def sandwich(
 
 def _by_row(whitening: Whitening, source: Source, cov: Cov, threads: int) -> _Found:
     def summed(coordinates: str) -> Sandwich:
-        return source.reduce(partial(_sum_rows, whitening, cov, coordinates, threads), add)
+        return source.reduce(partial(_sum_rows, whitening, cov, coordinates, threads), _join_rows)
 
     sums = summed("cheapest")
     arrays, rough, _ = sums.finish(whitening, None, threads)
@@ -115,6 +114,10 @@ def _sum_rows(
     whitening: Whitening, cov: Cov, coordinates: str, threads: int, sample: Sample
 ) -> Sandwich:
     return Sandwich(whitening, sample.data, cov.kind, cov.lags, coordinates, None, None, threads)
+
+
+def _join_rows(first: Sandwich, second: Sandwich) -> Sandwich:
+    return first + second
 
 
 def _by_cluster(whitening: Whitening, source: Source, cov: Cov, threads: int) -> _Found:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core.inference import Whitening, join_residuals
-from gramian._whitenings import level_whitening, whole_whitening
 from gramian._input import Sample, Source
 from gramian._statistics import Statistics
 from gramian._text import json_safe
 from gramian._types import Floats, PerTarget
+from gramian._whitenings import level_whitening, whole_whitening
 
 _TESTS = (
     "omnibus",

@@ -7,12 +7,12 @@ import numpy as np
 
 from gramian._core.inference import Whitening
 from gramian._core.sandwich import RowForms
-from gramian._whitenings import level_whitening, whole_whitening
 from gramian._input import Sample, Source
 from gramian._input.convert import single_row
 from gramian._options import check_choice
 from gramian._statistics import Statistics
 from gramian._types import Floats
+from gramian._whitenings import level_whitening, whole_whitening
 
 
 def predict_interval(

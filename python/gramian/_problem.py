@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from gramian import _core
-from gramian._covariance import Cov, sandwich
+from gramian._covariance import Coded, Cov, sandwich
 from gramian._fit import Fit, solve
 from gramian._fit_options import FitOptions
 from gramian._input import Sample, Schema, Source
-from gramian._level_middle import Coded
 from gramian._options import FileKeywords
 
 

@@ -260,7 +260,7 @@ def _largest_singular_value(matrix: Floats) -> float:
         return np.einsum("ij,i->j", matrix, np.einsum("ij,j->i", matrix, vector) / scale) / scale
 
     start = np.random.default_rng(0).standard_normal(size)
-    gram = LinearOperator((size, size), times_gram, dtype=float)
+    gram: Any = LinearOperator((size, size), times_gram, dtype=float)
     return scale * math.sqrt(eigsh(gram, 1, v0=start, tol=1e-10, return_eigenvectors=False)[0])
 
 
