@@ -70,6 +70,7 @@ struct Fields<Sandwich> {
     visit("cluster_sums", sums.cluster_sums);
     visit("grams", sums.grams);
     visit("cells", sums.cells);
+    visit("cleared", sums.cleared);
   }
 };
 
@@ -121,7 +122,7 @@ Sandwich scores(W whitening, const BoundData& data, const std::string& kind, int
                 const std::optional<Packed<bool>>& wanted, int threads) {
   if (lags < 0) throw py::value_error("negative lags");
   const CovKind cov = kind_named(kind);
-  const auto chosen = named<Coordinates>(coordinates, {"cheapest", "whitened", "parameters"});
+  const auto chosen = named<ScoreAxes>(coordinates, {"cheapest", "whitened", "parameters"});
   const Clusters clusters{coder, wanted ? span_of(*wanted) : std::span<const bool>()};
   return unlocked(
       [&] { return sum_scores(whitening, data, cov, lags, chosen, clusters, threads); });

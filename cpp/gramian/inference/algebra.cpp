@@ -61,6 +61,14 @@ Matrix congruent(const Matrix& rows, const Matrix& middle, int threads) {
   return product;
 }
 
+std::vector<bool> nonzero_rows(const Matrix& matrix) {
+  std::vector<bool> nonzero;
+  for (int i = 0; i < matrix.rows(); ++i) {
+    nonzero.push_back(std::any_of(matrix[i], matrix[i + 1], [](double x) { return x != 0; }));
+  }
+  return nonzero;
+}
+
 std::vector<double> diagonal_of(const Matrix& matrix) {
   std::vector<double> diagonal(matrix.rows());
   for (int i = 0; i < matrix.rows(); ++i) diagonal[i] = matrix[i][i];

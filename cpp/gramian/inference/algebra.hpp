@@ -18,6 +18,8 @@ void scale(Matrix& matrix, double factor);
 Matrix plus_transpose(const Matrix& matrix);
 // rows * middle * rows', for a symmetric middle.
 Matrix congruent(const Matrix& rows, const Matrix& middle, int threads);
+// Which rows are not all zeros. Of a whitening's axes, those are the independent terms'.
+std::vector<bool> nonzero_rows(const Matrix& matrix);
 std::vector<double> diagonal_of(const Matrix& matrix);
 // The diagonal of rows * diag(sizes) * rows': the size of the terms that `congruent` adds up.
 std::vector<double> weighted_squares(const Matrix& rows, std::span<const double> sizes);

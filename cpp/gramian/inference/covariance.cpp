@@ -25,15 +25,6 @@ double correction(CovKind kind, double clusters, const Bread& bread) {
   return clusters / (clusters - 1) * (bread.nobs - 1) / bread.df;
 }
 
-// The shared coordinates that are not all zeros, as those of dependent terms are.
-std::vector<bool> used_axes(const Bread& bread) {
-  std::vector<bool> used;
-  for (int k = 0; k < bread.axes.rows(); ++k) {
-    used.push_back(euclidean_norm(bread.axes[k], bread.axes.columns()) > 0);
-  }
-  return used;
-}
-
 // The diagonal of R M R'.
 std::vector<double> variances_of(const Middle& middle, const Bread& bread, int threads) {
   const Matrix& root = bread.root;
@@ -152,8 +143,8 @@ bool is_swamped(const SandwichPlan& plan, const Middle& middle, const Bread& bre
   constexpr double kHarmless = 1e3;
   if (plan.whitened || plan.clustered() || bread.inflation < kHarmless) return false;
   const double largest = std::ranges::max(diagonal_of(middle.shared));
-  return !eigenvalues_exceed(middle.shared, 1e-8 * bread.inflation * largest, used_axes(bread),
-                             threads);
+  return !eigenvalues_exceed(middle.shared, 1e-8 * bread.inflation * largest,
+                             nonzero_rows(bread.axes), threads);
 }
 
 // Adds the levels that lie wholly in one cluster to `blind`. Gives for each cluster the least share
@@ -189,7 +180,7 @@ std::vector<std::int32_t> find_suspects(const Sandwich& sums, const Matrix& midd
     if (sums.clusters[k] >= 0 && leverage > limit) suspects.push_back(sums.clusters[k]);
   }
   if (suspects.empty() || !elsewhere.empty()) return suspects;
-  std::vector<bool> used = used_axes(bread);
+  std::vector<bool> used = nonzero_rows(bread.axes);
   if (plan.levels > 0) used[0] = false;
   const double least = kLeastSeen * std::max(1.0, std::ranges::max(diagonal_of(middle)));
   if (eigenvalues_exceed(middle, least, used, threads)) suspects.clear();
@@ -232,7 +223,7 @@ Finished finish_as(CovKind kind, const Sandwich& sums, const Bread& bread,
       finished.rough |= known[j] && target.variances[j] < kLeastRemainder * target.terms[j];
     }
     finished.rough |= is_swamped(plan, middle, bread, threads);
-    if (y == 0 && kind == CovKind::cluster) {
+    if (y == 0 && kind == CovKind::cluster && !sums.cleared) {
       finished.suspects = find_suspects(sums, middle.shared, elsewhere, bread, threads);
     }
     for (Matrix* block : {&middle.shared, &middle.by_level, &middle.among}) scale(*block, factor);

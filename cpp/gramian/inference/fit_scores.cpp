@@ -108,6 +108,35 @@ class ScoreReader {
   std::int32_t codes_[TileReader::kMaxRows];
 };
 
+// No cluster stands alone if the even and the odd ones each have a part in every direction. A few
+// of their rows usually show that, where too few clusters leave the middle singular in any case.
+bool halves_span_all(const Whitening& whitening, const Data& data, const KeyCoder& coder,
+                     int threads) {
+  constexpr int kRuns = 16;
+  const std::int64_t step = ceil_div(data.rows, kRuns);
+  const std::int64_t length =
+      std::min(step, std::max<std::int64_t>(32 + whitening.width(), step / 64));
+  ResidualReader reader(whitening, data);
+  std::vector<WindowSummer> halves(2, WindowSummer(whitening.width(), 0));
+  TileBuffer buffer;
+  const auto add = [&](const Tile& tile, std::int64_t first) {
+    std::int32_t codes[TileReader::kMaxRows];
+    coder.read(first, tile.rows, codes);
+    for (int parity = 0; parity < 2; ++parity) {
+      alignas(64) double belongs[TileReader::kMaxRows] = {};
+      for (int i = 0; i < tile.rows; ++i) belongs[i] = codes[i] % 2 == parity;
+      halves[parity].add_tile(buffer.scaled(reader.whitened(), belongs));
+    }
+  };
+  for (std::int64_t begin = 0; begin < data.rows; begin += step) {
+    reader.for_each_tile(begin, std::min(begin + length, data.rows), add);
+  }
+  const std::vector<bool> used = nonzero_rows(whitening.plain_axes);
+  return std::ranges::all_of(halves, [&](WindowSummer& half) {
+    return eigenvalues_exceed(half.finish().products, 10 * kBlindBelow, used, threads);
+  });
+}
+
 }  // namespace
 
 bool suits_levels(const Whitening& whitening, int lags) {
@@ -119,19 +148,19 @@ bool suits_levels(const Whitening& whitening, int lags) {
 }
 
 SandwichPlan plan_scores(const Whitening& whitening, CovKind kind, int lags,
-                         Coordinates coordinates) {
+                         ScoreAxes coordinates) {
   const bool by_leverage = kind == CovKind::HC2 || kind == CovKind::HC3 || kind == CovKind::CR3;
   const double limit = kind == CovKind::cluster ? kWhitenSumsFrom : kWhitenProductsFrom;
-  const bool whitened = coordinates != Coordinates::cheapest || by_leverage || whitening.levels ||
+  const bool whitened = coordinates != ScoreAxes::cheapest || by_leverage || whitening.levels ||
                         whitening.inflation > limit;
   int width = whitened ? whitening.width() : 1 + whitening.terms();
-  if (coordinates == Coordinates::parameters) width = whitening.solution.parameters();
+  if (coordinates == ScoreAxes::parameters) width = whitening.solution.parameters();
   const bool repeats = lags > 0 && whitening.solution.options.frequency;
   return {kind, lags, whitening.targets(), width, whitening.level_count(), whitened, repeats};
 }
 
 Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, int lags,
-                    Coordinates coordinates, const Clusters& clusters, int threads) {
+                    ScoreAxes coordinates, const Clusters& clusters, int threads) {
   const SandwichPlan plan = plan_scores(whitening, kind, lags, coordinates);
   if (data.targets() != plan.targets) throw std::invalid_argument("the targets differ");
   if (plan.clustered() && !(clusters.coder && clusters.coder->rows() == data.rows)) {
@@ -142,7 +171,7 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
     throw std::invalid_argument("the clusters differ");
   }
   const Matrix rotation =
-      coordinates == Coordinates::parameters ? bread_of(whitening).root : Matrix();
+      coordinates == ScoreAxes::parameters ? bread_of(whitening).root : Matrix();
   ResidualScan scan(whitening, data, row_cost(plan), threads, chunk_cost(plan, count));
   std::vector<std::vector<std::int32_t>> tables(scan.threads());
   const auto sum = [&](ResidualReader& reader, int worker, std::int64_t begin, std::int64_t end) {
@@ -160,8 +189,11 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
     return part;
   };
   Sandwich total(plan, count);
-  scan.reduce(sum, [&](Sandwich part) { total.merge(std::move(part)); });
+  scan.reduce(sum, [&](const Sandwich& part) { total.merge(part); });
   total.cells.compact();
+  if (kind == CovKind::cluster && plan.levels == 0 && count > 1 && count <= plan.width) {
+    total.cleared = halves_span_all(whitening, data, *clusters.coder, threads);
+  }
   return total;
 }
 

@@ -7,13 +7,12 @@
 namespace gramian {
 
 // Of the score rows. `cheapest` are the design's own columns, wherever they promise enough digits.
-enum class Coordinates { cheapest, whitened, parameters };
+enum class ScoreAxes { cheapest, whitened, parameters };
 
 // Whether a whitening by level can give this covariance, and more quickly than all the dummies.
 bool suits_levels(const Whitening& whitening, int lags);
 
-SandwichPlan plan_scores(const Whitening& whitening, CovKind kind, int lags,
-                         Coordinates coordinates);
+SandwichPlan plan_scores(const Whitening& whitening, CovKind kind, int lags, ScoreAxes coordinates);
 
 struct Clusters {
   const KeyCoder* coder = nullptr;  // No row that counts may lack a key.
@@ -22,7 +21,7 @@ struct Clusters {
 
 // Clusters have the places of their codes. Without clusters, all the blind directions are found.
 Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, int lags,
-                    Coordinates coordinates, const Clusters& clusters, int threads);
+                    ScoreAxes coordinates, const Clusters& clusters, int threads);
 
 Bread bread_of(const Whitening& whitening);
 

@@ -13,7 +13,7 @@ constexpr std::size_t kBetweenCheckpoints = 4096;
 
 }  // namespace
 
-Runs::Runs(const std::vector<std::int32_t>& keys, std::size_t least) : order(keys.size()) {
+Runs::Runs(std::span<const std::int32_t> keys, std::size_t least) : order(keys.size()) {
   starts.resize(2 + std::max(least, keys.empty() ? 0 : std::size_t{1} + std::ranges::max(keys)));
   for (const std::size_t key : keys) ++starts[2 + key];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());

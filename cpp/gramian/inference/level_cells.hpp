@@ -14,8 +14,8 @@ class LevelCells {
   explicit LevelCells(int width) : width(width) {}
 
   int width = 0;  // The sums that a cell has.
-  std::vector<std::int32_t> clusters, levels;
-  std::vector<double> sums;
+  Array<std::int32_t> clusters, levels;
+  Array<double> sums;
 
   double* operator[](std::size_t cell) { return &sums[cell * width]; }
   const double* operator[](std::size_t cell) const { return &sums[cell * width]; }
@@ -43,7 +43,7 @@ class LevelCells {
 
 // A stable counting sort of keys, with a run for each up to the largest, and `least` runs or more.
 struct Runs {
-  explicit Runs(const std::vector<std::int32_t>& keys, std::size_t least = 0);
+  explicit Runs(std::span<const std::int32_t> keys, std::size_t least = 0);
 
   std::int64_t count() const { return std::ssize(starts) - 1; }
   // The places that hold a key.

@@ -182,7 +182,7 @@ Sandwich sum_scores_by_codes(const Whitening& whitening, const Data& data, CovKi
   };
   Sandwich total(plan);
   reduce_in_order(chunks.count(), chunks.threads(threads), sum,
-                  [&](Sandwich part) { total.merge(std::move(part)); });
+                  [&](const Sandwich& part) { total.merge(part); });
   return total;
 }
 
@@ -193,7 +193,7 @@ std::optional<Sandwich> whiten_coded(const Whitening& whitening, const Sandwich&
   const int shared = whitening.shared(), width = sums.plan.width;
   const Matrix means = level_means(whitening, categories);
   const Matrix axes = block_of(whitening.plain_axes, 0, 0, shared, width);
-  Sandwich white(plan_scores(whitening, sums.plan.kind, 0, Coordinates::whitened));
+  Sandwich white(plan_scores(whitening, sums.plan.kind, 0, ScoreAxes::whitened));
   white.blind = sums.blind;
   for (std::size_t y = 0; y < sums.windows.size(); ++y) {
     const Matrix& totals = sums.by_level[y];

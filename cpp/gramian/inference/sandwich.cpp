@@ -21,10 +21,10 @@ void merge_windows(const SandwichPlan& plan, WindowSums& first, const WindowSums
   first = summer.finish();
 }
 
-void merge_rows(Sandwich& total, Sandwich& part) {
+void merge_rows(Sandwich& total, const Sandwich& part) {
   if (total.windows.empty()) {
-    total.windows = std::move(part.windows);
-    total.by_level = std::move(part.by_level);
+    total.windows = part.windows;
+    total.by_level = part.by_level;
     return;
   }
   for (std::size_t y = 0; y < part.windows.size(); ++y) {
@@ -33,21 +33,21 @@ void merge_rows(Sandwich& total, Sandwich& part) {
   }
 }
 
-// The part's clusters are places in the total.
-void merge_clusters(Sandwich& total, const Sandwich& part) {
+// `places` has, for each of the part's, its place in the total or -1.
+void merge_clusters(Sandwich& total, const Sandwich& part, std::span<const std::int32_t> places) {
   constexpr std::size_t kAhead = 16;
   const SandwichPlan& plan = total.plan;
   const std::ptrdiff_t size = plan.cluster_width();
-  for (std::size_t k = 0; k < part.clusters.size(); ++k) {
-    const std::int32_t place = part.clusters[k];
+  for (std::size_t k = 0; k < places.size(); ++k) {
+    const std::int32_t place = places[k];
     if (place < 0) continue;
     total.clusters.at(place) = place;
     if (plan.kind == CovKind::CR3) {
       total.grams[place].merge(part.grams[k], plan.shared() + plan.targets);
       continue;
     }
-    if (k + kAhead < part.clusters.size() && part.clusters[k + kAhead] >= 0) {
-      const double* const later = total.cluster_sums.data() + part.clusters[k + kAhead] * size;
+    if (k + kAhead < places.size() && places[k + kAhead] >= 0) {
+      const double* const later = total.cluster_sums.data() + places[k + kAhead] * size;
       __builtin_prefetch(later, 1);
       __builtin_prefetch(later + size - 1, 1);
     }
@@ -55,7 +55,7 @@ void merge_clusters(Sandwich& total, const Sandwich& part) {
     double* const to = &total.cluster_sums[place * size];
     for (std::ptrdiff_t j = 0; j < size; ++j) to[j] += from[j];
   }
-  total.cells.merge(part.cells, part.clusters);
+  total.cells.merge(part.cells, places);
 }
 
 }  // namespace
@@ -87,16 +87,18 @@ Sandwich::Sandwich(const SandwichPlan& plan, std::int32_t cluster_count)
   }
 }
 
-void Sandwich::merge(Sandwich other, std::span<const std::int32_t> places) {
+void Sandwich::merge(const Sandwich& other, std::span<const std::int32_t> places) {
   if (other.plan != plan) throw std::invalid_argument("sums of another shape");
   blind.add(other.blind);
+  cleared |= other.cleared;
   if (!plan.clustered()) return merge_rows(*this, other);
-  for (std::int32_t& cluster : other.clusters) {
-    if (cluster < 0 || places.empty()) continue;
+  if (places.empty()) return merge_clusters(*this, other, other.clusters);
+  std::vector<std::int32_t> renumbered = other.clusters;
+  for (std::int32_t& cluster : renumbered) {
     if (cluster >= std::ssize(places)) throw std::invalid_argument("a cluster has no place");
-    cluster = places[cluster];
+    if (cluster >= 0) cluster = places[cluster];
   }
-  merge_clusters(*this, other);
+  merge_clusters(*this, other, renumbered);
 }
 
 Sandwich joined(const Sandwich& first, std::span<const std::int32_t> early, const Sandwich& second,

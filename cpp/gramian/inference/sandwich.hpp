@@ -73,10 +73,11 @@ struct Sandwich {
   Array<double> cluster_sums;      // Places by plan.cluster_width(). CR3 has none,
   std::vector<ClusterGram> grams;  // and these instead.
   LevelCells cells;                // Their clusters are places.
+  bool cleared = false;  // Whether some rows have shown that no cluster has a blind direction.
 
   // Becomes the sums of these rows followed by the other's. Each of its clusters goes to the place
   // of that number, or to places[that number].
-  void merge(Sandwich other, std::span<const std::int32_t> places = {});
+  void merge(const Sandwich& other, std::span<const std::int32_t> places = {});
 };
 
 // The sums of the first's rows followed by the second's, with places for `count` clusters.
