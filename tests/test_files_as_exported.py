@@ -230,3 +230,27 @@ def test_the_index_of_pandas_in_parquet_is_no_term(tmp_path, rng):
     data = pd.DataFrame(rng.normal(size=(4, 2)), index=[7, 2, 9, 3], columns=["x", "y"])
     data.to_parquet(tmp_path / "a")
     assert gm.fit("y ~ .", tmp_path / "a").names == ("Intercept", "x")
+
+
+def test_a_name_may_start_with_a_comment_mark(fit):
+    assert fit("# rooms,y\n1,2\n2,4\n4,8\n", "y ~ `# rooms`").params[1] == pytest.approx(2)
+
+
+def test_a_ragged_row_among_marked_ids_is_no_comment(fit):
+    with pytest.raises(ValueError, match="line 4: expected 3 fields but found 4"):
+        fit("id,x,y\n#1,1,2\n#2,2,5\n#3,3,1,000\n#4,4,7\n")
+
+
+def test_a_second_table_may_have_years_for_names(fit):
+    with pytest.raises(ValueError, match="line 6: a second table"):
+        fit("land,x,y\na,1,2\nb,2,5\nc,4,7\n\nland,2020,2021\na,1,2\n")
+
+
+def test_a_total_that_holds_a_mean_is_not_fitted_silently(fit):
+    with pytest.warns(UserWarning, match="line 6: kept a last row .* nrows=4"):
+        assert fit("k,x,y\na,1,2\nb,2,5\nc,4,7\nd,5,9\nTotal,3,23\n").nobs == 5
+
+
+@pytest.mark.parametrize("clock", ["  13:30", ", 13:30:00", ", 1:30 PM", " 1:30pm"])
+def test_a_clock_may_follow_a_comma_or_several_spaces(table, clock):
+    assert rows(table(f"t;y\n31/01/2024{clock};1\n"), ["t"]) == [(datetime(2024, 1, 31, 13, 30),)]

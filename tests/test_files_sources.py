@@ -214,3 +214,37 @@ def test_truncated_parquet_and_parquet_in_a_stream(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(ValueError, match=r"a\.parquet: .*truncated"):
         FileTable(path)
+
+
+def _glob(folder, *contents):
+    for i, content in enumerate(contents):
+        (folder / f"{i}.csv").write_text(content)
+    return FileTable(folder / "*.csv")
+
+
+def test_small_files_share_a_chunk_and_keep_their_lines(tmp_path):
+    table = _glob(tmp_path, "x,y\n1,2\n3,4\n", "x,y\n\n5,6\n", "x,y\n7,8\n", "x,y\n9\n")
+    chunks = table.chunks(["x"])
+    chunk = next(chunks)
+    assert chunk.columns[0].to_pylist() == [1, 3, 5, 7]
+    assert [os.path.basename(chunk.place(row)) for row in range(4)] == [
+        "0.csv, line 2",
+        "0.csv, line 3",
+        "1.csv, line 3",
+        "2.csv, line 2",
+    ]
+    with pytest.raises(ValueError, match=r"3\.csv, line 2: expected 2 fields"):
+        next(chunks)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "values"),
+    [
+        ("x;y\n0.5;1\n", "x;y\n1,5;1\n", [0.5, 1.5]),
+        ("x,y\n0.5,1\n", f"x,y\n{2**60 + 1},1\n", [0.5, 2**60 + 1]),
+        ("x\ty\n1\t2\t\n2\t2\t\n", "x\ty\n7\t3\t4\n8\t5\t6\n", [1, 2, 3, 5]),
+        ("x,y\n1,2\n", "x,y\n3,4,\n5,6,\n", [1, 3, 5]),
+    ],
+)
+def test_a_file_reads_the_same_after_one_with_its_header(tmp_path, first, second, values):
+    assert rows(_glob(tmp_path, first, second), ["x"]) == [(x,) for x in values]

@@ -30,12 +30,12 @@ _DAYS = (
     r"(?P<month>[A-Za-z]+) (?P<day>\d\d?),? (?P<year>\d{4})",
 )
 _ZONE = r" ?(?:Z|([+-])([01]\d)(?::?([0-5]\d))?)| UTC|"
-_AFTER_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d|60)(?:\.(\d{1,9})\d*)?)?( [AaPp][Mm])?(.*)")
+_AFTER_MINUTE = re.compile(r"(?::([0-5]\d|60)(?:\.(\d{1,9})\d*)?)?(?:\s?([AaPp][Mm]))?(.*)")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.(\d+))?)?(.*))?")
 # Wider than what parses: a date with a two-digit year is refused, not taken for a label.
 DATE_LIKE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
-    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([T ]\d\d?:.*)?"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})((T|,? +)\d\d?:.*)?"
 )
 
 
@@ -78,17 +78,20 @@ def _iso_times(cells: pa.Array) -> tuple[pa.Array, Floats] | None:
 
 
 def _any_times(cells: pa.Array, name: str, dayfirst: bool | None) -> tuple[pa.Array, Floats]:
-    """Each cell is cut into its day, its hour and the rest. Those repeat, so few are read."""
-    full = cells.fill_null("1970-01-01")
-    midnight = pc.if_else(pc.match_substring(full, ":"), "", " 00:00")
-    parts = pc.split_pattern(pc.binary_join_element_wise(full, midnight, ""), ":", max_splits=1)
+    """Each cell is cut into its day, hour, minute and the rest. Those repeat, so few are read."""
+    full = cells.fill_null("1970-01-01 00:00")
+    if (has_clock := pc.match_substring(full, ":")).false_count:
+        full = pc.binary_join_element_wise(full, pc.if_else(has_clock, "", " 00:00"), "")
+    parts = pc.split_pattern(full, ":", max_splits=1)
     start, rest = pc.list_element(parts, 0), pc.list_element(parts, 1)
-    day = pc.ascii_rtrim(pc.utf8_slice_codeunits(start, 0, -2), "T ")
+    day = pc.ascii_rtrim(pc.utf8_slice_codeunits(start, 0, -2), "T, ")
     days = _each(day, partial(_days, dayfirst=dayfirst))
     hours = _each(pc.utf8_slice_codeunits(start, -2), _hour)
-    seconds, nanoseconds, half, offsets = _each(rest, _after_hour).reshape(-1, 4).T
+    minutes = _each(pc.utf8_slice_codeunits(rest, 0, 2), _minute)
+    ends = _each(pc.utf8_slice_codeunits(rest, 2), _after_minute)
+    seconds, nanoseconds, half, offsets = ends.reshape(-1, 4).T
     hours = np.where(np.isnan(half), hours, np.where(hours > 12, np.nan, hours % 12 + half))
-    seconds += 86400 * days + 3600 * hours
+    seconds += 86400 * days + 3600 * hours + 60 * minutes
     unit, per_second = ("ns", 10**9) if (nanoseconds.astype(int) % 1000).any() else ("us", 10**6)
     if (unread := ~(np.abs(seconds) + np.abs(offsets) + 1 < 2**63 / per_second)).any():
         row = int(unread.argmax())
@@ -116,14 +119,18 @@ def _hour(text: str) -> float:
     return int(text.lstrip("T")) if re.fullmatch(r"[T 01]\d|2[0-3]", text) else np.nan
 
 
+def _minute(text: str) -> float:
+    return int(text) if re.fullmatch(r"[0-5]\d", text) else np.nan
+
+
 @lru_cache(maxsize=1 << 14)
-def _after_hour(text: str) -> tuple[float, int, float, float]:
+def _after_minute(text: str) -> tuple[float, int, float, float]:
     """The seconds or NaN; the nanoseconds; 0 for AM, 12 for PM or NaN; and the zone's offset."""
-    if not (match := _AFTER_HOUR.fullmatch(text)):
+    if not (match := _AFTER_MINUTE.fullmatch(text)):
         return np.nan, 0, np.nan, 0
-    minute, second, fraction, half, zone = match.groups("")
-    hours = {" am": 0, " pm": 12}.get(half.lower(), np.nan)
-    return 60 * int(minute) + int(second or 0), int(fraction.ljust(9, "0")), hours, _offset(zone)
+    second, fraction, half, zone = match.groups("")
+    hours = {"am": 0, "pm": 12}.get(half.lower(), np.nan)
+    return int(second or 0), int(fraction.ljust(9, "0")), hours, _offset(zone)
 
 
 def _offset(text: str) -> float:

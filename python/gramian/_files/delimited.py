@@ -19,10 +19,11 @@ from .options import FileOptions
 from .parsing import BlockParser, Parsed
 from .rows import cells_of, line_count, split_rows
 from .thinning import TableEnd
-from .totals import Sums, column_sums, is_total
+from .totals import LastRow, Sums, column_sums, judge_last_row
 
 _BLOCK_CELLS = 1 << 18
 _BLOCK_BYTES = 2 << 20
+_DOUBTFUL = "kept a last row that is labelled as a total, since only some of its numbers are sums"
 
 
 class DelimitedFile:
@@ -66,10 +67,17 @@ class DelimitedFile:
                 place = partial(_place, self.name, line, rows.lines)
                 if nrows is not None and count + len(columns[0]) >= nrows:
                     columns, fault = [x[: nrows - count] for x in columns], None
-                elif not peek and self._ends_in_totals(parsed, request, count, sums):
-                    last = len(rows.lines) - 1
-                    columns, fault = [x[:last] for x in columns], None
-                    warn(f"{place(last)}: left out a last row of totals", UserWarning)
+                elif parsed.block.is_last and not peek:
+                    last, verdict = (
+                        len(rows.lines) - 1,
+                        self._last_row(parsed, request, count, sums),
+                    )
+                    if verdict == "totals":
+                        columns, fault = [x[:last] for x in columns], None
+                        warn(f"{place(last)}: left out a last row of totals", UserWarning)
+                    elif verdict == "doubtful":
+                        advice = f"nrows={count + last} leaves it out"
+                        warn(f"{place(last)}: {_DOUBTFUL}; {advice}", UserWarning)
                 if fault:
                     raise ValueError(f"{place(fault.position)}: {fault}{_advice(fault, count)}")
                 if rows.commented_line is not None and not warned:
@@ -109,15 +117,15 @@ class DelimitedFile:
         request = Request([(j, Column(self.names.all[j], "text")) for j in indices])
         return (chunk.columns for chunk in self.chunks(request, peek=True))
 
-    def _ends_in_totals(self, parsed: Parsed, request: Request, above: int, sums: Sums) -> bool:
+    def _last_row(self, parsed: Parsed, request: Request, above: int, sums: Sums) -> LastRow:
         """`above` and `sums` count and sum the rows of the earlier blocks."""
         sep, text, last = self.layout.sep, parsed.rows.text, len(parsed.rows.lines) - 1
-        if not parsed.block.is_last or parsed.rows.fault or not 0 <= last <= len(parsed.columns[0]):
-            return False
+        if parsed.rows.fault or not 0 <= last <= len(parsed.columns[0]):
+            return "data"
         row = split_rows(bytes(text[whole_rows(text, len(text) - 1, sep) :]), sep)[-1]
         sums = column_sums(_numbers(request, [x[:last] for x in parsed.columns]), sums)
         more_sums = partial(self._sums, rows=above + last)
-        return is_total(cells_of(row, sep), above + last, sums, more_sums, self.layout)
+        return judge_last_row(cells_of(row, sep), above + last, sums, more_sums, self.layout)
 
     def _sums(self, indices: list[int], rows: int) -> Sums:
         """Of the numbers in the first rows of some columns, if the file can be read again."""

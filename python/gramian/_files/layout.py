@@ -16,6 +16,7 @@ from .rows import cells_of, each_row, split_rows
 
 _SEPARATORS = "\t;|,"  # In order of preference: commas also turn up in numbers.
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 17
+_WHOLE_ROWS = 8
 _WHOLE = re.compile(r"[-+\d]*")
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 
@@ -38,7 +39,6 @@ class Layout:
     top: bytes  # all that is above the first row of data
     body: bytes  # the rest of the file's head
     options: FileOptions
-    whole: frozenset[int] = frozenset()  # the columns that start with whole numbers
 
     def _first_rows(self) -> Iterator[list[str]]:
         rows = _sample_lines(each_row(self.body, self.sep))
@@ -55,6 +55,12 @@ class Layout:
         """The decimal mark, if it is stated or the first rows show it."""
         cells = (cell for row in self._first_rows() for cell in row)
         return self.options.decimal or decimal_mark(cells, self.sep)
+
+    def whole_columns(self, indices: Iterable[int]) -> list[int]:
+        """Those that start with whole numbers, or with none."""
+        rows, missing = list(islice(self._first_rows(), _WHOLE_ROWS)), self.options.missing
+        starts = {j: "".join(row[j] for row in rows if row[j] not in missing) for j in indices}
+        return [j for j, start in starts.items() if _WHOLE.fullmatch(start)]
 
     def first_values(self, index: int) -> list[str]:
         missing = set(self.options.missing)
@@ -103,9 +109,7 @@ def find_layout(head: bytes, options: FileOptions, earlier: Layout | None = None
     data = [row for row in rows[top + is_header :] if not row.is_comment][: options.nrows]
     header = _header(rows[top], data, width, sep) if is_header else [""] * width
     end = start + sum(map(len, above))
-    layout = Layout(sep, header, rows[top].is_comment, head[:end], head[end:], options)
-    whole = (j for j in range(len(header)) if _WHOLE.fullmatch("".join(layout.first_values(j))))
-    return replace(layout, whole=frozenset(whole))
+    return Layout(sep, header, rows[top].is_comment, head[:end], head[end:], options)
 
 
 def _starts_alike(head: bytes, earlier: Layout) -> bool:
@@ -212,13 +216,13 @@ def _top_row(rows: list[_Row], width: int, sep: str, options: FileOptions) -> tu
             return above, True
         if first and all_words(_names(rows[first - 1], sep)):  # As NumPy's savetxt writes it.
             return first - 1, True
-        if options.header or not valued or _names_years(table[full[0]]):
+        if options.header or not valued or names_years(table[full[0]]):
             return full[0], True
     # A short row of values is a ragged row, not a title.
     return next(i for i in table if i == full[0] or any(map(is_value, table[i]))), False
 
 
-def _names_years(cells: list[str]) -> bool:
+def names_years(cells: list[str]) -> bool:
     years = [cell for cell in cells if is_value(cell)]
     return len(set(years)) == len(years) > 1 and all(
         re.fullmatch(r"(19|20)\d\d", cell) for cell in years

@@ -11,24 +11,28 @@ from .blocks import ENCODING_ADVICE
 
 class Names:
     def __init__(
-        self, header: list[str], file: str, asides: Collection[int], numbered: bool = False
+        self, header: list[str], file: str, asides: Collection[int], commented: bool = False
     ) -> None:
         """`asides` are the columns that are no data, such as row numbers. They can be named.
 
-        If `numbered`, as under a header that may be a mere comment, `column1` is a name too.
+        A `commented` header may be a mere comment, so `column1` is a name too. Or its mark may be
+        part of the first name, as in `# rooms`.
         """
         self.all = [name or f"column{i + 1}" for i, name in enumerate(header)]
         self.of_data = [name for i, name in enumerate(self.all) if i not in asides]
         self._file = file
-        self._numbered = {f"column{i + 1}": i for i in range(len(header) if numbered else 0)}
+        self._aliases: dict[str, int] = {}
+        if commented:
+            self._aliases = {f"column{i + 1}": i for i in range(len(header))}
+            self._aliases[f"# {self.all[0]}"] = 0
         self._alike: dict[str, list[int]] = {}
         for i, name in enumerate(self.all):
             self._alike.setdefault(_plain(name), []).append(i)
 
     def matches(self, name: str) -> list[int]:
         alike = self._alike.get(_plain(name), [])
-        numbered = [self._numbered[name]] if name in self._numbered else []
-        return [i for i in alike if self.all[i] == name] or alike or numbered
+        aliased = [self._aliases[name]] if name in self._aliases else []
+        return [i for i in alike if self.all[i] == name] or alike or aliased
 
     def position(self, name: str) -> int:
         found = self.matches(name)

@@ -41,7 +41,7 @@ class BlockParser:
         others = {i for i, column in self._wanted if column.is_label or column.kind != "number"}
         numbers = self._as_text.keys() - others
         self._typed = self._as_text | dict.fromkeys(numbers, pa.float64())
-        self._whole = numbers & layout.whole
+        self._whole = layout.whole_columns(numbers)
 
     def parse(self, block: Block) -> Parsed:
         text = block.text
@@ -126,7 +126,8 @@ class BlockParser:
         if column.verbatim:
             return pc.utf8_trim_whitespace(text)
         from_text = partial(self._from_text, column)
-        return by_distinct(text, from_text) if column.is_label else from_text(text)
+        are_days = column.kind == "time" and not pc.match_substring(text[:10], ":").true_count
+        return by_distinct(text, from_text) if column.is_label or are_days else from_text(text)
 
     def _from_text(self, column: Column, cells: pa.Array) -> pa.Array:
         cells, mark = pc.utf8_trim_whitespace(cells), self._layout.mark

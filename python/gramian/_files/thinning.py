@@ -8,7 +8,7 @@ import numpy as np
 
 from .cells import is_value
 from .chunk import RowError
-from .layout import Layout
+from .layout import Layout, names_years
 from .rows import Text, cells_of, fields_of, has_number, line_count, split_rows, swallows_rows
 
 _OPEN_QUOTE = "a quote is left open, so the file is truncated or damaged"
@@ -43,6 +43,7 @@ def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> Rows:
     sep, width = layout.sep, len(layout.header)
     gap, padding = sep.encode(), b' \t\r\n"' + sep.encode()
     starts_with_values = layout.holds_values(0)
+    ids_have_marks = any(x.startswith("#") and x != "#N/A" for x in layout.first_values(0))
     rows = split_rows(block, sep)
     kept: list[bytes] = []
     lines: list[int] = []
@@ -63,14 +64,19 @@ def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> Rows:
         if is_empty and not (every_row and is_full):
             continue
         if row.startswith(b"#") and spanned == 1:
-            is_comment = not is_full or (starts_with_values and _is_comment_mark(fields))
+            if is_full:
+                is_comment = starts_with_values and _is_comment_mark(fields)
+            else:  # Among rows such as `#1001,4,12`, one that is ragged is no comment.
+                is_comment = not (
+                    ids_have_marks and re.match(rb"#\S", row) and has_number(row, sep)
+                )
             if is_comment and is_full and sep != " " and has_number(row, sep):
                 commented_line = commented_line or line
             if is_comment:
                 continue
-        if after_gap and is_full and has_number(row, sep):
+        if after_gap and is_full and has_number(row, sep) and not _is_header(layout, row):
             after_gap = False
-        if after_gap and not is_empty and _is_prose(layout, row):
+        if after_gap and not is_empty and (_is_prose(layout, row) or _is_header(layout, row)):
             if is_last and all(not x.strip(padding) or _is_prose(layout, x) for x in rows[i:]):
                 return result()
             start = row.strip(padding).decode(errors="replace")[:40]
@@ -85,6 +91,12 @@ def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> Rows:
 def _is_comment_mark(fields: list[bytes]) -> bool:
     """For a full row that starts with #. In `#1001` and `#N/A`, that is part of a cell."""
     return re.match(rb"#(\s|$)" if len(fields) > 1 else rb"#(?![A-Z])", fields[0]) is not None
+
+
+def _is_header(layout: Layout, row: bytes) -> bool:
+    """Whether a row has the header's first name, with years after it: `country,2020,2021`."""
+    cells = cells_of(row, layout.sep)
+    return cells[0] == layout.header[0] and not layout.holds_values(0) and names_years(cells)
 
 
 def _is_prose(layout: Layout, row: bytes) -> bool:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import pairwise
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,9 +15,10 @@ from .cells import is_value
 from .layout import Layout
 
 _LABEL = re.compile(r"(?i)((grand )?total(s|e|es|en)?|totaal|sum(me|a)?|gesamt|итого|合计|合計):?")
-_MANY_ROWS = 20
+_FEW_ROWS, _MANY_ROWS = 3, 20  # Of few rows, a sum is often met by chance.
 _ROUNDED, _EXACT = 1e-3, 1e-9  # How near a total is to the sum.
 
+LastRow = Literal["data", "totals", "doubtful"]
 Sums = dict[int, float]  # by the column's position in the file
 
 
@@ -27,10 +29,12 @@ def column_sums(columns: Iterable[tuple[int, pa.Array]], start: Sums | None = No
     return dict(sums)
 
 
-def is_total(
+def judge_last_row(
     cells: list[str], rows: int, sums: Sums, more_sums: Callable[[list[int]], Sums], layout: Layout
-) -> bool:
+) -> LastRow:
     """Whether a file's last row holds the sums of the `rows` above it.
+
+    It is doubtful if it is labelled as a total, and only some of its numbers are sums.
 
     `sums` are those of the columns that were read. `more_sums` reads the file again for others,
     if it can, and is called only if the first ones agree.
@@ -41,27 +45,29 @@ def is_total(
     labels = [j for j, cell in enumerate(cells) if not is_value(cell)]
     named = [j for j in labels if _LABEL.fullmatch(cells[j])]
     if any(map(layout.holds_values, named)):  # "Total" is no number or date.
-        return True
+        return "totals"
 
     def agree(sums: Sums, tolerance: float) -> list[bool]:
         return [math.isclose(numbers[j], sums[j], rel_tol=tolerance) for j in numbers.keys() & sums]
 
     if not named and not all(agree(sums, _ROUNDED)):
-        return False
-    if not named and rows <= 3 and all(_counts_on(layout, j) for j in numbers):
-        return False
+        return "data"
+    if not named and rows <= _FEW_ROWS and all(_counts_on(layout, j) for j in numbers):
+        return "data"
     # Without a label of its own, a row needs exact sums of more rows.
     has_label = any(sum(row[j] == cells[j] for row in layout.sample) <= 1 for j in labels)
-    tolerance, least_rows = (_ROUNDED, 2) if has_label else (_EXACT, 4)
+    tolerance, least_rows = (_ROUNDED, 2) if has_label else (_EXACT, _FEW_ROWS + 1)
     agreed = agree(sums, tolerance)
+    if rows < least_rows or not any(numbers.values()):
+        return "data"
     if named and rows > _MANY_ROWS and any(agreed):  # Other columns may hold means.
-        return True
-    if rows < least_rows or not all(agreed) or not any(numbers.values()):
-        return False
+        return "totals"
     others = [j for j in numbers if j not in sums]
-    if others and (agreed or rows <= len(layout.sample) or named):
+    if others and all(agreed) and (agreed or rows <= len(layout.sample) or named):
         agreed = agree(sums | more_sums(others), tolerance)
-    return bool(agreed) and all(agreed)
+    if agreed and all(agreed):
+        return "totals"
+    return "doubtful" if named and rows > _FEW_ROWS and any(agreed) else "data"
 
 
 def _counts_on(layout: Layout, index: int) -> bool:
