@@ -53,8 +53,10 @@ class Layout:
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark, if it is stated or the first rows show it."""
-        cells = (cell for row in self._first_rows() for cell in row)
-        return self.options.decimal or decimal_mark(cells, self.sep)
+        commas_in_cells = b"," in self.body and (self.sep != "," or b'"' in self.body)
+        if self.options.decimal or not (b"." in self.body or commas_in_cells):
+            return self.options.decimal
+        return decimal_mark((cell for row in self._first_rows() for cell in row), self.sep)
 
     def whole_columns(self, indices: Iterable[int]) -> list[int]:
         """Those that start with whole numbers, or with none."""
