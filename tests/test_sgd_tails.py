@@ -100,3 +100,12 @@ def test_short_chunks_of_many_rare_columns(rng):
     X = sp.random_array((7200, 300), density=2 / 300, rng=rng, data_sampler=rng.standard_normal)
     y = X @ rng.standard_normal(300) + 0.1 * rng.standard_normal(7200)
     assert loss_over_least(X.toarray() * 1000 ** rng.random(300), y, 10, sp.csr_array) < 1.5
+
+
+@pytest.mark.parametrize("noise", [0.5, 3, 100])
+def test_ten_rows_for_each_column_at_any_strength_of_signal(rng, noise):
+    X = sp.random_array((4000, 400), density=5 / 400, rng=rng, data_sampler=rng.standard_normal)
+    y = X @ rng.standard_normal(400) + noise * rng.standard_normal(4000)
+    X = X.toarray() * 1000 ** rng.random(400)
+    for size in (10, 100, 4000):
+        assert loss_over_least(X, y, size, sp.csr_array) < 1.5

@@ -65,7 +65,6 @@ void Objective::pace_stream(double length) {
   // The start's error falls as exp(-rate * count). Until that is small, the average is of the last
   // iterates alone, though of some dozens.
   const int power = kLeastPower + static_cast<int>(std::min(300 / (rate * count + 20), count / 30));
-  young_ = count < 100 + 20 * length;
   schedule_ = {.first_rate = rate,
                .falling = of_row / of_batch,
                .patience = 40 * of_row / kGain,

@@ -58,8 +58,6 @@ class Objective {
   void publish(Model& model) const;
 
   int average_power() const { return schedule_.power; }
-  // Whether a stream has had few rows for each column.
-  bool young() const { return young_; }
   bool centred() const { return centred_; }
   double variance(int j) const { return seen.information(j, centred_) / seen.weight; }
   // The squared lengths of a gradient, and of a move.
@@ -85,7 +83,7 @@ class Objective {
   Centre centre_;
   Vector metric_;
   std::int64_t batch_;
-  bool heavy_ = false, young_ = false;
+  bool heavy_ = false;
   Schedule schedule_;
 };
 

@@ -23,12 +23,12 @@ Floor Pool::add(const Scales& seen) {
     j = round_up(j + 1, stride) - 1;  // One column from each stretch is enough.
   }
   if (peaks.size() > kMost) peaks.erase(peaks.begin(), peaks.end() - kMost);
-  if (peaks.size() < kFewest) return {};
+  if (peaks.size() < kFewest) return {0, enough};
   // A high quantile follows the mean square even of heavy-tailed entries, and unlike it is not
   // moved by a few columns in other units.
   const double high = exceeded_by(1.0 / kFewest, peaks);
   // Entries of one kind do not spread as widely as columns in their own units.
-  if (high > 30 * exceeded_by(0.75, peaks)) return {};
+  if (high > 30 * exceeded_by(0.75, peaks)) return {0, enough};
   return {square(high) / 2, enough};
 }
 

@@ -49,7 +49,7 @@ GRAMIAN_INLINE Products multiply(const SparseRow& row, const Feature* features,
   return {linear[0], quadratic[1], shifted[1], drift};
 }
 
-// DeviationSums over the rows of a batch. An addition to -0.0, unlike one to 0.0, can be compiled
+// Sums over the rows of a batch. An addition to -0.0, unlike one to 0.0, can be compiled
 // away.
 struct Pull {
   double length = -0.0, weight = -0.0, total = -0.0, on_level = -0.0;

@@ -137,11 +137,13 @@ class Update {
     model_.doubt = raised(earlier, 12) * before_.doubt + (loss - flat / 2);
   }
 
-  // The estimate for all the rows can be far too high after a row that outweighs the others. So it
-  // counts only while averaging cannot be relied on, and not against a model that predicts new rows
-  // well. The margin lets a weak fit, which is level with no slopes but for noise, go on.
+  // The estimate for all the rows errs high, and takes much of an honest move for a loss. So it
+  // counts only where averaging is no guard: early on, or if the chunk outweighs all before it. Nor
+  // does it count against a model that predicts new rows well. The margin lets a weak fit, which is
+  // level with no slopes but for noise, go on.
   bool is_worse_than_flat(const Judgement& judgement) const {
-    const bool suspect = objective_.young() && model_.doubt > 0;
+    const bool unguarded = model_.seen.rows < 200 || leverage_ > 0.9 * terms_;
+    const bool suspect = unguarded && model_.doubt > 0;
     const double loss = suspect ? judgement.all.loss : judgement.chunk;
     return !(loss <= 1.01 * flat_loss_);
   }

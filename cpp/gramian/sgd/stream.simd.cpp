@@ -18,19 +18,22 @@ struct Growth {
         share(select(now > T(0), before / now, T(0))),
         narrowing(share * (eras.before.weight > 0 ? eras.now.weight / eras.before.weight : kNaN)),
         jumped(before > T(0) && narrowing < T(0.01) &&
-               now > 100.0 * at.floor(eras.now, eras.floor)) {}
+               now > 100.0 * at.floor(eras.now, eras.floor)),
+        was_rare(before > T(0) && at(eras.before.entries) < T(eras.floor.enough)) {}
 
   T before, now;
   T share;      // Of the earlier rows.
   T narrowing;  // The earlier variance over that of now.
-  decltype(T() < T()) jumped;
+  decltype(T() < T()) jumped, was_rare;
 };
 
 // A coefficient that was learnt while its column barely varied is noise over a small number. When
-// the column widens until the coefficient's effect outgrows y itself, only the effect is kept.
+// the column widens, only the coefficient's effect is kept, if that would else outgrow y itself or
+// if it rests on a few entries.
 template <class T>
 GRAMIAN_INLINE T reined(T coef, const Growth<T>& growth, double y_squares) {
-  const auto wild = growth.narrowing < T(0.25) && coef * growth.now * coef > T(4 * y_squares);
+  const auto huge = coef * growth.now * coef > T(4 * y_squares);
+  const auto wild = growth.narrowing < T(0.25) && (huge || growth.was_rare);
   if constexpr (!std::is_same_v<T, double>) {
     if (xsimd::none(wild)) return coef;
   }

@@ -86,8 +86,8 @@ def _as_array(source: Any, what: str) -> NDArray[Any]:
         )
     if hasattr(source, "tocsr"):
         raise TypeError(
-            f"{what} is a sparse matrix of shape {shape}: use SGD or gramian.sklearn, "
-            "which take sparse input, or pass a dense array"
+            f"{what} is a sparse matrix of shape {shape}: only fit, Accumulator, SGD and "
+            "gramian.sklearn take one, as X, so pass a dense array"
         )
     try:
         values = np.asarray(source)
