@@ -9,6 +9,15 @@
 namespace gramian {
 namespace {
 
+// For the commonest column: one piece of 8-byte values with no mask.
+void copy_words(Strided from, std::span<const std::int64_t> listed, std::byte* out) {
+  constexpr std::size_t kAhead = 32;  // Rows. The processor cannot foresee listed ones.
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    __builtin_prefetch(from.data + listed[std::min(i + kAhead, listed.size() - 1)] * from.stride);
+    std::memcpy(out + 8 * i, from.data + listed[i] * from.stride, 8);
+  }
+}
+
 // Points the column at a copy of the listed rows, and returns that: the values, then the mask.
 std::vector<std::byte> copy_rows(Column& column, std::span<const std::int64_t> listed) {
   const std::int64_t rows = std::ssize(listed);
@@ -21,13 +30,16 @@ std::vector<std::byte> copy_rows(Column& column, std::span<const std::int64_t> l
   std::byte* const mask = copy.data() + rows * size;
   bool any_missing = false;
   const Segment* segment = column.segments.begin();
+  if (size == 8 && column.segments.size() == 1 && !segment->mask.data) {
+    copy_words(segment->values, listed, copy.data());
+    column.segments = {{0, rows, {copy.data(), size}, {}}};
+    return copy;
+  }
   for (std::int64_t i = 0; i < rows; ++i) {
     const std::int64_t row = listed[i];
     if (row < segment->begin || row >= segment->end) segment = column.segment_at(row);
     const Strided at = segment->values.skip(row - segment->begin);
-    if (size == 8) {
-      std::memcpy(&copy[i * 8], at.data, 8);  // A constant size spares the call.
-    } else if (column.type == Type::bit) {
+    if (column.type == Type::bit) {
       copy[i] = std::byte{at.bit(0)};
     } else {
       std::memcpy(&copy[i * size], at.data, size);
