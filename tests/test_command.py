@@ -16,8 +16,8 @@ import pytest
 
 import gramian as gm
 from gramian import _cli
-from gramian import _progress as progress
-from gramian._streams.container import Container
+from gramian._base import progress
+from gramian._storage.container import Container
 from tables import sales
 
 COMMAND = [sys.executable, "-m", "gramian"]

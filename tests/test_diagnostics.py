@@ -14,11 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.stats.stattools import durbin_watson, jarque_bera, omni_normtest
 
 import gramian as gm
-from gramian._diagnostics import diagnose
-from gramian._fit_options import FitOptions
-from gramian._input import Schema
-from gramian._posing import sum_moments
-from gramian._problem import Summed
+from gramian._data import Schema
+from gramian._inference.diagnostics import diagnose
+from gramian._models.fit_options import FitOptions
+from gramian._models.posing import sum_moments
+from gramian._models.problem import Summed
 from peer_models import COVARIANCES, cov_options, design, statsmodels_fit, uneven
 
 BY_ROW = ["leverage", "standardized_residuals", "studentized_residuals", "cooks_distance"]

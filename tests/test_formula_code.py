@@ -12,7 +12,7 @@ import scipy.special
 import scipy.stats  # noqa: F401
 
 import gramian as gm
-from gramian._sources import memory
+from gramian._data import memory_table as memory
 
 NAN = np.nan
 TABLE = pd.DataFrame(

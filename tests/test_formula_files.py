@@ -8,7 +8,7 @@ import pytest
 
 import gramian as gm
 from gramian._files import blocks, delimited, joining, parquet
-from gramian._formula import model
+from gramian._formulas import model
 from tables import assert_same_fit, sales
 
 FORMULAS = [

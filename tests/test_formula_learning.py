@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import gramian as gm
-from gramian._formula import dates, transforms
+from gramian._formulas import dates, transforms
 
 
 def learned(chunks, degree):

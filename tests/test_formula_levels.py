@@ -7,8 +7,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import gramian as gm
-from gramian._formula import design
-from gramian._formula.schema import FormulaSchema
+from gramian._formulas import design
+from gramian._formulas.schema import FormulaSchema
 from tables import assert_same_fit, sales
 
 LEVELS = 40

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import gramian as gm
-from gramian._sources.files import Files
+from gramian._files.source import Files
 from tables import assert_same_fit, sales
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import gramian as gm
-from gramian._sources import memory
+from gramian._data import memory_table as memory
 from tables import assert_same_fit, sales
 
 

@@ -5,7 +5,7 @@ import pytest
 from formulaic.transforms import TRANSFORMS
 
 import gramian as gm
-from gramian._formula.splines import SPLINES
+from gramian._formulas.splines import SPLINES
 
 BOUNDS = {"lower_bound": 1, "upper_bound": 8.5}
 CALLS = [

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import gramian as gm
-from gramian._formula import vocabulary
+from gramian._formulas import vocabulary
 
 TABLES = [dict, pd.DataFrame, pl.DataFrame, pa.table]
 X = np.array([0.25, np.nan, 3, 0.125, 2, np.nan, 7])

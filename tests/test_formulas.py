@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gramian as gm
-from gramian._formula import cell_sums, design
+from gramian._formulas import cell_sums, design
 from reference import assert_digits, exact_fit
 from tables import assert_as_statsmodels, assert_same_fit, sales
 

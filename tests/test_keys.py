@@ -13,8 +13,8 @@ import pytest
 
 import gramian as gm
 from gramian._core.keys import code_strings
-from gramian._input import Schema
-from gramian._input.keys import read_keys
+from gramian._data import Schema
+from gramian._data.keys import read_keys
 
 
 def keys_of(source, missing="raise", threads=0, rows=None):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import r2_score
 
 import gramian as gm
-from gramian._sparse import SparseRows
+from gramian._data.sparse import SparseRows
 from gramian.sklearn import LinearRegression, Ridge
 from reference import assert_digits, exact_fit
 from synthetic import design, response

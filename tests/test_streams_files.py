@@ -18,8 +18,8 @@ import pytest
 
 import gramian as gm
 from feeding import bits, by_row
-from gramian._atomic import atomic_write
-from gramian._streams.container import Container
+from gramian._base.atomic import atomic_write
+from gramian._storage.container import Container
 from reference import assert_params, exact_fit
 from synthetic import problem
 

@@ -71,7 +71,7 @@ WAITS = """
 import signal, time, warnings
 import numpy as np
 import gramian as gm
-from gramian._covariance import Cov, sandwich
+from gramian._inference.covariance import Cov, sandwich
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
 def endless(*tail, rows=10**11):

@@ -1,14 +1,16 @@
 """Linear least squares for huge arrays and streams: one pass, no copy, every attainable digit."""
 
-from gramian import datasets
-from gramian._api import fit, polyfit
-from gramian._diagnostics import Diagnostics
-from gramian._errors import ConditionWarning, ConvergenceWarning, RankWarning
-from gramian._fit import Fit
-from gramian._many import Fits, fit_groups, fit_rolling
-from gramian._robust import RobustFit, fit_robust
-from gramian._sgd import SGD
-from gramian._streams import Accumulator
+from gramian import _migration, datasets
+from gramian._base.errors import ConditionWarning, ConvergenceWarning, RankWarning
+from gramian._inference.diagnostics import Diagnostics
+from gramian._models.fit import Fit
+from gramian._models.least_squares import fit, polyfit
+from gramian._models.many import Fits, fit_groups, fit_rolling
+from gramian._models.robust import RobustFit, fit_robust
+from gramian._models.sgd import SGD
+from gramian._models.streams import Accumulator
+
+_migration.install()
 
 __version__ = "0.3.0"
 __all__ = [

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gramian._options import check_integer
-from gramian._types import Floats
+from gramian._base.options import check_integer
+from gramian._base.types import Floats
 
 __all__ = ["make_line"]
 

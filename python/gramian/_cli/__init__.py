@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
+from gramian._base.errors import require
 from gramian._cli.messages import reporting, say
-from gramian._errors import require
 
 
 def main() -> NoReturn:

@@ -9,17 +9,17 @@ from typing import Any
 import click
 
 from gramian import __version__
+from gramian._base.errors import require
+from gramian._base.options import check_ridge, check_threads
 from gramian._cli import options as shared
 from gramian._cli import output
-from gramian._errors import require
-from gramian._fit_options import FitOptions
-from gramian._formula import FormulaProblem
-from gramian._formula.scope import nobodys
-from gramian._formula.stored import State, check_portable
-from gramian._input import Roles
-from gramian._options import check_ridge, check_threads
-from gramian._problem import ReadOptions
-from gramian._sources import open_table
+from gramian._data import Roles
+from gramian._formulas.opening import open_table
+from gramian._formulas.scope import nobodys
+from gramian._models.fit_options import FitOptions
+from gramian._models.formula_problem import FormulaProblem
+from gramian._models.formula_state import State, check_portable
+from gramian._models.problem import ReadOptions
 
 
 @click.group()

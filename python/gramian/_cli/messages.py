@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from gramian._text import printable
+from gramian._base.text import printable
 
 # Keywords that messages name, and that are options here.
 _KEYWORD = re.compile(

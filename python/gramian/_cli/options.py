@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from gramian._options import FileKeywords
+from gramian._base.options import FileKeywords
 
 Command: TypeAlias = Callable[..., None]
 Decorator: TypeAlias = Callable[[Command], Command]

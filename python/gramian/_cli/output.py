@@ -8,15 +8,15 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
-from gramian._atomic import atomic_write
-from gramian._errors import listing, require
-from gramian._fit import Fit
-from gramian._fit_options import FitOptions
-from gramian._formula import FormulaProblem
-from gramian._report import pad, text_width
-from gramian._sources import Table
-from gramian._summary import summarise
-from gramian._text import count, json_safe, number, printable
+from gramian._base.atomic import atomic_write
+from gramian._base.errors import listing, require
+from gramian._base.text import count, json_safe, number, printable
+from gramian._data import Table
+from gramian._display.report import pad, text_width
+from gramian._display.summary import summarise
+from gramian._models.fit import Fit
+from gramian._models.fit_options import FitOptions
+from gramian._models.formula_problem import FormulaProblem
 
 Draw: TypeAlias = Callable[[Any, Table], None]
 
@@ -65,7 +65,7 @@ def of_fit(fit: Fit, formula: str, table: Table | None, threads: int | None, as_
 def of_robust(
     problem: FormulaProblem, method: Any, options: FitOptions, draw: Draw, as_json: bool
 ) -> str:
-    from gramian._robust.api import Settings
+    from gramian._models.robust.api import Settings
 
     formula = problem.reader.formula
     settings = Settings.checked(
@@ -83,7 +83,7 @@ def of_robust(
 
 def of_groups(problem: FormulaProblem, options: FitOptions, as_json: bool) -> str:
     """A row for each group and target."""
-    from gramian._many.api import Options, groups
+    from gramian._models.many.api import Options, groups
 
     formula = problem.reader.formula
     settings = Options(formula.intercept, options.ridge, options.frequency, True, 1)

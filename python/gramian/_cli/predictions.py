@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from gramian._cli.table_writers import table_writer
-from gramian._fit import Fit
-from gramian._formula.schema import FormulaSchema
-from gramian._sources import Frame, Table
+from gramian._data import Frame, Table
+from gramian._formulas.schema import FormulaSchema
+from gramian._models.fit import Fit
 
 
 def write_predictions(

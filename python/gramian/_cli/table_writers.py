@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gramian._base.text import printable
 from gramian._files.cells import by_distinct
-from gramian._text import printable
 
 Write: TypeAlias = Callable[[list[pa.Array]], None]
 

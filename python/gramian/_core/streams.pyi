@@ -1,7 +1,7 @@
 from typing import Any
 
 from gramian._core import Data, Moments
-from gramian._input import Schema
+from gramian._data import Schema
 
 class Summary:
     moments: Moments

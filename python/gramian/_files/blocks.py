@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from gramian._errors import require
+from gramian._base.errors import require
 
 from .chunk import RowError
 from .rows import Text, open_quote

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian._strays import NUMBER_LIKE, THOUSANDS_GAPS, as_category
+from gramian._base.number_text import NUMBER_LIKE, THOUSANDS_GAPS, as_category
 
 from .chunk import Column, Kind, RowError
 from .dates import DATE_LIKE, to_times

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian._types import Floats
+from gramian._base.types import Floats
 
 from .chunk import RowError
 

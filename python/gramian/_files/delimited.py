@@ -7,7 +7,7 @@ from typing import IO
 
 import pyarrow as pa
 
-from gramian._errors import warn
+from gramian._base.errors import warn
 
 from .ahead import map_ahead
 from .blocks import Block, BlockReader, whole_rows

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian._errors import warn
-from gramian._strays import NUMBER_LIKE, as_category
+from gramian._base.errors import warn
+from gramian._base.number_text import NUMBER_LIKE, as_category
 
 from .cells import stray_message
 from .chunk import Column

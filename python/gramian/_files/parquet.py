@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gramian._input.arrow import column_at, decimals_as_numbers
+from gramian._data.arrow import column_at, decimals_as_numbers
 
 from .cells import convert, without_stated
 from .chunk import Chunk, Column, Kind, Request, RowError

@@ -1,6 +1,6 @@
 """Estimators for scikit-learn's pipelines and searches."""
 
-from gramian._errors import require
+from gramian._base.errors import require
 
 require("sklearn", "sklearn")
 

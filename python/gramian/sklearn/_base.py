@@ -13,12 +13,12 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from gramian import _core
-from gramian import _sparse as sparse
-from gramian._input.frames import table_parts
-from gramian._input.libraries import library_of
-from gramian._model import LinearModel
-from gramian._options import check_threads, drops_missing
-from gramian._types import Floats, Missing
+from gramian._base.options import check_threads, drops_missing
+from gramian._base.types import Floats, Missing
+from gramian._data import sparse
+from gramian._data.frames import table_parts
+from gramian._data.libraries import library_of
+from gramian._inference.linear_model import LinearModel
 from gramian.sklearn._locking import lock_of, made_on_first_use
 
 _PARAMETERS = ("coef_", "intercept_")

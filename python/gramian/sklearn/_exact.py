@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gramian._fit import Fit
-from gramian._streams import Accumulator
-from gramian._types import Floats, Missing, WeightKind
+from gramian._base.types import Floats, Missing, WeightKind
+from gramian._models.fit import Fit
+from gramian._models.streams import Accumulator
 from gramian.sklearn._base import IncrementalRegressor, check_penalty
 from gramian.sklearn._locking import made_on_first_use
 

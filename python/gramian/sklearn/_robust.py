@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from gramian._robust import RobustFit, fit_robust
-from gramian._robust.result import Method
-from gramian._types import Missing
+from gramian._base.types import Missing
+from gramian._models.robust import RobustFit, fit_robust
+from gramian._models.robust.result import Method
 from gramian.sklearn._base import LinearRegressor
 
 

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn import exceptions
 from sklearn.utils import check_random_state
 
-from gramian import _errors
-from gramian._options import check_choice, check_integer
-from gramian._sgd.model import SGD, Start
-from gramian._sgd.options import Options
-from gramian._types import Floats, Missing
+from gramian._base import errors
+from gramian._base.options import check_choice, check_integer
+from gramian._base.types import Floats, Missing
+from gramian._models.sgd.model import SGD, Start
+from gramian._models.sgd.options import Options
 from gramian.sklearn._base import IncrementalRegressor, check_penalty
 
 
-class ConvergenceWarning(_errors.ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
+class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
     """A filter for either library's warning catches this one."""
 
 

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, checks of keywords, text and files written whole."""

@@ -1,0 +1,109 @@
+"""Checks of the keywords that many calls share. Each returns what the core takes."""
+
+import operator
+import os
+from collections.abc import Collection, Sequence
+from typing import Any, TypedDict, cast
+
+from gramian._base.errors import listing
+
+MAX_DEGREE = 50  # Of a polynomial or a spline.
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}")
+
+
+def check_integer(name: str, value: Any, least: int, most: int = 2**62) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if not least <= number <= most:
+        bound = f"at least {least}" if number < least else f"at most {most:,}"
+        raise ValueError(f"{name} must be {bound}, not {number}")
+    return number
+
+
+def check_threads(threads: int | None) -> int:
+    return 0 if threads is None else min(check_integer("threads", threads, 1), 1024)
+
+
+def check_ridge(ridge: float) -> float:
+    try:
+        if 0 <= ridge <= 1e280:
+            return float(ridge)
+    except (TypeError, ValueError):
+        raise TypeError(f"ridge must be one number, not {ridge!r}") from None
+    raise ValueError(f"ridge must be from 0 to 1e280, not {ridge!r}")
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if value is True or value is False:
+        return value
+    if getattr(value, "ndim", 0) != 0 or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_alpha(alpha: float) -> float:
+    try:
+        if 0 < alpha < 1:
+            return float(alpha)
+    except (TypeError, ValueError):
+        raise TypeError(f"alpha must be one number, not {alpha!r}") from None
+    raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}")
+
+
+def is_frequency(weight_kind: str) -> bool:
+    if weight_kind == "precision":
+        return False
+    check_choice("weight_kind", weight_kind, ("precision", "frequency"))
+    return True
+
+
+def drops_missing(missing: str) -> bool:
+    if missing == "raise":
+        return False
+    check_choice("missing", missing, ("raise", "drop"))
+    return True
+
+
+class FileKeywords(TypedDict, total=False):
+    """How to read text files. FileOptions gives the meanings."""
+
+    sep: str | None
+    decimal: str | None
+    encoding: str | None
+    na: str | float | Sequence[str | float] | None
+    header: bool | int | None
+    dayfirst: bool | None
+    nrows: int | None
+
+
+def kept_keywords(keywords: FileKeywords, paths: Sequence[str]) -> FileKeywords:
+    """For a model's later passes. `nrows` must not cut short another file that it predicts for."""
+    if keywords.get("nrows") is None:
+        return keywords
+    return cast(FileKeywords, {**keywords, "nrows_of": list(map(os.path.realpath, paths))})
+
+
+def check_file_keywords(keywords: FileKeywords, for_files: bool) -> None:
+    if unknown := [name for name in keywords if name not in FileKeywords.__annotations__]:
+        raise TypeError(f"unexpected keyword argument {listing(unknown)}")
+    if not for_files and (given := [name for name, x in keywords.items() if x is not None]):
+        raise TypeError(f"only a formula with the path of a file takes {listing(given)}")
+
+
+def second_argument(X: Any, y: Any, data: Any, file_keywords: FileKeywords) -> Any:
+    """The y that goes with X, or the data that goes with a formula."""
+    if isinstance(X, str):
+        if (y is None) == (data is None):
+            raise TypeError(f"the formula {X!r} needs its data, as the next argument or as data=")
+        return y if data is None else data
+    if y is None or data is not None:
+        raise TypeError("pass either X and y, or a formula such as 'y ~ x' and its data")
+    if file_keywords:
+        check_file_keywords(file_keywords, for_files=False)
+    return y

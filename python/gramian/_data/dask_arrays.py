@@ -1,0 +1,56 @@
+"""X, y, weights and cluster keys, of which some are Dask collections, as a Source."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from gramian import _core
+from gramian._base.types import Floats
+from gramian._data.dask_blocks import Block, Blocks
+from gramian._data.roles import ROLE_NAMES, Roles
+from gramian._data.sample import Sample, T, explain
+
+
+def as_blocks(given: Roles, progress: bool = False) -> Blocks:
+    named = zip(ROLE_NAMES, given, strict=True)
+    return Blocks({name: values for name, values in named if values is not None}, progress)
+
+
+def roles_of(block: Block) -> Roles:
+    return Roles(*map(block.values.get, ROLE_NAMES))
+
+
+@dataclass(frozen=True, slots=True)
+class DaskArrays:
+    blocks: Blocks
+    read: Callable[[Any, Any, Any], Sample]  # Takes a block's X, y and weights.
+
+    def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:
+        # A wrong shape or dtype is found before any work.
+        _on_sample(self.read, lambda sample: None, self.blocks.empty())
+        return self.blocks.reduce(partial(_on_sample, self.read, task), merge)
+
+    def collect(self, task: Callable[[Sample], Floats]) -> Any:
+        return self.blocks.collect(partial(_on_sample, self.read, task))
+
+
+def _on_sample(
+    read: Callable[[Any, Any, Any], Sample], task: Callable[[Sample], T], block: Block
+) -> T:
+    """Faults name the row in the whole array if that is known, and else the block."""
+    given = roles_of(block)
+    try:
+        sample = read(given.terms, given.targets, given.weights)
+        if given.clusters is not None:
+            sample.set_clusters(given.clusters)
+        return task(sample)
+    except _core.BadValue as fault:
+        labels = sample.x.labels, sample.y and sample.y.labels
+        if not math.isnan(block.first_row) and (row := fault.args[3]) >= 0:
+            fault.args = (*fault.args[:3], row + int(block.first_row))
+            raise explain(fault, *labels) from None
+        raise ValueError(f"in block {block.number}, {explain(fault, *labels)}") from None
+    except ValueError as error:
+        raise ValueError(f"in block {block.number}, {error}") from None

@@ -1,0 +1,137 @@
+"""What a model remembers of its input, so that later data is read the same way."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from gramian import _core
+from gramian._base.options import check_choice, drops_missing
+from gramian._data.arrays import is_dask
+from gramian._data.columns import Labels
+from gramian._data.convert import as_columns
+from gramian._data.roles import Roles
+from gramian._data.sample import Sample, Source, explain
+from gramian._data.times import TIME_UNITS
+
+
+@dataclass(slots=True)
+class Schema:
+    x: Labels
+    y: Labels
+    time_unit: str
+    drop: bool
+    basis: _core.PowerBasis | None = None
+
+    @staticmethod
+    def read(X: Any, y: Any, weights: Any, missing: str, time_unit: str) -> tuple["Schema", Sample]:
+        """The first data that a model sees."""
+        if time_unit != "second":
+            check_choice("time_unit", time_unit, TIME_UNITS)
+        drop = drops_missing(missing)
+        terms, targets = as_columns(X, "X", time_unit), as_columns(y, "y", time_unit)
+        if targets.labels.width == 0:
+            raise ValueError(f"y has no columns: its shape is {targets.shape}")
+        sample = Sample(terms, targets, weights, drop)
+        return Schema(terms.labels, targets.labels, time_unit, drop), sample
+
+    @staticmethod
+    def read_distributed(
+        given: Roles, missing: str, time_unit: str, progress: bool
+    ) -> tuple["Schema", Source]:
+        """The same for X, y, weights and cluster keys, of which some are Dask collections."""
+        from gramian._data.dask_arrays import DaskArrays, as_blocks, roles_of
+
+        blocks = as_blocks(given, progress)
+        empty = roles_of(blocks.empty())
+        schema, _ = Schema.read(empty.terms, empty.targets, empty.weights, missing, time_unit)
+        schema.check_width(0)
+        return schema, DaskArrays(blocks, partial(schema.sample, drop=schema.drop))
+
+    def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
+        """Later data in memory, with this schema's columns. `y` may be None."""
+        terms = as_columns(X, "X", self.time_unit, self.x)
+        targets = None if y is None else as_columns(y, "y", self.time_unit, self.y)
+        return Sample(terms, targets, weights, drop, self.basis)
+
+    def source(
+        self, X: Any, y: Any, weights: Any = None, *, drop: bool | None = None, cluster: Any = None
+    ) -> Source:
+        """What a model's methods were given as X, y and so on. `drop` overrides `missing`."""
+        if y is None:
+            raise TypeError("y is needed as well as X")
+        return self._source(Roles(X, y, weights, cluster), self.drop if drop is None else drop)
+
+    def predictors(self, X: Any) -> Source:
+        """What a model was given to predict from. Rows with a missing value are dropped."""
+        return self._source(Roles(X), drop=True)
+
+    def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
+        """The same in memory, and the values of the weights that were given for its rows."""
+        return self.sample(X, None, None, drop=True), weights
+
+    def observations(self, X: Any, y: Any) -> Source:
+        """What a model was given to find the residuals of, whatever weights it was fitted with."""
+        return self.source(X, y, drop=True)
+
+    def by_level(self, source: Source) -> Source:
+        """One of this schema's sources, with its data free to omit a large category's dummies."""
+        return source
+
+    @property
+    def omitted(self) -> tuple[int, int] | None:
+        """The first and the count of the terms that the samples of `by_level` leave out."""
+        return None
+
+    def _source(self, given: Roles, drop: bool) -> Source:
+        if any(map(is_dask, given)):
+            from gramian._data.dask_arrays import DaskArrays, as_blocks
+
+            return DaskArrays(as_blocks(given), partial(self.sample, drop=drop))
+        if hasattr(given.terms, "tocsr"):
+            from gramian._data.sparse import SparseRows
+
+            return SparseRows(self, given.terms, given.targets, given.weights, drop, given.clusters)
+        sample = self.sample(given.terms, given.targets, given.weights, drop)
+        if given.clusters is not None:
+            sample.set_clusters(given.clusters)
+        return sample
+
+    @property
+    def finds_weights(self) -> bool:
+        """Whether `source` looks for the weights in the data."""
+        return False
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether it has categories or products, of which a combination may have had no data."""
+        return False
+
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        if self.basis is None:
+            return self.x.shown("X")
+        name = self.x.names[0] if self.x.names else "x"
+        return (name, *(f"{name}^{k}" for k in range(2, self.basis.degree + 1)))
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return self.y.shown("y")
+
+    def parameter_names(self, intercept: bool) -> tuple[str, ...]:
+        return ("const",) * intercept + self.term_names
+
+    def check_width(self, rows: int) -> None:
+        """Refuse, before any allocation, what the closed form cannot hold."""
+        if self.x.width <= _core.MAX_COLUMNS >= self.y.width:
+            return
+        role, width = ("X", self.x.width) if self.x.width > self.y.width else ("y", self.y.width)
+        advice = "Use SGD for so many" if role == "X" else "Fit them a part at a time"
+        raise ValueError(
+            f"{role} has shape {(rows, width)}, but the closed form takes at most "
+            f"{_core.MAX_COLUMNS:,} columns. {advice}, "
+            f"or transpose {role} if its rows and columns are swapped"
+        )
+
+    def explain(self, fault: _core.BadValue) -> ValueError:
+        """The error to raise for a fault that the core found."""
+        return explain(fault, self.x, self.y)

@@ -1,5 +1,0 @@
-"""Formulas: from text such as "y ~ a + C(city)" and a table to the columns that the core reads."""
-
-from gramian._formula.fitting import FormulaProblem
-
-__all__ = ["FormulaProblem"]

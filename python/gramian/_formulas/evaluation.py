@@ -1,0 +1,244 @@
+"""Runs a formula's code a node at a time, so that each operation can follow a formula's rules.
+
+Those are the rules of `arithmetic`, and that a row which lacks an operand lacks the result too,
+until the code fills it. A node of another kind, such as a lambda, is left to Python.
+"""
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from gramian._base.errors import require
+from gramian._formulas import arithmetic, dates, gaps
+from gramian._formulas.arithmetic import as_floats, as_integers, kind_of
+from gramian._formulas.gaps import Gaps, Result, is_vector, nulls_of, union
+from gramian._formulas.operands import as_formula_series
+from gramian._formulas.splines import SPLINES
+from gramian._formulas.transforms import STREAMED
+from gramian._formulas.vocabulary import METHODS
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_ANDS = operator.and_, np.logical_and, np.bitwise_and
+_ORS = operator.or_, np.logical_or, np.bitwise_or
+_ARITHMETIC_METHODS = {"add", "sub", "mul", "pow", "radd", "rsub", "rmul", "rpow", "diff", "dot"}
+_ARITHMETIC_METHODS |= {"subtract", "multiply", "prod", "cumprod"}
+# These must see which rows are missing, and take only numbers.
+_SEE_NAN = {"isnan", "isfinite", "nan_to_num", "_given", *STREAMED, *SPLINES}
+CLOCK = "_clock"  # Ends the name of a column's times as they were written, without their offsets.
+
+
+class Evaluator:
+    def __init__(
+        self, names: dict[str, Any], rows: int, minds_missing: bool, numpy_rules: bool
+    ) -> None:
+        """Unless the code `minds_missing`, the caller sees to the columns' own gaps.
+
+        With `numpy_rules`, no gap is followed, and booleans are not taken for numbers.
+        """
+        self._names, self._rows = names, rows
+        self._minds_missing, self._numpy_rules = minds_missing, numpy_rules
+
+    def evaluate(self, node: ast.expr) -> Result:
+        match node:
+            case ast.Constant(value):
+                return Result(value)
+            case ast.Name(name) if name in self._names:
+                data = self._names[name]
+                return self._result(data, self._nulls(data) if self._minds_missing else None)
+            case ast.Call(_, given, keywords) if _are_plain(given) and all(k.arg for k in keywords):
+                return self._call(node)
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                if function := _OPERATORS.get(type(op)):
+                    return self._apply(function, [self.evaluate(left), self.evaluate(right)], {})
+            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+                return self._apply(_OPERATORS[type(op)], [self.evaluate(operand)], {})
+            case ast.Attribute(ast.Attribute(column, "dt"), name) if name in dates.FIELDS:
+                times = self._on_clock(column, name)
+                return self._result(dates.field(times.data, name), times.gaps)
+            case ast.Attribute(_, name):
+                owner = self._owner(node)
+                return self._result(getattr(owner.data, name), owner.gaps)
+            case ast.Subscript(value, index):
+                return self._subscript(self.evaluate(value), self.evaluate(index))
+            case ast.List(items) | ast.Tuple(items) if _are_plain(items):
+                results = list(map(self.evaluate, items))
+                data = [result.data for result in results]
+                carried = union(result.gaps for result in results)
+                return Result(data if isinstance(node, ast.List) else tuple(data), carried)
+            case ast.Slice(lower, upper, step):
+                return Result(slice(*(x and self.evaluate(x).data for x in (lower, upper, step))))
+        return Result(eval(compile(ast.Expression(node), "<formula>", "eval"), self._names))
+
+    def _owner(self, node: ast.Attribute) -> Result:
+        match node.value:
+            case ast.Attribute(column, "dt"):
+                times = self._on_clock(column, node.attr)
+                return Result(times.data.dt, times.gaps)
+        return self.evaluate(node.value)
+
+    def _on_clock(self, column: ast.expr, member: str) -> Result:
+        """The times of which `.dt.member` is taken."""
+        name = getattr(column, "id", "") + CLOCK
+        written = name in self._names and not member.startswith("tz")
+        return self.evaluate(ast.Name(name) if written else column)
+
+    def _subscript(self, owner: Result, index: Result) -> Result:
+        is_lookup = isinstance(owner.data, np.ndarray)
+        data = owner.data[as_integers(index.data) if is_lookup else index.data]
+        return self._result(data, union([owner.gaps, index.gaps, self._nulls(index.data)]))
+
+    def _call(self, node: ast.Call) -> Result:
+        owner, name = None, getattr(node.func, "id", "")
+        if isinstance(node.func, ast.Attribute):
+            owner, name = self._owner(node.func), node.func.attr
+            if isinstance(owner.data, ModuleType):
+                function, owner = getattr(owner.data, name), None
+        else:
+            function = self.evaluate(node.func).data
+        arguments = list(map(self.evaluate, node.args))
+        keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
+        if name in _SEE_NAN and arguments and arguments[0].gaps is not None:
+            arguments[0] = Result(Result(as_floats(arguments[0].data), arguments[0].gaps).shown())
+        if name in gaps.MINDS_MISSING or name == "isfinite" or self._lambda_minds_missing(node):
+            function = function if owner is None else getattr(owner.shown(), name)
+            return self._mind_missing(function, arguments, keywords)
+        if owner is not None:
+            return self._method(owner, name, arguments, keywords)
+        result = self._apply(function, arguments, keywords)
+        if function is np.select:
+            return self._select(node, result)
+        return result
+
+    def _lambda_minds_missing(self, call: ast.Call) -> bool:
+        parts = [call.func, *call.args] if self._minds_missing else []
+        if isinstance(call.func, ast.Call):  # As in np.vectorize(lambda v: ...)(x).
+            parts += call.func.args
+        return any(isinstance(part, ast.Lambda) and gaps.minds_missing(part) for part in parts)
+
+    def _mind_missing(
+        self, function: Any, arguments: list[Result], keywords: dict[str, Result]
+    ) -> Result:
+        """The function sees the gaps, and leaves only those that its result shows."""
+        shown = [Result(argument.shown()) for argument in arguments]
+        data = self._compute(function, shown, {k: Result(x.shown()) for k, x in keywords.items()})
+        return self._result(data, self._nulls(data))
+
+    def _method(
+        self, owner: Result, name: str, arguments: list[Result], keywords: dict[str, Result]
+    ) -> Result:
+        target = owner.data
+        if name in _ARITHMETIC_METHODS and not self._numpy_rules:
+            target = as_floats(target)
+        if name == "astype" and kind_of(target) == "f" and not self._numpy_rules:
+            target = as_formula_series(target)
+        if name not in METHODS:  # It may look at other rows, and must pass over the gaps.
+            target = Result(target, owner.gaps).shown()
+        data = self._compute(getattr(target, name), arguments, keywords)
+        given = [*arguments, *keywords.values()]
+        if name in ("where", "mask") and arguments and is_vector(given[0].data):
+            other = given[1] if len(given) > 1 else Result(None)
+            branches = (owner, other) if name == "where" else (other, owner)
+            carried = gaps.of_choice(given[0], *branches)
+        else:
+            carried = self._carried(data, [owner, *given])
+        return self._result(data, union([carried, self._nulls(data)]))
+
+    def _apply(self, function: Any, arguments: list[Result], keywords: dict[str, Result]) -> Result:
+        """For a function or an operator."""
+        data = self._compute(function, arguments, keywords)
+        if function is np.where and len(arguments) == 3:
+            return self._result(data, gaps.of_choice(*arguments))
+        if function in _ANDS + _ORS and kind_of(data) == "b":
+            return self._result(data, gaps.of_logic(arguments, decisive=function in _ORS))
+        given = [*arguments, *keywords.values()]
+        if arithmetic.needs_integers(function):
+            given = [Result(x.data, union([x.gaps, self._nulls(x.data)])) for x in given]
+        return self._result(data, self._carried(data, given))
+
+    def _select(self, node: ast.Call, result: Result) -> Result:
+        """`np.select` is a chain of choices. Their parts are run again only if there are gaps."""
+        match node.args:
+            case [ast.List(conditions), ast.List(choices), *rest] if result.gaps is not None:
+                default = [*rest, *(keyword.value for keyword in node.keywords), ast.Constant(0)]
+                chain = self.evaluate(default[0])
+                for pair in reversed(list(zip(conditions, choices, strict=True))):
+                    condition, choice = map(self.evaluate, pair)
+                    chain = Result(None, gaps.of_choice(condition, choice, chain))
+                return Result(result.data, chain.gaps)
+        return result
+
+    def _compute(self, function: Any, arguments: list[Result], keywords: dict[str, Result]) -> Any:
+        given, named = [x.data for x in arguments], {k: x.data for k, x in keywords.items()}
+        if isinstance(function, np.vectorize) and not self._numpy_rules:
+            return arithmetic.call_vectorized(function, given, named)
+        if arithmetic.needs_integers(function):
+            return function(*map(as_integers, given), **named)
+        has_integers = not {"b", "i", "u"}.isdisjoint(map(kind_of, given))
+        if has_integers and not named and arithmetic.is_arithmetic(function):
+            return arithmetic.calculate(function, given, not self._numpy_rules)
+        return function(*given, **named)
+
+    def _carried(self, data: Any, operands: list[Result]) -> Gaps:
+        """The operands' gaps. A test of NaN has no answer either."""
+        found = [operand.gaps for operand in operands]
+        if kind_of(data) == "b":
+            found += [self._nulls(operand.data) for operand in operands]
+        return union(found)
+
+    def _nulls(self, data: Any) -> Gaps:
+        nulls = nulls_of(data) if is_vector(data) else None
+        return nulls if nulls is not None and self._lines_up(data) else None
+
+    def _lines_up(self, data: Any) -> bool:
+        """Whether it has the frame's rows, in order. That is assumed of an accessor or a list."""
+        if isinstance(data, np.ndarray):
+            return bool(data.shape[:1] == (self._rows,))
+        if is_vector(data):
+            return bool(data.index.equals(require("pandas", "tables").RangeIndex(self._rows)))
+        return not (np.isscalar(data) or hasattr(data, "isoformat"))
+
+    def _result(self, data: Any, lacking: Gaps) -> Result:
+        """Booleans of which some are missing become plain ones, with gaps."""
+        if self._numpy_rules or (lacking is None and type(data) is np.ndarray):
+            return Result(data)
+        if _holds_loose_booleans(data) and self._lines_up(data):
+            lacking = union([lacking, nulls_of(data)])
+            data = data.mask(data.isna(), False).astype(bool)
+        return Result(data, lacking if lacking is not None and self._lines_up(data) else None)
+
+
+def _are_plain(items: Sequence[ast.expr]) -> bool:
+    return not any(isinstance(item, ast.Starred) for item in items)
+
+
+def _holds_loose_booleans(data: Any) -> bool:
+    """Whether it is a Series of booleans that could be missing: masked ones, or objects."""
+    if isinstance(data, np.ndarray) or kind_of(data) not in "bO" or data.dtype == bool:
+        return False
+    return bool(require("pandas", "tables").api.types.infer_dtype(data) == "boolean")

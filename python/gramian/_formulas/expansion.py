@@ -1,0 +1,86 @@
+"""The rows of a table as a Source of the model's columns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+from gramian._base.types import Floats
+from gramian._data import Frame, RowFault, Sample, Table
+from gramian._data.memory_table import join_rows
+from gramian._data.sample import T
+from gramian._formulas import design
+from gramian._formulas.coding import Layout
+from gramian._formulas.design import FormulaSample
+from gramian._formulas.model import FactorBatch, Reader
+from gramian._formulas.values import Categories
+
+
+def without_dummies(
+    reader: Reader, layout: Layout
+) -> tuple[Sequence[design.Product], design.Omission | None]:
+    if not layout.levels or layout.x.width < design.MANY_LEVELS:
+        return layout.products, None
+    return design.omit_dummies(layout.products, sizes_of(reader, layout))
+
+
+def sizes_of(reader: Reader, layout: Layout) -> dict[int, int]:
+    """Each factor's columns or levels."""
+    sizes = {f: len(shape.fields or ("",)) for f, shape in (reader.shapes or {}).items()}
+    return sizes | {f: len(levels.fitted) for f, levels in layout.levels.items()}
+
+
+@dataclass(slots=True)
+class Expansion:
+    """Turns frames into samples of the model's columns."""
+
+    reader: Reader
+    layout: Layout
+    by_level: bool = False  # Whether the samples of `results` may omit dummies.
+    threads: int = 1  # For numbering labels. One is within any limit.
+
+    def batch(self, frame: Frame) -> FactorBatch:
+        batch = self.reader.read(frame, self.threads)
+        for f, levels in self.layout.levels.items():
+            if isinstance(found := batch.values.get(f), Categories):
+                try:
+                    batch.values[f] = levels.recode(found, self.reader.formula.factors[f].text)
+                except RowFault as fault:
+                    raise fault.within(frame) from None
+        return batch
+
+    def whole(self, frame: Frame) -> Sample:
+        sample = FormulaSample(self.reader, self.batch(frame), self.layout.products)
+        sample.x.index = frame.index
+        return sample
+
+    def results(self, task: Callable[[Sample], T], frame: Frame) -> Iterator[T]:
+        batch, products, omission = self.batch(frame), self.layout.products, None
+        if self.by_level:
+            products, omission = without_dummies(self.reader, self.layout)
+        for part in design.parts(batch, products, self.layout.x.width):
+            yield FormulaSample(self.reader, part, products, omission).collect(task)
+
+    def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T], frame: Frame) -> T:
+        return reduce(merge, self.results(task, frame))
+
+    def collect(self, task: Callable[[Sample], Floats], frame: Frame) -> Floats:
+        return join_rows(list(self.results(task, frame)))
+
+
+@dataclass(slots=True)
+class Rows:
+    table: Table
+    expansion: Expansion
+
+    def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:
+        wanted = self.expansion.reader.wanted
+        return self.table.reduce(wanted, partial(self.expansion.reduce, task, merge), merge)
+
+    def collect(self, task: Callable[[Sample], Floats]) -> Any:
+        wanted = self.expansion.reader.wanted
+        return self.table.collect(wanted, partial(self.expansion.collect, task))
+
+    def by_level(self) -> "Rows":
+        given = self.expansion
+        return Rows(self.table, Expansion(given.reader, given.layout, True, given.threads))

@@ -1,0 +1,93 @@
+"""The rows that lack a value, even where a result does not show it, as `x > 0` does not."""
+
+import ast
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian._base.errors import require
+from gramian._data.series import is_instance
+
+Gaps: TypeAlias = NDArray[np.bool_] | None  # True for each such row; None if there are none.
+
+# With one of these, the code itself says what becomes of a missing value.
+MINDS_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
+MINDS_MISSING |= {"ffill", "bfill", "interpolate", "lag", "shift"}
+
+
+class Result(NamedTuple):
+    """That of a part of some code. In its gaps, `data` may hold anything."""
+
+    data: Any
+    gaps: Gaps = None
+
+    def shown(self) -> Any:
+        """The data, with a missing value in each gap."""
+        if self.gaps is None or not is_vector(self.data):
+            return self.data
+        nulls = nulls_of(self.data)
+        if nulls is not None and not (self.gaps & ~nulls).any():
+            return self.data
+        if type(self.data) is np.ndarray and self.data.dtype.kind == "f":
+            return np.where(self.gaps, np.nan, self.data)
+        is_array = isinstance(self.data, np.ndarray)
+        return (require("pandas", "tables").Series(self.data) if is_array else self.data).mask(
+            self.gaps
+        )
+
+
+def minds_missing(tree: ast.AST) -> bool:
+    return any(
+        (getattr(node, "attr", None) or getattr(getattr(node, "func", None), "id", None))
+        in MINDS_MISSING
+        for node in ast.walk(tree)
+    )
+
+
+def is_vector(data: Any) -> bool:
+    return data.ndim == 1 if isinstance(data, np.ndarray) else is_instance(data, "pandas", "Series")
+
+
+def nulls_of(vector: Any) -> Gaps:
+    """The rows of an array or a Series that hold NaN, NaT, None or NA."""
+    kind = vector.dtype.kind if isinstance(vector.dtype, np.dtype) else "O"
+    if kind in "biu":
+        return None
+    if kind == "f":
+        values = vector if isinstance(vector, np.ndarray) else vector.to_numpy()
+        return np.isnan(values) if np.isnan(values.min(initial=0)) else None
+    nulls = np.asarray(require("pandas", "tables").isna(vector))
+    return nulls if nulls.any() else None
+
+
+def is_blank(vector: Any) -> bool:
+    nulls = nulls_of(vector)
+    return len(vector) == 0 if nulls is None else bool(nulls.all())
+
+
+def union(gaps: Iterable[Gaps]) -> Gaps:
+    found = [rows for rows in gaps if rows is not None]
+    return reduce(np.logical_or, found) if found else None
+
+
+def of_choice(condition: Result, chosen: Result, otherwise: Result) -> Gaps:
+    """A row lacks a value if its condition does, or the branch that it takes."""
+    if chosen.gaps is None and otherwise.gaps is None:
+        return condition.gaps
+    first, second = (False if x.gaps is None else x.gaps for x in (chosen, otherwise))
+    return union([condition.gaps, np.where(condition.data, first, second)])
+
+
+def of_logic(operands: Iterable[Result], decisive: bool) -> Gaps:
+    """One operand that is present and `decisive` gives the answer: True for `or`."""
+    operands = list(operands)
+    gaps = union(operand.gaps for operand in operands)
+    if gaps is None:
+        return None
+    for data, own in operands:
+        decides = np.asarray(data, bool) == decisive
+        gaps = gaps & ~(decides if own is None else decides & ~own)
+    return gaps

@@ -1,0 +1,129 @@
+"""What a model remembers of its formula."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from gramian._data import Sample, Schema, Source, Table
+from gramian._data.arrays import is_dask
+from gramian._formulas.coding import Layout
+from gramian._formulas.expansion import Expansion, Rows, without_dummies
+from gramian._formulas.model import Reader
+from gramian._formulas.opening import open_table
+
+# The names under which values that were passed beside the data become columns of it.
+PASSED_WEIGHTS, PASSED_KEYS = "weights=", "cluster= or by="
+
+
+@dataclass(slots=True, kw_only=True)
+class FormulaSchema(Schema):
+    reader: Reader
+    layout: Layout
+
+    @staticmethod
+    def of(reader: Reader, layout: Layout) -> "FormulaSchema":
+        x, y = layout.x, layout.y
+        return FormulaSchema(x, y, reader.time_unit, reader.drop, reader=reader, layout=layout)
+
+    def source(
+        self, X: Any, y: Any, weights: Any = None, *, drop: bool | None = None, cluster: Any = None
+    ) -> Rows:
+        """The columns of weights and clusters that the fit named are found again."""
+        if weights is None and self.finds_weights:
+            weights = self.reader.weights
+        if cluster is None and drop is None and self.reader.keys != PASSED_KEYS:
+            cluster = self.reader.keys
+        return self._with_targets(X, y, weights, cluster)
+
+    def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
+        rows = self.source(X, y, weights, drop=drop)
+        return rows.expansion.whole(rows.table.gather(rows.expansion.reader.wanted, "this"))
+
+    def observations(self, X: Any, y: Any) -> Rows:
+        return self._with_targets(X, y, None, None)
+
+    def _with_targets(self, data: Any, y: Any, weights: Any, cluster: Any) -> Rows:
+        if y is not None:
+            raise TypeError("a model made from a formula takes its data alone, in place of X and y")
+        table = open_table(data, self.reader.file_keywords)
+        return self.rows(*attach(table, weights, cluster))
+
+    @property
+    def finds_weights(self) -> bool:
+        return self.reader.weights not in (None, PASSED_WEIGHTS)
+
+    def predictors(self, X: Any) -> Rows:
+        if _is_one_column(X):
+            names = self.reader.later(None, None, False).wanted.columns
+            X = {names[0]: X} if len(names) == 1 else X
+        return self.rows(open_table(X, self.reader.file_keywords), None, None, with_targets=False)
+
+    def weighted_predictors(self, X: Any, weights: Any) -> tuple[Sample, Any]:
+        rows = self.predictors(X)
+        table, name, _ = attach(rows.table, weights, None)
+        wanted = self.reader.later(name, None, False).wanted
+        frame = table.gather(wanted, "a weight for each row")
+        return rows.expansion.whole(frame), frame.columns[name or ""]
+
+    def rows(
+        self,
+        table: Table,
+        weights: str | None,
+        keys: str | None,
+        with_targets: bool = True,
+        threads: int = 1,
+    ) -> Rows:
+        reader = self.reader.later(weights, keys, with_targets)
+        _check_distinct(reader, table)
+        return Rows(reader.suit(table), Expansion(reader, self.layout, False, threads))
+
+    def by_level(self, source: Source) -> Source:
+        assert isinstance(source, Rows)
+        return source.by_level()
+
+    @property
+    def omitted(self) -> tuple[int, int] | None:
+        """The first and the count of the terms that `by_level` leaves without columns."""
+        omission = without_dummies(self.reader, self.layout)[1]
+        return None if omission is None else (omission.first, omission.count)
+
+    @property
+    def has_cells(self) -> bool:
+        return bool(self.layout.levels) or any(len(term) > 1 for term in self.reader.formula.terms)
+
+    def parameter_names(self, intercept: bool) -> tuple[str, ...]:
+        return ("Intercept",) * intercept + self.term_names
+
+
+def _check_distinct(reader: Reader, table: Table) -> None:
+    """A file's columns are found whatever their case, but none may stand for two of the model's."""
+    names = {name for factor in reader.formula.factors for name in factor.columns}
+    if not (inexact := names.difference(table.columns)):
+        return
+    taken = names - inexact
+    for name in filter(inexact.__contains__, reader.wanted.columns):
+        found = table.require(name)
+        if found in taken:
+            raise ValueError(
+                f"the data has no column {name!r}; its {found!r} is another of the model's columns"
+            )
+        taken.add(found)
+
+
+def _is_one_column(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return not any(isinstance(value, str | os.PathLike) for value in values)
+    is_vector = len(getattr(values, "shape", ())) == 1 and not is_dask(values)
+    return is_vector and not getattr(values.dtype, "names", None)
+
+
+def attach(table: Table, weights: Any, keys: Any) -> tuple[Table, str | None, str | None]:
+    """A table with these weights and keys, and their names. Each is None, a name, or values."""
+    names = []
+    for given, stand_in in ((weights, PASSED_WEIGHTS), (keys, PASSED_KEYS)):
+        if given is None or isinstance(given, str):
+            names.append(given and table.require(given))
+        else:
+            table = table.with_column(stand_in, given)
+            names.append(stand_in)
+    return table, names[0], names[1]

@@ -1,0 +1,1 @@
+"""What follows from estimates: predictions, covariances, tests and diagnostics."""

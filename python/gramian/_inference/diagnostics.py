@@ -1,0 +1,150 @@
+"""Tests of the residuals, and each row's influence. Definitions are those of statsmodels."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian._base.text import json_safe
+from gramian._base.types import Floats, PerTarget
+from gramian._core.inference import Whitening, join_residuals
+from gramian._data import Sample, Source
+from gramian._inference.statistics import Statistics
+from gramian._inference.whitenings import level_whitening, whole_whitening
+
+_TESTS = (
+    "omnibus",
+    "omnibus_pvalue",
+    "durbin_watson",
+    "jarque_bera",
+    "jarque_bera_pvalue",
+    "skew",
+    "kurtosis",
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Diagnostics:
+    """Figures of the residuals, each times the root of its precision weight.
+
+    The last four have an entry for each row given, NaN where it was not fitted, and are None
+    unless `influence=True`.
+    """
+
+    omnibus: PerTarget
+    omnibus_pvalue: PerTarget
+    durbin_watson: PerTarget
+    jarque_bera: PerTarget
+    jarque_bera_pvalue: PerTarget
+    skew: PerTarget
+    kurtosis: PerTarget  # 3 for the normal distribution.
+    leverage: Floats | None = field(default=None, repr=False)
+    # Over their standard error; for the studentized, one estimated without the row itself.
+    standardized_residuals: Floats | None = field(default=None, repr=False)
+    studentized_residuals: Floats | None = field(default=None, repr=False)
+    cooks_distance: Floats | None = field(default=None, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The tests, safe for JSON: NaN becomes None."""
+        return {name: json_safe(getattr(self, name)) for name in _TESTS}
+
+
+def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> Diagnostics:
+    # A whitening by level knows nothing of the penalty, which is part of the leverage.
+    by_level = None if influence and fit._solution.ridge else level_whitening(fit)
+    whitening = by_level or whole_whitening(fit)
+    if by_level:
+        source = fit._schema.by_level(source)
+    rows, weight, sums = source.reduce(partial(_sum_residuals, whitening, threads), join_residuals)
+    _check_counts(fit, rows, weight)
+    s1, s2, s3, s4 = sums[:, :4].T / fit.nobs
+    shift = whitening.shift()
+    squares = s2 + shift * (2 * s1 + shift)  # 1, for the data that was fitted.
+    norm, spread = np.sqrt(fit._solution.ssr(False)), np.sqrt(fit._solution.tss(False))
+    exact = norm <= np.minimum(whitening.noise(), 1e-4 * spread)
+    slack = 1e-4 * norm + 10 * whitening.noise() + 1e-12 * spread
+    if not (fit._solution.ill_conditioned or np.all(np.abs(np.sqrt(squares) - 1) * norm <= slack)):
+        raise _other_data("its residuals have another sum of squares")
+
+    with np.errstate(all="ignore"):
+        m2 = s2 - s1**2
+        m2[exact | (m2 < 1e-26)] = np.nan
+        skew = (s3 - s1 * (3 * s2 - 2 * s1**2)) / m2**1.5
+        kurtosis = (s4 - s1 * (4 * s3 - s1 * (6 * s2 - 3 * s1**2))) / m2**2
+        omnibus = _omnibus(skew, kurtosis, fit.nobs)
+        jarque_bera = fit.nobs / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
+        durbin_watson = np.where(
+            exact | _has_parts_of_rows(fit), np.nan, sums[:, 4] / (squares * fit.nobs)
+        )
+        # Both tests follow chi-squared with two degrees of freedom, whose tail is exp(-x / 2).
+        tests = [omnibus, np.exp(-omnibus / 2), durbin_watson]
+        tests += [jarque_bera, np.exp(-jarque_bera / 2), skew, kurtosis]
+    figures = [fit._per_target(fit._by_target(values)) for values in tests]
+    if influence:
+        table = source.collect(partial(_influence, whitening, exact, threads))
+        figures.append(table[:, 0])
+        figures += [table[:, k] if fit._schema.y.flat else table[:, k::3] for k in (1, 2, 3)]
+    return Diagnostics(*figures)
+
+
+def _has_parts_of_rows(fit: Statistics) -> bool:
+    """Frequencies that are not whole make no series, as far as their sum shows them."""
+    nobs = fit.nobs
+    return nobs < fit._solution.moments.rows or abs(nobs - round(nobs)) > 1e-12 * nobs
+
+
+def _sum_residuals(whitening: Whitening, threads: int, sample: Sample) -> tuple[int, float, Floats]:
+    return whitening.sum_residuals(sample.data, threads)
+
+
+def _influence(
+    whitening: Whitening, exact: NDArray[np.bool_], threads: int, sample: Sample
+) -> Floats:
+    table = whitening.influence(sample.data, threads)
+    for target in np.flatnonzero(exact):
+        table[:, 1 + 3 * target : 4 + 3 * target] = np.nan
+    return table
+
+
+def _check_counts(fit: Statistics, rows: int, weight: float) -> None:
+    moments = fit._solution.moments
+    weighted = moments.weight != moments.rows or moments.log_weight != 0
+    hint = ". The fit was weighted: pass the same weights=" if weighted or weight != rows else ""
+    if not weighted and hint:
+        hint = ". The fit had no weights, or only zeros and ones"
+    if rows != moments.rows:
+        if not hint and rows > moments.rows:
+            hint = ". If the fit had weights= or cluster=, pass them too"
+        raise _other_data(f"it has {rows:,} rows that count, not {moments.rows:,}{hint}")
+    if abs(weight - moments.weight) > 1e-9 * moments.weight:
+        raise _other_data(f"its weights sum to {weight:.10g}, not {moments.weight:.10g}{hint}")
+
+
+def _other_data(reason: str) -> ValueError:
+    return ValueError(f"this is not the data that was fitted: {reason}")
+
+
+def _omnibus(skew: Floats, kurtosis: Floats, nobs: float) -> Floats:
+    """D'Agostino and Pearson's K²: the squares of two scores that are nearly standard normal.
+
+    They are D'Agostino's (1970) for the skew, and Anscombe and Glynn's (1983) for the kurtosis.
+    """
+    if nobs < 8:
+        return np.full_like(skew, np.nan)
+    n = np.float64(nobs)
+    standard = skew * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    # The excess kurtosis of the skew, and W² - 1, in forms that do not cancel as n grows.
+    excess = 36 * (n - 7) * (n * n + 2 * n - 5) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    w = 2 * excess / (np.sqrt(4 + 2 * excess) + 2)
+    of_skew = np.arcsinh(standard * np.sqrt(w / 2)) / np.sqrt(np.log1p(w) / 2)
+
+    variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    standard = (kurtosis - 3 * (n - 1) / (n + 1)) / np.sqrt(variance)
+    lean = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9))
+    lean *= np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    a = 6 + 8 / lean * (2 / lean + np.sqrt(1 + 4 / lean**2))
+    root = np.cbrt((1 - 2 / a) / (1 + standard * np.sqrt(2 / (a - 4))))
+    of_kurtosis = (1 - 2 / (9 * a) - root) / np.sqrt(2 / (9 * a))
+    return np.asarray(of_skew**2 + of_kurtosis**2)

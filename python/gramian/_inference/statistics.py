@@ -1,0 +1,268 @@
+"""The figures of a least-squares fit that follow from its moments alone.
+
+Definitions are those of statsmodels. A figure that is undefined is NaN.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gramian import _core
+from gramian._base.errors import warn
+from gramian._base.types import Floats, PerTarget
+from gramian._core.inference import Whitening, times_transpose
+from gramian._core.sandwich import covariance_matrices, wald_statistics
+from gramian._data import Schema
+from gramian._inference.covariance import Covariance, CovType
+from gramian._inference.significance import Inference, ratio
+
+
+class Statistics(Inference):
+    __slots__ = ("_bse", "_robust", "_schema", "_solution")
+
+    def __init__(
+        self, solution: _core.Solution, schema: Schema, robust: Covariance | None = None
+    ) -> None:
+        self._solution = solution
+        self._schema = schema
+        self._robust = robust
+        self._bse: Floats | None = None if robust is None else self._by_target(robust.bse)
+
+    @property
+    def params(self) -> Floats:
+        """The intercept, if there is one, then the coefficients; a row for each target."""
+        return self._solution.params(self._schema.y.flat)
+
+    @property
+    def _has_intercept(self) -> bool:
+        return self._solution.intercept
+
+    @property
+    def _predictor(self) -> _core.Predictor:
+        return self._solution.predictor
+
+    def _per_target(self, values: Any) -> PerTarget:
+        return float(values) if self._schema.y.flat else values
+
+    def _by_target(self, values: Floats) -> Any:
+        """Without the first axis, which is that of the targets, if y had one dimension."""
+        return values[0] if self._schema.y.flat else values
+
+    # Counts
+
+    @property
+    def nobs(self) -> float:
+        """The rows of positive weight, or the sum of the weights if they are frequencies."""
+        return _count(self._solution.nobs)
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows left out for a missing value."""
+        return self._solution.moments.dropped
+
+    @property
+    def rank(self) -> int:
+        """The number of independent columns, the intercept's included."""
+        return self._unpenalised().rank
+
+    @property
+    def df_model(self) -> float:
+        """`rank`, less one if the model holds a constant."""
+        solution = self._solution
+        return math.nan if solution.ridge else solution.rank - solution.centred
+
+    @property
+    def df_resid(self) -> float:
+        """`nobs - rank`."""
+        return _count(self._solution.df_resid)
+
+    # Quality
+
+    @property
+    def ssr(self) -> PerTarget:
+        """The weighted sum of squared residuals."""
+        return self._solution.ssr(self._schema.y.flat)
+
+    @property
+    def centered_tss(self) -> PerTarget:
+        """The weighted sum of squares of y about its mean."""
+        return self._solution.centered_tss(self._schema.y.flat)
+
+    @property
+    def centered(self) -> bool:
+        """Whether the model holds a constant, so that R² and F measure y about its mean."""
+        return self._solution.centred
+
+    @property
+    def rsquared(self) -> PerTarget:
+        """The explained fraction of y's sum of squares, which is about 0 unless `centered`."""
+        return self._solution.rsquared(self._schema.y.flat)
+
+    @property
+    def rsquared_adj(self) -> PerTarget:
+        """R², adjusted for the degrees of freedom."""
+        total = self._solution.tss(self._schema.y.flat)
+        return self._per_target(1 - ratio(self.scale * (self.nobs - self.centered), total))
+
+    @property
+    def scale(self) -> PerTarget:
+        """The unbiased residual variance, `ssr / df_resid`."""
+        return self._solution.scale(self._schema.y.flat)
+
+    @property
+    def sigma_mle(self) -> PerTarget:
+        """The maximum-likelihood standard deviation of the noise, at weight 1."""
+        nobs = math.nan if self._solution.ridge else self.nobs
+        return self._per_target(np.sqrt(self.ssr / nobs))
+
+    @property
+    def llf(self) -> PerTarget:
+        """The Gaussian log-likelihood at its maximum: infinite for a perfect fit."""
+        solution = self._solution
+        precision = 0 if solution.frequency else solution.moments.log_weight / 2
+        with np.errstate(divide="ignore"):
+            entropy = np.log(self.sigma_mle) + (math.log(2 * math.pi) + 1) / 2
+        return self._per_target(precision - self.nobs * entropy)
+
+    @property
+    def aic(self) -> PerTarget:
+        """Akaike's information criterion."""
+        return 2 * self._solution.rank - 2 * self.llf
+
+    @property
+    def bic(self) -> PerTarget:
+        """The Bayesian information criterion."""
+        return math.log(self.nobs) * self._solution.rank - 2 * self.llf
+
+    @property
+    def condition_number(self) -> float:
+        """Of the weighted design as given, with its constant: neither centred nor scaled."""
+        solution, moments = self._unpenalised(), self._plain_moments()
+        if solution.collinear or solution.rank == 0:
+            return math.inf
+        first, end = int(not solution.intercept), 1 + moments.terms
+        mean = np.append(1.0, moments.mean())[:end] * math.sqrt(moments.weight)
+        gram = np.outer(mean, mean)
+        gram[1:, 1:] += moments.cross(moments.terms)
+        # The least singular value is found as the largest of the inverse, which keeps its digits.
+        largest = math.sqrt(_largest_singular_value(gram[first:, first:]))
+        return largest * _largest_singular_value(solution.covariance_root())
+
+    # Inference
+
+    @property
+    def cov_type(self) -> CovType:
+        """The `cov` that the standard errors, tests and intervals come from."""
+        return "classical" if self._robust is None else self._robust.kind
+
+    @property
+    def n_clusters(self) -> int | None:
+        """With `cov="cluster"` or `"CR3"`, the clusters that have a row that counts."""
+        return None if self._robust is None else self._robust.clusters
+
+    @property
+    def bse(self) -> Floats:
+        """The standard errors of `params`."""
+        if self._bse is None:
+            self._bse = self._solution.bse(self._schema.y.flat)
+        return self._bse.copy()
+
+    def cov_params(self) -> Floats:
+        """The covariance matrix of `params`; one for each target."""
+        if robust := self._robust:
+            by_level = robust.omitted and Whitening(self._solution, robust.omitted)
+            matrices = covariance_matrices(robust.arrays, by_level)
+            return matrices[0] if self._schema.y.flat else np.array(matrices)
+        with np.errstate(over="ignore"):
+            covariance: Floats = np.multiply.outer(self.scale, self._keep("inverse", self._inverse))
+        return covariance
+
+    def _inverse(self) -> Floats:
+        root = self._solution.covariance_root()
+        return times_transpose(root, root, 0)
+
+    @property
+    def _t_degrees(self) -> float:
+        return self.df_resid if self.n_clusters is None else self.n_clusters - 1
+
+    @property
+    def fvalue(self) -> PerTarget:
+        """The F statistic against a model of the constant alone, or of nothing.
+
+        With a robust `cov` it is the Wald statistic over `df_model`.
+        """
+        explained = self._solution.ess(self._schema.y.flat)
+        value = ratio(explained, self.scale * (self.df_model or math.nan))
+        if self._robust is not None:
+            wald = self._by_target(self._keep("wald", self._wald, self._robust))
+            value = np.where((self.ssr > 0) | self._robust.is_blind, wald, value)
+        return self._per_target(value)
+
+    def _wald(self, robust: Covariance) -> Floats:
+        return wald_statistics(robust.arrays, Whitening(self._solution, robust.omitted, True))
+
+    @property
+    def f_pvalue(self) -> PerTarget:
+        """The p-value of `fvalue`. Clusters leave its denominator `n_clusters - 1` degrees."""
+        from scipy.special import fdtrc
+
+        return self._per_target(fdtrc(self.df_model, self._t_degrees, self.fvalue))
+
+    # From the moments
+
+    @property
+    def mean(self) -> Floats:
+        """The weighted means of the columns of [X, y]."""
+        return self._plain_moments().mean()
+
+    @property
+    def std(self) -> Floats:
+        """Their sample standard deviations, with `nobs - 1` degrees of freedom."""
+        moments = self._plain_moments()
+        correction = self.nobs / (self.nobs - 1) if self.nobs > 1 else math.nan
+        return np.sqrt(moments.squares() / moments.weight * correction)
+
+    @property
+    def corr(self) -> Floats:
+        """Their correlation matrix. Past 50 targets, those between two targets are NaN."""
+        moments = self._plain_moments()
+        if not moments.paired:
+            warn(
+                f"a fit of more than {_core.MOST_PAIRED} targets does not correlate them with "
+                "each other: those entries of corr are NaN. np.corrcoef(y.T) gives them",
+                RuntimeWarning,
+            )
+        cross = moments.cross()
+        norms = np.sqrt(np.diag(cross))
+        corr = np.clip(ratio(cross, np.outer(norms, norms)), -1, 1)
+        np.fill_diagonal(corr, ratio(norms, norms))
+        return corr
+
+    def _plain_moments(self) -> _core.Moments:
+        moments, basis = self._solution.moments, self._solution.basis
+        return moments if basis is None else moments.in_plain_powers(basis)
+
+    def _unpenalised(self) -> _core.Solution:
+        s = self._solution
+        return _core.Solution(s.moments, s.intercept, 0, s.frequency, s.basis) if s.ridge else s
+
+
+def _largest_singular_value(matrix: Floats) -> float:
+    """Past a small size LAPACK would start threads, and then hold off Ctrl-C: Lanczos does not."""
+    if min(matrix.shape) <= 64:
+        return float(np.linalg.norm(matrix, 2))
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    scale, size = float(np.abs(matrix).max()), matrix.shape[1]
+
+    def times_gram(vector: Floats) -> Any:
+        return np.einsum("ij,i->j", matrix, np.einsum("ij,j->i", matrix, vector) / scale) / scale
+
+    start = np.random.default_rng(0).standard_normal(size)
+    gram: Any = LinearOperator((size, size), times_gram, dtype=float)
+    return scale * math.sqrt(eigsh(gram, 1, v0=start, tol=1e-10, return_eigenvectors=False)[0])
+
+
+def _count(value: float) -> float:
+    return int(value) if value.is_integer() else value

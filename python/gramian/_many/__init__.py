@@ -1,6 +1,0 @@
-"""Many small fits in one call: one for each group, or for each window."""
-
-from gramian._many.api import fit_groups, fit_rolling
-from gramian._many.fits import Fits
-
-__all__ = ["Fits", "fit_groups", "fit_rolling"]

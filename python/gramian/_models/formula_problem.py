@@ -1,0 +1,166 @@
+"""From a formula and its data to a fit, or to the sample that other kinds of fit take."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gramian._base.options import (
+    check_choice,
+    check_file_keywords,
+    check_flag,
+    drops_missing,
+    kept_keywords,
+)
+from gramian._data import Frame, OneFrame, Roles, Table
+from gramian._data.memory_table import MemoryTable
+from gramian._data.times import TIME_UNITS
+from gramian._formulas.cell_sums import CellSums, merge, sum_frame
+from gramian._formulas.coding import Layout
+from gramian._formulas.expansion import Expansion
+from gramian._formulas.learning import learn
+from gramian._formulas.model import MISSING_HINT, Reader
+from gramian._formulas.opening import is_file, open_table
+from gramian._formulas.schema import PASSED_KEYS, FormulaSchema, attach
+from gramian._formulas.scope import callers
+from gramian._formulas.templates import compile_formula
+from gramian._formulas.white import by_codes
+from gramian._inference.covariance import Cov
+from gramian._models.fit import Fit, solve
+from gramian._models.problem import Gathered, ReadOptions, Summed
+
+
+@dataclass(slots=True, kw_only=True)
+class FormulaSummed(Summed):
+    sums: CellSums
+    table: Table  # The one that a further pass should read.
+
+
+@dataclass(slots=True)
+class FormulaProblem:
+    """A formula and its data, before any row is summed."""
+
+    table: Table
+    reader: Reader
+    threads: int
+
+    @staticmethod
+    def pose(given: Roles, data: Any, options: ReadOptions) -> "FormulaProblem":
+        """The formula is `given.terms`."""
+        check_choice("time_unit", options.time_unit, TIME_UNITS)
+        if options.file_keywords:
+            check_file_keywords(options.file_keywords, is_file(data))
+        intercept = check_flag("intercept", options.intercept)
+        drop = options.missing is None or drops_missing(options.missing)
+        table = open_table(data, options.file_keywords, check_flag("progress", options.progress))
+        keys = given.clusters if given.groups is None else given.groups
+        joint = tuple(keys) if _names_columns(given.groups, table) else ()
+        named = (x for x in (given.weights, keys, *joint) if isinstance(x, str))
+        reserved = tuple(map(table.require, named))
+        context = options.context or callers()
+        compiled = compile_formula(given.terms, table, reserved, intercept, context)
+        table, weights, keys = attach(table, given.weights, None if joint else keys)
+        kept = kept_keywords(options.file_keywords, table.paths)
+        reader = Reader(compiled, options.time_unit, drop, kept, weights, keys, joint)
+        return FormulaProblem(table, reader, options.threads)
+
+    def learned(self) -> "FormulaProblem":
+        """Once its transforms have seen the data."""
+        formula = self.reader.formula
+        if not formula.learning:
+            return self
+        table = self.reader.suit(self.table)
+        learn([formula.factors[f] for f in formula.learning], table, self.threads)
+        # Rows in memory are cut into frames again, once only row-wise code is left.
+        again = isinstance(self.table, MemoryTable) and all(f.row_wise for f in formula.factors)
+        return self if again else replace(self, table=table)
+
+    def sums(self) -> CellSums:
+        task = partial(sum_frame, self.reader, self.threads)
+        join: Callable[[CellSums, CellSums], CellSums] = partial(merge, self.reader.formula)
+        return self.table.reduce(self.reader.wanted, task, join)
+
+    def nonempty_sums(self) -> CellSums:
+        sums = self.sums()
+        if sums.moments.rows:
+            return sums
+        cause = "it is empty, or its weights are all 0"
+        if dropped := sums.moments.dropped:
+            cause = f"all {dropped:,} have a missing value"
+            try:
+                if self.table.rereadable:
+                    replace(self, reader=replace(self.reader, drop=False)).sums()
+            except ValueError as first:
+                cause += f" ({str(first).removesuffix(f'; {MISSING_HINT}')})"
+        raise ValueError(f"the data has no rows to fit: {cause}")
+
+    def summed(self, cov: Cov | None) -> FormulaSummed:
+        problem, reader = self.learned(), self.reader
+        table = problem.table
+        if cov and not table.rereadable:
+            raise ValueError(
+                f"the {cov.kind} covariance takes a second pass, but a stream can be read "
+                "only once: save the data to a file, and give its path"
+            )
+        sums = problem.nonempty_sums()
+        schema = _schema(reader, sums)
+        moments, intercept = schema.layout.moments(sums), reader.formula.intercept
+        rows, coded = None, None
+        if cov:
+            rows = schema.rows(table, reader.weights, reader.keys, threads=self.threads)
+            coded = by_codes(rows)
+        return FormulaSummed(schema, moments, intercept, rows, coded, sums=sums, table=table)
+
+    def in_memory(self, purpose: str) -> "FormulaProblem":
+        """With the columns that it uses in memory, which `purpose` needs."""
+        return replace(self, table=OneFrame(self.table.gather(self.reader.wanted, purpose)))
+
+    def gathered(self, purpose: str) -> Gathered:
+        frame, threads = self.table.gather(self.reader.wanted, purpose), self.threads
+        reader = replace(self.reader, keys=None, joint_keys=())
+        problem = FormulaProblem(OneFrame(frame), reader, threads).learned()
+        # The sums show which levels count; without categories, a row shows all that is needed.
+        first_row = OneFrame(frame.part(0, min(frame.rows, 1)))
+        start = FormulaProblem(first_row, replace(reader, drop=True), threads)
+        simple = all(f.is_column and not f.marked for f in reader.formula.factors)
+        sums = start.sums() if simple and _all_typed(frame.columns, reader) else None
+        if sums is None or sums.levels or frame.rows == 0:
+            sums = problem.nonempty_sums()
+        schema = _schema(reader, sums)
+        unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
+        reader = replace(schema.reader, drop=reader.drop or unfitted)
+        sample = Expansion(reader, schema.layout, threads=threads).whole(frame)
+        return Gathered(schema, sample, _groups(frame, self.reader), reader.formula.intercept)
+
+
+def solve_sums(reader: Reader, sums: CellSums, ridge: float, frequency: bool, threads: int) -> Fit:
+    schema = _schema(reader, sums)
+    moments = schema.layout.moments(sums)
+    return solve(moments, schema, reader.formula.intercept, ridge, frequency, threads=threads)
+
+
+def _schema(reader: Reader, sums: CellSums) -> FormulaSchema:
+    layout = Layout.choose(reader.formula, sums)
+    return FormulaSchema.of(reader.knowing(sums.shapes), layout)
+
+
+def _all_typed(columns: Mapping[str, Any], reader: Reader) -> bool:
+    """Whether the dtypes alone tell numbers from text."""
+    dtypes = (getattr(columns[name], "dtype", None) for name in reader.wanted.columns)
+    return not any(isinstance(dtype, np.dtype) and dtype.kind in "OUST" for dtype in dtypes)
+
+
+def _names_columns(keys: Any, table: Table) -> bool:
+    """Whether this is a list of columns' names, and not of a key for each row."""
+    is_short = isinstance(keys, list | tuple) and 0 < len(keys) <= len(table.columns)
+    return is_short and all(isinstance(key, str) and key in table.columns for key in keys)
+
+
+def _groups(frame: Frame, reader: Reader) -> Any:
+    """The keys, as a table if they are columns of the data, so that they keep their names."""
+    if reader.keys == PASSED_KEYS:
+        return frame.columns[PASSED_KEYS]
+    names = (reader.keys,) if reader.keys else reader.joint_keys
+    return {name: frame.columns[name] for name in names} or None

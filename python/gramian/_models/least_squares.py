@@ -1,0 +1,111 @@
+"""`fit` and `polyfit`."""
+
+from typing import Any, Unpack
+
+from gramian._base.options import MAX_DEGREE, FileKeywords, check_integer
+from gramian._base.types import Missing, WeightKind
+from gramian._data import Roles
+from gramian._inference.covariance import CovType
+from gramian._models.fit import Fit
+from gramian._models.fit_options import FitOptions
+from gramian._models.posing import pose, sum_moments
+from gramian._models.problem import ReadOptions, Summed
+from gramian._models.small_fits import fit_plain_arrays
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    weights: Any = None,
+    weight_kind: WeightKind = "precision",
+    intercept: bool = True,
+    ridge: float = 0.0,
+    cov: CovType = "classical",
+    cluster: Any = None,
+    lags: int | None = None,
+    missing: Missing | None = None,
+    time_unit: str = "second",
+    threads: int | None = None,
+    progress: bool = False,
+    **file_keywords: Unpack[FileKeywords],
+) -> Fit:
+    """Fit y on the columns of X by least squares, in one pass and without a copy.
+
+    X has shape (n,) or (n, p), and y has shape (n,) or (n, k). Either may be an array, a list,
+    or a pandas, Polars or Arrow table or column, or a Dask collection. X may be a SciPy sparse
+    matrix.
+
+    Or pass a formula and its data, as in `fit("y ~ x + C(city)", data)`. The data may be a
+    table, a Dask data frame, or the path of a CSV or Parquet file; `weights` and `cluster` may
+    then name columns.
+
+    Args:
+        weights: One for each row, at least 0. A row of weight 0 is absent.
+        weight_kind: "precision" if a weight is 1/variance; "frequency" if it counts rows.
+        intercept: Whether to add a constant term.
+        ridge: Adds `ridge * |coef|²` to the sum of squares.
+        cov: The covariance behind standard errors, tests and intervals: "classical", "HC0" to
+            "HC3", "cluster", "CR3" (the cluster jackknife) or "HAC" (Newey-West). All but the
+            first take a second pass.
+        cluster: For `cov="cluster"` or `"CR3"`, a key for each row.
+        lags: For `cov="HAC"`, how many rows apart errors may be correlated.
+        missing: "raise" or "drop", for rows with a NaN, NaT, null or masked value. By default
+            a formula drops them, and arrays raise.
+        time_unit: What one unit of a date or duration column is, from "nanosecond" to "year".
+        threads: The most threads to use. The result's bits do not depend on it.
+        progress: Whether long work on a table, a file or Dask shows a bar on a terminal.
+        file_keywords: `sep`, `decimal`, `encoding`, `na`, `header` and `dayfirst`, for text files.
+    """
+    options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+    by_default = missing is None and time_unit == "second" and data is None and not file_keywords
+    if by_default and options.cov is None and (small := fit_plain_arrays(X, y, weights, options)):
+        return small
+    reading = ReadOptions(
+        intercept=intercept,
+        missing=missing,
+        time_unit=time_unit,
+        threads=options.threads,
+        progress=progress,
+        file_keywords=file_keywords,
+    )
+    problem = pose(Roles(X, y, weights, cluster), data, reading)
+    return problem.summed(options.cov).fit(options)
+
+
+def polyfit(
+    x: Any,
+    y: Any,
+    degree: int,
+    *,
+    weights: Any = None,
+    weight_kind: WeightKind = "precision",
+    intercept: bool = True,
+    ridge: float = 0.0,
+    cov: CovType = "classical",
+    cluster: Any = None,
+    lags: int | None = None,
+    missing: Missing = "raise",
+    time_unit: str = "second",
+    threads: int | None = None,
+) -> Fit:
+    """Fit a polynomial in x. `params` go from the constant upward, and `predict` takes x.
+
+    The keywords are those of `fit`.
+    """
+    options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+    degree = check_integer("degree", degree, 1, MAX_DEGREE)
+    if isinstance(x, str):
+        raise TypeError("polyfit takes x and y, not a formula: use fit, with poly(x, degree)")
+    reading = ReadOptions(
+        intercept=intercept, missing=missing, time_unit=time_unit, threads=options.threads
+    )
+    whole = pose(Roles(x, y, weights, cluster), None, reading).gathered("polyfit")
+    schema, sample = whole.schema, whole.sample
+    if schema.x.width != 1:
+        raise ValueError(f"a polynomial takes one column, but x has shape {sample.x.shape}")
+    basis = sample.collect(lambda rows: rows.data.choose_basis(degree, options.threads))
+    schema.basis = sample.basis = basis
+    moments = sum_moments(sample, options.threads)
+    return Summed(schema, moments, whole.intercept, sample).fit(options)

@@ -1,0 +1,6 @@
+"""Many small fits in one call: one for each group, or for each window."""
+
+from gramian._models.many.api import fit_groups, fit_rolling
+from gramian._models.many.fits import Fits
+
+__all__ = ["Fits", "fit_groups", "fit_rolling"]

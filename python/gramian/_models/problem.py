@@ -1,0 +1,66 @@
+"""What a call asks to have fitted, whatever holds its rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from gramian import _core
+from gramian._base.options import FileKeywords
+from gramian._data import Sample, Schema, Source
+from gramian._inference.covariance import Coded, Cov, sandwich
+from gramian._models.fit import Fit, solve
+from gramian._models.fit_options import FitOptions
+
+
+@dataclass(slots=True, kw_only=True)
+class ReadOptions:
+    """The keywords that say how to read the data. Those of `fit` have the same meanings."""
+
+    intercept: bool = True
+    missing: str | None = None
+    time_unit: str = "second"
+    threads: int = 0  # From `check_threads`.
+    progress: bool = False
+    file_keywords: FileKeywords = field(default_factory=FileKeywords)
+    # Looks up the variables in a formula's code; by default, among the caller's.
+    context: Callable[[str], Any] | None = None
+
+
+@dataclass(slots=True)
+class Summed:
+    """What the first pass finds. A formula's schema is not known until then."""
+
+    schema: Schema
+    moments: _core.Moments
+    intercept: bool  # False also if the formula says so.
+    source: Source | None  # For the second pass, if one was asked for.
+    coded: Coded | None = None
+
+    def fit(self, options: FitOptions) -> Fit:
+        schema, threads = self.schema, options.threads
+        plain = solve(
+            self.moments, schema, self.intercept, options.ridge, options.frequency, threads=threads
+        )
+        if options.cov is None:
+            return plain
+        assert self.source is not None
+        solution = plain._solution
+        robust = sandwich(solution, schema, self.source, options.cov, threads, self.coded)
+        return Fit(solution, schema, robust)
+
+
+class Gathered(NamedTuple):
+    """All the rows in memory, for the fits that need them at once."""
+
+    schema: Schema
+    sample: Sample
+    groups: Any  # A key for each row, unread.
+    intercept: bool  # False also if the formula says so.
+
+
+class Problem(Protocol):
+    def summed(self, cov: Cov | None) -> Summed:
+        """`cov` is the robust covariance that will read the rows again, if there is one."""
+
+    def gathered(self, purpose: str) -> Gathered:
+        """`purpose` names the call, in the error for rows that cannot be gathered."""

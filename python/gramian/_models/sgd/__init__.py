@@ -1,0 +1,5 @@
+"""Stochastic gradient descent."""
+
+from gramian._models.sgd.model import SGD
+
+__all__ = ["SGD"]

@@ -1,0 +1,287 @@
+"""The `SGD` class."""
+
+import threading
+from array import array
+from dataclasses import asdict
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from gramian import _core
+from gramian._base.errors import ConvergenceWarning, RankWarning, listing, require, warn
+from gramian._base.options import check_threads
+from gramian._base.types import Floats, Missing
+from gramian._core import sgd
+from gramian._data import Schema, sparse
+from gramian._inference.linear_model import LinearModel
+from gramian._models.sgd.format_1 import upgraded
+from gramian._models.sgd.options import Options
+
+STATE_VERSION = 2
+
+Start = tuple[float, Floats]  # An intercept and coefficients.
+
+
+class NotFittedError(ValueError, AttributeError):
+    """An AttributeError too, so that `hasattr` and tab completion work on a new model."""
+
+
+class SGD(LinearModel):
+    """Least squares by stochastic gradient descent, in memory proportional to the columns.
+
+    X may be anything that `fit` takes, or a SciPy sparse matrix. It needs no scaling.
+
+    Args:
+        epochs: The most passes of steps that `fit` takes.
+        tol: `fit` stops once the loss is within this fraction of the least possible.
+        learning_rate: "auto", or a number for textbook SGD: constant steps on the raw columns.
+        batch_size: Rows a step. By default it suits the data, or is 1 for textbook SGD.
+        shuffle: Whether a pass takes blocks of rows in random order.
+        seed: Fixes that order, and with it every bit of the result.
+
+    The other keywords are those of `gramian.fit`.
+    """
+
+    __module__ = "gramian"  # Pickles then hold no private name for the class.
+
+    def __init__(
+        self,
+        *,
+        intercept: bool = True,
+        ridge: float = 0.0,
+        epochs: int = 200,
+        tol: float = 1e-6,
+        learning_rate: float | Literal["auto"] = "auto",
+        batch_size: int | None = None,
+        shuffle: bool = True,
+        seed: int = 0,
+        missing: Missing = "raise",
+        time_unit: str = "second",
+        threads: int | None = None,
+    ) -> None:
+        options = Options(
+            intercept=intercept,
+            ridge=ridge,
+            epochs=epochs,
+            tol=tol,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            missing=missing,
+            time_unit=time_unit,
+            threads=threads,
+        )
+        self._start(options)
+
+    def _start(self, options: Options) -> None:
+        self._configure(options)
+        self._lock = threading.RLock()  # Readers hold it too: an update works in place.
+        self._model: sgd.Ledger | None = None
+        self._history = array("d")
+        self._converged = False
+
+    def _configure(self, options: Options) -> None:
+        self._settings, self._options = options.settings(), options
+
+    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """Start afresh, and take epochs until `tol` is met. Warns if `epochs` run out first."""
+        self._fit(X, y, weights, ConvergenceWarning)
+        return self
+
+    def _fit(self, X: Any, y: Any, weights: Any, warning: type[Warning] | None) -> None:
+        with self._lock:
+            schema, model, patch = self._prepare(X, y, weights, afresh=True)
+            model.apply(patch, self._settings)
+            self._warn_of_constants(schema, model, sparse.is_sparse(X))
+            if warning and not patch.converged:
+                self._warn_of_stopping(patch.losses, warning)
+            history = array("d", patch.losses)
+            self._schema, self._model = schema, model
+            self._history, self._converged = history, patch.converged
+
+    def update(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """Go on from the current model with one pass over a chunk, which may have any length."""
+        return self._update(X, y, weights, None)
+
+    def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
+        with self._lock:
+            schema, model, patch = self._prepare(X, y, weights, afresh=False, start=start)
+            losses = array("d", patch.losses)
+            # Python raises KeyboardInterrupt after a call, so the only one here comes last.
+            self._history += losses
+            self._converged = self._converged and not losses
+            self._schema, self._model = schema, model
+            model.apply(patch, self._settings)
+        return self
+
+    def _prepare(
+        self, X: Any, y: Any, weights: Any, afresh: bool, start: Start | None = None
+    ) -> tuple[Schema, sgd.Ledger, sgd.Patch]:
+        """All of a fit or an update that can fail. It leaves the patch to be applied."""
+        # An empty first chunk, such as [], says nothing of the columns.
+        resumes = not afresh and self.nobs + self.n_dropped > 0
+        options, model = self._options, self._model if resumes else None
+        X, entries = sparse.split(X)
+        if y is None:
+            raise TypeError("y is needed as well as X")
+        if model is None:
+            schema, sample = Schema.read(X, y, weights, options.missing, options.time_unit)
+            if sample.y is not None and schema.y.width > 1:
+                raise ValueError(
+                    f"SGD fits one target, but y has shape {sample.y.shape}: "
+                    "use a model for each column"
+                )
+            model = sgd.Ledger(schema.x.width)
+        else:
+            schema = self._schema
+            sample = schema.sample(X, y, weights, schema.drop)
+        if start:
+            model = model.moved_to(*start, self._settings)
+        data, threads = sparse.core_data(sample, entries), check_threads(options.threads)
+        try:
+            patch = model.prepare(data, entries, self._settings, afresh, threads)
+        except _core.BadValue as fault:
+            raise schema.explain(fault) from None
+        except sgd.Diverged:
+            raise ValueError(
+                f"SGD diverged with learning_rate={options.learning_rate!r}, and the model is "
+                'unchanged: lower the rate, or leave it "auto"'
+            ) from None
+        if afresh and not patch.losses:
+            cause = ", and every row is missing or has weight zero" if sample.x.rows else ""
+            raise ValueError(f"no rows to fit: X has shape {sample.x.shape}{cause}")
+        model.make_room(patch)
+        return schema, model, patch
+
+    def _warn_of_constants(self, schema: Schema, model: sgd.Ledger, is_sparse: bool) -> None:
+        options = self._options
+        if options.ridge or options.row_ridge or not options.intercept:
+            return
+        # Empty columns are routine in sparse data.
+        if constant := model.constant_columns(not is_sparse):
+            names = schema.term_names
+            warn(
+                f"constant columns: {listing(names[j] for j in constant)}. "
+                "Their effect cannot be told from the intercept",
+                RankWarning,
+            )
+
+    def _warn_of_stopping(self, losses: list[float], warning: type[Warning]) -> None:
+        options = self._options
+        cure = "add a penalty" if options.learning_rate == "auto" else 'leave learning_rate "auto"'
+        warn(
+            f"SGD stopped after {len(losses)} epoch{'s' * (len(losses) != 1)} at a loss of "
+            f"{losses[-1]:.6g}, which may be more than tol={options.tol:g} above the least. "
+            f"Allow more epochs, or {cure}",
+            warning,
+        )
+
+    @property
+    def _fitted(self) -> sgd.Ledger:
+        if self._model is None or self._model.rows == 0:
+            raise NotFittedError("this SGD has seen no rows: call fit or update first")
+        return self._model
+
+    @property
+    def _has_intercept(self) -> bool:
+        return bool(self._options.intercept)
+
+    @property
+    def _predictor(self) -> _core.Predictor:
+        return self._fitted.predictor()
+
+    @property
+    def params(self) -> Floats:
+        """The intercept, if there is one, then the coefficients."""
+        values = self._fitted.parameters()[int(not self._has_intercept) :]
+        return values if self._schema.y.flat else values[np.newaxis]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A name for each of `params`."""
+        return super().names if self._fitted else ()
+
+    @property
+    def history(self) -> Floats:
+        """The mean loss, penalty included: after each epoch, and on each chunk after its update."""
+        return np.array(self._history[:])
+
+    @property
+    def converged(self) -> bool:
+        """Whether `fit` met `tol`. An update sees too little to tell, and makes this false."""
+        return self._converged
+
+    @property
+    def nobs(self) -> int:
+        """The rows learnt from, each counted once however many epochs there were."""
+        return self._model.rows if self._model else 0
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows left out for a missing value."""
+        return self._model.dropped if self._model else 0
+
+    def predict(self, X: Any, *, threads: int | None = None) -> Floats:
+        """The fitted values for new rows, dense or sparse; NaN where a row has a missing value."""
+        with self._lock:
+            if self._fitted and sparse.is_sparse(X):
+                return self._by_sparse_row(X, None, threads)
+            return super().predict(X, threads=threads)
+
+    def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
+        """`y - predict(X)`, without the digits that subtracting large values would lose."""
+        with self._lock:
+            if self._fitted and sparse.is_sparse(X) and y is not None:
+                return self._by_sparse_row(X, y, threads)
+            return super().residuals(X, y, threads=threads)
+
+    def _by_sparse_row(self, X: Any, y: Any, threads: int | None, drop: bool = True) -> Floats:
+        with self._lock:
+            return sparse.by_row(self._fitted, self._schema, X, y, check_threads(threads), drop)
+
+    def plot_history(self, ax: Any = None) -> Any:
+        """Draw `history` on matplotlib axes, new ones by default, and return them."""
+        losses = self.history if self._fitted else np.empty(0)
+        if ax is None:
+            ax = require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+        ax.plot(np.arange(1, len(losses) + 1), losses, marker="o" if len(losses) <= 50 else "")
+        if 0 < 20 * losses.min() < losses.max():
+            ax.set_yscale("log")
+        else:
+            ax.ticklabel_format(axis="y", useOffset=False)
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        penalised = self._options.ridge or self._options.row_ridge
+        ax.set(xlabel="pass", ylabel="mean squared error" + (" + penalty" if penalised else ""))
+        return ax
+
+    def __repr__(self) -> str:
+        if not self.nobs:
+            return "SGD of no rows"
+        passes = len(self._history)
+        counts = f"{self.nobs:,} row{'s' * (self.nobs != 1)}, {passes:,} pass{'es' * (passes != 1)}"
+        return f"SGD of {counts}{', converged' * self.converged}: {self._equations()[0]}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            return {
+                "version": STATE_VERSION,
+                "options": asdict(self._options),
+                "schema": self._model and self._schema,
+                "model": self._model and self._model.state(),
+                "history": self._history.tolist(),
+                "converged": self._converged,
+            }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] == 1:
+            state = upgraded(state)
+        if state["version"] != STATE_VERSION:
+            raise ValueError(
+                f"this SGD was saved in format {state['version']}, but this version of gramian "
+                f"reads format {STATE_VERSION}: upgrade gramian"
+            )
+        self._start(Options(**state["options"]))
+        if state["model"] is not None:
+            self._schema, self._model = state["schema"], sgd.Ledger.from_state(state["model"])
+        self._history, self._converged = array("d", state["history"]), state["converged"]

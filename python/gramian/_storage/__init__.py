@@ -1,0 +1,1 @@
+"""The `.gramian` container, and what goes into it."""

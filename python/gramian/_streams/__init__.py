@@ -1,5 +1,0 @@
-"""Exact fits of rows that arrive in pieces."""
-
-from gramian._streams.accumulator import Accumulator
-
-__all__ = ["Accumulator"]
