@@ -259,7 +259,7 @@ def _largest_singular_value(matrix: Floats) -> float:
     def times_gram(vector: Floats) -> Any:
         return np.einsum("ij,i->j", matrix, np.einsum("ij,j->i", matrix, vector) / scale) / scale
 
-    start = np.random.default_rng(0).standard_normal(size)
+    start = np.random.default_rng(0).standard_normal((size,))
     gram: Any = LinearOperator((size, size), times_gram, dtype=float)
     return scale * math.sqrt(eigsh(gram, 1, v0=start, tol=1e-10, return_eigenvectors=False)[0])
 
