@@ -4,6 +4,7 @@
 
 #include "gramian/input/chunks.hpp"
 #include "gramian/input/tile_reader.hpp"
+#include "gramian/predict/direct.hpp"
 
 namespace gramian {
 namespace {
@@ -43,7 +44,9 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
     throw std::invalid_argument("the data has other columns than the fit");
   }
   if (data.omitted.count > 0) return evaluate_by_level({*this, data.omitted}, data, out, threads);
+  const auto direct = targets == 1 ? DirectCombination::of(data) : std::nullopt;
   const auto write = [&](std::int64_t begin, std::int64_t end) {
+    if (direct) begin = evaluate(*direct, 0, begin, end, out);
     if (begin == end) return;
     TileReader reader(data);
     reader.set_shifts(centre.begin());
@@ -52,12 +55,25 @@ void Predictor::evaluate(const Data& data, double* out, int threads) const {
     });
   };
   // Long chunks, so that two threads seldom fault in the same huge page of `out`, and so that
-  // each packed column is read as a long stream.
+  // each packed column is read as a long stream. Long rows need neither, and short chunks leave a
+  // thread less idle at the end.
   const double row_cost = load_cost(data.variables()) + targets * (0.5 + terms / 40.0);
-  const Chunks chunks(data.rows, row_cost, 20e3 + 50 * terms);
+  const bool long_rows = direct && terms >= 100 && adjacent_columns(data.x) > 1;
+  const Chunks chunks(data.rows, row_cost, long_rows ? 1000 : 20e3 + 50 * terms);
   if (chunks.count() <= 1) return write(0, data.rows);
   parallel_for(chunks.count(), chunks.threads(threads),
                [&](int, std::int64_t chunk) { write(chunks.begin(chunk), chunks.end(chunk)); });
+}
+
+std::int64_t Predictor::evaluate(const DirectCombination& direct, int target, std::int64_t begin,
+                                 std::int64_t end, double* out) const {
+  const int terms = slopes.columns();
+  if (direct.variables() == terms) {
+    return direct.write(begin, end, slopes[target], centre.begin(), centre[terms + target], out);
+  }
+  std::vector<double> negated(terms + 1, 1.0);  // A residual is one more combination.
+  for (int j = 0; j < terms; ++j) negated[j] = -slopes[target][j];
+  return direct.write(begin, end, negated.data(), centre.begin(), {}, out);
 }
 
 void Predictor::evaluate(const Tile& tile, double* out, int step) const {

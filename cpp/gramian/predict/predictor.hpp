@@ -8,6 +8,8 @@
 
 namespace gramian {
 
+class DirectCombination;
+
 // target y = centre[terms + y] + the sum of slopes[y][j] * (term j - centre[j])
 struct Predictor {
   WideArray centre;
@@ -16,6 +18,10 @@ struct Predictor {
   // Fills `out`, rows by targets in C order, with residuals if `data` has targets and else with
   // predictions; NaN for a row that is dropped. `data` has no weights.
   void evaluate(const Data& data, double* out, int threads) const;
+  // The same for rows [begin, end) of one target, whose values are packed. Returns the first row
+  // that it left for tiles.
+  std::int64_t evaluate(const DirectCombination& direct, int target, std::int64_t begin,
+                        std::int64_t end, double* out) const;
   // The same for a tile that is shifted by `centre`, with the values `step` apart.
   void evaluate(const Tile& tile, double* out, int step) const;
 
