@@ -290,3 +290,18 @@ def test_mixing_columns_changes_nothing_for_the_others(simd, rng, cov, weight_ki
     assert_allclose(fit.bse[2:], plain.bse[2:], rtol=1e-11)
     widths = np.diff(fit.predict_interval(mixed)), np.diff(plain.predict_interval(X))
     assert_allclose(*widths, rtol=1e-5)  # The limits themselves are near 1e9.
+
+
+@pytest.mark.parametrize("cov", ["HC1", "HC3", "cluster", "CR3", "HAC"])
+@pytest.mark.parametrize("loading", [30, 250, 1000, 20_000, 60_000])
+@pytest.mark.parametrize("repeats", [1, 500])
+def test_correlated_columns_keep_nine_digits(rng, cov, loading, repeats):
+    """Adding a common factor to integers is exact, and changes only that factor's error."""
+    X, y = rng.integers(-(2**30), 2**30, (40_000 // repeats, 6)) / 2**30, rng.random(80)
+    X, y = np.tile(X, (repeats, 1)), np.resize(y, 40_000) + np.resize(X[:, 0], 40_000)
+    mixed, options = X + loading * X[:, -1:] * [1, 1, 1, 1, 1, 0], cov_options(cov, 40_000)
+    if "cluster" in options:
+        options["cluster"] = np.arange(40_000) % 20
+    fit, plain = gm.fit(mixed, y, **options), gm.fit(X, y, **options)
+    assert_allclose(fit.bse[:-1], plain.bse[:-1], rtol=1e-9)
+    assert_allclose(fit.fvalue, plain.fvalue, rtol=1e-8)

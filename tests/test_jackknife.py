@@ -23,9 +23,10 @@ def leave_out(exog, y, keys, weights=None, contrasts=None):
     full, moves, known = np.linalg.lstsq(exog, y)[0], [], True
     for key in np.unique(keys):
         rest = np.asarray(keys != key)
-        inverse = np.linalg.pinv(exog[rest], rcond=1e-10)
-        moves.append(contrasts @ (inverse @ y[rest] - full))
-        known &= np.abs(contrasts @ inverse @ exog[rest] - contrasts).max(axis=1) < 1e-8
+        gram = exog[rest].T @ exog[rest]
+        inverse = np.linalg.pinv(gram, rcond=1e-11, hermitian=True)
+        moves.append(contrasts @ inverse @ (exog[rest].T @ (y[rest] - exog[rest] @ full)))
+        known &= np.abs(contrasts @ inverse @ gram - contrasts).max(axis=1) < 1e-8
     return np.array(moves), known
 
 
@@ -50,7 +51,7 @@ def panel(rng):
     table = table.assign(y=x + noise, w=rng.uniform(0.5, 2, ROWS), state=table.firm // 5)
     return table.assign(
         shop=rng.integers(12, size=ROWS),
-        pair=row // 2,
+        block=row // 5,
         treated=1.0 * (table.state == 3) * (table.year > 4),
         # Half of the firms move to the next state.
         moved=(table.state + (table.firm % 2) * (table.year > 6)) % 8,
@@ -102,7 +103,7 @@ CLUSTERED = [
     ("x + treated + C(state) + C(year)", "state"),
     ("x + C(state, Sum)", "state"),
     ("z + x:C(state)", "state"),
-    ("x + one", "pair"),
+    ("x + one", "block"),
     ("x + but_one", "shop"),
     ("x + C(firm)", "firm"),
     ("0 + x + C(firm)", "state"),
@@ -112,7 +113,7 @@ CLUSTERED = [
     ("x + C(firm) + C(year)", "year"),
     ("x + C(firm) + I(1.0 * (shop == 2))", "shop"),
     ("x + treated + C(firm) + C(year)", "state"),
-    ("x + one + C(firm)", "pair"),
+    ("x + one + C(firm)", "block"),
     ("x + C(lonely)", "shop"),
     ("x + C(first)", "shop"),
 ]
@@ -212,7 +213,7 @@ def test_the_summary_points_to_the_jackknife_when_clusters_are_few(panel):
         return str(gm.fit("y ~ x", panel, cov=cov, cluster=cluster).summary())
 
     assert 'cov="CR3"' in summary("cluster", "state")
-    assert "CR3" not in summary("cluster", "pair")
+    assert "CR3" not in summary("cluster", "block")
     assert "CR3, 8 clusters" in summary("CR3", "state")
     assert "P>|t|" in summary("CR3", "state")
     assert "7 df" in summary("CR3", "state")

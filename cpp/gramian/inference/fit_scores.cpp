@@ -189,7 +189,14 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
     return part;
   };
   Sandwich total(plan, count);
-  scan.reduce(sum, [&](const Sandwich& part) { total.merge(part); });
+  scan.reduce(sum, [&](Sandwich part) {
+    const bool is_first = !plan.clustered() && total.windows.empty();
+    if (is_first) {
+      total = std::move(part);
+    } else {
+      total.merge(part);
+    }
+  });
   total.cells.compact();
   if (kind == CovKind::cluster && plan.levels == 0 && count > 1 && count <= plan.width) {
     total.cleared = halves_span_all(whitening, data, *clusters.coder, threads);

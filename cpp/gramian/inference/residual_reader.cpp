@@ -58,7 +58,7 @@ void ResidualReader::take(const Tile& tile, std::int64_t first) {
 }
 
 const Tile& ResidualReader::within_levels() {
-  const Tile& out = within_.shaped(design_, design_.columns);
+  const Tile& out = prepared_.shaped(design_, design_.columns);
   const Matrix& means = whitening_.levels->means;
   const double* const roots = design_.column(0);
   // Eight rows at a time, so that each line of `means` and of the tiles is fetched once.
@@ -118,6 +118,12 @@ const Tile& ResidualReader::whitened() {
     double* const own = out.column(out.columns - 1);
     const std::vector<double>& gains = whitening_.levels->gains;
     for (int i = 0; i < out.padded_rows; ++i) own[i] = design_.column(0)[i] * gains[levels_[i]];
+  } else if (!whitening_.order.empty()) {
+    const Tile& ordered = prepared_.shaped(design_, design_.columns);
+    for (int j = 0; j < ordered.columns; ++j) {
+      std::copy_n(design_.column(whitening_.order[j]), ordered.padded_rows, ordered.column(j));
+    }
+    combine_kernels().transform(ordered, whitening_.ordered_axes[0], out);
   } else {
     combine_kernels().transform(design_, whitening_.plain_axes[0], out);
   }

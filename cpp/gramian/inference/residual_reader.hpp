@@ -73,7 +73,7 @@ class ResidualReader {
   std::int64_t first_row_ = 0;
   const Tile* tile_ = nullptr;
   Tile design_;
-  TileBuffer within_, white_, rotated_;
+  TileBuffer prepared_, white_, rotated_;
   const Tile* whitened_ = nullptr;
   bool has_leverage_ = false;
   alignas(64) double leverage_[TileReader::kMaxRows];

@@ -1,6 +1,7 @@
 #include "gramian/inference/whitening.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "gramian/inference/algebra.hpp"
 #include "gramian/parallel/interrupt.hpp"
@@ -22,6 +23,7 @@ void add_scaled(WideArray& y, Wide a, const WideArray& x) {
 Whitening::Whitening(const Solution& solved, const Matrix& whitener)
     : solution(solved), plain_axes(transposed(whitener)) {
   judge(whitener);
+  order_columns();
   if (!careful && solution.collinear.empty()) return;
   for (int k = 0; k < width(); ++k) {
     std::copy_n(plain_axes[k], 1 + terms(), axes.emplace_back(1 + terms()).begin().hi);
@@ -36,6 +38,22 @@ Whitening::Whitening(const Solution& solved, const Dummies& omitted)
     : solution(solved), levels(std::in_place, solved, omitted), plain_axes(levels->axes) {
   careful = !levels->complete;
   if (levels->complete) judge(levels->root);
+}
+
+void Whitening::order_columns() {
+  std::vector<int> first_axis(1 + terms(), width()), columns(1 + terms());
+  for (int k = width() - 1; k >= 0; --k) {
+    for (int j = 0; j <= terms(); ++j) first_axis[j] = plain_axes[k][j] != 0 ? k : first_axis[j];
+  }
+  if (careful || std::ranges::is_sorted(first_axis)) return;
+  std::iota(columns.begin(), columns.end(), 0);
+  std::ranges::stable_sort(columns, {}, [&](int j) { return first_axis[j]; });
+  order = std::move(columns);
+  ordered_axes = Matrix(width(), 1 + terms());
+  for (int k = 0; k < width(); ++k) {
+    for (int j = 0; j <= terms(); ++j) ordered_axes[k][j] = plain_axes[k][order[j]];
+    checkpoint(8 * terms());
+  }
 }
 
 void Whitening::judge(const Matrix& whitener) {

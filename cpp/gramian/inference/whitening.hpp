@@ -21,7 +21,12 @@ class Whitening {
   const Solution& solution;
   std::optional<LevelAxes> levels;
   Matrix plain_axes;  // Its rows are the columns of the whitener, or else the levels' axes.
-  // The same in double-double; empty unless the whitening is careful or the fit has constraints.
+  // A pivoted factor's axes are a triangle, and so half the work, only with a tile's columns in
+  // this order. Both are empty if that is the columns' own order.
+  std::vector<int> order;
+  Matrix ordered_axes;
+  // `plain_axes` in double-double; empty unless the whitening is careful or the fit has
+  // constraints.
   std::vector<WideArray> axes;
   // For each target, the root mean square of the weighted residuals: their unit in every pass.
   std::vector<double> sigma;
@@ -53,6 +58,7 @@ class Whitening {
   const std::vector<Constraint>& constraints() const;
 
  private:
+  void order_columns();
   void judge(const Matrix& whitener);
   WideArray times_gram(const WideArray& v) const;
   WideArray solve(const WideArray& products) const;
