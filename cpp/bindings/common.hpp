@@ -8,8 +8,8 @@
 #include <memory>
 #include <span>
 
+#include "gramian/base/matrix.hpp"
 #include "gramian/input/data.hpp"
-#include "gramian/numeric/matrix.hpp"
 
 namespace gramian::bindings {
 

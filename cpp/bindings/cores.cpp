@@ -1,4 +1,4 @@
-#include "gramian/parallel/cores.hpp"
+#include "gramian/base/cores.hpp"
 
 #include "bindings/common.hpp"
 

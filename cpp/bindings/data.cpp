@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "bindings/arrow.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 #include "gramian/solve/powers.hpp"
 
 namespace gramian::bindings {

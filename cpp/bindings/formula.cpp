@@ -1,10 +1,10 @@
 // What formulas do with a view: cut it, read it to form products, polynomials and splines, and
 // sum it by level; and which rows their fits can predict.
 #include "bindings/common.hpp"
-#include "gramian/formula/calendar.hpp"
-#include "gramian/formula/estimable.hpp"
-#include "gramian/formula/recurrence.hpp"
-#include "gramian/formula/splines.hpp"
+#include "gramian/bases/calendar.hpp"
+#include "gramian/bases/estimable.hpp"
+#include "gramian/bases/recurrence.hpp"
+#include "gramian/bases/splines.hpp"
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/moments/levels.hpp"
 

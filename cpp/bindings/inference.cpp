@@ -4,7 +4,7 @@
 #include "bindings/whitening.hpp"
 #include "gramian/inference/by_row.hpp"
 #include "gramian/inference/residual_sums.hpp"
-#include "gramian/numeric/multiply.hpp"
+#include "gramian/linalg/multiply.hpp"
 
 namespace gramian::bindings {
 namespace {

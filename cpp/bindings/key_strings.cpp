@@ -1,7 +1,7 @@
 // Numbers Python's own strings where they lie, as UTF-8, whose bytes sort as the characters do.
 #include "bindings/keys.hpp"
+#include "gramian/base/interrupt.hpp"
 #include "gramian/keys/texts.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::bindings {
 namespace {

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "bindings/common.hpp"
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
-#include "gramian/simd/read_once.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/read_once.hpp"
+#include "gramian/base/threads.hpp"
 
 namespace gramian::bindings {
 namespace {

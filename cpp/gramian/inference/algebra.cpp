@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
-#include "gramian/numeric/cholesky.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/linalg/cholesky.hpp"
 
 namespace gramian {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "gramian/numeric/multiply.hpp"
+#include "gramian/linalg/multiply.hpp"
 #include "gramian/solve/factor.hpp"
 
 namespace gramian {

@@ -1,7 +1,7 @@
 #include "gramian/inference/by_row.hpp"
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/residual_reader.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

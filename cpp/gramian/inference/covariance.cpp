@@ -4,10 +4,10 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/algebra.hpp"
 #include "gramian/inference/jackknife.hpp"
 #include "gramian/inference/outer_products.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
@@ -97,15 +97,15 @@ Middle middle_by_level(const Sandwich& sums, int y, int threads) {
 }
 
 // What one target's sums give, before the correction.
-struct Target {
+struct TargetCovariance {
   Middle middle;
   Matrix inner;  // The covariance in the parameters' units; empty with levels.
   std::vector<double> variances;
   std::vector<double> terms;  // The size of what each variance is a sum of.
 };
 
-Target target_by_level(const Sandwich& sums, const Bread& bread, int y, int threads) {
-  Target target{middle_by_level(sums, y, threads), {}, {}, {}};
+TargetCovariance target_by_level(const Sandwich& sums, const Bread& bread, int y, int threads) {
+  TargetCovariance target{middle_by_level(sums, y, threads), {}, {}, {}};
   const Middle& middle = target.middle;
   target.variances = variances_of(middle, bread, threads);
   target.terms = weighted_squares(
@@ -117,10 +117,10 @@ Target target_by_level(const Sandwich& sums, const Bread& bread, int y, int thre
 }
 
 // `moves` are the parameters as combinations of the score rows.
-Target plain_target(const Sandwich& sums, const Bread& bread, const Matrix& moves,
-                    const Sandwich* in_parameters, int y, int threads) {
+TargetCovariance plain_target(const Sandwich& sums, const Bread& bread, const Matrix& moves,
+                              const Sandwich* in_parameters, int y, int threads) {
   const bool whitened = sums.plan.whitened;
-  Target target;
+  TargetCovariance target;
   if (sums.plan.clustered()) {
     const Vectors scores = cluster_scores(sums, y);
     target.middle.shared = sum_outer_products(scores, whitened ? nullptr : &bread.axes, threads);
@@ -213,8 +213,9 @@ Finished finish_as(CovKind kind, const Sandwich& sums, const Bread& bread,
       plan.whitened ? bread.root : times_transpose(bread.root, transposed(bread.axes), threads);
 
   for (int y = 0; y < plan.targets; ++y) {
-    Target target = plan.levels > 0 ? target_by_level(sums, bread, y, threads)
-                                    : plain_target(sums, bread, moves, in_parameters, y, threads);
+    TargetCovariance target = plan.levels > 0
+                                  ? target_by_level(sums, bread, y, threads)
+                                  : plain_target(sums, bread, moves, in_parameters, y, threads);
     Middle& middle = target.middle;
     for (int j = 0; j < bread.root.rows(); ++j) {
       const double error =

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/algebra.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

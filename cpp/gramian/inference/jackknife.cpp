@@ -1,7 +1,7 @@
 #include "gramian/inference/jackknife.hpp"
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/algebra.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

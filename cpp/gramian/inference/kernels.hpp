@@ -1,8 +1,8 @@
 // The arithmetic of a second pass. Counts of rows are padded unless they are called `exact`.
 #pragma once
 
-#include "gramian/numeric/tile.hpp"
-#include "gramian/simd/target.hpp"
+#include "gramian/base/target.hpp"
+#include "gramian/linalg/tile.hpp"
 
 namespace gramian {
 

@@ -1,6 +1,6 @@
 #include "gramian/inference/kernels.hpp"
 
-#include "gramian/simd/batch.hpp"
+#include "gramian/base/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

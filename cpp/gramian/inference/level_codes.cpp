@@ -3,9 +3,9 @@
 #include <numeric>
 #include <ranges>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/algebra.hpp"
 #include "gramian/inference/fit_scores.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -1,7 +1,7 @@
 #include "gramian/inference/middle.hpp"
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/algebra.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "gramian/numeric/matrix.hpp"
+#include "gramian/base/matrix.hpp"
 
 namespace gramian {
 

@@ -1,7 +1,7 @@
 #include "gramian/inference/outer_products.hpp"
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/window_sums.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "gramian/numeric/matrix.hpp"
-#include "gramian/numeric/tile.hpp"
+#include "gramian/base/matrix.hpp"
+#include "gramian/linalg/tile.hpp"
 
 namespace gramian {
 

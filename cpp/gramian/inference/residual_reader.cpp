@@ -1,6 +1,6 @@
 #include "gramian/inference/residual_reader.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian {
 

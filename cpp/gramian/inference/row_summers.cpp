@@ -1,9 +1,9 @@
 // The summers of scores that are in no clusters.
 #include <stdexcept>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/algebra.hpp"
 #include "gramian/inference/sandwich.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <stdexcept>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/inference/algebra.hpp"
 #include "gramian/inference/outer_products.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -1,6 +1,6 @@
 #include "gramian/inference/window_sums.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "gramian/inference/residual_reader.hpp"
-#include "gramian/numeric/products.hpp"
+#include "gramian/linalg/products.hpp"
 
 namespace gramian {
 

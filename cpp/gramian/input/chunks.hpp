@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "gramian/numeric/matrix.hpp"
-#include "gramian/parallel/threads.hpp"
-#include "gramian/simd/target.hpp"
+#include "gramian/base/matrix.hpp"
+#include "gramian/base/target.hpp"
+#include "gramian/base/threads.hpp"
 
 namespace gramian {
 

@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "gramian/numeric/wide.hpp"
+#include "gramian/base/wide.hpp"
 
 namespace gramian {
 

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "gramian/numeric/matrix.hpp"
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/matrix.hpp"
+#include "gramian/base/threads.hpp"
 
 namespace gramian {
 namespace {

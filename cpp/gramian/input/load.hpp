@@ -1,9 +1,9 @@
 // Kernels that copy the caller's memory into a tile, converting and shifting on the way.
 #pragma once
 
+#include "gramian/base/target.hpp"
+#include "gramian/base/wide_array.hpp"
 #include "gramian/input/column.hpp"
-#include "gramian/numeric/wide_array.hpp"
-#include "gramian/simd/target.hpp"
 
 namespace gramian {
 

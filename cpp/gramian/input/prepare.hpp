@@ -1,8 +1,8 @@
 // Kernels that finish a freshly loaded tile: missing values, weights, powers and low words.
 #pragma once
 
-#include "gramian/numeric/tile.hpp"
-#include "gramian/simd/target.hpp"
+#include "gramian/base/target.hpp"
+#include "gramian/linalg/tile.hpp"
 
 namespace gramian {
 

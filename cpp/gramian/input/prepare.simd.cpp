@@ -1,7 +1,7 @@
 #include "gramian/input/prepare.hpp"
 
 #include "gramian/input/element.hpp"
-#include "gramian/simd/lane_sums.hpp"
+#include "gramian/input/weight_tally.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

@@ -1,8 +1,8 @@
 // Reads rows that have gaps between them. Only *.simd.cpp files include this.
 #pragma once
 
+#include "gramian/base/transpose.hpp"
 #include "gramian/input/element.hpp"
-#include "gramian/simd/transpose.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 

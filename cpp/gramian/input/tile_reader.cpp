@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian {
 namespace {

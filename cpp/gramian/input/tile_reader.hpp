@@ -3,10 +3,10 @@
 
 #include <vector>
 
+#include "gramian/base/matrix.hpp"
 #include "gramian/input/data.hpp"
 #include "gramian/input/load.hpp"
 #include "gramian/input/prepare.hpp"
-#include "gramian/numeric/matrix.hpp"
 
 namespace gramian {
 

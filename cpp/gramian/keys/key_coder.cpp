@@ -5,9 +5,9 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/input/chunks.hpp"
 #include "gramian/keys/long_loop.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian {
 

@@ -5,8 +5,8 @@
 #include <limits>
 #include <span>
 
+#include "gramian/base/pages.hpp"
 #include "gramian/input/chunks.hpp"
-#include "gramian/numeric/pages.hpp"
 
 namespace gramian {
 

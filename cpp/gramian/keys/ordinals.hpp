@@ -1,8 +1,8 @@
 // Kernels on ordinals: unsigned integers that sort as the keys they stand for do.
 #pragma once
 
+#include "gramian/base/target.hpp"
 #include "gramian/input/column.hpp"
-#include "gramian/simd/target.hpp"
 
 namespace gramian {
 

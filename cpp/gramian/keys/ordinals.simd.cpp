@@ -1,7 +1,7 @@
 // Mostly plain loops, which the compiler vectorises for each target.
 #include "gramian/keys/ordinals.hpp"
 
-#include "gramian/simd/batch.hpp"
+#include "gramian/base/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/threads.hpp"
 #include "gramian/keys/long_loop.hpp"
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "gramian/numeric/pages.hpp"
+#include "gramian/base/pages.hpp"
 
 namespace gramian {
 

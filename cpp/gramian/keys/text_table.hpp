@@ -1,10 +1,10 @@
 // Numbers strings as they first appear, and keeps a copy of each.
 #pragma once
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/keys/key_table.hpp"
 #include "gramian/keys/numberer.hpp"
 #include "gramian/keys/text.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 

@@ -2,10 +2,10 @@
 // A task sums one chunk into a table of its own; a band's tables are added in order and solved.
 #include "gramian/many/group_pass.hpp"
 
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/threads.hpp"
 #include "gramian/input/excerpt.hpp"
 #include "gramian/many/rows.hpp"
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {
@@ -26,7 +26,7 @@ struct Shifts {
   }
 };
 
-struct Band {
+struct GroupBand {
   int first, size;  // Among the groups.
   RowRange rows;
   std::int64_t chunks;
@@ -66,9 +66,9 @@ class Pass {
     const double cost = static_cast<double>(data_.rows) * (2 + words_ / 4.0);
     const int threads = plan_threads(requested, data_.rows, cost);
     keys_.sorted() ? cut_sorted() : cut_shuffled(threads);
-    std::vector<std::pair<Band*, std::int64_t>> tasks;
-    std::vector<Band*> shared;
-    for (Band& band : bands_) {
+    std::vector<std::pair<GroupBand*, std::int64_t>> tasks;
+    std::vector<GroupBand*> shared;
+    for (GroupBand& band : bands_) {
       for (std::int64_t chunk = 0; chunk < band.chunks; ++chunk) tasks.emplace_back(&band, chunk);
       if (band.chunks > 1) shared.push_back(&band);
     }
@@ -141,7 +141,7 @@ class Pass {
   }
 
   // Fills the worker's rows and slots for a tile, and returns how many there are.
-  int pick(const Band& band, std::int64_t first, int count, Worker& worker) const {
+  int pick(const GroupBand& band, std::int64_t first, int count, Worker& worker) const {
     std::int32_t codes[kRows];
     keys_.read(first, count, codes);
     checkpoint(8 * count);
@@ -153,7 +153,7 @@ class Pass {
 
   // Calls visit(rows, picked) for each tile that holds rows of the band.
   template <class Visit>
-  void scan(const Band& band, RowRange range, Worker& worker, Visit visit) const {
+  void scan(const GroupBand& band, RowRange range, Worker& worker, Visit visit) const {
     for (std::int64_t first = range.begin; first < range.end; first += kRows) {
       const auto count = static_cast<int>(std::min<std::int64_t>(kRows, range.end - first));
       const int picked = pick(band, first, count, worker);
@@ -167,7 +167,7 @@ class Pass {
     }
   }
 
-  void clear_shifts(Band& band) const {
+  void clear_shifts(GroupBand& band) const {
     const std::size_t size = std::size_t(band.size) * data_.variables() + kMaxLanes;
     band.shifts = {std::vector<double>(size), std::make_unique<bool[]>(1 + band.size), band.size};
   }
@@ -191,7 +191,7 @@ class Pass {
   }
 
   // Shifts each group by its first row, unless that is absent.
-  void shift_to_first_rows(Band& band, int threads) const {
+  void shift_to_first_rows(GroupBand& band, int threads) const {
     clear_shifts(band);
     const int variables = data_.variables();
     const int most = std::max(8192 / variables, kRows), tasks = ceil_div(band.size, most);
@@ -218,7 +218,7 @@ class Pass {
   }
 
   // For a band of several chunks, which must share their shifts. A group's first row mostly serves.
-  void find_shifts(Band& band, Worker& worker, int threads) const {
+  void find_shifts(GroupBand& band, Worker& worker, int threads) const {
     constexpr int kGlance = 32;
     shift_to_first_rows(band, threads);
     const auto look = [&](std::int64_t first, int count) {
@@ -235,12 +235,12 @@ class Pass {
     for (; first < band.rows.end && band.shifts.lacking > 0; first += kRows) look(first, kRows);
   }
 
-  GroupTable table(const Band& band, AlignedVector& sums) const {
+  GroupTable table(const GroupBand& band, AlignedVector& sums) const {
     return {band.size, data_.variables(), keys_.sorted(), sums.data(), band.shifts.values.data()};
   }
 
   // Into the worker's sums.
-  void sum(Band& band, std::int64_t chunk, Worker& worker) const {
+  void sum(GroupBand& band, std::int64_t chunk, Worker& worker) const {
     if (band.chunks == 1) clear_shifts(band);
     worker.sums.assign(std::size_t(band.size) * words_, 0.0);
     if (data_.variables() > group_kernels().narrow) {
@@ -259,7 +259,7 @@ class Pass {
     kernel_.settle(table(band, worker.sums), worker.backlog);
   }
 
-  void solve(Band& band, AlignedVector& sums, AlignedVector& scratch) const {
+  void solve(GroupBand& band, AlignedVector& sums, AlignedVector& scratch) const {
     const std::size_t size = lane_scratch_size(results_.model, 1);
     scratch.resize(size + results_.model.figures() * kMaxLanes);
     const auto chain = static_cast<double>(band.cut(1) - band.rows.begin + band.chunks);
@@ -276,7 +276,7 @@ class Pass {
   const int words_;  // The doubles in a group's sums.
   const bool careful_;
   std::vector<std::int32_t> places_;  // Empty if every group is tried.
-  std::vector<Band> bands_;
+  std::vector<GroupBand> bands_;
 };
 
 }  // namespace

@@ -6,9 +6,9 @@
 // the next, up to the diagonal. The count of rows has a Number of its own, the last.
 #pragma once
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/many/kernels.hpp"
 #include "gramian/many/lanes.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 
@@ -56,7 +56,7 @@ GRAMIAN_INLINE void for_each_sum(int variables, Visit visit) {
 // With a row in one register as z = (variables, 1, ...), sum k is (w z)[left] z[right]. These give
 // the two lanes for each sum in register `Part` of a record. The last lane of w z counts the row.
 template <int Variables, int Part, bool Left>
-struct Factor {
+struct FactorLanes {
   static constexpr std::uint64_t get(std::size_t lane, std::size_t) {
     const int k = Part * kLanes + static_cast<int>(lane);
     if (k >= sum_count(Variables) - 1) return kLanes - 1;
@@ -144,8 +144,8 @@ void add_narrow_rows(const GroupTable& shared, const ExactRows& source, const st
         weighted = blend<0, kLanes - 1>(make<Number>(w) * z, presence(w));
       }
       unrolled<kParts>([&](auto k) GRAMIAN_LAMBDA_INLINE {
-        sums[k] = plus_product(sums[k], permute<Factor<Variables, k, true>>(weighted),
-                               permute<Factor<Variables, k, false>>(z));
+        sums[k] = plus_product(sums[k], permute<FactorLanes<Variables, k, true>>(weighted),
+                               permute<FactorLanes<Variables, k, false>>(z));
       });
     } while (++i < count && Runs && slots[i] == slot);
     unrolled<kParts>([&](int k) GRAMIAN_LAMBDA_INLINE { records[slot * kParts + k] = sums[k]; });

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
+#include "gramian/base/threads.hpp"
 #include "gramian/many/group_pass.hpp"
 #include "gramian/many/lacking_levels.hpp"
-#include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {

@@ -1,8 +1,8 @@
 // The SIMD kernels of rolling and grouped fits. Each has a fast and a careful version.
 #pragma once
 
+#include "gramian/base/wide_array.hpp"
 #include "gramian/many/results.hpp"
-#include "gramian/numeric/wide_array.hpp"
 
 namespace gramian {
 

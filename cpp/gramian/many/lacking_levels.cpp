@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -2,8 +2,8 @@
 // Only *.simd.cpp files include this.
 #pragma once
 
+#include "gramian/base/batch.hpp"
 #include "gramian/many/model.hpp"
-#include "gramian/simd/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 

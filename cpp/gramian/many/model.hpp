@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-#include "gramian/numeric/wide.hpp"
+#include "gramian/base/wide.hpp"
 
 namespace gramian {
 

@@ -1,9 +1,9 @@
 #include "gramian/many/rolling.hpp"
 
+#include "gramian/base/pages.hpp"
+#include "gramian/base/threads.hpp"
 #include "gramian/many/lacking_levels.hpp"
 #include "gramian/many/updates.hpp"
-#include "gramian/numeric/pages.hpp"
-#include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {

@@ -1,6 +1,6 @@
+#include "gramian/base/interrupt.hpp"
 #include "gramian/many/kernels.hpp"
 #include "gramian/many/lane_solver.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

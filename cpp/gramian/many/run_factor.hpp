@@ -15,9 +15,9 @@
 // the greatest entry on the diagonal of V'V.
 #pragma once
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/many/certainty.hpp"
 #include "gramian/many/update_kernels.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 

@@ -1,13 +1,13 @@
 // Stages and sums the rows of a run. Only *.simd.cpp files include this.
 #pragma once
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/many/run_factor.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 
 // sum + a b, for a sum that began at a bias of four times what its terms can come to. Then
-// each step of its high word is exact, as in the careful kernel of numeric/products.simd.cpp.
+// each step of its high word is exact, as in the careful kernel of linalg/products.simd.cpp.
 GRAMIAN_INLINE WideBatch plus_biased(WideBatch sum, WideBatch a, Batch b) {
   const Batch next = plus_product(sum.hi, a.hi, b), step = next - sum.hi;
   const WideBatch product = exact_product(a.hi, b);

@@ -2,9 +2,9 @@
 //
 // Refinement finds c - A b in double-double and solves for a correction in the same way. The
 // estimate of the error then holds with the size of the correction.
+#include "gramian/base/interrupt.hpp"
 #include "gramian/many/run_factor.hpp"
 #include "gramian/many/run_sums.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

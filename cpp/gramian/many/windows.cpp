@@ -1,7 +1,7 @@
 #include "gramian/many/windows.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/threads.hpp"
 
 namespace gramian {
 namespace {

@@ -3,13 +3,13 @@
 // judged for themselves, so a misleading sample costs time, and never digits.
 #include "gramian/moments/accumulate.hpp"
 
+#include "gramian/base/random.hpp"
 #include "gramian/input/excerpt.hpp"
 #include "gramian/moments/accuracy.hpp"
 #include "gramian/moments/few_rows.hpp"
 #include "gramian/moments/parents.hpp"
 #include "gramian/moments/shifts.hpp"
 #include "gramian/moments/underflow.hpp"
-#include "gramian/numeric/random.hpp"
 
 namespace gramian {
 namespace {

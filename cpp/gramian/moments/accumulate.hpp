@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "gramian/input/data.hpp"
+#include "gramian/linalg/tile.hpp"
 #include "gramian/moments/moments.hpp"
-#include "gramian/numeric/tile.hpp"
 
 namespace gramian {
 

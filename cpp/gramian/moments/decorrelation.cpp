@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian {
 

@@ -11,8 +11,8 @@
 #include <optional>
 
 #include "gramian/input/data.hpp"
+#include "gramian/linalg/tile.hpp"
 #include "gramian/moments/moments.hpp"
-#include "gramian/numeric/tile.hpp"
 
 namespace gramian {
 

@@ -2,8 +2,8 @@
 // nothing.
 #include "gramian/moments/decorrelation.hpp"
 
-#include "gramian/numeric/biased_sum.hpp"
-#include "gramian/simd/batch.hpp"
+#include "gramian/base/batch.hpp"
+#include "gramian/base/biased_sum.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

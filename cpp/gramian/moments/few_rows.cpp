@@ -2,10 +2,10 @@
 
 #include <cstring>
 
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/threads.hpp"
 #include "gramian/input/tile_reader.hpp"
-#include "gramian/numeric/root_kernels.hpp"
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
+#include "gramian/linalg/root_kernels.hpp"
 
 namespace gramian {
 namespace {

@@ -1,16 +1,16 @@
 #include "gramian/moments/levels.hpp"
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/input/chunks.hpp"
 #include "gramian/input/tile_reader.hpp"
+#include "gramian/linalg/products.hpp"
 #include "gramian/moments/accumulate.hpp"
-#include "gramian/numeric/products.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {
 
 // Of the columns [1 | variables - their means], weighted.
-struct Sums {
+struct CategorySums {
   Symmetric products;
   std::vector<WideArray> by_level;  // For each category, a row of sums for each level.
   // For each category and each one before it, the weight of every pair of their levels.
@@ -22,7 +22,7 @@ int row_length(int columns) { return static_cast<int>(round_up(columns, kMaxLane
 
 // `rows` has room for the tile's transpose.
 void add_by_level(const Tile& tile, std::int64_t first, std::span<const Category> categories,
-                  WideOut rows, Sums& sums) {
+                  WideOut rows, CategorySums& sums) {
   const std::ptrdiff_t length = row_length(tile.columns);
   for (int j = 0; j < tile.columns; ++j) {
     const WideIn column = tile.wide_column(j);
@@ -58,25 +58,26 @@ void add(WideArray& total, const WideArray& part) {
 }
 
 // The variation within levels is a difference of these sums, so all of them are careful ones.
-Sums sum_rows(const Data& data, WideIn means, std::span<const Category> categories, int threads) {
+CategorySums sum_by_level(const Data& data, WideIn means, std::span<const Category> categories,
+                          int threads) {
   const int columns = 1 + data.variables();
   const std::ptrdiff_t length = row_length(columns);
   const ProductKernel& kernel = product_kernels().careful;
   double cells = square(columns) / 2;
-  Sums total{Symmetric(columns), {}, {}};
+  CategorySums total{Symmetric(columns), {}, {}};
   for (std::size_t a = 0; a < categories.size(); ++a) {
     cells += total.by_level.emplace_back(categories[a].levels * length).size();
     for (const Category& other : categories.first(a))
       cells += total.by_pair.emplace_back(categories[a].levels * other.levels).size();
   }
-  const Sums zero = total;
+  const CategorySums zero = total;
   const double row_cost =
       (1.5 + categories.size()) * columns + 3.0 * total.by_pair.size() + square(columns) / 22;
   const Chunks chunks(data.rows, row_cost, 5000 + 2 * cells);
   reduce_in_order(
       chunks.count(), chunks.threads(threads),
       [&](int, std::int64_t chunk) {
-        Sums sums = zero;
+        CategorySums sums = zero;
         ProductSums products(columns, kernel);
         TileReader reader(data, 16 * kernel.lanes, Precision::careful);
         WideArray rows(reader.capacity() * length);
@@ -89,7 +90,7 @@ Sums sum_rows(const Data& data, WideIn means, std::span<const Category> categori
         for (int j = 0; j < columns; ++j) products.read_row(j, sums.products.row(j));
         return sums;
       },
-      [&](const Sums& part) {
+      [&](const CategorySums& part) {
         add(total.products.packed(), part.products.packed());
         for (std::size_t k = 0; k < part.by_level.size(); ++k)
           add(total.by_level[k], part.by_level[k]);
@@ -119,7 +120,7 @@ Moments accumulate_with_levels(const Data& data, std::span<const Category> categ
   moments.log_weight = rough.log_weight;
   moments.careful = true;
 
-  const Sums sums = sum_rows(data, rough.mean.begin(), categories, threads);
+  const CategorySums sums = sum_by_level(data, rough.mean.begin(), categories, threads);
   const auto place = [&](int j) { return j < rough.terms ? j : j + levels; };
   WideArray totals(moments.variables());
   moments.weight = sums.products(0, 0);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/input/data.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

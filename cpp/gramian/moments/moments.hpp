@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "gramian/numeric/symmetric.hpp"
+#include "gramian/linalg/symmetric.hpp"
 
 namespace gramian {
 

@@ -1,6 +1,6 @@
 #include "gramian/moments/narrow.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian {
 

@@ -1,8 +1,9 @@
 #include "gramian/moments/narrow.hpp"
 
+#include "gramian/base/biased_sum.hpp"
+#include "gramian/base/lane_sums.hpp"
 #include "gramian/input/strides.hpp"
-#include "gramian/numeric/biased_sum.hpp"
-#include "gramian/simd/lane_sums.hpp"
+#include "gramian/input/weight_tally.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/moments/accuracy.hpp"
 #include "gramian/moments/rough_factor.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

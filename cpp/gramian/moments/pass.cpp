@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "gramian/input/chunks.hpp"
+#include "gramian/linalg/products.hpp"
 #include "gramian/moments/narrow.hpp"
-#include "gramian/numeric/products.hpp"
 
 namespace gramian {
 namespace {

@@ -1,7 +1,7 @@
 #include "gramian/moments/rough_factor.hpp"
 
-#include "gramian/numeric/multiply.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/linalg/multiply.hpp"
 
 namespace gramian {
 

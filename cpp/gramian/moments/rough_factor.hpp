@@ -1,8 +1,8 @@
 // Regressions in plain doubles, to judge sums and to plan them. Variables are scaled to about 1.
 #pragma once
 
+#include "gramian/linalg/cholesky.hpp"
 #include "gramian/moments/moments.hpp"
-#include "gramian/numeric/cholesky.hpp"
 
 namespace gramian {
 

@@ -1,6 +1,6 @@
 #include "gramian/moments/shifts.hpp"
 
-#include "gramian/numeric/cholesky.hpp"
+#include "gramian/linalg/cholesky.hpp"
 
 namespace gramian {
 namespace {

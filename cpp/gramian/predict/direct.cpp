@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "gramian/numeric/matrix.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/matrix.hpp"
 
 namespace gramian {
 

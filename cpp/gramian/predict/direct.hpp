@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
+#include "gramian/base/wide_array.hpp"
 #include "gramian/input/data.hpp"
-#include "gramian/numeric/wide_array.hpp"
 
 namespace gramian {
 

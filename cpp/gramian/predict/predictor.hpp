@@ -1,10 +1,10 @@
 // Predictions and residuals, taken about a centre so that offsets cost no digits.
 #pragma once
 
+#include "gramian/base/matrix.hpp"
+#include "gramian/base/target.hpp"
 #include "gramian/input/data.hpp"
-#include "gramian/numeric/matrix.hpp"
-#include "gramian/numeric/tile.hpp"
-#include "gramian/simd/target.hpp"
+#include "gramian/linalg/tile.hpp"
 
 namespace gramian {
 

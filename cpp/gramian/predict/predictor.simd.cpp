@@ -1,7 +1,7 @@
 #include "gramian/predict/predictor.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/simd/batch.hpp"
+#include "gramian/base/batch.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

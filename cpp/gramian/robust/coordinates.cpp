@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/threads.hpp"
 #include "gramian/robust/excerpt_block.hpp"
 #include "gramian/robust/sizes.hpp"
 

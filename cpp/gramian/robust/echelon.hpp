@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "gramian/numeric/tile.hpp"
-#include "gramian/simd/target.hpp"
+#include "gramian/base/target.hpp"
+#include "gramian/linalg/tile.hpp"
 
 namespace gramian {
 

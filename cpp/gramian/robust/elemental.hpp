@@ -4,7 +4,7 @@
 // (Koller and Stahel, 2017), so a column that is nearly always 0 costs time but never a trial.
 #pragma once
 
-#include "gramian/numeric/random.hpp"
+#include "gramian/base/random.hpp"
 #include "gramian/robust/coordinates.hpp"
 #include "gramian/robust/echelon.hpp"
 #include "gramian/robust/excerpt_block.hpp"

@@ -1,8 +1,8 @@
 // A bounded number of rows, copied so that they stay in cache.
 #pragma once
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/input/tile_reader.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::robust {
 

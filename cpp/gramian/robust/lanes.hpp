@@ -1,7 +1,7 @@
 // What the elimination kernels share. Only *.simd.cpp files include this.
 #pragma once
 
-#include "gramian/simd/batch.hpp"
+#include "gramian/base/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 

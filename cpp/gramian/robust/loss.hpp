@@ -4,8 +4,8 @@
 // absent, or only pads the vector to a multiple of kMaxLanes, has the size NaN.
 #pragma once
 
-#include "gramian/numeric/tile.hpp"
-#include "gramian/simd/target.hpp"
+#include "gramian/base/target.hpp"
+#include "gramian/linalg/tile.hpp"
 
 namespace gramian {
 

@@ -1,7 +1,7 @@
 #include "gramian/robust/loss.hpp"
 
+#include "gramian/base/batch.hpp"
 #include "gramian/input/element.hpp"
-#include "gramian/simd/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

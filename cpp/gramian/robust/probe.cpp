@@ -1,6 +1,6 @@
 #include "gramian/robust/probe.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 #include "gramian/robust/elemental.hpp"
 #include "gramian/robust/sizes.hpp"
 

@@ -2,7 +2,7 @@
 // The objectives are nearly blind to them, so they get attention of their own.
 #pragma once
 
-#include "gramian/numeric/random.hpp"
+#include "gramian/base/random.hpp"
 #include "gramian/robust/coordinates.hpp"
 #include "gramian/robust/excerpt_block.hpp"
 

@@ -1,6 +1,6 @@
 #include "gramian/robust/quick_step.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 #include "gramian/robust/loss.hpp"
 
 namespace gramian::robust {

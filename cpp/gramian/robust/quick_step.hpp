@@ -4,8 +4,8 @@
 // them. No result comes from here: the last step of every fit is a Solution.
 #pragma once
 
-#include "gramian/numeric/cholesky.hpp"
-#include "gramian/numeric/products.hpp"
+#include "gramian/linalg/cholesky.hpp"
+#include "gramian/linalg/products.hpp"
 #include "gramian/robust/coordinates.hpp"
 #include "gramian/robust/excerpt_block.hpp"
 

@@ -1,8 +1,8 @@
 // The linear program of a minimax fit, by the dual simplex method.
 #pragma once
 
-#include "gramian/numeric/tile.hpp"
-#include "gramian/simd/target.hpp"
+#include "gramian/base/target.hpp"
+#include "gramian/linalg/tile.hpp"
 
 namespace gramian {
 

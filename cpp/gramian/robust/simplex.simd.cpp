@@ -1,6 +1,6 @@
 #include "gramian/robust/simplex.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 #include "gramian/predict/predictor.hpp"
 #include "gramian/robust/lanes.hpp"
 

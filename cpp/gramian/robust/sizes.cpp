@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/random.hpp"
 #include "gramian/input/element.hpp"
-#include "gramian/numeric/random.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::robust {
 namespace {

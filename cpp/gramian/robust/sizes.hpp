@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/input/chunks.hpp"
-#include "gramian/parallel/interrupt.hpp"
 #include "gramian/robust/loss.hpp"
 
 namespace gramian::robust {

@@ -1,7 +1,7 @@
 #include "gramian/robust/subsample.hpp"
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/input/scan.hpp"
-#include "gramian/parallel/interrupt.hpp"
 #include "gramian/robust/probe.hpp"
 
 namespace gramian::robust {

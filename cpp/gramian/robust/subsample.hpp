@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "gramian/base/random.hpp"
 #include "gramian/input/excerpt.hpp"
-#include "gramian/numeric/random.hpp"
 #include "gramian/robust/weighted_rows.hpp"
 
 namespace gramian::robust {

@@ -18,7 +18,7 @@ constexpr double kFarOff = 2.25;
 constexpr double kCollapsed = 1.55;
 
 // The targets of a subsample's rows, or their fitted values, unweighted and about the centre.
-struct Points : Matrix {
+struct TargetRows : Matrix {
   using Matrix::Matrix;
 
   std::span<const double> at(int i) const { return {(*this)[i], std::size_t(columns())}; }
@@ -31,18 +31,18 @@ double distance(std::span<const double> a, std::span<const double> b) {
 }
 
 // The subsample's own block holds them times the roots of the weights, which breaks their ties.
-Points read_targets(const Subsample& sample) {
+TargetRows read_targets(const Subsample& sample) {
   const Data targets{.rows = sample.data.rows, .x{}, .y = sample.data.y, .weights{}, .basis{}};
   const ExcerptBlock block(targets, sample.coordinates.centre.begin() + sample.coordinates.terms);
-  Points points(block.rows, targets.targets());
+  TargetRows points(block.rows, targets.targets());
   for (int i = 0; i < points.rows(); ++i) {
     for (int y = 0; y < points.columns(); ++y) points[i][y] = block.column(1 + y)[i];
   }
   return points;
 }
 
-Points fitted_values(const ExcerptBlock& block, const Hyperplane& plane) {
-  Points points(block.rows, plane.rows());
+TargetRows fitted_values(const ExcerptBlock& block, const Hyperplane& plane) {
+  TargetRows points(block.rows, plane.rows());
   AlignedVector weighted(block.padded_rows);
   for (int y = 0; y < plane.rows(); ++y) {
     combine_kernels().combine(block, 0, plane.columns(), plane[y], 1, nullptr, weighted.data());
@@ -52,7 +52,7 @@ Points fitted_values(const ExcerptBlock& block, const Hyperplane& plane) {
 }
 
 // One row for each value that at least three rows, and one in a hundred, share.
-std::vector<int> tied_values(const Points& targets) {
+std::vector<int> tied_values(const TargetRows& targets) {
   std::vector<int> order(targets.rows()), values;
   std::iota(order.begin(), order.end(), 0);
   const auto less = [&](int a, int b) {
@@ -68,7 +68,7 @@ std::vector<int> tied_values(const Points& targets) {
 }
 
 // Infinite for a single value.
-double least_gap(const Points& targets, const std::set<int>& values) {
+double least_gap(const TargetRows& targets, const std::set<int>& values) {
   double gap = kInfinity;
   for (const int a : values) {
     for (const int b : values) {
@@ -87,12 +87,12 @@ double median(std::vector<double> values) {
 
 std::optional<double> scale_beyond_ties(Subsample& sample, const Hyperplane& plane,
                                         double threshold) {
-  const Points targets = read_targets(sample);
+  const TargetRows targets = read_targets(sample);
   const std::vector<int> values = tied_values(targets);
   if (values.empty()) return {};
 
   // A row is on a tie if it is an inlier, and its y is the tied value nearest to the fit.
-  const Points fitted = fitted_values(sample.block, plane);
+  const TargetRows fitted = fitted_values(sample.block, plane);
   sample.rows().measure(plane);
   std::set<int> passed;               // The tied values that such rows have.
   std::vector<double> sizes, misses;  // Of the other rows: with their weights, and without.

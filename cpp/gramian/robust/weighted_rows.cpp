@@ -2,9 +2,9 @@
 
 #include <numeric>
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/input/scan.hpp"
 #include "gramian/moments/accumulate.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian::robust {
 namespace {

@@ -2,9 +2,9 @@
 // *.simd.cpp files include this.
 #pragma once
 
+#include "gramian/base/batch.hpp"
 #include "gramian/input/element.hpp"
 #include "gramian/sgd/scales.hpp"
-#include "gramian/simd/batch.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 

@@ -7,10 +7,10 @@
 #include <type_traits>
 #include <vector>
 
-#include "gramian/numeric/matrix.hpp"
-#include "gramian/numeric/wide_array.hpp"
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/matrix.hpp"
+#include "gramian/base/threads.hpp"
+#include "gramian/base/wide_array.hpp"
 
 namespace gramian::sgd {
 

@@ -1,6 +1,6 @@
 #include "gramian/sgd/feed.hpp"
 
-#include "gramian/simd/transpose.hpp"
+#include "gramian/base/transpose.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "gramian/base/target.hpp"
 #include "gramian/sgd/scales.hpp"
-#include "gramian/simd/target.hpp"
 
 namespace gramian::sgd {
 

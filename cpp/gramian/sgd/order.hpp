@@ -7,9 +7,9 @@
 #include <numeric>
 #include <utility>
 
+#include "gramian/base/matrix.hpp"
+#include "gramian/base/random.hpp"
 #include "gramian/input/range.hpp"
-#include "gramian/numeric/matrix.hpp"
-#include "gramian/numeric/random.hpp"
 
 namespace gramian::sgd {
 

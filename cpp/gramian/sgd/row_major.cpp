@@ -1,6 +1,6 @@
 #include "gramian/sgd/row_major.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 #include "gramian/sgd/kernels.hpp"
 
 namespace gramian::sgd {

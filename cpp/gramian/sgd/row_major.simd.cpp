@@ -1,7 +1,7 @@
 #include "gramian/sgd/row_major.hpp"
 
+#include "gramian/base/lane_sums.hpp"
 #include "gramian/input/strides.hpp"
-#include "gramian/simd/lane_sums.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

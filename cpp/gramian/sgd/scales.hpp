@@ -1,7 +1,7 @@
 // What standardising needs to know of each variable: the columns of X, then y.
 #pragma once
 
-#include "gramian/numeric/tile.hpp"
+#include "gramian/linalg/tile.hpp"
 #include "gramian/sgd/columns.hpp"
 
 namespace gramian::sgd {

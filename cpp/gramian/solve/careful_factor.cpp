@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "gramian/numeric/power_iteration.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/linalg/power_iteration.hpp"
 #include "gramian/solve/factor.hpp"
 
 namespace gramian {

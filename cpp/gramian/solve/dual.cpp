@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/random.hpp"
+#include "gramian/base/threads.hpp"
+#include "gramian/linalg/cholesky.hpp"
+#include "gramian/linalg/root_kernels.hpp"
 #include "gramian/moments/accumulate.hpp"
-#include "gramian/numeric/cholesky.hpp"
-#include "gramian/numeric/random.hpp"
-#include "gramian/numeric/root_kernels.hpp"
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
 
 namespace gramian {
 namespace {

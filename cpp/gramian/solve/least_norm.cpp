@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 #include "gramian/solve/factor.hpp"
 
 namespace gramian {

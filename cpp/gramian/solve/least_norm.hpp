@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "gramian/numeric/wide_array.hpp"
+#include "gramian/base/wide_array.hpp"
 
 namespace gramian {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "gramian/numeric/cholesky.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/linalg/cholesky.hpp"
 #include "gramian/solve/factor.hpp"
 #include "gramian/solve/together.hpp"
 

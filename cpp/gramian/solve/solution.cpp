@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "gramian/parallel/threads.hpp"
+#include "gramian/base/threads.hpp"
 #include "gramian/solve/dual.hpp"
 
 namespace gramian {

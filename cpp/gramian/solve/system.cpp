@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/parallel/threads.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/base/threads.hpp"
 
 namespace gramian {
 namespace {

@@ -1,7 +1,7 @@
 // The normal equations of some moments, factored.
 #pragma once
 
-#include "gramian/numeric/matrix.hpp"
+#include "gramian/base/matrix.hpp"
 #include "gramian/solve/factor.hpp"
 #include "gramian/solve/least_norm.hpp"
 #include "gramian/solve/reduction.hpp"

@@ -5,8 +5,8 @@
 
 #include <bit>
 
-#include "gramian/numeric/multiply.hpp"
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
+#include "gramian/linalg/multiply.hpp"
 
 namespace gramian {
 namespace {

@@ -1,7 +1,7 @@
 // Solves for many targets at once, in matrix products, where one at a time would wait on memory.
 #pragma once
 
-#include "gramian/numeric/cholesky.hpp"
+#include "gramian/linalg/cholesky.hpp"
 #include "gramian/solve/factor.hpp"
 
 namespace gramian {

@@ -3,10 +3,10 @@
 // Such a column costs little to fill in, so the sums are then taken again with it shifted.
 #include "gramian/sparse/moments.hpp"
 
+#include "gramian/base/interrupt.hpp"
 #include "gramian/input/chunks.hpp"
 #include "gramian/input/tile_reader.hpp"
 #include "gramian/moments/accumulate.hpp"
-#include "gramian/parallel/interrupt.hpp"
 
 namespace gramian {
 namespace {

@@ -2,8 +2,8 @@
 // rows are mispredicted, and leave the cache misses to wait for each other.
 #include "gramian/sparse/moments.hpp"
 
-#include "gramian/parallel/interrupt.hpp"
-#include "gramian/simd/batch.hpp"
+#include "gramian/base/batch.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 namespace {

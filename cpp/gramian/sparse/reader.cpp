@@ -4,7 +4,7 @@
 #include <climits>
 #include <string>
 
-#include "gramian/parallel/interrupt.hpp"
+#include "gramian/base/interrupt.hpp"
 
 namespace gramian {
 namespace {

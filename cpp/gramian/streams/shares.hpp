@@ -1,8 +1,8 @@
 // What weighted rows count for under their discounts.
 #pragma once
 
-#include "gramian/numeric/tile.hpp"
-#include "gramian/simd/target.hpp"
+#include "gramian/base/target.hpp"
+#include "gramian/linalg/tile.hpp"
 
 namespace gramian {
 
