@@ -233,7 +233,7 @@ def test_pieces_merge_into_the_whole(cov, weight_kind, cuts):
     checked = FitOptions.check(True, 0, weight_kind, None, cov, keys, options.get("lags"))
     fit = Summed(schema, sum_moments(source, 0), True, source).fit(checked)
     assert_allclose(fit.bse, whole.bse, rtol=1e-11)
-    tests = diagnose(fit, source, True, 0)
+    tests = diagnose(fit._least_squares, source, True, 0)
     expected = whole.diagnostics(X, y, weights=weights, influence=True)
     assert_allclose(figures(tests), figures(expected), rtol=1e-10)
     assert_allclose(tests.cooks_distance, expected.cooks_distance, rtol=1e-9)

@@ -63,7 +63,7 @@ def assert_same_covariance(fit, expected, bse):
 def test_as_statsmodels(panel, formula, cov, weights):
     options = {"cov": cov, "weights": weights, **COVARIANCES.get(cov, {})}
     fit, peer = gm.fit(formula, panel, **options), theirs(formula, panel, **options)
-    assert cov == "classical" or fit._robust.omitted
+    assert cov == "classical" or fit._sandwich.omitted
     assert_same_covariance(fit, peer.cov_params().to_numpy(), peer.bse.to_numpy())
     if "0 +" not in formula:
         assert_allclose(fit.fvalue, peer.fvalue, rtol=1e-9)
@@ -110,7 +110,7 @@ def test_clusters_that_are_nested_or_sparse(rng, clusters):
     panel["branch"] = 3 * panel.firm + panel.side
     options = {"cov": "cluster", "cluster": clusters}
     fit, peer = (f("y ~ C(firm) + x + z", panel, **options) for f in (gm.fit, theirs))
-    assert fit._robust.omitted
+    assert fit._sandwich.omitted
     kept = slice(-2, None) if clusters in ("firm", "region") else slice(None)
     assert np.isnan(fit.bse[: kept.start or 0]).all()
     scale = np.outer(peer.bse, peer.bse)
@@ -133,7 +133,7 @@ def test_a_column_that_the_levels_explain(panel, cov):
     with pytest.warns(gm.RankWarning):
         fit = gm.fit("y ~ C(firm) + x + size", panel, **options)
     full = gm.fit("y ~ C(firm) + x", panel, **options)
-    assert fit._robust.omitted
+    assert fit._sandwich.omitted
     lost = (np.arange(LEVELS + 1) > 30) & (np.arange(LEVELS + 1) < LEVELS)
     assert_allclose(fit.bse, [*np.where(lost, np.nan, full.bse), np.nan], rtol=1e-9)
     assert_array_equal(np.isnan(fit.cov_params()), np.isnan(np.outer(fit.bse, fit.bse)))
@@ -160,7 +160,7 @@ def test_levels_of_one_row(panel, cov):
     panel.loc[:2, "firm"] = [-1, 77, 78]
     fit = gm.fit("y ~ C(firm) + x", panel, cov=cov)
     X = np.column_stack([pd.get_dummies(panel.firm).to_numpy()[:, 1:], panel.x])
-    assert fit._robust.omitted
+    assert fit._sandwich.omitted
     assert_allclose(fit.bse, gm.fit(X, panel.y, cov=cov).bse, rtol=1e-9)
 
 

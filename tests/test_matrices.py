@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gramian as gm
 from gramian._core.inference import times_transpose
-from gramian._inference.statistics import _largest_singular_value
+from gramian._models.statistics import _largest_singular_value
 from synthetic import problem
 
 

@@ -6,22 +6,10 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class Keeper:
-    """What is kept is no part of a pickle or a copy. Threads that meet may each make it."""
+class Cache(dict[Hashable, Any]):
+    """It has no lock for a fork to inherit, so threads that meet may each make a value."""
 
-    __slots__ = ("_kept",)
-
-    _kept: dict[Hashable, Any]
-
-    def _keep(self, key: Hashable, make: Callable[..., T], *arguments: Any) -> T:
-        try:
-            return self._kept[key]  # type: ignore[no-any-return]
-        except (AttributeError, KeyError):
-            pass
-        value = make(*arguments)
-        object.__setattr__(self, "_kept", {**getattr(self, "_kept", {}), key: value})
-        return value
-
-    def __getstate__(self) -> Any:
-        state: Any = super().__getstate__()
-        return state[0], {name: value for name, value in state[1].items() if name != "_kept"}
+    def made(self, key: Hashable, make: Callable[..., T], *arguments: Any) -> T:
+        if key not in self:
+            self[key] = make(*arguments)
+        return self[key]  # type: ignore[no-any-return]

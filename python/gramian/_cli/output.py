@@ -13,8 +13,7 @@ from gramian._base.errors import listing, require
 from gramian._base.text import count, json_safe, number, printable
 from gramian._data import Table
 from gramian._display.report import pad, text_width
-from gramian._display.summary import summarise
-from gramian._models.fit import Fit
+from gramian._models.fit import Fit, summary_of
 from gramian._models.fit_options import FitOptions
 from gramian._models.formula_problem import FormulaProblem
 
@@ -59,16 +58,16 @@ def of_fit(fit: Fit, formula: str, table: Table | None, threads: int | None, as_
     tests = fit.diagnostics(table, threads=threads) if table and table.rereadable else None
     if as_json:
         return _json(formula=formula, **fit.to_dict(), diagnostics=tests and tests.to_dict())
-    return str(summarise(fit, tests, 0.05, "The residual tests need a second pass over a file."))
+    return str(summary_of(fit, tests or "The residual tests need a second pass over a file."))
 
 
 def of_robust(
     problem: FormulaProblem, method: Any, options: FitOptions, draw: Draw, as_json: bool
 ) -> str:
-    from gramian._models.robust.api import Settings
+    from gramian._models.robust.api import RobustOptions
 
     formula = problem.reader.formula
-    settings = Settings.checked(
+    settings = RobustOptions.checked(
         method, None, None, None, 0, formula.intercept, options.threads or None
     )
     problem = problem.in_memory("a robust fit")
@@ -77,7 +76,7 @@ def of_robust(
     draw(fit, problem.table)
     if not as_json:
         return str(fit.summary())
-    labels = {"method": fit.method, "targets": fit._schema.target_names, "names": fit.names}
+    labels = {"method": fit.method, "targets": whole.schema.target_names, "names": fit.names}
     return _json(formula=formula.text, **labels, **_figures(fit, _OF_ROBUST))
 
 

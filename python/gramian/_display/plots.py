@@ -7,7 +7,7 @@ import numpy as np
 
 from gramian import _core
 from gramian._base.errors import listing, require
-from gramian._base.options import check_choice, check_integer
+from gramian._base.options import check_integer
 from gramian._base.text import printable
 from gramian._base.types import Floats
 from gramian._core.points import from_origin
@@ -17,19 +17,18 @@ from gramian._data.columns import Columns
 from gramian._display.report import BETWEEN_TERMS, wrap
 from gramian._display.scales import PLAIN, Scale
 from gramian._display.scatter import Cloud, Projection, two_words
-from gramian._inference.intervals import limits
-from gramian._inference.linear_model import LinearModel
-from gramian._inference.statistics import Statistics
+from gramian._inference.estimate import Estimate
+from gramian._inference.intervals import RowCovariance
 
 
 class ModelPlot:
     """One target against its one predictor, or else against its fitted values."""
 
     def __init__(
-        self, model: LinearModel, target: int | str, frequency: bool, threads: int
+        self, estimate: Estimate, source: Source, target: int | str, frequency: bool, threads: int
     ) -> None:
-        schema = model._schema
-        self.model, self.target = model, target_index(schema, target)
+        schema = estimate.schema
+        self.estimate, self.target = estimate, target_index(schema, target)
         self.curved = schema.x.width == 1
         name = schema.target_names[self.target]
         self.up = Scale.of(schema, schema.y, self.target, name)
@@ -37,35 +36,32 @@ class ModelPlot:
             self.across = Scale.of(schema, schema.x, 0, schema.term_names[0])
         else:
             self.across = Scale.of(schema, schema.y, self.target, f"fitted {name}")
-        self.projection = Projection(
-            model._predictor,
+        projection = Projection(
+            estimate.predictor,
             self.target,
             "predictor" if self.curved else "fitted",
             "observed",
             frequency,
             threads,
         )
+        # The survey settles the origins, from which all places are then counted.
+        self.cloud, self.across, self.up = _survey(source, projection, self.across, self.up)
+        self.projection = self.cloud.projection
 
     @property
     def units(self) -> tuple[float, float]:
         return self.across.unit, self.up.unit
 
-    def survey(self, source: Source) -> Cloud:
-        """The rows as points. This settles the origins, from which all places are then counted."""
-        cloud, self.across, self.up = _survey(source, self.projection, self.across, self.up)
-        self.projection = cloud.projection
-        return cloud
-
-    def grid(self, left: float, right: float) -> tuple[Any, Sample]:
+    def grid(self) -> tuple[Any, Sample]:
         """Places across the axes, and the same as values of the one predictor, if there is one."""
-        x = np.linspace(left, right, 257)
+        x = np.linspace(*self.cloud.box[:2], 257)
         view = from_origin(two_words(self.across.origin), x) if self.curved else x
         columns = Columns(view, len(x), plain_labels(()))
-        return x * self.across.unit, Sample(columns, None, None, True, self.model._schema.basis)
+        return x * self.across.unit, Sample(columns, None, None, True, self.estimate.schema.basis)
 
     def at_origin(self, sample: Sample) -> Sample:
         """These rows with the origin as every target: a residual is minus a prediction's height."""
-        rows, labels = sample.x.rows, self.model._schema.y
+        rows, labels = sample.x.rows, self.estimate.schema.y
         origin = from_origin(two_words(self.up.origin), np.broadcast_to(0.0, rows))
         targets = Columns(_core.View.join([origin] * labels.width), rows, labels)
         return Sample(sample.x, targets, None, True, sample.basis)
@@ -76,17 +72,37 @@ class ModelPlot:
             :, self.target
         ]
 
-    def draw_model(self, ax: Any, left: float, right: float) -> None:
-        """The curve with its equation, or the diagonal; and the axes' labels."""
-        x, sample = self.grid(left, right)
+    def draw(self, ax: Any, clouds: dict[str, Cloud]) -> Any:
+        """The clouds in their colours, and the curve with its equation or else the diagonal."""
+        ax = new_axes() if ax is None else ax
+        for color, cloud in clouds.items():
+            cloud.draw(ax, color, self.units)
+        x, sample = self.grid()
         y, title = x, "Observed against fitted values"
         if self.curved:
-            title = printable(self.model._equations()[self.target])
-            y = self.heights(self.model._predictor, sample) * self.up.unit
+            title = printable(self.estimate.equations()[self.target])
+            y = self.heights(self.estimate.predictor, sample) * self.up.unit
         ax.plot(x, y, color="C1", linewidth=1.6, zorder=3)
         ax.set_title("\n".join(wrap(title, BETWEEN_TERMS, 60)), fontsize="medium", **PLAIN)
         self.across.apply(ax.xaxis)
         self.up.apply(ax.yaxis)
+        return ax
+
+    def shade(
+        self, ax: Any, covariance: RowCovariance, kind: str, critical: float, alpha: float
+    ) -> None:
+        """The interval about the curve, where there is one."""
+        x, sample = self.grid()
+        limits = covariance.limits_task(critical, None if kind == "mean" else np.ones(1), False, 1)
+        depths = self.at_origin(sample).collect(limits)[:, self.target]
+        ends = -depths[:, ::-1] * self.up.unit
+        if np.isfinite(ends).any():
+            subject = "the mean" if kind == "mean" else "an observation"
+            label = f"{100 * (1 - alpha):.6g}% interval of {subject}"
+            colors = {"facecolor": ("C1", 0.25), "edgecolor": ("C1", 0.6)}
+            ax.fill_between(x, *ends.T, label=label, **colors)
+            # A legend could hide the very outliers that the plot is to show.
+            ax.title.set_text(f"{ax.get_title()}\nwith the {label}")
 
 
 def new_axes(count: int = 1) -> Any:
@@ -104,39 +120,8 @@ def target_index(schema: Schema, target: int | str) -> int:
     return names.index(target)
 
 
-def plot_fit(
-    fit: Statistics,
-    source: Source,
-    ax: Any,
-    target: int | str,
-    band: str | None,
-    alpha: float,
-    threads: int,
-) -> Any:
-    if band is not None:
-        check_choice("band", band, ("mean", "observation"))
-    critical = fit._critical_value(alpha)
-    plot = ModelPlot(fit, target, fit._solution.frequency, threads)
-    cloud = plot.survey(source)
-    ax = new_axes() if ax is None else ax
-    cloud.draw(ax, units=plot.units)
-    plot.draw_model(ax, *cloud.box[:2])
-    if plot.curved and band is not None:
-        x, sample = plot.grid(*cloud.box[:2])
-        depths = limits(fit, plot.at_origin(sample), critical, band, None, 1)[:, plot.target]
-        ends = -depths[:, ::-1] * plot.up.unit
-        if np.isfinite(ends).any():
-            subject = "the mean" if band == "mean" else "an observation"
-            label = f"{100 * (1 - alpha):.6g}% interval of {subject}"
-            colors = {"facecolor": ("C1", 0.25), "edgecolor": ("C1", 0.6)}
-            ax.fill_between(x, *ends.T, label=label, **colors)
-            # A legend could hide the very outliers that the plot is to show.
-            ax.title.set_text(f"{ax.get_title()}\nwith the {label}")
-    return ax
-
-
 def plot_residuals(
-    model: LinearModel,
+    estimate: Estimate,
     source: Source,
     ax: Any,
     target: int | str,
@@ -146,12 +131,12 @@ def plot_residuals(
 ) -> Any:
     if ax is not None and np.shape(ax) != (2,):
         raise ValueError("ax must be a pair of axes: for the residuals, and for the Q-Q plot")
-    schema = model._schema
+    schema = estimate.schema
     k = target_index(schema, target)
     across = Scale.of(schema, schema.y, k, f"fitted {schema.target_names[k]}")
     label = "weighted residual" if weighted and not frequency else "residual"
     up = Scale(label, "number" if schema.y.kind(k) == "number" else "duration", schema.time_unit)
-    projection = Projection(model._predictor, k, "fitted", "residual", frequency, threads)
+    projection = Projection(estimate.predictor, k, "fitted", "residual", frequency, threads)
     cloud, across, up = _survey(source, projection, across, up)
     ax = new_axes(2) if ax is None else ax
     cloud.draw(ax[0], units=(across.unit, 1))

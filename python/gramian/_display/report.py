@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import repeat, zip_longest
+from typing import TypeAlias
 
 from gramian._base.text import number, printable
 from gramian._base.types import Floats
@@ -53,7 +54,7 @@ class Pairs:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class TermTable:
     """Rows of a name and some figures, with a heading and significant digits for each figure."""
 
     header: Sequence[str]
@@ -89,10 +90,14 @@ class Table:
         return [list(map(number, row, self.digits, repeat(room))) for row in self.values.tolist()]
 
 
+Passage: TypeAlias = Lines | Pairs | TermTable
+Table = TermTable  # As the pickles of 0.3.0 name it.
+
+
 @dataclass(frozen=True, slots=True)
 class Section:
     title: str
-    blocks: Sequence[Lines | Pairs | Table]
+    blocks: Sequence[Passage]
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -47,7 +47,7 @@ def check_cov(cov: CovType, cluster: Any, lags: int | None, ridge: float) -> Cov
 
 
 @dataclass(frozen=True, eq=False)
-class Covariance:
+class SandwichCovariance:
     """A finished robust covariance: plain arrays and numbers."""
 
     kind: CovType
@@ -78,7 +78,7 @@ def sandwich(
     cov: Cov,
     threads: int,
     coded: Coded | None = None,
-) -> Covariance:
+) -> SandwichCovariance:
     """The covariance of a solution, from its source: by the quickest way that keeps the digits."""
     if cov.lags >= (nobs := solution.nobs):
         raise ValueError(f"lags must be fewer than the {nobs:.15g} observations, not {cov.lags}")
@@ -91,9 +91,9 @@ def sandwich(
         if rough:
             arrays, rough = find(whitening, schema.by_level(source), cov, threads)
         if not rough:
-            return Covariance(cov.kind, cov.lags, omitted, arrays)
+            return SandwichCovariance(cov.kind, cov.lags, omitted, arrays)
     arrays, _ = find(Whitening(solution), source, cov, threads)
-    return Covariance(cov.kind, cov.lags, None, arrays)
+    return SandwichCovariance(cov.kind, cov.lags, None, arrays)
 
 
 def _by_row(whitening: Whitening, source: Source, cov: Cov, threads: int) -> _Found:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gramian import _core
 from gramian._base.text import json_safe
 from gramian._base.types import Floats, PerTarget
 from gramian._core.inference import Whitening, join_residuals
 from gramian._data import Sample, Source
-from gramian._inference.statistics import Statistics
-from gramian._inference.whitenings import level_whitening, whole_whitening
+from gramian._inference.least_squares_covariance import LeastSquaresCovariance
 
 _TESTS = (
     "omnibus",
@@ -51,21 +51,23 @@ class Diagnostics:
         return {name: json_safe(getattr(self, name)) for name in _TESTS}
 
 
-def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> Diagnostics:
+def diagnose(
+    covariance: LeastSquaresCovariance, source: Source, influence: bool, threads: int
+) -> Diagnostics:
+    solution, schema = covariance.solution, covariance.schema
     # A whitening by level knows nothing of the penalty, which is part of the leverage.
-    by_level = None if influence and fit._solution.ridge else level_whitening(fit)
-    whitening = by_level or whole_whitening(fit)
-    if by_level:
-        source = fit._schema.by_level(source)
+    whitening = covariance.whitening(by_level=not (influence and solution.ridge))
+    if whitening.by_level:
+        source = schema.by_level(source)
     rows, weight, sums = source.reduce(partial(_sum_residuals, whitening, threads), join_residuals)
-    _check_counts(fit, rows, weight)
-    s1, s2, s3, s4 = sums[:, :4].T / fit.nobs
+    _check_counts(solution.moments, rows, weight)
+    s1, s2, s3, s4 = sums[:, :4].T / solution.nobs
     shift = whitening.shift()
     squares = s2 + shift * (2 * s1 + shift)  # 1, for the data that was fitted.
-    norm, spread = np.sqrt(fit._solution.ssr(False)), np.sqrt(fit._solution.tss(False))
+    norm, spread = np.sqrt(solution.ssr(False)), np.sqrt(solution.tss(False))
     exact = norm <= np.minimum(whitening.noise(), 1e-4 * spread)
     slack = 1e-4 * norm + 10 * whitening.noise() + 1e-12 * spread
-    if not (fit._solution.ill_conditioned or np.all(np.abs(np.sqrt(squares) - 1) * norm <= slack)):
+    if not (solution.ill_conditioned or np.all(np.abs(np.sqrt(squares) - 1) * norm <= slack)):
         raise _other_data("its residuals have another sum of squares")
 
     with np.errstate(all="ignore"):
@@ -73,26 +75,26 @@ def diagnose(fit: Statistics, source: Source, influence: bool, threads: int) -> 
         m2[exact | (m2 < 1e-26)] = np.nan
         skew = (s3 - s1 * (3 * s2 - 2 * s1**2)) / m2**1.5
         kurtosis = (s4 - s1 * (4 * s3 - s1 * (6 * s2 - 3 * s1**2))) / m2**2
-        omnibus = _omnibus(skew, kurtosis, fit.nobs)
-        jarque_bera = fit.nobs / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
+        omnibus = _omnibus(skew, kurtosis, solution.nobs)
+        jarque_bera = solution.nobs / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
         durbin_watson = np.where(
-            exact | _has_parts_of_rows(fit), np.nan, sums[:, 4] / (squares * fit.nobs)
+            exact | _has_parts_of_rows(solution), np.nan, sums[:, 4] / (squares * solution.nobs)
         )
         # Both tests follow chi-squared with two degrees of freedom, whose tail is exp(-x / 2).
         tests = [omnibus, np.exp(-omnibus / 2), durbin_watson]
         tests += [jarque_bera, np.exp(-jarque_bera / 2), skew, kurtosis]
-    figures = [fit._per_target(fit._by_target(values)) for values in tests]
+    figures: list[Any] = [float(values[0]) if schema.y.flat else values for values in tests]
     if influence:
         table = source.collect(partial(_influence, whitening, exact, threads))
         figures.append(table[:, 0])
-        figures += [table[:, k] if fit._schema.y.flat else table[:, k::3] for k in (1, 2, 3)]
+        figures += [table[:, k] if schema.y.flat else table[:, k::3] for k in (1, 2, 3)]
     return Diagnostics(*figures)
 
 
-def _has_parts_of_rows(fit: Statistics) -> bool:
+def _has_parts_of_rows(solution: _core.Solution) -> bool:
     """Frequencies that are not whole make no series, as far as their sum shows them."""
-    nobs = fit.nobs
-    return nobs < fit._solution.moments.rows or abs(nobs - round(nobs)) > 1e-12 * nobs
+    nobs = solution.nobs
+    return nobs < solution.moments.rows or abs(nobs - round(nobs)) > 1e-12 * nobs
 
 
 def _sum_residuals(whitening: Whitening, threads: int, sample: Sample) -> tuple[int, float, Floats]:
@@ -108,8 +110,7 @@ def _influence(
     return table
 
 
-def _check_counts(fit: Statistics, rows: int, weight: float) -> None:
-    moments = fit._solution.moments
+def _check_counts(moments: _core.Moments, rows: int, weight: float) -> None:
     weighted = moments.weight != moments.rows or moments.log_weight != 0
     hint = ". The fit was weighted: pass the same weights=" if weighted or weight != rows else ""
     if not weighted and hint:

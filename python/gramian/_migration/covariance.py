@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramian._base.types import Floats
-from gramian._inference.covariance import Covariance
+from gramian._inference.covariance import SandwichCovariance
 
 sys.modules["gramian._core.cells"] = sys.modules[__name__]
 
@@ -40,8 +40,10 @@ class OldCovariance:
             gains = np.divide(1, roots, out=np.zeros_like(roots), where=roots > 0)
             arrays["errors"] = roots * units
             arrays["correlations"] = list(inner * gains[:, :, None] * gains[:, None, :])
-        vars(self).update(vars(Covariance(kind, lags, by_level[-1] if by_level else None, arrays)))
-        self.__class__ = Covariance  # type: ignore[assignment]
+        vars(self).update(
+            vars(SandwichCovariance(kind, lags, by_level[-1] if by_level else None, arrays))
+        )
+        self.__class__ = SandwichCovariance  # type: ignore[assignment]
 
 
 def _middle(shared: Floats) -> dict[str, Floats]:

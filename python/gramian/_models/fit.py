@@ -1,18 +1,32 @@
 """The result of a least-squares fit."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from gramian import _core
 from gramian._base.errors import ConditionWarning, RankWarning, listing, warn
-from gramian._base.options import check_flag, check_threads
+from gramian._base.options import check_choice, check_flag, check_threads
+from gramian._base.text import json_safe
 from gramian._base.types import Floats
 from gramian._data import Schema
-from gramian._display import plots
+from gramian._display.plots import ModelPlot, plot_residuals
 from gramian._display.report import Report
-from gramian._display.summary import as_dict, as_frame, summarise
-from gramian._inference import intervals
+from gramian._display.summary import as_repr, time_notes
+from gramian._inference.covariance import SandwichCovariance
 from gramian._inference.diagnostics import Diagnostics, diagnose
-from gramian._inference.statistics import Statistics
+from gramian._inference.intervals import predict_interval
+from gramian._models.fit_description import describe
+from gramian._models.statistics import Statistics
+
+_FIGURES = (
+    *("params", "bse", "tvalues", "pvalues", "cov_type", "n_clusters", "fvalue", "f_pvalue"),
+    *("ssr", "centered_tss", "centered", "rsquared", "rsquared_adj", "scale", "llf", "aic", "bic"),
+    *("condition_number", "nobs", "n_dropped", "rank", "df_model", "df_resid"),
+)
+_HOW_TO_TEST = (
+    "For the residual tests, pass the data that was fitted: summary(X, y), "
+    "or summary(data) after a formula."
+)
 
 
 class Fit(Statistics):
@@ -23,6 +37,16 @@ class Fit(Statistics):
     """
 
     __slots__ = ()
+
+    def __getstate__(self) -> Any:
+        return None, {
+            "_solution": self._solution,
+            "_schema": self._schema,
+            "_robust": self._sandwich,
+        }
+
+    def __setstate__(self, state: Any) -> None:
+        Fit.__init__(self, state[1]["_solution"], state[1]["_schema"], state[1]["_robust"])
 
     def predict_interval(
         self,
@@ -39,7 +63,8 @@ class Fit(Statistics):
             kind: "mean" for the expected value of y; "observation" for a new value of y.
             weights: The precisions of the new observations, or one for all; 1 if left out.
         """
-        return intervals.predict_interval(self, X, alpha, kind, weights, check_threads(threads))
+        critical, threads = self._critical_value(alpha), check_threads(threads)
+        return predict_interval(self._least_squares, X, critical, kind, weights, threads)
 
     def diagnostics(
         self,
@@ -59,7 +84,8 @@ class Fit(Statistics):
             influence: Adds leverage, studentized residuals and Cook's distance for each row.
         """
         source = self._schema.source(X, y, weights, cluster=cluster)
-        return diagnose(self, source, check_flag("influence", influence), check_threads(threads))
+        influence = check_flag("influence", influence)
+        return diagnose(self._least_squares, source, influence, check_threads(threads))
 
     def summary(
         self,
@@ -78,9 +104,9 @@ class Fit(Statistics):
         if X is None:
             if y is not None or weights is not None:
                 raise TypeError("summary takes all of the data that was fitted, or none")
-            return summarise(self, None, alpha)
+            return summary_of(self, _HOW_TO_TEST, alpha)
         tests = self.diagnostics(X, y, weights=weights, cluster=cluster, threads=threads)
-        return summarise(self, tests, alpha)
+        return summary_of(self, tests, alpha)
 
     def plot(
         self,
@@ -103,7 +129,14 @@ class Fit(Statistics):
             band: The kind of 1 - alpha interval to shade about the curve.
         """
         source = self._schema.source(X, y, weights, drop=True)
-        return plots.plot_fit(self, source, ax, target, band, alpha, check_threads(threads))
+        if band is not None:
+            check_choice("band", band, ("mean", "observation"))
+        critical, threads = self._critical_value(alpha), check_threads(threads)
+        plot = ModelPlot(self._estimate, source, target, self._solution.frequency, threads)
+        ax = plot.draw(ax, {"C0": plot.cloud})
+        if plot.curved and band is not None:
+            plot.shade(ax, self._least_squares, band, critical, alpha)
+        return ax
 
     def plot_residuals(
         self,
@@ -122,37 +155,50 @@ class Fit(Statistics):
         source = self._schema.source(X, y, weights, drop=True)
         weighted = weights is not None or self._schema.finds_weights
         options = self._solution.frequency, check_threads(threads), weighted
-        return plots.plot_residuals(self, source, ax, target, *options)
-
-    def to_frame(self, alpha: float = 0.05) -> Any:
-        """The summary's table of terms, as a pandas DataFrame."""
-        return as_frame(self, alpha)
+        return plot_residuals(self._estimate, source, ax, target, *options)
 
     def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
         """The figures under their own names, safe for JSON: NaN and infinity become None."""
-        return as_dict(self, alpha)
+        return {
+            "targets": list(self._schema.target_names),
+            "names": list(self.names),
+            **{name: json_safe(getattr(self, name)) for name in _FIGURES},
+            "conf_int": json_safe(self.conf_int(alpha)),
+            "alpha": float(alpha),
+            "lags": self._sandwich.lags if self._sandwich and self.cov_type == "HAC" else None,
+            "ridge": self._solution.ridge,
+            "collinear": [self._schema.term_names[j] for j in self._solution.collinear],
+            "time_unit": self._schema.time_unit if time_notes(self._schema) else None,
+        }
+
+    def _row_task(self, threads: int) -> Any:
+        return self._estimate.row_task(threads)
 
     def _repr_html_(self) -> str | None:
         """A notebook shows the summary, unless that would be very long."""
         return self.summary()._repr_html_() if self.params.size <= 100 else None
 
     def __repr__(self) -> str:
-        equations = self._equations()
-        rsquared = self._solution.rsquared(False)
         label = "R²" if self.centered else "uncentred R²"
-        lines = [
-            f"{text}  ({label} = {r:.6g})" for text, r in zip(equations[:8], rsquared, strict=False)
-        ]
-        if len(equations) > len(lines):
-            lines.append(f"... ({len(equations) - len(lines)} more)")
+        targets = zip(self._estimate.equations(), self._solution.rsquared(False), strict=True)
+        lines = [f"{equation}  ({label} = {rsquared:.6g})" for equation, rsquared in targets]
         counts = f"{self.nobs:,.15g} row{'s' * (self.nobs != 1)}"
         if self.n_dropped:
             counts += f", {self.n_dropped:,} dropped"
-        if self._robust is not None:
+        if self._sandwich is not None:
             counts += f", {self.cov_type} covariance"
         if self._solution.ridge:
             counts += f", ridge {self._solution.ridge:g}"
-        return f"Fit of {counts}:" + ("\n  " if len(lines) > 1 else " ") + "\n  ".join(lines)
+        return as_repr(f"Fit of {counts}", lines)
+
+
+def summary_of(fit: Fit, tests: Diagnostics | str, alpha: float = 0.05) -> Report:
+    """`tests` may be a note that stands in for them."""
+    return fit._summary(describe(fit, fit._least_squares, tests), alpha)
+
+
+def moments_of(fit: Fit) -> _core.Moments:
+    return fit._solution.moments
 
 
 def solve(
@@ -163,6 +209,7 @@ def solve(
     frequency: bool,
     nobs: float | None = None,
     threads: int = 1,
+    second_pass: Callable[[_core.Solution], SandwichCovariance] | None = None,
 ) -> Fit:
     """The fit of moments that were summed from data of this schema.
 
@@ -172,17 +219,13 @@ def solve(
         solution = _core.Solution(moments, intercept, ridge, frequency, schema.basis, nobs, threads)
     except _core.BadValue as fault:
         raise schema.explain(fault) from None
-    return present(solution, schema)
+    warn_of_doubts(solution, schema)
+    return Fit(solution, schema, second_pass(solution) if second_pass else None)
 
 
-def present(solution: _core.Solution, schema: Schema) -> Fit:
-    """Wrap a solution, and warn of anything doubtful in it."""
-    if solution.doubtful:
-        _warn_of_doubts(solution, schema)
-    return Fit(solution, schema)
-
-
-def _warn_of_doubts(solution: _core.Solution, schema: Schema) -> None:
+def warn_of_doubts(solution: _core.Solution, schema: Schema) -> None:
+    if not solution.doubtful:
+        return
     if collinear := solution.collinear:
         names, rows = schema.term_names, solution.moments.rows
         parameters = len(names) + solution.intercept

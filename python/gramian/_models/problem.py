@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from gramian import _core
@@ -38,15 +39,19 @@ class Summed:
 
     def fit(self, options: FitOptions) -> Fit:
         schema, threads = self.schema, options.threads
-        plain = solve(
-            self.moments, schema, self.intercept, options.ridge, options.frequency, threads=threads
-        )
-        if options.cov is None:
-            return plain
-        assert self.source is not None
-        solution = plain._solution
-        robust = sandwich(solution, schema, self.source, options.cov, threads, self.coded)
-        return Fit(solution, schema, robust)
+        second_pass = None
+        if options.cov is not None:
+            assert self.source is not None
+            second_pass = partial(
+                sandwich,
+                schema=schema,
+                source=self.source,
+                cov=options.cov,
+                threads=threads,
+                coded=self.coded,
+            )
+        solving = self.intercept, options.ridge, options.frequency
+        return solve(self.moments, schema, *solving, threads=threads, second_pass=second_pass)
 
 
 class Gathered(NamedTuple):

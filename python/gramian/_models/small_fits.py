@@ -8,7 +8,7 @@ import numpy as np
 from gramian import _core
 from gramian._data import Schema
 from gramian._data.arrays import plain_labels
-from gramian._models.fit import Fit, present
+from gramian._models.fit import Fit, warn_of_doubts
 from gramian._models.fit_options import FitOptions
 
 
@@ -34,7 +34,8 @@ def fit_plain_arrays(X: Any, y: Any, weights: Any, options: FitOptions) -> Fit |
         )
     except _core.BadValue as fault:
         raise schema.explain(fault) from None
-    return present(solution, schema)
+    warn_of_doubts(solution, schema)
+    return Fit(solution, schema)
 
 
 def _is_plain(values: Any) -> bool:

@@ -18,7 +18,7 @@ from gramian._base.types import Floats, Missing
 from gramian._data import sparse
 from gramian._data.frames import table_parts
 from gramian._data.libraries import library_of
-from gramian._inference.linear_model import LinearModel
+from gramian._inference.linear_model import LinearModel, estimate_of
 from gramian.sklearn._locking import lock_of, made_on_first_use
 
 _PARAMETERS = ("coef_", "intercept_")
@@ -52,16 +52,10 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if self._edited():
             rows = check_array(rows, "csr", ensure_all_finite="allow-nan" if drop else True)
             return rows @ np.transpose(self.coef_) + self.intercept_  # type: ignore[no-any-return]
-        if sparse.is_sparse(rows):
-            return self._predict_sparse(rows, drop)
-        model, threads = self.result_, self._threads()
-        if (values := model._of_numbers(rows, None, threads, drop)) is not None:
-            return values
-        return model._evaluate(model._schema.sample(rows, None, None, drop), threads)
+        return self._predict(rows, drop)
 
-    def _predict_sparse(self, rows: Any, drop: bool) -> Floats:
-        model, threads = self.result_, check_threads(self._threads())
-        return sparse.by_row(model._predictor, model._schema, rows, None, threads, drop)
+    def _predict(self, rows: Any, drop: bool) -> Floats:
+        return estimate_of(self.result_).predict(rows, check_threads(self._threads()), drop)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, as `sklearn.metrics.r2_score` has it."""
@@ -86,7 +80,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self.result_.coef
 
     def _intercept(self) -> Any:
-        return self.result_.intercept if self.result_._has_intercept else 0.0
+        return self.result_.intercept if self.result_.params.size > self.result_.coef.size else 0.0
 
     def _hand_out(self, name: str, make: Callable[[], Any]) -> Any:
         check_is_fitted(self)

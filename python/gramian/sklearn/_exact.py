@@ -7,7 +7,8 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gramian._base.types import Floats, Missing, WeightKind
-from gramian._models.fit import Fit
+from gramian._inference.linear_model import estimate_of
+from gramian._models.fit import Fit, moments_of
 from gramian._models.streams import Accumulator
 from gramian.sklearn._base import IncrementalRegressor, check_penalty
 from gramian.sklearn._locking import made_on_first_use
@@ -82,14 +83,14 @@ class LinearRegression(_Exact):
     @property
     def rank_(self) -> int:
         """Of X, centred if there is an intercept."""
-        return int(self.result_.rank - self.result_._has_intercept)
+        return int(self.result_.rank - estimate_of(self.result_).intercept)
 
     @property
     def singular_(self) -> Floats:
         """Of that X, from its moments: those under 1e-8 of the largest may have no digits."""
-        moments = self.result_._solution.moments
+        moments = moments_of(self.result_)
         cross, mean = moments.cross(moments.terms), moments.mean()[: moments.terms]
-        if not self.result_._has_intercept:
+        if not estimate_of(self.result_).intercept:
             cross += moments.weight * np.outer(mean, mean)
         squares = np.linalg.eigvalsh(cross)[::-1][: moments.rows]
         values: Floats = np.sqrt(squares.clip(min=0))

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from gramian._base.types import Missing
 from gramian._models.robust import RobustFit, fit_robust
-from gramian._models.robust.result import Method
+from gramian._models.robust.outcome import Method
 from gramian.sklearn._base import LinearRegressor
 
 

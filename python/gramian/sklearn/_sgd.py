@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from gramian._base import errors
 from gramian._base.options import check_choice, check_integer
 from gramian._base.types import Floats, Missing
+from gramian._data.sparse import is_sparse
 from gramian._models.sgd.model import SGD, Start
 from gramian._models.sgd.options import Options
 from gramian.sklearn._base import IncrementalRegressor, check_penalty
@@ -66,7 +67,9 @@ class SGDRegressor(IncrementalRegressor):
         self.n_jobs = n_jobs
         self.missing = missing
 
-    def _predict_sparse(self, rows: Any, drop: bool) -> Floats:
+    def _predict(self, rows: Any, drop: bool) -> Floats:
+        if not is_sparse(rows):
+            return super()._predict(rows, drop)
         return self.result_._by_sparse_row(rows, None, self._threads(), drop)
 
     def _intercept(self) -> Floats:

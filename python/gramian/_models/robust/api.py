@@ -16,10 +16,10 @@ from gramian._base.options import (
 from gramian._base.types import Missing
 from gramian._core import robust
 from gramian._data import Roles, Sample, Schema
-from gramian._inference.robust_figures import SELECTING, Method, Outcome
-from gramian._models.fit import present
+from gramian._models.fit import warn_of_doubts
 from gramian._models.posing import pose
 from gramian._models.problem import ReadOptions
+from gramian._models.robust.outcome import SELECTING, Method, Outcome
 from gramian._models.robust.result import RobustFit
 
 _METHODS = robust.Method.__members__
@@ -65,23 +65,23 @@ def fit_robust(
         ValueError: If the rows are too few, if y has one value in nearly all of them, or if no
             fit is found.
     """
-    settings = Settings.checked(method, degree, threshold, h, seed, intercept, threads)
+    options = RobustOptions.checked(method, degree, threshold, h, seed, intercept, threads)
     if degree is not None and isinstance(X, str):
         raise ValueError("degree is for arrays: write the powers into the formula instead")
     reading = ReadOptions(
         intercept=intercept,
         missing=missing,
         time_unit=time_unit,
-        threads=settings.threads,
+        threads=options.threads,
         progress=progress,
         file_keywords=file_keywords,
     )
     whole = pose(Roles(X, y, weights), data, reading).gathered("a robust fit")
-    return replace(settings, intercept=whole.intercept).fit(whole.schema, whole.sample)
+    return replace(options, intercept=whole.intercept).fit(whole.schema, whole.sample)
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class RobustOptions:
     """The keywords as the core takes them: 0 stands for None."""
 
     method: Method
@@ -101,12 +101,12 @@ class Settings:
         seed: int,
         intercept: bool,
         threads: int | None,
-    ) -> "Settings":
+    ) -> "RobustOptions":
         check_choice("method", method, _METHODS)
         for name, value, takers in (("threshold", threshold, SELECTING), ("h", h, _COVERING)):
             if value is not None and method not in takers:
                 raise ValueError(f"{name} is for the methods {listing(takers)}, not {method!r}")
-        return Settings(
+        return RobustOptions(
             method,
             0 if degree is None else check_integer("degree", degree, 1, MAX_DEGREE),
             0 if threshold is None else _check_threshold(threshold),
@@ -124,13 +124,13 @@ class Settings:
                 f"method {self.method!r} takes one target, but y has {schema.y.width}: "
                 f"fit them one at a time, or together with one of {listing(SELECTING)}"
             )
-        options = self.intercept, self.degree, self.threshold, self.h, self.seed, self.threads
+        arguments = self.intercept, self.degree, self.threshold, self.h, self.seed, self.threads
         solution, fields = sample.collect(
-            lambda s: robust.fit(s.data, _METHODS[self.method], *options)
+            lambda s: robust.fit(s.data, _METHODS[self.method], *arguments)
         )
         schema.basis = solution.basis
         outcome = Outcome(self.method, **fields)
-        present(solution, schema)
+        warn_of_doubts(solution, schema)
         if not outcome.converged:
             warn(
                 f"the {self.method} fit was still moving after {outcome.steps} reweighting steps",

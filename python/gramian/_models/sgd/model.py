@@ -13,6 +13,7 @@ from gramian._base.options import check_threads
 from gramian._base.types import Floats, Missing
 from gramian._core import sgd
 from gramian._data import Schema, sparse
+from gramian._inference.estimate import Estimate
 from gramian._inference.linear_model import LinearModel
 from gramian._models.sgd.format_1 import upgraded
 from gramian._models.sgd.options import Options
@@ -188,19 +189,15 @@ class SGD(LinearModel):
         return bool(self._options.intercept)
 
     @property
-    def _predictor(self) -> _core.Predictor:
-        return self._fitted.predictor()
+    def _estimate(self) -> Estimate:
+        predictor, params = self._fitted.predictor(), np.atleast_2d(self.params)
+        return Estimate(self._schema, self._has_intercept, params, predictor)
 
     @property
     def params(self) -> Floats:
         """The intercept, if there is one, then the coefficients."""
         values = self._fitted.parameters()[int(not self._has_intercept) :]
         return values if self._schema.y.flat else values[np.newaxis]
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """A name for each of `params`."""
-        return super().names if self._fitted else ()
 
     @property
     def history(self) -> Floats:
@@ -260,7 +257,7 @@ class SGD(LinearModel):
             return "SGD of no rows"
         passes = len(self._history)
         counts = f"{self.nobs:,} row{'s' * (self.nobs != 1)}, {passes:,} pass{'es' * (passes != 1)}"
-        return f"SGD of {counts}{', converged' * self.converged}: {self._equations()[0]}"
+        return f"SGD of {counts}{', converged' * self.converged}: {self._estimate.equations()[0]}"
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:

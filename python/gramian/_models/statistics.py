@@ -11,43 +11,25 @@ import numpy as np
 from gramian import _core
 from gramian._base.errors import warn
 from gramian._base.types import Floats, PerTarget
-from gramian._core.inference import Whitening, times_transpose
-from gramian._core.sandwich import covariance_matrices, wald_statistics
 from gramian._data import Schema
-from gramian._inference.covariance import Covariance, CovType
-from gramian._inference.significance import Inference, ratio
+from gramian._inference.covariance import CovType, SandwichCovariance
+from gramian._inference.estimate import Estimate
+from gramian._inference.least_squares_covariance import LeastSquaresCovariance
+from gramian._models.result import Result, ratio
 
 
-class Statistics(Inference):
-    __slots__ = ("_bse", "_robust", "_schema", "_solution")
+class Statistics(Result):
+    __slots__ = ("_least_squares", "_sandwich", "_schema", "_solution")
 
     def __init__(
-        self, solution: _core.Solution, schema: Schema, robust: Covariance | None = None
+        self, solution: _core.Solution, schema: Schema, sandwich: SandwichCovariance | None = None
     ) -> None:
-        self._solution = solution
-        self._schema = schema
-        self._robust = robust
-        self._bse: Floats | None = None if robust is None else self._by_target(robust.bse)
-
-    @property
-    def params(self) -> Floats:
-        """The intercept, if there is one, then the coefficients; a row for each target."""
-        return self._solution.params(self._schema.y.flat)
-
-    @property
-    def _has_intercept(self) -> bool:
-        return self._solution.intercept
-
-    @property
-    def _predictor(self) -> _core.Predictor:
-        return self._solution.predictor
+        self._solution, self._schema, self._sandwich = solution, schema, sandwich
+        self._least_squares = LeastSquaresCovariance(solution, schema, sandwich)
+        self._estimate = Estimate.solved(solution, schema, self._least_squares)
 
     def _per_target(self, values: Any) -> PerTarget:
         return float(values) if self._schema.y.flat else values
-
-    def _by_target(self, values: Floats) -> Any:
-        """Without the first axis, which is that of the targets, if y had one dimension."""
-        return values[0] if self._schema.y.flat else values
 
     # Counts
 
@@ -154,37 +136,12 @@ class Statistics(Inference):
     @property
     def cov_type(self) -> CovType:
         """The `cov` that the standard errors, tests and intervals come from."""
-        return "classical" if self._robust is None else self._robust.kind
+        return "classical" if self._sandwich is None else self._sandwich.kind
 
     @property
     def n_clusters(self) -> int | None:
         """With `cov="cluster"` or `"CR3"`, the clusters that have a row that counts."""
-        return None if self._robust is None else self._robust.clusters
-
-    @property
-    def bse(self) -> Floats:
-        """The standard errors of `params`."""
-        if self._bse is None:
-            self._bse = self._solution.bse(self._schema.y.flat)
-        return self._bse.copy()
-
-    def cov_params(self) -> Floats:
-        """The covariance matrix of `params`; one for each target."""
-        if robust := self._robust:
-            by_level = robust.omitted and Whitening(self._solution, robust.omitted)
-            matrices = covariance_matrices(robust.arrays, by_level)
-            return matrices[0] if self._schema.y.flat else np.array(matrices)
-        with np.errstate(over="ignore"):
-            covariance: Floats = np.multiply.outer(self.scale, self._keep("inverse", self._inverse))
-        return covariance
-
-    def _inverse(self) -> Floats:
-        root = self._solution.covariance_root()
-        return times_transpose(root, root, 0)
-
-    @property
-    def _t_degrees(self) -> float:
-        return self.df_resid if self.n_clusters is None else self.n_clusters - 1
+        return None if self._sandwich is None else self._sandwich.clusters
 
     @property
     def fvalue(self) -> PerTarget:
@@ -194,20 +151,17 @@ class Statistics(Inference):
         """
         explained = self._solution.ess(self._schema.y.flat)
         value = ratio(explained, self.scale * (self.df_model or math.nan))
-        if self._robust is not None:
-            wald = self._by_target(self._keep("wald", self._wald, self._robust))
-            value = np.where((self.ssr > 0) | self._robust.is_blind, wald, value)
+        if self._sandwich is not None:
+            wald = self._estimate.by_target(self._least_squares.wald())
+            value = np.where((self.ssr > 0) | self._sandwich.is_blind, wald, value)
         return self._per_target(value)
-
-    def _wald(self, robust: Covariance) -> Floats:
-        return wald_statistics(robust.arrays, Whitening(self._solution, robust.omitted, True))
 
     @property
     def f_pvalue(self) -> PerTarget:
         """The p-value of `fvalue`. Clusters leave its denominator `n_clusters - 1` degrees."""
         from scipy.special import fdtrc
 
-        return self._per_target(fdtrc(self.df_model, self._t_degrees, self.fvalue))
+        return self._per_target(fdtrc(self.df_model, self._covariance.degrees, self.fvalue))
 
     # From the moments
 

@@ -1,0 +1,111 @@
+"""The covariance of a least-squares solution, classical or a sandwich, and what follows from it."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from gramian import _core
+from gramian._base.caching import Cache
+from gramian._base.types import Floats
+from gramian._core.inference import Whitening, times_transpose
+from gramian._core.sandwich import RowForms, covariance_matrices, wald_statistics
+from gramian._data import Sample, Schema
+from gramian._inference.covariance import SandwichCovariance
+
+
+class LeastSquaresCovariance:
+    """It keeps what it computes: a wide model's whitening costs more than many rows do."""
+
+    __slots__ = ("_cache", "sandwich", "schema", "solution")
+
+    def __init__(
+        self, solution: _core.Solution, schema: Schema, sandwich: SandwichCovariance | None
+    ) -> None:
+        self.solution, self.schema, self.sandwich = solution, schema, sandwich
+        self._cache = Cache()
+
+    @property
+    def degrees(self) -> float:
+        if self.sandwich and self.sandwich.clusters:
+            return self.sandwich.clusters - 1
+        return self.solution.df_resid
+
+    def errors(self) -> Floats:
+        if self.sandwich:
+            return self.sandwich.bse
+        return self._cache.made("errors", self.solution.bse, False)
+
+    def matrices(self) -> Floats:
+        if sandwich := self.sandwich:
+            by_level = sandwich.omitted and Whitening(self.solution, sandwich.omitted)
+            matrices = covariance_matrices(sandwich.arrays, by_level)
+            return matrices[0][None] if len(matrices) == 1 else np.array(matrices)
+        inverse = self._cache.made("inverse", self._inverse)
+        with np.errstate(over="ignore"):
+            return np.asarray(np.multiply.outer(self.solution.scale(False), inverse))
+
+    def _inverse(self) -> Floats:
+        root = self.solution.covariance_root()
+        return times_transpose(root, root, 0)
+
+    def wald(self) -> Floats:
+        """A sandwich's F statistic, for each target."""
+        return self._cache.made("wald", self._wald)
+
+    def _wald(self) -> Floats:
+        assert self.sandwich is not None
+        return wald_statistics(self.sandwich.arrays, self._whole_whitening())
+
+    def whitening(self, by_level: bool) -> Whitening:
+        """For data that has every column, in the coordinates of the sandwich's middle.
+
+        With `by_level` it is for the schema's sources `by_level` instead, if they omit dummies and
+        that costs no digits: its own `by_level` tells.
+        """
+        if by_level and (omitted := self.schema.omitted):
+            whitening = self._cache.made("by level", Whitening, self.solution, omitted)
+            if not whitening.careful:
+                return whitening
+        return self._cache.made("whole", self._whole_whitening)
+
+    def _whole_whitening(self) -> Whitening:
+        return Whitening(self.solution, self.sandwich.omitted if self.sandwich else None, True)
+
+    def limits_go_by_level(self) -> bool:
+        """Testing a row against a dependence takes all its columns."""
+        if self.solution.collinear or (self.sandwich and not self.sandwich.omitted):
+            return False
+        return self.whitening(True).by_level
+
+    def limits_task(
+        self, critical: float, precisions: Floats | None, by_level: bool, threads: int
+    ) -> Callable[[Sample], Floats]:
+        """It gives rows by targets by two limits, `critical` standard errors to either side.
+
+        They are those of the mean, or with `precisions` those of new observations.
+        """
+        whitening, noise = self.whitening(by_level), np.sqrt(self.solution.scale(False))
+        forms, unit = None, noise
+        if self.sandwich:
+            arguments = self.sandwich.arrays, whitening, threads
+            forms = self._cache.made(("forms", by_level), RowForms, *arguments)
+            unit = whitening.sigma()
+        if precisions is None:
+            noise, precisions = np.zeros_like(noise), np.ones(1)
+        else:
+            noise = critical * noise
+        return partial(_limits, whitening, forms, critical * unit, noise, precisions, threads)
+
+
+def _limits(
+    whitening: Whitening,
+    forms: RowForms | None,
+    unit: Floats,
+    noise: Floats,
+    precisions: Floats,
+    threads: int,
+    sample: Sample,
+) -> Floats:
+    ends = whitening.limits(sample.data, forms, unit.tolist(), noise.tolist(), precisions, threads)
+    return ends.reshape(len(ends), len(unit), 2)

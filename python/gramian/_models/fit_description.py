@@ -1,0 +1,122 @@
+"""What the summary of a least-squares fit says beside its table of terms."""
+
+import numpy as np
+
+from gramian import _core
+from gramian._base.errors import listing
+from gramian._base.text import count, number
+from gramian._display.summary import Description, Figure
+from gramian._inference.covariance import SandwichCovariance
+from gramian._inference.diagnostics import Diagnostics
+from gramian._inference.least_squares_covariance import LeastSquaresCovariance
+from gramian._models.statistics import Statistics
+
+_FEW_CLUSTERS = 50
+
+
+def describe(
+    fit: Statistics, covariance: LeastSquaresCovariance, tests: Diagnostics | str
+) -> Description:
+    """`tests` may be a note that stands in for them."""
+    solution, sandwich = covariance.solution, covariance.sandwich
+    counts: list[Figure] = [
+        ("Observations", count(fit.nobs)),
+        ("Rows dropped", count(fit.n_dropped)),
+        ("Df residuals", count(fit.df_resid)),
+        ("Df model", count(fit.df_model)),
+        ("Covariance", _covariance_name(sandwich) if sandwich else "classical"),
+        ("Condition number", number(fit.condition_number, 4)),
+        ("Residual std. dev.", np.sqrt(fit.scale)),
+    ]
+    about = "" if fit.centered else " (uncentred)"
+    quality = [
+        (f"R-squared{about}", fit.rsquared),
+        (f"Adj. R-squared{about}", fit.rsquared_adj),
+        ("F-statistic", fit.fvalue),
+        ("Prob (F-statistic)", fit.f_pvalue),
+        ("Log-likelihood", fit.llf),
+        ("AIC", fit.aic),
+        ("BIC", fit.bic),
+    ]
+    moments = solution.moments
+    title = "Ridge regression" if solution.ridge else "Least squares"
+    if abs(moments.log_weight) > 0 or moments.weight != moments.rows:
+        title += ", weighted"
+    notes = _notes(fit, solution, sandwich)
+    if isinstance(tests, str):
+        return Description(title, counts, quality, [*notes, tests])
+    if np.any(np.isnan(tests.durbin_watson) & np.isnan(tests.skew)):
+        notes.append("An exact fit leaves no residuals to test.")
+    return Description(title, counts, quality, notes, _residual_tests(tests))
+
+
+def _residual_tests(tests: Diagnostics) -> list[Figure]:
+    return [
+        ("Omnibus", tests.omnibus),
+        ("Prob (Omnibus)", tests.omnibus_pvalue),
+        ("Skew", tests.skew),
+        ("Kurtosis", tests.kurtosis),
+        ("Durbin-Watson", tests.durbin_watson),
+        ("Jarque-Bera", tests.jarque_bera),
+        ("Prob (Jarque-Bera)", tests.jarque_bera_pvalue),
+    ]
+
+
+def _covariance_name(sandwich: SandwichCovariance) -> str:
+    if sandwich.clusters is not None:
+        clusters = f"{sandwich.clusters:,} cluster{'s' * (sandwich.clusters != 1)}"
+        return f"CR3, {clusters}" if sandwich.kind == "CR3" else clusters
+    if sandwich.kind == "HAC":
+        return f"HAC, {sandwich.lags:,} lag{'s' * (sandwich.lags != 1)}"
+    return sandwich.kind
+
+
+def _sandwich_notes(
+    fit: Statistics, solution: _core.Solution, sandwich: SandwichCovariance
+) -> list[str]:
+    notes = []
+    if sandwich.is_blind:
+        unit = "row" if fit.n_clusters is None else "cluster"
+        collinear = {j + solution.intercept for j in solution.collinear}
+        lost = set(np.flatnonzero(np.isnan(sandwich.bse[0])).tolist()) - collinear
+        reason = f"rests on a single {unit}, whose noise the residuals cannot show."
+        if lost:
+            names = listing(map(fit.names.__getitem__, sorted(lost)))
+            notes.append(f"No robust F, and no robust standard error for {names}: each {reason}")
+        else:
+            notes.append(f"No robust F: a combination of the terms {reason}")
+    elif fit.df_model > 0 and fit.df_resid > 0 and np.any(np.isnan(fit.fvalue) & (fit.ssr > 0)):
+        cause = ", with so few clusters" if (fit.n_clusters or np.inf) <= fit.df_model else ""
+        notes.append(f"No robust F: the covariance of the terms is singular{cause}.")
+    if fit.n_clusters is not None and fit.n_clusters > 1:
+        notes.append(f"Tests and intervals use Student's t with {fit.n_clusters - 1:,} df.")
+        if fit.cov_type == "cluster" and fit.n_clusters < _FEW_CLUSTERS:
+            notes.append(
+                f"With fewer than {_FEW_CLUSTERS} clusters these errors tend to be too small: "
+                'cov="CR3", the cluster jackknife, is safer.'
+            )
+    return notes
+
+
+def _notes(
+    fit: Statistics, solution: _core.Solution, sandwich: SandwichCovariance | None
+) -> list[str]:
+    notes = []
+    if solution.collinear:
+        terms = fit.names[solution.intercept :]
+        names = listing(terms[j] for j in solution.collinear)
+        notes.append(
+            f"Collinear or constant: {names}. Their coefficients are the ones of least norm, "
+            "and have no standard errors."
+        )
+    if sandwich:
+        notes += _sandwich_notes(fit, solution, sandwich)
+    if solution.ill_conditioned:
+        notes.append("The columns are so nearly collinear that digits may have been lost.")
+    if solution.ridge:
+        notes.append(f"The ridge penalty of {solution.ridge:g} leaves no standard errors or tests.")
+    if not fit.centered:
+        notes.append("The model has no constant, so R-squared and F measure y about zero.")
+    if solution.frequency:
+        notes.append(f"The weights are frequencies, on {solution.moments.rows:,} rows.")
+    return notes
