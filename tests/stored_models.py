@@ -1,9 +1,10 @@
 """A model of every kind that can be stored, and the figures by which it is known again.
 
-`python -c "import stored_models; stored_models.write_fixtures()"` writes an archive of them with
-the installed release. A release's fixtures are never remade, so the data here must not change.
+`write_fixtures(label, cases, commands)` writes an archive of those named, with the installed
+gramian. An archive is never remade, so the data here must not change.
 """
 
+import contextlib
 import io
 import json
 import pickle
@@ -162,6 +163,7 @@ FITS = {
     "cluster": fit(X, cov="cluster", cluster=TABLE.firm),
     "two targets, HC1": fit(X, TARGETS[:, :2], cov="HC1", weights=W),
     "collinear, HC1": fit(COLLINEAR, cov="HC1"),
+    "nearly collinear, HC1": fit(np.c_[X, X[:, 0] + 1e-4 * TARGETS[:, 0]], cov="HC1"),
 }
 FORMULAS = {
     "plain": formula("y ~ a + b"),
@@ -332,15 +334,23 @@ def run_command(*arguments):
     return subprocess.check_output(command, text=True)
 
 
-def write_fixtures():
-    path = FIXTURES / f"models-{gm.__version__}.tar.xz"
+def read_fixtures(label):
+    """The files by name, and the figures of each model."""
+    with tarfile.open(FIXTURES / f"models-{label}.tar.xz") as archive:
+        members = {entry.name: archive.extractfile(entry).read() for entry in archive}
+    return members, json.loads(members.pop("figures.json"))
+
+
+def write_fixtures(label, cases=CASES, commands=COMMANDS):
+    path = FIXTURES / f"models-{label}.tar.xz"
     members, known = {}, {}
     with tempfile.TemporaryDirectory() as scratch:
         state, data = Path(scratch) / "state", Path(scratch) / "rows.csv"
-        for name, case in CASES.items():
+        for name in cases:
+            case = CASES[name]
             model = case.make()
             members[f"{name}.pickle"] = pickle.dumps(model)
-            if isinstance(model, gm.Accumulator):
+            with contextlib.suppress(AttributeError, ValueError):  # Not all go into a file.
                 model.save(state)
                 members[f"{name}.gramian"] = state.read_bytes()
             inner = inner_model(model)
@@ -352,8 +362,8 @@ def write_fixtures():
             if pickle.dumps(model) != members[f"{name}.pickle"]:  # Use may fill caches.
                 members[f"{name}.used.pickle"] = pickle.dumps(model)
         FILED.to_csv(data, index=False)
-        for name, arguments in COMMANDS.items():
-            run_command("fit", data, *arguments, "--save", state)
+        for name in commands:
+            run_command("fit", data, *COMMANDS[name], "--save", state)
             members[f"command: {name}.gramian"] = state.read_bytes()
             predicted = pd.read_csv(io.StringIO(run_command("predict", state, data)))
             known[f"command: {name}"] = {"predicted": predicted.to_numpy()[::20].tolist()}

@@ -127,7 +127,7 @@ def test_states_that_learned_from_the_same_values_merge(terms, run, fails, data)
     run("fit", "data.csv", f"y ~ {terms}", "--save", "old.gm")
     run("fit", "again.csv", f"y ~ {terms}", "--save", "new.gm")
     old = Container.load("old.gm")
-    (learned,) = old.header["factors"][1]["learned"]
+    (learned,) = old.state["factors"][1]["learned"]
     learned["alpha"] = [np.nextafter(x, 9e9) for x in [*learned["alpha"], 0.5]][
         : len(learned["norms2"])
     ]
@@ -255,7 +255,7 @@ def test_a_state_holds_only_safe_code(code, run, fails):
     fails("fit", "data.csv", f"y ~ {code}", "--save", "model.gm")
     run("fit", "data.csv", "y ~ np.exp(a)", "--save", "model.gm")
     state = Container.load("model.gm")
-    state.header["factors"][1]["text"] = code
+    state.state["factors"][1]["text"] = code
     state.save("model.gm")
     assert "invalid" in fails("predict", "model.gm", "data.csv")
     assert "invalid" in fails("merge", "model.gm")

@@ -1,9 +1,13 @@
-"""Every kind of model that 0.3.0 stored opens whole, goes on learning, and can be stored again."""
+"""Every kind of model that was ever stored opens whole, goes on learning, and is stored again."""
 
-import json
+import copy
+import io
 import pickle
-import tarfile
+import pickletools
+import subprocess
+import sys
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import gramian as gm
 from gramian._cli.commands import gramian as command
-from stored_models import CASES, COMMANDS, FILED, FIXTURES, figure, inner_model
+from stored_models import CASES, COMMANDS, FILED, figure, figures, inner_model, read_fixtures
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::gramian.RankWarning",
@@ -21,9 +25,8 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning",
 )
 
-with tarfile.open(FIXTURES / "models-0.3.0.tar.xz") as archive:
-    STORED = {entry.name: archive.extractfile(entry).read() for entry in archive}
-KNOWN = json.loads(STORED["figures.json"])
+STORED, KNOWN = read_fixtures("0.3.0")
+FORMAT_3, KNOWN_3 = read_fixtures("format-3")
 PICKLES = [member for member in STORED if member.endswith(".pickle")]
 ACCUMULATORS = [name for name in CASES if name.startswith("accumulator")]
 RESUMABLE = [name for name, case in CASES.items() if case.more]
@@ -32,7 +35,7 @@ RESUMABLE = [name for name, case in CASES.items() if case.more]
 FROM_A_DISTRIBUTION = {"pvalues", "f_pvalue", "conf_int", "predict_interval"}
 
 
-def assert_has_figures(model, known, rows):
+def assert_has_figures(model, known, rows, changed_if_robust=()):
     is_robust = (
         isinstance(model, gm.RobustFit) or getattr(model, "cov_type", "classical") != "classical"
     )
@@ -42,7 +45,7 @@ def assert_has_figures(model, known, rows):
             assert set(actual["entries"]) >= set(expected["entries"])
             continue
         assert actual["shape"] == expected["shape"], name
-        if is_robust and name in FROM_A_DISTRIBUTION:
+        if is_robust and name in changed_if_robust:
             continue
         if any(isinstance(entry, float) for entry in expected["entries"]):
             assert_allclose(actual["entries"], expected["entries"], 1e-9, 1e-12, err_msg=name)
@@ -53,8 +56,8 @@ def assert_has_figures(model, known, rows):
 def assert_is_whole(model, name):
     known, rows = KNOWN[name], CASES[name].rows
     assert type(model).__name__ == known["class"]
-    assert_has_figures(model, known["own"], rows)
-    assert_has_figures(inner_model(model), known["inner"], rows)
+    assert_has_figures(model, known["own"], rows, FROM_A_DISTRIBUTION)
+    assert_has_figures(inner_model(model), known["inner"], rows, FROM_A_DISTRIBUTION)
     assert repr(model)
     if hasattr(model, "summary"):
         assert model.names[-1][:8] in str(model.summary())
@@ -115,3 +118,48 @@ def test_a_state_that_the_command_saved_predicts_and_merges(name, tmp_path):
 
 def test_the_files_are_of_both_format_versions():
     assert {STORED[member][8] for member in STORED if member.endswith(".gramian")} == {1, 2}
+
+
+@pytest.mark.parametrize("name", ["formula: large category, clusters", "many: rolling formula"])
+def test_an_old_pickle_opens_before_gramian_is_imported(name):
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).names[-1])"
+    shown = subprocess.check_output([sys.executable, "-c", code], input=STORED[f"{name}.pickle"])
+    assert shown.decode().strip() == KNOWN[name]["own"]["names"]["entries"][-1]
+
+
+@pytest.mark.parametrize("name", ACCUMULATORS)
+def test_an_accumulator_is_saved_as_0_3_0_saved_it(name, tmp_path):
+    pickle.loads(STORED[f"{name}.pickle"]).save(tmp_path / "new")
+    assert (tmp_path / "new").read_bytes() == STORED[f"{name}.gramian"]
+
+
+@pytest.mark.parametrize("member", FORMAT_3)
+def test_what_format_3_stored_opens_whole(member, tmp_path):
+    """Robust F and intervals rest on the solver's whitener, so this holds that fixed too."""
+    name, _, form = member.rpartition(".")
+    name = name.removesuffix(".used")
+    (tmp_path / "state").write_bytes(FORMAT_3[member])
+    model = pickle.loads(FORMAT_3[member]) if form == "pickle" else gm.load(tmp_path / "state")
+    assert_has_figures(model, KNOWN_3[name]["own"], CASES[name].rows)
+    assert_has_figures(inner_model(model), KNOWN_3[name]["inner"], CASES[name].rows)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_way_of_storing_keeps_the_figures_and_names_nothing_private(name, tmp_path):
+    model, rows = CASES[name].make(), CASES[name].rows
+    known, pickled = figures(model, rows), pickle.dumps(model, 2)
+    named = [x.split() for code, x, _ in pickletools.genops(pickled) if code.name == "GLOBAL"]
+    ours = [(module, cls) for module, cls in named if module.startswith("gramian")]
+    assert ours
+    for module, cls in ours:
+        assert module in ("gramian", "gramian.sklearn")
+        assert cls in sys.modules[module].__all__
+
+    joblib.dump(model, buffer := io.BytesIO())
+    twins = [pickle.loads(pickled), copy.copy(model), joblib.load(io.BytesIO(buffer.getvalue()))]
+    if hasattr(model, "save") and name not in ("formula: own code", "formula: lag"):
+        model.save(tmp_path / "state")
+        twins.append(gm.load(tmp_path / "state"))
+    for twin in twins:
+        assert type(twin) is type(model)
+        assert_has_figures(twin, known, rows)

@@ -114,8 +114,8 @@ def test_foreign_and_newer_files(path):
     data = VERSION_1.read_bytes()
     for contents, message in [
         (pickle.dumps(gm.Accumulator()), "state.gramian' is not a state saved by gramian"),
-        (data[:8] + b"\3" + data[9:], "version 3.*newer release"),
-        (Container("other", {}, {}).to_bytes(), "kind 'other'"),
+        (data[:8] + b"\4" + data[9:], "version 4.*newer release"),
+        (Container("other", {}).to_bytes(), "kind 'other'"),
     ]:
         path.write_bytes(contents)
         with pytest.raises(ValueError, match=message):
@@ -124,15 +124,15 @@ def test_foreign_and_newer_files(path):
 
 def test_nonsense_under_a_valid_checksum(path):
     good = Container.load(VERSION_1)
-    header, arrays = good.header, good.arrays
+    header, moments = good.state, good.state["moments"]
     for bad in [
-        replace(good, header={}),
-        replace(good, header=header | {"length": -1}),
-        replace(good, header=header | {"count": -1}),
-        replace(good, header=header | {"options": header["options"] | {"halflife": 10**400}}),
-        replace(good, header=header | {"x": header["x"] | {"names": ["a"]}}),
-        replace(good, header=header | {"moments": header["moments"] | {"terms": 9999}}),
-        replace(good, arrays=arrays | {"mean": arrays["mean"] * np.nan}),
+        replace(good, state={"moments": moments}),
+        replace(good, state=header | {"length": -1}),
+        replace(good, state=header | {"count": -1}),
+        replace(good, state=header | {"options": header["options"] | {"halflife": 10**400}}),
+        replace(good, state=header | {"x": header["x"] | {"names": ["a"]}}),
+        replace(good, state=header | {"moments": moments | {"terms": 9999}}),
+        replace(good, state=header | {"moments": moments | {"mean": moments["mean"] * np.nan}}),
     ]:
         bad.save(path)
         with pytest.raises(ValueError, match="damaged"):

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "bindings/arrow.hpp"
+#include "bindings/plain.hpp"
 #include "gramian/base/interrupt.hpp"
 #include "gramian/solve/powers.hpp"
 
@@ -118,14 +119,9 @@ void bind_view(py::module_& module) {
 void bind_data(py::module_& module) {
   py::class_<PowerBasis>(module, "PowerBasis")
       .def_readonly("degree", &PowerBasis::degree)
-      .def(py::pickle(
-          [](const PowerBasis& b) {
-            return std::tuple(b.degree, b.centre.hi, b.centre.lo, b.gain, b.rounding);
-          },
-          [](std::tuple<int, double, double, double, double> state) {
-            const auto [degree, hi, lo, gain, rounding] = state;
-            return PowerBasis{degree, {hi, lo}, gain, rounding};
-          }));
+      .def("state", &to_plain<PowerBasis>)
+      .def_static("from_state", &from_plain<PowerBasis>)
+      .def(pickle_as_plain<PowerBasis>());
   const auto one_predictor = [](const Data& data) {
     if (data.x.size() != 1) throw py::value_error("a polynomial has one predictor");
   };

@@ -9,6 +9,17 @@ namespace gramian::bindings {
 template <class T>
 struct Fields;
 
+template <>
+struct Fields<PowerBasis> {
+  static void each(auto& basis, auto visit) {
+    visit("degree", basis.degree);
+    visit("centre", basis.centre.hi);
+    visit("low_centre", basis.centre.lo);
+    visit("gain", basis.gain);
+    visit("rounding", basis.rounding);
+  }
+};
+
 template <class T>
 using Packed = py::array_t<T, py::array::c_style | py::array::forcecast>;
 

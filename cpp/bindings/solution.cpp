@@ -1,12 +1,10 @@
 #include "gramian/solve/solution.hpp"
 
-#include "bindings/common.hpp"
+#include "bindings/plain.hpp"
 #include "gramian/moments/accumulate.hpp"
 
 namespace gramian::bindings {
 namespace {
-
-using Words = py::array_t<double, py::array::c_style>;
 
 // Python sees one target's figures without the axis of targets if y had one dimension: `flat`.
 py::array_t<double> by_target(const Matrix& matrix, bool flat) {
@@ -30,23 +28,25 @@ py::array_t<double> evaluate(const Predictor& predictor, const BoundData& data, 
   return out;
 }
 
+py::dict predictor_state(const Predictor& p) {
+  return py::dict("centre"_a = to_array(p.centre.words()), "slopes"_a = to_array(p.slopes));
+}
+
+Predictor predictor_from(const py::dict& state) {
+  Matrix slopes = from_plain<Matrix>(state["slopes"]);
+  WideArray centre(slopes.rows() + slopes.columns());
+  const auto words = from_plain<std::vector<double>>(state["centre"]);
+  if (std::ssize(words) != 2 * centre.size()) throw py::value_error("wrong size for centre");
+  std::ranges::copy(words, centre.words().data());
+  return {std::move(centre), std::move(slopes)};
+}
+
 void bind_predictor(py::module_& module) {
   py::class_<Predictor>(module, "Predictor")
       .def("evaluate", &evaluate)
-      .def(py::pickle(
-          [](const Predictor& p) {
-            return std::pair<Words, Words>(to_array(p.centre.words()), to_array(p.slopes));
-          },
-          [](const std::pair<Words, Words>& state) {
-            const auto& [centre, slopes] = state;
-            Predictor p{WideArray(slopes.shape(0) + slopes.shape(1)),
-                        Matrix(slopes.shape(0), slopes.shape(1))};
-            if (centre.size() != 2 * p.centre.size())
-              throw py::value_error("wrong size for centre");
-            std::copy_n(centre.data(), centre.size(), p.centre.words().data());
-            std::copy_n(slopes.data(), slopes.size(), p.slopes[0]);
-            return p;
-          }));
+      .def("state", &predictor_state)
+      .def_static("from_state", &predictor_from)
+      .def(py::pickle(&predictor_state, &predictor_from));
 }
 
 Solution solve(std::shared_ptr<Moments> moments, bool intercept, double ridge, bool frequency,
@@ -59,33 +59,50 @@ Solution solve(std::shared_ptr<Moments> moments, bool intercept, double ridge, b
 
 // The moments are stored multiplied out, never as rows, and are solved again. What was found by
 // rows could then change in its last digits or its close calls, so that is stored too.
-template <class S>
-auto findings(S& s) {
-  return std::tie(s.predictor, s.ssr, s.tss, s.ess, s.centred, s.rank, s.ill_conditioned,
-                  s.collinear);
-}
-using Sums = std::vector<double>;
-using Findings = std::tuple<Predictor, Sums, Sums, Sums, bool, int, bool, std::vector<int>>;
-
-py::tuple state_of(const Solution& s) {
-  const py::tuple problem =
-      py::make_tuple(std::const_pointer_cast<Moments>(s.moments), s.options.intercept,
-                     s.options.ridge, s.options.frequency, s.basis, s.options.nobs);
-  if (!s.moments->cross.root()) return problem;
-  return problem + py::make_tuple(to_array(s.params), Findings(findings(s)));
+void each_finding(auto& s, auto visit) {
+  visit("params", s.params);
+  visit("ssr", s.ssr);
+  visit("tss", s.tss);
+  visit("ess", s.ess);
+  visit("centred", s.centred);
+  visit("rank", s.rank);
+  visit("ill_conditioned", s.ill_conditioned);
+  visit("collinear", s.collinear);
 }
 
-Solution from_state(const py::tuple& state) {
-  Solution s =
-      solve(state[0].cast<std::shared_ptr<Moments>>(), state[1].cast<bool>(),
-            state[2].cast<double>(), state[3].cast<bool>(),
-            state[4].cast<std::optional<PowerBasis>>(), state[5].cast<std::optional<double>>(), 1);
-  if (state.size() == 6) return s;
-  const auto params = state[6].cast<Words>();
-  if (params.size() != s.params.rows() * s.parameters())
-    throw py::value_error("wrong size for params");
-  std::copy_n(params.data(), params.size(), s.params[0]);
-  findings(s) = state[7].cast<Findings>();
+py::dict state_of(const Solution& s) {
+  const py::object moments = py::cast(std::const_pointer_cast<Moments>(s.moments));
+  py::dict state("moments"_a = moments.attr("state")(), "intercept"_a = s.options.intercept,
+                 "ridge"_a = s.options.ridge, "frequency"_a = s.options.frequency,
+                 "basis"_a = s.basis ? to_plain(*s.basis) : py::none(), "nobs"_a = s.options.nobs);
+  // Moments of few rows that were stored once have no root, but their findings must last.
+  if (s.moments->cross.root() || s.moments->rows < s.moments->terms) {
+    py::dict found("predictor"_a = predictor_state(s.predictor));
+    each_finding(s, [&](const char* name, const auto& value) { found[name] = to_plain(value); });
+    state["findings"] = found;
+  }
+  return state;
+}
+
+void take_findings(Solution& s, const py::dict& found) {
+  const auto sizes = [&] {
+    return std::tuple(s.params.rows(), s.params.columns(), s.predictor.slopes.rows(),
+                      s.predictor.slopes.columns(), s.ssr.size(), s.tss.size(), s.ess.size());
+  };
+  const auto solved = sizes();
+  s.predictor = predictor_from(found["predictor"]);
+  each_finding(s, [&]<class T>(const char* name, T& value) { value = from_plain<T>(found[name]); });
+  if (sizes() != solved) throw py::value_error("the findings do not match the moments");
+}
+
+Solution from_state(const py::dict& state) {
+  const py::object moments = py::type::of<Moments>().attr("from_state")(state["moments"]);
+  std::optional<PowerBasis> basis;
+  if (!state["basis"].is_none()) basis = from_plain<PowerBasis>(state["basis"]);
+  Solution s = solve(moments.cast<std::shared_ptr<Moments>>(), state["intercept"].cast<bool>(),
+                     state["ridge"].cast<double>(), state["frequency"].cast<bool>(), basis,
+                     state["nobs"].cast<std::optional<double>>(), 1);
+  if (state.contains("findings")) take_findings(s, state["findings"]);
   return s;
 }
 
@@ -123,6 +140,8 @@ void bind_solution(py::module_& module) {
       .def("rsquared", by_target([](S s, int y) { return s.rsquared(y); }))
       .def("covariance_root",
            [](S s) { return to_array(unlocked([&] { return s.covariance_root(); })); })
+      .def("state", &state_of)
+      .def_static("from_state", &from_state)
       .def(py::pickle(&state_of, &from_state));
   // Data, Moments and Solution in one call: for a small fit, each call costs as much as its work.
   module.def("fit", [](py::handle x, py::handle y, py::handle weights, bool drop_missing,

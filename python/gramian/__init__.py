@@ -2,9 +2,11 @@
 
 from gramian import _migration, datasets
 from gramian._base.errors import ConditionWarning, ConvergenceWarning, RankWarning
+from gramian._display.report import Report
 from gramian._inference.diagnostics import Diagnostics
 from gramian._models.fit import Fit
 from gramian._models.least_squares import fit, polyfit
+from gramian._models.loading import load
 from gramian._models.many import Fits, fit_groups, fit_rolling
 from gramian._models.robust import RobustFit, fit_robust
 from gramian._models.sgd import SGD
@@ -22,11 +24,13 @@ __all__ = [
     "Fit",
     "Fits",
     "RankWarning",
+    "Report",
     "RobustFit",
     "datasets",
     "fit",
     "fit_groups",
     "fit_robust",
     "fit_rolling",
+    "load",
     "polyfit",
 ]

@@ -16,9 +16,10 @@ from gramian._cli import output
 from gramian._data import Roles
 from gramian._formulas.opening import open_table
 from gramian._formulas.scope import nobodys
+from gramian._formulas.stored import check_portable
 from gramian._models.fit_options import FitOptions
 from gramian._models.formula_problem import FormulaProblem
-from gramian._models.formula_state import State, check_portable
+from gramian._models.formula_state import FormulaState
 from gramian._models.problem import ReadOptions
 
 
@@ -85,7 +86,8 @@ def fit(
     given = Roles(formula, weights=weights, clusters=cluster, groups=by)
     problem = FormulaProblem.pose(given, data, reading)
     if save:
-        check_portable(problem.reader.formula)
+        for factor in problem.reader.formula.factors:
+            check_portable(factor)
     if plot and not robust and not problem.table.rereadable:
         raise ValueError("--plot takes a second pass, but a stream can be read only once")
     with ExitStack() as files:
@@ -99,7 +101,7 @@ def fit(
             summed = problem.summed(options.cov)
             result, sums, table = summed.fit(options), summed.sums, summed.table
             if state_file:
-                state = State(problem.reader, sums, options.ridge, options.frequency)
+                state = FormulaState(problem.reader, sums, options.ridge, options.frequency)
                 state_file.write(state.to_bytes())
             draw(result, table)
             text = output.of_fit(result, formula, table, threads, json)
@@ -115,7 +117,7 @@ def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float 
     """Combine saved states, and print the fit of all their rows."""
     total, seen = None, set()
     for path in states:
-        state = State.load(path)
+        state = FormulaState.load(path)
         state = state if ridge is None else replace(state, ridge=check_ridge(ridge))
         if path.resolve() in seen:
             raise ValueError(f"{path} is given twice, which would count its rows twice")
@@ -153,7 +155,7 @@ def predict(
         from gramian._cli.predictions import write_predictions
 
         limit = check_threads(threads)
-        result = State.load(model).fit(limit)
+        result = FormulaState.load(model).fit(limit)
         keywords = shared.file_keywords(**of_files)
         table = open_table(data, keywords, progress=bool(output_path) or not sys.stdout.isatty())
         (file,) = output.open_all(files, [output_path], [model, *table.paths])

@@ -13,6 +13,8 @@ from typing import TypeAlias
 
 from gramian._base.text import number, printable
 from gramian._base.types import Floats
+from gramian._storage.state import State, fields_of
+from gramian._storage.stored import Stored
 
 WIDTH = 80
 BETWEEN_TERMS = " (?=[-+] )"
@@ -91,7 +93,7 @@ class TermTable:
 
 
 Passage: TypeAlias = Lines | Pairs | TermTable
-Table = TermTable  # As the pickles of 0.3.0 name it.
+_PASSAGES = {"lines": Lines, "pairs": Pairs, "table": TermTable}  # By their stored names.
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,11 +102,29 @@ class Section:
     blocks: Sequence[Passage]
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Report:
+@dataclass(frozen=True, repr=False)
+class Report(Stored):
     """Print it, or leave it as the value of a notebook's cell."""
 
+    __module__ = "gramian"
+    _KIND = "report"
+
     sections: Sequence[Section]
+
+    def _state(self) -> State:
+        kinds = {passage: kind for kind, passage in _PASSAGES.items()}
+        sections = []
+        for section in self.sections:
+            blocks = [{"kind": kinds[type(x)]} | fields_of(x) for x in section.blocks]
+            sections.append({"title": section.title, "blocks": blocks})
+        return {"sections": sections}
+
+    def _restore(self, state: State) -> None:
+        sections = []
+        for section in state["sections"]:
+            blocks = [_PASSAGES[x.pop("kind")](**x) for x in section["blocks"]]
+            sections.append(Section(section["title"], blocks))
+        Report.__init__(self, sections)
 
     def __repr__(self) -> str:
         lines: list[str] = []

@@ -24,7 +24,7 @@ from gramian._data.orders import common_order
 from gramian._formulas import design
 from gramian._formulas.design import FormulaSample, Product
 from gramian._formulas.levels import Level
-from gramian._formulas.model import FactorBatch, Formula, Reader, unlike
+from gramian._formulas.model import FactorBatch, FactorReader, Formula, unlike
 from gramian._formulas.terms import Term, check_columns
 from gramian._formulas.values import Categories, Shape, check_levels
 
@@ -98,7 +98,7 @@ def _plan(formula: Formula, batch: FactorBatch) -> _Plan:
     return _Plan(blocks, by_level, [[(f, None) for f in block] for block in blocks], columns, cells)
 
 
-def sum_frame(reader: Reader, threads: int, frame: Frame) -> CellSums:
+def sum_frame(reader: FactorReader, threads: int, frame: Frame) -> CellSums:
     batch = reader.read(frame, threads)
     shapes = {f: values.shape for f, values in batch.values.items()}
     plan = _plan(reader.formula, batch)
@@ -152,7 +152,7 @@ def _widened(sums: CellSums, cells: Sequence[Cell]) -> _core.Moments:
 
 
 def _sum_levels(
-    reader: Reader, batch: FactorBatch, shapes: Mapping[int, Shape], plan: _Plan, threads: int
+    reader: FactorReader, batch: FactorBatch, shapes: Mapping[int, Shape], plan: _Plan, threads: int
 ) -> CellSums:
     blocks, by_level = plan.blocks, plan.by_level
     picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
@@ -199,7 +199,11 @@ def _present(values: Categories) -> NDArray[np.intp]:
 
 
 def _sum(
-    reader: Reader, batch: FactorBatch, by_level: list[int], threads: int, products: list[Product]
+    reader: FactorReader,
+    batch: FactorBatch,
+    by_level: list[int],
+    threads: int,
+    products: list[Product],
 ) -> _core.Moments:
     if not by_level:
         return FormulaSample(reader, batch, products).collect(

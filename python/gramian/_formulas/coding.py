@@ -43,14 +43,14 @@ class Levels:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ModelColumns:
     levels: Mapping[int, Levels]
     products: Sequence[Product]
     x: Labels
     y: Labels
 
     @staticmethod
-    def choose(formula: Formula, sums: CellSums) -> "Layout":
+    def choose(formula: Formula, sums: CellSums) -> "ModelColumns":
         means = dict(zip(sums.cells, sums.moments.mean().tolist(), strict=False))
         levels = {}
         for f, seen in sums.levels.items():
@@ -69,7 +69,7 @@ class Layout:
             x += _named([names for _, names in each.values()], [sums.shapes[f] for f in each])
         for target in formula.targets:
             y += _named([columns(f, False)[1] for f in target], [sums.shapes[f] for f in target])
-        return Layout(levels, products, _labels(x, False), _labels(y, len(y) == 1))
+        return ModelColumns(levels, products, _labels(x, False), _labels(y, len(y) == 1))
 
     def moments(self, sums: CellSums) -> _core.Moments:
         """Those of the model's columns."""

@@ -17,7 +17,7 @@ from gramian._core import formula as core
 from gramian._data import Columns, Labels, Sample
 from gramian._data.arrays import plain_labels
 from gramian._data.sample import T
-from gramian._formulas.model import MISSING_HINT, FactorBatch, Reader
+from gramian._formulas.model import MISSING_HINT, FactorBatch, FactorReader
 from gramian._formulas.values import Categories, Numbers
 
 # For a category, the codes that get a dummy, or a matrix with a row for each code. For numbers,
@@ -114,7 +114,7 @@ class FormulaSample(Sample):
 
     def __init__(
         self,
-        reader: Reader,
+        reader: FactorReader,
         batch: FactorBatch,
         products: Sequence[Product],
         omission: Omission | None = None,

@@ -10,21 +10,21 @@ from gramian._data import Frame, RowFault, Sample, Table
 from gramian._data.memory_table import join_rows
 from gramian._data.sample import T
 from gramian._formulas import design
-from gramian._formulas.coding import Layout
+from gramian._formulas.coding import ModelColumns
 from gramian._formulas.design import FormulaSample
-from gramian._formulas.model import FactorBatch, Reader
+from gramian._formulas.model import FactorBatch, FactorReader
 from gramian._formulas.values import Categories
 
 
 def without_dummies(
-    reader: Reader, layout: Layout
+    reader: FactorReader, layout: ModelColumns
 ) -> tuple[Sequence[design.Product], design.Omission | None]:
     if not layout.levels or layout.x.width < design.MANY_LEVELS:
         return layout.products, None
     return design.omit_dummies(layout.products, sizes_of(reader, layout))
 
 
-def sizes_of(reader: Reader, layout: Layout) -> dict[int, int]:
+def sizes_of(reader: FactorReader, layout: ModelColumns) -> dict[int, int]:
     """Each factor's columns or levels."""
     sizes = {f: len(shape.fields or ("",)) for f, shape in (reader.shapes or {}).items()}
     return sizes | {f: len(levels.fitted) for f, levels in layout.levels.items()}
@@ -34,8 +34,8 @@ def sizes_of(reader: Reader, layout: Layout) -> dict[int, int]:
 class Expansion:
     """Turns frames into samples of the model's columns."""
 
-    reader: Reader
-    layout: Layout
+    reader: FactorReader
+    layout: ModelColumns
     by_level: bool = False  # Whether the samples of `results` may omit dummies.
     threads: int = 1  # For numbering labels. One is within any limit.
 

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,13 +42,11 @@ class StatefulCall(NamedTuple):
         return self.name in transforms.STREAMED
 
 
-Learner = StatefulCall  # Its name in the pickles of 0.3.0.
-
-
 class _Syntax:
     """A piece of code, parsed, and what its tree shows."""
 
     def __init__(self, code: str) -> None:
+        self._code = code
         self.tree = ast.parse(code, mode="eval").body
         nodes = list(ast.walk(self.tree))
         owners = {owner for node in nodes if (owner := _owner_of_field(node))}
@@ -65,6 +63,9 @@ class _Syntax:
         self.keeps_nan = _keeps_nan(self.tree)
         self.compiled = compile(code, "<formula>", "eval")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Syntax, (self._code,)  # For Dask's workers: compiled code does not pickle.
+
 
 @dataclass(slots=True)
 class Expression:
@@ -78,16 +79,10 @@ class Expression:
     row_wise: bool = False
     portable: bool = False  # Whether a saved model may hold it.
     minds_missing: bool = False
-    # 0.3.0 fitted its models to code as NumPy runs it, where True + True is True.
+    # 0.3.0 fitted its models to code as NumPy runs it, where True + True is True, and took
+    # the fields of dates with offsets in UTC.
     numpy_rules: bool = False
     _parsed: dict[str, _Syntax] = field(default_factory=dict)  # Copies share it.
-
-    def __getstate__(self) -> tuple[None, dict[str, Any]]:
-        return None, {x.name: getattr(self, x.name) for x in fields(self) if x.name != "_parsed"}
-
-    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        state[1].setdefault("numpy_rules", True)
-        Expression.__init__(self, **state[1])
 
     def unlearned(self) -> "Expression":
         """A copy whose transforms have seen no data."""
@@ -98,10 +93,24 @@ class Expression:
         outermost = self.code.replace("I(", "").startswith("bs(")
         return outermost and isinstance(self._syntax(self.code).tree, ast.Call)
 
+    @property
+    def same_by_either_rules(self) -> bool:
+        """Whether its syntax shows that `numpy_rules` makes no difference to its values."""
+        tree = self._syntax(self.code).tree
+        if any(map(_owner_of_field, ast.walk(tree))):
+            return False
+        match tree:
+            case ast.Call(ast.Name("I"), [ast.Compare() as test]) | (ast.Compare() as test):
+                sides = [test.left, *test.comparators]
+                return all(_is_plain_operand(side) for side in sides)
+        sums = (x for x in ast.walk(tree) if isinstance(x, ast.BinOp) and type(x.op) is ast.Add)
+        adds_booleans = any(_may_be_boolean(x.left) and _may_be_boolean(x.right) for x in sums)
+        return _keeps_nan(tree) and not adds_booleans
+
     def operands(self, frame: Frame) -> dict[str, Any]:
         """Its columns, by their names in the code: arrays if it could not tell, or else Series."""
         columns = {f"_{j}": frame.columns[name] for j, name in enumerate(self.columns)}
-        written = frame.clocks
+        written = {} if self.numpy_rules else frame.clocks
         clocks = {f"_{j}": written[name] for j, name in enumerate(self.columns) if name in written}
         if self._takes_arrays:
             dated = self._syntax(self.code).dated
@@ -202,4 +211,20 @@ def _keeps_nan(node: ast.expr) -> bool:
             return _keeps_nan(operand)
         case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), [first, *_]):
             return name in _KEEP_NAN and _keeps_nan(first)
+    return _is_plain_operand(node)
+
+
+def _is_plain_operand(node: ast.expr) -> bool:
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        node = node.operand
     return isinstance(_owner_of_field(node) or node, ast.Name | ast.Constant)
+
+
+def _may_be_boolean(node: ast.expr) -> bool:
+    """For code that keeps NaN, and so has no comparison."""
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Mult(), right):
+            return _may_be_boolean(left) and _may_be_boolean(right)
+        case ast.Call(ast.Name("I" | "abs") | ast.Attribute(_, "abs"), [first]):
+            return _may_be_boolean(first)
+    return isinstance(node, ast.Name)

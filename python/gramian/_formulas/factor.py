@@ -74,9 +74,23 @@ class Factor:
 
     def spans_one(self, shape: Shape) -> bool:
         """Whether its columns add up to 1, so that the first gives way to an intercept."""
-        if shape.fields is None or self.expression is None or self.expression.numpy_rules:
+        if self.expression is None or self.expression.numpy_rules:
             return shape.kind == "category"
-        return shape.fields[0] == "0" and self.expression.is_b_spline  # With include_intercept.
+        return shape.kind == "category" or self._is_whole_b_spline(shape)
+
+    def _is_whole_b_spline(self, shape: Shape) -> bool:
+        """Whether it is `bs` with `include_intercept`."""
+        starts_at_0 = shape.fields is not None and shape.fields[0] == "0"
+        return starts_at_0 and self.expression is not None and self.expression.is_b_spline
+
+    def rules(self, shape: Shape) -> str:
+        """Those that its columns follow: "numpy" as in 0.3.0, "formula", or "either"."""
+        expression = self.expression
+        if not expression or (
+            expression.same_by_either_rules and not self._is_whole_b_spline(shape)
+        ):
+            return "either"
+        return "numpy" if expression.numpy_rules else "formula"
 
     @property
     def needs_all_rows(self) -> bool:

@@ -53,15 +53,9 @@ class Formula:
             self._codings[spanning] = code_terms(self.terms, spanning, self.intercept)
         return self._codings[spanning]
 
-    def __getstate__(self) -> list[Any]:
-        return [self.text, self.factors, self.targets, self.terms, self.intercept]
-
-    def __setstate__(self, state: list[Any]) -> None:
-        Formula.__init__(self, *state)
-
 
 @dataclass(frozen=True, slots=True)
-class Reader:
+class FactorReader:
     """`weights` and `keys` name columns. The keys are those of clusters or groups."""
 
     formula: Formula
@@ -108,11 +102,11 @@ class Reader:
             keys=frozenset(keys),
         )
 
-    def later(self, weights: str | None, keys: str | None, with_targets: bool) -> "Reader":
+    def later(self, weights: str | None, keys: str | None, with_targets: bool) -> "FactorReader":
         """For a pass after the fit. It drops rows, also those whose level has no estimate."""
         return replace(self, drop=True, weights=weights, keys=keys, with_targets=with_targets)
 
-    def knowing(self, shapes: Mapping[int, Shape]) -> "Reader":
+    def knowing(self, shapes: Mapping[int, Shape]) -> "FactorReader":
         return replace(self, shapes=shapes)
 
     def suit(self, table: Table) -> Table:

@@ -6,9 +6,9 @@ from typing import Any
 
 from gramian._data import Sample, Schema, Source, Table
 from gramian._data.arrays import is_dask
-from gramian._formulas.coding import Layout
+from gramian._formulas.coding import ModelColumns
 from gramian._formulas.expansion import Expansion, Rows, without_dummies
-from gramian._formulas.model import Reader
+from gramian._formulas.model import FactorReader
 from gramian._formulas.opening import open_table
 
 # The names under which values that were passed beside the data become columns of it.
@@ -17,11 +17,11 @@ PASSED_WEIGHTS, PASSED_KEYS = "weights=", "cluster= or by="
 
 @dataclass(slots=True, kw_only=True)
 class FormulaSchema(Schema):
-    reader: Reader
-    layout: Layout
+    reader: FactorReader
+    layout: ModelColumns
 
     @staticmethod
-    def of(reader: Reader, layout: Layout) -> "FormulaSchema":
+    def of(reader: FactorReader, layout: ModelColumns) -> "FormulaSchema":
         x, y = layout.x, layout.y
         return FormulaSchema(x, y, reader.time_unit, reader.drop, reader=reader, layout=layout)
 
@@ -95,7 +95,7 @@ class FormulaSchema(Schema):
         return ("Intercept",) * intercept + self.term_names
 
 
-def _check_distinct(reader: Reader, table: Table) -> None:
+def _check_distinct(reader: FactorReader, table: Table) -> None:
     """A file's columns are found whatever their case, but none may stand for two of the model's."""
     names = {name for factor in reader.formula.factors for name in factor.columns}
     if not (inexact := names.difference(table.columns)):

@@ -13,6 +13,8 @@ from gramian._base.types import Floats, PerTarget
 from gramian._core.inference import Whitening, join_residuals
 from gramian._data import Sample, Source
 from gramian._inference.least_squares_covariance import LeastSquaresCovariance
+from gramian._storage.state import State, fields_of
+from gramian._storage.stored import Stored
 
 _TESTS = (
     "omnibus",
@@ -25,13 +27,16 @@ _TESTS = (
 )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Diagnostics:
+@dataclass(frozen=True, eq=False)
+class Diagnostics(Stored):
     """Figures of the residuals, each times the root of its precision weight.
 
     The last four have an entry for each row given, NaN where it was not fitted, and are None
     unless `influence=True`.
     """
+
+    __module__ = "gramian"
+    _KIND = "diagnostics"
 
     omnibus: PerTarget
     omnibus_pvalue: PerTarget
@@ -49,6 +54,12 @@ class Diagnostics:
     def to_dict(self) -> dict[str, Any]:
         """The tests, safe for JSON: NaN becomes None."""
         return {name: json_safe(getattr(self, name)) for name in _TESTS}
+
+    def _state(self) -> State:
+        return fields_of(self)
+
+    def _restore(self, state: State) -> None:
+        Diagnostics.__init__(self, **state)
 
 
 def diagnose(

@@ -1,40 +1,46 @@
-"""Opens the pickles of 0.3.0, which name modules that have since moved."""
+"""Opens the pickles of 0.3.0, which name private classes and hold their fields.
+
+A model's old name stands for its public class. Every other old name stands for an inert class
+that only keeps its fields, and `models` turns those into plain state of version 3.
+"""
 
 import sys
-from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from typing import Any
 
-_MOVED = {
-    "_covariance": "_migration.covariance",
-    "_diagnostics": "_inference.diagnostics",
-    "_fit": "_models.fit",
-    "_formula": "_formulas",
-    "_input": "_data",
-    "_level_middle": "_migration.covariance",
-    "_many": "_models.many",
-    "_report": "_display.report",
-    "_robust": "_models.robust",
-    "_sgd": "_models.sgd",
-    "_streams": "_models.streams",
-}
-
-
-def _present_name(name: str) -> str | None:
-    package, _, path = name.partition(".")
-    head, dot, rest = path.partition(".")
-    return f"gramian.{_MOVED[head]}{dot}{rest}" if package == "gramian" and head in _MOVED else None
-
-
-class _OldModules(MetaPathFinder, Loader):
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if _present_name(name) else None
-
-    def exec_module(self, module: ModuleType) -> None:
-        present = vars(import_module(str(_present_name(module.__name__))))
-        vars(module).update({key: value for key, value in present.items() if key[:2] != "__"})
+from gramian import _core
+from gramian._migration import old_names
+from gramian._migration.models import UPGRADES
+from gramian._storage.stored import Stored
 
 
 def install() -> None:
-    sys.meta_path.insert(0, _OldModules())
+    for name in old_names.MODULES:
+        sys.modules[f"gramian.{name}"] = old_names
+    _divert_models()
+    for core_class in (_core.PowerBasis, _core.Predictor, _core.Solution):
+        _divert_core_class(core_class)
+
+
+def _divert_models() -> None:
+    present = Stored.__setstate__
+
+    def __setstate__(model: Stored, pickled: Any) -> None:
+        if type(pickled) is tuple and type(pickled[0]) is int:  # It starts with its version.
+            present(model, pickled)
+        else:
+            model._restore(UPGRADES[model._KIND](pickled))
+
+    Stored.__setstate__ = __setstate__  # type: ignore[assignment,method-assign]
+
+
+def _divert_core_class(core_class: Any) -> None:
+    """These names are still in use. Given an old tuple, an instance is left unconstructed."""
+    present = core_class.__setstate__
+
+    def __setstate__(instance: Any, pickled: Any) -> None:
+        if type(pickled) is tuple:
+            old_names.CORE_FIELDS[instance] = pickled
+        else:
+            present(instance, pickled)
+
+    core_class.__setstate__ = __setstate__

@@ -16,7 +16,10 @@ from gramian._inference.covariance import SandwichCovariance
 from gramian._inference.diagnostics import Diagnostics, diagnose
 from gramian._inference.intervals import predict_interval
 from gramian._models.fit_description import describe
+from gramian._models.solved_state import restore_solved, store_solved
 from gramian._models.statistics import Statistics
+from gramian._storage.state import State
+from gramian._storage.stored import Saved
 
 _FIGURES = (
     *("params", "bse", "tvalues", "pvalues", "cov_type", "n_clusters", "fvalue", "f_pvalue"),
@@ -29,7 +32,7 @@ _HOW_TO_TEST = (
 )
 
 
-class Fit(Statistics):
+class Fit(Statistics, Saved):
     """A least-squares fit: small, immutable, and with no reference to its data.
 
     Methods that look at rows take them again. A fit made from a formula takes its data in place
@@ -37,16 +40,25 @@ class Fit(Statistics):
     """
 
     __slots__ = ()
+    __module__ = "gramian"
+    _KIND = "fit"
 
-    def __getstate__(self) -> Any:
-        return None, {
-            "_solution": self._solution,
-            "_schema": self._schema,
-            "_robust": self._sandwich,
+    def _state(self) -> State:
+        sandwich = self._sandwich
+        covariance = sandwich and {
+            "kind": sandwich.kind,
+            "lags": sandwich.lags,
+            "omitted": sandwich.omitted,
+            "arrays": sandwich.arrays,
         }
+        return store_solved(self._solution, self._schema) | {"covariance": covariance}
 
-    def __setstate__(self, state: Any) -> None:
-        Fit.__init__(self, state[1]["_solution"], state[1]["_schema"], state[1]["_robust"])
+    def _restore(self, state: State) -> None:
+        sandwich = None
+        if stored := state["covariance"]:
+            omitted = stored["omitted"] and tuple(stored["omitted"])
+            sandwich = SandwichCovariance(stored["kind"], stored["lags"], omitted, stored["arrays"])
+        Fit.__init__(self, *restore_solved(state), sandwich)
 
     def predict_interval(
         self,

@@ -18,10 +18,10 @@ from gramian._data import Frame, OneFrame, Roles, Table
 from gramian._data.memory_table import MemoryTable
 from gramian._data.times import TIME_UNITS
 from gramian._formulas.cell_sums import CellSums, merge, sum_frame
-from gramian._formulas.coding import Layout
+from gramian._formulas.coding import ModelColumns
 from gramian._formulas.expansion import Expansion
 from gramian._formulas.learning import learn
-from gramian._formulas.model import MISSING_HINT, Reader
+from gramian._formulas.model import MISSING_HINT, FactorReader
 from gramian._formulas.opening import is_file, open_table
 from gramian._formulas.schema import PASSED_KEYS, FormulaSchema, attach
 from gramian._formulas.scope import callers
@@ -43,7 +43,7 @@ class FormulaProblem:
     """A formula and its data, before any row is summed."""
 
     table: Table
-    reader: Reader
+    reader: FactorReader
     threads: int
 
     @staticmethod
@@ -63,7 +63,7 @@ class FormulaProblem:
         compiled = compile_formula(given.terms, table, reserved, intercept, context)
         table, weights, keys = attach(table, given.weights, None if joint else keys)
         kept = kept_keywords(options.file_keywords, table.paths)
-        reader = Reader(compiled, options.time_unit, drop, kept, weights, keys, joint)
+        reader = FactorReader(compiled, options.time_unit, drop, kept, weights, keys, joint)
         return FormulaProblem(table, reader, options.threads)
 
     def learned(self) -> "FormulaProblem":
@@ -135,18 +135,20 @@ class FormulaProblem:
         return Gathered(schema, sample, _groups(frame, self.reader), reader.formula.intercept)
 
 
-def solve_sums(reader: Reader, sums: CellSums, ridge: float, frequency: bool, threads: int) -> Fit:
+def solve_sums(
+    reader: FactorReader, sums: CellSums, ridge: float, frequency: bool, threads: int
+) -> Fit:
     schema = _schema(reader, sums)
     moments = schema.layout.moments(sums)
     return solve(moments, schema, reader.formula.intercept, ridge, frequency, threads=threads)
 
 
-def _schema(reader: Reader, sums: CellSums) -> FormulaSchema:
-    layout = Layout.choose(reader.formula, sums)
+def _schema(reader: FactorReader, sums: CellSums) -> FormulaSchema:
+    layout = ModelColumns.choose(reader.formula, sums)
     return FormulaSchema.of(reader.knowing(sums.shapes), layout)
 
 
-def _all_typed(columns: Mapping[str, Any], reader: Reader) -> bool:
+def _all_typed(columns: Mapping[str, Any], reader: FactorReader) -> bool:
     """Whether the dtypes alone tell numbers from text."""
     dtypes = (getattr(columns[name], "dtype", None) for name in reader.wanted.columns)
     return not any(isinstance(dtype, np.dtype) and dtype.kind in "OUST" for dtype in dtypes)
@@ -158,7 +160,7 @@ def _names_columns(keys: Any, table: Table) -> bool:
     return is_short and all(isinstance(key, str) and key in table.columns for key in keys)
 
 
-def _groups(frame: Frame, reader: Reader) -> Any:
+def _groups(frame: Frame, reader: FactorReader) -> Any:
     """The keys, as a table if they are columns of the data, so that they keep their names."""
     if reader.keys == PASSED_KEYS:
         return frame.columns[PASSED_KEYS]

@@ -19,13 +19,25 @@ from gramian._data import sparse
 from gramian._data.frames import table_parts
 from gramian._data.libraries import library_of
 from gramian._inference.linear_model import LinearModel, estimate_of
+from gramian._storage.state import Foreign, State
+from gramian._storage.stored import Stored
 from gramian.sklearn._locking import lock_of, made_on_first_use
 
 _PARAMETERS = ("coef_", "intercept_")
+# The private attributes, by their names in a stored state.
+_PRIVATE = {
+    "accumulator": "_accumulator",
+    "ridge": "_ridge",
+    "began_with": "_began_with",
+    "learnt_coef": "_coef_as_learnt",
+    "learnt_intercept": "_intercept_as_learnt",
+}
 
 
-class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A subclass has the parameters below, and a `_learn`. Its tags say what input it takes."""
+
+    _KIND = "estimator"
 
     fit_intercept: bool
     missing: Missing
@@ -99,6 +111,17 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         for name in _PARAMETERS:
             self.__dict__.pop(name, None)
             self.__dict__.pop(f"_{name}as_learnt", None)
+
+    def _state(self) -> State:
+        """Public attributes are the caller's to set, to anything. Models store themselves."""
+        with lock_of(self):
+            attributes = dict(vars(self))
+        state = {key: attributes.pop(name, None) for key, name in _PRIVATE.items()}
+        return state | {"attributes": Foreign(attributes, "an estimator's attributes")}
+
+    def _restore(self, state: State) -> None:
+        private = {name: state[key] for key, name in _PRIVATE.items() if state[key] is not None}
+        self.__dict__.update(state["attributes"].value | private)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,6 @@
 """Lets threads share an estimator.
 
-Its lock is kept outside it, since scikit-learn copies, compares and pickles all its attributes.
+Its lock is kept outside it, since scikit-learn copies and compares all its attributes.
 """
 
 import os

@@ -10,11 +10,17 @@ from numpy.typing import NDArray
 from gramian._base.errors import listing, require
 from gramian._base.types import Floats
 from gramian._data import Schema
+from gramian._formulas.stored import restore_schema, store_schema
+from gramian._storage.state import Foreign, State
+from gramian._storage.stored import Stored
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fits:
+class Fits(Stored):
     """A fit for each group or window. Every array has a row for each."""
+
+    __module__ = "gramian"
+    _KIND = "fits"
 
     _params: Floats
     _statistics: tuple[Floats, Floats] | None
@@ -114,6 +120,33 @@ class Fits:
         counts = f"{len(self):,} {self._unit}{'s' * (len(self) != 1)}, {self.ok.sum():,} ok"
         targets = listing(self._schema.target_names, 4)
         return f"Fits of {counts}: {targets} on {listing(self.names, 8)}"
+
+    def _state(self) -> State:
+        return {
+            "params": self._params,
+            "statistics": self._statistics,
+            "nobs": self._nobs,
+            "ok": self._ok,
+            "schema": store_schema(self._schema),
+            "intercept": self._has_intercept,
+            "unit": self._unit,
+            "keys": self._keys,
+            "key_name": Foreign(self._key_name, "the name of the keys"),  # pandas allows any.
+        }
+
+    def _restore(self, state: State) -> None:
+        Fits.__init__(
+            self,
+            state["params"],
+            state["statistics"] and tuple(state["statistics"]),
+            state["nobs"],
+            state["ok"],
+            restore_schema(state["schema"]),
+            state["intercept"],
+            state["unit"],
+            state["keys"],
+            state["key_name"].value,
+        )
 
     def _by_target(self, values: Floats) -> Floats:
         return values[:, 0] if self._schema.y.flat else values

@@ -23,6 +23,9 @@ from gramian._models.robust.outcome import (
     Outcome,
     RootCovariance,
 )
+from gramian._models.solved_state import restore_solved, store_solved
+from gramian._storage.state import State, fields_of
+from gramian._storage.stored import Saved
 
 _TITLES = {
     "mm": "MM-estimate",
@@ -34,10 +37,12 @@ _TITLES = {
 }
 
 
-class RobustFit(Result):
+class RobustFit(Result, Saved):
     """A robust fit. It holds a weight and a flag for each row, but no reference to the data."""
 
     __slots__ = ("_outcome", "_schema", "_solution")
+    __module__ = "gramian"
+    _KIND = "robust fit"
 
     def __init__(self, solution: _core.Solution, schema: Schema, outcome: Outcome) -> None:
         self._solution, self._schema, self._outcome = solution, schema, outcome
@@ -45,11 +50,11 @@ class RobustFit(Result):
         covariance = RootCovariance(outcome.covariance_root, outcome.deviation, degrees)
         self._estimate = Estimate.solved(solution, schema, covariance)
 
-    def __getstate__(self) -> Any:
-        return None, {name: getattr(self, name) for name in ("_solution", "_schema", "_outcome")}
+    def _state(self) -> State:
+        return store_solved(self._solution, self._schema) | {"outcome": fields_of(self._outcome)}
 
-    def __setstate__(self, state: Any) -> None:
-        RobustFit.__init__(self, state[1]["_solution"], state[1]["_schema"], state[1]["_outcome"])
+    def _restore(self, state: State) -> None:
+        RobustFit.__init__(self, *restore_solved(state), Outcome(**state["outcome"]))
 
     @property
     def method(self) -> Method:

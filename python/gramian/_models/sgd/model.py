@@ -15,10 +15,10 @@ from gramian._core import sgd
 from gramian._data import Schema, sparse
 from gramian._inference.estimate import Estimate
 from gramian._inference.linear_model import LinearModel
-from gramian._models.sgd.format_1 import upgraded
 from gramian._models.sgd.options import Options
-
-STATE_VERSION = 2
+from gramian._storage.parts import restore_array_schema, store_array_schema
+from gramian._storage.state import State
+from gramian._storage.stored import Saved
 
 Start = tuple[float, Floats]  # An intercept and coefficients.
 
@@ -27,7 +27,7 @@ class NotFittedError(ValueError, AttributeError):
     """An AttributeError too, so that `hasattr` and tab completion work on a new model."""
 
 
-class SGD(LinearModel):
+class SGD(LinearModel, Saved):
     """Least squares by stochastic gradient descent, in memory proportional to the columns.
 
     X may be anything that `fit` takes, or a SciPy sparse matrix. It needs no scaling.
@@ -43,7 +43,8 @@ class SGD(LinearModel):
     The other keywords are those of `gramian.fit`.
     """
 
-    __module__ = "gramian"  # Pickles then hold no private name for the class.
+    __module__ = "gramian"
+    _KIND = "sgd"
 
     def __init__(
         self,
@@ -259,26 +260,20 @@ class SGD(LinearModel):
         counts = f"{self.nobs:,} row{'s' * (self.nobs != 1)}, {passes:,} pass{'es' * (passes != 1)}"
         return f"SGD of {counts}{', converged' * self.converged}: {self._estimate.equations()[0]}"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _state(self) -> State:
         with self._lock:
             return {
-                "version": STATE_VERSION,
                 "options": asdict(self._options),
-                "schema": self._model and self._schema,
-                "model": self._model and self._model.state(),
-                "history": self._history.tolist(),
+                "schema": self._model and store_array_schema(self._schema),
+                "ledger": self._model and self._model.state(),
+                "history": self.history,
                 "converged": self._converged,
             }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] == 1:
-            state = upgraded(state)
-        if state["version"] != STATE_VERSION:
-            raise ValueError(
-                f"this SGD was saved in format {state['version']}, but this version of gramian "
-                f"reads format {STATE_VERSION}: upgrade gramian"
-            )
+    def _restore(self, state: State) -> None:
         self._start(Options(**state["options"]))
-        if state["model"] is not None:
-            self._schema, self._model = state["schema"], sgd.Ledger.from_state(state["model"])
-        self._history, self._converged = array("d", state["history"]), state["converged"]
+        if state["ledger"] is not None:
+            self._schema = restore_array_schema(state["schema"])
+            self._model = sgd.Ledger.from_state(state["ledger"])
+        self._history = array("d", np.asarray(state["history"], np.float64).tobytes())
+        self._converged = state["converged"]

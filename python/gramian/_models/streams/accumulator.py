@@ -4,7 +4,7 @@ import math
 import numbers
 import os
 from dataclasses import replace
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,13 +26,13 @@ from gramian._data.sparse import SparseRows, is_sparse
 from gramian._data.times import TIME_UNITS
 from gramian._models.fit import Fit, solve
 from gramian._models.streams import matching
-from gramian._storage import moments as stored
-from gramian._storage.container import Container, interpreting
+from gramian._storage.container import Container, first_version_for, interpreting
+from gramian._storage.parts import restore_labels, restore_moments, store_labels
+from gramian._storage.state import State
+from gramian._storage.stored import Saved
 
-_KIND = "accumulator"
 
-
-class Accumulator(streams.Stream):
+class Accumulator(streams.Stream, Saved):
     """Takes rows in any number of pieces, and gives at any moment the fit of all of them.
 
     Its memory does not grow with the rows. Threads may share one. A call that fails changes
@@ -44,7 +44,8 @@ class Accumulator(streams.Stream):
     The other keywords are those of `gramian.fit`.
     """
 
-    __module__ = "gramian"  # Pickles then hold no private name.
+    __module__ = "gramian"
+    _KIND = "accumulator"
 
     def __new__(cls, *args: Any, **keywords: Any) -> Self:
         # pybind11 would run an unconstructed instance's methods on raw memory.
@@ -249,57 +250,46 @@ class Accumulator(streams.Stream):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state to a file, which holds sums and no rows. The write is atomic."""
-        self._to_container().save(path)
+        state = self._state()
+        del state["threads"]  # They suit this machine.
+        Container(self._KIND, state, first_version_for(state["moments"])).save(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, threads: int | None = None) -> Self:
         """Read a file that `save` wrote, in this release or an earlier one. It runs no code."""
         check_threads(threads)
-        loaded = cls.__new__(cls)
-        loaded._restore(Container.load(path), repr(os.fspath(path)), threads)
-        return loaded
+        container, what = Container.load(path), repr(os.fspath(path))
+        if container.kind != cls._KIND:
+            raise ValueError(f"{what} holds a state of kind {container.kind!r}, not an accumulator")
+        with interpreting(what):
+            return cls._from_state(container.state | {"threads": threads})
 
-    def __getstate__(self) -> tuple[bytes, int | None]:
-        return self._to_container().to_bytes(), self._threads
-
-    def __setstate__(self, state: tuple[bytes, int | None]) -> None:
-        self._restore(Container.from_bytes(state[0], "the pickle"), "the pickle", state[1])
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        return super().__reduce_ex__(2)  # Older protocols cannot make an extension's instance.
-
-    def _to_container(self) -> Container:
+    def _state(self) -> State:
         # Waiting rows are summed here too, so that this and its copy go on with the same bits.
         summary, schema = self._settle(), self._schema
+        state: State = {"options": self._options, "threads": self._threads, "moments": None}
         if summary is None or schema is None:
-            return Container(_KIND, {"options": self._options, "moments": None}, {})
-        counts, arrays = stored.store_moments(summary.moments)
-        header = {
-            "options": self._options,
-            "moments": counts,
-            "x": stored.store_labels(schema.x),
-            "y": stored.store_labels(schema.y),
+            return state
+        return state | {
+            "moments": summary.moments.state(),
+            "x": store_labels(schema.x),
+            "y": store_labels(schema.y),
             "length": summary.length,
             "count": summary.count,
         }
-        return Container(_KIND, header, arrays)
 
-    def _restore(self, container: Container, what: str, threads: int | None) -> None:
-        if container.kind != _KIND:
-            raise ValueError(f"{what} holds a state of kind {container.kind!r}, not an accumulator")
-        with interpreting(what):
-            header = container.header
-            Accumulator.__init__(self, **header["options"], threads=threads)
-            if header["moments"] is None:
-                return
-            moments = stored.restore_moments(header["moments"], container.arrays)
-            x = stored.restore_labels(header["x"], moments.terms)
-            y = stored.restore_labels(header["y"], check_integer("targets", moments.targets, 1))
-            length = check_integer("length", header["length"], moments.rows)
-            if not 0 <= header["count"] <= length * (1 + 1e-9):
-                raise ValueError("the count is not between 0 and the length")
-            schema = Schema(x, y, self._options["time_unit"], self._drop)
-            self._extend(streams.Summary(moments, length, header["count"]), None, schema)
+    def _restore(self, state: State) -> None:
+        Accumulator.__init__(self, **state["options"], threads=state.get("threads"))
+        if state["moments"] is None:
+            return
+        moments = restore_moments(state["moments"])
+        x = restore_labels(state["x"], moments.terms)
+        y = restore_labels(state["y"], check_integer("targets", moments.targets, 1))
+        length = check_integer("length", state["length"], moments.rows)
+        if not 0 <= state["count"] <= length * (1 + 1e-9):
+            raise ValueError("the count is not between 0 and the length")
+        schema = Schema(x, y, self._options["time_unit"], self._drop)
+        self._extend(streams.Summary(moments, length, state["count"]), None, schema)
 
 
 def _is_shapeless(X: Any) -> bool:

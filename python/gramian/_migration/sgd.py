@@ -1,17 +1,12 @@
-"""The state of an `SGD` as gramian 0.3.0 pickled it."""
+"""The ledger of an `SGD` in the pickles of 0.3.0, as plain state."""
 
 from typing import Any
 
 import numpy as np
 
 
-def upgraded(state: dict[str, Any]) -> dict[str, Any]:
-    """The same state in format 2."""
-    return state | {"version": 2, "model": state["model"] and _ledger(state["model"])}
-
-
-def _ledger(old: dict[str, Any]) -> dict[str, Any]:
-    """In format 1 an array of the variables ends with y, and a lone number is an array of one."""
+def ledger_state(old: dict[str, Any]) -> dict[str, Any]:
+    """An old array of the variables ends with y, and a lone number is an array of one."""
     mean, low_mean = old["mean"].reshape(2, -1)
     level, low_level = old["centre"].reshape(2, -1)[:, -1]
     variables = {"mean": mean, "low_mean": low_mean}
