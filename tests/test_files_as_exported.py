@@ -246,9 +246,57 @@ def test_a_second_table_may_have_years_for_names(fit):
         fit("land,x,y\na,1,2\nb,2,5\nc,4,7\n\nland,2020,2021\na,1,2\n")
 
 
-def test_a_total_that_holds_a_mean_is_not_fitted_silently(fit):
+FOUR_ROWS = "k,x,y\na,1,2.1\nb,2,5\nc,4,7\nd,6,9.3\n"
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "Total,3.25,23.4",
+        "Total,3.3,23.4",
+        "Total,13,23",
+        "Mean,3.25,5.85",
+        "Total,13,23.4\nMean,3.25,5.85",
+        "Average,3.25,5.85\n\nTotal,13,23.4",
+        "Sum,13,23.4\nMin,1,2.1\nMax,6,9.3",
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_rows_of_sums_and_means_are_left_out(fit, below, end):
+    with pytest.warns(UserWarning, match="line 6: left out"):
+        assert fit(f"{FOUR_ROWS}{below}\n".replace("\n", end)).nobs == 4
+
+
+@pytest.mark.parametrize("below", ["Average,3,7", "Max,3,7", "Total,3,7\nMean,1,1"])
+def test_a_label_alone_makes_no_summary(fit, below):
+    assert fit(f"{FOUR_ROWS}{below}\n").nobs == 5 + below.count("\n")
+
+
+def test_a_total_of_some_columns_is_not_fitted_silently(fit):
     with pytest.warns(UserWarning, match="line 6: kept a last row .* nrows=4"):
-        assert fit("k,x,y\na,1,2\nb,2,5\nc,4,7\nd,5,9\nTotal,3,23\n").nobs == 5
+        assert fit(f"{FOUR_ROWS}Total,8,23.4\n").nobs == 5
+
+
+@pytest.mark.parametrize("times", ["lag(when)", "when.shift()", "when.ffill().shift()"])
+def test_the_clock_as_written_outlasts_other_code(fit, times):
+    expected = np.polyfit([4, 9, 13], [1, 10, 11], 1)[0]
+    assert fit(OFFSETS, f"y ~ I({times}.dt.hour)").coef[0] == pytest.approx(expected)
+
+
+def test_a_duration_is_between_instants(fit):
+    seconds = pd.to_datetime(pd.read_csv(io.StringIO(OFFSETS)).when, utc=True).diff()[1:]
+    expected = np.polyfit(seconds.dt.total_seconds(), [1, 10, 11], 1)[0]
+    found = fit(OFFSETS, "y ~ I(when.diff().dt.total_seconds())").coef[0]
+    assert found == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("keys", [(9 * 10**18, 10**19), (9 * 10**19, 10**20), (-5, 2**63)])
+def test_long_keys_sort_as_numbers(tmp_path, keys):
+    lines = [f"{key},{x},{x * slope}" for slope, key in enumerate(keys) for x in (1, 2, 4)]
+    (path := tmp_path / "data.csv").write_text("\n".join(["id,x,y", *lines]))
+    fits = gm.fit_groups("y ~ x", path, by="id")
+    assert list(fits.keys) == list(keys)
+    np.testing.assert_allclose(fits.params[:, 1], [0, 1], atol=1e-12)
 
 
 @pytest.mark.parametrize("clock", ["  13:30", ", 13:30:00", ", 1:30 PM", " 1:30pm"])

@@ -9,7 +9,7 @@ from gramian import _core
 from gramian._data import arrow
 from gramian._data.arrays import array_columns, plain_labels
 from gramian._data.columns import Columns
-from gramian._data.libraries import is_instance as is_instance
+from gramian._data.libraries import is_instance
 from gramian._data.objects import TEXT_HINT
 from gramian._data.times import time_columns
 

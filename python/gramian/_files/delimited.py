@@ -19,10 +19,11 @@ from .options import FileOptions
 from .parsing import BlockParser, Parsed
 from .rows import cells_of, line_count, split_rows
 from .thinning import TableEnd
-from .totals import LastRow, Sums, column_sums, judge_last_row
+from .totals import Sums, Verdict, column_sums, is_labelled_as_summary, judge_row
 
 _BLOCK_CELLS = 1 << 18
 _BLOCK_BYTES = 2 << 20
+_MOST_SUMMARY_ROWS = 8
 _DOUBTFUL = "kept a last row that is labelled as a total, since only some of its numbers are sums"
 
 
@@ -68,13 +69,11 @@ class DelimitedFile:
                 if nrows is not None and count + len(columns[0]) >= nrows:
                     columns, fault = [x[: nrows - count] for x in columns], None
                 elif parsed.block.is_last and not peek:
-                    last, verdict = (
-                        len(rows.lines) - 1,
-                        self._last_row(parsed, request, count, sums),
-                    )
+                    last, verdict = self._find_totals(parsed, request, count, sums)
                     if verdict == "totals":
                         columns, fault = [x[:last] for x in columns], None
-                        warn(f"{place(last)}: left out a last row of totals", UserWarning)
+                        which = "a last row" if last == len(rows.lines) - 1 else "the last rows"
+                        warn(f"{place(last)}: left out {which} of totals", UserWarning)
                     elif verdict == "doubtful":
                         advice = f"nrows={count + last} leaves it out"
                         warn(f"{place(last)}: {_DOUBTFUL}; {advice}", UserWarning)
@@ -117,15 +116,37 @@ class DelimitedFile:
         request = Request([(j, Column(self.names.all[j], "text")) for j in indices])
         return (chunk.columns for chunk in self.chunks(request, peek=True))
 
-    def _last_row(self, parsed: Parsed, request: Request, above: int, sums: Sums) -> LastRow:
-        """`above` and `sums` count and sum the rows of the earlier blocks."""
-        sep, text, last = self.layout.sep, parsed.rows.text, len(parsed.rows.lines) - 1
-        if parsed.rows.fault or not 0 <= last <= len(parsed.columns[0]):
-            return "data"
-        row = split_rows(bytes(text[whole_rows(text, len(text) - 1, sep) :]), sep)[-1]
-        sums = column_sums(_numbers(request, [x[:last] for x in parsed.columns]), sums)
-        more_sums = partial(self._sums, rows=above + last)
-        return judge_last_row(cells_of(row, sep), above + last, sums, more_sums, self.layout)
+    def _find_totals(
+        self, parsed: Parsed, request: Request, above: int, sums: Sums
+    ) -> tuple[int, Verdict]:
+        """The first of the last block's rows that sum up the table, if any does.
+
+        `above` and `sums` count and sum the rows of the earlier blocks.
+        """
+        for row, cells in reversed(list(self._last_rows(parsed))):
+            if row > len(parsed.columns[0]):  # There is a fault above it.
+                break
+            so_far = column_sums(_numbers(request, [x[:row] for x in parsed.columns]), sums)
+            more_sums = partial(self._sums, rows=above + row)
+            if (verdict := judge_row(cells, above + row, so_far, more_sums, self.layout)) != "data":
+                return row, verdict
+        return 0, "data"
+
+    def _last_rows(self, parsed: Parsed) -> Iterator[tuple[int, list[str]]]:
+        """The last row, and those above it while all are labelled as summaries, such as `Mean`."""
+        sep, text, count = self.layout.sep, parsed.rows.text, len(parsed.rows.lines)
+        end = len(text)
+        for row in () if parsed.rows.fault else range(count)[::-1][:_MOST_SUMMARY_ROWS]:
+            while end > 1 and text[end - 1] in b"\r\n":
+                end -= 1
+            start = whole_rows(text, end, sep)
+            cells = cells_of(split_rows(bytes(text[start:end]), sep)[-1], sep)
+            is_summary = is_labelled_as_summary(cells)
+            if is_summary or row == count - 1:
+                yield row, cells
+            if not is_summary:
+                return
+            end = start
 
     def _sums(self, indices: list[int], rows: int) -> Sums:
         """Of the numbers in the first rows of some columns, if the file can be read again."""

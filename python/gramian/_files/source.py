@@ -96,7 +96,7 @@ def _joined(parts: list[pa.Array]) -> pa.ChunkedArray:
 def _spelled_numbers(labels: pa.ChunkedArray) -> pa.ChunkedArray:
     """Keys as numbers, if those are spelled just as the labels are."""
     distinct = labels.unique()
-    for dtype in pa.int64(), pa.float64():
+    for dtype in pa.int64(), pa.uint64(), pa.decimal128(38), pa.float64():
         with suppress(pa.ArrowInvalid):
             if distinct.cast(dtype).cast(pa.string()).equals(distinct):
                 return labels.cast(dtype)

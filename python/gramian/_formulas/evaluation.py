@@ -50,7 +50,7 @@ _ARITHMETIC_METHODS = {"add", "sub", "mul", "pow", "radd", "rsub", "rmul", "rpow
 _ARITHMETIC_METHODS |= {"subtract", "multiply", "prod", "cumprod"}
 # These must see which rows are missing, and take only numbers.
 _SEE_NAN = {"isnan", "isfinite", "nan_to_num", "_given", *STREAMED, *SPLINES}
-CLOCK = "_clock"  # Ends the name of a column's times as they were written, without their offsets.
+CLOCK = " clock"  # Ends the name of a column's times as they were written, without their offsets.
 
 
 class Evaluator:
@@ -102,11 +102,17 @@ class Evaluator:
                 return Result(times.data.dt, times.gaps)
         return self.evaluate(node.value)
 
-    def _on_clock(self, column: ast.expr, member: str) -> Result:
-        """The times of which `.dt.member` is taken."""
-        name = getattr(column, "id", "") + CLOCK
-        written = name in self._names and not member.startswith("tz")
-        return self.evaluate(ast.Name(name) if written else column)
+    def _on_clock(self, times: ast.expr, member: str) -> Result:
+        """The times of which `.dt.member` is taken: as they were written, if a file gave offsets.
+
+        Durations, and code that converts between zones, need the instants.
+        """
+        instants = self.evaluate(times)
+        clocks = {k.removesuffix(CLOCK): x for k, x in self._names.items() if k.endswith(CLOCK)}
+        if not clocks or kind_of(instants.data) != "M" or "tz" in member + ast.unparse(times):
+            return instants
+        rules = self._minds_missing, self._numpy_rules
+        return Evaluator(self._names | clocks, self._rows, *rules).evaluate(times)
 
     def _subscript(self, owner: Result, index: Result) -> Result:
         is_lookup = isinstance(owner.data, np.ndarray)
@@ -125,7 +131,7 @@ class Evaluator:
         keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
         if name in _SEE_NAN and arguments and arguments[0].gaps is not None:
             arguments[0] = Result(Result(as_floats(arguments[0].data), arguments[0].gaps).shown())
-        if name in gaps.MINDS_MISSING or name == "isfinite" or self._lambda_minds_missing(node):
+        if gaps.decides_on_gaps(node) or name == "isfinite" or self._lambda_minds_missing(node):
             function = function if owner is None else getattr(owner.shown(), name)
             return self._mind_missing(function, arguments, keywords)
         if owner is not None:
@@ -157,6 +163,8 @@ class Evaluator:
             target = as_floats(target)
         if name == "astype" and kind_of(target) == "f" and not self._numpy_rules:
             target = as_formula_series(target)
+            if arguments and _is_integer_type(arguments[0].data):
+                target = target.fillna(0)  # Those rows stay gaps.
         if name not in METHODS:  # It may look at other rows, and must pass over the gaps.
             target = Result(target, owner.gaps).shown()
         data = self._compute(getattr(target, name), arguments, keywords)
@@ -205,9 +213,9 @@ class Evaluator:
         return function(*given, **named)
 
     def _carried(self, data: Any, operands: list[Result]) -> Gaps:
-        """The operands' gaps. A test of NaN has no answer either."""
+        """The operands' gaps. A boolean or an integer that was made of NaN is one too."""
         found = [operand.gaps for operand in operands]
-        if kind_of(data) == "b":
+        if kind_of(data) in "biu":
             found += [self._nulls(operand.data) for operand in operands]
         return union(found)
 
@@ -235,6 +243,10 @@ class Evaluator:
 
 def _are_plain(items: Sequence[ast.expr]) -> bool:
     return not any(isinstance(item, ast.Starred) for item in items)
+
+
+def _is_integer_type(dtype: Any) -> bool:
+    return bool(require("pandas", "tables").api.types.is_integer_dtype(dtype))
 
 
 def _holds_loose_booleans(data: Any) -> bool:

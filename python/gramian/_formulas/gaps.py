@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian._base.errors import require
-from gramian._data.series import is_instance
+from gramian._data.libraries import is_instance
 
 Gaps: TypeAlias = NDArray[np.bool_] | None  # True for each such row; None if there are none.
 
 # With one of these, the code itself says what becomes of a missing value.
-MINDS_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
-MINDS_MISSING |= {"ffill", "bfill", "interpolate", "lag", "shift"}
+SEE_GAPS = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num", "combine_first"}
+_MIND_MISSING = SEE_GAPS | {"ffill", "bfill", "interpolate", "replace", "lag", "shift"}
 
 
 class Result(NamedTuple):
@@ -40,11 +40,17 @@ class Result(NamedTuple):
 
 
 def minds_missing(tree: ast.AST) -> bool:
-    return any(
-        (getattr(node, "attr", None) or getattr(getattr(node, "func", None), "id", None))
-        in MINDS_MISSING
-        for node in ast.walk(tree)
-    )
+    return any(map(decides_on_gaps, ast.walk(tree)))
+
+
+def decides_on_gaps(node: ast.AST) -> bool:
+    """Whether it calls or names a function that says what becomes of a missing value."""
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name), _, keywords):
+            return name in _MIND_MISSING or any(x.arg == "fill_value" for x in keywords)
+        case ast.Attribute(_, name):
+            return name in _MIND_MISSING
+    return False
 
 
 def is_vector(data: Any) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian._base.errors import require
-from gramian._data.series import is_instance
+from gramian._data.libraries import is_instance
 from gramian._data.to_pandas import as_pandas
 from gramian._formulas.arithmetic import as_floats
 from gramian._formulas.gaps import Gaps, is_vector

@@ -16,7 +16,8 @@ class FormulaSeries(pd.Series):  # type: ignore[misc]
         return FormulaSeries
 
     def astype(self, dtype: Any, *arguments: Any, **keywords: Any) -> Any:
-        source: Any = self._cells() if pd.api.types.is_string_dtype(dtype) else super()
+        as_labels = pd.api.types.is_string_dtype(dtype) or str(dtype) == "category"
+        source: Any = self._cells() if as_labels else super()
         return source.astype(dtype, *arguments, **keywords)
 
     def map(self, *arguments: Any, **keywords: Any) -> Any:
