@@ -24,13 +24,14 @@ def plain_labels(tail: tuple[int, ...]) -> Labels:
 
 def array_columns(source: Any, what: str, time_unit: str, mask: Any = None) -> Columns:
     """`what` names the source in messages; `mask` is true where a value is missing."""
-    values = _as_array(source, what)
+    values = source if type(source) is np.ndarray else _as_array(source, what)
     if values.ndim not in (1, 2):
         raise ValueError(f"{what} must have one or two dimensions, but has shape {values.shape}")
-    if type(source) not in (np.ndarray, list) and np.ma.is_masked(source):
+    if source is not values and type(source) is not list and np.ma.is_masked(source):
         mask = np.ma.getmask(source)
-    kind = values.dtype.kind
-    if kind == "V" or values.dtype.isbuiltin == _FROM_ANOTHER_PACKAGE:
+    dtype = values.dtype
+    kind = dtype.kind
+    if kind == "V" or dtype.isbuiltin == _FROM_ANOTHER_PACKAGE:
         raise TypeError(
             f"{what} of shape {values.shape} has dtype {values.dtype}, which cannot be fitted: "
             "convert it to one of NumPy's own types of number"

@@ -36,6 +36,8 @@ def decoded(column: Any) -> Any:
     It has no run-ends and no bool8, and if it has a dictionary, then one for all its chunks,
     without nulls. pandas' periods and intervals become a Series.
     """
+    if type(column) is np.ndarray:
+        return column
     if is_instance(column, "pyarrow", "ChunkedArray"):
         return _decoded(column)
     if is_instance(column, "pyarrow", "Array"):

@@ -2,16 +2,16 @@
 
 import datetime
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from gramian import _core
 from gramian._base.errors import listing
-from gramian._data.arrays import array_columns, plain_labels
+from gramian._data.arrays import array_columns
 from gramian._data.columns import Columns, Labels, side_by_side
-from gramian._data.frames import pandas_numbers, table_parts
+from gramian._data.frames import columns_at, table_parts
 from gramian._data.libraries import is_instance, library_of
 from gramian._data.series import series_columns
 
@@ -26,10 +26,7 @@ def as_columns(
     With `expected`, the result has those columns: taken by name where both sides have names,
     and else by position. Unless `any_kinds`, times must be where it has times.
     """
-    if type(source) is np.ndarray and 0 < source.ndim < 3 and source.dtype.kind in "fiub":
-        shape = source.shape
-        columns = Columns(source, shape[0], plain_labels(shape[1:]))
-    elif (table := table_parts(source)) is not None:
+    if (table := table_parts(source)) is not None:
         columns = _table_columns(source, *table, role, time_unit, expected)
     elif isinstance(source, np.ndarray | list | tuple):
         columns = array_columns(source, role, time_unit)
@@ -64,24 +61,24 @@ def _table_columns(
     expected: Labels | None,
 ) -> Columns:
     names, positions = _matched(tuple(map(str, labels)), expected, role)
-    is_pandas = library_of(table.__class__) == "pandas"
-    if is_pandas and (view := pandas_numbers(table, positions)) is not None:
-        return Columns(view, len(table), Labels(len(names), False, names), table.index)
-    sources = list(map(column, positions))
+    sources = columns_at(table, column, positions)
+    index = table.index if library_of(table.__class__) == "pandas" else _shared_index(sources, role)
+    if isinstance(sources, np.ndarray):
+        return Columns(sources.T, len(table), Labels(len(names), False, names), index)
     parts = [
         series_columns(values, f"column {name!r} of {role}", time_unit)
         for name, values in zip(names, sources, strict=True)
     ]
     rows = parts[0].rows if parts else len(table)
     for name, part in zip(names, parts, strict=True):
-        if part.shape != (rows,):
+        if part.rows != rows or not part.labels.flat:
             raise ValueError(f"column {name!r} of {role} has shape {part.shape}, not {(rows,)}")
     columns = side_by_side(parts, rows, names)
-    columns.index = table.index if is_pandas else _shared_index(sources, role)
+    columns.index = index
     return columns
 
 
-def _shared_index(sources: list[Any], role: str) -> Any:
+def _shared_index(sources: Iterable[Any], role: str) -> Any:
     """That of the pandas Series among these columns, if there are any."""
     indexes = [source.index for source in sources if is_instance(source, "pandas", "Series")]
     if not all(index.equals(indexes[0]) for index in indexes):

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian import _core
 from gramian._data.arrow import column_at
 from gramian._data.libraries import library_of
+from gramian._data.series import bare
 
+_FEWEST_COPIED = 5  # Columns.
 _MOST_COPIED = 1 << 17  # Values: a megabyte.
 
 
@@ -39,32 +40,40 @@ def _pandas_column(frame: Any, labels: list[Any], position: int) -> Any:
     return frame.iloc[:, position]
 
 
-def pandas_numbers(frame: Any, positions: Sequence[int]) -> _core.View | NDArray[Any] | None:
-    """The columns at these positions, if the frame holds only plain numbers and gives them at once.
+def columns_at(
+    table: Any, column: Callable[[int], Any], positions: Sequence[int]
+) -> Sequence[Any] | NDArray[Any]:
+    """Several columns, of which `column` gets one. pandas' plain numbers come as NumPy's.
 
-    pandas takes as long to hand out one column as the core takes to read 50,000 values.
+    pandas takes as long to hand out one column as the core takes to read 50,000 values. So where
+    most of a frame is wanted it is asked for a matrix, and the result may be that, transposed.
     """
-    if len(positions) < 2:
-        return None
-    if _is_one_array(frame):
-        matrix = frame.to_numpy()
-        if positions == range(matrix.shape[1]):
-            return matrix  # type: ignore[no-any-return]
-        return _core.View.join([matrix[:, j] for j in positions])
-    if frame.size > _MOST_COPIED:
-        return None
+    if library_of(table.__class__) != "pandas":
+        return list(map(column, positions))
+    width, copies = len(table.columns), {}
+    if len(positions) >= max(2, width / 2):
+        if _is_one_array(table):
+            rows = table.to_numpy().T
+            return rows if positions == range(width) else [rows[j] for j in positions]
+        if len(positions) >= _FEWEST_COPIED and len(table) * width <= _MOST_COPIED:
+            copies = _copied_numbers(table)
+    return [copies[j] if j in copies else bare(column(j)) for j in positions]
+
+
+def _copied_numbers(frame: Any) -> dict[int, NDArray[Any]]:
+    """The columns of plain numbers, by their positions, unless a double would round one."""
     dtypes = frame.dtypes.tolist()
-    if not all(isinstance(dtype, np.dtype) and np.can_cast(dtype, float) for dtype in set(dtypes)):
-        return None
-    matrix = frame.to_numpy(float)
-    if (abs(matrix) >= 2.0**53).any():  # Integers may have been rounded.
-        return None
+    exact = {x for x in set(dtypes) if isinstance(x, np.dtype) and np.can_cast(x, float)}
+    plain = [j for j, dtype in enumerate(dtypes) if dtype in exact]
+    numbers = frame if len(plain) == len(dtypes) else frame.take(plain, axis=1)
+    rows = numbers.to_numpy(float).T
+    if any(dtype.kind in "iu" for dtype in exact) and (abs(rows) >= 2.0**53).any():
+        return {}
     # The core judges rank by the rounding of each column's own type.
-    return _core.View.join([matrix[:, j].astype(dtypes[j], copy=False) for j in positions])
+    return {j: row.astype(dtypes[j], copy=False) for j, row in zip(plain, rows, strict=True)}
 
 
 def _is_one_array(frame: Any) -> bool:
-    """`to_numpy` copies unless one array holds the frame. Two calls on no rows show which."""
-    no_rows = frame.iloc[:0]
-    first, second = no_rows.to_numpy(), no_rows.to_numpy()
-    return first.dtype.kind in "fiub" and first.base is not None and first.base is second.base
+    """`to_numpy` copies unless one array holds the frame. For no rows, only a view has a base."""
+    no_rows = frame.iloc[:0].to_numpy()
+    return no_rows.dtype.kind in "fiub" and getattr(no_rows.base, "size", 0) > 0

@@ -3,16 +3,17 @@
 import copy
 import functools
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from gramian._base.progress import Progress
 from gramian._base.types import Floats
+from gramian._data.frames import columns_at
 from gramian._data.libraries import is_instance
 from gramian._data.series import bare
 from gramian._data.table import Frame, T, Table, Wanted
@@ -54,8 +55,7 @@ class MemoryTable(LocalTable):
         """`column` gets one by its position."""
         self.columns, self.progress = tuple(map(str, labels)), progress
         self._data, self._column = data, column
-        counts = Counter(self.columns)
-        self._positions = {name: j for j, name in enumerate(self.columns) if counts[name] == 1}
+        self._positions = dict(zip(self.columns, count()))
         self._added: dict[str, Any] = {}
 
     def with_column(self, name: str, values: Any) -> "MemoryTable":
@@ -92,13 +92,18 @@ class MemoryTable(LocalTable):
         return [whole.part(begin, min(begin + step, rows)) for begin in range(0, rows, step)]
 
     def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
-        columns = {name: self._get(name) for name in wanted.columns}
+        own = {name: self._position(name) for name in wanted.columns if name not in self._added}
+        # Keys keep their container, which decides that of the results.
+        keys = {name: self._column(own.pop(name)) for name in wanted.keys & own.keys()}
+        found = columns_at(self._data, self._column, list(own.values()))
+        given = dict(zip(own, found, strict=True)) | keys | self._added
+        columns = {name: _as_vector(given[name], name) for name in wanted.columns}
         rows = len(columns[wanted.columns[0]] if columns else self._first_column())
         index = self._data.index if is_instance(self._data, "pandas", "DataFrame") else None
         for name, values in columns.items():
             if len(values) != rows:
                 raise ValueError(f"the lengths differ: {name!r} has {len(values)} rows, not {rows}")
-            if is_instance(values, "pandas", "Series"):
+            if type(values) is not np.ndarray and is_instance(values, "pandas", "Series"):
                 index = values.index if index is None else index
                 if not values.index.equals(index):
                     raise ValueError(
@@ -110,13 +115,11 @@ class MemoryTable(LocalTable):
     def _first_column(self) -> Any:
         return _as_vector(self._column(0), self.columns[0]) if self.columns else self._data
 
-    def _get(self, name: str) -> Any:
-        if name in self._added:
-            return _as_vector(self._added[name], name)
+    def _position(self, name: str) -> int:
         found = name if name in self._positions else self.require(name)
-        if found not in self._positions:
-            raise ValueError(f"the data has {self.columns.count(found)} columns named {found!r}")
-        return _as_vector(self._column(self._positions[found]), name)
+        if len(self._positions) < len(self.columns) and (times := self.columns.count(found)) > 1:
+            raise ValueError(f"the data has {times} columns named {found!r}")
+        return self._positions[found]
 
 
 def _row(row: int) -> str:
@@ -138,6 +141,8 @@ class OneFrame(LocalTable):
 
 
 def _as_vector(values: Any, name: str) -> Any:
+    if type(values) is np.ndarray and values.ndim == 1:
+        return values
     if isinstance(values, str):
         raise ValueError(f"{name!r} must be one column, but is {values[:60]!r}")
     if isinstance(values, list | tuple | range):

@@ -73,7 +73,7 @@ def _arrow(source: Any, what: str, time_unit: str) -> Columns:
 def bare(column: Any) -> Any:
     """A column of plain numbers as a NumPy view, where it has one. Others are unchanged."""
     if is_instance(column, "pandas", "Series"):
-        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+        plain = isinstance(dtype := column.dtype, np.dtype) and dtype.kind in "fiub"
     elif is_instance(column, "polars", "Series"):
         doubles = is_instance(column.dtype, "polars", "Float64")
         plain = doubles and column.n_chunks() == 1 and not column.has_nulls()
