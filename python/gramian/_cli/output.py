@@ -82,10 +82,10 @@ def of_robust(
 
 def of_groups(problem: FormulaProblem, options: FitOptions, as_json: bool) -> str:
     """A row for each group and target."""
-    from gramian._models.many.api import Options, groups
+    from gramian._models.many.api import ManyOptions, groups
 
     formula = problem.reader.formula
-    settings = Options(formula.intercept, options.ridge, options.frequency, True, 1)
+    settings = ManyOptions(formula.intercept, options.ridge, options.frequency, True, 1)
     schema, sample, by, _ = problem.gathered("a fit by groups")
     fits = groups(schema, sample, by, settings, options.threads)
     keys = fits.keys.tolist() if fits.keys.dtype.kind in "iub" else list(map(str, fits.keys))

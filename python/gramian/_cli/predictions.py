@@ -11,6 +11,7 @@ import pyarrow as pa
 from gramian._cli.table_writers import table_writer
 from gramian._data import Frame, Table
 from gramian._formulas.schema import FormulaSchema
+from gramian._inference.linear_model import estimate_of
 from gramian._models.fit import Fit
 
 
@@ -18,12 +19,13 @@ def write_predictions(
     fit: Fit, table: Table, keep: Sequence[str], file: BinaryIO, path: Path | None, threads: int
 ) -> None:
     """The columns in `keep` come first. A row with a missing value gets NaN."""
-    schema = fit._schema
+    estimate = estimate_of(fit)
+    schema = estimate.schema
     assert isinstance(schema, FormulaSchema)
     expansion = replace(schema.predictors(table).expansion, by_level=True, threads=threads)
     kept = [table.require(name) for name in keep]
     names = [*kept, *(f"predicted_{name}" for name in schema.target_names)]
-    evaluate = fit._row_task(threads)
+    evaluate = estimate.row_task(threads)
 
     with table_writer(file, path, names) as write:
 

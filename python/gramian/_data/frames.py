@@ -11,7 +11,7 @@ from gramian._data.arrow import column_at
 from gramian._data.libraries import library_of
 from gramian._data.series import bare
 
-_FEWEST_COPIED = 5  # Columns.
+_MANY_COLUMNS = 6
 _MOST_COPIED = 1 << 17  # Values: a megabyte.
 
 
@@ -50,30 +50,31 @@ def columns_at(
     """
     if library_of(table.__class__) != "pandas":
         return list(map(column, positions))
-    width, copies = len(table.columns), {}
-    if len(positions) >= max(2, width / 2):
-        if _is_one_array(table):
-            rows = table.to_numpy().T
-            return rows if positions == range(width) else [rows[j] for j in positions]
-        if len(positions) >= _FEWEST_COPIED and len(table) * width <= _MOST_COPIED:
-            copies = _copied_numbers(table)
-    return [copies[j] if j in copies else bare(column(j)) for j in positions]
+    if len(positions) < max(2, len(table.columns) / 2):
+        return [bare(column(j)) for j in positions]
+    dtypes, is_small = table.dtypes.tolist(), table.size <= _MOST_COPIED
+    plain = {x for x in set(dtypes) if isinstance(x, np.dtype) and np.can_cast(x, float)}
+    if plain and len(set(dtypes)) == 1 and (is_small or _is_one_array(table)):
+        rows = table.to_numpy().T
+        return rows if positions == range(len(rows)) else [rows[j] for j in positions]
+    if len(positions) < _MANY_COLUMNS:
+        return [bare(column(j)) for j in positions]
+    copies = _copied_numbers(table, dtypes, plain) if is_small else {}
+    numbered = table.copy(deep=False)
+    numbered.columns = range(len(dtypes))  # Looking up a name takes a third of the time.
+    return [copies[j] if j in copies else bare(numbered[j]) for j in positions]
 
 
-def _copied_numbers(frame: Any) -> dict[int, NDArray[Any]]:
-    """The columns of plain numbers, by their positions, unless a double would round one."""
-    dtypes = frame.dtypes.tolist()
-    exact = {x for x in set(dtypes) if isinstance(x, np.dtype) and np.can_cast(x, float)}
-    plain = [j for j, dtype in enumerate(dtypes) if dtype in exact]
-    numbers = frame if len(plain) == len(dtypes) else frame.take(plain, axis=1)
-    rows = numbers.to_numpy(float).T
-    if any(dtype.kind in "iu" for dtype in exact) and (abs(rows) >= 2.0**53).any():
+def _copied_numbers(frame: Any, dtypes: list[Any], plain: set[Any]) -> dict[int, NDArray[Any]]:
+    """The columns of the `plain` dtypes, by their positions; none if a double would round one."""
+    taken = [j for j, dtype in enumerate(dtypes) if dtype in plain]
+    rows = (frame if len(taken) == len(dtypes) else frame.take(taken, axis=1)).to_numpy(float).T
+    if (abs(rows) >= 2.0**53).any():
         return {}
     # The core judges rank by the rounding of each column's own type.
-    return {j: row.astype(dtypes[j], copy=False) for j, row in zip(plain, rows, strict=True)}
+    return {j: row.astype(dtypes[j], copy=False) for j, row in zip(taken, rows, strict=True)}
 
 
 def _is_one_array(frame: Any) -> bool:
-    """`to_numpy` copies unless one array holds the frame. For no rows, only a view has a base."""
-    no_rows = frame.iloc[:0].to_numpy()
-    return no_rows.dtype.kind in "fiub" and getattr(no_rows.base, "size", 0) > 0
+    """Else `to_numpy` copies. Of an array of no rows, only a view has values behind it."""
+    return getattr(frame.iloc[:0].to_numpy().base, "size", 0) > 0

@@ -183,9 +183,6 @@ class Fit(Statistics, Saved):
             "time_unit": self._schema.time_unit if time_notes(self._schema) else None,
         }
 
-    def _row_task(self, threads: int) -> Any:
-        return self._estimate.row_task(threads)
-
     def _repr_html_(self) -> str | None:
         """A notebook shows the summary, unless that would be very long."""
         return self.summary()._repr_html_() if self.params.size <= 100 else None

@@ -23,7 +23,7 @@ from gramian._models.posing import pose
 from gramian._models.problem import ReadOptions
 
 
-class Options(NamedTuple):
+class ManyOptions(NamedTuple):
     intercept: bool
     ridge: float
     frequency: bool
@@ -131,7 +131,7 @@ def fit_rolling(
     return rolling(schema, sample, window, first, options._replace(intercept=intercept), limit)
 
 
-def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: int) -> Fits:
+def groups(schema: Schema, sample: Sample, by: Any, options: ManyOptions, threads: int) -> Fits:
     keys = read_keys(by, "by", sample, threads)
     if keys.coder.count == 0:
         raise ValueError(f"no rows to fit: all {sample.x.rows} keys in by are missing")
@@ -141,7 +141,12 @@ def groups(schema: Schema, sample: Sample, by: Any, options: Options, threads: i
 
 
 def rolling(
-    schema: Schema, sample: Sample, window: int | None, first: int, options: Options, threads: int
+    schema: Schema,
+    sample: Sample,
+    window: int | None,
+    first: int,
+    options: ManyOptions,
+    threads: int,
 ) -> Fits:
     """Windows that end before row `first` are not fitted."""
     length = window or sample.x.rows
@@ -161,8 +166,8 @@ def _categories(sample: Sample) -> "many._Categories":
 
 def _options(
     intercept: bool, ridge: float, weight_kind: str, stats: bool, min_rows: int | None
-) -> Options:
-    return Options(
+) -> ManyOptions:
+    return ManyOptions(
         check_flag("intercept", intercept),
         check_ridge(ridge),
         is_frequency(weight_kind),
@@ -172,7 +177,12 @@ def _options(
 
 
 def _present(
-    arrays: "many._Arrays", schema: Schema, options: Options, window: int, keys: Any, key_name: Any
+    arrays: "many._Arrays",
+    schema: Schema,
+    options: ManyOptions,
+    window: int,
+    keys: Any,
+    key_name: Any,
 ) -> Fits:
     """`window` is 0 for groups."""
     params, bse, rsquared, counted, ok, ill_conditioned = arrays
