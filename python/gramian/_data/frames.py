@@ -52,21 +52,25 @@ def columns_at(
         return list(map(column, positions))
     if len(positions) < max(2, len(table.columns) / 2):
         return [bare(column(j)) for j in positions]
-    dtypes, is_small = table.dtypes.tolist(), table.size <= _MOST_COPIED
-    plain = {x for x in set(dtypes) if isinstance(x, np.dtype) and np.can_cast(x, float)}
-    if plain and len(set(dtypes)) == 1 and (is_small or _is_one_array(table)):
+    if is_small := table.size <= _MOST_COPIED:
+        dtypes = table.dtypes.tolist()
+        is_matrix = len(set(dtypes)) == 1 and _is_plain(dtypes[0])
+    else:
+        is_matrix = _is_one_array(table)
+    if is_matrix:
         rows = table.to_numpy().T
         return rows if positions == range(len(rows)) else [rows[j] for j in positions]
     if len(positions) < _MANY_COLUMNS:
         return [bare(column(j)) for j in positions]
-    copies = _copied_numbers(table, dtypes, plain) if is_small else {}
+    copies = _copied_numbers(table, dtypes) if is_small else {}
     numbered = table.copy(deep=False)
-    numbered.columns = range(len(dtypes))  # Looking up a name takes a third of the time.
+    numbered.columns = range(len(table.columns))  # Looking up a name takes a third of the time.
     return [copies[j] if j in copies else bare(numbered[j]) for j in positions]
 
 
-def _copied_numbers(frame: Any, dtypes: list[Any], plain: set[Any]) -> dict[int, NDArray[Any]]:
-    """The columns of the `plain` dtypes, by their positions; none if a double would round one."""
+def _copied_numbers(frame: Any, dtypes: list[Any]) -> dict[int, NDArray[Any]]:
+    """The columns of plain numbers, by their positions; none if a double would round one."""
+    plain = set(filter(_is_plain, set(dtypes)))
     taken = [j for j, dtype in enumerate(dtypes) if dtype in plain]
     rows = (frame if len(taken) == len(dtypes) else frame.take(taken, axis=1)).to_numpy(float).T
     if (abs(rows) >= 2.0**53).any():
@@ -77,4 +81,9 @@ def _copied_numbers(frame: Any, dtypes: list[Any], plain: set[Any]) -> dict[int,
 
 def _is_one_array(frame: Any) -> bool:
     """Else `to_numpy` copies. Of an array of no rows, only a view has values behind it."""
-    return getattr(frame.iloc[:0].to_numpy().base, "size", 0) > 0
+    no_rows = frame.iloc[:0].to_numpy()
+    return no_rows.dtype.kind in "fiub" and getattr(no_rows.base, "size", 0) > 0
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8

@@ -64,7 +64,7 @@ def nulls_of(vector: Any) -> Gaps:
         return None
     if kind == "f":
         values = vector if isinstance(vector, np.ndarray) else vector.to_numpy()
-        return np.isnan(values) if np.isnan(values.min(initial=0)) else None
+        return np.isnan(values) if len(values) and np.isnan(values.min()) else None
     nulls = np.asarray(require("pandas", "tables").isna(vector))
     return nulls if nulls.any() else None
 

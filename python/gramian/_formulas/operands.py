@@ -6,7 +6,6 @@ Numbers become floats, wide enough to hold them, so that no product overflows.
 
 import copy
 import re
-import sys
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from gramian._base.errors import require
 from gramian._data.libraries import is_instance
+from gramian._data.series import bare
 from gramian._data.to_pandas import as_pandas
 from gramian._formulas.arithmetic import as_floats
 from gramian._formulas.gaps import Gaps, is_vector
@@ -26,9 +26,7 @@ _MUTABLE = list, dict, set, bytearray, np.ndarray
 
 def as_array(column: Any) -> NDArray[Any] | None:
     """None unless it holds plain numbers."""
-    if is_instance(column, "pandas", "Series"):
-        column = column.to_numpy() if _is_numpy_backed(column) else None
-    elif type(column) is not np.ndarray:
+    if type(column := bare(column)) is not np.ndarray:
         column = _arrow_numbers(column)
     if type(column) is not np.ndarray or column.dtype.kind not in "iuf":
         return None
@@ -50,7 +48,7 @@ def _arrow_numbers(column: Any) -> NDArray[Any] | None:
 
 
 def as_series(column: Any) -> Any:
-    pandas, series = _pandas(), as_pandas(column)
+    pandas, series = require("pandas", "tables"), as_pandas(column)
     if series.dtype == object:
         inferred = pandas.api.types.infer_dtype(series)
         if inferred in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
@@ -64,7 +62,7 @@ def as_series(column: Any) -> Any:
 
 
 def as_formula_series(column: Any) -> Any:
-    _pandas()  # Says how to install it.
+    require("pandas", "tables")  # Says how to install it.
     from gramian._formulas.series import FormulaSeries
 
     numbers = as_array(column)
@@ -80,8 +78,6 @@ def detached(operand: Any) -> Any:
 
 def as_parts(result: Any, rows: int) -> Parts:
     """Each part is a NumPy vector or a Series."""
-    if type(result) is np.ndarray and result.shape == (rows,) and result.dtype.kind in "fiub":
-        return {None: result}
     if isinstance(result, Basis) and result.ndim == 2:
         result = dict(enumerate(np.asarray(result).T, 1))
     elif not (type(result) is dict or is_vector(result)):
@@ -94,19 +90,12 @@ def as_parts(result: Any, rows: int) -> Parts:
 
 
 def _plainest(part: Any) -> Any:
-    if not _is_numpy_backed(part):
-        return _bare(part)
-    return part if type(part) is np.ndarray else part.to_numpy()
+    is_numbers = type(part := bare(part)) is np.ndarray and part.dtype.kind in "fiub"
+    return part if is_numbers else _unindexed(part)
 
 
-def _is_numpy_backed(column: Any) -> bool:
-    """Whether it holds NumPy's numbers or booleans, and has no mask."""
-    plain = type(column) is np.ndarray or is_instance(column, "pandas", "Series")
-    return plain and isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
-
-
-def _bare(part: Any) -> Any:
-    return _pandas().Series(part, copy=False).reset_index(drop=True)
+def _unindexed(part: Any) -> Any:
+    return require("pandas", "tables").Series(part, copy=False).reset_index(drop=True)
 
 
 def masked(parts: Parts, gaps: Gaps) -> Parts:
@@ -118,9 +107,5 @@ def masked(parts: Parts, gaps: Gaps) -> Parts:
 def _masked(part: Any, gaps: NDArray[np.bool_]) -> Any:
     if type(part) is np.ndarray and part.dtype.kind == "f":
         return np.where(gaps, np.nan, part)
-    series = _bare(part)
+    series = _unindexed(part)
     return (series.astype("boolean") if series.dtype == bool else series).mask(gaps)
-
-
-def _pandas() -> Any:
-    return sys.modules.get("pandas") or require("pandas", "tables")
