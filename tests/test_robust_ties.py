@@ -49,6 +49,31 @@ def test_ratings_by_category_with_weights_an_offset_and_gross_errors(rng, method
 
 
 @every_method
+@pytest.mark.parametrize("zeros", [0.4, 0.45, 0.5])
+def test_zero_inflated_counts_keep_about_hubers_slope(rng, method, zeros):
+    x = rng.normal(size=3000)
+    y = (rng.random(3000) > zeros) * rng.poisson(np.exp(1.5 + 0.4 * x))
+    expected = gm.fit_robust(x, y, "huber").coef
+    assert gm.fit_robust(x, y, method).coef == pytest.approx(expected, rel=0.4)
+
+
+@pytest.mark.parametrize("method", ["mm", "ransac", "lts", "lmeds"])
+def test_zeros_far_from_the_other_rows_are_outliers(rng, method):
+    x, lost = rng.normal(size=1000), np.arange(1000) % 3 == 0
+    fit = gm.fit_robust(x, np.where(lost, 0, 50 + x + rng.normal(0, 0.5, 1000)), method)
+    assert fit.coef[0] == pytest.approx(1, abs=0.1)
+    assert fit.outliers[lost].all()
+
+
+@pytest.mark.parametrize("method", ["mm", "ransac", "lts", "lmeds"])
+def test_ratings_resist_a_third_of_gross_errors(rng, method):
+    x, bad = rng.normal(size=1000), np.arange(1000) % 3 == 0
+    y = rating(rng, 0.6 * x, 0.3) + bad * rng.normal(60, 10, 1000)
+    fit = gm.fit_robust(x, y, method)
+    assert fit.params == pytest.approx([3, 0.6], abs=0.15)
+
+
+@every_method
 def test_ratings_in_many_small_categories(rng, method):
     x, group = rng.normal(size=600), np.arange(600) % 30
     X, y = np.column_stack([x, group[:, None] == np.arange(1, 30)]), rating(rng, 0.4 * x)

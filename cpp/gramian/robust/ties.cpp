@@ -14,8 +14,11 @@ constexpr double kFewTied = 0.25, kMostTied = 0.8;
 // In gaps between the tied values that a fit passes through. Rows that miss it by so much are no
 // neighbours on a scale, but outliers of an exact fit whose rows repeat.
 constexpr double kFarOff = 2.25;
-// In scales: the threshold is over 2 where the ties have not drawn it in.
-constexpr double kCollapsed = 1.55;
+// The same in thresholds, for a fit near a heap, whose neighbours may be many small steps away.
+constexpr double kFarFromHeap = 4;
+// In scales: the threshold is over 2 where the ties have not drawn it in. A heap is known to
+// have done so, and gets less doubt.
+constexpr double kCollapsed = 1.55, kDrawnIn = 2.2;
 
 // The targets of a subsample's rows, or their fitted values, unweighted and about the centre.
 struct TargetRows : Matrix {
@@ -83,6 +86,17 @@ double median(std::vector<double> values) {
   return values.empty() ? kInfinity : select(values, std::ssize(values) / 2);
 }
 
+// Whether the inliers that have this one value are so many that they bend the fit towards it, even
+// where it misses them, and narrow its scale.
+bool is_heap(const TargetRows& targets, int value, std::span<const double> sizes,
+             double threshold) {
+  int count = 0;
+  for (int i = 0; i < targets.rows(); ++i) {
+    count += sizes[i] <= threshold && std::ranges::equal(targets.at(i), targets.at(value));
+  }
+  return count >= kFewTied * targets.rows();
+}
+
 }  // namespace
 
 std::optional<double> scale_beyond_ties(Subsample& sample, const Hyperplane& plane,
@@ -91,20 +105,26 @@ std::optional<double> scale_beyond_ties(Subsample& sample, const Hyperplane& pla
   const std::vector<int> values = tied_values(targets);
   if (values.empty()) return {};
 
-  // A row is on a tie if it is an inlier, and its y is the tied value nearest to the fit.
-  const TargetRows fitted = fitted_values(sample.block, plane);
   sample.rows().measure(plane);
+  const std::span<const double> all(&sample.rows().sizes.values[0], targets.rows());
+  const auto heap =
+      std::ranges::find_if(values, [&](int k) { return is_heap(targets, k, all, threshold); });
+  const bool heaped = heap != values.end();
+
+  // A row is on a tie if it is an inlier, and its y is the heap or the tied value nearest the fit.
+  const TargetRows fitted = fitted_values(sample.block, plane);
   std::set<int> passed;               // The tied values that such rows have.
   std::vector<double> sizes, misses;  // Of the other rows: with their weights, and without.
   for (int i = 0; i < targets.rows(); ++i) {
+    const auto has = [&](int k) { return std::ranges::equal(targets.at(i), targets.at(k)); };
     const int nearest =
         std::ranges::min(values, {}, [&](int k) { return distance(targets.at(k), fitted.at(i)); });
-    const double size = sample.rows().sizes.values[i];
-    if (size <= threshold && std::ranges::equal(targets.at(i), targets.at(nearest))) {
-      passed.insert(nearest);
+    const int value = heaped && has(*heap) ? *heap : nearest;
+    if (all[i] <= threshold && has(value)) {
+      passed.insert(value);
     } else {
-      sizes.push_back(size);
-      misses.push_back(size / sample.block.column(0)[i]);
+      sizes.push_back(all[i]);
+      misses.push_back(all[i] / sample.block.column(0)[i]);
     }
   }
   const double tied = 1 - static_cast<double>(sizes.size()) / targets.rows();
@@ -112,7 +132,7 @@ std::optional<double> scale_beyond_ties(Subsample& sample, const Hyperplane& pla
   // The other rows' variance is pooled with the tied rows' 0, short of making outliers of them.
   const double others = median(sizes) / radius_holding(0.5, targets.columns());
   const double scale = others * std::sqrt(1 - std::min(tied, kMostTied));
-  if (threshold >= kCollapsed * scale) return {};
+  if (threshold >= (heaped ? kDrawnIn : kCollapsed) * scale) return {};
   if (passed.size() == 1 && tied > kMostTied) {
     throw std::invalid_argument(
         "no fit found: y has ties, with one value in about " +
@@ -120,7 +140,9 @@ std::optional<double> scale_beyond_ties(Subsample& sample, const Hyperplane& pla
         "% of the rows, and a robust fit would call all the others outliers. If they are not, use "
         "an ordinary fit. If they are, use method \"ransac\" with a threshold");
   }
-  if (!(median(misses) < kFarOff * least_gap(targets, passed))) return {};
+  const bool near_ties = median(misses) < kFarOff * least_gap(targets, passed);
+  const bool near_heap = heaped && median(sizes) < kFarFromHeap * threshold;
+  if (!near_ties && !near_heap) return {};
   return scale;
 }
 
