@@ -42,7 +42,7 @@ class Estimate:
     def solved(solution: _core.Solution, schema: Schema, covariance: Covariance) -> "Estimate":
         """Of a method whose last step is least squares."""
         dependences = None
-        if solution.collinear and schema.has_cells:
+        if schema.has_cells and solution.collinear:
             dependences = cache(partial(sum_of_dependences, solution))
         params, predictor = solution.params(False), solution.predictor
         return Estimate(schema, solution.intercept, params, predictor, covariance, dependences)

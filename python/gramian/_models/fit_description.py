@@ -81,7 +81,7 @@ def _sandwich_notes(
         lost = set(np.flatnonzero(np.isnan(sandwich.bse[0])).tolist()) - collinear
         reason = f"rests on a single {unit}, whose noise the residuals cannot show."
         if lost:
-            names = listing(map(fit.names.__getitem__, sorted(lost)))
+            names = listing(name for j, name in enumerate(fit.names) if j in lost)
             notes.append(f"No robust F, and no robust standard error for {names}: each {reason}")
         else:
             notes.append(f"No robust F: a combination of the terms {reason}")
