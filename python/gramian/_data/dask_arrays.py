@@ -10,7 +10,7 @@ from gramian import _core
 from gramian._base.types import Floats
 from gramian._data.dask_blocks import Block, Blocks
 from gramian._data.roles import ROLE_NAMES, Roles
-from gramian._data.sample import Sample, T, explain
+from gramian._data.sample import Sample, SampleReader, T, explain
 
 
 def as_blocks(given: Roles, progress: bool = False) -> Blocks:
@@ -25,7 +25,7 @@ def roles_of(block: Block) -> Roles:
 @dataclass(frozen=True, slots=True)
 class DaskArrays:
     blocks: Blocks
-    read: Callable[[Any, Any, Any], Sample]  # Takes a block's X, y and weights.
+    read: SampleReader
 
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:
         # A wrong shape or dtype is found before any work.
@@ -36,9 +36,7 @@ class DaskArrays:
         return self.blocks.collect(partial(_on_sample, self.read, task))
 
 
-def _on_sample(
-    read: Callable[[Any, Any, Any], Sample], task: Callable[[Sample], T], block: Block
-) -> T:
+def _on_sample(read: SampleReader, task: Callable[[Sample], T], block: Block) -> T:
     """Faults name the row in the whole array if that is known, and else the block."""
     given = roles_of(block)
     try:

@@ -1,7 +1,7 @@
 """Rows in memory, checked and ready for the core; and what any source of rows offers."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from gramian import _core
 from gramian._base.types import Floats
@@ -69,6 +69,9 @@ class Sample:
 
     def reduce(self, task: Callable[["Sample"], T], merge: Callable[[T, T], T]) -> T:
         return self.collect(task)
+
+
+SampleReader: TypeAlias = Callable[[Any, Any, Any], Sample]  # Takes X, y and weights.
 
 
 def explain(fault: _core.BadValue, x: Labels, y: Labels | None) -> ValueError:

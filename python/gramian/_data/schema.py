@@ -6,11 +6,13 @@ from typing import Any
 
 from gramian import _core
 from gramian._base.options import check_choice, drops_missing
+from gramian._base.types import Floats
 from gramian._data.arrays import is_dask
 from gramian._data.columns import Labels
 from gramian._data.convert import as_columns
 from gramian._data.roles import Roles
 from gramian._data.sample import Sample, Source, explain
+from gramian._data.sparse import SparseRows, as_csr, by_row, is_sparse, split
 from gramian._data.times import TIME_UNITS
 
 
@@ -47,6 +49,14 @@ class Schema:
         schema.check_width(0)
         return schema, DaskArrays(blocks, partial(schema.sample, drop=schema.drop))
 
+    @staticmethod
+    def read_sparse(given: Roles, missing: str, time_unit: str) -> tuple["Schema", SparseRows]:
+        """The same for a sparse X."""
+        X = as_csr(given.terms)
+        schema, _ = Schema.read(split(X)[0], given.targets, given.weights, missing, time_unit)
+        schema.check_width(X.shape[0])
+        return schema, SparseRows(given._replace(terms=X), partial(schema.sample, drop=schema.drop))
+
     def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
         """Later data in memory, with this schema's columns. `y` may be None."""
         terms = as_columns(X, "X", self.time_unit, self.x)
@@ -73,6 +83,11 @@ class Schema:
         """What a model was given to find the residuals of, whatever weights it was fitted with."""
         return self.source(X, y, drop=True)
 
+    def by_sparse_row(self, model: Any, X: Any, y: Any, threads: int, drop: bool) -> Floats:
+        """A core model's predictions for a sparse X, or with y its residuals."""
+        values = by_row(model, partial(self.sample, drop=drop), X, y, threads)
+        return values[:, 0] if self.y.flat else values
+
     def by_level(self, source: Source) -> Source:
         """One of this schema's sources, with its data free to omit a large category's dummies."""
         return source
@@ -87,10 +102,8 @@ class Schema:
             from gramian._data.dask_arrays import DaskArrays, as_blocks
 
             return DaskArrays(as_blocks(given), partial(self.sample, drop=drop))
-        if hasattr(given.terms, "tocsr"):
-            from gramian._data.sparse import SparseRows
-
-            return SparseRows(self, given.terms, given.targets, given.weights, drop, given.clusters)
+        if is_sparse(given.terms):
+            return SparseRows(given, partial(self.sample, drop=drop))
         sample = self.sample(given.terms, given.targets, given.weights, drop)
         if given.clusters is not None:
             sample.set_clusters(given.clusters)

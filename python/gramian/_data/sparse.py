@@ -4,18 +4,17 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from gramian import _core
 from gramian._base.types import Floats
 from gramian._core import sgd, sparse
-from gramian._data import Sample, Schema
+from gramian._data.roles import Roles
+from gramian._data.sample import Sample, SampleReader, T
 
 MAX_COLUMNS = 2**30
-
-T = TypeVar("T")
 
 
 def is_sparse(X: Any) -> bool:
@@ -59,48 +58,27 @@ def core_data(sample: Sample, entries: sparse.Csr | None) -> _core.Data:
 
 
 def by_row(
-    model: sgd.Ledger | _core.Predictor,
-    schema: Schema,
-    X: Any,
-    y: Any,
-    threads: int,
-    drop: bool = True,
+    model: sgd.Ledger | _core.Predictor, read: SampleReader, X: Any, y: Any, threads: int
 ) -> Floats:
-    """A model's predictions for a sparse X, or with y its residuals."""
+    """A model's predictions for a sparse X, or with y its residuals; a column for each target."""
     stand_in, entries = split(X)
     assert entries is not None
     evaluate = model.evaluate if isinstance(model, sgd.Ledger) else partial(sparse.evaluate, model)
-    values = schema.sample(stand_in, y, None, drop).collect(
-        lambda sample: evaluate(core_data(sample, entries), entries, threads)
-    )
-    return values[:, 0] if schema.y.flat else values
+    sample = read(stand_in, y, None)
+    return sample.collect(lambda _: evaluate(core_data(sample, entries), entries, threads))
 
 
 class SparseRows:
     """A sparse X with its y, weights and cluster keys, as a Source of blocks of dense rows."""
 
-    def __init__(
-        self, schema: Schema, X: Any, y: Any, weights: Any, drop: bool, cluster: Any = None
-    ) -> None:
-        self._schema, self._drop = schema, drop
-        self._matrix, self._beside = as_csr(X), (y, weights, cluster)
+    def __init__(self, given: Roles, read: SampleReader) -> None:
+        self._read, self._matrix = read, as_csr(given.terms)
+        self._beside = given.targets, given.weights, given.clusters
         stand_in, entries = split(self._matrix)
         assert entries is not None
-        self._whole = schema.sample(stand_in, y, weights, drop)
-        if cluster is not None:
-            self._whole.set_clusters(cluster)
+        self._whole = self._sample(stand_in, *self._beside)
         self._stored = core_data(self._whole, entries), entries
         self.rows = self._whole.x.rows
-
-    @classmethod
-    def read(
-        cls, X: Any, y: Any, weights: Any, missing: str, time_unit: str, cluster: Any = None
-    ) -> tuple[Schema, "SparseRows"]:
-        """The first data that a closed-form model sees."""
-        X = as_csr(X)
-        schema, _ = Schema.read(split(X)[0], y, weights, missing, time_unit)
-        schema.check_width(X.shape[0])
-        return schema, cls(schema, X, y, weights, schema.drop, cluster)
 
     def moments(self, threads: int) -> _core.Moments:
         """From the stored entries alone, unless the matrix is too full or its values unusual."""
@@ -112,10 +90,8 @@ class SparseRows:
         return found
 
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:
-        try:
-            return reduce(merge, map(task, self._samples()))
-        except _core.BadValue as fault:
-            raise self._schema.explain(fault) from None
+        results = (task(self._sample(*block)) for block in self.blocks())
+        return self._whole.collect(lambda _: reduce(merge, results))  # It explains faults.
 
     def collect(self, task: Callable[[Sample], Floats]) -> Floats:
         return np.concatenate(self.reduce(lambda block: [task(block)], operator.iadd))
@@ -130,12 +106,11 @@ class SparseRows:
             rows = slice(first, first + size)
             yield self._matrix[rows].toarray(), *(_part(values, rows) for values in self._beside)
 
-    def _samples(self) -> Iterator[Sample]:
-        for X, y, weights, cluster in self.blocks():
-            sample = self._schema.sample(X, y, weights, self._drop)
-            if cluster is not None:
-                sample.set_clusters(cluster)
-            yield sample
+    def _sample(self, X: Any, y: Any, weights: Any, cluster: Any) -> Sample:
+        sample = self._read(X, y, weights)
+        if cluster is not None:
+            sample.set_clusters(cluster)
+        return sample
 
 
 def _part(values: Any, rows: slice) -> Any:

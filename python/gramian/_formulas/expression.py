@@ -159,7 +159,7 @@ class Expression:
         for name, operand in operands.items():
             names[name] = detached(operand) if may_write else operand
         syntax = self._syntax(code)
-        if syntax.keeps_nan and all(map(_is_floats, operands.values())):
+        if syntax.keeps_nan and not syntax.dated and all(map(_is_floats, operands.values())):
             return Result(eval(syntax.compiled, names))  # No boolean, integer or gap can arise.
         evaluator = Evaluator(names, rows, self.minds_missing, self.numpy_rules)
         return evaluator.evaluate(syntax.tree)
@@ -185,7 +185,7 @@ class Expression:
 
 
 def _is_floats(operand: Any) -> bool:
-    return type(operand) is np.ndarray and operand.dtype.kind == "f"
+    return isinstance(operand.dtype, np.dtype) and operand.dtype.kind == "f"
 
 
 def _given(*arguments: Any, **keywords: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -211,6 +211,8 @@ def _keeps_nan(node: ast.expr) -> bool:
             return _keeps_nan(operand)
         case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), [first, *_]):
             return name in _KEEP_NAN and _keeps_nan(first)
+        case ast.Call(ast.Attribute(ast.Name(), "fillna"), [ast.Constant(int() | float())], []):
+            return True  # It leaves no gap.
     return _is_plain_operand(node)
 
 
@@ -227,4 +229,6 @@ def _may_be_boolean(node: ast.expr) -> bool:
             return _may_be_boolean(left) and _may_be_boolean(right)
         case ast.Call(ast.Name("I" | "abs") | ast.Attribute(_, "abs"), [first]):
             return _may_be_boolean(first)
+        case ast.Call(ast.Attribute(column, "fillna")):
+            return _may_be_boolean(column)
     return isinstance(node, ast.Name)

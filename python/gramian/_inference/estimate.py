@@ -91,7 +91,7 @@ class Estimate:
         if type(X) is np.ndarray:
             return of_numbers(self.predictor, X, y, schema.y.flat, drop, threads)
         if sparse.is_sparse(X):
-            return sparse.by_row(self.predictor, schema, X, y, threads, drop)
+            return schema.by_sparse_row(self.predictor, X, y, threads, drop)
         return None
 
 

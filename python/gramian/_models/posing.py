@@ -40,14 +40,7 @@ class ArrayProblem:
                 given, self._missing, options.time_unit, options.progress
             )
         elif is_sparse(given.terms):
-            schema, source = SparseRows.read(
-                given.terms,
-                given.targets,
-                given.weights,
-                self._missing,
-                options.time_unit,
-                given.clusters,
-            )
+            schema, source = Schema.read_sparse(given, self._missing, options.time_unit)
         else:
             schema, source = self._in_memory()
         return Summed(schema, sum_moments(source, options.threads), intercept, source)

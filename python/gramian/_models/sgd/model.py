@@ -236,7 +236,7 @@ class SGD(LinearModel, Saved):
 
     def _by_sparse_row(self, X: Any, y: Any, threads: int | None, drop: bool = True) -> Floats:
         with self._lock:
-            return sparse.by_row(self._fitted, self._schema, X, y, check_threads(threads), drop)
+            return self._schema.by_sparse_row(self._fitted, X, y, check_threads(threads), drop)
 
     def plot_history(self, ax: Any = None) -> Any:
         """Draw `history` on matplotlib axes, new ones by default, and return them."""

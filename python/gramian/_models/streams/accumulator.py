@@ -20,9 +20,9 @@ from gramian._base.options import (
 )
 from gramian._base.types import Missing, WeightKind
 from gramian._core import streams
-from gramian._data import Sample, Schema, as_columns
+from gramian._data import Roles, Sample, Schema, as_columns
 from gramian._data.libraries import is_instance
-from gramian._data.sparse import SparseRows, is_sparse
+from gramian._data.sparse import is_sparse
 from gramian._data.times import TIME_UNITS
 from gramian._models.fit import Fit, solve
 from gramian._models.streams import matching
@@ -119,7 +119,9 @@ class Accumulator(streams.Stream, Saved):
         """A new accumulator of these rows alone, so that a failure changes nothing."""
         options = self._options
         part = Accumulator(**options, threads=threads)
-        schema, rows = SparseRows.read(X, y, weights, options["missing"], options["time_unit"])
+        schema, rows = Schema.read_sparse(
+            Roles(X, y, weights), options["missing"], options["time_unit"]
+        )
         if self.halflife:
             for block_x, block_y, block_weights, _ in rows.blocks():
                 part.update(block_x, block_y, block_weights)
