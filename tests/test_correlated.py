@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import gramian as gm
-from correlated import KINDS, factors, repeated_problem, twins
+from correlated import KINDS, factors, lags, repeated_problem, twins
 from reference import assert_digits, exact_fit
 from synthetic import design, response
 
@@ -69,6 +69,34 @@ def test_one_row_that_a_sample_misses(rng, gap, size):
     X[1234, 2:6] = size
     y = response(rng, X)
     assert_digits(gm.fit(X, y), exact_fit(X, y))
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+@pytest.mark.parametrize("columns", [2, 3, 6])
+def test_heavy_rows_that_a_sample_misses(rng, columns, offset):
+    """The light rows suggest slopes and shifts far larger than the spread of the heavy rows' y."""
+    for _ in range(6):
+        X = twins(rng, ROWS // 2, columns, 5e-3)
+        y, weights = response(rng, X, 1e-4), np.ones(len(X))
+        heavy, mirrors = rng.choice(len(X), (2, columns + 3), replace=False)
+        noise = 3e-3 * rng.standard_normal(len(heavy))
+        X[mirrors], weights[heavy], weights[mirrors] = X[heavy], 1e14, 1e14
+        y[heavy], y[mirrors] = 3 + offset + noise, 3 + offset - noise
+        assert_digits(gm.fit(X, y, weights=weights), exact_fit(X, y, weights=weights))
+
+
+@pytest.mark.parametrize("size", [3e3, 1e4])
+def test_gross_errors_in_the_terms_of_a_nearly_exact_fit(rng, size):
+    for _ in range(8):
+        X = lags(rng, ROWS // 2, 4, 3e-3)
+        y = X.sum(axis=1) + 1e-8 * rng.standard_normal(len(X))
+        X[rng.choice(len(X), 8, replace=False)] *= size
+        assert_digits(gm.fit(X, y), exact_fit(X, y))
+
+
+def test_rare_flags_that_coincide_in_a_sample_are_summed_plainly(rng):
+    X = rng.random((20_000, 200)) < 0.0013
+    assert not gm.fit(X, rng.standard_normal(len(X)))._solution.moments.careful
 
 
 def test_a_stream_whose_correlations_change_and_any_of_its_columns(rng):

@@ -8,6 +8,7 @@
 #include "gramian/moments/accuracy.hpp"
 #include "gramian/moments/few_rows.hpp"
 #include "gramian/moments/parents.hpp"
+#include "gramian/moments/rough_factor.hpp"
 #include "gramian/moments/shifts.hpp"
 #include "gramian/moments/underflow.hpp"
 
@@ -18,6 +19,8 @@ namespace {
 constexpr double kAlwaysCareful = 1.2e4;
 // From this many terms on, fewer rows than that are quicker to solve by rows.
 constexpr int kKeepRowsFrom = 16;
+// Fewer rows are quicker to sum carefully than to choose parents for.
+constexpr int kDecorrelateFrom = 1500;
 // The slacks with which parents are chosen: the second where the first is not enough.
 constexpr double kLooseSlack = 3, kTightSlack = 1.5;
 
@@ -31,7 +34,22 @@ std::vector<std::int64_t> sample_rows(const Data& data) {
   std::vector<std::int64_t> rows(count);
   Random random(0);
   for (std::int64_t i = 0; i < count; ++i) rows[i] = i * data.rows / count + random.below(stretch);
+  // Shifts come from the first rows, and must be central in a sample of trending data too.
+  for (int i = 0; i < 16; ++i) std::swap(rows[i], rows[(2 * i + 1) * count / 32]);
   return rows;
+}
+
+// A sample that saw many terms only as zeros saw others in a row or two, and a few of those are
+// often collinear by chance. A whole set of dummies is no chance.
+bool may_be_collinear_by_chance(const Moments& guide, int threads) {
+  const std::vector<double> scales = unit_scales(guide);
+  const auto unseen = std::count(scales.begin(), scales.begin() + guide.terms, 0.0);
+  if (unseen <= 1 + guide.terms / 32) return false;
+  const RoughFactor factor(guide, scales, kLeastEigenvalue, threads, guide.terms);
+  const auto matters = [](double slope) { return std::abs(slope) > 0.03; };
+  return std::ranges::all_of(factor.cholesky().skipped(), [&](int term) {
+    return std::ranges::count_if(factor.regress(term).slopes, matters) <= 8;
+  });
 }
 
 // Of an unweighted sample. Dummies that it saw only as zeros would be left out of the parents of
@@ -56,6 +74,7 @@ SumMethod careful_method(const Moments& guide, int threads) {
 SumMethod better_method(const Data& data, const Moments& guide, double slack, int threads) {
   std::optional<Decorrelation> decorrelation = choose_parents(data, guide, slack, threads);
   if (!decorrelation) return careful_method(guide, threads);
+  if (decorrelation->empty()) return {};
   WideArray shifts = central_shifts(guide);
   for (const Substitution& step : decorrelation->substitutions) shifts.set(step.variable, {});
   return {Precision::fast, std::move(shifts), std::move(*decorrelation)};
@@ -93,12 +112,12 @@ Attempt attempt(const Data& data, const SumMethod& method, double margin, int th
 }
 
 SumMethod method_for_sample(const Data& sample, int threads) {
-  // The margin is for chance, which could hide a least eigenvalue just under the limit.
-  const auto [guide, good] = attempt(sample, {}, 1.5, threads);
-  if (good || guide.rows < 2 * guide.terms + 16) return {};
-  if (!sample.weights && has_unseen_dummies(guide)) return careful_method(guide, threads);
   // A sample of few rows for each term understates the eigenvalues (Marchenko and Pastur, 1967).
-  const double margin = 1.2 * (1 - std::sqrt(1.0 * guide.terms / guide.rows));
+  const double margin = 1.2 * (1 - std::sqrt(1.0 * sample.terms() / sample.rows));
+  const auto [guide, good] = attempt(sample, {}, margin, threads);
+  if (good || guide.rows < 2 * guide.terms + 16) return {};
+  if (may_be_collinear_by_chance(guide, threads)) return {};
+  if (!sample.weights && has_unseen_dummies(guide)) return careful_method(guide, threads);
   for (const double slack : {kLooseSlack, kTightSlack}) {
     SumMethod method = better_method(sample, guide, slack, threads);
     if (method.precision == Precision::careful || attempt(sample, method, margin, threads).good)
@@ -126,7 +145,7 @@ Moments sum_accurately(const Data& data, int threads, const Reweigh& reweigh) {
     if (result.good) return std::move(result.moments);
     if (method.precision == Precision::careful || !is_finite(result.moments)) {
       method = {Precision::careful};
-    } else if (first) {
+    } else if (first && data.rows >= kDecorrelateFrom) {
       method = better_method(data, result.moments, kTightSlack, threads);
     } else {
       method = careful_method(result.moments, threads);

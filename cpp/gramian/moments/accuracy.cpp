@@ -85,6 +85,17 @@ double growth(const RoughFactor& factor, const Decorrelation& decorrelation,
   return largest;
 }
 
+// How much larger than a variable its stand-in was, at worst. A sample that missed the rows that
+// count most gives shifts and slopes that add to a variable, and so to the errors of its sums.
+double inflation(const PassSums& sums, const Moments& restored) {
+  double largest = 1;
+  for (int j = 0; j < restored.variables(); ++j) {
+    const double squares = restored.cross.diagonal(j).hi;
+    if (sums.error_scale[j] > largest * squares) largest = sums.error_scale[j] / squares;
+  }
+  return std::sqrt(largest);
+}
+
 }  // namespace
 
 bool keeps_digits(const PassSums& sums, double margin, int threads) {
@@ -102,9 +113,8 @@ bool keeps_digits(const PassSums& sums, const Decorrelation& decorrelation, cons
   const RoughFactor factor(sums.moments, std::move(scales), margin * kLeastEigenvalue, threads);
   if (!is_well_conditioned(factor, margin)) return false;
   const std::vector<double> norms = term_norms(restored);
-  return margin * sensitivity(factor, decorrelation, norms) *
-             growth(factor, decorrelation, norms) <=
-         kMostAmplification;
+  const double errors = growth(factor, decorrelation, norms) * inflation(sums, restored);
+  return margin * sensitivity(factor, decorrelation, norms) * errors <= kMostAmplification;
 }
 
 }  // namespace gramian

@@ -161,6 +161,7 @@ std::optional<Decorrelation> in_own_units(const std::vector<Parents>& found, con
     }
     result.substitutions.push_back(
         {j, first, static_cast<int>(found[j].size()), level.hi, 1 / unit(j), reach});
+    checkpoint(100 * std::ssize(found[j]));
   }
   return result;
 }
@@ -169,15 +170,10 @@ std::optional<Decorrelation> in_own_units(const std::vector<Parents>& found, con
 
 std::optional<Decorrelation> choose_parents(const Data& data, const Moments& guide, double slack,
                                             int threads) {
-  std::vector<double> scales(guide.variables());
-  for (int j = 0; j < guide.variables(); ++j) {
-    const double squares = guide.cross.diagonal(j).hi;
-    scales[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
-  }
   // No parents bring the amplification below the root of the least eigenvalue's reciprocal.
   const double least_eigenvalue = 0.5 / square(kMostAmplification);
   const int most_dense = 4 + guide.terms / 8;
-  const RoughFactor factor(guide, std::move(scales), least_eigenvalue, threads, most_dense);
+  const RoughFactor factor(guide, unit_scales(guide), least_eigenvalue, threads, most_dense);
   if (!factor.cholesky().well_conditioned()) return {};
   const auto found = find_parents(factor, guide, slack, most_dense);
   if (!found) return {};

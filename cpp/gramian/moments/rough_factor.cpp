@@ -5,6 +5,15 @@
 
 namespace gramian {
 
+std::vector<double> unit_scales(const Moments& moments) {
+  std::vector<double> scales(moments.variables());
+  for (int j = 0; j < moments.variables(); ++j) {
+    const double squares = moments.cross.diagonal(j).hi;
+    scales[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
+  }
+  return scales;
+}
+
 double RoughFit::size() const {
   double sum = 1;
   for (double slope : slopes) sum += square(slope);

@@ -6,6 +6,9 @@
 
 namespace gramian {
 
+// What brings each variable's centred sum of squares to 1; 0 for a constant.
+std::vector<double> unit_scales(const Moments& moments);
+
 struct RoughFit {
   std::vector<double> slopes;  // For each term.
   double unexplained;          // The residuals' sum of squares.

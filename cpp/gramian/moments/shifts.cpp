@@ -1,6 +1,6 @@
 #include "gramian/moments/shifts.hpp"
 
-#include "gramian/linalg/cholesky.hpp"
+#include "gramian/moments/rough_factor.hpp"
 
 namespace gramian {
 namespace {
@@ -29,12 +29,7 @@ WideArray round_shifts(const Moments& guide, double reach) {
 // Whether the scaled variables, targets too, have no eigenvalue under `least`.
 bool has_digits_to_spare(const Moments& moments, double least, int threads) {
   if (moments.targets > Moments::kMostPaired) return false;
-  std::vector<double> scales(moments.variables());
-  for (int j = 0; j < moments.variables(); ++j) {
-    const double squares = moments.cross.diagonal(j).hi;
-    scales[j] = squares > 0 ? 1 / std::sqrt(squares) : 0;
-  }
-  return Cholesky(moments.cross, scales, least, threads).well_conditioned();
+  return Cholesky(moments.cross, unit_scales(moments), least, threads).well_conditioned();
 }
 
 }  // namespace
