@@ -10,7 +10,7 @@ from statsmodels.regression.rolling import RollingOLS
 import gramian as gm
 from many_cases import CASES, OPTIONS, assert_own_fit
 from reference import exact_fit
-from synthetic import problem
+from synthetic import design, problem
 
 
 def check(X, y, window, ends, stats=True, **options):
@@ -35,6 +35,13 @@ def test_long_windows_on_every_target(rng, simd, case, window):
     n = 20_000 if "float32" in case else 45_000
     X, y = CASES[case](rng, n)
     check(X, y, window, [*rng.choice(n, 8), n - 1], **OPTIONS["frequencies"](rng, n))
+
+
+@pytest.mark.parametrize("stats", [False, True])
+def test_every_window_where_a_few_are_in_doubt(rng, simd, stats):
+    """Coefficients of correlated columns wander through 0, where plain sums lack 9 digits."""
+    X = design(rng, 900, 6, condition=200)
+    check(X, X[:, 0] + 0.1 * rng.standard_normal(900), 70, range(900), stats=stats)
 
 
 @given(st.integers(1, 150), st.integers(1, 160), st.integers(0, 2**32))

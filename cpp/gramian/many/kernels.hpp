@@ -43,7 +43,7 @@ struct WindowKernels {
   // to[i * lanes + lane] = from[lane * stride + i]
   void (*interleave)(const double* from, std::ptrdiff_t stride, int count, double* to);
   void (*fast)(const Sweep& sweep, ManyResults& results);
-  // After `fast`, for the strips in which it left a doubt.
+  // After `fast`, for the steps at which it left a doubt.
   void (*careful)(const Sweep& sweep, ManyResults& results);
 };
 GRAMIAN_DISPATCH(WindowKernels, window_kernels)

@@ -62,7 +62,7 @@ class Roller {
   // Runs the kernels that are quicker than refitting the doubtful windows.
   void sweep(std::int64_t first, std::int64_t end) {
     // A refit costs as much as a careful sweep spends on so many windows.
-    const double ratio = 3 + 2500 / (8.0 + square(data_.variables()));
+    const double ratio = 3 + 8000 / (36.0 + square(data_.variables()));
     const auto pays = [&] {
       return static_cast<double>(results_.count_doubtful(first, end) - 1) * ratio >
              static_cast<double>(end - first);

@@ -110,9 +110,7 @@ class Sweeper {
     const int first = start + strip * kStrip;
     const int leaving = within_strip(sweep_.tail - strip * kStrip);
     const int windows = within_strip(sweep_.block - strip * kStrip);
-    if (kCareful<Number> && !any_doubtful(start + strip * kStrip, windows)) {
-      return pass_over(first + sweep_.tail, windows);
-    }
+    if (!needs_solving(first, windows)) return pass_over(first + sweep_.tail, windows);
     for (int k = 0; k < sums(); ++k) running_.at[k] = later_[strip * sums() + k] + earlier_[k];
     for (int i = leaving; i >= 0; --i) {
       if (i < leaving) add(first + i);
@@ -127,6 +125,10 @@ class Sweeper {
     for (int k = 0; k < sums(); ++k) running_.at[k] = zero();
     for (int i = 0; i < windows; ++i) {
       add(first + sweep_.tail + i);
+      if (!needs_solving(first + i, 1)) {
+        skip(1);
+        continue;
+      }
       const Number* const suffix = suffixes_ + (i < leaving ? i : leaving) * sums();
       solver_.solve([&](int k) GRAMIAN_LAMBDA_INLINE { return suffix[k] + running_.at[k]; },
                     shifts_.at, kStrip + sweep_.strips(), sweep_.sheet + filled_++ * kLanes,
@@ -135,8 +137,9 @@ class Sweeper {
     for (int k = 0; k < sums(); ++k) earlier_[k] = earlier_[k] + running_.at[k];
   }
 
-  // Whether the fast sweep left any lane in doubt at these steps.
-  GRAMIAN_INLINE bool any_doubtful(int step, int steps) const {
+  // A careful sweep solves only the steps at which the fast one left some lane in doubt.
+  GRAMIAN_INLINE bool needs_solving(int step, int steps) const {
+    if (!kCareful<Number>) return true;
     for (int lane = 0; lane < kLanes; ++lane) {
       const std::int64_t first = first_window(lane) + step;
       for (std::int64_t i = first; i < first + steps && i < results_.count; ++i) {
@@ -146,10 +149,14 @@ class Sweeper {
     return false;
   }
 
+  GRAMIAN_INLINE void skip(int steps) {
+    if (filled_ > 0) flush();
+    written_ += steps;
+  }
+
   // Takes in a strip's rows, and leaves its windows as they are.
   GRAMIAN_INLINE void pass_over(int position, int windows) {
-    if (filled_ > 0) flush();
-    written_ += windows;
+    skip(windows);
     for (int k = 0; k < sums(); ++k) running_.at[k] = zero();
     for (int i = 0; i < windows; ++i) add(position + i);
     for (int k = 0; k < sums(); ++k) earlier_[k] = earlier_[k] + running_.at[k];
