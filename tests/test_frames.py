@@ -174,3 +174,22 @@ def test_pandas_frames_are_not_copied(rng, layout, names):
     tracemalloc.stop()
     assert peak < 1.1 * predicted.nbytes
     assert_allclose(predicted, frame[list(names)].to_numpy(float) @ fit.coef + fit.intercept)
+
+
+@pytest.mark.parametrize("rows", [50, 20_000])
+@pytest.mark.parametrize("extra", ["none", "text", "long", "masked"])
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_wide_pandas_frame_fits_as_its_columns_do(rng, rows, extra, joined):
+    columns = {name: rng.normal(size=rows) for name in "abcdefgy"}
+    counts = rng.integers(0, 9, rows)
+    columns |= {
+        "none": {},
+        "text": {"k": counts, "flag": counts > 4, "city": rng.choice(["Lima", "Oslo"], rows)},
+        "long": {"k": 2**60 + counts, "short": rng.normal(size=rows).astype(np.float32)},
+        "masked": {"k": pd.Series(counts, dtype="Int64").mask(counts == 0)},
+    }[extra]
+    frame = pd.DataFrame(columns, copy=joined)
+    fit, expected = gm.fit("y ~ .", frame), gm.fit("y ~ .", columns)
+    np.testing.assert_allclose(fit.params, expected.params, rtol=1e-12)
+    np.testing.assert_allclose(fit.predict(frame.iloc[:, ::-1]), expected.predict(columns), 1e-9)
+    assert list(frame.columns) == list(columns)

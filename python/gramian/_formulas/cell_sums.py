@@ -61,7 +61,7 @@ class CellSums:
 def cells_of(term: Sequence[int], picks: Mapping[int, Sequence[str]]) -> list[Cell]:
     """The columns of a product, the first factor's varying fastest."""
     if len(term) == 1:
-        return [((f, pick),) for f in term for pick in picks[f]]
+        return [((term[0], pick),) for pick in picks[term[0]]]
     choices = [[(f, pick) for pick in picks[f]] for f in reversed(term)]
     return [tuple(sorted(cell)) for cell in itertools.product(*choices)]
 
@@ -76,16 +76,12 @@ class _Plan(NamedTuple):
 
     blocks: list[Term]  # Products with a column for every level.
     by_level: list[int]  # The categories to sum so, whose cells follow those of the blocks.
-    products: list[Product]  # The blocks, with no coding.
     columns: int
-    cells: list[Cell] | None  # None if they depend on which levels are there.
 
 
-def _plan(formula: Formula, batch: FactorBatch) -> _Plan:
-    shapes, sizes = {f: values.shape for f, values in batch.values.items()}, batch.sizes
+def _plan(formula: Formula, shapes: Mapping[int, Shape], sizes: Mapping[int, int]) -> _Plan:
     categories = [f for f, shape in shapes.items() if shape.kind == "category"]
-    picks = {f: shape.fields or ("",) for f, shape in shapes.items()}
-    blocks = [tuple(sorted(f for f, _ in term)) for term in formula.coded(shapes)]
+    blocks = [tuple(sorted(dict(term))) for term in formula.coded(shapes)]
     blocks = list(dict.fromkeys(blocks + [(f,) for f in categories]))
     columns = sum(math.prod(map(sizes.__getitem__, block)) for block in blocks)
     check_columns(columns)
@@ -94,29 +90,19 @@ def _plan(formula: Formula, batch: FactorBatch) -> _Plan:
     if sum(sizes[f] for f in by_level) < max(design.MANY_LEVELS, columns // 2):
         by_level = []
     blocks = [block for block in blocks if block[0] not in by_level]
-    cells = None if categories else [cell for block in blocks for cell in cells_of(block, picks)]
-    return _Plan(blocks, by_level, [[(f, None) for f in block] for block in blocks], columns, cells)
+    return _Plan(blocks, by_level, columns)
 
 
 def sum_frame(reader: FactorReader, threads: int, frame: Frame) -> CellSums:
     batch = reader.read(frame, threads)
     shapes = {f: values.shape for f, values in batch.values.items()}
-    plan = _plan(reader.formula, batch)
-    total = None
-    for part in design.parts(batch, plan.products, plan.columns):
-        if plan.cells is None:
-            sums = _sum_levels(reader, part, shapes, plan, threads)
-        else:
-            moments = _sum(reader, part, [], threads, plan.products)
-            sums = CellSums(shapes, {}, {}, plan.cells, moments)
-        total = sums if total is None else merge(reader.formula, total, sums)
-    assert total is not None
-    return total
+    plan = _plan(reader.formula, shapes, batch.sizes)
+    parts = design.parts(batch, [[(f, None) for f in block] for block in plan.blocks], plan.columns)
+    sums = (_sum_part(reader, part, shapes, plan, threads) for part in parts)
+    return reduce(partial(merge, reader.formula), sums)
 
 
 def merge(formula: Formula, first: CellSums, second: CellSums) -> CellSums:
-    if first.cells == second.cells and not first.levels and first.shapes == second.shapes:
-        return CellSums(first.shapes, {}, {}, first.cells, first.moments + second.moments)
     if first.shapes != second.shapes:  # A column without a value does not show its kind.
         if first.moments.rows and second.moments.rows:
             f = next(f for f, shape in first.shapes.items() if shape != second.shapes[f])
@@ -151,7 +137,7 @@ def _widened(sums: CellSums, cells: Sequence[Cell]) -> _core.Moments:
     return sums.moments.transform(selection)
 
 
-def _sum_levels(
+def _sum_part(
     reader: FactorReader, batch: FactorBatch, shapes: Mapping[int, Shape], plan: _Plan, threads: int
 ) -> CellSums:
     blocks, by_level = plan.blocks, plan.by_level
