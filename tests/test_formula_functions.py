@@ -84,6 +84,7 @@ def test_only_gaps_that_are_left_drop_rows(data, code, expected):
         "a.multiply(k).rsub(1)",
         "np.mean([a, k], axis=0)",
         "np.c_[a, k]",
+        "x.add(z, fill_value=0)",
         "np.float64(k)",
         "a.where(lambda v: v > 0, 0)",
         "a.pct_change().replace(np.inf, np.nan)",
@@ -101,6 +102,8 @@ def test_a_row_predicts_alike_in_any_batch(data, code):
     [
         "rises(a)",
         "share(a)",
+        "a.shift(1, fill_value=0)",
+        "a.add(lag(a), fill_value=0)",
         "a.values[k]",
         "a - np.mean(a, axis=0)",
         "a - np.mean([a, k])",

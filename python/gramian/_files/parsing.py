@@ -18,7 +18,7 @@ from .cells import blanked, by_distinct, convert, decimal_mark, without_stated
 from .chunk import Column, Request, RowError
 from .layout import Layout
 from .rows import Text, open_quote
-from .thinning import Rows, filled_lines, thin
+from .thinning import BlockRows, filled_lines, thin
 
 _NO_MARK = "\x7f"  # With this for a decimal mark, only whole numbers are read.
 
@@ -27,7 +27,7 @@ _NO_MARK = "\x7f"  # With this for a decimal mark, only whole numbers are read.
 class Parsed:
     block: Block
     columns: list[pa.Array]  # of the rows before the first fault
-    rows: Rows
+    rows: BlockRows
     fault: RowError | None  # Its position is that of a row.
 
 
@@ -60,7 +60,7 @@ class BlockParser:
         cells = self._read(text, skips_empty=True)
         (height,) = set(map(len, cells.values()))
         count = int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10)) + (text[-1:] != b"\n")
-        rows = Rows(text, range(count), count)
+        rows = BlockRows(text, range(count), count)
         if count != height or b"\r\r" in text[:4096]:
             rows = filled_lines(text)
             # An empty line may come before a footer, or be a row of the only column.

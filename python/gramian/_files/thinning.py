@@ -19,7 +19,7 @@ class TableEnd(RowError):
 
 
 @dataclass
-class Rows:
+class BlockRows:
     """A block's rows of data, as pyarrow can read them. Lines count from the block's start."""
 
     text: Text
@@ -29,16 +29,16 @@ class Rows:
     commented_line: int | None = None  # of a comment that would make a row of numbers
 
 
-def filled_lines(block: Text) -> Rows:
+def filled_lines(block: Text) -> BlockRows:
     """The lines that aren't empty, for a block that needs no more thinning than pyarrow's own."""
     codes = np.frombuffer(block, np.uint8)
     ends = np.flatnonzero((codes == 10) | (codes == 13))
     before = np.where(ends > 0, codes[ends - 1], 10)
     before = before[(before != 13) | (codes[ends] != 10)]  # CRLF is one end.
-    return Rows(block, np.flatnonzero((before != 10) & (before != 13)).data, len(before))
+    return BlockRows(block, np.flatnonzero((before != 10) & (before != 13)).data, len(before))
 
 
-def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> Rows:
+def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> BlockRows:
     """The rows of data before a footer or the first fault, without padding before their quotes."""
     sep, width = layout.sep, len(layout.header)
     gap, padding = sep.encode(), b' \t\r\n"' + sep.encode()
@@ -49,9 +49,9 @@ def thin(block: bytes, is_last: bool, layout: Layout, every_row: bool) -> Rows:
     lines: list[int] = []
     next_line, after_gap, commented_line = 0, False, None
 
-    def result(fault: RowError | None = None) -> Rows:
+    def result(fault: RowError | None = None) -> BlockRows:
         numbered = np.array([*lines, line] if fault else lines, np.int32).data
-        return Rows(b"\n".join([*kept, b""]), numbered, next_line, fault, commented_line)
+        return BlockRows(b"\n".join([*kept, b""]), numbered, next_line, fault, commented_line)
 
     for i, row in enumerate(rows):
         line, spanned = next_line, line_count(row) if b'"' in row else 1

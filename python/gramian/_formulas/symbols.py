@@ -31,7 +31,7 @@ OF_GAPS = SEE_GAPS | {"isfinite"}
 _HIDE_GAPS = _TESTS | {"isin", "digitize", "astype"}
 REDUCTIONS = {"mean", "sum", "prod", "min", "max", "median", "std", "var", "any", "all"}
 _OF_WINDOWS = REDUCTIONS | {"skew", "kurt", "quantile", "apply", "corr", "cov", "rank", "sem"}
-_UNKNOWN_KEYWORDS = {"fill_value", "min_periods", "method", "limit", "step", "axis", "by_row"}
+_UNKNOWN_KEYWORDS = {"min_periods", "method", "limit", "step", "axis", "by_row"}
 _LOGIC = np.bitwise_and, np.bitwise_or, np.invert
 ANY = "add"  # Stands for any other element-wise function.
 _LABELS = object()  # A symbol's index, name or dtype: to be passed on, but not computed with.
@@ -176,8 +176,11 @@ def operate(name: str, /, *arguments: Any, **keywords: Any) -> Symbol:
         raise UnknownOperationError
     if any(x is LENGTH for x in flattened(given)):
         raise UnknownOperationError
+    reach = max(symbol.reach for symbol in symbols)
     fills = name in OF_GAPS or (name == "replace" and _names_missing(given[1]))
     if fills and arguments[0].reach:
+        raise UnknownOperationError
+    if "fill_value" in keywords and (reach or name in _FROM_NEIGHBOURS):
         raise UnknownOperationError
     if name in _ON_COLUMNS or name in OF_GAPS:
         if any(map(_goes_by_position, flattened(given))):
@@ -188,7 +191,6 @@ def operate(name: str, /, *arguments: Any, **keywords: Any) -> Symbol:
         raise UnknownOperationError  # It names any method, such as "max".
     if name == "cut" and np.ndim(keywords.get("bins", [*arguments, 0][1])) == 0:
         raise UnknownOperationError  # A count of bins divides the column's range.
-    reach = max(symbol.reach for symbol in symbols)
     if name in _FROM_NEIGHBOURS:
         return Symbol(max(reach, Reach.NEIGHBOURS))
     return Symbol(Reach.TESTED_NEIGHBOURS if reach and name in _HIDE_GAPS else reach)
