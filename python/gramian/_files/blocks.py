@@ -17,7 +17,7 @@ _MAX_ROW_BYTES = 1 << 24
 _TAIL_BYTES = 1 << 14  # The last block has at least so many, to hold a footer and the totals.
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     text: Text
     is_last: bool
     bytes_done: int  # of the file, before it is unpacked or decoded
@@ -83,7 +83,7 @@ class BlockReader:
             raise RowError(0, f"this is not CSV, gzip or Parquet; if it is text, {ENCODING_ADVICE}")
         return bytes(self._text)
 
-    def blocks(self, skip: int, size: int, sep: str) -> Iterator[Block]:
+    def blocks(self, skip: int, size: int, sep: str) -> Iterator[TextBlock]:
         """Blocks of about `size` bytes after the first `skip`."""
         self._fill(skip)
         del self._text[:skip]
@@ -92,12 +92,12 @@ class BlockReader:
             self._fill(length + _TAIL_BYTES)
             block = self._text
             if self.at_end and len(block) < length + _TAIL_BYTES:
-                yield Block(block, True, self._source.count)
+                yield TextBlock(block, True, self._source.count)
                 return
             if end := whole_rows(block, length, sep):
                 self._text, length = block[end:], size
                 del block[end:]
-                yield Block(block, False, self._source.count)
+                yield TextBlock(block, False, self._source.count)
             elif length < _MAX_ROW_BYTES:
                 length = min(2 * length, _MAX_ROW_BYTES)
             else:

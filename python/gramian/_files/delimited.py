@@ -10,7 +10,7 @@ import pyarrow as pa
 from gramian._base.errors import warn
 
 from .ahead import map_ahead
-from .blocks import Block, BlockReader, whole_rows
+from .blocks import BlockReader, TextBlock, whole_rows
 from .cells import kind_of, to_numbers
 from .chunk import Chunk, Column, Kind, Request, RowError
 from .layout import Layout, find_layout
@@ -94,17 +94,17 @@ class DelimitedFile:
         layout, head = self.layout, self.layout.body
         parse = BlockParser(layout, request).parse
         if self._head_is_all:
-            yield parse(Block(head, True, 0))
+            yield parse(TextBlock(head, True, 0))
         elif self._path:
             with open(self._path, "rb") as stream:
                 reader = BlockReader(stream, self._options.codec)
                 yield from map_ahead(parse, self._blocks(reader, request))
         elif peek:
-            yield parse(Block(head[: whole_rows(head, len(head), layout.sep)], True, 0))
+            yield parse(TextBlock(head[: whole_rows(head, len(head), layout.sep)], True, 0))
         else:
             yield from map_ahead(parse, self._blocks(self._reader, request))
 
-    def _blocks(self, reader: BlockReader, request: Request) -> Iterator[Block]:
+    def _blocks(self, reader: BlockReader, request: Request) -> Iterator[TextBlock]:
         cells = [cell for row in self.layout.sample[:20] for cell in row]
         cell_bytes = 1 + sum(map(len, cells)) // max(len(cells), 1)
         # Small blocks stay in cache, but each has a cost for each column that is converted.

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from .blocks import ENCODING_ADVICE, Block
+from .blocks import ENCODING_ADVICE, TextBlock
 from .cells import blanked, by_distinct, convert, decimal_mark, without_stated
 from .chunk import Column, Request, RowError
 from .layout import Layout
@@ -25,7 +25,7 @@ _NO_MARK = "\x7f"  # With this for a decimal mark, only whole numbers are read.
 
 @dataclass
 class Parsed:
-    block: Block
+    block: TextBlock
     columns: list[pa.Array]  # of the rows before the first fault
     rows: BlockRows
     fault: RowError | None  # Its position is that of a row.
@@ -43,7 +43,7 @@ class BlockParser:
         self._typed = self._as_text | dict.fromkeys(numbers, pa.float64())
         self._whole = layout.whole_columns(numbers)
 
-    def parse(self, block: Block) -> Parsed:
+    def parse(self, block: TextBlock) -> Parsed:
         text = block.text
         if self._layout.sep == " " and b'"' not in text and _is_padded(text):
             text = _single_spaced(text)
@@ -53,7 +53,7 @@ class BlockParser:
         rows = thin(bytes(text), block.is_last, self._layout, self._every_row)
         return self._converted(block, self._read(rows.text, skips_empty=False), rows)
 
-    def _parse_plain(self, block: Block, text: Text) -> Parsed | None:
+    def _parse_plain(self, block: TextBlock, text: Text) -> Parsed | None:
         """None unless each line is one row of data, or is empty and means nothing."""
         if _needs_thinning(text, self._layout.sep):
             return None
@@ -108,7 +108,7 @@ class BlockParser:
         columns = (x.chunk(0) if x.num_chunks == 1 else x.combine_chunks() for x in table.columns)
         return dict(zip(types, columns, strict=True))
 
-    def _converted(self, block: Block, cells: dict[int, pa.Array], rows: Rows) -> Parsed:
+    def _converted(self, block: TextBlock, cells: dict[int, pa.Array], rows: BlockRows) -> Parsed:
         fault = rows.fault
         while True:  # After a fault, a later column may have one in an earlier row.
             end = None if fault is None else fault.position
