@@ -15,7 +15,6 @@ from gramian._base.progress import Progress
 from gramian._base.types import Floats
 from gramian._data.frames import columns_at
 from gramian._data.libraries import is_instance
-from gramian._data.series import bare
 from gramian._data.table import Frame, T, Table, Wanted
 
 _FRAME_ROWS = 1 << 21
@@ -88,7 +87,6 @@ class MemoryTable(LocalTable):
         step, rows = with_labels if wanted.labels else _FRAME_ROWS // 8, whole.rows
         if rows <= step or not (wanted.copied or self.progress):
             return [whole]
-        whole.columns = {name: bare(x) for name, x in whole.columns.items()}  # Quicker to cut.
         return [whole.part(begin, min(begin + step, rows)) for begin in range(0, rows, step)]
 
     def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:

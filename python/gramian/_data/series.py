@@ -71,17 +71,9 @@ def _arrow(source: Any, what: str, time_unit: str) -> Columns:
 
 
 def bare(column: Any) -> Any:
-    """A column of plain numbers as a NumPy view, where it has one. Others are unchanged."""
-    if is_instance(column, "pandas", "Series"):
-        plain = isinstance(dtype := column.dtype, np.dtype) and dtype.kind in "fiub"
-    elif is_instance(column, "polars", "Series"):
-        doubles = is_instance(column.dtype, "polars", "Float64")
-        plain = doubles and column.n_chunks() == 1 and not column.has_nulls()
-    elif is_instance(column, "pyarrow", "ChunkedArray"):
-        plain = str(column.type) == "double" and column.num_chunks == 1 and not column.null_count
-    else:
-        plain = False
-    return column.to_numpy() if plain else column
+    """A pandas Series of plain numbers as a NumPy view. Other columns are unchanged."""
+    is_plain = is_instance(column, "pandas", "Series") and isinstance(column.dtype, np.dtype)
+    return column.to_numpy() if is_plain and column.dtype.kind in "fiub" else column
 
 
 def as_common_numbers(column: Any) -> Any:
