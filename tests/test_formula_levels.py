@@ -67,9 +67,12 @@ def test_against_statsmodels(simd, panel, cluster, tmp_path):
     panel.to_parquet(path := tmp_path / "panel.parquet", row_group_size=1000)
     cov, keywords = ("cluster", {"groups": panel[cluster]}) if cluster else ("HC1", None)
     expected = smf.ols("y ~ C(firm) + x + z", panel).fit(cov_type=cov, cov_kwds=keywords)
+    matrix = expected.cov_params().to_numpy(copy=True)
+    if cluster == "firm":  # Each firm's own effect rests on one cluster.
+        matrix[:-2], matrix[:, :-2] = np.nan, np.nan
     for data in (panel, path):
         fit = gm.fit("y ~ C(firm) + x + z", data, cov=cov, cluster=cluster)
-        assert_allclose(fit.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
+        assert_allclose(fit.cov_params(), matrix, rtol=1e-8, atol=1e-14)
 
 
 @pytest.mark.parametrize("cov", ["HC0", "cluster"])
