@@ -15,7 +15,7 @@ import numpy as np
 from gramian._base.errors import require
 from gramian._formulas import arithmetic, dates, gaps
 from gramian._formulas.arithmetic import as_floats, as_integers, kind_of
-from gramian._formulas.gaps import Gaps, Result, is_vector, nulls_of, union
+from gramian._formulas.gaps import Evaluated, Gaps, is_vector, nulls_of, union
 from gramian._formulas.operands import as_formula_series
 from gramian._formulas.splines import SPLINES
 from gramian._formulas.transforms import STREAMED
@@ -64,10 +64,10 @@ class Evaluator:
         self._names, self._rows = names, rows
         self._minds_missing, self._numpy_rules = minds_missing, numpy_rules
 
-    def evaluate(self, node: ast.expr) -> Result:
+    def evaluate(self, node: ast.expr) -> Evaluated:
         match node:
             case ast.Constant(value):
-                return Result(value)
+                return Evaluated(value)
             case ast.Name(name) if name in self._names:
                 data = self._names[name]
                 return self._result(data, self._nulls(data) if self._minds_missing else None)
@@ -90,19 +90,21 @@ class Evaluator:
                 results = list(map(self.evaluate, items))
                 data = [result.data for result in results]
                 carried = union(result.gaps for result in results)
-                return Result(data if isinstance(node, ast.List) else tuple(data), carried)
+                return Evaluated(data if isinstance(node, ast.List) else tuple(data), carried)
             case ast.Slice(lower, upper, step):
-                return Result(slice(*(x and self.evaluate(x).data for x in (lower, upper, step))))
-        return Result(eval(compile(ast.Expression(node), "<formula>", "eval"), self._names))
+                return Evaluated(
+                    slice(*(x and self.evaluate(x).data for x in (lower, upper, step)))
+                )
+        return Evaluated(eval(compile(ast.Expression(node), "<formula>", "eval"), self._names))
 
-    def _owner(self, node: ast.Attribute) -> Result:
+    def _owner(self, node: ast.Attribute) -> Evaluated:
         match node.value:
             case ast.Attribute(column, "dt"):
                 times = self._on_clock(column, node.attr)
-                return Result(times.data.dt, times.gaps)
+                return Evaluated(times.data.dt, times.gaps)
         return self.evaluate(node.value)
 
-    def _on_clock(self, times: ast.expr, member: str) -> Result:
+    def _on_clock(self, times: ast.expr, member: str) -> Evaluated:
         """The times of which `.dt.member` is taken: as they were written, if a file gave offsets.
 
         Durations, and code that converts between zones, need the instants.
@@ -114,12 +116,12 @@ class Evaluator:
         rules = self._minds_missing, self._numpy_rules
         return Evaluator(self._names | clocks, self._rows, *rules).evaluate(times)
 
-    def _subscript(self, owner: Result, index: Result) -> Result:
+    def _subscript(self, owner: Evaluated, index: Evaluated) -> Evaluated:
         is_lookup = isinstance(owner.data, np.ndarray)
         data = owner.data[as_integers(index.data) if is_lookup else index.data]
         return self._result(data, union([owner.gaps, index.gaps, self._nulls(index.data)]))
 
-    def _call(self, node: ast.Call) -> Result:
+    def _call(self, node: ast.Call) -> Evaluated:
         owner, name = None, getattr(node.func, "id", "")
         if isinstance(node.func, ast.Attribute):
             owner, name = self._owner(node.func), node.func.attr
@@ -130,7 +132,9 @@ class Evaluator:
         arguments = list(map(self.evaluate, node.args))
         keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
         if name in _SEE_NAN and arguments and arguments[0].gaps is not None:
-            arguments[0] = Result(Result(as_floats(arguments[0].data), arguments[0].gaps).shown())
+            arguments[0] = Evaluated(
+                Evaluated(as_floats(arguments[0].data), arguments[0].gaps).shown()
+            )
         if gaps.decides_on_gaps(node) or name == "isfinite" or self._lambda_minds_missing(node):
             function = function if owner is None else getattr(owner.shown(), name)
             return self._mind_missing(function, arguments, keywords)
@@ -148,16 +152,22 @@ class Evaluator:
         return any(isinstance(part, ast.Lambda) and gaps.minds_missing(part) for part in parts)
 
     def _mind_missing(
-        self, function: Any, arguments: list[Result], keywords: dict[str, Result]
-    ) -> Result:
+        self, function: Any, arguments: list[Evaluated], keywords: dict[str, Evaluated]
+    ) -> Evaluated:
         """The function sees the gaps, and leaves only those that its result shows."""
-        shown = [Result(argument.shown()) for argument in arguments]
-        data = self._compute(function, shown, {k: Result(x.shown()) for k, x in keywords.items()})
+        shown = [Evaluated(argument.shown()) for argument in arguments]
+        data = self._compute(
+            function, shown, {k: Evaluated(x.shown()) for k, x in keywords.items()}
+        )
         return self._result(data, self._nulls(data))
 
     def _method(
-        self, owner: Result, name: str, arguments: list[Result], keywords: dict[str, Result]
-    ) -> Result:
+        self,
+        owner: Evaluated,
+        name: str,
+        arguments: list[Evaluated],
+        keywords: dict[str, Evaluated],
+    ) -> Evaluated:
         target = owner.data
         if name in _ARITHMETIC_METHODS and not self._numpy_rules:
             target = as_floats(target)
@@ -166,18 +176,20 @@ class Evaluator:
             if arguments and _is_integer_type(arguments[0].data):
                 target = target.fillna(0)  # Those rows stay gaps.
         if name not in METHODS:  # It may look at other rows, and must pass over the gaps.
-            target = Result(target, owner.gaps).shown()
+            target = Evaluated(target, owner.gaps).shown()
         data = self._compute(getattr(target, name), arguments, keywords)
         given = [*arguments, *keywords.values()]
         if name in ("where", "mask") and arguments and is_vector(given[0].data):
-            other = given[1] if len(given) > 1 else Result(None)
+            other = given[1] if len(given) > 1 else Evaluated(None)
             branches = (owner, other) if name == "where" else (other, owner)
             carried = gaps.of_choice(given[0], *branches)
         else:
             carried = self._carried(data, [owner, *given])
         return self._result(data, union([carried, self._nulls(data)]))
 
-    def _apply(self, function: Any, arguments: list[Result], keywords: dict[str, Result]) -> Result:
+    def _apply(
+        self, function: Any, arguments: list[Evaluated], keywords: dict[str, Evaluated]
+    ) -> Evaluated:
         """For a function or an operator."""
         data = self._compute(function, arguments, keywords)
         if function is np.where and len(arguments) == 3:
@@ -186,10 +198,10 @@ class Evaluator:
             return self._result(data, gaps.of_logic(arguments, decisive=function in _ORS))
         given = [*arguments, *keywords.values()]
         if arithmetic.needs_integers(function):
-            given = [Result(x.data, union([x.gaps, self._nulls(x.data)])) for x in given]
+            given = [Evaluated(x.data, union([x.gaps, self._nulls(x.data)])) for x in given]
         return self._result(data, self._carried(data, given))
 
-    def _select(self, node: ast.Call, result: Result) -> Result:
+    def _select(self, node: ast.Call, result: Evaluated) -> Evaluated:
         """`np.select` is a chain of choices. Their parts are run again only if there are gaps."""
         match node.args:
             case [ast.List(conditions), ast.List(choices), *rest] if result.gaps is not None:
@@ -197,11 +209,13 @@ class Evaluator:
                 chain = self.evaluate(default[0])
                 for pair in reversed(list(zip(conditions, choices, strict=True))):
                     condition, choice = map(self.evaluate, pair)
-                    chain = Result(None, gaps.of_choice(condition, choice, chain))
-                return Result(result.data, chain.gaps)
+                    chain = Evaluated(None, gaps.of_choice(condition, choice, chain))
+                return Evaluated(result.data, chain.gaps)
         return result
 
-    def _compute(self, function: Any, arguments: list[Result], keywords: dict[str, Result]) -> Any:
+    def _compute(
+        self, function: Any, arguments: list[Evaluated], keywords: dict[str, Evaluated]
+    ) -> Any:
         given, named = [x.data for x in arguments], {k: x.data for k, x in keywords.items()}
         if isinstance(function, np.vectorize) and not self._numpy_rules:
             return arithmetic.call_vectorized(function, given, named)
@@ -212,7 +226,7 @@ class Evaluator:
             return arithmetic.calculate(function, given, not self._numpy_rules)
         return function(*given, **named)
 
-    def _carried(self, data: Any, operands: list[Result]) -> Gaps:
+    def _carried(self, data: Any, operands: list[Evaluated]) -> Gaps:
         """The operands' gaps. A boolean or an integer that was made of NaN is one too."""
         found = [operand.gaps for operand in operands]
         if kind_of(data) in "biu":
@@ -231,14 +245,14 @@ class Evaluator:
             return bool(data.index.equals(require("pandas", "tables").RangeIndex(self._rows)))
         return not (np.isscalar(data) or hasattr(data, "isoformat"))
 
-    def _result(self, data: Any, lacking: Gaps) -> Result:
+    def _result(self, data: Any, lacking: Gaps) -> Evaluated:
         """Booleans of which some are missing become plain ones, with gaps."""
         if self._numpy_rules or (lacking is None and type(data) is np.ndarray):
-            return Result(data)
+            return Evaluated(data)
         if _holds_loose_booleans(data) and self._lines_up(data):
             lacking = union([lacking, nulls_of(data)])
             data = data.mask(data.isna(), False).astype(bool)
-        return Result(data, lacking if lacking is not None and self._lines_up(data) else None)
+        return Evaluated(data, lacking if lacking is not None and self._lines_up(data) else None)
 
 
 def _are_plain(items: Sequence[ast.expr]) -> bool:

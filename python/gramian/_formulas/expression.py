@@ -11,7 +11,7 @@ from gramian._data import Frame
 from gramian._formulas import dates, scope, transforms
 from gramian._formulas.dependence import depends_on_others
 from gramian._formulas.evaluation import CLOCK, Evaluator
-from gramian._formulas.gaps import Result, is_blank, nulls_of, union
+from gramian._formulas.gaps import Evaluated, is_blank, nulls_of, union
 from gramian._formulas.operands import (
     Parts,
     as_array,
@@ -154,13 +154,13 @@ class Expression:
         return depends_on_others(self.code, self._names(self.code), columns)
 
     @np.errstate(divide="ignore", over="ignore")  # Infinity is reported with its row.
-    def _run(self, code: str, operands: Mapping[str, Any], rows: int) -> Result:
+    def _run(self, code: str, operands: Mapping[str, Any], rows: int) -> Evaluated:
         names, may_write = self._names(code), self._may_write(code)
         for name, operand in operands.items():
             names[name] = detached(operand) if may_write else operand
         syntax = self._syntax(code)
         if syntax.keeps_nan and not syntax.dated and all(map(_is_floats, operands.values())):
-            return Result(eval(syntax.compiled, names))  # No boolean, integer or gap can arise.
+            return Evaluated(eval(syntax.compiled, names))  # No boolean, integer or gap can arise.
         evaluator = Evaluator(names, rows, self.minds_missing, self.numpy_rules)
         return evaluator.evaluate(syntax.tree)
 

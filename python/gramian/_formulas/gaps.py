@@ -18,7 +18,7 @@ SEE_GAPS = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num
 _MIND_MISSING = SEE_GAPS | {"ffill", "bfill", "interpolate", "replace", "lag", "shift"}
 
 
-class Result(NamedTuple):
+class Evaluated(NamedTuple):
     """That of a part of some code. In its gaps, `data` may hold anything."""
 
     data: Any
@@ -79,7 +79,7 @@ def union(gaps: Iterable[Gaps]) -> Gaps:
     return reduce(np.logical_or, found) if found else None
 
 
-def of_choice(condition: Result, chosen: Result, otherwise: Result) -> Gaps:
+def of_choice(condition: Evaluated, chosen: Evaluated, otherwise: Evaluated) -> Gaps:
     """A row lacks a value if its condition does, or the branch that it takes."""
     if chosen.gaps is None and otherwise.gaps is None:
         return condition.gaps
@@ -87,7 +87,7 @@ def of_choice(condition: Result, chosen: Result, otherwise: Result) -> Gaps:
     return union([condition.gaps, np.where(condition.data, first, second)])
 
 
-def of_logic(operands: Iterable[Result], decisive: bool) -> Gaps:
+def of_logic(operands: Iterable[Evaluated], decisive: bool) -> Gaps:
     """One operand that is present and `decisive` gives the answer: True for `or`."""
     operands = list(operands)
     gaps = union(operand.gaps for operand in operands)
