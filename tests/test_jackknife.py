@@ -1,5 +1,6 @@
 """The cluster jackknife and the variances that the data cannot give, against literal refits."""
 
+import os
 import pickle
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import gramian as gm
+from gramian._inference import clusters as passes
 from peer_models import design, uneven
 
 ROWS = 400
@@ -103,6 +105,13 @@ CLUSTERED = [
     ("x + treated + C(state) + C(year)", "state"),
     ("x + C(state, Sum)", "state"),
     ("z + x:C(state)", "state"),
+    ("x * C(firm)", "firm"),
+    ("z + x * C(firm)", "state"),
+    ("x * C(firm) + C(year)", "state"),
+    ("x * C(state)", "moved"),
+    # Two clusters share two terms, and leave a combination of them without scores.
+    ("I(x * (block < 2)) + I(z * (block < 2))", "block"),
+    ("I(x * (block < 2)) + I(z * (block < 2)) + I(x * (block == 5))", "block"),
     ("x + one", "block"),
     ("x + but_one", "shop"),
     ("x + C(firm)", "firm"),
@@ -179,7 +188,9 @@ def test_only_what_rests_on_one_row_is_nan(panel, terms, cov):
 
 
 @pytest.mark.parametrize("cov", ["HC3", "cluster", "CR3"])
-@pytest.mark.parametrize("terms", ["x + one", "x + treated + C(year)", "x + one + C(firm)"])
+@pytest.mark.parametrize(
+    "terms", ["x + one", "x * C(state)", "x + treated + C(year)", "x + one + C(firm)"]
+)
 def test_files_and_pickles_agree_with_memory(panel, terms, cov, tmp_path):
     panel["key"] = "state " + panel.state.astype(str)
     options = {"cov": cov, "cluster": None if cov == "HC3" else "key"}
@@ -199,6 +210,38 @@ def test_a_lone_row_is_found_among_correlated_columns(rng, cov, noise, closeness
     keys = None if cov == "HC1" else np.arange(5000) % 100
     fit = gm.fit(X, a + noise * e, cov=cov, cluster=keys)
     assert_array_equal(np.isnan(fit.bse), [False, False, False, True])
+
+
+@pytest.mark.parametrize(
+    ("terms", "cluster", "count"),
+    [("x + C(state)", "state", 1), ("z + x * C(firm)", "firm", 1), ("x + one", "block", 2)],
+)
+def test_nested_terms_need_no_matrix_for_a_cluster(panel, monkeypatch, terms, cluster, count):
+    kinds, over = [], passes._Pass.over
+
+    def noted(self, source):
+        kinds.append(self.kind)
+        return over(self, source)
+
+    monkeypatch.setattr(passes._Pass, "over", noted)
+    assert np.isnan(gm.fit(f"y ~ {terms}", panel, cov="cluster", cluster=cluster).bse).any()
+    assert kinds == ["cluster"] * count
+
+
+def test_suspects_that_take_several_passes_are_all_found(rng):
+    keys = np.arange(2000) % 60
+    alone = keys[:, None] == np.arange(1, 60, 2)
+    X = np.column_stack([rng.standard_normal((2000, 270)), alone])
+    fit = gm.fit(X, rng.standard_normal(2000), cov="cluster", cluster=keys)
+    assert_array_equal(np.isnan(fit.bse), np.arange(301) > 270)
+
+
+def test_cr3_refuses_what_would_not_fit_in_memory(panel, monkeypatch):
+    sysconf = os.sysconf
+    monkeypatch.setattr(os, "sysconf", lambda x: 1 if x == "SC_PHYS_PAGES" else sysconf(x))
+    with pytest.raises(ValueError, match=r'For 40 clusters .* GB.* use cov="cluster"'):
+        gm.fit("y ~ x * C(firm)", panel, cov="CR3", cluster="firm")
+    assert np.isnan(gm.fit("y ~ x * C(firm)", panel, cov="cluster", cluster="firm").bse).all()
 
 
 def test_a_row_that_a_frequency_repeats_is_not_alone(panel):

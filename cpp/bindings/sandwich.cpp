@@ -71,6 +71,8 @@ struct Fields<Sandwich> {
     visit("grams", sums.grams);
     visit("cells", sums.cells);
     visit("cleared", sums.cleared);
+    visit("probe_sums", sums.probe_sums);
+    visit("lacks_probe", sums.lacks_probe);
   }
 };
 
@@ -83,6 +85,15 @@ struct Fields<Covariance> {
     visit("cells", covariance.cells);
     visit("blind", covariance.blind);
     visit("correlations", covariance.correlations);
+  }
+};
+
+template <>
+struct Fields<Doubt> {
+  static void each(auto& doubt, auto visit) {
+    visit("suspects", doubt.suspects);
+    visit("at_once", doubt.at_once);
+    visit("wants_probe", doubt.wants_probe);
   }
 };
 
@@ -119,11 +130,11 @@ std::span<const T> span_of(const Packed<T>& array) {
 
 Sandwich scores(W whitening, const BoundData& data, const std::string& kind, int lags,
                 const std::string& coordinates, const BoundCoder* coder,
-                const std::optional<Packed<bool>>& wanted, int threads) {
+                const std::optional<Packed<bool>>& wanted, bool probed, int threads) {
   if (lags < 0) throw py::value_error("negative lags");
   const CovKind cov = kind_named(kind);
   const auto chosen = named<ScoreAxes>(coordinates, {"cheapest", "whitened", "parameters"});
-  const Clusters clusters{coder, wanted ? span_of(*wanted) : std::span<const bool>()};
+  const Clusters clusters{coder, wanted ? span_of(*wanted) : std::span<const bool>(), probed};
   return unlocked(
       [&] { return sum_scores(whitening, data, cov, lags, chosen, clusters, threads); });
 }
@@ -162,7 +173,7 @@ std::optional<Sandwich> whitened_codes(W whitening, const Sandwich& sums,
 py::tuple finished(const Sandwich& sums, W whitening, const Sandwich* in_parameters, int threads) {
   const Finished found =
       unlocked([&] { return finish(sums, bread_of(whitening), in_parameters, threads); });
-  return py::make_tuple(to_plain(found.covariance), found.rough, to_plain(found.suspects));
+  return py::make_tuple(to_plain(found.covariance), found.rough, to_plain(found.doubt));
 }
 
 void bind_sums(py::module_& module) {
@@ -187,6 +198,9 @@ void bind_sums(py::module_& module) {
       .def("finish", &finished)
       .def(pickle_as_plain<Sandwich>());
   module.def("whiten_coded", &whitened_codes);
+  module.def("jackknife_bytes", [](W whitening, std::int64_t clusters) {
+    return jackknife_bytes(whitening, clusters);
+  });
   module.def("suits_levels", [](W whitening, int lags) { return suits_levels(whitening, lags); });
 }
 

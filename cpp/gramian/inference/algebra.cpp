@@ -124,4 +124,18 @@ std::unique_ptr<Factor> factor_above(const Symmetric& matrix, double least, int 
   return factor ? std::move(factor) : factor_carefully(matrix, yardsticks, matrix.order());
 }
 
+Matrix null_vectors(const Factor& factor, int size) {
+  Matrix vectors(std::ssize(factor.relations), size);
+  for (int i = 0; i < vectors.rows(); ++i) {
+    const Relation& relation = factor.relations[i];
+    vectors[i][relation.term] = 1;
+    for (int k = 0; k < relation.coefficients.size(); ++k) {
+      vectors[i][factor.pivots[k]] = -relation.coefficients[k].hi;
+    }
+    const double norm = euclidean_norm(vectors[i], size);
+    for (int j = 0; j < size; ++j) vectors[i][j] /= norm;
+  }
+  return vectors;
+}
+
 }  // namespace gramian

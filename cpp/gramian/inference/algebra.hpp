@@ -32,5 +32,7 @@ bool eigenvalues_exceed(const Matrix& matrix, double least, const std::vector<bo
                         int threads);
 // A factor in which a pivot below `least` counts as zero. `matrix` must outlive it.
 std::unique_ptr<Factor> factor_above(const Symmetric& matrix, double least, int threads);
+// For each of its relations, a row of unit length that the factored matrix takes to zero.
+Matrix null_vectors(const Factor& factor, int size);
 
 }  // namespace gramian

@@ -21,6 +21,8 @@ class ClusterSummer final : public ScoreSummer {
       add_scores(tile);
     }
     if (plan_.levels > 0) add_to_cells(tile);
+    if (tile.probe) add_probe(tile);
+    sums_.lacks_probe = !tile.probe;
   }
 
   Sandwich finish() override {
@@ -61,6 +63,14 @@ class ClusterSummer final : public ScoreSummer {
     alignas(64) double leverage[TileReader::kMaxRows];
     inference_kernels().row_dots(rest, rest, leverage);
     for (int i = 0; i < rest.rows; ++i) sums[starts[i] + size - 1] += leverage[i];
+  }
+
+  void add_probe(const ScoreTile& tile) {
+    sums_.probe_sums.resize(sums_.clusters.size() * plan_.width, 0.0);
+    std::ptrdiff_t starts[TileReader::kMaxRows];
+    for (int i = 0; i < tile.rows.rows; ++i) starts[i] = std::ptrdiff_t{places_[i]} * plan_.width;
+    inference_kernels().scatter(scores_.scaled(tile.rows, tile.probe), starts,
+                                sums_.probe_sums.data());
   }
 
   void add_to_grams(const ScoreTile& tile) {

@@ -12,10 +12,6 @@
 namespace gramian {
 namespace {
 
-// Whitened middles are near the identity. Along a blind direction they have only the rounding of
-// the residuals, which is well below this.
-constexpr double kLeastSeen = 1e-7;
-
 double correction(CovKind kind, double clusters, const Bread& bread) {
   if (!(bread.df > 0)) return kNaN;
   if (kind == CovKind::HC1) return bread.nobs / bread.df;
@@ -71,16 +67,10 @@ Matrix products_of(const Sandwich& sums, int y) {
   return products;
 }
 
-Vectors cluster_scores(const Sandwich& sums, int y) {
-  const SandwichPlan& plan = sums.plan;
-  return {sums.cluster_sums.data() + y * plan.width, std::ssize(sums.clusters), plan.shared(),
-          plan.cluster_width()};
-}
-
 Middle middle_by_level(const Sandwich& sums, int y, int threads) {
   const int shared = sums.plan.shared(), levels = sums.plan.levels;
   if (sums.plan.clustered()) {
-    const Vectors scores = cluster_scores(sums, y);
+    const Vectors scores = sums.cluster_scores(y);
     return {
         sum_outer_products(scores, nullptr, threads), sums.cells.by_level(y, levels, scores), {}};
   }
@@ -122,7 +112,7 @@ TargetCovariance plain_target(const Sandwich& sums, const Bread& bread, const Ma
   const bool whitened = sums.plan.whitened;
   TargetCovariance target;
   if (sums.plan.clustered()) {
-    const Vectors scores = cluster_scores(sums, y);
+    const Vectors scores = sums.cluster_scores(y);
     target.middle.shared = sum_outer_products(scores, whitened ? nullptr : &bread.axes, threads);
     target.inner = sum_outer_products(scores, &moves, threads);
     target.terms = diagonal_of(target.inner);
@@ -147,46 +137,6 @@ bool is_swamped(const SandwichPlan& plan, const Middle& middle, const Bread& bre
                              nonzero_rows(bread.axes), threads);
 }
 
-// Adds the levels that lie wholly in one cluster to `blind`. Gives for each cluster the least share
-// that any of its other levels has elsewhere; or nothing, if all the levels are nested.
-std::vector<double> find_nested_levels(const Sandwich& sums, Middle& blind) {
-  const SandwichPlan& plan = sums.plan;
-  std::vector<double> least;
-  for (std::size_t cell = 0; cell < sums.cells.levels.size(); ++cell) {
-    const double elsewhere = 1 - sums.cells[cell][plan.targets];
-    if (elsewhere < kBlindBelow) {
-      blind.add_level(sums.cells.levels[cell], plan.shared(), plan.levels);
-      continue;
-    }
-    least.resize(sums.clusters.size(), 1.0);
-    double& of_cluster = least[sums.cells.clusters[cell]];
-    of_cluster = std::min(of_cluster, elsewhere);
-  }
-  return least;
-}
-
-// Two tests clear a cluster. A blind direction makes the middle singular, and if every level is
-// nested, its shared block too. And it gives its cluster a leverage of at least 1, once the levels
-// are eliminated as in jackknife.cpp: that divides the leverage by `elsewhere` at most.
-std::vector<std::int32_t> find_suspects(const Sandwich& sums, const Matrix& middle,
-                                        const std::vector<double>& elsewhere, const Bread& bread,
-                                        int threads) {
-  const SandwichPlan& plan = sums.plan;
-  std::vector<std::int32_t> suspects;
-  for (std::size_t k = 0; k < sums.clusters.size(); ++k) {
-    const double leverage =
-        plan.whitened ? sums.cluster_sums[(k + 1) * plan.cluster_width() - 1] : 1;
-    const double limit = 0.999 * (elsewhere.empty() ? 1 : elsewhere[k]);
-    if (sums.clusters[k] >= 0 && leverage > limit) suspects.push_back(sums.clusters[k]);
-  }
-  if (suspects.empty() || !elsewhere.empty()) return suspects;
-  std::vector<bool> used = nonzero_rows(bread.axes);
-  if (plan.levels > 0) used[0] = false;
-  const double least = kLeastSeen * std::max(1.0, std::ranges::max(diagonal_of(middle)));
-  if (eigenvalues_exceed(middle, least, used, threads)) suspects.clear();
-  return suspects;
-}
-
 // Keeps the cells or their products, whichever is the smaller.
 void keep_cells(const Sandwich& sums, double factor, Covariance& covariance, int threads) {
   const SandwichPlan& plan = sums.plan;
@@ -202,20 +152,26 @@ Finished finish_as(CovKind kind, const Sandwich& sums, const Bread& bread,
   const SandwichPlan& plan = sums.plan;
   Finished finished;
   Covariance& covariance = finished.covariance;
-  covariance.clusters =
-      std::ranges::count_if(sums.clusters, [](int number) { return number >= 0; });
-  covariance.blind = sums.blind;
+  covariance.clusters = sums.cluster_count();
+  covariance.blind = blind_so_far(sums);
   covariance.errors = Matrix(plan.targets, bread.root.rows());
-  const std::vector<double> elsewhere = find_nested_levels(sums, covariance.blind);
-  const std::vector<bool> known = has_variance(covariance.blind, bread, threads);
   const double factor = correction(kind, static_cast<double>(covariance.clusters), bread);
   const Matrix moves =
       plan.whitened ? bread.root : times_transpose(bread.root, transposed(bread.axes), threads);
 
+  std::vector<TargetCovariance> targets;
   for (int y = 0; y < plan.targets; ++y) {
-    TargetCovariance target = plan.levels > 0
-                                  ? target_by_level(sums, bread, y, threads)
-                                  : plain_target(sums, bread, moves, in_parameters, y, threads);
+    targets.push_back(plan.levels > 0
+                          ? target_by_level(sums, bread, y, threads)
+                          : plain_target(sums, bread, moves, in_parameters, y, threads));
+  }
+  if (kind == CovKind::cluster && !targets.empty()) {
+    finished.doubt = search_blind(sums, targets[0].middle.shared, bread, covariance.blind, threads);
+  }
+  const std::vector<bool> known = has_variance(covariance.blind, bread, threads);
+
+  for (int y = 0; y < plan.targets; ++y) {
+    TargetCovariance& target = targets[y];
     Middle& middle = target.middle;
     for (int j = 0; j < bread.root.rows(); ++j) {
       const double error =
@@ -224,9 +180,6 @@ Finished finish_as(CovKind kind, const Sandwich& sums, const Bread& bread,
       finished.rough |= known[j] && target.variances[j] < kLeastRemainder * target.terms[j];
     }
     finished.rough |= is_swamped(plan, middle, bread, threads);
-    if (y == 0 && kind == CovKind::cluster && !sums.cleared) {
-      finished.suspects = find_suspects(sums, middle.shared, elsewhere, bread, threads);
-    }
     for (Matrix* block : {&middle.shared, &middle.by_level, &middle.among}) scale(*block, factor);
     covariance.middles.push_back(std::move(middle));
     if (plan.levels == 0)

@@ -1,27 +1,13 @@
 // From a sandwich's sums and its bread to a finished covariance.
 #pragma once
 
-#include "gramian/inference/sandwich.hpp"
+#include "gramian/inference/blind.hpp"
 
 namespace gramian {
 
 // A figure with more than this share of its classical variance in blind directions has no robust
 // one. A smaller share is rounding, or too little to show in a standard error.
 constexpr double kMostBlindShare = 1e-7;
-
-// How whitened scores move the parameters. Each parameter is in units of its `size`, so that no
-// square leaves the range of a double.
-struct Bread {
-  Matrix axes;  // The shared coordinates, as combinations of score rows that are not whitened.
-  Matrix root;  // Parameters by shared coordinates.
-  // For each level, how its own coordinate moves its parameter, which is `base` + the level.
-  std::vector<double> gains;
-  int base = 0;
-  std::vector<double> sizes;  // NaN for a parameter that cannot be estimated.
-  std::vector<double> sigma;  // For each target, the unit of its residuals.
-  double nobs = 0, df = 0;
-  double inflation = 1;  // About the factor by which `axes` multiply the rounding of products.
-};
 
 // Plain arrays and numbers. Middles are over the square of the bread's sigma.
 struct Covariance {
@@ -41,9 +27,7 @@ struct Finished {
   Covariance covariance;
   // Whether a figure is a small difference of large sums, and needs sums in other coordinates.
   bool rough = false;
-  // The clusters that may have blind directions which their scores cannot show. The sums for CR3
-  // of these clusters settle it.
-  std::vector<std::int32_t> suspects;
+  Doubt doubt;  // None once the sums have been given their blind directions.
 };
 
 // `in_parameters` may hold the same sums of score rows times the bread's root. Where the noise

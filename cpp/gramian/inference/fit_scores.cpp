@@ -34,12 +34,20 @@ double chunk_cost(const SandwichPlan& plan, int clusters) {
   return plan.targets * (2000 + (8 * size + 10.0 * plan.lags) * size);
 }
 
+Matrix shared_axes(const Whitening& whitening) {
+  return block_of(whitening.plain_axes, 0, 0, whitening.shared(), whitening.plain_axes.columns());
+}
+
 // Turns one thread's tiles into ScoreTiles.
 class ScoreReader {
  public:
   ScoreReader(const Whitening& whitening, const SandwichPlan& plan, const Matrix& rotation,
-              const Clusters& clusters)
-      : whitening_(whitening), plan_(plan), rotation_(rotation), clusters_(clusters) {}
+              const Matrix& probe, const Clusters& clusters)
+      : whitening_(whitening),
+        plan_(plan),
+        rotation_(rotation),
+        probe_(probe),
+        clusters_(clusters) {}
 
   ScoreTile read(ResidualReader& reader, const Tile& tile, std::int64_t first, Middle& blind) {
     const Tile& residuals = residuals_.shaped(tile, plan_.targets);
@@ -53,7 +61,9 @@ class ScoreReader {
     }
     Tile rows = plan_.whitened ? reader.whitened() : tile;
     if (rotation_.rows() > 0) rows = reader.combine(rows, rotation_[0], rotation_.rows());
-    return {rows, residuals, tile.column(0), reader.levels(), codes_};
+    const double* const probed =
+        probe_.rows() > 0 ? reader.combine(rows, probe_[0], 1).column(0) : nullptr;
+    return {rows, residuals, tile.column(0), reader.levels(), codes_, probed};
   }
 
  private:
@@ -103,6 +113,7 @@ class ScoreReader {
   const Whitening& whitening_;
   const SandwichPlan& plan_;
   const Matrix& rotation_;
+  const Matrix& probe_;
   const Clusters& clusters_;
   TileBuffer residuals_;
   std::int32_t codes_[TileReader::kMaxRows];
@@ -173,13 +184,19 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
   const Matrix rotation =
       coordinates == ScoreAxes::parameters ? bread_of(whitening).root : Matrix();
   ResidualScan scan(whitening, data, row_cost(plan), threads, chunk_cost(plan, count));
+  // So few clusters leave the middle singular in any case, and the probe saves a further pass.
+  const bool few = kind == CovKind::cluster && count <= plan.width;
+  const bool cleared = few && plan.levels == 0 && count > 1 &&
+                       halves_span_all(whitening, data, *clusters.coder, threads);
+  const bool probed = clusters.probed || (few && !cleared);
+  const Matrix probe = probed ? probe_of(plan, shared_axes(whitening)) : Matrix();
   std::vector<std::vector<std::int32_t>> tables(scan.threads());
   const auto sum = [&](ResidualReader& reader, int worker, std::int64_t begin, std::int64_t end) {
     tables[worker].resize(count > kMostTabled ? 0 : count);
     const std::int64_t expected = std::min<std::int64_t>(end - begin, count);
     const auto summer = plan.clustered() ? make_cluster_summer(plan, tables[worker], expected)
                                          : make_row_summer(plan);
-    ScoreReader scores(whitening, plan, rotation, clusters);
+    ScoreReader scores(whitening, plan, rotation, probe, clusters);
     Middle blind;
     reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
       summer->add(scores.read(reader, tile, first, blind));
@@ -189,6 +206,7 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
     return part;
   };
   Sandwich total(plan, count);
+  total.cleared = cleared;
   scan.reduce(sum, [&](Sandwich part) {
     const bool is_first = !plan.clustered() && total.windows.empty();
     if (is_first) {
@@ -198,17 +216,20 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
     }
   });
   total.cells.compact();
-  if (kind == CovKind::cluster && plan.levels == 0 && count > 1 && count <= plan.width) {
-    total.cleared = halves_span_all(whitening, data, *clusters.coder, threads);
-  }
   return total;
+}
+
+double jackknife_bytes(const Whitening& whitening, std::int64_t clusters) {
+  const double width = whitening.shared() + whitening.targets();
+  const double rows = static_cast<double>(whitening.solution.moments->rows);
+  return sizeof(double) * width * std::min(rows, 2 * width * static_cast<double>(clusters));
 }
 
 Bread bread_of(const Whitening& whitening) {
   const Solution& solution = whitening.solution;
   const int parameters = solution.parameters(), shared = whitening.shared();
   Bread bread;
-  bread.axes = block_of(whitening.plain_axes, 0, 0, shared, whitening.plain_axes.columns());
+  bread.axes = shared_axes(whitening);
   bread.sigma = whitening.sigma;
   bread.nobs = solution.nobs();
   bread.df = solution.df_resid();

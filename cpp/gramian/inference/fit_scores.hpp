@@ -17,11 +17,15 @@ SandwichPlan plan_scores(const Whitening& whitening, CovKind kind, int lags, Sco
 struct Clusters {
   const KeyCoder* coder = nullptr;  // No row that counts may lack a key.
   std::span<const bool> wanted;     // For each cluster; or empty, for all.
+  bool probed = false;  // Whether to sum the probe of blind.hpp however many the clusters are.
 };
 
 // Clusters have the places of their codes. Without clusters, all the blind directions are found.
 Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, int lags,
                     ScoreAxes coordinates, const Clusters& clusters, int threads);
+
+// About the memory that the sums for CR3 take: see ClusterGram.
+double jackknife_bytes(const Whitening& whitening, std::int64_t clusters);
 
 Bread bread_of(const Whitening& whitening);
 

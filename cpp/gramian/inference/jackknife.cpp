@@ -17,8 +17,7 @@ class Equations {
     gram.multiply_out(shared_ + targets_);
     products_ = std::move(gram.products);
     for (const std::size_t cell : cells) {
-      if (sums.cells.levels[cell] > 0)
-        (elsewhere(cell) < kBlindBelow ? nested_ : open_).push_back(cell);
+      if (sums.cells.levels[cell] > 0 && sums.elsewhere(cell) >= kBlindBelow) open_.push_back(cell);
     }
     for (const std::size_t cell : open_) eliminate(cell);
     for (int i = 0; i < shared_; ++i) {
@@ -40,33 +39,25 @@ class Equations {
   Middle blind() const {
     Middle found;
     const int levels = sums_.plan.levels;
-    for (const Relation& relation : factor_->relations) {
-      std::vector<double> vector(shared_);
-      vector[relation.term] = 1;
-      for (int k = 0; k < relation.coefficients.size(); ++k) {
-        vector[factor_->pivots[k]] = -relation.coefficients[k].hi;
-      }
-      const double norm = euclidean_norm(vector.data(), shared_);
-      for (double& value : vector) value /= norm;
+    const Matrix vectors = null_vectors(*factor_, shared_);
+    for (int k = 0; k < vectors.rows(); ++k) {
       std::vector<Middle::Own> owns;
       for (const std::size_t cell : open_) {
-        owns.emplace_back(sums_.cells.levels[cell], own_entry(cell, 0, vector.data()));
+        owns.emplace_back(sums_.cells.levels[cell], own_entry(cell, 0, vectors[k]));
       }
-      found.add_outer(vector, owns, levels);
+      found.add_outer({vectors[k], vectors[k + 1]}, owns, levels);
     }
-    for (const std::size_t cell : nested_)
-      found.add_level(sums_.cells.levels[cell], shared_, levels);
     return found;
   }
 
  private:
-  double elsewhere(std::size_t cell) const { return 1 - sums_.cells[cell][targets_]; }
   const double* crossed(std::size_t cell) const { return sums_.cells[cell] + targets_ + 1; }
 
   void eliminate(std::size_t cell) {
     const double* const b = crossed(cell);
     for (int i = 0; i < shared_ + targets_; ++i) {
-      const double factor = (i < shared_ ? b[i] : sums_.cells[cell][i - shared_]) / elsewhere(cell);
+      const double factor =
+          (i < shared_ ? b[i] : sums_.cells[cell][i - shared_]) / sums_.elsewhere(cell);
       for (int j = 0; j < shared_; ++j) products_[i][j] += factor * b[j];
     }
     checkpoint(4 * shared_ * (shared_ + targets_));
@@ -74,12 +65,12 @@ class Equations {
 
   double own_entry(std::size_t cell, double score, const double* shared_entries) const {
     for (int j = 0; j < shared_; ++j) score += crossed(cell)[j] * shared_entries[j];
-    return score / elsewhere(cell);
+    return score / sums_.elsewhere(cell);
   }
 
   const Sandwich& sums_;
   int shared_, targets_;
-  std::vector<std::size_t> open_, nested_;  // A nested level lies wholly in this cluster.
+  std::vector<std::size_t> open_;  // The cells of levels that other clusters have too.
   Matrix products_;
   Symmetric rest_;
   std::unique_ptr<Factor> factor_;

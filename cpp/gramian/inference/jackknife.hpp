@@ -9,8 +9,8 @@
 
 namespace gramian {
 
-// From the sums for CR3, clustered sums that have those moves in place of the scores, and all the
-// blind directions of these clusters.
+// From the sums for CR3, clustered sums that have those moves in place of the scores, and the
+// blind directions of these clusters, but for nested levels.
 Sandwich leave_clusters_out(const Sandwich& sums, int threads);
 
 }  // namespace gramian

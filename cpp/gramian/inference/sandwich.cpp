@@ -56,6 +56,14 @@ void merge_clusters(Sandwich& total, const Sandwich& part, std::span<const std::
     for (std::ptrdiff_t j = 0; j < size; ++j) to[j] += from[j];
   }
   total.cells.merge(part.cells, places);
+  if (total.lacks_probe || part.probe_sums.empty()) return;
+  total.probe_sums.resize(total.clusters.size() * plan.width, 0.0);
+  for (std::size_t k = 0; k < part.probe_sums.size() / plan.width; ++k) {
+    for (int j = 0; j < plan.width && places[k] >= 0; ++j) {
+      total.probe_sums[std::size_t(places[k]) * plan.width + j] +=
+          part.probe_sums[k * plan.width + j];
+    }
+  }
 }
 
 }  // namespace
@@ -75,7 +83,7 @@ void ClusterGram::multiply_out(int width) {
   const std::int64_t rows = std::ssize(waiting) / width;
   if (rows > 0)
     add_to(products, sum_outer_products({waiting.data(), rows, width, width}, nullptr, 1));
-  waiting.clear();
+  waiting = std::vector<double>();
 }
 
 Sandwich::Sandwich(const SandwichPlan& plan, std::int32_t cluster_count)
@@ -87,10 +95,20 @@ Sandwich::Sandwich(const SandwichPlan& plan, std::int32_t cluster_count)
   }
 }
 
+std::int64_t Sandwich::cluster_count() const {
+  return std::ranges::count_if(clusters, [](int number) { return number >= 0; });
+}
+
+Vectors Sandwich::cluster_scores(int y) const {
+  return {cluster_sums.data() + y * plan.width, std::ssize(clusters), plan.shared(),
+          plan.cluster_width()};
+}
+
 void Sandwich::merge(const Sandwich& other, std::span<const std::int32_t> places) {
   if (other.plan != plan) throw std::invalid_argument("sums of another shape");
   blind.add(other.blind);
   cleared |= other.cleared;
+  lacks_probe |= other.lacks_probe;
   if (!plan.clustered()) return merge_rows(*this, other);
   if (places.empty()) return merge_clusters(*this, other, other.clusters);
   std::vector<std::int32_t> renumbered = other.clusters;

@@ -53,6 +53,20 @@ struct ClusterGram {
   void multiply_out(int width);
 };
 
+// How whitened scores move the parameters. Each parameter is in units of its `size`, so that no
+// square leaves the range of a double.
+struct Bread {
+  Matrix axes;  // The shared coordinates, as combinations of score rows that are not whitened.
+  Matrix root;  // Parameters by shared coordinates.
+  // For each level, how its own coordinate moves its parameter, which is `base` + the level.
+  std::vector<double> gains;
+  int base = 0;
+  std::vector<double> sizes;  // NaN for a parameter that cannot be estimated.
+  std::vector<double> sigma;  // For each target, the unit of its residuals.
+  double nobs = 0, df = 0;
+  double inflation = 1;  // About the factor by which `axes` multiply the rounding of products.
+};
+
 // Of some consecutive rows. One that has only its plan is the identity of `merge`.
 struct Sandwich {
   Sandwich() = default;
@@ -73,7 +87,14 @@ struct Sandwich {
   Array<double> cluster_sums;      // Places by plan.cluster_width(). CR3 has none,
   std::vector<ClusterGram> grams;  // and these instead.
   LevelCells cells;                // Their clusters are places.
-  bool cleared = false;  // Whether some rows have shown that no cluster has a blind direction.
+  bool cleared = false;      // Whether some rows have shown that no cluster has a blind direction.
+  Array<double> probe_sums;  // Places by plan.width: see blind.hpp.
+  bool lacks_probe = false;  // Whether some rows were summed without it.
+
+  std::int64_t cluster_count() const;
+  Vectors cluster_scores(int target) const;  // For each place, in the shared coordinates.
+  // The share of a cell's level that lies in other clusters.
+  double elsewhere(std::size_t cell) const { return 1 - cells[cell][plan.targets]; }
 
   // Becomes the sums of these rows followed by the other's. Each of its clusters goes to the place
   // of that number, or to places[that number].
@@ -91,6 +112,7 @@ struct ScoreTile {
   const double* roots;  // Of the weights.
   const int* levels;
   const std::int32_t* clusters;  // -1 for a row to leave out.
+  const double* probe;           // The rows' products with it, or null.
 };
 
 // Makes the Sandwich of consecutive tiles.

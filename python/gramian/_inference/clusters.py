@@ -1,57 +1,98 @@
 """Sums of scores by cluster, in pieces that merge by key."""
 
-from functools import partial
+import os
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core.inference import Whitening
-from gramian._core.sandwich import Sandwich
+from gramian._core.sandwich import Sandwich, jackknife_bytes
 from gramian._data import Sample, Source
 
+_MOST_OF_MEMORY = 0.25  # While sums grow and merge, they take up to three times their room.
 
-class ClusterSums(NamedTuple):
+
+class _Keyed(NamedTuple):
     keys: NDArray[Any]  # For each of the sums' places.
     sums: Sandwich
 
 
-def sum_clusters(
-    whitening: Whitening,
-    source: Source,
-    threads: int,
-    kind: str,
-    coordinates: str,
-    only: NDArray[Any] | None = None,
-) -> ClusterSums:
-    """Of every cluster, or of those that have these keys."""
-    joins = not isinstance(source, Sample)  # Only then are the keys worth fetching.
-    return source.reduce(partial(_sum, whitening, kind, coordinates, only, joins, threads), _join)
+@dataclass(frozen=True)
+class _Pass:
+    whitening: Whitening
+    kind: str
+    threads: int
+    joins: bool  # Only if there are pieces to join are the keys worth fetching.
+    coordinates: str = "cheapest"
+    only: NDArray[Any] | None = None  # The keys of the clusters to sum, if not all.
+    probed: bool = False
+
+    def over(self, source: Source) -> _Keyed:
+        return source.reduce(self.sum, self.join)
+
+    def sum(self, sample: Sample) -> _Keyed:
+        assert sample.clusters is not None
+        coder = sample.clusters.coder
+        self.check_room(coder.count)
+        keys = sample.clusters.values if self.joins else np.arange(coder.count)
+        wanted = None
+        if self.only is not None:
+            _, places, wanted_places = _union(keys, self.only)
+            wanted = np.isin(places, wanted_places)
+        sums = Sandwich(
+            self.whitening,
+            sample.data,
+            self.kind,
+            0,
+            self.coordinates,
+            coder,
+            wanted,
+            self.probed,
+            self.threads,
+        )
+        return _Keyed(keys, sums)
+
+    def join(self, first: _Keyed, second: _Keyed) -> _Keyed:
+        keys, early, late = _union(first.keys, second.keys)
+        self.check_room(len(keys))
+        return _Keyed(keys, first.sums.joined(early, second.sums, late, len(keys)))
+
+    def check_room(self, clusters: int) -> None:
+        if self.kind != "CR3" or self.only is not None:
+            return
+        needed = jackknife_bytes(self.whitening, clusters)
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if needed > _MOST_OF_MEMORY * memory:
+            raise ValueError(
+                f'cov="CR3" keeps a matrix for each cluster. For {clusters:,} clusters that is '
+                f"{needed / 1e9:.3g} GB, more than {_MOST_OF_MEMORY:.0%} of this machine's memory: "
+                'use cov="cluster", which keeps a vector for each'
+            )
 
 
-def _sum(
-    whitening: Whitening,
-    kind: str,
-    coordinates: str,
-    only: NDArray[Any] | None,
-    joins: bool,
-    threads: int,
-    sample: Sample,
-) -> ClusterSums:
-    assert sample.clusters is not None
-    coder = sample.clusters.coder
-    keys = sample.clusters.values if joins else np.arange(coder.count)
-    wanted = None
-    if only is not None:
-        _, places, wanted_places = _union(keys, only)
-        wanted = np.isin(places, wanted_places)
-    sums = Sandwich(whitening, sample.data, kind, 0, coordinates, coder, wanted, threads)
-    return ClusterSums(keys, sums)
-
-
-def _join(first: ClusterSums, second: ClusterSums) -> ClusterSums:
-    keys, early, late = _union(first.keys, second.keys)
-    return ClusterSums(keys, first.sums.joined(early, second.sums, late, len(keys)))
+def by_cluster(
+    kind: str, whitening: Whitening, source: Source, threads: int
+) -> tuple[dict[str, Any], bool]:
+    """The core's Covariance, and whether it has lost digits. See also inference/blind.hpp."""
+    scores = _Pass(whitening, kind, threads, joins=not isinstance(source, Sample))
+    keys, sums = scores.over(source)
+    arrays, rough, doubt = sums.finish(whitening, None, threads)
+    if doubt["wants_probe"]:
+        keys, sums = replace(scores, probed=True).over(source)
+        arrays, rough, doubt = sums.finish(whitening, None, threads)
+    # A look at a suspect takes a matrix. Whitened sums have the leverage, which clears most.
+    if len(doubt["suspects"]) > 2 * whitening.width and not sums.whitened:
+        keys, sums = replace(scores, coordinates="whitened").over(source)
+        arrays, rough, doubt = sums.finish(whitening, None, threads)
+    suspects, at_once = keys[doubt["suspects"]], doubt["at_once"]
+    if not len(suspects):
+        return arrays, rough
+    for first in range(0, len(suspects), at_once):
+        grams = replace(scores, kind="CR3", only=suspects[first : first + at_once])
+        sums.add_blind(grams.over(source).sums, threads)
+    return sums.finish(whitening, None, threads)[:2]
 
 
 def _union(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], ...]:

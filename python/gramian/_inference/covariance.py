@@ -11,7 +11,7 @@ from gramian._base.types import Floats
 from gramian._core.inference import Whitening
 from gramian._core.sandwich import Sandwich, suits_levels
 from gramian._data import Sample, Schema, Source
-from gramian._inference.clusters import sum_clusters
+from gramian._inference.clusters import by_cluster
 
 CovType: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "CR3", "HAC"]
 # Gives the whitened sums of rows whose categories all come as codes, unless that loses digits.
@@ -82,21 +82,21 @@ def sandwich(
     """The covariance of a solution, from its source: by the quickest way that keeps the digits."""
     if cov.lags >= (nobs := solution.nobs):
         raise ValueError(f"lags must be fewer than the {nobs:.15g} observations, not {cov.lags}")
-    find = _by_cluster if cov.kind in _CLUSTERED else _by_row
+    find = partial(by_cluster, cov.kind) if cov.kind in _CLUSTERED else partial(_by_row, cov)
     omitted = schema.omitted
     if omitted and suits_levels(whitening := Whitening(solution, omitted), cov.lags):
         rough = True
         if coded and cov.kind in ("HC0", "HC1") and (sums := coded(whitening, cov.kind)):
             arrays, rough, _ = sums.finish(whitening, None, threads)
         if rough:
-            arrays, rough = find(whitening, schema.by_level(source), cov, threads)
+            arrays, rough = find(whitening, schema.by_level(source), threads)
         if not rough:
             return SandwichCovariance(cov.kind, cov.lags, omitted, arrays)
-    arrays, _ = find(Whitening(solution), source, cov, threads)
+    arrays, _ = find(Whitening(solution), source, threads)
     return SandwichCovariance(cov.kind, cov.lags, None, arrays)
 
 
-def _by_row(whitening: Whitening, source: Source, cov: Cov, threads: int) -> _Found:
+def _by_row(cov: Cov, whitening: Whitening, source: Source, threads: int) -> _Found:
     def summed(coordinates: str) -> Sandwich:
         return source.reduce(partial(_sum_rows, whitening, cov, coordinates, threads), _join_rows)
 
@@ -113,22 +113,10 @@ def _by_row(whitening: Whitening, source: Source, cov: Cov, threads: int) -> _Fo
 def _sum_rows(
     whitening: Whitening, cov: Cov, coordinates: str, threads: int, sample: Sample
 ) -> Sandwich:
-    return Sandwich(whitening, sample.data, cov.kind, cov.lags, coordinates, None, None, threads)
+    return Sandwich(
+        whitening, sample.data, cov.kind, cov.lags, coordinates, None, None, False, threads
+    )
 
 
 def _join_rows(first: Sandwich, second: Sandwich) -> Sandwich:
     return first + second
-
-
-def _by_cluster(whitening: Whitening, source: Source, cov: Cov, threads: int) -> _Found:
-    summed = partial(sum_clusters, whitening, source, threads)
-    keys, sums = summed(cov.kind, "cheapest")
-    arrays, rough, suspects = sums.finish(whitening, None, threads)
-    # A look at a suspect takes a matrix. Whitened sums have the leverage, which clears most.
-    if len(suspects) > 2 * whitening.width and not sums.whitened:
-        keys, sums = summed(cov.kind, "whitened")
-        arrays, rough, suspects = sums.finish(whitening, None, threads)
-    if len(suspects):
-        sums.add_blind(summed("CR3", "whitened", keys[suspects]).sums, threads)
-        arrays, rough, _ = sums.finish(whitening, None, threads)
-    return arrays, rough
