@@ -236,6 +236,13 @@ def test_suspects_that_take_several_passes_are_all_found(rng):
     assert_array_equal(np.isnan(fit.bse), np.arange(301) > 270)
 
 
+def test_a_wide_model_whose_terms_cross_the_clusters_keeps_its_errors(rng):
+    x, y = rng.standard_normal((2, 6000))
+    table = pd.DataFrame({"x": x, "y": y, "g": np.arange(6000) % 200, "k": np.arange(6000) // 100})
+    fit = gm.fit("y ~ x * C(g)", table, cov="cluster", cluster="k")
+    assert np.isfinite(fit.bse).all()
+
+
 def test_cr3_refuses_what_would_not_fit_in_memory(panel, monkeypatch):
     sysconf = os.sysconf
     monkeypatch.setattr(os, "sysconf", lambda x: 1 if x == "SC_PHYS_PAGES" else sysconf(x))

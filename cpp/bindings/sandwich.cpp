@@ -130,11 +130,12 @@ std::span<const T> span_of(const Packed<T>& array) {
 
 Sandwich scores(W whitening, const BoundData& data, const std::string& kind, int lags,
                 const std::string& coordinates, const BoundCoder* coder,
-                const std::optional<Packed<bool>>& wanted, bool probed, int threads) {
+                const std::optional<Places>& groups, bool probed, int threads) {
   if (lags < 0) throw py::value_error("negative lags");
   const CovKind cov = kind_named(kind);
   const auto chosen = named<ScoreAxes>(coordinates, {"cheapest", "whitened", "parameters"});
-  const Clusters clusters{coder, wanted ? span_of(*wanted) : std::span<const bool>(), probed};
+  const Clusters clusters{coder, groups ? span_of(*groups) : std::span<const std::int32_t>(),
+                          probed};
   return unlocked(
       [&] { return sum_scores(whitening, data, cov, lags, chosen, clusters, threads); });
 }
@@ -190,6 +191,10 @@ void bind_sums(py::module_& module) {
               const Places& late, std::int32_t count) {
              return unlocked(
                  [&] { return joined(first, span_of(early), second, span_of(late), count); });
+           })
+      .def("has_blind",
+           [](const Sandwich& grams, int threads) {
+             return unlocked([&] { return !leave_clusters_out(grams, threads).blind.empty(); });
            })
       .def("add_blind",
            [](Sandwich& sums, const Sandwich& grams, int threads) {

@@ -69,14 +69,15 @@ class ScoreReader {
  private:
   void read_clusters(const Tile& tile, std::int64_t first) {
     clusters_.coder->read(first, tile.rows, codes_);
-    if (tile.tally.rows == tile.rows && clusters_.wanted.empty() &&
+    if (tile.tally.rows == tile.rows && clusters_.groups.empty() &&
         clusters_.coder->first_missing() < 0) {
       return;
     }
     for (int i = 0; i < tile.rows; ++i) {
       const bool counts = tile.column(0)[i] != 0;
       if (counts && codes_[i] < 0) throw std::invalid_argument("a row has no cluster");
-      if (!counts || !(clusters_.wanted.empty() || clusters_.wanted[codes_[i]])) codes_[i] = -1;
+      if (!counts) codes_[i] = -1;
+      if (counts && !clusters_.groups.empty()) codes_[i] = clusters_.groups[codes_[i]];
     }
   }
 
@@ -177,10 +178,11 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
   if (plan.clustered() && !(clusters.coder && clusters.coder->rows() == data.rows)) {
     throw std::invalid_argument("each row needs a cluster");
   }
-  const int count = plan.clustered() ? clusters.coder->count() : 0;
-  if (!clusters.wanted.empty() && std::ssize(clusters.wanted) != count) {
+  int count = plan.clustered() ? clusters.coder->count() : 0;
+  if (!clusters.groups.empty() && std::ssize(clusters.groups) != count) {
     throw std::invalid_argument("the clusters differ");
   }
+  if (!clusters.groups.empty()) count = 1 + std::max(0, std::ranges::max(clusters.groups));
   const Matrix rotation =
       coordinates == ScoreAxes::parameters ? bread_of(whitening).root : Matrix();
   ResidualScan scan(whitening, data, row_cost(plan), threads, chunk_cost(plan, count));

@@ -16,7 +16,8 @@ SandwichPlan plan_scores(const Whitening& whitening, CovKind kind, int lags, Sco
 
 struct Clusters {
   const KeyCoder* coder = nullptr;  // No row that counts may lack a key.
-  std::span<const bool> wanted;     // For each cluster; or empty, for all.
+  // For each cluster, the one that it is summed as, or -1 to leave it out; or empty.
+  std::span<const std::int32_t> groups;
   bool probed = false;  // Whether to sum the probe of blind.hpp however many the clusters are.
 };
 

@@ -18,7 +18,7 @@ class Sandwich:
         lags: int,
         coordinates: str,
         coder: Coder | None,
-        wanted: NDArray[np.bool_] | None,
+        groups: NDArray[np.intp] | None,
         probed: bool,
         threads: int,
     ) -> None: ...
@@ -34,6 +34,7 @@ class Sandwich:
     def joined(
         self, early: NDArray[np.intp], other: Sandwich, late: NDArray[np.intp], count: int
     ) -> Sandwich: ...
+    def has_blind(self, threads: int) -> bool: ...
     def add_blind(self, grams: Sandwich, threads: int) -> None: ...
     # The covariance, whether it has lost digits, and the Doubt of inference/blind.hpp.
     def finish(

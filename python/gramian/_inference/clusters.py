@@ -12,6 +12,7 @@ from gramian._core.sandwich import Sandwich, jackknife_bytes
 from gramian._data import Sample, Source
 
 _MOST_OF_MEMORY = 0.25  # While sums grow and merge, they take up to three times their room.
+_FEW_GROUPS = 4
 
 
 class _Keyed(NamedTuple):
@@ -27,6 +28,7 @@ class _Pass:
     joins: bool  # Only if there are pieces to join are the keys worth fetching.
     coordinates: str = "cheapest"
     only: NDArray[Any] | None = None  # The keys of the clusters to sum, if not all.
+    groups: int = 0  # Those are dealt out to so many groups, each summed as one cluster.
     probed: bool = False
 
     def over(self, source: Source) -> _Keyed:
@@ -37,10 +39,12 @@ class _Pass:
         coder = sample.clusters.coder
         self.check_room(coder.count)
         keys = sample.clusters.values if self.joins else np.arange(coder.count)
-        wanted = None
+        groups = None
         if self.only is not None:
             _, places, wanted_places = _union(keys, self.only)
-            wanted = np.isin(places, wanted_places)
+            by_place = np.full(len(keys) + len(self.only), -1)
+            by_place[wanted_places] = np.arange(len(self.only)) % self.groups
+            keys, groups = np.arange(self.groups), by_place[places]
         sums = Sandwich(
             self.whitening,
             sample.data,
@@ -48,7 +52,7 @@ class _Pass:
             0,
             self.coordinates,
             coder,
-            wanted,
+            groups,
             self.probed,
             self.threads,
         )
@@ -89,8 +93,14 @@ def by_cluster(
     suspects, at_once = keys[doubt["suspects"]], doubt["at_once"]
     if not len(suspects):
         return arrays, rough
+    grams = replace(scores, kind="CR3", only=suspects, groups=_FEW_GROUPS)
+    # A group of clusters has all their blind directions, so one pass may clear them all.
+    if len(suspects) > at_once and not grams.over(source).sums.has_blind(threads):
+        return arrays, rough
     for first in range(0, len(suspects), at_once):
-        grams = replace(scores, kind="CR3", only=suspects[first : first + at_once])
+        grams = replace(
+            grams, only=suspects[first : first + at_once], groups=min(at_once, len(suspects))
+        )
         sums.add_blind(grams.over(source).sums, threads)
     return sums.finish(whitening, None, threads)[:2]
 
