@@ -61,7 +61,7 @@ def test_as_with_the_dummies_written_out(panel, terms, cov, weight_kind):
     assert_allclose(tests.durbin_watson, expected.durbin_watson, rtol=1e-10)
 
 
-@pytest.mark.parametrize("cluster", [None, "year"])
+@pytest.mark.parametrize("cluster", [None, "year", "firm"])
 def test_against_statsmodels(simd, panel, cluster, tmp_path):
     panel = panel.assign(y=panel.y - 1e9, x=panel.x - 1e6).sort_values("firm")
     panel.to_parquet(path := tmp_path / "panel.parquet", row_group_size=1000)
