@@ -178,7 +178,7 @@ template <class Method>
 struct Triangle {
   static constexpr int kSide = Method::kSide, kSlot = pad(kSide * kSide);
   // A group of blocks of this size stays in the second-level cache while the others pass it.
-  static constexpr int kGroupBytes = 440 << 10;
+  static constexpr int kGroupBytes = 220 << 10;
 
   static int blocks(int columns) { return (columns + kSide - 1) / kSide; }
 
