@@ -75,6 +75,21 @@ def test_a_schema_of_another_width_is_damage(path):
         gm.load(path)
 
 
+@pytest.mark.parametrize("terms", ["a + b", "a + b + C(firm)"])
+def test_a_sandwich_in_other_axes_gives_its_errors_and_refuses_the_rest(terms, path):
+    fit = gm.fit(f"y ~ {terms}", TABLE, cov="HC1")
+    fit.save(path)
+    container = Container.load(path)
+    first_axes = container.state["covariance"]["first_axes"]
+    first_axes[[1, 2]] = first_axes[[2, 1]]
+    container.save(path)
+    turned = gm.load(path)
+    assert_array_equal(turned.bse, fit.bse)
+    for figure in (lambda: turned.fvalue, lambda: turned.predict_interval(TABLE)):
+        with pytest.raises(ValueError, match="another order"):
+            figure()
+
+
 def test_a_newer_pickle_is_refused():
     fit = gm.fit(X, Y)
     version, *rest = fit.__getstate__()

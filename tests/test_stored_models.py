@@ -135,7 +135,6 @@ def test_an_accumulator_is_saved_as_0_3_0_saved_it(name, tmp_path):
 
 @pytest.mark.parametrize("member", FORMAT_3)
 def test_what_format_3_stored_opens_whole(member, tmp_path):
-    """Robust F and intervals rest on the solver's whitener, so this holds that fixed too."""
     name, _, form = member.rpartition(".")
     name = name.removesuffix(".used")
     (tmp_path / "state").write_bytes(FORMAT_3[member])

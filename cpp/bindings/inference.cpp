@@ -99,6 +99,7 @@ const Topic topic("inference", [](py::module_& module) {
       .def_property_readonly("by_level", [](W whitening) { return whitening.levels.has_value(); })
       .def_property_readonly("careful", [](W whitening) { return whitening.careful; })
       .def_property_readonly("width", [](W whitening) { return whitening.width(); })
+      .def("first_axes", [](W whitening) { return to_plain(whitening.first_axes()); })
       .def("sigma", [](W whitening) { return to_array(whitening.sigma); })
       .def("noise", by_target([](W whitening, int y) { return whitening.noise(y); }))
       .def("shift", by_target(residual_shift))

@@ -40,11 +40,17 @@ Whitening::Whitening(const Solution& solved, const Dummies& omitted)
   if (levels->complete) judge(levels->root);
 }
 
-void Whitening::order_columns() {
-  std::vector<int> first_axis(1 + terms(), width()), columns(1 + terms());
+std::vector<int> Whitening::first_axes() const {
+  std::vector<int> first(plain_axes.columns(), width());
   for (int k = width() - 1; k >= 0; --k) {
-    for (int j = 0; j <= terms(); ++j) first_axis[j] = plain_axes[k][j] != 0 ? k : first_axis[j];
+    for (int j = 0; j < plain_axes.columns(); ++j) first[j] = plain_axes[k][j] != 0 ? k : first[j];
   }
+  return first;
+}
+
+void Whitening::order_columns() {
+  const std::vector<int> first_axis = first_axes();
+  std::vector<int> columns(1 + terms());
   if (careful || std::ranges::is_sorted(first_axis)) return;
   std::iota(columns.begin(), columns.end(), 0);
   std::ranges::stable_sort(columns, {}, [&](int j) { return first_axis[j]; });

@@ -43,6 +43,9 @@ class Whitening {
   int width() const { return plain_axes.rows(); }
   int shared() const { return width() - levels.has_value(); }
   int level_count() const { return levels ? 1 + levels->count : 0; }  // Level 0 counts.
+  // For each column, the first axis that uses it, or else `width()`. The axes are the columns made
+  // orthonormal in that order, so it fixes them whichever way they were computed.
+  std::vector<int> first_axes() const;
 
   // A target's fitted values in whitened coordinates and units of sigma, less their mean if the
   // model holds a constant. Their sum of squares is the explained one.

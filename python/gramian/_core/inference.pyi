@@ -1,6 +1,9 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gramian._core import Data, Solution, _Floats
 from gramian._core.keys import Coder
 from gramian._core.sandwich import RowForms
@@ -15,6 +18,7 @@ class Whitening:
     def __init__(
         self, solution: Solution, omitted: tuple[int, int] | None = None, whole: bool = False
     ) -> None: ...
+    def first_axes(self) -> NDArray[np.int32]: ...
     def sigma(self) -> _Floats: ...
     def noise(self) -> _Floats: ...
     def shift(self) -> _Floats: ...

@@ -123,6 +123,7 @@ def _store_factor(factor: Factor) -> State:
         values = {name: x for name, x in held if not isinstance(x, scope.Module)}
         state["variables"] = Foreign(values, f"the code {factor.text}")
         state["modules"] = {name: x.name for name, x in held if isinstance(x, scope.Module)}
+        state["minds_missing"] = expression.minds_missing  # Later releases know more ways to.
         state["fingerprint"] = factor.fingerprint
     return state
 
@@ -148,6 +149,7 @@ def _restore_factor(state: State) -> Factor:
     if expression := factor.expression:
         expression.columns = list(factor.columns)
         expression.numpy_rules = bool(state.get("numpy_rules", True))
+        expression.minds_missing = state.get("minds_missing", expression.minds_missing)
         for call, learned in zip(expression.learners, state["learned"], strict=True):
             call.state.update(_restore_learned(learned))
     return factor

@@ -55,6 +55,7 @@ class SandwichCovariance:
     # The dummies that were taken by level. With the solution, they fix the middles' coordinates.
     omitted: tuple[int, int] | None
     arrays: dict[str, Any]  # The fields of Covariance in inference/covariance.hpp.
+    first_axes: Any  # Of the whitening that the middles are in; None if 0.3.0 stored them.
 
     @property
     def bse(self) -> Floats:
@@ -91,9 +92,10 @@ def sandwich(
         if rough:
             arrays, rough = find(whitening, schema.by_level(source), threads)
         if not rough:
-            return SandwichCovariance(cov.kind, cov.lags, omitted, arrays)
-    arrays, _ = find(Whitening(solution), source, threads)
-    return SandwichCovariance(cov.kind, cov.lags, None, arrays)
+            return SandwichCovariance(cov.kind, cov.lags, omitted, arrays, whitening.first_axes())
+    whitening = Whitening(solution)
+    arrays, _ = find(whitening, source, threads)
+    return SandwichCovariance(cov.kind, cov.lags, None, arrays, whitening.first_axes())
 
 
 def _by_row(cov: Cov, whitening: Whitening, source: Source, threads: int) -> _Found:

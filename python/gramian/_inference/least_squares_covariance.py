@@ -38,7 +38,9 @@ class LeastSquaresCovariance:
 
     def matrices(self) -> Floats:
         if sandwich := self.sandwich:
-            by_level = sandwich.omitted and Whitening(self.solution, sandwich.omitted)
+            by_level = sandwich.omitted and self._checked(
+                Whitening(self.solution, sandwich.omitted)
+            )
             matrices = covariance_matrices(sandwich.arrays, by_level)
             return matrices[0][None] if len(matrices) == 1 else np.array(matrices)
         inverse = self._cache.made("inverse", self._inverse)
@@ -55,7 +57,7 @@ class LeastSquaresCovariance:
 
     def _wald(self) -> Floats:
         assert self.sandwich is not None
-        return wald_statistics(self.sandwich.arrays, self._whole_whitening())
+        return wald_statistics(self.sandwich.arrays, self._checked(self._whole_whitening()))
 
     def whitening(self, by_level: bool) -> Whitening:
         """For data that has every column, in the coordinates of the sandwich's middle.
@@ -71,6 +73,22 @@ class LeastSquaresCovariance:
 
     def _whole_whitening(self) -> Whitening:
         return Whitening(self.solution, self.sandwich.omitted if self.sandwich else None, True)
+
+    def _checked(self, whitening: Whitening) -> Whitening:
+        """A stored fit is solved again, and other pivots would turn the axes under its middles."""
+        assert self.sandwich is not None
+        stored, omitted = self.sandwich.first_axes, self.sandwich.omitted
+        own = Whitening(self.solution, omitted) if omitted and not whitening.by_level else whitening
+        if stored is not None and not np.array_equal(stored, own.first_axes()):
+            raise ValueError(
+                "this fit was stored by a gramian that took its columns in another order. Its "
+                "standard errors hold, but its robust F and intervals need a new fit"
+            )
+        return whitening
+
+    def _row_forms(self, whitening: Whitening, threads: int) -> RowForms:
+        assert self.sandwich is not None
+        return RowForms(self.sandwich.arrays, self._checked(whitening), threads)
 
     def limits_go_by_level(self) -> bool:
         """Testing a row against a dependence takes all its columns."""
@@ -88,8 +106,7 @@ class LeastSquaresCovariance:
         whitening, noise = self.whitening(by_level), np.sqrt(self.solution.scale(False))
         forms, unit = None, noise
         if self.sandwich:
-            arguments = self.sandwich.arrays, whitening, threads
-            forms = self._cache.made(("forms", by_level), RowForms, *arguments)
+            forms = self._cache.made(("forms", by_level), self._row_forms, whitening, threads)
             unit = whitening.sigma()
         if precisions is None:
             noise, precisions = np.zeros_like(noise), np.ones(1)

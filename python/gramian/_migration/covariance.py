@@ -30,7 +30,7 @@ def covariance_state(old: Inert) -> State:
         arrays["errors"] = roots * units
         arrays["correlations"] = list(inner * gains[:, :, None] * gains[:, None, :])
     omitted = by_level[-1] if by_level else None
-    return {"kind": kind, "lags": lags, "omitted": omitted, "arrays": arrays}
+    return {"kind": kind, "lags": lags, "omitted": omitted, "arrays": arrays, "first_axes": None}
 
 
 def _middle(shared: Floats) -> State:

@@ -59,5 +59,6 @@ def _factor(old: Inert) -> State:
         "learned": [Foreign(call.fields[-1], "") for call in expression.fields["learners"]],
         "variables": Foreign({name: x for name, x in held if not isinstance(x, Module)}, ""),
         "modules": {name: x.fields[0] for name, x in held if isinstance(x, Module)},
+        "minds_missing": expression.fields["minds_missing"],
         "fingerprint": fields["fingerprint"],
     }

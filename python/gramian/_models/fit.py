@@ -18,7 +18,7 @@ from gramian._inference.intervals import predict_interval
 from gramian._models.fit_description import describe
 from gramian._models.solved_state import restore_solved, store_solved
 from gramian._models.statistics import Statistics
-from gramian._storage.state import State
+from gramian._storage.state import State, fields_of
 from gramian._storage.stored import Saved
 
 _FIGURES = (
@@ -44,20 +44,14 @@ class Fit(Statistics, Saved):
     _KIND = "fit"
 
     def _state(self) -> State:
-        sandwich = self._sandwich
-        covariance = sandwich and {
-            "kind": sandwich.kind,
-            "lags": sandwich.lags,
-            "omitted": sandwich.omitted,
-            "arrays": sandwich.arrays,
-        }
+        covariance = self._sandwich and fields_of(self._sandwich)
         return store_solved(self._solution, self._schema) | {"covariance": covariance}
 
     def _restore(self, state: State) -> None:
         sandwich = None
         if stored := state["covariance"]:
             omitted = stored["omitted"] and tuple(stored["omitted"])
-            sandwich = SandwichCovariance(stored["kind"], stored["lags"], omitted, stored["arrays"])
+            sandwich = SandwichCovariance(**stored | {"omitted": omitted})
         Fit.__init__(self, *restore_solved(state), sandwich)
 
     def predict_interval(
