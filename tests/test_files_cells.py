@@ -44,6 +44,19 @@ def test_large_integers_keep_their_digits(table, big, line):
     assert values[line - 2 : line] == [(big,), (None,)]
 
 
+@pytest.mark.parametrize("cell", ["0x10", "0X1f", "true", "2024-01-31", "10:30:00"])
+def test_a_stray_cell_among_integers_is_named(table, cell):
+    with pytest.raises(ValueError, match=f"line 302: column 'n'.*'{cell}'"):
+        rows(table("n,x\n" + "1,2\n" * 300 + f"{cell},2\n"))
+
+
+@pytest.mark.parametrize("label", ["a", "TX", "0x1f"])
+@pytest.mark.parametrize(("cell", "value"), [("7", 7), ("+7", 7), ("7.0", 7), (2**53 + 1,) * 2])
+def test_whole_numbers_are_integers_beside_any_label(table, label, cell, value):
+    last = rows(table("n,s\n" + f"1,{label}\n" * 20 + f"{cell},{label}\n"), ["n"])[-1][0]
+    assert (last, type(last)) == (value, int)
+
+
 def test_thousands(table):
     assert rows(table("x;y\n1.234,5;1 234\n0,5;2\n")) == [(1234.5, 1234), (0.5, 2)]
     for text in "x;y\n7;1\n1.234;2\n", "x;y\n7;1\n1,234;2\n", "x;y\n0,5;1\n1.234;2\n":

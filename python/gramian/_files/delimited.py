@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import islice
 from typing import IO
 
 import pyarrow as pa
@@ -105,7 +106,7 @@ class DelimitedFile:
             yield from map_ahead(parse, self._blocks(self._reader, request))
 
     def _blocks(self, reader: BlockReader, request: Request) -> Iterator[TextBlock]:
-        cells = [cell for row in self.layout.sample[:20] for cell in row]
+        cells = [cell for row in islice(self.layout.first_rows(), 20) for cell in row]
         cell_bytes = 1 + sum(map(len, cells)) // max(len(cells), 1)
         # Small blocks stay in cache, but each has a cost for each column that is converted.
         scale = min(1 + len(request.columns) // 8, 3)

@@ -40,7 +40,8 @@ class Layout:
     body: bytes  # the rest of the file's head
     options: FileOptions
 
-    def _first_rows(self) -> Iterator[list[str]]:
+    def first_rows(self) -> Iterator[list[str]]:
+        """The rows of `sample`, for a caller who needs only a few."""
         rows = _sample_lines(each_row(self.body, self.sep))
         data = (row.cells for row in _first_table(rows, self.sep) if not row.is_comment)
         return (x for x in islice(data, self.options.nrows) if len(x) == len(self.header))
@@ -48,7 +49,7 @@ class Layout:
     @cached_property
     def sample(self) -> list[list[str]]:
         """The cells of the first rows of data."""
-        return list(self._first_rows())
+        return list(self.first_rows())
 
     @cached_property
     def mark(self) -> str | None:
@@ -56,11 +57,11 @@ class Layout:
         commas_in_cells = b"," in self.body and (self.sep != "," or b'"' in self.body)
         if self.options.decimal or not (b"." in self.body or commas_in_cells):
             return self.options.decimal
-        return decimal_mark((cell for row in self._first_rows() for cell in row), self.sep)
+        return decimal_mark((cell for row in self.first_rows() for cell in row), self.sep)
 
     def whole_columns(self, indices: Iterable[int]) -> list[int]:
         """Those that start with whole numbers, or with none."""
-        rows, missing = list(islice(self._first_rows(), _WHOLE_ROWS)), self.options.missing
+        rows, missing = list(islice(self.first_rows(), _WHOLE_ROWS)), self.options.missing
         starts = {j: "".join(row[j] for row in rows if row[j] not in missing) for j in indices}
         return [j for j, start in starts.items() if _WHOLE.fullmatch(start)]
 

@@ -42,6 +42,8 @@ class BlockParser:
         numbers = self._as_text.keys() - others
         self._typed = self._as_text | dict.fromkeys(numbers, pa.float64())
         self._whole = layout.whole_columns(numbers)
+        # Left without a type, a column is read as integers if it can be, which is quicker.
+        self._inferred = self._typed | dict.fromkeys(self._whole)
 
     def parse(self, block: TextBlock) -> Parsed:
         text = block.text
@@ -82,13 +84,15 @@ class BlockParser:
         if not text:
             return {index: pa.array([], pa.binary()) for index in self._as_text}
         with suppress(pa.ArrowInvalid):
-            cells = self._read_as(self._typed, text, skips_empty)
-            if not any(_may_be_rounded(cells[i]) for i in self._whole):
-                return cells | {i: _as_integers(cells[i]) for i in self._whole}
+            types = self._typed if self._whole and _may_hold_hex(text) else self._inferred
+            cells = self._read_as(types, text, skips_empty)
+            others = [i for i in self._whole if cells[i].type != pa.int64()]
+            if all(_are_exact_numbers(cells[i]) for i in others):
+                return cells | {i: _as_integers(cells[i]) for i in others}
         return self._read_as(self._as_text, text, skips_empty)
 
     def _read_as(
-        self, types: dict[int, pa.DataType], text: Text, skips_empty: bool
+        self, types: dict[int, pa.DataType | None], text: Text, skips_empty: bool
     ) -> dict[int, pa.Array]:
         layout = self._layout
         names = list(map(str, range(len(layout.header))))
@@ -99,7 +103,7 @@ class BlockParser:
                 delimiter=layout.sep, newlines_in_values=True, ignore_empty_lines=skips_empty
             ),
             csv.ConvertOptions(
-                column_types={names[index]: dtype for index, dtype in types.items()},
+                column_types={names[i]: dtype for i, dtype in types.items() if dtype is not None},
                 include_columns=[names[index] for index in types],
                 null_values=self._options.missing,
                 decimal_point=layout.mark or ("." if layout.sep in ", " else _NO_MARK),
@@ -163,8 +167,18 @@ def _single_spaced(block: Text) -> bytes:
     return bytes(codes[kept]).replace(b" \n", b"\n").replace(b" \r", b"\r").removesuffix(b" ")
 
 
-def _may_be_rounded(numbers: pa.Array) -> bool:
-    return bool((pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53)
+def _may_hold_hex(block: Text) -> bool:
+    """pyarrow would read 0x1F as an integer, though not as a float."""
+    codes = np.frombuffer(block, np.uint8)
+    letters = (x for x in b"xX" if x in block)
+    return any((codes[np.flatnonzero(codes == x) - 1] == ord("0")).any() for x in letters)
+
+
+def _are_exact_numbers(cells: pa.Array) -> bool:
+    """Whether pyarrow found no values, or floats too small to be rounded integers."""
+    if cells.type != pa.float64():
+        return bool(cells.type == pa.null())
+    return not (pc.max(pc.abs(cells)).as_py() or 0) >= 2**53
 
 
 def _as_integers(numbers: pa.Array) -> pa.Array:
