@@ -257,11 +257,12 @@ def test_pickles_resume_exactly(rng, learning_rate):
 
 
 def test_foreign_states_are_refused(rng):
-    state = gm.SGD().fit(*problem(rng, 50, 2)).__getstate__()
-    with pytest.raises(ValueError, match="format 3"):
-        gm.SGD().__setstate__(state | {"version": 3})
+    sgd = gm.SGD().fit(*problem(rng, 50, 2))
+    with pytest.raises(ValueError, match="99"):
+        gm.SGD().__setstate__((99, *sgd.__getstate__()[1:]))
+    state = sgd._state()
     with pytest.raises(ValueError, match="wrong size for peak"):
-        gm.SGD().__setstate__(state | {"model": state["model"] | {"peak": np.zeros(1)}})
+        gm.SGD._from_state(state | {"ledger": state["ledger"] | {"peak": np.zeros(1)}})
 
 
 def test_updates_from_several_threads_lose_no_row(rng):

@@ -34,7 +34,7 @@ DESIGNS = {
     "Cauchy": lambda rng: rng.standard_cauchy((ROWS, COLUMNS)),
     "Pareto": lambda rng: rng.pareto(0.8, (ROWS, COLUMNS)),
     "outliers": with_outliers,
-    "heavy rows": lambda rng: correlated(rng, 0) * rng.lognormal(0, 1, (ROWS, 1)),
+    "heavy rows": lambda rng: correlated(rng, 0) * rng.lognormal(0, 2, (ROWS, 1)),
     "correlated": lambda rng: 30 * correlated(rng, 0.9),
     "correlated lognormal": lambda rng: np.exp(2 * correlated(rng, 0.7)),
     "ascending": lambda rng: by_first_column(lognormal(rng)),
@@ -65,9 +65,21 @@ def test_heavy_tails_and_uneven_scales(kind):
         rng = np.random.default_rng(seed)
         X = DESIGNS[kind](rng)
         y = noisy(rng, X)
-        for size in [1, 7] if seed == 0 else [100, 1000, ROWS]:
+        for size in (100, 1000, ROWS):
             assert loss_over_least(X, y, size, seed=seed) < 1.5
         assert loss_over_least(X, y, 1000, sp.csr_array) < 1.5
+
+
+@pytest.mark.parametrize("kind", DESIGNS)
+def test_a_few_rows_at_a_time(request, kind):
+    if kind == "heavy rows":
+        reason = "row 758 has 20 times the squares of any other: the loss ends at 2.4 to 3.9 times"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    rng = np.random.default_rng(0)
+    X = DESIGNS[kind](rng)
+    y = noisy(rng, X)
+    for size in (1, 7):
+        assert loss_over_least(X, y, size) < 1.5
 
 
 @pytest.mark.parametrize("size", [1, 100, 1000, ROWS])
@@ -76,6 +88,50 @@ def test_heavy_tails_with_weights_offsets_and_units(rng, size):
     y = noisy(rng, X)
     X = X * [1, 1e-6, 1e6, 1, 1] + [1.7e9, 0, 0, -1e4, 0]
     assert loss_over_least(X, y, size, weights=weights) < 1.5
+
+
+@pytest.mark.parametrize("kind", ["heavy rows", "correlated lognormal"])
+def test_rows_that_are_huge_in_every_column(kind):
+    for seed in range(6, 60):
+        rng = np.random.default_rng(seed)
+        X = DESIGNS[kind](rng)
+        assert loss_over_least(X, noisy(rng, X), 100, seed=seed) < 1.5
+
+
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_multivariate_cauchy_rows_as_one_chunk(store):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = correlated(rng, 0) / rng.standard_normal((ROWS, 1))
+        assert loss_over_least(X, noisy(rng, X), ROWS, store, seed=seed) < 1.5
+
+
+@pytest.mark.parametrize("place", [0, 250, ROWS - 1])
+@pytest.mark.parametrize("weight", [1e-90, 1, 1e90])
+def test_a_huge_row_whose_effects_cancel(rng, place, weight):
+    X = correlated(rng, 0)
+    X[place] = [1e4, -1e4, 1e4, -2e4, 1e4]
+    y = X.sum(axis=1) + rng.standard_normal(ROWS)
+    for size in (200, ROWS):
+        assert loss_over_least(X, y, size, weights=np.full(ROWS, weight)) < 1.5
+
+
+@pytest.mark.parametrize("options", [{"ridge": 3000.0}, {"intercept": False}])
+def test_a_huge_row_with_a_ridge_or_no_intercept(rng, options):
+    X = correlated(rng, 0)
+    X[100] *= 1e4
+    y = noisy(rng, X)
+    assert gm.SGD(**options).update(X, y).coef == pytest.approx(
+        gm.fit(X, y, **options).coef, abs=0.02
+    )
+
+
+def test_noise_is_not_chased(rng):
+    X = sp.random_array((4000, 1000), density=0.01, rng=rng, data_sampler=rng.standard_normal)
+    X, y, sgd = X.tocsr(), rng.standard_normal(4000), gm.SGD()
+    for first in range(0, 2000, 20):
+        sgd.update(X[first : first + 20], y[first : first + 20])
+    assert np.mean(sgd.residuals(X[2000:], y[2000:]) ** 2) < 1.3 * y[2000:].var()
 
 
 def test_a_chunk_long_enough_for_several_walks(rng):

@@ -70,7 +70,7 @@ def test_columns_left_out_still_count(data, rng, sizes):
     state = sgd.update(X[end - 3 : end].toarray(), y[end - 3 : end], weights[end - 3 : end])
     dense = X[:end].toarray()
     squares = weights[:end] @ (dense - np.average(dense, 0, weights[:end])) ** 2
-    assert_allclose(state.__getstate__()["model"]["squares"], squares, rtol=1e-6)
+    assert_allclose(state._state()["ledger"]["squares"], squares, rtol=1e-6)
 
 
 @pytest.mark.parametrize("ridge", [0, 5, 1000])

@@ -48,8 +48,9 @@ struct Model {
   Vector coef{};     // The answer.
   Wide level{};
   bool centred = false;
-  Slope past{};      // An estimate for `coef`, over all the rows seen.
-  double doubt = 0;  // Above 0 if recent rows were predicted little better than by the mean.
+  Slope past{};  // An estimate for `coef`, over all the rows seen.
+  // The logarithm of: recent rows' mean loss before they were learnt, over half of y's variance.
+  double doubt = 0;
   Rest rest{};
   Pool pool{};
 };

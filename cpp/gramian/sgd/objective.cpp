@@ -10,6 +10,7 @@ Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& 
       seen(seen),
       settings(settings),
       ridge(settings.total_ridge(seen.rows) / seen.weight),
+      missed_(purpose.missed),
       metric_(rows.terms) {
   if (!settings.intercept && ridge == 0 && settings.learning_rate == 0) {
     for (int j = 0; j < rows.terms && constant_ < 0; ++j) {
@@ -28,7 +29,7 @@ Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& 
       over_columns(rows.terms, rows.column_threads, scales_kernels().standardise, seen.in(),
                    centred_, ridge, purpose.floor, metric_.data())
           .of;
-  const double length = own_length + std::max(purpose.more_length, 0.0);
+  length_ = own_length + std::max(purpose.more_length, 0.0);
   batch_ = rows.usual_batch(seen.rows);
   if (purpose.streaming) {
     // A stream has one pass, so it takes more steps where the batch's size holds their rate down.
@@ -37,14 +38,15 @@ Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& 
   }
   batch_ = std::min(settings.batch > 0 ? settings.batch : batch_, rows.count);
   if (purpose.streaming) {
-    pace_stream(length);
+    discount_peaks();
+    pace_stream();
   } else {
-    pace_fit(length);
+    pace_fit();
   }
 }
 
-void Objective::pace_fit(double length) {
-  const double rate = 0.5 / rows.batch_curvature(length, batch_);
+void Objective::pace_fit() {
+  const double rate = 0.5 / rows.batch_curvature(length_, batch_);
   schedule_ = {.first_rate = rate,
                .falling = 1,
                .patience = 50 / rate,
@@ -56,18 +58,35 @@ void Objective::pace_fit(double length) {
                rate * unit(), metric_.data());
 }
 
+// A large entry fixes its coefficient only as well as the row's others were known at the time. So
+// while the model improves, a column that one entry holds gets up to ten times its usual step.
+void Objective::discount_peaks() {
+  const double most = 0.9 * std::max(1 - missed_, 0.0) / (1 + 1 / youth());
+  const double per_weight = 1 / seen.weight;
+  for (int j = 0; j < rows.terms; ++j) {
+    if (seen.entries[j] <= 8) continue;
+    const double share = std::min(square(seen.peak[j]) * metric_[j] * per_weight, 1.0);
+    metric_[j] /= 1 - most * square(share);
+  }
+}
+
 // A column that rests on a few rows keeps its whole step here, or a stream would never learn it.
-void Objective::pace_stream(double length) {
-  constexpr double kGain = 0.75;  // The share of a typical row's residual that its step removes.
-  const double of_row = rows.batch_curvature(length, 1);
-  const double of_batch = rows.batch_curvature(length, batch_);
-  const double rate = kGain / of_batch, count = static_cast<double>(seen.rows);
+void Objective::pace_stream() {
+  // The share of a typical row's residual that its step removes. A model that predicts new rows
+  // worse than the mean does is fitting noise, and shorter steps fit less of it.
+  const double gain = 0.75 / raised(std::clamp(missed_, 1.0, 1.2), 6);
+  const double of_row = rows.batch_curvature(length_, 1);
+  const double of_batch = rows.batch_curvature(length_, batch_);
+  const double rate = gain / of_batch, count = static_cast<double>(seen.rows);
   // The start's error falls as exp(-rate * count). Until that is small, the average is of the last
-  // iterates alone, though of some dozens.
-  const int power = kLeastPower + static_cast<int>(std::min(300 / (rate * count + 20), count / 30));
+  // iterates alone, though of some dozens. The less the loss has fallen, the less the early
+  // iterates lag, and the more there is to gain from averaging out their noise.
+  const double fallen = -std::log(std::clamp(missed_, 1e-16, 1.0));
+  const double haste = std::min(55 * fallen / (rate * count + 20), count / 30);
+  const int power = kLeastPower + static_cast<int>(haste);
   schedule_ = {.first_rate = rate,
                .falling = of_row / of_batch,
-               .patience = 40 * of_row / kGain,
+               .patience = 40 * of_row / gain,
                .power = power,
                .horizon = count};
   // A row whose step is `reach` times too long can be left with that many batches' worth of noise.
@@ -75,6 +94,18 @@ void Objective::pace_stream(double length) {
     const double reach = rate * unit() * metric_[j] * square(seen.peak[j]);
     heavy_ |= reach * static_cast<double>(batch_) > count / 100;
   }
+}
+
+// Where a few rows hold most of every column, the usual rate learns from those alone. Light tails,
+// whose largest square is about 10 times the mean, need no more. The last bound keeps the longer
+// steps' noise below y's variance.
+void Objective::quicken(double leverage, double tails) {
+  if (leverage == 0) return;
+  const double usual_leverage = length_ * static_cast<double>(rows.count) / seen.rows;
+  const double factor =
+      std::min({usual_leverage / leverage, square(tails / 10), 1 + youth(), 0.5 / missed_});
+  schedule_.first_rate *= std::max(factor, 1.0);
+  heavy_ |= factor > 2 && batch_ > 1;
 }
 
 void Objective::set_level(double sum) {

@@ -11,6 +11,7 @@ struct Purpose {
   bool streaming = false;
   Floor floor{};
   double more_length = 0;  // That of the columns left out of the rows.
+  double missed = 1;       // The loss on recent rows before they were learnt, over y's variance.
 };
 
 class Objective {
@@ -22,6 +23,10 @@ class Objective {
 
   // `sum` is what the columns left out add to the fitted values of all the rows seen.
   void set_level(double sum);
+
+  // Lengthens a stream's steps on rows that earlier ones dwarf. `leverage` is the sum of the rows'
+  // shares of the columns' squares, and `tails` a typical column's largest square over its mean.
+  void quicken(double leverage, double tails);
 
   // Over `rows`, with no penalty.
   Slope sums(const Vector& coef, bool with_y = true) const {
@@ -58,6 +63,7 @@ class Objective {
   void publish(Model& model) const;
 
   int average_power() const { return schedule_.power; }
+  const Vector& metric() const { return metric_; }
   bool centred() const { return centred_; }
   double variance(int j) const { return seen.information(j, centred_) / seen.weight; }
   // The squared lengths of a gradient, and of a move.
@@ -70,8 +76,12 @@ class Objective {
   const double ridge;  // For the mean loss.
 
  private:
-  void pace_fit(double length);
-  void pace_stream(double length);
+  void pace_fit();
+  void discount_peaks();
+  void pace_stream();
+  // Above 1 while a stream has under 200 rows for each column. Until then the start's error can
+  // outweigh the noise of longer steps.
+  double youth() const { return square(200 * length_ / static_cast<double>(seen.rows)); }
   Steps steps(const Shrinkage& shrinkage, bool with_y) const;
   Order order(bool shuffle, std::uint64_t pass) const;
   Walk share_pass(Steps steps, Walk start, std::uint64_t pass) const;
@@ -81,7 +91,9 @@ class Objective {
   bool centred_;
   Vector zeros_;  // Empty if centred.
   Centre centre_;
+  double missed_;  // As in Purpose.
   Vector metric_;
+  double length_;  // The mean squared length of a standardised row.
   std::int64_t batch_;
   bool heavy_ = false;
   Schedule schedule_;

@@ -2,14 +2,19 @@
 // from where it was, and the answer is an average of the iterates, kept column by column.
 #include "gramian/sgd/stream.hpp"
 
+#include <utility>
+
 namespace gramian::sgd {
 namespace {
+
+// As in Purpose. A first chunk is taken to have a strong signal.
+double missed_by(const Model& model) {
+  return model.seen.rows > 0 ? std::min(std::exp(model.doubt) / 2, 1e3) : 0.01;
+}
 
 // What is needed of the chunk's own scales, once they have been merged with the earlier ones.
 struct ChunkTotals {
   double rows, weight;
-  Wide y_mean;
-  double y_squares;
 };
 
 class Update {
@@ -21,7 +26,10 @@ class Update {
         model_(model),
         chunk_(chunk),
         objective_(rows, model.seen, settings,
-                   {.streaming = true, .floor = floor, .more_length = before.rest.length}),
+                   {.streaming = true,
+                    .floor = floor,
+                    .more_length = before.rest.length,
+                    .missed = missed_by(before)}),
         eras_{before.seen.in(), model.seen.in(), objective_.centred(), floor,
               settings.total_ridge(model.seen.rows)},
         terms_(rows.terms),
@@ -29,16 +37,8 @@ class Update {
 
   // Returns the loss on the chunk, as in Learnt.
   double run() {
-    start();
-    Slope slope = descend(true);
-    // The metric is that of the chunk as a whole. Where a few of its rows hold most of a column,
-    // much of a pass can be over before they come, and it takes another.
-    constexpr int kMostRepeats = 6;
-    for (int repeat = 0; repeat < kMostRepeats && is_unfinished(slope); ++repeat) {
-      const double loss = slope.loss;
-      slope = descend(false);
-      if (slope.loss > 0.9 * loss) break;
-    }
+    const bool has_huge_row = start();
+    Slope slope = has_huge_row ? solve_chunk() : take_passes();
     Judgement judgement = judge(model_.coef, std::move(slope));
     if (is_worse_than_flat(judgement)) {
       judgement = retreat(judgement.all, model_.coef);
@@ -65,7 +65,8 @@ class Update {
     return over_columns(terms_, objective_.rows.column_threads, pass, arguments...);
   }
 
-  void start() {
+  // Returns whether many of the columns have a new spike.
+  bool start() {
     for (Vector* array : {&old_coef_, &kept_, &model_.iterate}) *array = Vector(terms_);
     if (eras_.ridge > 0) shrinkage_ = {Vector(terms_), Vector(terms_)};
     const WalkStart start{.old_coef = before_.coef.data(),
@@ -79,11 +80,14 @@ class Update {
                           .y_squares = flat_loss_,
                           .whole_ridge = eras_.ridge / chunk_.weight,
                           .fixed_share = objective_.settings.ridge / eras_.ridge};
-    const auto [jumps, leverage] = by_column(stream_kernels().start, eras_, start).of;
+    const auto [jumps, spikes, leverage, tails] =
+        by_column(stream_kernels().start, eras_, start).of;
     leverage_ = leverage;
+    objective_.quicken(leverage, tails / terms_);
     objective_.take_out_constant(old_coef_);
     objective_.take_out_constant(model_.iterate);
-    if (jumps > 0) refit_jumps();
+    has_jumps_ = jumps > 0;
+    return 4 * spikes > terms_;
   }
 
   // An entry far beyond its column's others magnifies that coefficient's error. A step would share
@@ -96,6 +100,67 @@ class Update {
     double bend = objective_.sums(move, false).loss;
     if (eras_.ridge > 0) bend += eras_.ridge * dot(move, move);
     if (bend > 0) add_multiple(move.data(), -dot(move, gradient) / bend, model_.iterate);
+  }
+
+  // A row that is huge in many columns makes them nearly collinear, and leaves the steps on other
+  // rows too short to learn from. So conjugate gradients minimise the chunk's loss, plus each
+  // coefficient's squared move from the last answer times its column's earlier squares.
+  Slope solve_chunk() {
+    objective_.set_level(before_.rest.coef_level);
+    // Not old_coef_, which is reined: sound coefficients look wild if their effects on the row
+    // cancel.
+    Vector coef = before_.coef;
+    objective_.take_out_constant(coef);
+    Slope here = objective_.sums(coef);
+    constexpr int kMostSteps = 60;
+    Vector metric = objective_.metric(), aim(terms_), move = zeros(terms_);
+    scale(metric, 1 / model_.seen.weight, 1);
+    double last_steepness = kInfinity;
+    // One idle step proves nothing: it may have been spent on the huge row.
+    for (int step = 0, idle = 0; step < kMostSteps && idle < 2; ++step) {
+      for (int j = 0; j < terms_; ++j) aim[j] = metric[j] * here.gradient[j];
+      const double steepness = dot(aim, here.gradient);
+      const double momentum = steepness / std::exchange(last_steepness, steepness);
+      for (int j = 0; j < terms_; ++j) move[j] = momentum * move[j] - aim[j];
+      const Slope bend = bend_along(move);
+      if (!(bend.loss > 0)) break;
+      const double length = steepness / bend.loss, fall = length * steepness;
+      add_multiple(move.data(), length, coef);
+      add_multiple(bend.gradient.data(), length, here.gradient);
+      here.loss -= fall;
+      if (here.loss <= 1e-20 * flat_loss_) break;
+      idle = fall < 1e-3 * here.loss ? idle + 1 : 0;
+    }
+    model_.doubt = std::log(2 * missed_by(before_));
+    ++model_.passes;
+    model_.iterate = model_.coef = std::move(coef);
+    return objective_.sums(model_.coef);
+  }
+
+  // move . H move and H move, for the curvature H of what solve_chunk minimises.
+  Slope bend_along(const Vector& move) const {
+    Slope bend = objective_.sums(move, false);
+    for (int j = 0; j < terms_; ++j) {
+      const double pull = (before_.seen.information(j, eras_.centred) + eras_.ridge) * move[j];
+      bend.gradient[j] += pull;
+      bend.loss += pull * move[j];
+    }
+    return bend;
+  }
+
+  // Returns the chunk's sums at the new answer.
+  Slope take_passes() {
+    if (has_jumps_) refit_jumps();
+    Slope slope = descend(true);
+    // The metric is that of the chunk as a whole. Where a few of its rows hold most of a column,
+    // much of a pass can be over before they come, and it takes another.
+    constexpr int kMostRepeats = 6;
+    for (int repeat = 0; repeat < kMostRepeats && is_unfinished(slope); ++repeat) {
+      const double loss = slope.loss;
+      slope = descend(false);
+      if (slope.loss > 0.9 * loss) break;
+    }
+    return slope;
   }
 
   // One pass of steps. Returns the chunk's sums at the new answer.
@@ -131,10 +196,10 @@ class Update {
   // `loss` is that of the chunk's rows before they were learnt. About the last twelfth of the
   // stream counts.
   void weigh_doubt(double loss) {
-    const Wide level = objective_.centred() ? model_.seen.mean[terms_] : Wide{};
-    const double flat = chunk_.y_squares + chunk_.weight * square((chunk_.y_mean - level).hi);
-    const double earlier = 1 - chunk_.rows / static_cast<double>(model_.seen.rows);
-    model_.doubt = raised(earlier, 12) * before_.doubt + (loss - flat / 2);
+    const double flat = flat_loss_ * (chunk_.weight / model_.seen.weight);
+    const double kept = raised(1 - chunk_.rows / static_cast<double>(model_.seen.rows), 12);
+    const double missed = kept * missed_by(before_) + (1 - kept) * (flat > 0 ? loss / flat : 1);
+    model_.doubt = std::log(2 * std::clamp(missed, 1e-30, 1e3));
   }
 
   // The estimate for all the rows errs high, and takes much of an honest move for a loss. So it
@@ -143,7 +208,7 @@ class Update {
   // level with no slopes but for noise, go on.
   bool is_worse_than_flat(const Judgement& judgement) const {
     const bool unguarded = model_.seen.rows < 200 || leverage_ > 0.9 * terms_;
-    const bool suspect = unguarded && model_.doubt > 0;
+    const bool suspect = unguarded && missed_by(model_) > 0.9;
     const double loss = suspect ? judgement.all.loss : judgement.chunk;
     return !(loss <= 1.01 * flat_loss_);
   }
@@ -192,6 +257,7 @@ class Update {
   const int terms_;
   const double flat_loss_;  // That of no slopes.
   double leverage_ = 0;     // The sum of the chunk's shares of the columns' squares.
+  bool has_jumps_ = false;
   Vector old_coef_, kept_;  // As in WalkStart.
   Shrinkage shrinkage_;
 };
@@ -203,8 +269,7 @@ Learnt update_automatic(const Model& before, RowPasses& rows, const Settings& se
       {.seen = rows.scales(), .passes = before.passes, .rest = before.rest, .pool = before.pool}};
   Scales& seen = out.model.seen;
   if (seen.rows == 0) return nothing_learnt(before.seen.dropped + seen.dropped);
-  const ChunkTotals chunk{static_cast<double>(seen.rows), seen.weight, seen.mean[rows.terms],
-                          seen.squares[rows.terms]};
+  const ChunkTotals chunk{static_cast<double>(seen.rows), seen.weight};
   seen.follow(before.seen, rows.column_threads);
   const Floor floor = out.model.pool.add(seen);
   out.losses = {Update(before, rows, settings, chunk, floor, out.model).run()};

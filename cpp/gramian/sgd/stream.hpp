@@ -33,8 +33,9 @@ struct Memory {
 
 // Passes for over_columns.
 struct StreamKernels {
-  // Counts the columns that have jumped in scale, and sums the chunk's shares of the columns.
-  Totals<2> (*start)(Eras eras, WalkStart start, int begin, int end);
+  // Over the columns, it totals: those that have jumped in scale, those with a new spike, the
+  // chunk's shares of their squares, and their largest squares over their mean ones.
+  Totals<4> (*start)(Eras eras, WalkStart start, int begin, int end);
   // Turns a gradient into the Newton step of each column that has jumped, and 0 for the others.
   void (*aim_at_jumps)(Eras eras, double* gradient, int begin, int end);
   // Turns a pass's sum of iterates into the new average.

@@ -53,6 +53,14 @@ GRAMIAN_INLINE T time_before(At<T> at, const Eras& eras, const Growth<T>& growth
   return xsimd::min(growth.share, 1.0 - fewness * new_entries);
 }
 
+// Whether an entry of the chunk holds much of its column's squares, and far more than its share.
+template <class T>
+GRAMIAN_INLINE auto has_new_spike(At<T> at, const Eras& eras, const Growth<T>& growth) {
+  const T peak = at(eras.now.peak), entries = at(eras.now.entries), spike = peak * peak;
+  return peak > at(eras.before.peak) && entries > T(5) && 4.0 * spike > growth.now &&
+         spike > 30.0 / entries * (growth.now - spike);
+}
+
 template <class T>
 GRAMIAN_INLINE T gap_of_means(At<T> at, const Eras& eras) {
   const Pair<T> then = at(eras.before.mean), now = at(eras.now.mean);
@@ -64,8 +72,8 @@ GRAMIAN_INLINE T gap_of_means(At<T> at, const Eras& eras) {
 // kept (1 - s) / (s (1 - kept)) of the old average and not towards zero, then the new average
 // solves the normal equations with R, whatever the curvature. A ridge for each row needs no such
 // help.
-Totals<2> start(Eras eras, sgd::WalkStart start, int begin, int end) {
-  return sum_in_lanes<2>(begin, end, [&]<class T>(At<T> at, T* sums) GRAMIAN_LAMBDA_INLINE {
+Totals<4> start(Eras eras, sgd::WalkStart start, int begin, int end) {
+  return sum_in_lanes<4>(begin, end, [&]<class T>(At<T> at, T* sums) GRAMIAN_LAMBDA_INLINE {
     const Growth<T> growth(at, eras);
     const T s = growth.share, coef = reined(at(start.old_coef), growth, start.y_squares);
     const T kept = sgd::raised(time_before(at, eras, growth), start.power);
@@ -73,7 +81,10 @@ Totals<2> start(Eras eras, sgd::WalkStart start, int begin, int end) {
     at.set(start.iterate, reined(at(start.old_iterate), growth, start.y_squares));
     at.set(start.kept, kept);
     sums[0] += select(growth.jumped, T(1), T(0));
-    sums[1] += select(growth.now > T(0), 1.0 - s, T(0));
+    sums[1] += select(has_new_spike(at, eras, growth), T(1), T(0));
+    sums[2] += select(growth.now > T(0), 1.0 - s, T(0));
+    const T peak = at(eras.now.peak);
+    sums[3] += select(growth.now > T(0), peak * peak / growth.now * at(eras.now.entries), T(0));
     if (!start.ridge) return;
     const T part = select(kept > T(0) && kept < T(1), kept * (1.0 - s) / (s * (1.0 - kept)), T(0));
     at.set(start.ridge, start.whole_ridge * (1.0 - s));
