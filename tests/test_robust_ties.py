@@ -122,3 +122,13 @@ def test_an_exact_line_whose_rows_repeat_is_exact(rng, method, rows):
     fit = gm.fit_robust(x, 2 * x + 1 + 20 * bad, method)
     assert (*fit.params, fit.scale) == (1, 2, 0)
     np.testing.assert_array_equal(fit.outliers, bad)
+
+
+@pytest.mark.parametrize("rows", [20_000, 20_001])
+@pytest.mark.parametrize("small", [0.3, 0.49, 0.5, 0.51, 0.7])
+def test_the_scale_is_the_median_of_residuals_that_tie(rng, simd, rows, small):
+    sizes = np.where(np.arange(rows) < 2 * round(small * rows / 2), 1.0, 1.25)
+    y = rng.permutation(sizes * (-1) ** np.arange(rows))
+    fit = gm.fit_robust(np.empty((rows, 0)), y, "huber")
+    median = np.median(np.abs(y - fit.params[0]))
+    assert fit.scale == pytest.approx(median / 0.6744897501960817, rel=1e-7)

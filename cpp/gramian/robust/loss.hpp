@@ -32,6 +32,11 @@ struct Influence {
   double slope = 0, slope_squares = 0;  // Of its derivative.
 };
 
+// How many sizes are on each side of two bounds.
+struct Bracket {
+  std::int64_t below_low = 0, up_to_low = 0, up_to_high = 0, between = 0;
+};
+
 struct LossKernels {
   // Folds the residuals of tile column `target` into `sizes`, which the first target overwrites.
   // A residual within `rounding` of its target is 0, and one that overflowed is infinite.
@@ -52,8 +57,8 @@ struct LossKernels {
   TwoSums (*bisquare)(const double* sizes, std::int64_t count, double cutoff);
   // For a loss that is not hard.
   Influence (*influence)(const double* sizes, std::int64_t count, Loss loss);
-  // Copies the sizes in [low, high] to `out`. Returns the number below `low`, and that copied.
-  TwoSums (*bracket)(const double* sizes, std::int64_t count, double low, double high, double* out);
+  // Copies the sizes strictly between `low` and `high` to `out`.
+  Bracket (*bracket)(const double* sizes, std::int64_t count, double low, double high, double* out);
   // Flags the sizes up to `cutoff`, and those beyond it. `count` need not be padded.
   void (*mark)(const double* sizes, std::int64_t count, double cutoff, bool* inside, bool* outside);
 };

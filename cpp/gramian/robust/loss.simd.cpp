@@ -134,20 +134,26 @@ Influence influence(const double* sizes, std::int64_t count, Loss loss) {
           xsimd::reduce_add(slopes), xsimd::reduce_add(slope_squares)};
 }
 
-TwoSums bracket(const double* sizes, std::int64_t count, double low, double high, double* out) {
-  Batch below(0.0);
+Bracket bracket(const double* sizes, std::int64_t count, double low, double high, double* out) {
+  const Batch zero(0.0), one(1.0);
+  Batch below = zero, up_to_low = zero, up_to_high = zero;
   std::int64_t copied = 0;
   // One word of flags for 64 rows, so that the loop over its bits is mispredicted but once.
   for (std::int64_t first = 0; first < count; first += 64) {
     std::uint64_t flags = 0;
     for (int i = 0; i < 64 && first + i < count; i += kLanes) {
       const Batch size = load(sizes + first + i);
-      below += xsimd::select(size < Batch(low), Batch(1.0), Batch(0.0));
-      flags |= ((size >= Batch(low)) & (size <= Batch(high))).mask() << i;
+      below += xsimd::select(size < Batch(low), one, zero);
+      up_to_low += xsimd::select(size <= Batch(low), one, zero);
+      up_to_high += xsimd::select(size <= Batch(high), one, zero);
+      flags |= ((size > Batch(low)) & (size < Batch(high))).mask() << i;
     }
     for (; flags; flags &= flags - 1) out[copied++] = sizes[first + __builtin_ctzll(flags)];
   }
-  return {xsimd::reduce_add(below), static_cast<double>(copied)};
+  const auto total = [](Batch counts) GRAMIAN_LAMBDA_INLINE {
+    return static_cast<std::int64_t>(xsimd::reduce_add(counts));
+  };
+  return {total(below), total(up_to_low), total(up_to_high), copied};
 }
 
 void mark(const double* __restrict sizes, std::int64_t count, double cutoff,

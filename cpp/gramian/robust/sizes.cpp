@@ -1,6 +1,7 @@
 #include "gramian/robust/sizes.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "gramian/base/interrupt.hpp"
 #include "gramian/base/random.hpp"
@@ -8,6 +9,8 @@
 
 namespace gramian::robust {
 namespace {
+
+constexpr std::int64_t kBlock = 4096;
 
 // Moves the values that pass the test to the front, with no branch on it. Returns their number.
 template <class Test>
@@ -37,6 +40,27 @@ std::pair<double, double> enclose(std::span<const double> values, double fractio
           high >= count ? kInfinity : select(sample, static_cast<std::int64_t>(high))};
 }
 
+struct Bracketed {
+  Bracket counts;
+  std::vector<double> between;
+
+  void add(const Bracket& more, const double* sizes) {
+    counts = {counts.below_low + more.below_low, counts.up_to_low + more.up_to_low,
+              counts.up_to_high + more.up_to_high, counts.between + more.between};
+    between.insert(between.end(), sizes, sizes + more.between);
+  }
+};
+
+Bracketed bracket(std::span<const double> sizes, double low, double high) {
+  Bracketed found;
+  double block[kBlock];
+  for (std::int64_t i = 0; i < std::ssize(sizes); i += kBlock) {
+    const std::int64_t length = std::min<std::int64_t>(kBlock, std::ssize(sizes) - i);
+    found.add(loss_kernels().bracket(&sizes[i], length, low, high, block), block);
+  }
+  return found;
+}
+
 }  // namespace
 
 // Quickselect. std::nth_element, which mispredicts every other comparison, is left the last few
@@ -58,36 +82,28 @@ double select(std::span<double> values, std::int64_t index) {
   return values[index];
 }
 
+// Only the sizes strictly between two bounds are copied. Those equal to one are counted, since in
+// an exact fit they can be most of the rows.
 std::pair<double, double> Sizes::neighbours(std::int64_t lower, std::int64_t upper) const {
-  constexpr std::int64_t kBlock = 4096;
   for (double reach = 3.5;; reach *= 4) {
-    const auto ends = std::ssize(values) <= kBlock
-                          ? std::pair(0.0, kInfinity)
-                          : enclose(values, static_cast<double>(lower) / count, reach);
-    struct Part {
-      std::int64_t below = 0;
-      std::vector<double> between;
-    } all;
-    reduce(
-        [&](std::int64_t begin, std::int64_t length) {
-          Part part;
-          double block[kBlock];
-          for (std::int64_t i = 0; i < length; i += kBlock) {
-            const auto [below, copied] = loss_kernels().bracket(
-                &values[begin + i], std::min(kBlock, length - i), ends.first, ends.second, block);
-            part.below += static_cast<std::int64_t>(below);
-            part.between.insert(part.between.end(), block, block + static_cast<int>(copied));
-          }
-          return part;
-        },
-        [&](Part&& part) {
-          all.below += part.below;
-          all.between.insert(all.between.end(), part.between.begin(), part.between.end());
-        });
-    if (lower <= all.below || upper > all.below + std::ssize(all.between)) continue;
-    const auto at = all.between.begin() + (lower - 1 - all.below);
-    const double first = select(all.between, at - all.between.begin());
-    return {first, upper == lower ? first : *std::min_element(at + 1, all.between.end())};
+    double low = 0, high = kInfinity;
+    if (std::ssize(values) > kBlock) {
+      std::tie(low, high) = enclose(values, static_cast<double>(lower) / count, reach);
+    }
+    const auto bracket_chunk = [&](std::int64_t begin, std::int64_t length) {
+      return bracket(values.subspan(begin, length), low, high);
+    };
+    Bracketed all;
+    reduce(bracket_chunk,
+           [&](const Bracketed& part) { all.add(part.counts, part.between.data()); });
+    if (lower <= all.counts.below_low || upper > all.counts.up_to_high) continue;
+    const std::int64_t index = lower - 1 - all.counts.up_to_low, next = index + upper - lower;
+    const auto is_between = [&](std::int64_t i) { return i >= 0 && i < all.counts.between; };
+    const double first = is_between(index) ? select(all.between, index) : index < 0 ? low : high;
+    if (upper == lower) return {first, first};
+    if (!is_between(next)) return {first, next < 0 ? low : high};
+    // Selection has left the greater sizes after the one that it found.
+    return {first, *std::min_element(all.between.begin() + next, all.between.end())};
   }
 }
 
