@@ -41,6 +41,12 @@ def _dates(rng, n):
     return ticks.astype("datetime64[ns]"), y
 
 
+def _late_long_integers(rng, n):
+    ticks, y = _timestamps(rng, n)
+    ticks[: 9 * n // 10] -= ticks[0]
+    return ticks, y
+
+
 def _exact(rng, n):
     X = rng.integers(-50, 50, (n, 3)) + np.array([0, 1e9, 0])
     return X, 2 * X[:, 1] - X[:, 0]
@@ -95,6 +101,7 @@ CASES = {
     "offsets": _offsets,
     "timestamps": _timestamps,
     "dates": _dates,
+    "late long integers": _late_long_integers,
     "exact": _exact,
     "nearly exact": _nearly_exact,
     "condition 1e4": _nearly_collinear(1e-4),

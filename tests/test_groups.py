@@ -166,3 +166,15 @@ def test_a_constant_that_no_double_holds(rng):
         fits = gm.fit_groups(x, y, by)
         for key in range(4):
             assert_own_fit(fits, key, x, y, by == key)
+
+
+def test_integers_keep_their_last_digits_where_only_later_ones_are_long(rng):
+    x, y = CASES["late long integers"](rng, 20_000)
+    check(rng, x, y, 3 * (x > 2**53) + rng.integers(0, 3, len(y)))
+
+
+@pytest.mark.parametrize("gap", [1e-1, 2e-2, 5e-3, 1e-3])
+def test_large_shuffled_groups_of_repeated_correlated_rows(rng, gap):
+    X = rng.normal(size=(20, 1)) + gap * rng.normal(size=(20, 4))
+    X = X[rng.integers(0, 20, 100_000)]
+    check(rng, X, X.sum(axis=1) + rng.normal(size=len(X)), rng.integers(0, 30, len(X)), 30)

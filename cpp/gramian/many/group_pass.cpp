@@ -31,6 +31,7 @@ struct GroupBand {
   RowRange rows;
   std::int64_t chunks;
   Shifts shifts{};
+  double most_rows = 0;  // That one group has in one chunk.
 
   std::int64_t cut(std::int64_t chunk) const {
     return std::min(rows.begin + chunk * ceil_div(rows.end - rows.begin, chunks), rows.end);
@@ -96,6 +97,7 @@ class Pass {
         [&](AlignedVector&& sums) {
           const auto [band, chunk] = *merging++;
           if (band->chunks == 1) return;
+          band->most_rows = std::max(band->most_rows, kernel_.most_rows(table(*band, sums)));
           if (chunk == 0) return void(total = std::move(sums));
           kernel_.merge(total.data(), sums.data(), sums.size());
           if (chunk + 1 == band->chunks) solve(*band, total, scratch);
@@ -262,7 +264,9 @@ class Pass {
   void solve(GroupBand& band, AlignedVector& sums, AlignedVector& scratch) const {
     const std::size_t size = lane_scratch_size(results_.model, 1);
     scratch.resize(size + results_.model.figures() * kMaxLanes);
-    const auto chain = static_cast<double>(band.cut(1) - band.rows.begin + band.chunks);
+    // A sum is rounded for each of its rows in a chunk, and then for each chunk. The solver knows
+    // the rows of a group that has but one chunk.
+    const double chain = band.chunks > 1 ? band.most_rows + band.chunks : kInfinity;
     kernel_.solve(table(band, sums), groups_.data() + band.first, band.size, chain, scratch.data(),
                   scratch.data() + size, results_);
     band.shifts = {};

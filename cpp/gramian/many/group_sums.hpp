@@ -33,6 +33,10 @@ int record_size(int variables) {
   return record_length(variables) * kDoubles<Number>;
 }
 
+GRAMIAN_INLINE constexpr int place_of_count(int variables) {
+  return variables <= kNarrow ? sum_count(variables) - 1 : (record_length(variables) - 1) * kLanes;
+}
+
 // Calls visit(k, place) for each sum k, which is in lane place % kLanes of Number place / kLanes.
 template <class Visit>
 GRAMIAN_INLINE void for_each_sum(int variables, Visit visit) {
@@ -50,7 +54,7 @@ GRAMIAN_INLINE void for_each_sum(int variables, Visit visit) {
     }
     before += height * batches_for(top + height);
   }
-  visit(sum_count(variables) - 1, before * kLanes);
+  visit(sum_count(variables) - 1, place_of_count(variables));
 }
 
 // With a row in one register as z = (variables, 1, ...), sum k is (w z)[left] z[right]. These give

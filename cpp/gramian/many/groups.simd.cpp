@@ -12,6 +12,23 @@ void merge(double* sums, const double* more, std::size_t doubles) {
   for (std::size_t k = 0; k < doubles * sizeof(double) / sizeof(Number); ++k) to[k] += from[k];
 }
 
+// Where the high word of a sum is in a record, from its place as for_each_sum gives it.
+template <class Number>
+int offset_of(int place) {
+  return place / kLanes * kDoubles<Number> + place % kLanes;
+}
+
+template <class Number>
+double most_rows(const GroupTable& table) {
+  const std::ptrdiff_t record = record_size<Number>(table.variables);
+  const double* const counts = table.sums + offset_of<Number>(place_of_count(table.variables));
+  double most = 0;
+  for (int slot = 0; slot < table.size; ++slot) {
+    if (counts[slot * record] > most) most = counts[slot * record];
+  }
+  return most;
+}
+
 template <class Number, bool Line>
 void solve(const GroupTable& table, const std::int32_t* fits, int count, double chain,
            double* scratch, double* sheet, ManyResults& results) {
@@ -30,7 +47,7 @@ void solve(const GroupTable& table, const std::int32_t* fits, int count, double 
       return load(lanes);
     };
     for_each_sum(variables, [&](int k, int place) GRAMIAN_LAMBDA_INLINE {
-      const double* const from = table.sums + place / kLanes * kDoubles<Number> + place % kLanes;
+      const double* const from = table.sums + offset_of<Number>(place);
       sums[k] =
           make<Number>(gather(from, record), gather(from + kDoubles<Number> - kLanes, record));
     });
@@ -81,11 +98,11 @@ int pick(const std::int32_t* __restrict codes, int count, std::int32_t least, st
 
 }  // namespace
 
-const GroupKernels group_kernels{
-    {record_size<Batch>, add_rows<Batch>, settle<Batch>, merge<Batch>, solve_fast},
-    {record_size<WideBatch>, add_rows<WideBatch>, settle<WideBatch>, merge<WideBatch>,
-     solve<WideBatch, false>},
-    kNarrow,
-    pick};
+const GroupKernels group_kernels{{record_size<Batch>, add_rows<Batch>, settle<Batch>, merge<Batch>,
+                                  most_rows<Batch>, solve_fast},
+                                 {record_size<WideBatch>, add_rows<WideBatch>, settle<WideBatch>,
+                                  merge<WideBatch>, most_rows<WideBatch>, solve<WideBatch, false>},
+                                 kNarrow,
+                                 pick};
 
 }  // namespace gramian::GRAMIAN_TARGET

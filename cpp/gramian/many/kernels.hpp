@@ -81,6 +81,8 @@ struct GroupKernel {
   // Adds what waits. When that happens makes no difference to the sums.
   void (*settle)(const GroupTable& table, Backlog& backlog);
   void (*merge)(double* sums, const double* more, std::size_t doubles);
+  // The most rows that any group's sums hold.
+  double (*most_rows)(const GroupTable& table);
   // Writes slot i as fit fits[i]. No sum was rounded more than `chain` times. `scratch` is for one
   // set, and `sheet` for the figures of one step.
   void (*solve)(const GroupTable& table, const std::int32_t* fits, int count, double chain,

@@ -43,7 +43,7 @@ class Roller {
   void allocate() {
     const int variables = data_.variables();
     reader_.emplace(data_);
-    columns_ = 1 + variables * (ExactReader::has_low(data_) ? 2 : 1);
+    columns_ = 1 + variables * (ExactReader::may_have_low(data_) ? 2 : 1);
     const std::ptrdiff_t stride = ((windows_.tail() + stretch_) | 1) * std::ptrdiff_t{lanes_};
     sweep_ = {windows_.block, blocks_in_a_lane(windows_), windows_.tail(), {}, {}, 0, nullptr,
               nullptr};
@@ -101,8 +101,9 @@ class Roller {
         const ExactRows from = present > 0 ? reader_->load(begin, present) : ExactRows{};
         for (int c = 0; c < columns_; ++c) {
           double* const to = staged_ + (c * lanes_ + lane) * kStagedStride;
-          if (present < size) std::fill_n(to, size, 0.0);
-          if (present == 0) continue;
+          const bool loaded = present > 0 && (c <= variables || from.low);
+          if (present < size || !loaded) std::fill_n(to, size, 0.0);
+          if (!loaded) continue;
           const double* column = c == 0           ? from.weights
                                  : c <= variables ? from.values + (c - 1) * from.stride
                                                   : from.low + (c - 1 - variables) * from.stride;

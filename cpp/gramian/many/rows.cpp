@@ -12,6 +12,18 @@ Data with_weights_as_target(Data data) {
   return data;
 }
 
+bool has_long_fractions(const Column& column) {
+  return column.scale.hi != 1 || column.type == Type::long_double;
+}
+
+bool has_long_integers(const Column& column) {
+  return column.native_size() == 8 && column.type != Type::f64;
+}
+
+bool any_variable(const Data& data, bool (*test)(const Column&)) {
+  return std::ranges::any_of(data.x, test) || std::ranges::any_of(data.y, test);
+}
+
 Column pick(const Column& column, std::span<const RowRange> ranges) {
   Column picked{column.type, column.swapped, column.scale, {}};
   picked.segments.reserve(ranges.size());
@@ -39,20 +51,33 @@ Data pick(const Data& data, std::span<const RowRange> ranges, std::int64_t rows)
 
 }  // namespace
 
-ExactReader::ExactReader(const Data& data)
-    : data_(with_weights_as_target(data)),
-      reader_(data_, kRows, has_low(data) ? Precision::careful : Precision::fast) {}
+ExactReader::ExactReader(const Data& data) : data_(with_weights_as_target(data)) {
+  const bool careful = any_variable(data, has_long_fractions);
+  reader_.emplace(data_, kRows, careful ? Precision::careful : Precision::fast);
+}
 
-bool ExactReader::has_low(const Data& data) {
-  const auto long_values = [](const Column& column) {
-    return column.scale.hi != 1 || column.type == Type::long_double ||
-           (column.native_size() == 8 && column.type != Type::f64);
-  };
-  return std::ranges::any_of(data.x, long_values) || std::ranges::any_of(data.y, long_values);
+bool ExactReader::may_have_low(const Data& data) {
+  return any_variable(data, has_long_fractions) || any_variable(data, has_long_integers);
+}
+
+bool ExactReader::has_rounded_integers(const Tile& tile) const {
+  const int variables = data_.variables() - data_.weights.has_value();
+  double large = 0;  // A double, so that the loop is vectorised.
+  for (int j = 0; j < variables; ++j) {
+    if (!has_long_integers(*data_.source(j))) continue;
+    for (const double value : std::span(tile.column(1 + j), tile.rows)) {
+      if (std::abs(value) >= 0x1p53) large = 1;
+    }
+  }
+  return large != 0;
 }
 
 ExactRows ExactReader::load(std::int64_t first, int count) {
-  const Tile& tile = reader_.load_unweighted(first, count);
+  const Tile& tile = reader_->load_unweighted(first, count);
+  if (!tile.low && has_rounded_integers(tile)) {
+    reader_.emplace(data_, kRows, Precision::careful);
+    return load(first, count);
+  }
   return {tile.column(data_.weights ? tile.columns - 1 : 0), tile.column(1),
           tile.low ? tile.wide_column(1).lo : nullptr, tile.stride,
           !data_.weights && tile.tally.rows == count};

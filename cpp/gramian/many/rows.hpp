@@ -17,14 +17,17 @@ class ExactReader {
 
   explicit ExactReader(const Data& data);
 
-  // Whether some column needs low words.
-  static bool has_low(const Data& data);
+  // Whether the type of some column has values that need low words.
+  static bool may_have_low(const Data& data);
   // At most kRows rows, valid until the next load. Throws BadValue.
   ExactRows load(std::int64_t first, int count);
 
  private:
+  bool has_rounded_integers(const Tile& tile) const;
+
   const Data data_;
-  TileReader reader_;
+  // It loads no low words until it meets a value that needs one.
+  std::optional<TileReader> reader_;
 };
 
 struct RowRange {
