@@ -39,16 +39,10 @@ Numbering Numberer::finish(const Ranks& ranks) {
   if (all.codes.empty()) return all;
   std::int32_t* const codes = all.codes.data();
   std::atomic<bool> sorted = all.first_missing == rows_;
-  const bool complete = sorted;
   parallel_for(ranks.distinct > 0 ? chunks_.count() : 0, tables(), [&](int, std::int64_t chunk) {
     const std::int32_t* const rank = starts[owners_[chunk]];
     const std::span part(codes + chunks_.begin(chunk), codes + chunks_.end(chunk));
-    if (complete) {
-#pragma GCC unroll 4
-      for (std::int32_t& code : part) code = rank[code];
-    } else {
-      for (std::int32_t& code : part) code = code < 0 ? code : rank[code];
-    }
+    for (std::int32_t& code : part) code = code < 0 ? code : rank[code];
     if (sorted && !std::ranges::is_sorted(part)) sorted = false;
     checkpoint(10 * std::ssize(part));
   });

@@ -160,11 +160,7 @@ class Pass {
       const auto count = static_cast<int>(std::min<std::int64_t>(kRows, range.end - first));
       const int picked = pick(band, first, count, worker);
       if (picked == 0) continue;
-      // Where only some groups are tried, a tile often holds just a row or two of theirs.
-      const bool trim = !places_.empty() && picked < 8;
-      const int begin = trim ? worker.rows[0] : 0, end = trim ? worker.rows[picked - 1] + 1 : count;
-      for (int i = 0; trim && i < picked; ++i) worker.rows[i] -= begin;
-      visit(worker.reader.load(first + begin, end - begin), picked);
+      visit(worker.reader.load(first, count), picked);
       checkpoint(picked * words_);
     }
   }

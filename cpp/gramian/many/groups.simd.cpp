@@ -29,11 +29,11 @@ double most_rows(const GroupTable& table) {
   return most;
 }
 
-template <class Number, bool Line>
+template <class Number>
 void solve(const GroupTable& table, const std::int32_t* fits, int count, double chain,
            double* scratch, double* sheet, ManyResults& results) {
   Arena arena(scratch);
-  LaneSolver<Number, Line> solver(results.model, arena);
+  LaneSolver<Number, false> solver(results.model, arena);
   const int variables = solver.variables(), record = record_size<Number>(variables);
   WideBatch* const shifts = arena.take<WideBatch>(variables);
   Number* const sums = arena.take<Number>(sum_count(variables));
@@ -65,12 +65,6 @@ void solve(const GroupTable& table, const std::int32_t* fits, int count, double 
   }
 }
 
-void solve_fast(const GroupTable& table, const std::int32_t* fits, int count, double chain,
-                double* scratch, double* sheet, ManyResults& results) {
-  const auto chosen = is_line(results.model) ? solve<Batch, true> : solve<Batch, false>;
-  chosen(table, fits, count, chain, scratch, sheet, results);
-}
-
 int pick(const std::int32_t* __restrict codes, int count, std::int32_t least, std::int32_t size,
          std::int32_t* __restrict rows, std::int32_t* __restrict slots) {
   const auto inside = [&](std::size_t i) GRAMIAN_LAMBDA_INLINE {
@@ -99,9 +93,9 @@ int pick(const std::int32_t* __restrict codes, int count, std::int32_t least, st
 }  // namespace
 
 const GroupKernels group_kernels{{record_size<Batch>, add_rows<Batch>, settle<Batch>, merge<Batch>,
-                                  most_rows<Batch>, solve_fast},
+                                  most_rows<Batch>, solve<Batch>},
                                  {record_size<WideBatch>, add_rows<WideBatch>, settle<WideBatch>,
-                                  merge<WideBatch>, most_rows<WideBatch>, solve<WideBatch, false>},
+                                  merge<WideBatch>, most_rows<WideBatch>, solve<WideBatch>},
                                  kNarrow,
                                  pick};
 
