@@ -49,8 +49,8 @@ sanitize: $(VENV)/.test
 	$(call sanitized,address$(,)undefined,libasan.so,$(ARGS))
 
 # Polars crashes on import under this sanitizer, and OpenBLAS's own threads alarm it.
-THREADED := $(patsubst %,tests/test_%.py,guest kernels few_rows predict robust \
-	sgd sgd_streams sgd_wide sparse_moments streams_faults stress)
+THREADED := $(addprefix tests/,core models/sgd models/robust/test_robust.py inference/test_predict.py \
+	models/least_squares/test_few_rows.py models/streams/test_streams_faults.py data/test_sparse_input.py)
 sanitize-threads: export TSAN_OPTIONS := suppressions=$(CURDIR)/.ci/tsan-suppressions.txt
 sanitize-threads: export OPENBLAS_NUM_THREADS := 1
 sanitize-threads: $(VENV)/.test

@@ -2,7 +2,6 @@
 
 import builtins
 import copy
-import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -11,12 +10,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gramian._base.errors import require
+from gramian._base.errors import PACKAGE_FOLDER, require
 from gramian._formulas.splines import SPLINES
 from gramian._formulas.transforms import STREAMED
 from gramian._formulas.vocabulary import CONTRASTS
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _TYPE_NAMES = ("int", "float", "bool", "str")
 _MAX_HELD = 10_000
 # The names that every formula knows. C is read from the syntax, and never called.
@@ -33,7 +31,7 @@ Context: TypeAlias = Callable[[str], Any]
 def callers() -> Context:
     """The variables of the first caller outside this package."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         frame = frame.f_back
     return lambda name: frame.f_locals.get(name, frame.f_globals.get(name, ABSENT))
 

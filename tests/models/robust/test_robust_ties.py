@@ -5,7 +5,7 @@ import pytest
 
 import gramian as gm
 from gramian.sklearn import RobustRegressor
-from test_robust import METHODS
+from outliers import METHODS
 
 every_method = pytest.mark.parametrize("method", METHODS)
 small_and_large = pytest.mark.parametrize("rows", [400, 5000])

@@ -1,4 +1,4 @@
-"""Seeded regression problems, for the tests and the benchmarks."""
+"""Seeded regression problems."""
 
 import numpy as np
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 import gramian as gm
-from test_guest import run_python, sanitized
-from test_robust import METHODS, SAMPLING, clean
+from outliers import METHODS, SAMPLING, clean
+from processes import run_python, sanitized
 
 every_method = pytest.mark.parametrize("method", METHODS)
 small_and_large = pytest.mark.parametrize("rows", [50, 20_000])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gramian as gm
-from test_guest import run_python, sanitized
+from processes import run_python, sanitized
 
 LONG_CALLS = {
     "keys": "gm.fit_groups(*[np.broadcast_to(1, 10**11)] * 3)",

@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 
 import gramian as gm
-from test_robust import METHODS, clean
+from outliers import METHODS, clean
 from test_robust_published import NORMS, assert_matches_rlm
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import gramian as gm
-from test_robust import METHODS, clean
+from outliers import METHODS, clean
 
 every_method = pytest.mark.parametrize("method", METHODS)
 

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gramian as gm
 from gramian.sklearn import RobustRegressor
-from test_robust import METHODS, clean, leverage
+from outliers import METHODS, clean, leverage
 
 
 @pytest.mark.filterwarnings("ignore::gramian.RankWarning")

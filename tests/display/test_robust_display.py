@@ -7,7 +7,7 @@ import pytest
 from matplotlib.colors import same_color
 
 import gramian as gm
-from test_robust import METHODS, clean
+from outliers import METHODS, clean
 
 
 @pytest.fixture(autouse=True)

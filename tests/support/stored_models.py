@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 import gramian as gm
 from gramian.sklearn import LinearRegression, Ridge, RobustRegressor, SGDRegressor
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 ROW = np.arange(204)
 X = np.sin(np.outer(ROW**2, [1.0, 2.0, 3.0]))

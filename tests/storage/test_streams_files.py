@@ -23,7 +23,7 @@ from gramian._storage.container import Container
 from reference import assert_params, exact_fit
 from synthetic import problem
 
-VERSION_1 = Path(__file__).parent / "fixtures" / "accumulator-v1.gramian"
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "accumulator-v1.gramian"
 
 
 def version_1_rows():

@@ -15,7 +15,7 @@ from skimage import data, transform
 @pytest.fixture
 def run(monkeypatch, tmp_path, capsys):
     """Run an example in an empty folder, and return the numbers that it prints."""
-    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[1] / "examples")
+    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "examples")
     monkeypatch.chdir(tmp_path)
 
     def run(name, *arguments):

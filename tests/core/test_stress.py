@@ -9,7 +9,7 @@ import pytest
 
 import gramian as gm
 import workloads
-from test_guest import run_python, sanitized
+from processes import run_python, sanitized
 
 CHILD = {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and caps memory")

@@ -1,32 +1,16 @@
 """Living in someone else's process: imports, signals, forks, threads and very long arrays."""
 
 import os
-import subprocess
 import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import gramian as gm
+from processes import run_python, sanitized
 from reference import assert_digits, exact_fit
 from synthetic import problem
-
-sanitized = bool(os.environ.get("GRAMIAN_SANITIZED"))
-
-
-def run_python(code, **environment):
-    """What a fresh interpreter prints, as words."""
-    result = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code)],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.split()
 
 
 def test_importing_and_fitting_load_only_numpy():

@@ -1,0 +1,21 @@
+"""Code that is run in an interpreter of its own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+sanitized = bool(os.environ.get("GRAMIAN_SANITIZED"))
+
+
+def run_python(code, **environment):
+    """What a fresh interpreter prints, as words."""
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
