@@ -52,7 +52,7 @@ def columns_at(
         return list(map(column, positions))
     if len(positions) < max(2, len(table.columns) / 2):
         return [bare(column(j)) for j in positions]
-    if is_small := table.size <= _MOST_COPIED:
+    if is_small := len(table) * len(table.columns) <= _MOST_COPIED:
         dtypes = table.dtypes.tolist()
         is_matrix = len(set(dtypes)) == 1 and _is_plain(dtypes[0])
     else:

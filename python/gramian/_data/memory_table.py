@@ -84,7 +84,7 @@ class MemoryTable(LocalTable):
     def _cut(self, wanted: Wanted, with_labels: int = _FRAME_ROWS) -> list[Frame]:
         whole = self.gather(wanted, "")
         # What code computes should stay in cache. But with levels, each frame has much to merge.
-        step, rows = with_labels if wanted.labels else _FRAME_ROWS // 8, whole.rows
+        step, rows = with_labels if wanted.labels else _FRAME_ROWS // 4, whole.rows
         if rows <= step or not (wanted.copied or self.progress):
             return [whole]
         return [whole.part(begin, min(begin + step, rows)) for begin in range(0, rows, step)]

@@ -55,13 +55,18 @@ CLOCK = " clock"  # Ends the name of a column's times as they were written, with
 
 class Evaluator:
     def __init__(
-        self, names: dict[str, Any], rows: int, minds_missing: bool, numpy_rules: bool
+        self,
+        names: dict[str, Any],
+        rows: int,
+        find_nulls: Callable[[Any], Gaps],
+        minds_missing: bool,
+        numpy_rules: bool,
     ) -> None:
         """Unless the code `minds_missing`, the caller sees to the columns' own gaps.
 
         With `numpy_rules`, no gap is followed, and booleans are not taken for numbers.
         """
-        self._names, self._rows = names, rows
+        self._names, self._rows, self._find_nulls = names, rows, find_nulls
         self._minds_missing, self._numpy_rules = minds_missing, numpy_rules
 
     def evaluate(self, node: ast.expr) -> Evaluated:
@@ -114,7 +119,7 @@ class Evaluator:
         if not clocks or kind_of(instants.data) != "M" or "tz" in member + ast.unparse(times):
             return instants
         rules = self._minds_missing, self._numpy_rules
-        return Evaluator(self._names | clocks, self._rows, *rules).evaluate(times)
+        return Evaluator(self._names | clocks, self._rows, self._find_nulls, *rules).evaluate(times)
 
     def _subscript(self, owner: Evaluated, index: Evaluated) -> Evaluated:
         is_lookup = isinstance(owner.data, np.ndarray)
@@ -234,7 +239,7 @@ class Evaluator:
         return union(found)
 
     def _nulls(self, data: Any) -> Gaps:
-        nulls = nulls_of(data) if is_vector(data) else None
+        nulls = self._find_nulls(data) if is_vector(data) else None
         return nulls if nulls is not None and self._lines_up(data) else None
 
     def _lines_up(self, data: Any) -> bool:

@@ -11,7 +11,7 @@ from gramian._data import Frame
 from gramian._formulas import dates, scope, transforms
 from gramian._formulas.dependence import depends_on_others
 from gramian._formulas.evaluation import CLOCK, Evaluator
-from gramian._formulas.gaps import Evaluated, is_blank, nulls_of, union
+from gramian._formulas.gaps import Evaluated, NullFinder, is_blank, union
 from gramian._formulas.operands import (
     Parts,
     as_array,
@@ -133,8 +133,9 @@ class Expression:
 
     def values(self, operands: Mapping[str, Any], rows: int) -> Parts:
         """Unless the code says what becomes of them, rows that lack an operand are missing."""
+        find_nulls = NullFinder(operands.values())
         try:
-            data, gaps = self._run(self.code, operands, rows)
+            data, gaps = self._run(self.code, operands, rows, find_nulls)
         except (AttributeError, TypeError):
             # A column without a value does not show its type, so it lacks `.str`, for instance.
             if self.minds_missing or not any(map(is_blank, operands.values())):
@@ -142,26 +143,28 @@ class Expression:
             return {None: np.full(rows, np.nan)}
         shows_gaps = self._syntax(self.code).keeps_nan and self._takes_arrays
         if not (self.minds_missing or shows_gaps):
-            gaps = union([gaps, *map(nulls_of, operands.values())])
+            gaps = union([gaps, *map(find_nulls, operands.values())])
         return masked(as_parts(data, rows), gaps)
 
     def arguments(self, code: str, operands: Mapping[str, Any], rows: int) -> Any:
         """The arguments and the keywords that `settings`, or a learner's code, stands for."""
-        return self._run(code, operands, rows).data
+        return self._run(code, operands, rows, NullFinder(operands.values())).data
 
     def depends_on_others(self) -> bool:
         columns = [f"_{j}" for j in range(len(self.columns))]
         return depends_on_others(self.code, self._names(self.code), columns)
 
     @np.errstate(divide="ignore", over="ignore")  # Infinity is reported with its row.
-    def _run(self, code: str, operands: Mapping[str, Any], rows: int) -> Evaluated:
+    def _run(
+        self, code: str, operands: Mapping[str, Any], rows: int, find_nulls: NullFinder
+    ) -> Evaluated:
         names, may_write = self._names(code), self._may_write(code)
         for name, operand in operands.items():
             names[name] = detached(operand) if may_write else operand
         syntax = self._syntax(code)
         if syntax.keeps_nan and not syntax.dated and all(map(_is_floats, operands.values())):
             return Evaluated(eval(syntax.compiled, names))  # No boolean, integer or gap can arise.
-        evaluator = Evaluator(names, rows, self.minds_missing, self.numpy_rules)
+        evaluator = Evaluator(names, rows, find_nulls, self.minds_missing, self.numpy_rules)
         return evaluator.evaluate(syntax.tree)
 
     def _names(self, code: str) -> dict[str, Any]:

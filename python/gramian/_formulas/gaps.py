@@ -69,13 +69,28 @@ def nulls_of(vector: Any) -> Gaps:
     return nulls if nulls.any() else None
 
 
+class NullFinder:
+    """As `nulls_of`, but searches each of some code's operands only once."""
+
+    def __init__(self, operands: Iterable[Any]) -> None:
+        self._operands = {id(x): x for x in operands}  # Kept, so that no id is used again.
+        self._found: dict[int, Gaps] = {}
+
+    def __call__(self, vector: Any) -> Gaps:
+        if (key := id(vector)) not in self._operands:
+            return nulls_of(vector)
+        if key not in self._found:
+            self._found[key] = nulls_of(vector)
+        return self._found[key]
+
+
 def is_blank(vector: Any) -> bool:
     nulls = nulls_of(vector)
     return len(vector) == 0 if nulls is None else bool(nulls.all())
 
 
 def union(gaps: Iterable[Gaps]) -> Gaps:
-    found = [rows for rows in gaps if rows is not None]
+    found = {id(rows): rows for rows in gaps if rows is not None}.values()  # Some come twice.
     return reduce(np.logical_or, found) if found else None
 
 

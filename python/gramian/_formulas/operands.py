@@ -107,5 +107,6 @@ def masked(parts: Parts, gaps: Gaps) -> Parts:
 def _masked(part: Any, gaps: NDArray[np.bool_]) -> Any:
     if type(part) is np.ndarray and part.dtype.kind == "f":
         return np.where(gaps, np.nan, part)
-    series = _unindexed(part)
-    return (series.astype("boolean") if series.dtype == bool else series).mask(gaps)
+    if part.dtype == bool:
+        return _unindexed(require("pandas", "tables").arrays.BooleanArray(np.asarray(part), gaps))
+    return _unindexed(part).mask(gaps)
