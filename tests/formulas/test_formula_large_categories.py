@@ -1,5 +1,7 @@
 """Second passes take a large category by level, and give what its dummies give."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +195,23 @@ def test_new_rows_that_have_only_the_first_of_many_levels(rng, terms):
     fitted = fit.predict(data)
     for count in (1, 50, 127, 128):
         assert_allclose(fit.predict(data[:count]), fitted[:count], rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("levels", [8, 9, 40])
+@pytest.mark.parametrize("formula", ["y ~ g", "y ~ 0 + g", "y ~ x + g + h", "y + z ~ g + x"])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_predictions_are_those_of_the_dummies(rng, levels, formula, gaps):
+    data = pd.DataFrame(rng.normal(size=(400, 3)), columns=["x", "y", "z"])
+    data["g"] = [f"g{k % levels:02}" for k in range(400)]
+    data["h"] = rng.choice(["a", "b", "c"], 400)
+    if gaps:
+        data.loc[3, "g"] = data.loc[5, "h"] = data.loc[7, "x"] = None
+    targets, terms = (re.findall("[a-z]", side) for side in formula.split("~"))
+    known = data[terms].notna().all(axis=1).to_numpy()
+    X = pd.get_dummies(data[terms], dtype=float).to_numpy()[known]
+    y = data[targets].to_numpy()
+    expected = np.full(y.shape, np.nan)
+    expected[known] = X @ np.linalg.lstsq(X, y[known], rcond=1e-10)[0]
+    fit = gm.fit(formula, data)
+    np.testing.assert_allclose(np.reshape(fit.predict(data), y.shape), expected, atol=1e-12)
+    np.testing.assert_allclose(np.reshape(fit.residuals(data), y.shape), y - expected, atol=1e-12)

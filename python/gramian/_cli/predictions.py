@@ -1,7 +1,6 @@
 """Predictions as a table, a frame at a time."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,7 +21,7 @@ def write_predictions(
     estimate = estimate_of(fit)
     schema = estimate.schema
     assert isinstance(schema, FormulaSchema)
-    expansion = replace(schema.predictors(table).expansion, by_level=True, threads=threads)
+    expansion = schema.for_predictions(schema.predictors(table), threads).expansion
     kept = [table.require(name) for name in keep]
     names = [*kept, *(f"predicted_{name}" for name in schema.target_names)]
     evaluate = estimate.row_task(threads)

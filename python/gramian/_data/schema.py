@@ -92,6 +92,10 @@ class Schema:
         """One of this schema's sources, with its data free to omit a large category's dummies."""
         return source
 
+    def for_predictions(self, source: Source, threads: int) -> Source:
+        """As `by_level`, for predictions and residuals, which gain from it with fewer levels."""
+        return source
+
     @property
     def omitted(self) -> tuple[int, int] | None:
         """The first and the count of the terms that the samples of `by_level` leave out."""

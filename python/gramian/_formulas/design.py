@@ -27,6 +27,7 @@ Product: TypeAlias = Sequence[tuple[int, Coding]]
 
 # From so many levels on, taking a category by level is quicker than making its dummies.
 MANY_LEVELS = 32
+MANY_LEVELS_TO_PREDICT = 8
 _PART_BYTES = 1 << 24
 _FAULTS = {
     "missing": f"is missing; {MISSING_HINT}",
@@ -77,13 +78,18 @@ def _are_distinct_dummies(coding: NDArray[Any]) -> bool:
 
 
 def omit_dummies(
-    products: Sequence[Product], sizes: Mapping[int, int]
+    products: Sequence[Product], sizes: Mapping[int, int], least: int, keeps_one: bool
 ) -> tuple[Sequence[Product], Omission | None]:
-    """Those of the largest category, but for one that stays to mark the rows that lack a level."""
-    large = {k: x for k, x in plain_categories(products, sizes).items() if x.count >= MANY_LEVELS}
+    """Those of the largest category, if it has the `least` that are worth it.
+
+    With `keeps_one`, the first dummy stays, to mark the rows that lack a level.
+    """
+    large = {k: x for k, x in plain_categories(products, sizes).items() if x.count >= least}
     if not large:
         return products, None
     k, whole = max(large.items(), key=lambda item: item[1].count)
+    if not keeps_one:
+        return [*products[:k], *products[k + 1 :]], whole
     left = [*products[:k], [(whole.factor, np.flatnonzero(whole.which == 0))], *products[k + 1 :]]
     which = np.maximum(whole.which - 1, -1)
     return left, Omission(whole.factor, whole.first + 1, whole.count - 1, which)
@@ -240,11 +246,7 @@ class FormulaSample(Sample):
 
     def _mark_missing(self, x: list[Any], y: list[Any]) -> None:
         """Mask, in one of the columns, the rows that lack a level."""
-        gaps = None
-        for values in self._batch.values.values():
-            if isinstance(values, Categories) and values.codes.min(initial=0) < 0:
-                gaps = values.codes < 0 if gaps is None else gaps | (values.codes < 0)
-        if gaps is None:
+        if (gaps := self._batch.without_level()) is None:
             return
         for j, view in enumerate(x):
             if getattr(view, "ndim", 1) == 2:

@@ -1,9 +1,9 @@
 """The rows of a table as a Source of the model's columns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Literal
 
 from gramian._base.types import Floats
 from gramian._data import Frame, RowFault, Sample, Table
@@ -17,11 +17,15 @@ from gramian._formulas.values import Categories
 
 
 def without_dummies(
-    reader: FactorReader, layout: ModelColumns
+    reader: FactorReader,
+    layout: ModelColumns,
+    least: int = design.MANY_LEVELS,
+    keeps_one: bool = True,
 ) -> tuple[Sequence[design.Product], design.Omission | None]:
-    if not layout.levels or layout.x.width < design.MANY_LEVELS:
+    """By default, as the covariance's passes take them."""
+    if not layout.levels or layout.x.width < least:
         return layout.products, None
-    return design.omit_dummies(layout.products, sizes_of(reader, layout))
+    return design.omit_dummies(layout.products, sizes_of(reader, layout), least, keeps_one)
 
 
 def sizes_of(reader: FactorReader, layout: ModelColumns) -> dict[int, int]:
@@ -36,7 +40,8 @@ class Expansion:
 
     reader: FactorReader
     layout: ModelColumns
-    by_level: bool = False  # Whether the samples of `results` may omit dummies.
+    # If the samples of `results` may omit dummies, what they are for.
+    by_level: Literal["covariance", "predictions"] | None = None
     threads: int = 1  # For numbering labels. One is within any limit.
 
     def batch(self, frame: Frame) -> FactorBatch:
@@ -56,8 +61,11 @@ class Expansion:
 
     def results(self, task: Callable[[Sample], T], frame: Frame) -> Iterator[T]:
         batch, products, omission = self.batch(frame), self.layout.products, None
-        if self.by_level:
+        if self.by_level == "covariance":
             products, omission = without_dummies(self.reader, self.layout)
+        elif self.by_level == "predictions":
+            least, has_gaps = design.MANY_LEVELS_TO_PREDICT, batch.without_level() is not None
+            products, omission = without_dummies(self.reader, self.layout, least, has_gaps)
         for part in design.parts(batch, products, self.layout.x.width):
             yield FormulaSample(self.reader, part, products, omission).collect(task)
 
@@ -81,6 +89,6 @@ class Rows:
         wanted = self.expansion.reader.wanted
         return self.table.collect(wanted, partial(self.expansion.collect, task))
 
-    def by_level(self) -> "Rows":
-        given = self.expansion
-        return Rows(self.table, Expansion(given.reader, given.layout, True, given.threads))
+    def expanded(self, **changes: Any) -> "Rows":
+        """The same rows, with other settings of their expansion."""
+        return Rows(self.table, replace(self.expansion, **changes))

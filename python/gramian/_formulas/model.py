@@ -10,6 +10,7 @@ from gramian._base.options import FileKeywords
 from gramian._data import Frame, OneFrame, RowFault, Table, Wanted
 from gramian._data.table import cut
 from gramian._formulas.factor import Factor
+from gramian._formulas.gaps import Gaps, union
 from gramian._formulas.terms import CodedTerm, Term, code_terms
 from gramian._formulas.values import NUMBER, Categories, Numbers, Shape, read_numbers
 
@@ -173,6 +174,11 @@ class FactorBatch:
         """Each factor's columns or levels."""
         items = self.values.items()
         return {f: len(x.views if isinstance(x, Numbers) else x.levels) for f, x in items}
+
+    def without_level(self) -> Gaps:
+        """The rows that lack the level of some category."""
+        codes = [x.codes for x in self.values.values() if isinstance(x, Categories)]
+        return union(x < 0 for x in codes if x.min(initial=0) < 0)
 
     def place(self, row: int) -> str:
         return self.frame.place(self.start + row)

@@ -75,11 +75,15 @@ class FormulaSchema(Schema):
     ) -> Rows:
         reader = self.reader.later(weights, keys, with_targets)
         _check_distinct(reader, table)
-        return Rows(reader.suit(table), Expansion(reader, self.layout, False, threads))
+        return Rows(reader.suit(table), Expansion(reader, self.layout, None, threads))
 
     def by_level(self, source: Source) -> Source:
         assert isinstance(source, Rows)
-        return source.by_level()
+        return source.expanded(by_level="covariance")
+
+    def for_predictions(self, source: Source, threads: int) -> Rows:
+        assert isinstance(source, Rows)
+        return source.expanded(by_level="predictions", threads=threads)
 
     @property
     def omitted(self) -> tuple[int, int] | None:

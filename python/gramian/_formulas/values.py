@@ -140,7 +140,7 @@ def _code(column: Any, name: str, threads: int) -> tuple[NDArray[np.int32], Any]
     """A code for each row, and the value of each code."""
     role = f"column {name!r}"
     keys = code_column(one_column(column, role), None, role, threads)
-    return keys.coder.codes(), _cells(keys.values)
+    return keys.coder.codes(threads), _cells(keys.values)
 
 
 def _categories(

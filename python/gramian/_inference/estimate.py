@@ -80,7 +80,8 @@ class Estimate:
         return partial(_by_row, self.predictor, dependences, self.schema.y.flat, threads)
 
     def _of_source(self, source: Source, threads: int) -> Floats:
-        values: Floats = self.schema.by_level(source).collect(self.row_task(threads))
+        source = self.schema.for_predictions(source, threads)
+        values: Floats = source.collect(self.row_task(threads))
         return values
 
     def _of_numbers(self, X: Any, y: Any, threads: int, drop: bool) -> Floats | None:
