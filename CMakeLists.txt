@@ -3,6 +3,7 @@ project(gramian LANGUAGES CXX)
 
 option(GRAMIAN_WERROR "Treat warnings as errors" OFF)
 option(GRAMIAN_PYTHON "Build the Python extension" ON)
+option(GRAMIAN_SHARE_HEADERS "Compile each folder as one unit, and precompile the kernels' headers" ON)
 set(GRAMIAN_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 set(GRAMIAN_XSIMD_INCLUDE "" CACHE PATH "A folder with xsimd/xsimd.hpp (default: Pythran's copy)")
 
@@ -54,11 +55,28 @@ list(REMOVE_ITEM sources ${kernels})
 add_library(gramian STATIC ${sources})
 target_link_libraries(gramian PUBLIC Threads::Threads)
 
+# File by file, most of a build goes to the same headers and templates again and again. Compiled as
+# one unit, the files of a folder must differ in their file-local names.
+if(GRAMIAN_SHARE_HEADERS)
+  set_target_properties(gramian PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  target_precompile_headers(gramian PRIVATE
+    <algorithm> <chrono> <cmath> <functional> <memory> <numeric> <optional> <span> <string> <vector>)
+endif()
+
 # Each kernel is compiled once for each target, in that target's namespace.
 foreach(target IN LISTS targets)
   add_library(gramian_${target} OBJECT ${kernels})
   target_compile_definitions(gramian_${target} PRIVATE GRAMIAN_TARGET=${target})
   target_compile_options(gramian_${target} PRIVATE ${${target}_flags})
+  if(GRAMIAN_SHARE_HEADERS)
+    # Kernels stay units of their own, so that what is inlined in one does not depend on the others.
+    target_precompile_headers(gramian_${target} PRIVATE cpp/gramian/base/batch.hpp)
+  endif()
   if(GRAMIAN_SANITIZE MATCHES "address")
     # Tracking scopes would put every SIMD temporary in memory, and make kernels many times slower.
     target_compile_options(gramian_${target} PRIVATE -fno-sanitize-address-use-after-scope)
@@ -69,6 +87,11 @@ endforeach()
 if(GRAMIAN_PYTHON)
   file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${bindings})
+  if(GRAMIAN_SHARE_HEADERS)
+    # Every file names its Topic `topic`, which CMake then defines anew for each.
+    set_target_properties(_core PROPERTIES
+      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_UNIQUE_ID topic)
+  endif()
   if(NOT GRAMIAN_SANITIZE)
     target_compile_options(_core PRIVATE -O2)
   endif()

@@ -45,11 +45,11 @@ py::object floats(py::handle source) {
   return values;
 }
 
-using Codes = py::array_t<std::int16_t, py::array::c_style>;
+using ShortCodes = py::array_t<std::int16_t, py::array::c_style>;
 using Doubles = py::array_t<double, py::array::c_style>;
 
 // Each category is its codes and the number of its levels.
-Moments with_levels(const BoundData& data, const std::vector<std::pair<Codes, int>>& given,
+Moments with_levels(const BoundData& data, const std::vector<std::pair<ShortCodes, int>>& given,
                     int threads) {
   if (given.empty()) throw py::value_error("need a category");
   std::vector<Category> categories;

@@ -27,7 +27,7 @@ void need_targets(W whitening, D data) {
 }
 
 template <class Figure>
-auto by_target(Figure figure) {
+auto for_each_target(Figure figure) {
   return [figure](W whitening) {
     std::vector<double> values;
     for (int y = 0; y < whitening.targets(); ++y) values.push_back(figure(whitening, y));
@@ -101,8 +101,8 @@ const Topic topic("inference", [](py::module_& module) {
       .def_property_readonly("width", [](W whitening) { return whitening.width(); })
       .def("first_axes", [](W whitening) { return to_plain(whitening.first_axes()); })
       .def("sigma", [](W whitening) { return to_array(whitening.sigma); })
-      .def("noise", by_target([](W whitening, int y) { return whitening.noise(y); }))
-      .def("shift", by_target(residual_shift))
+      .def("noise", for_each_target([](W whitening, int y) { return whitening.noise(y); }))
+      .def("shift", for_each_target(residual_shift))
       .def("sum_residuals",
            [](W whitening, D data, int threads) {
              need_targets(whitening, data);

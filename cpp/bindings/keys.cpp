@@ -28,7 +28,7 @@ py::array join_as(const KeyCoder& outer, const KeyCoder& inner, int threads) {
   return joint;
 }
 
-py::array join(const BoundCoder& outer, const BoundCoder& inner, int threads) {
+py::array join_keys(const BoundCoder& outer, const BoundCoder& inner, int threads) {
   if (outer.rows() != inner.rows()) throw py::value_error("the columns' lengths differ");
   const bool small = std::in_range<std::int32_t>(std::int64_t{outer.count()} * inner.count());
   return (small ? join_as<std::int32_t> : join_as<std::int64_t>)(outer, inner, threads);
@@ -54,7 +54,7 @@ BoundCoder code_texts(py::handle source, int threads) {
 
 const Topic topic("keys", [](py::module_& module) {
   module.def("code_texts", code_texts);
-  module.def("join", join);
+  module.def("join", join_keys);
   py::class_<BoundCoder>(module, "Coder")
       .def(py::init(&make_coder))
       .def_property_readonly("count", [](const BoundCoder& c) { return c.count(); })

@@ -17,7 +17,7 @@ void multiply_out(const Moments& m) {
 
 bool paired(const Moments& m) { return m.cross.packing() == Packing{}; }
 
-py::dict state_of(const Moments& m) {
+py::dict moments_state(const Moments& m) {
   multiply_out(m);
   return py::dict("terms"_a = m.terms, "targets"_a = m.targets, "rows"_a = m.rows,
                   "dropped"_a = m.dropped, "careful"_a = m.careful,
@@ -27,7 +27,7 @@ py::dict state_of(const Moments& m) {
                   "rounding"_a = to_array(m.rounding));
 }
 
-Moments from_state(const py::dict& state) {
+Moments moments_from(const py::dict& state) {
   const auto terms = state["terms"].cast<int>(), targets = state["targets"].cast<int>();
   const auto rows = state["rows"].cast<std::int64_t>(),
              dropped = state["dropped"].cast<std::int64_t>();
@@ -129,9 +129,9 @@ const Topic topic("", [](py::module_& module) {
            })
       .def("transform", &transform)
       .def("in_plain_powers", &in_plain_powers)
-      .def("state", &state_of)
-      .def_static("from_state", &from_state)
-      .def(py::pickle(&state_of, &from_state));
+      .def("state", &moments_state)
+      .def_static("from_state", &moments_from)
+      .def(py::pickle(&moments_state, &moments_from));
 });
 
 }  // namespace

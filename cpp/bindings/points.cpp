@@ -5,8 +5,8 @@
 namespace gramian::bindings {
 namespace {
 
-using Words = std::pair<double, double>;
-using NamedAxis = std::pair<std::string, Words>;
+using WordPair = std::pair<double, double>;
+using NamedAxis = std::pair<std::string, WordPair>;
 
 Points::Axis axis(const NamedAxis& named) {
   constexpr std::array kNames{"predictor", "observed", "fitted", "residual"};
@@ -17,7 +17,7 @@ Points::Axis axis(const NamedAxis& named) {
 }
 
 // A column of origin + each of `steps`, in double-double.
-View from_origin(Words origin, const py::array_t<double>& steps) {
+View from_origin(WordPair origin, const py::array_t<double>& steps) {
   const auto step = steps.unchecked<1>();
   const std::int64_t rows = step.size();
   const bool constant = steps.strides(0) == 0;  // A broadcast value is stored once.

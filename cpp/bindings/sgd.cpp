@@ -13,7 +13,8 @@ Patch prepare(const Ledger& ledger, const BoundData& data, const Csr* x, const S
   return unlocked([&] { return ledger.prepare(rows, settings, afresh, threads); });
 }
 
-py::array_t<double> by_row(const Ledger& ledger, const BoundData& rest, const Csr& x, int threads) {
+py::array_t<double> ledger_by_row(const Ledger& ledger, const BoundData& rest, const Csr& x,
+                                  int threads) {
   const SparseData data = x.beside(rest);
   py::array_t<double> out({rest.rows, std::int64_t{1}});
   double* const values = out.mutable_data();
@@ -27,7 +28,7 @@ py::array_t<double> parameters(const Ledger& ledger) {
   return out;
 }
 
-py::dict state_of(const Ledger& ledger) {
+py::dict ledger_state(const Ledger& ledger) {
   py::dict state;
   for (const auto& [name, value] : store(ledger)) {
     const Vector* array = std::get_if<Vector>(&value);
@@ -36,7 +37,7 @@ py::dict state_of(const Ledger& ledger) {
   return state;
 }
 
-Ledger from_state(const py::dict& state) {
+Ledger ledger_from(const py::dict& state) {
   NamedValues values;
   for (const auto& [name, given] : state) {
     auto& value = values[name.cast<std::string>()];
@@ -71,11 +72,11 @@ const Topic topic("sgd", [](py::module_& module) {
       .def("apply", &Ledger::apply)
       .def("moved_to", &Ledger::moved_to)
       .def("predictor", &Ledger::predictor)
-      .def("evaluate", &by_row)
+      .def("evaluate", &ledger_by_row)
       .def("parameters", &parameters)
       .def("constant_columns", &Ledger::constant_columns)
-      .def("state", &state_of)
-      .def_static("from_state", &from_state);
+      .def("state", &ledger_state)
+      .def_static("from_state", &ledger_from);
 });
 
 }  // namespace

@@ -25,8 +25,8 @@ void check(const BoundData& rest, const Csr& x) {
   unlocked([&] { refuse_faults(data); });
 }
 
-py::array_t<double> by_row(const Predictor& predictor, const BoundData& rest, const Csr& x,
-                           int threads) {
+py::array_t<double> sparse_by_row(const Predictor& predictor, const BoundData& rest, const Csr& x,
+                                  int threads) {
   const SparseData data = x.beside(rest);
   py::array_t<double> out({rest.rows, std::int64_t{predictor.slopes.rows()}});
   double* const values = out.mutable_data();
@@ -36,7 +36,7 @@ py::array_t<double> by_row(const Predictor& predictor, const BoundData& rest, co
 
 const Topic topic("sparse", [](py::module_& module) {
   py::class_<Csr>(module, "Csr").def(py::init<int, py::array, py::array, py::array>());
-  module.def("moments", &moments).def("check", &check).def("evaluate", &by_row);
+  module.def("moments", &moments).def("check", &check).def("evaluate", &sparse_by_row);
 });
 
 }  // namespace

@@ -8,15 +8,15 @@ namespace {
 using Layout = TextSegment::Layout;
 using Notes = Numberer::Notes;
 
-constexpr int kBlock = TextTable::kBlock;
+constexpr int kTextBlock = TextTable::kBlock;
 constexpr double kRowCost = 5;
 
-// The rows from `first` on, at most kBlock. It moves those that are present to the front.
+// The rows from `first` on, at most kTextBlock. It moves those that are present to the front.
 void number_block(std::int64_t first, std::span<Text> texts, bool complete, TextTable& table,
                   Notes& notes, std::int32_t* codes) {
   const int size = static_cast<int>(texts.size());
   std::int32_t* const out = codes + first;
-  int rows[kBlock], count = complete ? size : 0;
+  int rows[kTextBlock], count = complete ? size : 0;
   for (int i = count; i < size; ++i) {
     if (!texts[i].data) notes.miss(first + i);
     rows[count] = i;
@@ -50,17 +50,18 @@ void read_text(const TextSegment& segment, const std::byte* entry, Text& text) {
   }
   // The next block is read after other work, by when it can be in the cache.
   const auto address = reinterpret_cast<std::uintptr_t>(text.data);
-  __builtin_prefetch(reinterpret_cast<const void*>(address + kBlock * text.size));
+  __builtin_prefetch(reinterpret_cast<const void*>(address + kTextBlock * text.size));
 }
 
 template <Layout kLayout>
 void number_rows(const TextSegment& segment, const Segment& rows, TextTable& table, Notes& notes,
                  std::int32_t* codes) {
-  Text texts[kBlock];
-  for (std::int64_t first = rows.begin; first < rows.end; first += kBlock) {
-    const Segment part = rows.part(first, std::min(first + kBlock, rows.end));
+  Text texts[kTextBlock];
+  for (std::int64_t first = rows.begin; first < rows.end; first += kTextBlock) {
+    const Segment part = rows.part(first, std::min(first + kTextBlock, rows.end));
     const auto size = static_cast<int>(part.end - first);
-    const std::ptrdiff_t ahead = first + 2 * kBlock <= rows.end ? kBlock * part.values.stride : 0;
+    const std::ptrdiff_t ahead =
+        first + 2 * kTextBlock <= rows.end ? kTextBlock * part.values.stride : 0;
     bool complete = true;
     for (int i = 0; i < size; ++i) {
       const std::byte* const entry = part.values.data + i * part.values.stride;
@@ -103,10 +104,10 @@ Numbering number_texts(std::int64_t rows, TextLender& lender, int threads) {
   Numberer numberer(rows, kRowCost, threads, true);
   std::vector<TextTable> tables(numberer.tables());
   const auto visit = [&](int table, Notes& notes, std::int64_t begin, std::int64_t end) {
-    Text texts[kBlock];
+    Text texts[kTextBlock];
     std::string scratch;
-    for (std::int64_t first = begin; first < end; first += kBlock) {
-      const std::span block(texts, std::min<std::int64_t>(kBlock, end - first));
+    for (std::int64_t first = begin; first < end; first += kTextBlock) {
+      const std::span block(texts, std::min<std::int64_t>(kTextBlock, end - first));
       const bool complete = lender.read(first, block, scratch);
       number_block(first, block, complete, tables[table], notes, numberer.codes());
     }

@@ -14,7 +14,7 @@ using Kind = Criterion::Kind;
 
 constexpr Stop kToTheEnd{100, 1e-3};
 constexpr double kRisk = 1e-6;
-constexpr int kFewRows = 500;  // With more, the rows at a strip's edges leave minimax no room.
+constexpr int kMinimaxRows = 500;  // With more, the rows at a strip's edges leave minimax no room.
 
 // Least squares on the rows within limit(sizes) of the centre, in all the variables.
 template <class Limit>
@@ -54,7 +54,7 @@ Estimate refine(WeightedRows& rows, const Criterion& criterion, const Hyperplane
   try {
     Estimate estimate = reweight(rows, criterion, start, stop);
     if (estimate.assessment.objective < kInfinity || criterion.kind == Kind::rescaled) {
-      if (criterion.kind == Kind::median && start.rows() == 1 && rows.sizes.count <= kFewRows) {
+      if (criterion.kind == Kind::median && start.rows() == 1 && rows.sizes.count <= kMinimaxRows) {
         descend_median(rows, criterion, estimate, stop.steps);
       }
       return {std::move(estimate.plane), estimate.assessment, {}};

@@ -16,7 +16,7 @@ namespace gramian {
 namespace {
 
 // Each refinement then gains three digits at the least.
-constexpr double kLeastEigenvalue = 1e-11;
+constexpr double kLeastDualEigenvalue = 1e-11;
 constexpr int kMostRefinements = 7, kMostProbes = 4;
 
 // Z Z', from the moments of the transpose.
@@ -43,7 +43,7 @@ class Dual {
       if (!(products(i, i).hi > 1e-200)) return;
       scales_[i] = 1 / std::sqrt(products(i, i).hi);
     }
-    cholesky_.emplace(products, scales_, kLeastEigenvalue, threads);
+    cholesky_.emplace(products, scales_, kLeastDualEigenvalue, threads);
   }
 
   bool well_conditioned() const { return cholesky_ && cholesky_->well_conditioned(); }
