@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,8 @@ from gramian._formulas.scope import nobodys
 from gramian._formulas.stored import check_portable
 from gramian._models.fit_options import FitOptions
 from gramian._models.formula_problem import FormulaProblem
-from gramian._models.formula_state import FormulaState
 from gramian._models.problem import ReadOptions
+from gramian._models.streams.formula_accumulator import FormulaAccumulator
 
 
 @click.group()
@@ -101,8 +100,8 @@ def fit(
             summed = problem.summed(options.cov)
             result, sums, table = summed.fit(options), summed.sums, summed.table
             if state_file:
-                state = FormulaState(problem.reader, sums, options.ridge, options.frequency)
-                state_file.write(state.to_bytes())
+                state = FormulaAccumulator.of(problem.reader, sums, options)
+                state_file.write(state.as_fit_file())
             draw(result, table)
             text = output.of_fit(result, formula, table, threads, json)
     print(text)
@@ -117,20 +116,23 @@ def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float 
     """Combine saved states, and print the fit of all their rows."""
     total, seen = None, set()
     for path in states:
-        state = FormulaState.load(path)
-        state = state if ridge is None else replace(state, ridge=check_ridge(ridge))
+        state = FormulaAccumulator.of_file(path)
+        state.ridge = state.ridge if ridge is None else check_ridge(ridge)
         if path.resolve() in seen:
             raise ValueError(f"{path} is given twice, which would count its rows twice")
         seen.add(path.resolve())
+        if total is None:
+            total = state
+            continue
         try:
-            total = state if total is None else total.merged(state)
+            total.merge(state)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{path} cannot be merged with {states[0]}: {error}") from None
     assert total is not None
-    text = output.of_fit(total.fit(), total.reader.formula.text, None, None, json)
+    text = output.of_fit(total.fit(), total.formula, None, None, json)
     with ExitStack() as files:
         for file in filter(None, output.open_all(files, [save], [])):
-            file.write(total.to_bytes())
+            file.write(total.as_fit_file())
     print(text)
 
 
@@ -155,7 +157,7 @@ def predict(
         from gramian._cli.predictions import write_predictions
 
         limit = check_threads(threads)
-        result = FormulaState.load(model).fit(limit)
+        result = FormulaAccumulator.of_file(model).fit()
         keywords = shared.file_keywords(**of_files)
         table = open_table(data, keywords, progress=bool(output_path) or not sys.stdout.isatty())
         (file,) = output.open_all(files, [output_path], [model, *table.paths])

@@ -74,7 +74,7 @@ class FormulaSchema(Schema):
         threads: int = 1,
     ) -> Rows:
         reader = self.reader.later(weights, keys, with_targets)
-        _check_distinct(reader, table)
+        check_distinct(reader, table)
         return Rows(reader.suit(table), Expansion(reader, self.layout, None, threads))
 
     def by_level(self, source: Source) -> Source:
@@ -99,7 +99,7 @@ class FormulaSchema(Schema):
         return ("Intercept",) * intercept + self.term_names
 
 
-def _check_distinct(reader: FactorReader, table: Table) -> None:
+def check_distinct(reader: FactorReader, table: Table) -> None:
     """A file's columns are found whatever their case, but none may stand for two of the model's."""
     names = {name for factor in reader.formula.factors for name in factor.columns}
     if not (inexact := names.difference(table.columns)):

@@ -4,19 +4,19 @@ import os
 from typing import Any
 
 from gramian._models.fit import Fit
-from gramian._models.formula_state import FormulaState
 from gramian._models.robust import RobustFit
 from gramian._models.sgd import SGD
 from gramian._models.streams import Accumulator
+from gramian._models.streams.formula_accumulator import FormulaAccumulator
 from gramian._storage.container import Container
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` wrote, or the fit that `gramian fit --save` did. It runs no code."""
     container, what = Container.load(path), repr(os.fspath(path))
-    if container.kind == FormulaState.KIND:
-        return FormulaState.of(container, what).fit()
-    for model in (Accumulator, Fit, RobustFit, SGD):
+    if container.kind == FormulaAccumulator._KIND and "options" not in container.state:
+        return FormulaAccumulator._from_file(container, what).fit()
+    for model in (Accumulator, FormulaAccumulator, Fit, RobustFit, SGD):
         if container.kind == model._KIND:
             return model._from_file(container, what)
     raise ValueError(f"{what} holds a state of the unknown kind {container.kind!r}")

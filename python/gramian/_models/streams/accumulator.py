@@ -4,13 +4,15 @@ import math
 import numbers
 import os
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from gramian import _core
 from gramian._base.options import (
+    FileKeywords,
     check_choice,
+    check_file_keywords,
     check_flag,
     check_integer,
     check_ridge,
@@ -39,6 +41,8 @@ class Accumulator(streams.Stream, Saved):
     nothing.
 
     Args:
+        formula: As in `Accumulator("y ~ x + C(city)")`. Then `update` takes a table or a path,
+            levels may appear at any time, and `weights` may name a column.
         halflife: Halves a row's weight each time that this many more rows have arrived.
 
     The other keywords are those of `gramian.fit`.
@@ -48,22 +52,34 @@ class Accumulator(streams.Stream, Saved):
     _KIND = "accumulator"
 
     def __new__(cls, *args: Any, **keywords: Any) -> Self:
+        made: Any = cls
+        if cls is Accumulator and (args[0] if args else keywords.get("formula")) is not None:
+            made = _of_formulas()
         # pybind11 would run an unconstructed instance's methods on raw memory.
-        self = super().__new__(cls)
+        self: Self = super().__new__(made)
         streams.Stream.__init__(self)
         return self
 
     def __init__(
         self,
+        formula: str | None = None,
         *,
         intercept: bool = True,
         halflife: float | None = None,
-        missing: Missing = "raise",
+        missing: Missing | None = None,
         weight_kind: WeightKind = "precision",
         time_unit: str = "second",
         threads: int | None = None,
+        weights: str | None = None,
+        **file_keywords: Unpack[FileKeywords],
     ) -> None:
+        if formula is not None:
+            raise TypeError("a subclass of Accumulator takes no formula")
+        if weights is not None:
+            raise TypeError("weights names a column for a formula; pass an array to update")
+        check_file_keywords(file_keywords, for_files=False)
         check_choice("time_unit", time_unit, TIME_UNITS)
+        missing = "raise" if missing is None else missing
         self._drop = drops_missing(missing)
         self._frequency = is_frequency(weight_kind)
         self._threads = threads
@@ -101,7 +117,9 @@ class Accumulator(streams.Stream, Saved):
 
     # Rows in
 
-    def update(self, X: Any, y: Any, weights: Any = None, *, threads: int | None = None) -> Self:
+    def update(
+        self, X: Any, y: Any = None, weights: Any = None, *, threads: int | None = None
+    ) -> Self:
         """Take in a chunk of any length, in any form that `gramian.fit` takes."""
         limit = check_threads(threads)
         if is_sparse(X):
@@ -132,7 +150,7 @@ class Accumulator(streams.Stream, Saved):
 
     def _read(self, schema: Schema | None, X: Any, y: Any, weights: Any) -> tuple[Schema, Sample]:
         if y is None:
-            raise TypeError("y is needed as well as X")
+            raise TypeError("y is needed as well as X, unless the accumulator has a formula")
         if schema is None or _is_shapeless(X):
             options = self._options
             schema, sample = Schema.read(X, y, weights, options["missing"], options["time_unit"])
@@ -184,6 +202,8 @@ class Accumulator(streams.Stream, Saved):
         """Take in the rows of `other`, as if they came after these."""
         if not isinstance(other, Accumulator):
             return NotImplemented
+        if other._KIND != self._KIND:
+            raise ValueError("cannot merge an accumulator that has a formula with one that has not")
         for name, value in self._options.items():
             if name != "missing" and other._options[name] != value:
                 raise ValueError(
@@ -261,10 +281,12 @@ class Accumulator(streams.Stream, Saved):
         """Read a file that `save` wrote, in this release or an earlier one. It runs no code."""
         check_threads(threads)
         container, what = Container.load(path), repr(os.fspath(path))
-        if container.kind != cls._KIND:
+        kind: Any = cls if container.kind == cls._KIND else _of_formulas()
+        if container.kind != kind._KIND:
             raise ValueError(f"{what} holds a state of kind {container.kind!r}, not an accumulator")
         with interpreting(what):
-            return cls._from_state(container.state | {"threads": threads})
+            loaded: Self = kind._from_state(container.state | {"threads": threads})
+            return loaded
 
     def _state(self) -> State:
         # Waiting rows are summed here too, so that this and its copy go on with the same bits.
@@ -292,6 +314,12 @@ class Accumulator(streams.Stream, Saved):
             raise ValueError("the count is not between 0 and the length")
         schema = Schema(x, y, self._options["time_unit"], self._drop)
         self._extend(streams.Summary(moments, length, state["count"]), None, schema)
+
+
+def _of_formulas() -> type[Accumulator]:
+    from gramian._models.streams.formula_accumulator import FormulaAccumulator
+
+    return FormulaAccumulator
 
 
 def _is_shapeless(X: Any) -> bool:

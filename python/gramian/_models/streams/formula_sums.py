@@ -1,20 +1,18 @@
-"""A formula's sums in a file, to be merged with others or to predict from."""
+"""The sums of a formula's rows, with what is needed to merge and to store them."""
 
 import math
-import os
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from gramian._base.options import check_choice, check_flag, check_ridge
+from gramian._base.options import FileKeywords, check_choice
 from gramian._data.times import TIME_UNITS
 from gramian._formulas import stored
 from gramian._formulas.cell_sums import CellSums, merge
+from gramian._formulas.factor import Factor
 from gramian._formulas.model import FactorReader, Formula
-from gramian._models.fit import Fit
-from gramian._models.formula_problem import solve_sums
-from gramian._storage.container import Container, first_version_for, interpreting
+from gramian._storage.container import first_version_for
 from gramian._storage.parts import restore_moments, texts
 from gramian._storage.state import VERSION, State
 
@@ -22,51 +20,52 @@ _ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, slots=True)
-class FormulaState:
-    KIND: ClassVar[str] = "formula"
-
+class FormulaSums:
     reader: FactorReader
     sums: CellSums
-    ridge: float
-    frequency: bool
 
-    def fit(self, threads: int = 0) -> Fit:
-        return solve_sums(self.reader, self.sums, self.ridge, self.frequency, threads)
+    def merged(self, other: "FormulaSums") -> "FormulaSums":
+        """Its errors speak of `other` as "it"."""
+        mine, theirs = self.reader, other.reader
+        if mine.formula is not theirs.formula:
+            self._check_same_columns(theirs.formula)
+        for what, own, others in (
+            ("time unit", mine.time_unit, theirs.time_unit),
+            ("column of weights", mine.weights, theirs.weights),
+        ):
+            if own != others:
+                raise ValueError(f"its {what} is {others!r}, not {own!r}")
+        for factor in (*mine.formula.factors, *theirs.formula.factors):
+            if factor.fingerprint is not None:
+                raise ValueError(
+                    f"{factor.text} may depend on other rows, so it cannot be computed a piece "
+                    "at a time: make it a column"
+                )
+        return replace(self, sums=merge(mine.formula, self.sums, other.sums))
 
-    def merged(self, other: "FormulaState") -> "FormulaState":
-        mine, theirs = self.reader.formula, other.reader.formula
+    def _check_same_columns(self, theirs: Formula) -> None:
+        mine, shapes = self.reader.formula, self.sums.shapes
         if _terms(mine) != _terms(theirs):
             raise ValueError(f"its formula is {theirs.text!r}, not {mine.text!r}")
-        learned = _learned(mine), _learned(theirs)
         for f, (a, b) in enumerate(zip(mine.factors, theirs.factors, strict=True)):
-            if a.rules(self.sums.shapes[f]) != b.rules(self.sums.shapes[f]):
+            if a.rules(shapes[f]) != b.rules(shapes[f]):
                 raise ValueError(
                     f"gramian 0.3.0 computed {a.text} by other rules, and saved only one of the "
                     "two: fit that one's data again"
                 )
-            if not all(map(_alike, learned[0][f], learned[1][f])):
+            if _variables(a) != _variables(b):
+                raise ValueError(f"the variables in {a.text} have other values there")
+            if not all(map(_alike, _learned(a), _learned(b))):
                 raise ValueError(
                     f"{a.text} has learned other values there; state them in the formula, "
                     "as in I(x - 10) for center(x)"
                 )
-        for what, a_setting, b_setting in (
-            ("time unit", self.reader.time_unit, other.reader.time_unit),
-            ("column of weights", self.reader.weights, other.reader.weights),
-            ("ridge", self.ridge, other.ridge),
-        ):
-            if a_setting != b_setting:
-                raise ValueError(f"its {what} is {b_setting!r}, not {a_setting!r}")
-        if self.frequency != other.frequency:
-            raise ValueError("its weights are of the other kind")
-        return replace(self, sums=merge(mine, self.sums, other.sums))
 
-    def to_bytes(self) -> bytes:
-        formula, sums = self.reader.formula, self.sums
-        state: State = stored.store_formula(formula) | {
+    def state(self) -> State:
+        sums = self.sums
+        state: State = stored.store_formula(self.reader.formula) | {
             "time_unit": self.reader.time_unit,
             "weights": self.reader.weights,
-            "frequency": self.frequency,
-            "ridge": self.ridge,
             "cells": sums.cells,
             "moments": sums.moments.state(),
         }
@@ -74,34 +73,35 @@ class FormulaState:
             factor["kind"], factor["fields"] = sums.shapes[f].kind, sums.shapes[f].fields
             factor["levels"] = stored.store_levels(sums.levels.get(f, {}).values())
             factor["order"] = sums.orders.get(f)
-        # 0.3.0 must refuse what it would compute otherwise.
-        is_new = any(x.rules(sums.shapes[f]) == "formula" for f, x in enumerate(formula.factors))
-        version = VERSION if is_new else first_version_for(state["moments"])
-        return Container(self.KIND, state, version).to_bytes()
+        return state
+
+    def first_version(self) -> int:
+        """The oldest format that holds them. 0.3.0 must refuse what it would compute otherwise."""
+        factors, shapes = self.reader.formula.factors, self.sums.shapes
+        is_new = any(x.rules(shapes[f]) == "formula" for f, x in enumerate(factors))
+        return VERSION if is_new else first_version_for(self.sums.moments.state())
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "FormulaState":
-        return FormulaState.of(Container.load(path), repr(os.fspath(path)))
-
-    @staticmethod
-    def of(container: Container, what: str) -> "FormulaState":
-        if container.kind != FormulaState.KIND:
-            raise ValueError(f"{what} was not saved by `gramian fit --save`: it has no formula")
-        state = container.state
-        with interpreting(what):
-            time_unit, weights = state["time_unit"], state["weights"] and str(state["weights"])
-            check_choice("time_unit", time_unit, TIME_UNITS)
-            reader = FactorReader(stored.restore_formula(state), time_unit, True, {}, weights)
-            ridge, frequency = check_ridge(state["ridge"]), check_flag("", state["frequency"])
-            return FormulaState(reader, _restore_sums(state), ridge, frequency)
+    def from_state(state: State, drop: bool, keywords: FileKeywords) -> "FormulaSums":
+        time_unit, weights = state["time_unit"], state["weights"] and str(state["weights"])
+        check_choice("time_unit", time_unit, TIME_UNITS)
+        reader = FactorReader(stored.restore_formula(state), time_unit, drop, keywords, weights)
+        return FormulaSums(reader, _restore_sums(state))
 
 
 def _terms(formula: Formula) -> Any:
     return [f.text for f in formula.factors], formula.targets, formula.terms, formula.intercept
 
 
-def _learned(formula: Formula) -> list[Any]:
-    return [factor["learned"] for factor in stored.store_formula(formula)["factors"]]
+def _variables(factor: Factor) -> dict[str, str]:
+    """The caller's values in its code, but for functions, which have no value to compare."""
+    held = factor.expression.held if factor.expression else {}
+    return {name: repr(value) for name, value in held.items() if not callable(value)}
+
+
+def _learned(factor: Factor) -> list[dict[str, Any]]:
+    calls = factor.expression.learners if factor.expression else []
+    return [{key: np.asarray(x).tolist() for key, x in call.state.items()} for call in calls]
 
 
 def _alike(first: Any, second: Any) -> bool:
@@ -128,6 +128,6 @@ def _restore_sums(state: State) -> CellSums:
     cells = [tuple((int(f), str(pick)) for f, pick in cell) for cell in state["cells"]]
     moments = restore_moments(state["moments"])
     singles = {((f, key),) for f, seen in levels.items() for key in seen}
-    if len(cells) != moments.terms or not moments.rows or not singles <= set(cells):
+    if len(cells) != moments.terms or not singles <= set(cells):
         raise ValueError("the columns do not match the moments")
     return CellSums(shapes, levels, orders, cells, moments)

@@ -1,0 +1,287 @@
+"""The accumulator that `Accumulator(formula)` gives, and that the command saves and merges."""
+
+import copy
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self, Unpack
+
+from gramian._base.options import (
+    FileKeywords,
+    check_file_keywords,
+    check_flag,
+    check_ridge,
+    check_threads,
+)
+from gramian._base.types import Missing
+from gramian._data import Roles
+from gramian._formulas import scope
+from gramian._formulas.cell_sums import CellSums
+from gramian._formulas.model import FactorReader
+from gramian._formulas.opening import is_file, open_table
+from gramian._formulas.schema import attach, check_distinct
+from gramian._formulas.stored import check_portable
+from gramian._models.fit import Fit
+from gramian._models.fit_options import FitOptions
+from gramian._models.formula_problem import FormulaProblem, solve_sums
+from gramian._models.problem import ReadOptions
+from gramian._models.streams.accumulator import Accumulator
+from gramian._models.streams.formula_sums import FormulaSums
+from gramian._storage.container import Container
+from gramian._storage.state import VERSION, Foreign, State
+
+
+class FormulaAccumulator(Accumulator):
+    """Takes tables and files in any number of pieces, and gives the fit of all their rows.
+
+    The first table compiles the formula. Every level has its sums, and `fit` picks the baselines.
+    """
+
+    _KIND = "formula"
+
+    def __init__(
+        self,
+        formula: str,
+        *,
+        weights: str | None = None,
+        intercept: bool = True,
+        halflife: None = None,
+        missing: Missing | None = None,
+        weight_kind: Any = "precision",
+        time_unit: str = "second",
+        threads: int | None = None,
+        **file_keywords: Unpack[FileKeywords],
+    ) -> None:
+        if not isinstance(formula, str):
+            raise TypeError(f"the formula must be text, not {type(formula).__name__}")
+        if halflife is not None:
+            raise ValueError("halflife does not go with a formula: pass X and y to update")
+        if not isinstance(weights, str | None):
+            raise TypeError("weights must name a column here; pass an array to update")
+        check_file_keywords(file_keywords, for_files=True)
+        super().__init__(
+            intercept=intercept,
+            missing="drop" if missing is None else missing,
+            weight_kind=weight_kind,
+            time_unit=time_unit,
+            threads=threads,
+        )
+        self.formula = formula
+        self.ridge = 0.0  # The default of `fit`, which a state from the command brings along.
+        self._weights, self._file_keywords = weights, file_keywords
+        self._total: FormulaSums | None = None
+        self._lock = threading.Lock()
+        self._trusted = True  # A formula that came from a file may not run just any code.
+        # The first table may come in another scope than the one that wrote the formula.
+        look_up = scope.callers()
+        self._variables = {name: look_up(name) for name in re.findall(r"\w+", formula)}
+
+    @staticmethod
+    def of(reader: FactorReader, sums: CellSums, options: FitOptions) -> "FormulaAccumulator":
+        """The accumulator of rows that a fit has summed."""
+        made = FormulaAccumulator(
+            reader.formula.text,
+            weights=reader.weights,
+            weight_kind="frequency" if options.frequency else "precision",
+            time_unit=reader.time_unit,
+        )
+        made.ridge, made._total = options.ridge, FormulaSums(reader, sums)
+        return made
+
+    @staticmethod
+    def of_file(path: str | os.PathLike[str]) -> "FormulaAccumulator":
+        container, what = Container.load(path), repr(os.fspath(path))
+        if container.kind != FormulaAccumulator._KIND:
+            raise ValueError(
+                f"{what} holds no formula's sums, as `gramian fit --save` and "
+                "`Accumulator(formula).save` write them"
+            )
+        return FormulaAccumulator._from_file(container, what)
+
+    @property
+    def nobs(self) -> float:
+        """What `fit().nobs` would be."""
+        if (total := self._total) is None:
+            return 0
+        count = total.sums.moments.weight if self._frequency else total.sums.moments.rows
+        return int(count) if float(count).is_integer() else count
+
+    def __repr__(self) -> str:
+        return f"<Accumulator of {self.formula!r}: nobs {self.nobs:,.12g}>"
+
+    # Rows in
+
+    def update(  # type: ignore[override]
+        self,
+        data: Any,
+        *,
+        weights: Any = None,
+        threads: int | None = None,
+        progress: bool = False,
+        **file_keywords: Unpack[FileKeywords],
+    ) -> Self:
+        """Take in the rows of any data that `gramian.fit` takes with a formula."""
+        check_file_keywords(file_keywords, is_file(data))
+        reading = ReadOptions(
+            intercept=self._options["intercept"],
+            missing=self._options["missing"],
+            time_unit=self._options["time_unit"],
+            threads=check_threads(self._threads if threads is None else threads),
+            progress=check_flag("progress", progress),
+            file_keywords=self._file_keywords | file_keywords if is_file(data) else {},
+            context=self._variable,
+        )
+        problem = self._pose(data, self._weights if weights is None else weights, reading)
+        sums = problem.learned().sums()
+        if sums.moments.rows or sums.moments.dropped:
+            with _refusing("this data cannot join the earlier rows"):
+                self._take(FormulaSums(problem.reader, sums))
+        return self
+
+    def add(self, row: Any) -> None:  # type: ignore[override]
+        """Take in one record: a dictionary or a pandas Series."""
+        if not hasattr(row, "items"):
+            raise TypeError(f"add takes a dictionary of a row's values, not {type(row).__name__}")
+        self.update({name: [value] for name, value in row.items()})
+
+    def _variable(self, name: str) -> Any:
+        value = self._variables.get(name, scope.ABSENT)
+        return scope.callers()(name) if value is scope.ABSENT else value
+
+    def _pose(self, data: Any, weights: Any, reading: ReadOptions) -> FormulaProblem:
+        if (total := self._total) is None:
+            problem = FormulaProblem.pose(Roles(self.formula, weights=weights), data, reading)
+            for factor in () if self._trusted else problem.reader.formula.factors:
+                check_portable(factor)
+            return problem
+        table = open_table(data, reading.file_keywords, reading.progress)
+        table, name, _ = attach(table, weights, None)
+        formula = total.reader.formula.unlearned()
+        reader = replace(total.reader, formula=formula, weights=name, drop=self._drop)
+        check_distinct(reader, table)
+        return FormulaProblem(table, reader, reading.threads)
+
+    def _take(self, newer: FormulaSums) -> None:
+        with self._lock:
+            self._total = newer if self._total is None else self._total.merged(newer)
+            self._variables = {}
+
+    # Merging
+
+    def merge(self, other: "FormulaAccumulator") -> None:
+        """As `+=`. Its errors speak of `other` as "it"."""
+        mine, theirs, newer = self._options, other._options, other._total
+        settings = [
+            ("ridge", self.ridge, other.ridge),
+            ("kind of weights", mine["weight_kind"], theirs["weight_kind"]),
+        ]
+        if self._total is None or newer is None:  # Sums show more exactly what they are of.
+            settings += [
+                ("formula", self.formula.replace(" ", ""), other.formula.replace(" ", "")),
+                ("time unit", mine["time_unit"], theirs["time_unit"]),
+            ]
+            if not mine["intercept"] and newer and newer.reader.formula.intercept:
+                raise ValueError("it has an intercept")
+        for what, own, others in settings:
+            if own != others:
+                raise ValueError(f"its {what} is {others!r}, not {own!r}")
+        if newer:
+            self._take(newer)
+
+    def __iadd__(self, other: Accumulator) -> Self:
+        """Take in the rows of `other`."""
+        if not isinstance(other, FormulaAccumulator):
+            return super().__iadd__(other)
+        with _refusing("cannot merge with that accumulator"):
+            self.merge(other)
+        return self
+
+    def __add__(self, other: Accumulator) -> Self:
+        """A new accumulator of the rows of both."""
+        return copy.copy(self).__iadd__(other)
+
+    def __radd__(self, other: int) -> Self:
+        """Lets `sum` start from 0."""
+        return copy.copy(self) if type(other) is int and other == 0 else NotImplemented
+
+    def __copy__(self) -> Self:
+        made = type(self)(self.formula)
+        vars(made).update(vars(self), _lock=threading.Lock())
+        return made
+
+    # Results
+
+    def fit(self, *, ridge: float | None = None, columns: Any = None) -> Fit:
+        """The fit of the rows so far. The accumulator is unchanged, and can go on."""
+        if columns is not None:
+            raise TypeError("columns does not go with a formula, whose terms are the columns")
+        penalty = self.ridge if ridge is None else check_ridge(ridge)
+        total = self._total
+        if total is None or not total.sums.moments.rows:
+            cause = "every row had a missing value" if total else "the accumulator is empty"
+            raise ValueError(f"no rows to fit: {cause}")
+        threads = check_threads(self._threads)
+        return solve_sums(total.reader, total.sums, penalty, self._frequency, threads)
+
+    # Files and pickles
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the state to a file, which the command can merge too. The write is atomic."""
+        state = self._state()
+        del state["threads"], state["trusted"]  # They hold only for this machine.
+        Container(self._KIND, state).save(path)
+
+    def as_fit_file(self) -> bytes:
+        """The command's file. It lacks the options, and so `gramian.load` gives its fit."""
+        state = self._state()
+        del state["threads"], state["trusted"], state["options"]
+        version = self._total.first_version() if self._total else VERSION
+        return Container(self._KIND, state, version).to_bytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Accumulator, (self.formula,), self.__getstate__()
+
+    def _state(self) -> State:
+        total = self._total
+        state: State = {
+            "formula": self.formula,
+            "intercept": self._options["intercept"],
+            "time_unit": self._options["time_unit"],
+            "frequency": self._frequency,
+            "ridge": self.ridge,
+            "threads": self._threads,
+            "trusted": Foreign(self._trusted, "trust"),
+            "options": {
+                "missing": self._options["missing"],
+                "weights": self._weights,
+                **self._file_keywords,
+            },
+            "moments": None,
+        }
+        return state | total.state() if total else state
+
+    def _restore(self, state: State) -> None:
+        FormulaAccumulator.__init__(
+            self,
+            state["formula"],
+            intercept=state["intercept"],
+            weight_kind="frequency" if check_flag("frequency", state["frequency"]) else "precision",
+            time_unit=state["time_unit"],
+            threads=state.get("threads"),
+            **state.get("options") or {"weights": state["weights"]},
+        )
+        self.ridge, self._variables = check_ridge(state["ridge"]), {}
+        self._trusted = isinstance(state.get("trusted"), Foreign) and state["trusted"].value
+        if state["moments"] is not None:
+            self._total = FormulaSums.from_state(state, self._drop, self._file_keywords)
+
+
+@contextmanager
+def _refusing(verdict: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as cause:
+        raise ValueError(f"{verdict}: {cause}") from None
