@@ -34,8 +34,10 @@ from gramian._formulas.transforms import STREAMED
 _OF_DISTRIBUTIONS = "pdf", "pmf", "logpdf", "logpmf", "cdf", "sf", "ppf", "isf", "logcdf", "logsf"
 
 
-def depends_on_others(code: str, names: dict[str, Any], columns: Collection[str]) -> bool:
-    """`names` has all that the code uses but its `columns`."""
+def depends_on_others(
+    code: str, names: dict[str, Any], columns: Collection[str], or_neighbours: bool
+) -> bool:
+    """`names` has all that the code uses but its `columns`. `or_neighbours` counts `lag` too."""
     tree = ast.parse(code, mode="eval")
     for function in (node for node in ast.walk(tree) if isinstance(node, ast.Lambda)):
         if any(getattr(node, "id", None) in columns for node in ast.walk(function)):
@@ -46,7 +48,7 @@ def depends_on_others(code: str, names: dict[str, Any], columns: Collection[str]
     except Exception:  # Whatever a library raises for a symbol, it is not known to be row-wise.
         return True
     parts = result.values() if isinstance(result, dict) else [result]
-    return not all(isinstance(part, Symbol) for part in parts)
+    return not all(isinstance(x, Symbol) and not (or_neighbours and x.reach) for x in parts)
 
 
 class _Lookup(np.ndarray[Any, Any]):

@@ -150,9 +150,9 @@ class Expression:
         """The arguments and the keywords that `settings`, or a learner's code, stands for."""
         return self._run(code, operands, rows, NullFinder(operands.values())).data
 
-    def depends_on_others(self) -> bool:
+    def depends_on_others(self, or_neighbours: bool = False) -> bool:
         columns = [f"_{j}" for j in range(len(self.columns))]
-        return depends_on_others(self.code, self._names(self.code), columns)
+        return depends_on_others(self.code, self._names(self.code), columns, or_neighbours)
 
     @np.errstate(divide="ignore", over="ignore")  # Infinity is reported with its row.
     def _run(

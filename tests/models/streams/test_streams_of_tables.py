@@ -61,7 +61,9 @@ def test_new_levels_appear_as_in_statsmodels(data):
     np.testing.assert_allclose(fit.predict(data), expected.predict(data), atol=1e-12)
 
 
-@pytest.mark.parametrize("formula", [FORMULA, "y ~ x * city", "y ~ .", "y + w ~ I(x**2) + city - 1"])
+@pytest.mark.parametrize(
+    "formula", [FORMULA, "y ~ x * city", "y ~ .", "y + w ~ I(x**2) + city - 1"]
+)
 def test_the_containers_do_not_matter(formula, data, tmp_path):
     data.loc[[3, 250], "x"], data.loc[[7, 400], "city"] = np.nan, None
     a, b, c, d, e, f = pieces(data, 100)

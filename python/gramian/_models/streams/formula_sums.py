@@ -35,8 +35,9 @@ class FormulaSums:
         ):
             if own != others:
                 raise ValueError(f"its {what} is {others!r}, not {own!r}")
-        for factor in (*mine.formula.factors, *theirs.formula.factors):
-            if factor.fingerprint is not None:
+        for factor in mine.formula.factors:
+            code = factor.expression
+            if code and not code.row_wise and code.depends_on_others(or_neighbours=True):
                 raise ValueError(
                     f"{factor.text} may depend on other rows, so it cannot be computed a piece "
                     "at a time: make it a column"
