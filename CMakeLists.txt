@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
+if(CMAKE_HOST_WIN32 OR CMAKE_SYSTEM_NAME STREQUAL "Windows")
+  set(CMAKE_TOOLCHAIN_FILE "${CMAKE_CURRENT_LIST_DIR}/cmake/zig.cmake" CACHE FILEPATH "")
+endif()
 project(gramian LANGUAGES CXX)
 
 option(GRAMIAN_WERROR "Treat warnings as errors" OFF)
@@ -45,8 +48,12 @@ set(targets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   add_compile_definitions(GRAMIAN_X86)
   list(APPEND targets avx2 avx512)
-  set(avx2_flags -march=x86-64-v3)
-  set(avx512_flags -march=x86-64-v4 -mprefer-vector-width=512)
+  set(level x86-64-v)
+  if(GRAMIAN_ZIG)
+    set(level x86_64_v)
+  endif()
+  set(avx2_flags -march=${level}3)
+  set(avx512_flags -march=${level}4 -mprefer-vector-width=512)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/gramian/*.cpp)
@@ -76,6 +83,8 @@ foreach(target IN LISTS targets)
   if(GRAMIAN_SHARE_HEADERS)
     # Kernels stay units of their own, so that what is inlined in one does not depend on the others.
     target_precompile_headers(gramian_${target} PRIVATE cpp/gramian/base/batch.hpp)
+    # A precompiled header forgets the pragmas with which batch.hpp quiets GCC's own intrinsics.
+    target_compile_options(gramian_${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-init-self>)
   endif()
   if(GRAMIAN_SANITIZE MATCHES "address")
     # Tracking scopes would put every SIMD temporary in memory, and make kernels many times slower.

@@ -19,10 +19,16 @@ namespace {
 
 using std::string;
 
+#ifdef _WIN32
+constexpr char kReadMode[] = "rb";  // An unknown letter would end the process.
+#else
+constexpr char kReadMode[] = "re";  // Child processes do not inherit the file.
+#endif
+
 // Empty if the file cannot be read.
 string contents(const string& path) {
   string text;
-  if (std::FILE* file = std::fopen(path.c_str(), "re")) {
+  if (std::FILE* file = std::fopen(path.c_str(), kReadMode)) {
     char buffer[4096];
     while (const std::size_t size = std::fread(buffer, 1, sizeof buffer, file)) {
       text.append(buffer, size);

@@ -1,9 +1,11 @@
 #include "gramian/base/pages.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdint>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 #include "gramian/base/interrupt.hpp"
 #include "gramian/base/matrix.hpp"

@@ -1,12 +1,14 @@
 #include "gramian/base/workers.hpp"
 
-#include <pthread.h>
-#include <sys/mman.h>
-
 #include <atomic>
 #include <exception>
 #include <memory>
 #include <thread>
+
+#ifndef _WIN32
+#include <pthread.h>
+#include <sys/mman.h>
+#endif
 
 namespace gramian {
 namespace {
@@ -18,9 +20,11 @@ using Job = std::function<void()>;
 std::atomic<Job*> seats[64];
 Job waiting;
 
+#ifndef _WIN32
 [[maybe_unused]] const int forgotten_after_fork = pthread_atfork(nullptr, nullptr, [] {
   for (auto& seat : seats) seat = nullptr;
 });
+#endif
 
 bool replace(std::atomic<Job*>& seat, Job* expected, Job* desired) {
   return seat.load(std::memory_order_relaxed) == expected &&
@@ -40,6 +44,12 @@ Job* linger() {
   return nullptr;
 }
 
+#ifdef _WIN32
+// Windows allocates a thread's thread-local data as it starts the thread.
+using Reserve = std::unique_ptr<std::byte>;
+
+Reserve set_aside() { return nullptr; }
+#else
 // glibc allocates a library's thread-local data on a thread's first use of it, and ends the
 // process if it cannot. So a thread starts only with memory set aside for that.
 constexpr std::size_t kReserveSize = 1 << 18;
@@ -55,6 +65,7 @@ Reserve set_aside() {
   if (pages == MAP_FAILED) throw std::bad_alloc();
   return Reserve(pages);
 }
+#endif
 
 void serve(Job* first, Reserve reserve) {
   reserve.reset();
