@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from gramian import _core
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+NO_DATA = "no reference data"
 
 os.environ["MPLBACKEND"] = "Agg"
 
@@ -33,8 +34,19 @@ def reference_data():
     folder = Path(os.environ.get("GRAMIAN_REFERENCE_DATA") or CHECKOUT.parent / "shared" / "data")
     if not folder.is_dir():
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"no reference data in {folder}; point GRAMIAN_REFERENCE_DATA at it")
+        give_up(f"{NO_DATA} in {folder}; point GRAMIAN_REFERENCE_DATA at it")
     return folder
+
+
+def pytest_unconfigure(config):
+    """Unlike the hook for summaries, this one writes after pytest's own last line."""
+    if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+        count = sum(NO_DATA in str(test.longrepr) for test in terminal.stats.get("skipped", []))
+        if count:
+            terminal.write_line(
+                f"{count} tests were skipped for want of reference data: download it as "
+                "docs/installing.md#reference-data says, and set GRAMIAN_REFERENCE_DATA."
+            )
 
 
 @pytest.fixture(params=_core.simd_targets())
