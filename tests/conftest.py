@@ -28,14 +28,31 @@ settings.load_profile("gramian")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def lacks(path):
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    give_up(f"{NO_DATA} at {path}; see docs/installing.md#reference-data")
+
+
+class ReferenceFolder:
+    """Joins as a path does, and skips a test that names a file which is not there."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __truediv__(self, name):
+        path = self.path / name
+        if not path.exists():
+            lacks(path)
+        return ReferenceFolder(path) if path.is_dir() else path
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     """The folder of public data sets, which the repository does not carry."""
     folder = Path(os.environ.get("GRAMIAN_REFERENCE_DATA") or CHECKOUT.parent / "shared" / "data")
     if not folder.is_dir():
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"{NO_DATA} in {folder}; point GRAMIAN_REFERENCE_DATA at it")
-    return folder
+        lacks(folder)
+    return ReferenceFolder(folder)
 
 
 def pytest_unconfigure(config):

@@ -3,6 +3,8 @@
 import errno
 import os
 import stat
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -12,17 +14,16 @@ from typing import BinaryIO
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` when the block ends, and vanishes if the block raises.
 
-    As with `open`, a link is followed and a read-only file is refused. The permissions are kept,
-    and so are the owner and the group, as far as the caller may give a file to them.
+    As with `open`, a link is followed and a read-only file is refused. On POSIX the permissions are
+    kept, and so are the owner and the group, as far as the caller may give a file to them.
     """
     path = os.fspath(path)
     try:
         old = os.stat(path)
     except FileNotFoundError:
         old = None
-    if old is not None and not stat.S_ISREG(
-        old.st_mode
-    ):  # A pipe or a device must not be replaced.
+    # A pipe or a device must not be replaced.
+    if old is not None and not stat.S_ISREG(old.st_mode):
         with open(path, "wb") as file:
             yield file
         return
@@ -40,7 +41,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             if old is not None:
                 _inherit(file.fileno(), old)
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        _replace(draft, target)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(draft)
@@ -50,8 +51,19 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     _sync_folder(folder)
 
 
+def _replace(draft: str, target: str) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open: wait a second."""
+    for _ in range(50 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            return os.replace(draft, target)
+        time.sleep(0.02)
+    os.replace(draft, target)
+
+
 def _inherit(descriptor: int, old: os.stat_result) -> None:
     """Only root can give a file away, but its owner can give it to any group of theirs."""
+    if sys.platform == "win32":  # A new file takes its folder's access rules.
+        return
     for owner, group in (-1, old.st_gid), (old.st_uid, -1):
         with suppress(OSError):
             os.fchown(descriptor, owner, group)
