@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "gramian/input/computed.hpp"
+
 namespace gramian {
 namespace {
 
@@ -65,6 +67,10 @@ void Column::read_exactly(const Segment& segment, double* hi, double* lo) const 
 }
 
 Wide Column::at(std::int64_t row) const {
+  if (computed.columns) {
+    const auto reader = computed.columns->reader(1);
+    return {reader->load(computed.first_row + row, 1).column(1 + computed.index)[0]};
+  }
   Wide value;
   for_each_segment(row, row + 1, [&](const Segment& segment) {
     read_exactly(segment, &value.hi, &value.lo);
@@ -74,7 +80,8 @@ Wide Column::at(std::int64_t row) const {
 }
 
 Column Column::slice(std::int64_t begin, std::int64_t end) const {
-  Column part{type, swapped, scale, {}};
+  Column part{type, swapped, scale, {}, computed};
+  part.computed.first_row += begin;
   for_each_segment(begin, end, [&](const Segment& segment) {
     part.segments.push_back(
         {segment.begin - begin, segment.end - begin, segment.values, segment.mask});

@@ -70,11 +70,21 @@ class Segments {
   std::vector<Segment> several_;
 };
 
+class ComputedColumns;
+
+// Where a computed column finds its values. Its type is f64, and its one segment has no data.
+struct Computed {
+  const ComputedColumns* columns = nullptr;
+  int index = 0;
+  std::int64_t first_row = 0;
+};
+
 struct Column {
   Type type = Type::f64;
   bool swapped = false;  // Stored in the other byte order.
   Wide scale{1};         // A value is the stored number times this: a time's tick, in user units.
   Segments segments;
+  Computed computed{};  // Only `at`, `slice`, a TileReader and an Excerpt take such a column.
 
   // The exact value, NaN where it is missing. Slow: loops go through a TileReader.
   Wide at(std::int64_t row) const;
@@ -86,10 +96,12 @@ struct Column {
   int native_size() const;
 
   // Whether this holds numbers that a load kernel takes as they are.
-  bool loadable() const { return (type < Type::time || type == Type::f16) && scale.hi == 1; }
+  bool loadable() const {
+    return (type < Type::time || type == Type::f16) && scale.hi == 1 && !computed.columns;
+  }
   // Whether this is one buffer of numbers that the processor reads directly, masked or not.
   bool plain() const {
-    return segments.size() == 1 && type < Type::time && !swapped && scale.hi == 1;
+    return segments.size() == 1 && type < Type::time && !swapped && loadable();
   }
   bool plain_floats() const { return plain() && type <= Type::f32 && !segments[0].mask.data; }
 

@@ -5,6 +5,7 @@
 #include "gramian/base/interrupt.hpp"
 #include "gramian/base/matrix.hpp"
 #include "gramian/base/threads.hpp"
+#include "gramian/input/computed.hpp"
 
 namespace gramian {
 namespace {
@@ -55,6 +56,32 @@ std::vector<std::byte> copy_rows(Column& column, std::span<const std::int64_t> l
   return copy;
 }
 
+// The same for all the columns that are computed together with the first of these.
+std::vector<std::byte> compute_rows(std::span<Column*> columns,
+                                    std::span<const std::int64_t> listed) {
+  const Computed source = columns[0]->computed;
+  std::vector<Column*> together;
+  std::ranges::copy_if(columns, std::back_inserter(together), [&](const Column* column) {
+    return column->computed.columns == source.columns &&
+           column->computed.first_row == source.first_row;
+  });
+  const std::size_t column_bytes = listed.size() * sizeof(double);
+  std::vector<std::byte> copy(together.size() * column_bytes);
+  const auto reader = source.columns->reader(1);
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    const Tile& tile = reader->load(source.first_row + listed[i], 1);
+    for (std::size_t j = 0; j < together.size(); ++j) {
+      std::memcpy(&copy[j * column_bytes + i * sizeof(double)],
+                  tile.column(1 + together[j]->computed.index), sizeof(double));
+    }
+  }
+  for (std::size_t j = 0; j < together.size(); ++j) {
+    const Strided values{copy.data() + j * column_bytes, sizeof(double)};
+    *together[j] = {Type::f64, false, {1}, {{0, std::ssize(listed), values, {}}}};
+  }
+  return copy;
+}
+
 }  // namespace
 
 Excerpt::Excerpt(const Data& whole, std::span<const std::int64_t> listed, int threads)
@@ -64,7 +91,14 @@ Excerpt::Excerpt(const Data& whole, std::span<const std::int64_t> listed, int th
   for (Column& column : x) columns.push_back(&column);
   for (Column& column : y) columns.push_back(&column);
   if (weights) columns.push_back(&*weights);
+  const auto is_stored = [](const Column* column) { return !column->computed.columns; };
+  const auto computed = std::ranges::stable_partition(columns, is_stored);
   storage_.resize(columns.size());
+  for (auto next = computed.begin(); next != columns.end(); ++next) {
+    if (is_stored(*next)) continue;
+    storage_[next - columns.begin()] = compute_rows({next, columns.end()}, listed);
+  }
+  columns.erase(computed.begin(), computed.end());
   // Neighbouring columns may share cache lines, so each task takes several.
   constexpr std::int64_t kTogether = 8;
   const std::int64_t count = std::ssize(columns), tasks = ceil_div(count, kTogether);

@@ -128,7 +128,8 @@ bool TileReader::shift_to_sample(std::int64_t begin, std::int64_t end) {
       shifts.set(j, tile_.wide_column(1 + j)[best]);
     } else {
       const Column* column = data_.source(j);
-      shifts.set(j, column ? column->at(first + best) : Wide{values[best]});
+      const bool stored = column && !column->computed.columns;
+      shifts.set(j, stored ? column->at(first + best) : Wide{values[best]});
     }
   }
   set_shifts(shifts.begin());
@@ -198,8 +199,22 @@ bool TileReader::load_directly(const Run& run, std::int64_t first) {
   return finite && !missing;
 }
 
+bool TileReader::load_computed(const Run& run, std::int64_t first) {
+  const Computed& source = run.columns->computed;
+  if (source.columns != computed_.source.columns ||
+      source.first_row != computed_.source.first_row) {
+    computed_ = {source, source.columns->reader(capacity_)};
+  }
+  if (!computed_.tile) {
+    computed_.tile = &computed_.reader->load(source.first_row + first, tile_.rows);
+  }
+  const auto values = reinterpret_cast<const std::byte*>(computed_.tile->column(1 + source.index));
+  return load_segment(*run.columns, {0, tile_.rows, {values, sizeof(double)}, {}}, run.slot, 0);
+}
+
 bool TileReader::load_run(const Run& run, std::int64_t first) {
   const Column& leader = run.columns[0];
+  if (leader.computed.columns) return load_computed(run, first);
   const bool long_integers = leader.type == Type::i64 || leader.type == Type::u64;
   const bool together = run.width > 1 && !run.packed && !(tile_.low && long_integers);
   bool finite = true;
@@ -233,6 +248,7 @@ Tile& TileReader::load_unweighted(std::int64_t first, int count) {
   tile_.rows = count;
   tile_.padded_rows = round_up(count, kMaxLanes);
   tile_.tally = {};
+  computed_.tile = nullptr;
   reset_weights();
   bool finite = true;
   for (Run& run : runs_) {

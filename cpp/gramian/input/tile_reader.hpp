@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gramian/base/matrix.hpp"
+#include "gramian/input/computed.hpp"
 #include "gramian/input/data.hpp"
 #include "gramian/input/load.hpp"
 #include "gramian/input/prepare.hpp"
@@ -72,10 +73,18 @@ class TileReader {
     Segment current{};
   };
 
+  // The computed columns of one load share their reader's tile.
+  struct ComputedTile {
+    Computed source;
+    std::unique_ptr<ComputedColumns::Reader> reader;
+    const Tile* tile = nullptr;
+  };
+
   void add_runs(const Column* columns, int count, int slot);
   void seek(Run& run, std::int64_t row);
   bool load_directly(const Run& run, std::int64_t first);
   bool load_run(const Run& run, std::int64_t first);
+  bool load_computed(const Run& run, std::int64_t first);
   bool load_segment(const Column& column, const Segment& segment, int slot, int offset);
   void reset_weights();
   [[noreturn]] void report_fault(std::int64_t first) const;
@@ -87,6 +96,7 @@ class TileReader {
   Array<double> storage_;
   Tile tile_;
   std::vector<Run> runs_;
+  ComputedTile computed_;
   std::vector<const std::byte*> starts_;  // By tile column: a packed run's current rows.
   WideArray shifts_;
   WideArray stored_shifts_;  // By tile column, in the units of the stored numbers.
