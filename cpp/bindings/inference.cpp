@@ -11,7 +11,7 @@ namespace {
 
 using W = const BoundWhitening&;
 using D = const BoundData&;
-using ResidualArrays = std::tuple<std::int64_t, double, Packed<double>>;
+using ResidualArrays = std::tuple<std::int64_t, double, Packed<double>, Packed<double>>;
 
 Whitening whitening_of(const Solution& solution, BoundWhitening::Omitted omitted, bool whole) {
   return unlocked([&] {
@@ -42,11 +42,12 @@ ResidualArrays to_arrays(const ResidualSums& sums) {
     std::ranges::copy(std::array{powers[0], powers[1], powers[2], powers[3], steps, first, last},
                       table[y]);
   }
-  return {sums.rows, sums.weight, to_array(table)};
+  return {sums.rows, sums.weight, to_array(table), to_array(sums.products)};
 }
 
 ResidualSums from_arrays(const ResidualArrays& arrays) {
-  ResidualSums sums{std::get<0>(arrays), std::get<1>(arrays), {}};
+  ResidualSums sums{
+      std::get<0>(arrays), std::get<1>(arrays), {}, from_plain<Matrix>(std::get<3>(arrays))};
   const auto table = from_plain<Matrix>(std::get<2>(arrays));
   if (table.columns() != 7) throw py::value_error("wrong shape");
   for (int y = 0; y < table.rows(); ++y) {
@@ -54,6 +55,15 @@ ResidualSums from_arrays(const ResidualArrays& arrays) {
     sums.targets.push_back({{v[0], v[1], v[2], v[3]}, v[4], v[5], v[6]});
   }
   return sums;
+}
+
+Matrix constraints_of(W whitening) {
+  const auto& constraints = whitening.constraints();
+  Matrix rows(std::ssize(constraints), 1 + whitening.terms());
+  for (int k = 0; k < rows.rows(); ++k) {
+    for (int j = 0; j < rows.columns(); ++j) rows[k][j] = constraints[k].direction[j].hi;
+  }
+  return rows;
 }
 
 template <class Write>
@@ -100,6 +110,10 @@ const Topic topic("inference", [](py::module_& module) {
       .def_property_readonly("careful", [](W whitening) { return whitening.careful; })
       .def_property_readonly("width", [](W whitening) { return whitening.width(); })
       .def("first_axes", [](W whitening) { return to_plain(whitening.first_axes()); })
+      .def("axes", [](W whitening) { return to_array(whitening.plain_axes); })
+      .def(
+          "constraints",
+          [](W whitening) { return to_array(unlocked([&] { return constraints_of(whitening); })); })
       .def("sigma", [](W whitening) { return to_array(whitening.sigma); })
       .def("noise", for_each_target([](W whitening, int y) { return whitening.noise(y); }))
       .def("shift", for_each_target(residual_shift))

@@ -217,6 +217,10 @@ void bind_figures(py::module_& module) {
       return covariance_matrices(covariance, by_level ? &bread : nullptr, 0);
     }));
   });
+  module.def("whole_middles", [](py::handle plain, W whitening, int target) {
+    const auto covariance = from_plain<Covariance>(plain);
+    return to_plain(unlocked([&] { return whole_middles(covariance, whitening, target, 0); }));
+  });
   module.def("wald_statistics", [](py::handle plain, W whitening) {
     const auto covariance = from_plain<Covariance>(plain);
     return to_plain(unlocked([&] { return wald_statistics(covariance, whitening, 0); }));

@@ -4,6 +4,7 @@ from gramian import _migration, datasets
 from gramian._base.errors import ConditionWarning, ConvergenceWarning, RankWarning
 from gramian._display.report import Report
 from gramian._inference.diagnostics import Diagnostics
+from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
 from gramian._models.least_squares import fit, polyfit
 from gramian._models.loading import load
@@ -18,6 +19,7 @@ __version__ = "0.3.0"
 __all__ = [
     "SGD",
     "Accumulator",
+    "CompactFit",
     "ConditionWarning",
     "ConvergenceWarning",
     "Diagnostics",

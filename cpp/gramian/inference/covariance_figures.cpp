@@ -137,6 +137,13 @@ std::vector<Matrix> covariance_matrices(const Covariance& covariance, const Brea
   return matrices;
 }
 
+std::vector<Matrix> whole_middles(const Covariance& covariance, const Whitening& whitening,
+                                  int target, int threads) {
+  check(covariance, whitening.targets(), whitening.width());
+  if (target < 0 || target >= whitening.targets()) throw std::invalid_argument("no such target");
+  return {covariance.middle(target, threads).whole(), covariance.blind.whole()};
+}
+
 std::vector<double> wald_statistics(const Covariance& covariance, const Whitening& whitening,
                                     int threads) {
   check(covariance, whitening.targets(), whitening.width());

@@ -26,4 +26,9 @@ struct RowForms {
 
 RowForms row_forms(const Covariance& covariance, const Whitening& whitening, int threads);
 
+// A target's middle and the blind directions, each as one matrix in the coordinates of a whitening
+// that has every column. The second is empty if there are none.
+std::vector<Matrix> whole_middles(const Covariance& covariance, const Whitening& whitening,
+                                  int target, int threads);
+
 }  // namespace gramian

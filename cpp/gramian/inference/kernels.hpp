@@ -11,6 +11,8 @@ struct InferenceKernels {
   void (*scale_rows)(const Tile& in, const double* factors, const Tile& out);
   // Each row's dot product with the same row of another tile.
   void (*row_dots)(const Tile& a, const Tile& b, double* out);
+  // sums[j] += the dot product of column j with `factors`.
+  void (*add_column_dots)(const Tile& tile, const double* factors, double* sums);
   // sums[k] += the sum of count * (value - shift)^(k + 1), for k < 4. A row's count is its root
   // squared if `repeats`, and else 1 unless its root is 0.
   void (*add_powers)(const double* values, const double* roots, int rows, bool repeats,

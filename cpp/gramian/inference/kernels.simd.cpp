@@ -26,6 +26,17 @@ void row_dots(const Tile& shared_a, const Tile& shared_b, double* out) {
   }
 }
 
+void add_column_dots(const Tile& tile, const double* factors, double* sums) {
+  for (int j = 0; j < tile.columns; ++j) {
+    const double* const column = tile.column(j);
+    Batch lanes(0.0);
+    for (int row = 0; row < tile.padded_rows; row += kLanes) {
+      lanes += load(column + row) * load(factors + row);
+    }
+    sums[j] += xsimd::reduce_add(lanes);
+  }
+}
+
 void add_powers(const double* values, const double* roots, int rows, bool repeats, double shift,
                 double* sums) {
   const Batch zero(0.0);
@@ -80,7 +91,7 @@ void scatter(const Tile& shared, const std::ptrdiff_t* places, double* sums) {
 
 }  // namespace
 
-const InferenceKernels inference_kernels{scale_rows, row_dots,  add_powers, squared_steps,
-                                         add,        any_small, scatter};
+const InferenceKernels inference_kernels{scale_rows,    row_dots, add_column_dots, add_powers,
+                                         squared_steps, add,      any_small,       scatter};
 
 }  // namespace gramian::GRAMIAN_TARGET

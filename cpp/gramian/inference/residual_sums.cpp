@@ -1,5 +1,6 @@
 #include "gramian/inference/residual_sums.hpp"
 
+#include "gramian/inference/algebra.hpp"
 #include "gramian/inference/residual_reader.hpp"
 
 namespace gramian {
@@ -21,6 +22,31 @@ ResidualSums::Target sum_tile(const Tile& tile, double* residuals, bool repeats,
   return sums;
 }
 
+// Adds the products of `values` with the tile's columns, and after them with the omitted dummies.
+// A row counts as often as its weight if it `repeats`. Overwrites `values`.
+void add_products(const Tile& tile, const Dummies& omitted, std::int64_t first_row, bool repeats,
+                  double* values, double* sums) {
+  const double* const roots = tile.column(0);
+  for (int i = 0; repeats && i < tile.padded_rows; ++i) values[i] *= roots[i];
+  inference_kernels().add_column_dots(tile, values, sums);
+  for (int i = 0; omitted.count > 0 && i < tile.rows; ++i) {
+    const int dummy = omitted.which[first_row + i];
+    if (dummy >= 0) sums[tile.columns + dummy] += values[i] * roots[i];
+  }
+}
+
+// Moves the products of the omitted dummies to their place among the terms, about their centres.
+void place_dummies(const Predictor& predictor, const Dummies& omitted, Matrix& products) {
+  for (int k = 0; k < products.rows(); ++k) {
+    double *const dummies = products[k] + 1 + omitted.first, *const end =
+                                                                 products[k] + products.columns();
+    std::rotate(dummies, end - omitted.count, end);
+    for (int j = 0; j < omitted.count; ++j) {
+      dummies[j] -= predictor.centre[omitted.first + j].hi * products[k][0];
+    }
+  }
+}
+
 }  // namespace
 
 void ResidualSums::merge(const ResidualSums& other) {
@@ -29,6 +55,7 @@ void ResidualSums::merge(const ResidualSums& other) {
   if (other.targets.size() != targets.size()) throw std::invalid_argument("the targets differ");
   rows += other.rows;
   weight += other.weight;
+  add_to(products, other.products);
   for (int y = 0; y < std::ssize(targets); ++y) {
     Target& mine = targets[y];
     const Target& next = other.targets[y];
@@ -50,25 +77,35 @@ ResidualSums sum_residuals(const Whitening& whitening, const Data& data, int thr
   const int targets = whitening.targets();
   std::vector<double> shifts;
   for (int y = 0; y < targets; ++y) shifts.push_back(residual_shift(whitening, y));
+  const bool repeats = whitening.solution.options.frequency;
   ResidualSums total;
   ResidualScan(whitening, data, targets * (0.6 + data.terms() / 20.0), threads)
       .reduce(
           [&](ResidualReader& reader, int, std::int64_t begin, std::int64_t end) {
-            ResidualSums sums, part{0, 0, std::vector<ResidualSums::Target>(targets)};
-            reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t) {
+            ResidualSums sums, part{0, 0, std::vector<ResidualSums::Target>(targets), {}};
+            Matrix products(1 + targets, 1 + whitening.terms());
+            reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
+              alignas(64) double residuals[TileReader::kMaxRows], values[TileReader::kMaxRows];
+              std::fill_n(values, tile.padded_rows, 1.0);
+              add_products(tile, data.omitted, first, repeats, values, products[0]);
               part.rows = tile.tally.rows;
               part.weight = tile.tally.weight;
               for (int y = 0; y < targets && part.rows > 0; ++y) {
-                alignas(64) double residuals[TileReader::kMaxRows];
                 reader.single_residuals(y, residuals);
-                part.targets[y] =
-                    sum_tile(tile, residuals, whitening.solution.options.frequency, shifts[y]);
+                const double shift = shifts[y];
+                for (int i = 0; i < tile.padded_rows; ++i) {
+                  values[i] = (residuals[i] - shift) * (residuals[i] + shift);
+                }
+                add_products(tile, data.omitted, first, repeats, values, products[1 + y]);
+                part.targets[y] = sum_tile(tile, residuals, repeats, shift);
               }
               sums.merge(part);
             });
+            sums.products = std::move(products);
             return sums;
           },
           [&](const ResidualSums& sums) { total.merge(sums); });
+  place_dummies(whitening.solution.predictor, data.omitted, total.products);
   return total;
 }
 

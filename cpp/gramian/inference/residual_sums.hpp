@@ -18,6 +18,9 @@ struct ResidualSums {
   std::int64_t rows = 0;
   double weight = 0;
   std::vector<Target> targets;
+  // For Breusch and Pagan's regression: the weighted design's products with a constant, and then
+  // with each target's residual^2 - shift^2. The columns are those of a whitener's rows.
+  Matrix products;
 
   // Becomes the sums of these rows followed by the other's.
   void merge(const ResidualSums& other);

@@ -8,6 +8,14 @@ from typing import Any, TypedDict, cast
 from gramian._base.errors import listing
 
 MAX_DEGREE = 50  # Of a polynomial or a spline.
+# For the keywords of statsmodels, pyfixest and pandas.
+_OUR_NAMES = {
+    "cov_type": "cov=",
+    "vcov": "cov=, with cluster= for clusters",
+    "cov_kwds": "cluster= or lags=",
+    "min_periods": "min_rows=",
+    "min_nobs": "min_rows=",
+}
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -89,9 +97,14 @@ def kept_keywords(keywords: FileKeywords, paths: Sequence[str]) -> FileKeywords:
     return cast(FileKeywords, {**keywords, "nrows_of": list(map(os.path.realpath, paths))})
 
 
+def refuse_keywords(unknown: Collection[str]) -> None:
+    if unknown:
+        hints = (f"; here {x}= is called {_OUR_NAMES[x]}" for x in unknown if x in _OUR_NAMES)
+        raise TypeError(f"unexpected keyword argument {listing(unknown)}{''.join(hints)}")
+
+
 def check_file_keywords(keywords: FileKeywords, for_files: bool) -> None:
-    if unknown := [name for name in keywords if name not in FileKeywords.__annotations__]:
-        raise TypeError(f"unexpected keyword argument {listing(unknown)}")
+    refuse_keywords([name for name in keywords if name not in FileKeywords.__annotations__])
     if not for_files and (given := [name for name, x in keywords.items() if x is not None]):
         raise TypeError(f"only a formula with the path of a file takes {listing(given)}")
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 
-def equation(target: str, terms: Sequence[str], values: Iterable[float], most: int = 8) -> str:
-    """As in `y = 1.5 + 2 a - 0.25 b`. The constant's term is "". Past `most` terms it is cut."""
+def equation(target: str, terms: Sequence[str], values: Iterable[float], more: int = 0) -> str:
+    """As in `y = 1.5 + 2 a - 0.25 b`. The constant's term is "". `more` were left out."""
     text = ""
-    for term, value in zip(terms[:most], values, strict=False):
+    for term, value in zip(terms, values, strict=True):
         sign = (" - " if value < 0 else " + ") if text else "-" * int(value < 0)
         text += f"{sign}{abs(value):.6g} {term}".rstrip()
-    if len(terms) > most:
-        text += f" + ... ({len(terms) - most} more)"
+    if more:
+        text += f"{' + ' * bool(text)}... ({more} more)"
     return printable(f"{target} = {text or 0}")
 
 

@@ -92,9 +92,18 @@ class Schema:
         """One of this schema's sources, with its data free to omit a large category's dummies."""
         return source
 
-    def for_predictions(self, source: Source, threads: int) -> Source:
+    def for_predictions(self, source: Source, threads: int, unseen: str = "raise") -> Source:
         """As `by_level`, for predictions and residuals, which gain from it with fewer levels."""
         return source
+
+    def scored(self, X: Any, y: Any, weights: Any) -> Source:
+        """What a model was given to be scored on."""
+        return self.source(X, y, weights, drop=True)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """Of the columns that a prediction reads, if they have names."""
+        return self.x.names or ()
 
     @property
     def omitted(self) -> tuple[int, int] | None:

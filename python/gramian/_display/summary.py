@@ -11,7 +11,10 @@ from gramian._base.text import number
 from gramian._base.types import Floats
 from gramian._data import Schema
 from gramian._display.report import BETWEEN_TERMS, Lines, Pairs, Passage, Report, Section, TermTable
+from gramian._display.selection import Selection
+from gramian._formulas.term_columns import TermColumns
 from gramian._inference.estimate import Estimate
+from gramian._inference.hypotheses import FTest, Tester
 
 # A label with its text, or with a number for each target.
 Figure: TypeAlias = tuple[str, Any]
@@ -30,18 +33,25 @@ class Description:
     tests: Sequence[Figure] = ()
 
 
-def summarise(estimate: Estimate, about: Description, terms: Floats, alpha: float) -> Report:
+def summarise(
+    estimate: Estimate, about: Description, terms: Floats, alpha: float, chosen: Selection
+) -> Report:
     """A section for each target. `terms` is targets by parameters by the table's columns."""
     header = ["coef", "std err", "t", "P>|t|", f"[{alpha / 2:.4g}", f"{1 - alpha / 2:.6g}]"]
     targets, names = estimate.schema.target_names, estimate.names
     notes = [*time_notes(estimate.schema), *about.notes]
-    sections = []
-    for k, equation in enumerate(estimate.equations()):
+    folded = _folded_tests(estimate, chosen)
+    if hidden := len(names) - len(chosen.shown) - sum(len(x.columns) for x in chosen.folded):
+        notes.append(f"Not shown: {hidden:,} of the {len(names):,} parameters.")
+    shown, sections = [names[j] for j in chosen.shown], []
+    for k, equation in enumerate(estimate.equations(chosen.shown)):
         blocks: list[Passage] = [
             Lines([equation], BETWEEN_TERMS),
             Pairs(_of_target(k, about.left), _of_target(k, about.right)),
-            TermTable(header, (6, 4, 4, 3, 6, 6), names, terms[k]),
+            TermTable(header, (6, 4, 4, 3, 6, 6), shown, terms[k, chosen.shown]),
         ]
+        if folded:
+            blocks.append(Lines([_folded_line(term, test, k) for term, test in folded]))
         if tests := _of_target(k, about.tests):
             half = (len(tests) + 1) // 2
             blocks.append(Pairs(tests[:half], tests[half:]))
@@ -49,6 +59,25 @@ def summarise(estimate: Estimate, about: Description, terms: Floats, alpha: floa
             blocks.append(Lines(notes))
         sections.append(Section(f"{about.title}: {targets[k]}", blocks))
     return Report(sections)
+
+
+def _folded_tests(estimate: Estimate, chosen: Selection) -> list[tuple[TermColumns, FTest | None]]:
+    assert estimate.covariance is not None
+    if not chosen.folded or np.isnan(estimate.covariance.degrees):
+        return [(term, None) for term in chosen.folded]
+    tester = Tester(estimate)
+    return [(x, tester.term_test(x.columns, x.containing(chosen.terms))) for x in chosen.folded]
+
+
+def _folded_line(term: TermColumns, test: FTest | None, k: int) -> str:
+    head = f"{term.name}: {term.levels:,} levels"
+    if test is None:
+        return head
+    fvalue, pvalue = np.atleast_1d(test.fvalue)[k], np.atleast_1d(test.pvalue)[k]
+    if np.isnan(fvalue):
+        return f"{head}, and no F test: {test.reason}."
+    degrees = f"{test.df_num}, {test.df_denom:.15g}"
+    return f"{head}, F({degrees}) = {number(fvalue)}, p = {number(pvalue, 3)}"
 
 
 def as_frame(estimate: Estimate, terms: Floats) -> Any:

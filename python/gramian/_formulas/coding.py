@@ -25,19 +25,24 @@ class Levels:
 
     fitted: Sequence[Level]
     unfitted: frozenset[str]  # The keys seen only in rows that did not count.
+    shares: Sequence[float] | None = None  # Of the rows' weight. 0.3.0 did not store them.
 
-    def recode(self, values: Categories, name: str) -> Categories:
-        """Number the rows' levels as the model does. An unfitted one counts as missing."""
+    def recode(self, values: Categories, name: str, strict: bool = True) -> Categories:
+        """Number the rows' levels as the model does.
+
+        An unfitted one counts as missing, and so does a new one unless `strict`.
+        """
         known = dict.fromkeys(self.unfitted, -1) | {x.key: j for j, x in enumerate(self.fitted)}
         unfitted = [level_of(key, "number") for key in self.unfitted]
         levels = as_known(values.levels, [*unfitted, *self.fitted])
         new = [level.key not in known for level in levels]
-        if any(new) and (rows := np.array([*new, False])[values.codes]).any():
+        if strict and any(new) and (rows := np.array([*new, False])[values.codes]).any():
             row = int(np.argmax(rows))
             raise RowFault(
                 row,
                 f"{name} has the level {values.levels[values.codes[row]].name[:60]!r}, which the "
-                f"fit has not seen; it has {listing(level.name for level in self.fitted)}",
+                f"fit has not seen; it has {listing(level.name for level in self.fitted)}. "
+                'To predict for new levels, set unseen to "nan" or "average"',
             )
         return values.recoded([known.get(level.key, -1) for level in levels], self.fitted)
 
@@ -55,7 +60,9 @@ class ModelColumns:
         levels = {}
         for f, seen in sums.levels.items():
             counted = {key for key in seen if means[((f, key),)] > 0}
-            levels[f] = _order(formula.factors[f], seen, counted, sums.orders[f])
+            found = _order(formula.factors[f], seen, counted, sums.orders[f])
+            shares = [means.get(((f, level.key),), 0.0) for level in found.fitted]
+            levels[f] = replace(found, shares=shares)
 
         def columns(f: int, reduced: bool) -> tuple[Coding, list[str]]:
             if f in levels:

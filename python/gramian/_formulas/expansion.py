@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, Literal
 
 from gramian._base.types import Floats
@@ -13,6 +14,7 @@ from gramian._formulas import design
 from gramian._formulas.coding import ModelColumns
 from gramian._formulas.design import FormulaSample
 from gramian._formulas.model import FactorBatch, FactorReader
+from gramian._formulas.unseen import at_average_levels, unseen_rows
 from gramian._formulas.values import Categories
 
 
@@ -43,15 +45,20 @@ class Expansion:
     # If the samples of `results` may omit dummies, what they are for.
     by_level: Literal["covariance", "predictions"] | None = None
     threads: int = 1  # For numbering labels. One is within any limit.
+    unseen: str = "raise"  # What a new level gives: an error, "nan" or the "average".
 
     def batch(self, frame: Frame) -> FactorBatch:
-        batch = self.reader.read(frame, self.threads)
+        return self._recoded(self.reader.read(frame, self.threads))
+
+    def _recoded(self, read: FactorBatch) -> FactorBatch:
+        batch = replace(read, values=dict(read.values))
         for f, levels in self.layout.levels.items():
             if isinstance(found := batch.values.get(f), Categories):
+                name = self.reader.formula.factors[f].text
                 try:
-                    batch.values[f] = levels.recode(found, self.reader.formula.factors[f].text)
+                    batch.values[f] = levels.recode(found, name, self.unseen == "raise")
                 except RowFault as fault:
-                    raise fault.within(frame) from None
+                    raise fault.within(read.frame) from None
         return batch
 
     def whole(self, frame: Frame) -> Sample:
@@ -59,8 +66,8 @@ class Expansion:
         sample.x.index = frame.index
         return sample
 
-    def results(self, task: Callable[[Sample], T], frame: Frame) -> Iterator[T]:
-        batch, products, omission = self.batch(frame), self.layout.products, None
+    def results(self, task: Callable[[Sample], T], batch: FactorBatch) -> Iterator[T]:
+        products, omission = self.layout.products, None
         if self.by_level == "covariance":
             products, omission = without_dummies(self.reader, self.layout)
         elif self.by_level == "predictions":
@@ -70,10 +77,28 @@ class Expansion:
             yield FormulaSample(self.reader, part, products, omission).collect(task)
 
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T], frame: Frame) -> T:
-        return reduce(merge, self.results(task, frame))
+        read = self.reader.read(frame, self.threads)
+        batch = self._recoded(read)
+        return reduce(merge, chain(self.results(task, batch), self._averaged(task, read, batch)[1]))
 
     def collect(self, task: Callable[[Sample], Floats], frame: Frame) -> Floats:
-        return join_rows(list(self.results(task, frame)))
+        read = self.reader.read(frame, self.threads)
+        batch = self._recoded(read)
+        values = join_rows(list(self.results(task, batch)))
+        rows, averaged = self._averaged(task, read, batch)
+        if averaged:
+            values[rows] = join_rows(averaged)
+        return values
+
+    def _averaged(
+        self, task: Callable[[Sample], T], read: FactorBatch, batch: FactorBatch
+    ) -> tuple[Any, list[T]]:
+        """The rows to take at the average level, which `results` takes as missing; and theirs."""
+        if self.unseen != "average" or not (unseen := unseen_rows(read, batch)):
+            return None, []
+        rows, taken, products = at_average_levels(batch, unseen, self.layout)
+        parts = design.parts(taken, products, self.layout.x.width)
+        return rows, [FormulaSample(self.reader, part, products).collect(task) for part in parts]
 
 
 @dataclass(slots=True)

@@ -54,7 +54,7 @@ class FormulaSchema(Schema):
 
     def predictors(self, X: Any) -> Rows:
         if _is_one_column(X):
-            names = self.reader.later(None, None, False).wanted.columns
+            names = self.input_names
             X = {names[0]: X} if len(names) == 1 else X
         return self.rows(open_table(X, self.reader.file_keywords), None, None, with_targets=False)
 
@@ -81,9 +81,20 @@ class FormulaSchema(Schema):
         assert isinstance(source, Rows)
         return source.expanded(by_level="covariance")
 
-    def for_predictions(self, source: Source, threads: int) -> Rows:
+    def for_predictions(self, source: Source, threads: int, unseen: str = "raise") -> Rows:
         assert isinstance(source, Rows)
-        return source.expanded(by_level="predictions", threads=threads)
+        return source.expanded(by_level="predictions", threads=threads, unseen=unseen)
+
+    def scored(self, X: Any, y: Any, weights: Any) -> Rows:
+        """The column of weights that the fit named is used, if these rows have it."""
+        table = open_table(X, self.reader.file_keywords)
+        if weights is None and self.finds_weights and self.reader.weights in table.columns:
+            weights = self.reader.weights
+        return self._with_targets(table, y, weights, None)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return self.reader.later(None, None, False).wanted.columns
 
     @property
     def omitted(self) -> tuple[int, int] | None:

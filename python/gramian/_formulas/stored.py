@@ -38,6 +38,7 @@ def store_schema(schema: Schema) -> State:
             [f, store_levels(levels.fitted), sorted(levels.unfitted)]
             for f, levels in layout.levels.items()
         ],
+        "shares": [[f, levels.shares] for f, levels in layout.levels.items()],
         "products": layout.products,
     }
 
@@ -56,8 +57,9 @@ def restore_schema(state: State) -> Schema:
         tuple(state["joint_keys"]),
         shapes={f: restore_shape(kind, fields) for f, kind, fields in state["shapes"]},
     )
+    shares = dict(state.get("shares", ()))
     levels = {
-        f: Levels(restore_levels(fitted), frozenset(unfitted))
+        f: Levels(restore_levels(fitted), frozenset(unfitted), shares.get(f))
         for f, fitted, unfitted in state["levels"]
     }
     products = [[(f, coding) for f, coding in product] for product in state["products"]]

@@ -1,5 +1,6 @@
 """Tests of the residuals, and each row's influence. Definitions are those of statsmodels."""
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from gramian import _core
 from gramian._base.text import json_safe
 from gramian._base.types import Floats, PerTarget
-from gramian._core.inference import Whitening, join_residuals
+from gramian._core.inference import Whitening, join_residuals, times_transpose
 from gramian._data import Sample, Source
 from gramian._inference.least_squares_covariance import LeastSquaresCovariance
 from gramian._storage.state import State, fields_of
@@ -24,15 +25,18 @@ _TESTS = (
     "jarque_bera_pvalue",
     "skew",
     "kurtosis",
+    "breusch_pagan",
+    "breusch_pagan_pvalue",
 )
+_BY_TARGET = ("standardized_residuals", "studentized_residuals", "cooks_distance")
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics(Stored):
     """Figures of the residuals, each times the root of its precision weight.
 
-    The last four have an entry for each row given, NaN where it was not fitted, and are None
-    unless `influence=True`.
+    The four of influence have an entry for each row given, NaN where it was not fitted, and are
+    None unless `influence=True`.
     """
 
     __module__ = "gramian"
@@ -50,6 +54,9 @@ class Diagnostics(Stored):
     standardized_residuals: Floats | None = field(default=None, repr=False)
     studentized_residuals: Floats | None = field(default=None, repr=False)
     cooks_distance: Floats | None = field(default=None, repr=False)
+    # Koenker's form: n R² of the squared residuals on the model's columns and a constant.
+    breusch_pagan: PerTarget = math.nan
+    breusch_pagan_pvalue: PerTarget = math.nan
 
     def to_dict(self) -> dict[str, Any]:
         """The tests, safe for JSON: NaN becomes None."""
@@ -70,7 +77,8 @@ def diagnose(
     whitening = covariance.whitening(by_level=not (influence and solution.ridge))
     if whitening.by_level:
         source = schema.by_level(source)
-    rows, weight, sums = source.reduce(partial(_sum_residuals, whitening, threads), join_residuals)
+    task = partial(_sum_residuals, whitening, threads)
+    rows, weight, sums, products = source.reduce(task, join_residuals)
     _check_counts(solution.moments, rows, weight)
     s1, s2, s3, s4 = sums[:, :4].T / solution.nobs
     shift = whitening.shift()
@@ -94,12 +102,42 @@ def diagnose(
         # Both tests follow chi-squared with two degrees of freedom, whose tail is exp(-x / 2).
         tests = [omnibus, np.exp(-omnibus / 2), durbin_watson]
         tests += [jarque_bera, np.exp(-jarque_bera / 2), skew, kurtosis]
-    figures: list[Any] = [float(values[0]) if schema.y.flat else values for values in tests]
+        # Of the squared residuals: the variance, which rounding leaves where they are all equal.
+        second = 4 * shift * (shift * s2 + s3) + s4
+        variance = second - (2 * shift * s1 + s2) ** 2
+        variance[exact | (variance < 1e-12 * second)] = np.nan
+        tests += _breusch_pagan(covariance, products, 2 * shift * s1 + s2, variance)
+    values = [float(test[0]) if schema.y.flat else test for test in tests]
+    figures: dict[str, Any] = dict(zip(_TESTS, values, strict=True))
     if influence:
         table = source.collect(partial(_influence, whitening, exact, threads))
-        figures.append(table[:, 0])
-        figures += [table[:, k] if schema.y.flat else table[:, k::3] for k in (1, 2, 3)]
-    return Diagnostics(*figures)
+        figures["leverage"] = table[:, 0]
+        for k, name in enumerate(_BY_TARGET, 1):
+            figures[name] = table[:, k] if schema.y.flat else table[:, k::3]
+    return Diagnostics(**figures)
+
+
+def _breusch_pagan(
+    covariance: LeastSquaresCovariance, products: Floats, mean: Floats, variance: Floats
+) -> list[Floats]:
+    """The statistic and its p-value, given the squared residuals' mean and variance."""
+    from scipy.special import chdtrc
+
+    solution = covariance.solution
+    if solution.ridge:
+        solution = _core.Solution(
+            solution.moments, solution.intercept, 0, solution.frequency, solution.basis
+        )
+    whitening = Whitening(solution) if covariance.solution.ridge else covariance.whitening(False)
+    products[1:] -= np.outer(mean, products[0])
+    # In whitened coordinates a regression is a projection.
+    constant, *squares = times_transpose(products, whitening.axes(), 0)
+    explained, degrees = np.square(squares).sum(axis=1), solution.rank - 1
+    beyond = solution.nobs - constant @ constant  # What the columns leave of a constant.
+    if beyond > 1e-6 * solution.nobs:
+        explained, degrees = explained + (squares @ constant) ** 2 / beyond, solution.rank
+    statistic = explained / variance if degrees > 0 else variance * np.nan
+    return [statistic, chdtrc(degrees, statistic)]
 
 
 def _has_parts_of_rows(solution: _core.Solution) -> bool:
@@ -108,7 +146,9 @@ def _has_parts_of_rows(solution: _core.Solution) -> bool:
     return nobs < solution.moments.rows or abs(nobs - round(nobs)) > 1e-12 * nobs
 
 
-def _sum_residuals(whitening: Whitening, threads: int, sample: Sample) -> tuple[int, float, Floats]:
+def _sum_residuals(
+    whitening: Whitening, threads: int, sample: Sample
+) -> tuple[int, float, Floats, Floats]:
     return whitening.sum_residuals(sample.data, threads)
 
 

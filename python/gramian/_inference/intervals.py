@@ -8,7 +8,7 @@ import numpy as np
 from gramian._base.options import check_choice
 from gramian._base.types import Floats
 from gramian._data import Sample, Schema, Source
-from gramian._data.convert import single_row
+from gramian._data.records import as_rows
 
 
 class RowCovariance(Protocol):
@@ -30,8 +30,8 @@ def predict_interval(
     check_choice("kind", kind, ("mean", "observation"))
     if weights is not None and kind == "mean":
         raise ValueError('weights= describes new observations: it goes with kind="observation"')
-    schema, row = covariance.schema, single_row(X)
-    X = X if row is None else row
+    schema = covariance.schema
+    X, is_single = as_rows(X, schema.input_names)
     source: Source
     if isinstance(weights, str) or np.ndim(weights):
         source, weights = schema.weighted_predictors(X, weights)
@@ -43,7 +43,7 @@ def predict_interval(
     source = schema.by_level(source) if by_level else source
     ends = source.collect(covariance.limits_task(critical, precisions, by_level, threads))
     ends = ends[:, 0] if schema.y.flat else ends
-    return ends if row is None else ends[0]
+    return ends[0] if is_single else ends
 
 
 def _precisions(weights: Any) -> Floats:

@@ -1,6 +1,7 @@
 """The covariance of a least-squares solution, classical or a sandwich, and what follows from it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,9 +10,10 @@ from gramian import _core
 from gramian._base.caching import Cache
 from gramian._base.types import Floats
 from gramian._core.inference import Whitening, times_transpose
-from gramian._core.sandwich import RowForms, covariance_matrices, wald_statistics
+from gramian._core.sandwich import RowForms, covariance_matrices, wald_statistics, whole_middles
 from gramian._data import Sample, Schema
 from gramian._inference.covariance import SandwichCovariance
+from gramian._inference.wald import Factored, Middles
 
 
 class LeastSquaresCovariance:
@@ -50,6 +52,28 @@ class LeastSquaresCovariance:
     def _inverse(self) -> Floats:
         root = self.solution.covariance_root()
         return times_transpose(root, root, 0)
+
+    def factored(self) -> Factored:
+        solution, whitening = self.solution, self.whitening(False)
+        units = np.sqrt(solution.scale(False))
+        if self.sandwich:
+            units = np.where(np.isnan(units), np.nan, whitening.sigma())
+        if solution.basis:  # The whitening is of other powers than the parameters'.
+            return Factored(solution.covariance_root(), units, self._middles)
+        centre = solution.moments.mean()[: solution.moments.terms]
+        root = whitening.axes()
+        root[:, 0] -= root[:, 1:] @ centre
+        factored = Factored(root.T[int(not solution.intercept) :], units, self._middles)
+        if solution.collinear:
+            return _with_dependences(factored, whitening.constraints(), solution)
+        return factored
+
+    def _middles(self, target: int) -> Middles:
+        if not self.sandwich:
+            return None, None
+        whitening = self._checked(self.whitening(False))
+        middle, blind = whole_middles(self.sandwich.arrays, whitening, target)
+        return middle, blind if blind.size else None
 
     def wald(self) -> Floats:
         """A sandwich's F statistic, for each target."""
@@ -113,6 +137,24 @@ class LeastSquaresCovariance:
         else:
             noise = critical * noise
         return partial(_limits, whitening, forms, critical * unit, noise, precisions, threads)
+
+
+def _with_dependences(
+    factored: Factored, constraints: Floats, solution: _core.Solution
+) -> Factored:
+    """`constraints` are the whitening's, about the columns' means. Their rounding is cleared."""
+    moments = solution.moments
+    centre = moments.mean()[: moments.terms]
+    spreads = np.sqrt(moments.squares()[: moments.terms] / moments.weight)
+    sizes = np.append(1, np.where(spreads > 0, spreads, np.where(centre != 0, abs(centre), 1)))
+    slopes = constraints[:, 1:] * np.isin(np.arange(moments.terms), solution.collinear)
+    largest = np.abs(slopes * sizes[1:]).max(axis=1, keepdims=True)
+    slopes[np.abs(slopes * sizes[1:]) < 1e-7 * largest] = 0
+    constant = constraints[:, 0] - slopes @ centre
+    constant[np.abs(constant) < 1e-7 * largest[:, 0] + 1e-13 * np.abs(slopes) @ np.abs(centre)] = 0
+    first = int(not solution.intercept)
+    dependences = np.column_stack([constant, slopes]) * sizes / largest
+    return replace(factored, dependences=dependences[:, first:], sizes=sizes[first:])
 
 
 def _limits(

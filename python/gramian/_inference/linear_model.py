@@ -1,12 +1,17 @@
 """What every fitted linear model can do, however it was fitted."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, get_args
 
 import numpy as np
 
-from gramian._base.options import check_threads
+from gramian._base.named import without_intercept
+from gramian._base.options import check_choice, check_threads
 from gramian._base.types import Floats, PerTarget
 from gramian._inference.estimate import Estimate
+
+Unseen: TypeAlias = Literal["raise", "nan", "average"]
+
+_NO_ROWS = "a model keeps no rows, so call"
 
 
 class LinearModel:
@@ -21,9 +26,12 @@ class LinearModel:
 
     @property
     def params(self) -> Floats:
-        """The intercept, if there is one, then the coefficients; a row for each target."""
+        """The intercept, if there is one, then the coefficients; a row for each target.
+
+        It is an array that also takes names, as in `params["educ"]`.
+        """
         estimate = self._estimate
-        return estimate.by_target(estimate.params).copy()
+        return estimate.named(estimate.by_target(estimate.params).copy())
 
     @property
     def _has_intercept(self) -> bool:
@@ -32,7 +40,7 @@ class LinearModel:
     @property
     def coef(self) -> Floats:
         """`params` without the intercept."""
-        return self.params[..., int(self._has_intercept) :]
+        return without_intercept(self.params) if self._has_intercept else self.params
 
     @property
     def intercept(self) -> PerTarget:
@@ -46,16 +54,50 @@ class LinearModel:
         """A name for each of `params`."""
         return self._estimate.names
 
-    def predict(self, X: Any, *, threads: int | None = None) -> Floats:
+    def predict(self, X: Any, *, unseen: Unseen = "raise", threads: int | None = None) -> Floats:
         """The fitted values for new rows, NaN where a row has a missing value.
 
-        Named columns are matched by name. A number, or a dictionary of numbers, is one row.
+        Named columns are matched by name. A number, a dictionary of values or a row of a data frame
+        is one row, and a list of dictionaries is a table.
+
+        Args:
+            unseen: What a level that the fit has not seen gives: an error, "nan", or the "average"
+                of the known levels' effects, weighted by their rows.
         """
-        return self._estimate.predict(X, check_threads(threads))
+        return self._estimate.predict(X, check_threads(threads), unseen=check_unseen(unseen))
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
         return self._estimate.residuals(X, y, check_threads(threads))
+
+    def score(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        unseen: Unseen = "raise",
+        threads: int | None = None,
+    ) -> PerTarget:
+        """R² on any rows, about their own mean. Rows that have no residual are left out."""
+        estimate = self._estimate
+        values = estimate.score(X, y, weights, check_threads(threads), check_unseen(unseen))
+        return float(values[0]) if estimate.schema.y.flat else values
+
+    @property
+    def resid(self) -> NoReturn:
+        """statsmodels' name. It raises an AttributeError that gives ours."""
+        raise AttributeError(f"there is no resid: {_NO_ROWS} residuals(X, y), or residuals(data)")
+
+    @property
+    def fittedvalues(self) -> NoReturn:
+        """statsmodels' name. It raises an AttributeError that gives ours."""
+        raise AttributeError(f"there is no fittedvalues: {_NO_ROWS} predict(X), or predict(data)")
+
+
+def check_unseen(unseen: str) -> str:
+    check_choice("unseen", unseen, get_args(Unseen))
+    return unseen
 
 
 def estimate_of(model: LinearModel) -> Estimate:

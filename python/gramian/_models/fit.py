@@ -11,7 +11,8 @@ from gramian._base.types import Floats
 from gramian._data import Schema
 from gramian._display.plots import ModelPlot, plot_residuals
 from gramian._display.report import Report
-from gramian._display.summary import as_repr, time_notes
+from gramian._display.selection import Patterns, select
+from gramian._display.summary import Description, as_repr, time_notes
 from gramian._inference.covariance import SandwichCovariance
 from gramian._inference.diagnostics import Diagnostics, diagnose
 from gramian._inference.intervals import predict_interval
@@ -101,18 +102,28 @@ class Fit(Statistics, Saved):
         weights: Any = None,
         cluster: Any = None,
         alpha: float = 0.05,
+        keep: Patterns = None,
+        drop: Patterns = None,
         threads: int | None = None,
     ) -> Report:
         """The regression table, to print or to show in a notebook.
 
-        Given the data, as `diagnostics` takes it, it includes the residual tests.
+        Given the data, as `diagnostics` takes it, it includes the residual tests. A category of
+        many levels gets one line, with its F test.
+
+        Args:
+            keep: The terms to list, by name or by regular expression. It unfolds a category.
+            drop: The terms to leave out, likewise.
         """
         if X is None:
             if y is not None or weights is not None:
                 raise TypeError("summary takes all of the data that was fitted, or none")
-            return summary_of(self, _HOW_TO_TEST, alpha)
+            return self._summary(self._describe(_HOW_TO_TEST), alpha, keep, drop)
         tests = self.diagnostics(X, y, weights=weights, cluster=cluster, threads=threads)
-        return summary_of(self, tests, alpha)
+        return self._summary(self._describe(tests), alpha, keep, drop)
+
+    def _describe(self, tests: Diagnostics | str) -> Description:
+        return describe(self, self._least_squares, tests)
 
     def plot(
         self,
@@ -179,7 +190,8 @@ class Fit(Statistics, Saved):
 
     def _repr_html_(self) -> str | None:
         """A notebook shows the summary, unless that would be very long."""
-        return self.summary()._repr_html_() if self.params.size <= 100 else None
+        rows = len(select(self._estimate, None, None).shown) * self._schema.y.width
+        return self.summary()._repr_html_() if rows <= 100 and len(self.names) <= 1000 else None
 
     def __repr__(self) -> str:
         label = "R²" if self.centered else "uncentred R²"
@@ -197,7 +209,7 @@ class Fit(Statistics, Saved):
 
 def summary_of(fit: Fit, tests: Diagnostics | str, alpha: float = 0.05) -> Report:
     """`tests` may be a note that stands in for them."""
-    return fit._summary(describe(fit, fit._least_squares, tests), alpha)
+    return fit._summary(fit._describe(tests), alpha)
 
 
 def moments_of(fit: Fit) -> _core.Moments:

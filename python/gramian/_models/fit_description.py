@@ -1,5 +1,7 @@
 """What the summary of a least-squares fit says beside its table of terms."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gramian import _core
@@ -47,6 +49,8 @@ def describe(
         return Description(title, counts, quality, [*notes, tests])
     if np.any(np.isnan(tests.durbin_watson) & np.isnan(tests.skew)):
         notes.append("An exact fit leaves no residuals to test.")
+    else:
+        notes += _untested_notes(fit, tests)
     return Description(title, counts, quality, notes, _residual_tests(tests))
 
 
@@ -59,6 +63,49 @@ def _residual_tests(tests: Diagnostics) -> list[Figure]:
         ("Durbin-Watson", tests.durbin_watson),
         ("Jarque-Bera", tests.jarque_bera),
         ("Prob (Jarque-Bera)", tests.jarque_bera_pvalue),
+        ("Breusch-Pagan", tests.breusch_pagan),
+        ("Prob (Breusch-Pagan)", tests.breusch_pagan_pvalue),
+    ]
+
+
+def _untested_notes(fit: Statistics, tests: Diagnostics) -> list[str]:
+    """Why a residual test is NaN, though there are residuals."""
+    few = "it takes 8 observations" if fit.nobs < 8 else "the residuals do not vary"
+    reasons = [
+        (tests.skew, "No skew, kurtosis or Jarque-Bera test: the residuals do not vary."),
+        (tests.omnibus, f"No omnibus test: {few}."),
+        (tests.durbin_watson, "No Durbin-Watson test: fractional frequencies make no series."),
+        (
+            tests.breusch_pagan,
+            "No Breusch-Pagan test: it takes a term that varies, and residuals of unequal sizes.",
+        ),
+    ]
+    return [note for figure, note in reasons if np.any(np.isnan(figure))]
+
+
+def _undefined_notes(fit: Statistics) -> list[str]:
+    """Why a figure of the fit itself is NaN."""
+    notes = []
+    if fit.df_resid <= 0:
+        notes.append("No degrees of freedom are left, so there are no standard errors or tests.")
+    elif fit.n_clusters == 1:
+        notes.append("A single cluster leaves no standard errors or tests.")
+    elif np.any((fit.bse == 0) & (fit.params == 0)):
+        notes.append("In an exact fit, a coefficient of 0 has no t statistic.")
+    if np.any(np.isnan(fit.rsquared)):
+        notes.append("The target is constant, so there is no R-squared or F.")
+    if fit.df_model == 0:
+        notes.append("The model has no term that varies, so there is no F.")
+    return notes
+
+
+def collinear_notes(solution: _core.Solution, names: Sequence[str]) -> list[str]:
+    if not solution.collinear:
+        return []
+    shown = listing(names[solution.intercept + j] for j in solution.collinear)
+    return [
+        f"Collinear or constant: {shown}. Their coefficients are the ones of least norm, "
+        "and have no standard errors."
     ]
 
 
@@ -101,14 +148,7 @@ def _sandwich_notes(
 def _notes(
     fit: Statistics, solution: _core.Solution, sandwich: SandwichCovariance | None
 ) -> list[str]:
-    notes = []
-    if solution.collinear:
-        terms = fit.names[solution.intercept :]
-        names = listing(terms[j] for j in solution.collinear)
-        notes.append(
-            f"Collinear or constant: {names}. Their coefficients are the ones of least norm, "
-            "and have no standard errors."
-        )
+    notes = collinear_notes(solution, fit.names) + _undefined_notes(fit)
     if sandwich:
         notes += _sandwich_notes(fit, solution, sandwich)
     if solution.ill_conditioned:

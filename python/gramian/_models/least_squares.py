@@ -1,8 +1,8 @@
 """`fit` and `polyfit`."""
 
-from typing import Any, Unpack
+from typing import Any, Never, Unpack
 
-from gramian._base.options import MAX_DEGREE, FileKeywords, check_integer
+from gramian._base.options import MAX_DEGREE, FileKeywords, check_integer, refuse_keywords
 from gramian._base.types import Missing, WeightKind
 from gramian._data import Roles
 from gramian._inference.covariance import CovType
@@ -89,11 +89,13 @@ def polyfit(
     missing: Missing = "raise",
     time_unit: str = "second",
     threads: int | None = None,
+    **unknown: Never,
 ) -> Fit:
     """Fit a polynomial in x. `params` go from the constant upward, and `predict` takes x.
 
     The keywords are those of `fit`.
     """
+    refuse_keywords(unknown)
     options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
     degree = check_integer("degree", degree, 1, MAX_DEGREE)
     if isinstance(x, str):

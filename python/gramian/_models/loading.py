@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
 from gramian._models.robust import RobustFit
 from gramian._models.sgd import SGD
@@ -16,7 +17,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     container, what = Container.load(path), repr(os.fspath(path))
     if container.kind == FormulaAccumulator._KIND and "options" not in container.state:
         return FormulaAccumulator._from_file(container, what).fit()
-    for model in (Accumulator, FormulaAccumulator, Fit, RobustFit, SGD):
+    for model in (Accumulator, FormulaAccumulator, CompactFit, Fit, RobustFit, SGD):
         if container.kind == model._KIND:
             return model._from_file(container, what)
     raise ValueError(f"{what} holds a state of the unknown kind {container.kind!r}")

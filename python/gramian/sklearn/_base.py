@@ -89,7 +89,7 @@ class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[mi
         return self._hand_out("intercept_", self._intercept)
 
     def _coef(self) -> Floats:
-        return self.result_.coef
+        return np.asarray(self.result_.coef)
 
     def _intercept(self) -> Any:
         return self.result_.intercept if self.result_.params.size > self.result_.coef.size else 0.0

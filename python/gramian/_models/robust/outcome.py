@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gramian._base.types import Floats
 from gramian._core.inference import times_transpose
+from gramian._inference.wald import Factored
 
 Method: TypeAlias = Literal["mm", "huber", "bisquare", "ransac", "lts", "lmeds"]
 # The methods whose result is least squares on the rows that they select.
@@ -47,6 +48,9 @@ class RootCovariance:
 
     def errors(self) -> Floats:
         return np.outer(self.deviation, np.hypot.reduce(self.root, axis=1, initial=0))
+
+    def factored(self) -> Factored:
+        return Factored(self.root, self.deviation)
 
     def matrices(self) -> Floats:
         roots = np.multiply.outer(self.deviation, self.root)

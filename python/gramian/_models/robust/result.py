@@ -13,8 +13,10 @@ from gramian._data import Schema
 from gramian._display.outlier_plot import plot_outliers
 from gramian._display.plots import ModelPlot
 from gramian._display.report import Report
+from gramian._display.selection import Patterns
 from gramian._display.summary import Description, as_repr
 from gramian._inference.estimate import Estimate
+from gramian._models.fit_description import collinear_notes
 from gramian._models.result import Result
 from gramian._models.robust.outcome import (
     LEAST_ROWS_TO_TEST,
@@ -126,8 +128,10 @@ class RobustFit(Result, Saved):
         """The degrees of freedom behind `bse`."""
         return int(self._outcome.df_resid)
 
-    def summary(self, *, alpha: float = 0.05) -> Report:
-        """The regression table, to print or to show in a notebook."""
+    def summary(
+        self, *, alpha: float = 0.05, keep: Patterns = None, drop: Patterns = None
+    ) -> Report:
+        """The regression table. The keywords are those of `Fit.summary`."""
         counts = [
             ("Observations", count(self.nobs)),
             ("Rows dropped", count(self.n_dropped)),
@@ -141,10 +145,10 @@ class RobustFit(Result, Saved):
             ("Converged", "yes" if self.converged else "no"),
         ]
         description = Description(_TITLES[self.method], counts, figures, self._notes())
-        return self._summary(description, alpha)
+        return self._summary(description, alpha, keep, drop)
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = collinear_notes(self._solution, self.names)
         if self.scale == 0:
             notes.append("The inliers lie on the fit, to within rounding.")
         elif self.method in SELECTING and np.isnan(self._outcome.deviation).all():

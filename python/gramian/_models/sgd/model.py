@@ -13,8 +13,8 @@ from gramian._base.options import check_threads
 from gramian._base.types import Floats, Missing
 from gramian._core import sgd
 from gramian._data import Schema, sparse
-from gramian._inference.estimate import Estimate
-from gramian._inference.linear_model import LinearModel
+from gramian._inference.estimate import Estimate, named
+from gramian._inference.linear_model import LinearModel, Unseen
 from gramian._models.sgd.options import Options
 from gramian._storage.parts import restore_array_schema, store_array_schema
 from gramian._storage.state import State
@@ -198,7 +198,9 @@ class SGD(LinearModel, Saved):
     def params(self) -> Floats:
         """The intercept, if there is one, then the coefficients."""
         values = self._fitted.parameters()[int(not self._has_intercept) :]
-        return values if self._schema.y.flat else values[np.newaxis]
+        return named(
+            self._schema, self._has_intercept, values if self._schema.y.flat else values[None]
+        )
 
     @property
     def history(self) -> Floats:
@@ -220,12 +222,12 @@ class SGD(LinearModel, Saved):
         """The rows left out for a missing value."""
         return self._model.dropped if self._model else 0
 
-    def predict(self, X: Any, *, threads: int | None = None) -> Floats:
+    def predict(self, X: Any, *, unseen: Unseen = "raise", threads: int | None = None) -> Floats:
         """The fitted values for new rows, dense or sparse; NaN where a row has a missing value."""
         with self._lock:
             if self._fitted and sparse.is_sparse(X):
                 return self._by_sparse_row(X, None, threads)
-            return super().predict(X, threads=threads)
+            return super().predict(X, unseen=unseen, threads=threads)
 
     def residuals(self, X: Any, y: Any = None, *, threads: int | None = None) -> Floats:
         """`y - predict(X)`, without the digits that subtracting large values would lose."""
