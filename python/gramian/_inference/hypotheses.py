@@ -77,7 +77,7 @@ class Tester:
         if not self._factored.estimable(matrix).all():
             return self._untested(len(kept), COLLINEAR)
         used = np.flatnonzero(matrix.any(axis=0))
-        rows, effects = self._combined(used, matrix[np.ix_(kept, used)])
+        rows, effects = self._combined(used, matrix[kept][:, used])
         return self._joint(rows, effects - values[kept], 0)
 
     def term_test(self, tested: Sequence[int], containing: Sequence[int]) -> FTest:

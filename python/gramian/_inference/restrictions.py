@@ -147,9 +147,10 @@ class _Text:
         if isinstance(operator, ast.Add | ast.Sub):
             return self._sum(left, right if isinstance(operator, ast.Add) else -right)
         if not right[:, :-1].any():
-            return left * right[0, -1] if isinstance(operator, ast.Mult) else left / right[0, -1]
+            number = float(right[0, -1])
+            return left * number if isinstance(operator, ast.Mult) else left / number
         if isinstance(operator, ast.Mult) and not left[:, :-1].any():
-            return left[0, -1] * right  # type: ignore[no-any-return]
+            return right * float(left[0, -1])
         raise self._fault("is not linear in the parameters")
 
     def _sum(self, left: Floats, right: Floats) -> Floats:

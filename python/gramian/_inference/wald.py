@@ -56,7 +56,7 @@ class Factored:
 
     def estimable(self, matrix: Floats) -> NDArray[np.bool_]:
         """For each row, whether that combination is the same for every least-squares answer."""
-        if self.dependences is None:
+        if self.dependences is None or self.sizes is None:
             return np.ones(len(matrix), bool)
         scaled = matrix / self.sizes
         parts = np.abs(scaled) @ np.abs(self.dependences.T)

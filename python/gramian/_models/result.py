@@ -58,7 +58,9 @@ class Result(InPaperTables):
         """Two-sided, from Student's t."""
         from scipy.special import stdtr
 
-        return self._estimate.named(2 * stdtr(self._covariance.degrees, -np.abs(self.tvalues)))
+        return self._estimate.named(
+            np.asarray(2 * stdtr(self._covariance.degrees, -np.abs(self.tvalues)))
+        )
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
         """The lower and upper limit, along a last axis, of each parameter's 1 - alpha interval."""
