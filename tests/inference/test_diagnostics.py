@@ -25,7 +25,7 @@ BY_ROW = ["leverage", "standardized_residuals", "studentized_residuals", "cooks_
 
 
 def figures(tests):
-    return np.array(list(tests.to_dict().values()), float)
+    return np.array(list(tests.to_dict().values())[:7], float)
 
 
 def peer_figures(residuals):

@@ -60,7 +60,7 @@ def assert_is_whole(model, name):
     assert_has_figures(inner_model(model), known["inner"], rows, FROM_A_DISTRIBUTION)
     assert repr(model)
     if hasattr(model, "summary"):
-        assert model.names[-1][:8] in str(model.summary())
+        assert model.names[-1][:8] in str(model.summary(keep="."))
 
 
 def go_on(model, name):
