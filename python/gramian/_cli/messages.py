@@ -1,5 +1,6 @@
 """Errors and warnings, as single lines on standard error."""
 
+import errno
 import os
 import re
 import sys
@@ -21,14 +22,14 @@ def reporting() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except BrokenPipeError:
-        _discard_output()
-        sys.exit(141)
     except KeyboardInterrupt:
         sys.exit(130)
     except (ValueError, TypeError, ImportError) as error:
         _fail(error, 1)
     except OSError as error:
+        if _is_closed_pipe(error):
+            _discard_output()
+            sys.exit(141)
         try:
             sys.stdout.flush()
         except OSError:
@@ -40,6 +41,12 @@ def reporting() -> Iterator[None]:
         if not hasattr(error, "format_message"):  # Click's errors, though it may be missing.
             raise
         _fail(f"{error.format_message()} See gramian --help.", 2)
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports a write to one as an invalid argument."""
+    invalid = error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and invalid)
 
 
 def _discard_output() -> None:

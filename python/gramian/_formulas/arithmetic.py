@@ -21,6 +21,8 @@ _ARITHMETIC = (*_CLOSED, operator.truediv, operator.pow, operator.pos)
 _BITWISE = operator.and_, operator.or_, operator.xor, operator.lshift, operator.rshift
 _BITWISE_UFUNCS = np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.left_shift, np.right_shift
 _ON_INTEGERS = set(map(id, (*_BITWISE, *_BITWISE_UFUNCS, np.gcd, np.lcm)))
+# On Windows and on Apple's Arm, a long double is a double.
+_LONG_FLOATS = np.finfo(np.longdouble).nmant >= 63
 
 
 def kind_of(data: Any) -> str:
@@ -33,7 +35,19 @@ def _float_type(numbers: Any) -> type[np.floating[Any]]:
         numbers = np.asarray(numbers.dropna())
     whole = numbers.dtype.kind != "f"
     long = whole and (numbers.max(initial=0) > 2**53 or numbers.min(initial=0) < -(2**53))
+    if long and not _LONG_FLOATS:
+        _refuse_rounding(numbers)
     return np.longdouble if long or numbers.dtype == np.longdouble else np.float64
+
+
+def _refuse_rounding(integers: NDArray[Any]) -> None:
+    with np.errstate(invalid="ignore"):
+        rounded = integers.astype(np.float64).astype(integers.dtype) != integers
+    if rounded.any():
+        raise ValueError(
+            f"the integer {integers[rounded][0]} would be rounded, as NumPy has no wider float "
+            "than float64 on this platform: subtract an offset from the column, or make it a float"
+        )
 
 
 def as_floats(data: Any, kinds: str = "biu") -> Any:

@@ -157,7 +157,7 @@ def _columns(
         if rule != "extend":
             x = np.where(outside, np.nan, x) if rule == "na" else x.clip(lower, upper)
     knots = np.array(state["knots"])
-    if x.dtype == np.longdouble:  # Long integers are rounded only once shifted.
+    if x.itemsize > 8:  # Long integers are rounded only once shifted.
         x, knots = x - lower, knots - lower
     columns = basis(np.require(x, np.float64, ["A", "C"]), knots.astype(np.float64))
     if zeros is not None:

@@ -65,7 +65,7 @@ def poly(x: Any, degree: int = 1, raw: bool = False, *, _state: Learned) -> Any:
         cause = "needs more distinct values, or x nearer to 1 in size"
         raise ValueError(f"a polynomial of degree {degree} {cause}")
     alpha = _state["alpha"]
-    shift = alpha[0] if x.dtype == np.longdouble else 0.0
+    shift = alpha[0] if x.itemsize > 8 else 0.0
     centres = [centre - shift for centre in alpha] if shift else alpha
     return core.polynomials(_shifted(x, shift), centres, _state["norms2"], degree).T.view(Basis)
 
@@ -84,7 +84,7 @@ def sums_of(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any], thr
         degree = check_integer("the degree", given.get("degree", 1), 1, MAX_DEGREE)
         if given.get("raw"):
             return 0
-    shift = float(next(iter(x[np.isfinite(x)]), 0)) if x.dtype == np.longdouble else 0.0
+    shift = float(next(iter(x[np.isfinite(x)]), 0)) if x.itemsize > 8 else 0.0
     return core.Orthogonal(_shifted(x, shift), shift, degree + 1, threads)
 
 

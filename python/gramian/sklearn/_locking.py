@@ -11,7 +11,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 _LOCKS: WeakKeyDictionary[object, AbstractContextManager[Any]] = WeakKeyDictionary()
-os.register_at_fork(after_in_child=_LOCKS.clear)  # The threads that held them are gone.
+if hasattr(os, "register_at_fork"):  # In a child, the threads that held the locks are gone.
+    os.register_at_fork(after_in_child=_LOCKS.clear)
 
 
 def lock_of(estimator: object) -> AbstractContextManager[Any]:
