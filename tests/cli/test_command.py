@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import gramian as gm
 from gramian import _cli
 from gramian._base import progress
 from gramian._storage.container import Container
+from processes import needs_posix
 from tables import sales
 
 COMMAND = [sys.executable, "-m", "gramian"]
@@ -172,6 +172,7 @@ def test_the_output_is_what_its_name_says(name, run, data):
 
 
 def test_a_short_write_is_a_failure(run):
+    resource = pytest.importorskip("resource")
     run("fit", "data.csv", "y ~ a", "--save", "model.gm")
     with open("out.csv", "wb") as out:
         done = subprocess.run(
@@ -184,7 +185,9 @@ def test_a_short_write_is_a_failure(run):
     assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.skipif(
+    os.name != "posix" or os.geteuid() != 0, reason="only root can give a file away"
+)
 def test_saving_over_a_file_keeps_its_owner(run):
     Path("model.gm").touch(0o640)
     os.chown("model.gm", 1234, 5678)
@@ -322,6 +325,7 @@ def test_a_closed_pipe_ends_it_quietly(run, arguments):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@needs_posix
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_it_quietly_and_leaves_no_file(number):
     command = [*COMMAND, "fit", "-", "y ~ x", "--save", "model.gm"]

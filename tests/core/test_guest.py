@@ -76,13 +76,13 @@ def interrupt_a_long_fit(columns=1, threads=None, **environment):
     The signal comes from a Python thread, which can only run if the fit has released the GIL.
     """
     code = f"""
-        import os, signal, threading, time
+        import signal, threading, time
         import numpy as np
         import gramian as gm
         signal.signal(signal.SIGINT, signal.default_int_handler)
         X = np.broadcast_to(np.arange({columns}.0), (10**11, {columns}))
         y = np.broadcast_to(1.0, len(X))
-        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
         start, cpu = time.perf_counter(), time.process_time()
         try:
             gm.fit(X, y, threads={threads})

@@ -9,7 +9,7 @@ import pytest
 
 import gramian as gm
 import workloads
-from processes import run_python, sanitized
+from processes import needs_posix, run_python, sanitized
 
 CHILD = {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and caps memory")
@@ -124,6 +124,7 @@ WIDE = [
     [((500, 200), ENDLESS, 0.1), ((4500, 2000), WIDE, 1)],
     ids=["long", "wide"],
 )
+@needs_posix
 def test_ctrl_c_never_waits_a_second(shape, calls, seconds):
     code = f"{WAITS}\nX, y = rng.random({shape}), rng.random({shape[0]})\nfit = gm.fit(X, y)\n"
     code += "model = fit._solution, fit._schema\n"

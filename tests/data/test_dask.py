@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 
 import dask
 import dask.array as da
@@ -159,7 +158,7 @@ def test_a_worker_is_killed_midway(client, rng, tmp_path):
     def die_once(block, block_id=None):
         if block_id[0] == 15 and not mark.exists():
             mark.write_text(str(os.getpid()))
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(1)
         return block
 
     lazy = da.from_array(X, (100, 3))

@@ -3,6 +3,7 @@
 import io
 import multiprocessing
 import os
+import sys
 from datetime import datetime, time
 
 import numpy as np
@@ -197,6 +198,7 @@ def _slope(path):
     return gm.fit("y ~ x", path).coef[0]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_a_child_of_a_fork_reads_files(tmp_path, kind):

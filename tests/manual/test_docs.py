@@ -41,6 +41,7 @@ def _sample_files(tmp_path, monkeypatch, rng):
     Path("export.csv.gz").write_bytes(gzip.compress(german.encode("cp1252")))
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
 @pytest.mark.usefixtures("_sample_files")
 def test_commands_run():
     page = (CHECKOUT / "docs" / "command-line.md").read_text(encoding="utf-8")

@@ -5,11 +5,11 @@ import hashlib
 import json
 import os
 import pickle
-import signal
 import stat
 import struct
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ import gramian as gm
 from feeding import bits, by_row
 from gramian._base.atomic import atomic_write
 from gramian._storage.container import Container
+from processes import needs_posix
 from reference import assert_params, exact_fit
 from synthetic import problem
 
@@ -139,10 +140,11 @@ def test_nonsense_under_a_valid_checksum(path):
             gm.Accumulator.load(path)
 
 
+@needs_posix
 @pytest.mark.parametrize(
     ("accident", "status"),
     [
-        ("os.fsync = lambda _: os.kill(os.getpid(), 9)", -signal.SIGKILL),
+        ("os.fsync = lambda _: os.kill(os.getpid(), 9)", -9),
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))", 1),
     ],
     ids=["killed", "no room"],
@@ -168,6 +170,7 @@ def test_a_full_disk_is_reported_and_loses_no_row():
     assert (acc.nobs, acc.fit().params.tolist()) == (3, [1, 2])
 
 
+@needs_posix
 def test_atomic_write_keeps_links_and_permissions(path):
     path.write_bytes(b"old")
     path.chmod(0o660)
@@ -180,6 +183,18 @@ def test_atomic_write_keeps_links_and_permissions(path):
     assert link.is_symlink()
 
 
+def test_atomic_write_waits_for_a_reader_to_finish(path):
+    """Windows cannot rename over an open file."""
+    path.write_bytes(b"old")
+    closing = threading.Timer(0.1, os.close, [os.open(path, os.O_RDONLY)])
+    with atomic_write(path) as file:
+        file.write(b"new")
+        closing.start()
+    closing.join()
+    assert path.read_bytes() == b"new"
+
+
+@needs_posix
 def test_atomic_write_goes_through_a_pipe(path):
     os.mkfifo(path)
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
@@ -189,7 +204,7 @@ def test_atomic_write_goes_through_a_pipe(path):
 
 
 def test_errors_name_the_callers_path(tmp_path):
-    with pytest.raises(FileNotFoundError, match="absent/state'"):
+    with pytest.raises(FileNotFoundError, match=r"absent[/\\]+state'"):
         gm.Accumulator().save(tmp_path / "absent" / "state")
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(IsADirectoryError if os.name == "posix" else PermissionError):
         gm.Accumulator().save(tmp_path)

@@ -5,7 +5,12 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
 sanitized = bool(os.environ.get("GRAMIAN_SANITIZED"))
+needs_posix = pytest.mark.skipif(
+    os.name != "posix", reason="needs POSIX"
+)
 
 
 def run_python(code, **environment):

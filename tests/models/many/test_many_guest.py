@@ -19,12 +19,12 @@ LONG_CALLS = {
 @pytest.mark.parametrize("call", LONG_CALLS)
 def test_ctrl_c_is_answered_within_a_second(call):
     [delay] = run_python(f"""
-        import os, signal, threading, time
+        import signal, threading, time
         import numpy as np
         import gramian as gm
         signal.signal(signal.SIGINT, signal.default_int_handler)
         ones = lambda rows, columns: (np.broadcast_to(1, (rows, columns)), np.broadcast_to(1, rows))
-        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
         start = time.perf_counter()
         try:
             {LONG_CALLS[call]}

@@ -300,13 +300,13 @@ def test_no_consensus_is_an_error(rng, rows, method):
 @pytest.mark.parametrize(("rows", "columns"), [(3_000_000, 300), (20_000, 600)])
 def test_ctrl_c_is_answered_within_a_second(rows, columns):
     (delay,) = run_python(f"""
-        import os, signal, threading, time
+        import signal, threading, time
         import numpy as np
         import gramian as gm
         signal.signal(signal.SIGINT, signal.default_int_handler)
         series = np.random.default_rng(0).normal(size={rows + columns})
         X = np.lib.stride_tricks.sliding_window_view(series[:-1], {columns})
-        threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
         start = time.perf_counter()
         try:
             gm.fit_robust(X, series[{columns}:])

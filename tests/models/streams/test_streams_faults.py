@@ -163,6 +163,8 @@ def test_threads_lose_no_row(rng, columns):
 
 @contextmanager
 def alarm(handler):
+    if not hasattr(signal, "SIGALRM"):
+        pytest.skip("needs a timer that sends signals")
     previous = signal.signal(signal.SIGALRM, handler)
     signal.setitimer(signal.ITIMER_REAL, 0.05)
     try:
