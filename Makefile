@@ -5,20 +5,35 @@ VENV ?= .venv
 DEFINES ?=
 
 BIN := $(VENV)/bin
-SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -name '*.pyc')
+# Python compiles the few modules that are used as it imports them.
+PIP_INSTALL := $(BIN)/pip install --quiet --no-compile
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake cpp python -type f -not -name '*.pyc')
 # Without build isolation the compiler's paths stay put, so that rebuilds are incremental.
-INSTALL := $(BIN)/pip install --quiet --no-build-isolation -C build-dir=build/$(notdir $(VENV)) \
-	$(addprefix -C cmake.define.,$(DEFINES))
+INSTALL := $(PIP_INSTALL) --no-build-isolation $(addprefix -C cmake.define.,$(DEFINES))
+BUILD := build/$(notdir $(VENV))
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: demo test bench lint format sanitize sanitize-threads wheel clean
+.PHONY: demo test test-floors test-windows windows-wheel bench lint format sanitize sanitize-threads wheel clean
 
 demo: $(VENV)/.base
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q $(ARGS)
+
+test-floors:
+	mkdir -p build
+	$(PYTHON) .ci/floors.py > build/floors.txt
+	PIP_CONSTRAINT=build/floors.txt $(MAKE) --no-print-directory test VENV=$(VENV)-floors
+
+# From Linux on x86-64. The wheel needs micromamba, and its tests need Wine.
+WINDOWS := PATH="$(abspath $(BIN)):$$PATH" DEFINES="$(DEFINES)" .ci/windows
+windows-wheel: $(VENV)/.windows
+	$(WINDOWS) wheel
+
+test-windows: windows-wheel
+	$(WINDOWS) test $(ARGS)
 
 bench: $(VENV)/.bench
 	$(BIN)/pytest -q -rs benchmarks $(ARGS)
@@ -61,20 +76,28 @@ wheel: $(VENV)/.tools
 	$(BIN)/python -m build
 
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf $(VENV) $(VENV)-floors build dist
 
 , := ,
 
 $(VENV)/.tools: pyproject.toml
+	@echo "Installing the build tools in $(VENV)."
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -c '$(BUILD_REQUIRES)' > $(VENV)/build-requires.txt
-	$(BIN)/pip install --quiet --upgrade pip build cmake ninja -r $(VENV)/build-requires.txt
+	$(PIP_INSTALL) --upgrade pip build cmake ninja -r $(VENV)/build-requires.txt
+	touch $@
+
+$(VENV)/.windows: $(VENV)/.tools
+	$(PIP_INSTALL) uv "$$(grep -o 'ziglang>=[^;]*' pyproject.toml)"
 	touch $@
 
 $(VENV)/.base: $(VENV)/.tools $(SOURCES)
-	$(INSTALL) .
+	@echo "Compiling the C++ core for this processor. The first time, it takes a minute or two."
+	@$(INSTALL) -C build-dir=$(BUILD)-native -C cmake.define.GRAMIAN_NATIVE=ON .
 	touch $@
 
+# This build serves the demo too, which must not replace it with one for a single SIMD target.
 $(VENV)/.test $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: $(VENV)/.tools $(SOURCES)
-	$(INSTALL) ".[$*]"
-	touch $@
+	@echo "Compiling the C++ core for all processors. The first time, it takes two or three minutes."
+	@$(INSTALL) -C build-dir=$(BUILD) ".[$*]"
+	touch $@ $(VENV)/.base

@@ -14,5 +14,6 @@ set(CMAKE_SYSTEM_PROCESSOR AMD64)
 set(CMAKE_CXX_COMPILER "${GRAMIAN_ZIG}" c++ -target x86_64-windows-gnu)
 set(CMAKE_CXX_ARCHIVE_CREATE "\"${GRAMIAN_ZIG}\" ar qcs <TARGET> <OBJECTS>")
 set(CMAKE_CXX_ARCHIVE_FINISH "")
-set(CMAKE_CXX_FLAGS_INIT -g0)
+# Zig compiles its C and C++ libraries anew for each level of optimisation that it links with.
+set(CMAKE_CXX_FLAGS_INIT "-O3 -g0")
 set(CMAKE_MODULE_LINKER_FLAGS_INIT -s)
