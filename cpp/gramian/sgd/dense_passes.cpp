@@ -37,20 +37,6 @@ class TiledReader {
   TileReader tiles_;
 };
 
-// The most that a step along a batch's gradient takes from its loss. Given this as the loss, the
-// step's kernel stops at that least. With the whole loss, the other rows' noise would let it
-// overshoot a row that outweighs them. It costs a second read of the batch.
-template <class Reader>
-double removable_loss(Reader& reader, Range rows, const Slope& batch, const double* metric,
-                      double rate) {
-  Vector move = batch.gradient;
-  for (std::size_t j = 0; j < move.size(); ++j) move[j] *= rate * metric[j];
-  Slope bend{0, zeros(move.size())};
-  reader.add(rows, move, false, bend);
-  const double fall = dot(move, batch.gradient);
-  return bend.loss > 0 ? fall / bend.loss * fall : batch.loss;
-}
-
 class DensePasses : public RowPasses {
  public:
   DensePasses(const Data& data, int threads)
@@ -103,7 +89,6 @@ class DensePasses : public RowPasses {
         const Tally tally = reader.add(rows, walk.position, steps.with_y, batch);
         const double rate = steps.schedule.rate(walk.clock) * steps.unit;
         walk.loss += batch.loss;
-        if (steps.heavy) batch.loss = removable_loss(reader, rows, batch, steps.metric, rate);
         const double share = walk.advance(steps, tally.rows, rate * tally.weight);
         sgd_kernels().step({terms, steps.metric, steps.drift, steps.ridge, steps.anchor, rate,
                             batch.loss, tally.weight, share},

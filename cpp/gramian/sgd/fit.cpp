@@ -104,10 +104,6 @@ Learnt fit_automatic(RowPasses& rows, const Settings& settings) {
       measured = here.loss;
     }
   }
-  if (objective.ridge > 0) add_multiple(coef.data(), -objective.ridge, here.gradient, threads);
-  here.loss -= objective.penalty(coef);
-  scale(here.gradient, weight, threads);
-  model.past = {weight * here.loss, std::move(here.gradient)};
   model.coef = std::move(coef);
   objective.publish(model);
   model.iterate = model.coef;

@@ -50,18 +50,21 @@ void copy_head(const Model& from, Model& to) {
   to.passes = from.passes;
   to.level = from.level;
   to.centred = from.centred;
-  to.past.loss = from.past.loss;
+  to.least = from.least;
+  to.bound = from.bound;
   to.doubt = from.doubt;
   to.rest = from.rest;
 }
 
 // An uncommon column's part in a Rest.
-void add_column(const ColumnRecord& record, double coef, Totals<4>& totals) {
+void add_column(const ColumnRecord& record, double coef, Totals<6>& totals) {
   const double sum = record.stamp * record.mean;
   totals.of[0] += sum * coef;
   totals.of[1] += sum * record.iterate;
   totals.of[2] += coef * coef;
   totals.of[3] += record.length;
+  totals.of[4] += record.peak > 0;
+  totals.of[5] += record.entries;
 }
 
 // Adds zeros to an uncommon column's scales, from the weight of its stamp up to `weight`.
@@ -82,10 +85,10 @@ Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
        {&seen.mean.hi, &seen.mean.lo, &seen.squares, &seen.peak, &seen.entries, &seen.rounding}) {
     *array = Vector(count + 1);
   }
-  for (Vector* array : {&part.iterate, &part.coef, &part.past.gradient}) *array = Vector(count);
+  for (Vector* array : {&part.iterate, &part.coef}) *array = Vector(count);
   copy_head(ledger.head, part);
   const auto pass = [&](int begin, int end) {
-    Totals<4> taken{};
+    Totals<6> taken{};
     for (int k = begin; k < end; ++k) {
       const int ahead = columns[std::min(k + kAhead, end - 1)];
       __builtin_prefetch(&ledger.record_at(ahead));
@@ -93,7 +96,6 @@ Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
       ColumnRecord record = ledger.record_at(columns[k]);
       part.coef[k] = ledger.scale * ledger.coef[columns[k]];
       part.iterate[k] = record.iterate *= ledger.scale;
-      part.past.gradient[k] = record.gradient;
       if (!record.is_common()) add_column(record, part.coef[k], taken);
       catch_up(record, seen.weight);
       seen.mean.set(k, {record.mean, record.low_mean});
@@ -112,34 +114,51 @@ Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
   return part;
 }
 
-// `rows` has these columns of the ledger.
-Patch learn(const Ledger& ledger, RowPasses& rows, Array<int> columns, const Settings& settings,
-            bool afresh) {
-  const bool textbook = settings.learning_rate > 0;
-  const auto fit = textbook ? fit_textbook : fit_automatic;
-  const auto update = textbook ? update_textbook : update_automatic;
-  Learnt part = afresh ? fit(rows, settings)
-                       : update(take(ledger, columns, rows.column_threads), rows, settings);
-  return {std::move(columns), std::move(part)};
-}
-
-// Learns from the chunk's own columns and the common ones, as a matrix of their own.
-Patch learn_narrowly(const Ledger& ledger, const SparseData& data, const Settings& settings,
-                     bool afresh, int threads) {
-  const auto entries = std::clamp<std::int64_t>(data.starts[data.rest.rows], 0, data.entries);
+// Returns learn(rows, the ledger's column for each of theirs). A short sparse chunk becomes a matrix
+// of its own columns and the common ones.
+template <class Learn>
+Patch on_own_columns(const Ledger& ledger, Storage rows, int threads, Learn learn) {
+  const auto& [data, sparse] = rows;
+  if (!sparse || sparse->entries + kFewColumns >= ledger.terms()) {
+    const auto passes = sparse ? sparse_passes(*sparse, threads) : dense_passes(data, threads);
+    Array<int> columns = all_columns(ledger.terms());
+    Learnt part = learn(*passes, columns);
+    return {std::move(columns), std::move(part)};
+  }
+  const auto entries = std::clamp<std::int64_t>(sparse->starts[data.rows], 0, sparse->entries);
   Array<std::int32_t> indices(entries);
-  copy_indices(data, 0, static_cast<int>(entries), indices.data());
-  const Array<int> columns = renumber(indices, ledger.common, data.columns);
-  SparseData narrow = data;
+  copy_indices(*sparse, 0, static_cast<int>(entries), indices.data());
+  Array<int> columns = renumber(indices, ledger.common, sparse->columns);
+  SparseData narrow = *sparse;
   narrow.columns = static_cast<int>(columns.size());
   narrow.indices = {reinterpret_cast<const std::byte*>(indices.data()), false};
   narrow.entries = entries;
   try {
-    return learn(ledger, *sparse_passes(narrow, threads), columns, settings, afresh);
+    Learnt part = learn(*sparse_passes(narrow, threads), columns);
+    for (double& j : part.memory.held.indices) j = columns[static_cast<int>(j)];
+    return {std::move(columns), std::move(part)};
   } catch (BadValue& fault) {
     if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];
     throw;
   }
+}
+
+// The same update, with the coefficients of least loss on all the held rows.
+Patch refitted(const Ledger& ledger, Learnt update, const Settings& settings, int threads) {
+  HeldRows all = update.memory.held;
+  all.append(ledger.memory.held);
+  const auto learn = [&](RowPasses& rows, const Array<int>& columns) {
+    const Model before = take(ledger, columns, rows.column_threads);
+    return refit(before, rows, update.memory.held.count(), settings);
+  };
+  Patch patch = on_own_columns(ledger, HeldMatrix(all, ledger.terms()).storage(), threads, learn);
+  Model& model = patch.part.model;
+  model.seen.dropped = update.model.seen.dropped;
+  model.passes = update.model.passes;
+  model.doubt = update.model.doubt;
+  model.pool = std::move(update.model.pool);
+  patch.part.memory = std::move(update.memory);
+  return patch;
 }
 
 // Multiplies every coefficient and iterate by `decay`.
@@ -162,11 +181,16 @@ Patch Ledger::prepare(Storage rows, const Settings& settings, bool afresh, int t
   if (data.targets() != 1 || data.basis)
     throw std::invalid_argument("SGD takes one target, and no basis");
   check_columns(terms(), sparse ? sparse->columns : data.terms());
-  if (sparse && sparse->entries + 256 < terms()) {
-    return learn_narrowly(*this, *sparse, settings, afresh, threads);
-  }
-  const auto passes = sparse ? sparse_passes(*sparse, threads) : dense_passes(data, threads);
-  return learn(*this, *passes, all_columns(terms()), settings, afresh);
+  const bool textbook = settings.learning_rate > 0;
+  const auto learn = [&](RowPasses& own, const Array<int>& columns) {
+    if (afresh) return textbook ? fit_textbook(own, settings) : fit_automatic(own, settings);
+    const Model before = take(*this, columns, own.column_threads);
+    if (textbook) return update_textbook(before, own, settings);
+    return update_automatic(before, memory, terms() <= kFewColumns, own, settings);
+  };
+  Patch patch = on_own_columns(*this, rows, threads, learn);
+  if (patch.part.needs_refit) return refitted(*this, std::move(patch.part), settings, threads);
+  return patch;
 }
 
 void Ledger::make_room(const Patch& patch) {
@@ -177,6 +201,7 @@ void Ledger::make_room(const Patch& patch) {
     records.reserve(std::min(std::max(needed, 4 * records.size()), most));
   common.reserve(part.terms());
   head.pool.peaks.reserve(part.pool.peaks.size());
+  memory.held.make_room(patch.part.memory.held);
 }
 
 void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
@@ -192,9 +217,15 @@ void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
   }
   copy_head(part, head);
   head.pool = part.pool;
+  memory.moments = patch.part.memory.moments;
+  if (patch.part.memory.held.count() > 0) {
+    memory.held.append(patch.part.memory.held);
+  } else {
+    memory.held = {};
+  }
   common.clear();
   const double ridge = settings.total_ridge(seen.rows), per_scale = 1 / scale;
-  Totals<4> added{};
+  Totals<6> added{};
   for (int k = 0; k < count; ++k) {
     const int j = patch.columns[k], ahead = patch.columns[std::min(k + kAhead, count - 1)];
     __builtin_prefetch(&record_at(ahead), 1);
@@ -205,7 +236,6 @@ void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
                         .squares = squares,
                         .peak = seen.peak[k],
                         .iterate = part.iterate[k],
-                        .gradient = part.past.gradient[k],
                         .stamp = seen.weight,
                         .length = static_cast<float>(squares > 0 ? squares / (squares + ridge) : 0),
                         .entries = static_cast<float>(seen.entries[k])};
@@ -238,6 +268,7 @@ Ledger Ledger::moved_to(double intercept, Vector slopes, const Settings& setting
   model.coef = std::move(slopes);
   model.level = {intercept};
   model.centred = false;
+  model.bound = kInfinity;
   Ledger moved(terms());
   moved.make_room(patch);
   moved.apply(patch, settings);

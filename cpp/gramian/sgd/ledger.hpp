@@ -15,7 +15,7 @@ struct alignas(64) ColumnRecord {
   // Rows in which a column is zero say little of it if its mean is small beside its spread.
   bool is_common() const { return 16 * stamp * (mean * mean) > squares; }
 
-  double mean, low_mean, squares, peak, iterate, gradient;
+  double mean, low_mean, squares, peak, iterate;
   double stamp;  // The weight of the rows that the scales cover.
   float length;  // Its part in Rest::length.
   float entries;
@@ -58,6 +58,7 @@ struct Ledger {
   std::vector<int> constant_columns(bool with_zeros) const;
 
   Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.
+  Memory memory;
   Vector coef;
   double scale = 1;  // Each coefficient and iterate is the stored one times this.
   // The first record is blank, and stands for all the columns that no chunk has held.

@@ -1,8 +1,8 @@
 // Stochastic gradient descent on the squared error: what is asked for, and what is kept.
 #pragma once
 
+#include "gramian/sgd/memory.hpp"
 #include "gramian/sgd/pool.hpp"
-#include "gramian/sgd/row_passes.hpp"
 
 namespace gramian::sgd {
 
@@ -25,16 +25,19 @@ struct Settings {
 // Totals over the columns that a model leaves out: see ledger.hpp.
 struct Rest {
   // The totals are in the order below.
-  void add(const Totals<4>& totals, double sign) {
+  void add(const Totals<6>& totals, double sign) {
     coef_level += sign * totals.of[0];
     iterate_level += sign * totals.of[1];
     penalty += sign * totals.of[2];
     length += sign * totals.of[3];
+    columns += sign * totals.of[4];
+    entries += sign * totals.of[5];
   }
 
   double coef_level = 0, iterate_level = 0;  // Of the sum of a column, times its slope.
   double penalty = 0;                        // Of the squared coefficients.
   double length = 0;                         // Of the variances in the metric.
+  double columns = 0, entries = 0;  // Of those that vary.
 };
 
 // What a fit or an update works on. It predicts level + coef . (x - centre), where the centre is
@@ -48,7 +51,9 @@ struct Model {
   Vector coef{};     // The answer.
   Wide level{};
   bool centred = false;
-  Slope past{};  // An estimate for `coef`, over all the rows seen.
+  // Sums of squares with the penalty: the least when that was last found, and an estimate from above
+  // of that at `coef`, over all the rows seen.
+  double least = 0, bound = kInfinity;
   // The logarithm of: recent rows' mean loss before they were learnt, over half of y's variance.
   double doubt = 0;
   Rest rest{};
@@ -57,10 +62,7 @@ struct Model {
 
 // Of no rows.
 inline Model zero_model(int terms) {
-  return {.seen = Scales(terms),
-          .iterate = zeros(terms),
-          .coef = zeros(terms),
-          .past = {0, zeros(terms)}};
+  return {.seen = Scales(terms), .iterate = zeros(terms), .coef = zeros(terms)};
 }
 
 struct Learnt {
@@ -68,6 +70,8 @@ struct Learnt {
   std::vector<double> losses{};  // After each pass: (sum of squares + penalty) / sum of weights.
   bool converged = false;
   double decay = 1;  // The factor by which the coefficients of the columns left out shrink.
+  Memory memory{};  // Moments replace the old ones, and held rows add to them.
+  bool needs_refit = false;  // On all the held rows.
 };
 
 // Coefficients that all decay are kept as a scale times stored numbers, until the scale is this
@@ -82,11 +86,16 @@ struct Diverged : std::domain_error {
 // Each of these returns no loss if no row counts, and then its model holds only the count of rows
 // dropped. The first two pick their own steps.
 Learnt fit_automatic(RowPasses& rows, const Settings& settings);
-Learnt update_automatic(const Model& before, RowPasses& rows, const Settings& settings);
+Learnt update_automatic(const Model& before, const Memory& memory, bool few_columns,
+RowPasses& rows, const Settings& settings);
 // These take the user's learning rate: raw units, a constant step and no averaging. They throw
 // Diverged.
 Learnt fit_textbook(RowPasses& rows, const Settings& settings);
 Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& settings);
+
+// Goes from `before` to the least loss of the held rows, which start with `new_rows` of a chunk. The
+// loss returned is the chunk's.
+Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows, const Settings& settings);
 
 inline Learnt nothing_learnt(std::int64_t dropped) {
   Learnt out{zero_model(0)};

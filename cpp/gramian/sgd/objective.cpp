@@ -10,7 +10,6 @@ Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& 
       seen(seen),
       settings(settings),
       ridge(settings.total_ridge(seen.rows) / seen.weight),
-      missed_(purpose.missed),
       metric_(rows.terms) {
   if (!settings.intercept && ridge == 0 && settings.learning_rate == 0) {
     for (int j = 0; j < rows.terms && constant_ < 0; ++j) {
@@ -38,8 +37,7 @@ Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& 
   }
   batch_ = std::min(settings.batch > 0 ? settings.batch : batch_, rows.count);
   if (purpose.streaming) {
-    discount_peaks();
-    pace_stream();
+    pace_stream(purpose.missed);
   } else {
     pace_fit();
   }
@@ -58,30 +56,18 @@ void Objective::pace_fit() {
                rate * unit(), metric_.data());
 }
 
-// A large entry fixes its coefficient only as well as the row's others were known at the time. So
-// while the model improves, a column that one entry holds gets up to ten times its usual step.
-void Objective::discount_peaks() {
-  const double most = 0.9 * std::max(1 - missed_, 0.0) / (1 + 1 / youth());
-  const double per_weight = 1 / seen.weight;
-  for (int j = 0; j < rows.terms; ++j) {
-    if (seen.entries[j] <= 8) continue;
-    const double share = std::min(square(seen.peak[j]) * metric_[j] * per_weight, 1.0);
-    metric_[j] /= 1 - most * square(share);
-  }
-}
-
 // A column that rests on a few rows keeps its whole step here, or a stream would never learn it.
-void Objective::pace_stream() {
+void Objective::pace_stream(double missed) {
   // The share of a typical row's residual that its step removes. A model that predicts new rows
   // worse than the mean does is fitting noise, and shorter steps fit less of it.
-  const double gain = 0.75 / raised(std::clamp(missed_, 1.0, 1.2), 6);
+  const double gain = 0.75 / raised(std::clamp(missed, 1.0, 1.2), 6);
   const double of_row = rows.batch_curvature(length_, 1);
   const double of_batch = rows.batch_curvature(length_, batch_);
   const double rate = gain / of_batch, count = static_cast<double>(seen.rows);
   // The start's error falls as exp(-rate * count). Until that is small, the average is of the last
   // iterates alone, though of some dozens. The less the loss has fallen, the less the early
   // iterates lag, and the more there is to gain from averaging out their noise.
-  const double fallen = -std::log(std::clamp(missed_, 1e-16, 1.0));
+  const double fallen = -std::log(std::clamp(missed, 1e-16, 1.0));
   const double haste = std::min(55 * fallen / (rate * count + 20), count / 30);
   const int power = kLeastPower + static_cast<int>(haste);
   schedule_ = {.first_rate = rate,
@@ -89,23 +75,6 @@ void Objective::pace_stream() {
                .patience = 40 * of_row / gain,
                .power = power,
                .horizon = count};
-  // A row whose step is `reach` times too long can be left with that many batches' worth of noise.
-  for (int j = 0; j < rows.terms && batch_ > 1; ++j) {
-    const double reach = rate * unit() * metric_[j] * square(seen.peak[j]);
-    heavy_ |= reach * static_cast<double>(batch_) > count / 100;
-  }
-}
-
-// Where a few rows hold most of every column, the usual rate learns from those alone. Light tails,
-// whose largest square is about 10 times the mean, need no more. The last bound keeps the longer
-// steps' noise below y's variance.
-void Objective::quicken(double leverage, double tails) {
-  if (leverage == 0) return;
-  const double usual_leverage = length_ * static_cast<double>(rows.count) / seen.rows;
-  const double factor =
-      std::min({usual_leverage / leverage, square(tails / 10), 1 + youth(), 0.5 / missed_});
-  schedule_.first_rate *= std::max(factor, 1.0);
-  heavy_ |= factor > 2 && batch_ > 1;
 }
 
 void Objective::set_level(double sum) {
@@ -135,7 +104,6 @@ Steps Objective::steps(const Shrinkage& shrinkage, bool with_y) const {
           .with_y = with_y,
           .unit = unit(),
           .batch = batch_,
-          .heavy = heavy_,
           .schedule = schedule,
           .walkers = 1};
 }
@@ -178,12 +146,8 @@ Walk Objective::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
   return total;
 }
 
-Walk Objective::descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass,
-                        bool alone) const {
-  if (!alone) return share_pass(steps(shrinkage, true), std::move(start), pass);
-  const Order blocks = order(settings.shuffle, pass);
-  rows.walk(centre_, steps(shrinkage, true), blocks, {0, blocks.size()}, start);
-  return start;
+Walk Objective::descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass) const {
+  return share_pass(steps(shrinkage, true), std::move(start), pass);
 }
 
 Vector Objective::correct(const Vector& gradient, std::uint64_t pass) const {

@@ -24,10 +24,6 @@ class Objective {
   // `sum` is what the columns left out add to the fitted values of all the rows seen.
   void set_level(double sum);
 
-  // Lengthens a stream's steps on rows that earlier ones dwarf. `leverage` is the sum of the rows'
-  // shares of the columns' squares, and `tails` a typical column's largest square over its mean.
-  void quicken(double leverage, double tails);
-
   // Over `rows`, with no penalty.
   Slope sums(const Vector& coef, bool with_y = true) const {
     return rows.slope(centre_, coef, with_y);
@@ -46,10 +42,8 @@ class Objective {
 
   // The ridge, spread evenly over the rows.
   Shrinkage even_shrinkage() const;
-  // One pass of plain steps, at a rate that falls with the walk's clock. Unless `alone`, several
-  // walks may share it.
-  Walk descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass,
-               bool alone = false) const;
+  // One pass of plain steps, at a rate that falls with the walk's clock.
+  Walk descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass) const;
   // One pass of steps whose noise is cancelled by the full gradient at their start (Johnson and
   // Zhang, 2013). Returns the move to their average.
   Vector correct(const Vector& gradient, std::uint64_t pass) const;
@@ -66,6 +60,8 @@ class Objective {
   const Vector& metric() const { return metric_; }
   bool centred() const { return centred_; }
   double variance(int j) const { return seen.information(j, centred_) / seen.weight; }
+  // The sum of squares with no slopes.
+  double flat_loss() const { return seen.information(rows.terms, centred_); }
   // The squared lengths of a gradient, and of a move.
   double steepness(const Vector& gradient) const;
   double distance(const Vector& move) const;
@@ -77,11 +73,7 @@ class Objective {
 
  private:
   void pace_fit();
-  void discount_peaks();
-  void pace_stream();
-  // Above 1 while a stream has under 200 rows for each column. Until then the start's error can
-  // outweigh the noise of longer steps.
-  double youth() const { return square(200 * length_ / static_cast<double>(seen.rows)); }
+  void pace_stream(double missed);
   Steps steps(const Shrinkage& shrinkage, bool with_y) const;
   Order order(bool shuffle, std::uint64_t pass) const;
   Walk share_pass(Steps steps, Walk start, std::uint64_t pass) const;
@@ -91,11 +83,9 @@ class Objective {
   bool centred_;
   Vector zeros_;  // Empty if centred.
   Centre centre_;
-  double missed_;  // As in Purpose.
   Vector metric_;
   double length_;  // The mean squared length of a standardised row.
   std::int64_t batch_;
-  bool heavy_ = false;
   Schedule schedule_;
 };
 

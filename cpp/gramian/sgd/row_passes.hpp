@@ -70,7 +70,6 @@ struct Steps {
   bool with_y;                   // Else y counts as zero.
   double unit;                   // 1 / the mean weight.
   std::int64_t batch;
-  bool heavy;  // Whether one row can outweigh the rest of its batch.
   Schedule schedule;
   int walkers;  // How many walks share the pass, and so the clock.
 };

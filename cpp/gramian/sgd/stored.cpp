@@ -19,7 +19,6 @@ void for_each_value(AnyLedger& ledger, Visit visit) {
   visit("centred", head.centred);
   visit("level", head.level.hi);
   visit("low_level", head.level.lo);
-  visit("loss", head.past.loss);
   visit("doubt", head.doubt);
   visit("rest_coef_level", head.rest.coef_level);
   visit("rest_iterate_level", head.rest.iterate_level);
@@ -30,6 +29,20 @@ void for_each_value(AnyLedger& ledger, Visit visit) {
   visit("coef", ledger.coef);
 }
 
+// The same for what a model has only if it remembers its rows.
+template <class AnyLedger, class Visit>
+void for_each_memory(AnyLedger& ledger, Visit visit) {
+  visit("least", ledger.head.least);
+  visit("bound", ledger.head.bound);
+  visit("rest_columns", ledger.head.rest.columns);
+  visit("rest_entries", ledger.head.rest.entries);
+  visit("held_y", ledger.memory.held.y);
+  visit("held_weights", ledger.memory.held.weights);
+  visit("held_lengths", ledger.memory.held.lengths);
+  visit("held_indices", ledger.memory.held.indices);
+  visit("held_values", ledger.memory.held.values);
+}
+
 // visit(name, member) for each field of a record.
 template <class Visit>
 void for_each_field(Visit visit) {
@@ -38,7 +51,6 @@ void for_each_field(Visit visit) {
   visit("squares", &ColumnRecord::squares);
   visit("peak", &ColumnRecord::peak);
   visit("iterate", &ColumnRecord::iterate);
-  visit("gradient", &ColumnRecord::gradient);
   visit("stamp", &ColumnRecord::stamp);
   visit("length", &ColumnRecord::length);
   visit("entries", &ColumnRecord::entries);
@@ -58,11 +70,35 @@ const Vector& find_array(const NamedValues& values, const std::string& name, std
   return array;
 }
 
+void store_moments(const Moments& moments, NamedValues& values) {
+  values["moments_weight"] = Vector{moments.weight.hi, moments.weight.lo};
+  values["moments_mean"] = moments.mean.words();
+  values["moments_cross"] = moments.cross.packed().words();
+  values["moments_rounding"] = Vector(moments.rounding.begin(), moments.rounding.end());
+}
+
+std::shared_ptr<Moments> restore_moments(const NamedValues& values, const Ledger& ledger) {
+  if (!values.contains("moments_mean") || ledger.terms() > kFewColumns) return nullptr;
+  const auto moments = std::make_shared<Moments>(ledger.terms(), 1);
+  Vector &mean = moments->mean.words(), &cross = moments->cross.packed().words();
+  mean = find_array(values, "moments_mean", mean.size());
+  cross = find_array(values, "moments_cross", cross.size());
+  std::ranges::copy(find_array(values, "moments_rounding", moments->rounding.size()),
+                    moments->rounding.begin());
+  const Vector& weight = find_array(values, "moments_weight", 2);
+  moments->weight = {weight[0], weight[1]};
+  moments->rows = ledger.head.seen.rows;
+  return moments;
+}
+
 }  // namespace
 
 NamedValues store(const Ledger& ledger) {
   NamedValues values;
-  for_each_value(ledger, [&](const char* name, const auto& value) { values[name] = value; });
+  const auto write = [&](const char* name, const auto& value) { values[name] = value; };
+  for_each_value(ledger, write);
+  for_each_memory(ledger, write);
+  if (ledger.memory.moments) store_moments(*ledger.memory.moments, values);
   Vector columns;
   for (int j = 0; j < ledger.terms(); ++j) {
     if (ledger.places[j] != 0) columns.push_back(j);
@@ -83,8 +119,13 @@ NamedValues store(const Ledger& ledger) {
 
 Ledger restore(const NamedValues& values) {
   Ledger ledger(static_cast<int>(find<Vector>(values, "coef").size()));
-  for_each_value(ledger,
-                 [&]<class T>(const char* name, T& value) { value = find<T>(values, name); });
+  const auto read = [&]<class T>(const char* name, T& value) { value = find<T>(values, name); };
+  for_each_value(ledger, read);
+  if (values.contains("least")) for_each_memory(ledger, read);
+  if (!ledger.memory.held.is_sound(ledger.terms())) {
+    throw std::invalid_argument("the held rows are malformed");
+  }
+  ledger.memory.moments = restore_moments(values, ledger);
   const Vector& columns = find<Vector>(values, "columns");
   const std::size_t count = columns.size();
   ledger.records.resize(1 + count);

@@ -9,7 +9,8 @@
 
 namespace gramian::sgd {
 
-// "coef" has a value for every column, and "pool" is a sample. The other arrays have one for each
+// "coef" has a value for every column, and "pool" is a sample. "held_" and "moments_" start the
+// names of the Memory. The other arrays have one for each
 // of "columns", which are those that have a record.
 using NamedValues = std::map<std::string, std::variant<bool, std::int64_t, double, Vector>>;
 

@@ -112,7 +112,7 @@ double checked(double loss, double limit) {
 }  // namespace
 
 Learnt fit_textbook(RowPasses& rows, const Settings& settings) {
-  Learnt out{{.seen = rows.scales(), .iterate = zeros(rows.terms), .past = {0, zeros(rows.terms)}}};
+  Learnt out{{.seen = rows.scales(), .iterate = zeros(rows.terms)}};
   Model& model = out.model;
   if (model.seen.rows == 0) return nothing_learnt(model.seen.dropped);
   const Objective objective(rows, model.seen, settings);
@@ -139,7 +139,6 @@ Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& set
               .passes = before.passes,
               .iterate = before.iterate,
               .level = before.level,
-              .past = before.past,
               .rest = before.rest}};
   Scales& seen = out.model.seen;
   seen.follow(before.seen, rows.column_threads);

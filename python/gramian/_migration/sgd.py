@@ -12,8 +12,7 @@ def ledger_state(old: dict[str, Any]) -> dict[str, Any]:
     variables = {"mean": mean, "low_mean": low_mean}
     variables |= {name: old[name] for name in ("squares", "peak", "rounding")}
     new = {name: old[name] for name in ("rows", "dropped", "passes", "scale", "centred")}
-    new |= {name: old[name] for name in ("coef", "iterate", "gradient")}
-    new |= {name: float(old[name][0]) for name in ("loss", "weight")}
+    new |= {"coef": old["coef"], "iterate": old["iterate"], "weight": float(old["weight"][0])}
     for name, values in variables.items():
         new[name], new[f"y_{name}"] = values[:-1], float(values[-1])
     for name in ("coef_level", "iterate_level", "penalty", "length"):

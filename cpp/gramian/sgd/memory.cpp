@@ -1,0 +1,140 @@
+#include "gramian/sgd/memory.hpp"
+
+#include "gramian/moments/accumulate.hpp"
+#include "gramian/sgd/feed.hpp"
+#include "gramian/sparse/moments.hpp"
+
+namespace gramian::sgd {
+namespace {
+
+constexpr Vector HeldRows::* kArrays[] = {&HeldRows::y, &HeldRows::weights, &HeldRows::lengths,
+                                          &HeldRows::indices, &HeldRows::values};
+
+Column column_of(const double* values, std::int64_t count) {
+  const Strided packed{reinterpret_cast<const std::byte*>(values), sizeof(double)};
+  return {.segments = {Segment{0, count, packed, {}}}};
+}
+
+Indices indices_of(const Array<std::int32_t>& values) {
+  return {reinterpret_cast<const std::byte*>(values.data()), false};
+}
+
+// Blocks of rows are made dense, less the means of the full columns, which keeps their digits.
+Moments accumulate_densely(const SparseData& x, const Scales& scales, int threads) {
+  constexpr int kBlockRows = 1024;
+  const int terms = x.columns;
+  const ColumnShifts shifts(
+      full_columns(x), [&](int j) { return scales.mean[j]; }, scales.mean[terms]);
+  SparseReader reader(x, &shifts);
+  Moments sum(terms, 1);
+  for (std::int64_t first = 0; first < x.rest.rows; first += kBlockRows) {
+    Data block;
+    block.rows = std::min<std::int64_t>(kBlockRows, x.rest.rows - first);
+    Matrix dense(terms + 2, static_cast<int>(block.rows));
+    reader.for_each_row({first, first + block.rows}, [&](const SparseRow& row, std::int64_t i) {
+      for (int k = 0; k < row.size; ++k) dense[row.indices[k]][i - first] = row.values[k];
+      dense[terms][i - first] = row.y;
+      dense[terms + 1][i - first] = row.weight;
+    });
+    for (int j = 0; j < terms; ++j) block.x.push_back(column_of(dense[j], block.rows));
+    block.y = {column_of(dense[terms], block.rows)};
+    block.weights = column_of(dense[terms + 1], block.rows);
+    sum.merge(accumulate(block, threads));
+  }
+  for (const auto& [j, shift] : shifts.columns) sum.mean.set(j, sum.mean[j] + shift);
+  sum.mean.set(terms, sum.mean[terms] + shifts.y);
+  sum.rounding.assign(scales.rounding.begin(), scales.rounding.end());
+  return sum;
+}
+
+}  // namespace
+
+bool HeldRows::is_sound(int columns) const {
+  const auto entries = static_cast<double>(values.size());
+  return size() <= kMostHeld && weights.size() == y.size() && lengths.size() == y.size() &&
+         indices.size() == values.size() &&
+         std::ranges::all_of(lengths, [](double length) { return length >= 0; }) &&
+         std::reduce(lengths.begin(), lengths.end()) == entries &&
+         std::ranges::all_of(indices, [&](double j) { return j >= 0 && j < columns; });
+}
+
+void HeldRows::make_room(const HeldRows& more) {
+  for (const auto array : kArrays) {
+    const std::size_t needed = (this->*array).size() + (more.*array).size();
+    if (needed > (this->*array).capacity()) (this->*array).reserve(4 * needed);
+  }
+}
+
+void HeldRows::append(const HeldRows& more) {
+  for (const auto array : kArrays) {
+    (this->*array).insert((this->*array).end(), (more.*array).begin(), (more.*array).end());
+  }
+}
+
+HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
+    : starts_(rows.count() + 1, 0),
+      indices_(rows.indices.begin(), rows.indices.end()),
+      rest_{rows.count(), {}, {column_of(rows.y.data(), rows.count())}, column_of(rows.weights.data(), rows.count()), {}},
+      matrix_{rest_,
+              columns,
+              indices_of(starts_),
+              indices_of(indices_),
+              column_of(rows.values.data(), std::ssize(indices_)),
+              std::ssize(indices_)} {
+  for (int i = 0; i < rows.count(); ++i) {
+    starts_[i + 1] = starts_[i] + static_cast<int>(rows.lengths[i]);
+  }
+}
+
+HeldRows hold(Storage rows, std::int64_t room) {
+  const auto& [data, sparse] = rows;
+  if (data.rows + (sparse ? sparse->entries : 0) > room) return {};
+  const Order order(data.rows, 1, false, 0);
+  Feed feed(rows, order);
+  HeldRows held;
+  for (std::int64_t i = 0; i < data.rows; ++i) {
+    const SparseRow row = feed.at(i);
+    if (row.weight == 0) continue;
+    const std::size_t start = held.values.size();
+    for (int k = 0; k < row.size; ++k) {
+      if (row.values[k] == 0) continue;
+      held.indices.push_back(sparse ? row.indices[k] : k);
+      held.values.push_back(row.values[k]);
+    }
+    held.y.push_back(row.y);
+    held.weights.push_back(row.weight);
+    held.lengths.push_back(static_cast<double>(held.values.size() - start));
+    if (held.size() > room) return {};
+  }
+  return held;
+}
+
+Moments moments_of(Storage rows, const Scales& scales, int threads) {
+  if (!rows.sparse) return accumulate(rows.data, threads);
+  auto moments = accumulate_sparse(*rows.sparse, threads);
+  return moments ? std::move(*moments) : accumulate_densely(*rows.sparse, scales, threads);
+}
+
+Moments guess_moments(const Scales& seen, const Vector& coef, bool intercept, double ridge) {
+  const int terms = seen.terms();
+  Moments guess(terms, 1);
+  if (seen.rows == 0) return guess;
+  guess.rows = seen.rows;
+  guess.weight = {seen.weight};
+  guess.rounding.assign(seen.rounding.begin(), seen.rounding.end());
+  Wide level, explained;
+  for (int j = 0; j < terms; ++j) {
+    guess.mean.set(j, seen.mean[j]);
+    level += seen.mean[j] * Wide{coef[j]};
+    if (seen.squares[j] == 0) continue;
+    const Wide squares{seen.squares[j]}, product = (squares + Wide{ridge}) * Wide{coef[j]};
+    guess.cross.set(j, j, squares);
+    guess.cross.set(terms, j, product);
+    explained += product / squares * product;
+  }
+  guess.mean.set(terms, intercept ? seen.mean[terms] : level);
+  guess.cross.set(terms, terms, explained);
+  return guess;
+}
+
+}  // namespace gramian::sgd
