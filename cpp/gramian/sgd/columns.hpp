@@ -37,6 +37,16 @@ struct Totals {
   double of[Count];
 };
 
+// x to a whole power, for a double or a Batch.
+template <class T>
+GRAMIAN_INLINE T raised(T x, int power) {
+  T result(1.0);
+  for (; power > 0; power /= 2, x *= x) {
+    if (power % 2) result *= x;
+  }
+  return result;
+}
+
 // The threads that it pays to use for each of a run of passes over the columns.
 inline int column_threads(int count, int requested) {
   return plan_threads(requested, count, 8.0 * count);

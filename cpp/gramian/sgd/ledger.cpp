@@ -114,8 +114,8 @@ Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
   return part;
 }
 
-// Returns learn(rows, the ledger's column for each of theirs). A short sparse chunk becomes a matrix
-// of its own columns and the common ones.
+// Returns learn(rows, the ledger's column for each of theirs). A short sparse chunk becomes a
+// matrix of its own columns and the common ones.
 template <class Learn>
 Patch on_own_columns(const Ledger& ledger, Storage rows, int threads, Learn learn) {
   const auto& [data, sparse] = rows;

@@ -74,7 +74,11 @@ void HeldRows::append(const HeldRows& more) {
 HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
     : starts_(rows.count() + 1, 0),
       indices_(rows.indices.begin(), rows.indices.end()),
-      rest_{rows.count(), {}, {column_of(rows.y.data(), rows.count())}, column_of(rows.weights.data(), rows.count()), {}},
+      rest_{rows.count(),
+            {},
+            {column_of(rows.y.data(), rows.count())},
+            column_of(rows.weights.data(), rows.count()),
+            {}},
       matrix_{rest_,
               columns,
               indices_of(starts_),

@@ -37,7 +37,7 @@ struct Rest {
   double coef_level = 0, iterate_level = 0;  // Of the sum of a column, times its slope.
   double penalty = 0;                        // Of the squared coefficients.
   double length = 0;                         // Of the variances in the metric.
-  double columns = 0, entries = 0;  // Of those that vary.
+  double columns = 0, entries = 0;           // Of those that vary.
 };
 
 // What a fit or an update works on. It predicts level + coef . (x - centre), where the centre is
@@ -51,8 +51,8 @@ struct Model {
   Vector coef{};     // The answer.
   Wide level{};
   bool centred = false;
-  // Sums of squares with the penalty: the least when that was last found, and an estimate from above
-  // of that at `coef`, over all the rows seen.
+  // Sums of squares with the penalty: the least when that was last found, and an estimate from
+  // above of that at `coef`, over all the rows seen.
   double least = 0, bound = kInfinity;
   // The logarithm of: recent rows' mean loss before they were learnt, over half of y's variance.
   double doubt = 0;
@@ -69,8 +69,8 @@ struct Learnt {
   Model model;
   std::vector<double> losses{};  // After each pass: (sum of squares + penalty) / sum of weights.
   bool converged = false;
-  double decay = 1;  // The factor by which the coefficients of the columns left out shrink.
-  Memory memory{};  // Moments replace the old ones, and held rows add to them.
+  double decay = 1;          // The factor by which the coefficients of the columns left out shrink.
+  Memory memory{};           // Moments replace the old ones, and held rows add to them.
   bool needs_refit = false;  // On all the held rows.
 };
 
@@ -87,14 +87,14 @@ struct Diverged : std::domain_error {
 // dropped. The first two pick their own steps.
 Learnt fit_automatic(RowPasses& rows, const Settings& settings);
 Learnt update_automatic(const Model& before, const Memory& memory, bool few_columns,
-RowPasses& rows, const Settings& settings);
+                        RowPasses& rows, const Settings& settings);
 // These take the user's learning rate: raw units, a constant step and no averaging. They throw
 // Diverged.
 Learnt fit_textbook(RowPasses& rows, const Settings& settings);
 Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& settings);
 
-// Goes from `before` to the least loss of the held rows, which start with `new_rows` of a chunk. The
-// loss returned is the chunk's.
+// Goes from `before` to the least loss of the held rows, which start with `new_rows` of a chunk.
+// The loss returned is the chunk's.
 Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows, const Settings& settings);
 
 inline Learnt nothing_learnt(std::int64_t dropped) {

@@ -32,10 +32,6 @@ class Objective {
   // coef . H coef and H coef, for the curvature H.
   Slope slope(const Vector& coef, double weight, bool with_y = true) const;
 
-  // The mean loss alone.
-  double loss(const Vector& coef, double weight) const {
-    return rows.loss(centre_, coef) / weight + penalty(coef);
-  }
   double penalty(const Vector& coef) const {
     return ridge > 0 ? ridge * dot(coef, coef, rows.column_threads) : 0;
   }
@@ -88,5 +84,9 @@ class Objective {
   std::int64_t batch_;
   Schedule schedule_;
 };
+
+// Conjugate gradients on the loss of the objective's rows, plus each coefficient's squared move
+// times its `stiffness`. `here` is the loss and gradient at `coef`. Returns the loss at the end.
+double minimise(const Objective& objective, const Vector& stiffness, Slope here, Vector& coef);
 
 }  // namespace gramian::sgd

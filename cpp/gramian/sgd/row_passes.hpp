@@ -34,16 +34,6 @@ struct Shrinkage {
   Vector ridge, anchor;
 };
 
-// x to a whole power, for a double or a Batch.
-template <class T>
-GRAMIAN_INLINE T raised(T x, int power) {
-  T result(1.0);
-  for (; power > 0; power /= 2, x *= x) {
-    if (power % 2) result *= x;
-  }
-  return result;
-}
-
 constexpr int kLeastPower = 3;
 
 // How the rate, and an iterate's weight in the average, change with the clock: the rows so far.
@@ -120,10 +110,6 @@ class RowPasses {
   // Takes its sums about `means`, or if that is null about a value that each variable takes.
   virtual Scales measure(const WideVector* means) = 0;
   virtual Slope slope(const Centre& centre, const Vector& coef, bool with_y) const = 0;
-  // That of the slope with y, if it is quicker to find alone.
-  virtual double loss(const Centre& centre, const Vector& coef) const {
-    return slope(centre, coef, true).loss;
-  }
   // Takes the blocks from order[positions.begin] up to order[positions.end].
   virtual void walk(const Centre& centre, const Steps& steps, const Order& order, Range positions,
                     Walk& walk) const = 0;

@@ -35,49 +35,14 @@ struct SurveyPart {
   Oddities found{};
 };
 
-// Of the weighted residuals.
-struct Misses {
-  void operator+=(const Misses& other) {
-    sum += other.sum;
-    squares += other.squares;
-  }
-
-  double sum = 0, squares = 0;
-};
-
 struct SlopePart {
   void operator+=(const SlopePart& other) {
+    slope += other.slope;
     misses += other.misses;
-    add_multiple(other.gradient.data(), 1, gradient);
   }
 
-  Vector gradient;
-  Misses misses{};
-};
-
-// A plane, as the rows of a reader meet it.
-struct Fitted {
-  // visit(row, its weighted residual). `more` are arrays that it will need.
-  template <class Visit, class... More>
-  GRAMIAN_INLINE Misses for_each_miss(SparseReader& reader, Range rows, Visit visit,
-                                      const More*... more) const {
-    const double* const slopes = coef.data();
-    const int terms = static_cast<int>(coef.size());
-    Misses misses;
-    reader.for_each_row(rows, [&, level = level](const SparseRow& row, std::int64_t) {
-      prefetch_if_wide(row, terms, slopes, more...);
-      const double residual = dot(row, slopes) - level - (with_y ? row.y : 0);
-      visit(row, row.weight * residual);
-      misses += {row.weight * residual, row.weight * residual * residual};
-    });
-    return misses;
-  }
-
-  const SplitCentre split;
-  const Vector& coef;
-  bool with_y;
-  int threads;
-  double level = dot(split.offset(), coef.data(), static_cast<int>(coef.size()), threads);
+  Slope slope;
+  double misses = 0;  // The sum of the weighted residuals.
 };
 
 GRAMIAN_INLINE void add(DeviationSums& sums, double root, double deviation) {
@@ -130,28 +95,26 @@ class SparsePasses : public RowPasses {
   }
 
   Slope slope(const Centre& centre, const Vector& coef, bool with_y) const override {
-    const Fitted fitted{{centre, full_, terms}, coef, with_y, column_threads};
+    const SplitCentre split(centre, full_, terms);
+    const double* const slopes = coef.data();
+    const double level = dot(split.offset(), slopes, terms, column_threads);
     SlopePart whole = total(1, [&](Range rows) {
-      SlopePart part{zeros(terms)};
-      double* const gradient = part.gradient.data();
-      SparseReader reader(data_, &fitted.split.shifts, oddities_);
-      const auto add = [=](const SparseRow& row, double miss) {
+      Vector sums = zeros(terms);
+      double* const gradient = sums.data();
+      double loss = 0, misses = 0;
+      SparseReader reader(data_, &split.shifts, oddities_);
+      reader.for_each_row(rows, [&, level](const SparseRow& row, std::int64_t) {
+        prefetch_if_wide(row, terms, slopes, gradient);
+        const double residual = dot(row, slopes) - level - (with_y ? row.y : 0);
+        const double miss = row.weight * residual;
         add_multiple(row, miss, gradient);
-      };
-      part.misses = fitted.for_each_miss(reader, rows, add, gradient);
-      return part;
+        misses += miss;
+        loss += miss * residual;
+      });
+      return SlopePart{{loss, std::move(sums)}, misses};
     });
-    add_multiple(fitted.split.offset(), -whole.misses.sum, whole.gradient, column_threads);
-    return {whole.misses.squares, std::move(whole.gradient)};
-  }
-
-  double loss(const Centre& centre, const Vector& coef) const override {
-    const Fitted fitted{{centre, full_, terms}, coef, true, column_threads};
-    const auto part = [&](Range rows) {
-      SparseReader reader(data_, &fitted.split.shifts, oddities_);
-      return fitted.for_each_miss(reader, rows, [](const SparseRow&, double) {});
-    };
-    return total(0, part).squares;
+    add_multiple(split.offset(), -whole.misses, whole.slope.gradient, column_threads);
+    return std::move(whole.slope);
   }
 
   void walk(const Centre& centre, const Steps& steps, const Order& order, Range positions,

@@ -2,10 +2,9 @@
 // size, and keeps an estimate from above of the loss on all the rows. The least loss never falls as
 // rows are added, so the model is near the least while that estimate is near the last least found.
 // When it no longer is, the least is found again from the stream's Memory.
-#include "gramian/sgd/stream.hpp"
-
 #include <utility>
 
+#include "gramian/sgd/objective.hpp"
 #include "gramian/solve/solution.hpp"
 
 namespace gramian::sgd {
@@ -14,33 +13,6 @@ namespace {
 // As in Purpose. A first chunk is taken to have a strong signal.
 double missed_by(const Model& model) {
   return model.seen.rows > 0 ? std::min(std::exp(model.doubt) / 2, 1e3) : 0.01;
-}
-
-// Conjugate gradients on the loss of the objective's rows, plus each coefficient's squared move
-// times its `stiffness`. `here` is the loss and gradient at `coef`. Returns the loss at the end.
-double minimise(const Objective& objective, const Vector& stiffness, Slope here, Vector& coef) {
-  constexpr std::size_t kMostSteps = 400;
-  const int terms = objective.rows.terms;
-  const double per_weight = 1 / objective.seen.weight, exact = 1e-20 * objective.flat_loss();
-  Vector aim(terms), move = zeros(terms), losses{here.loss};
-  double last_steepness = kInfinity;
-  while (losses.size() <= kMostSteps && here.loss > exact) {
-    for (int j = 0; j < terms; ++j) aim[j] = objective.metric()[j] * (per_weight * here.gradient[j]);
-    const double steepness = dot(aim, here.gradient);
-    if (steepness <= 1e-20 * here.loss) break;
-    const double momentum = steepness / std::exchange(last_steepness, steepness);
-    for (int j = 0; j < terms; ++j) move[j] = momentum * move[j] - aim[j];
-    Slope bend = objective.sums(move, false);
-    for (int j = 0; j < terms; ++j) bend.gradient[j] += stiffness[j] * move[j];
-    const double length = steepness / dot(move, bend.gradient);
-    if (!(length > 0 && length < kInfinity)) break;
-    add_multiple(move.data(), length, coef);
-    add_multiple(bend.gradient.data(), length, here.gradient);
-    losses.push_back(here.loss -= length * steepness);
-    // A few idle steps prove nothing, as each huge row may take one. So half of them must be idle.
-    if (losses.size() > 3 && losses[(losses.size() - 1) / 2] < 1.02 * here.loss) break;
-  }
-  return std::max(here.loss, 0.0);
 }
 
 // Makes `model.coef` the answer. Returns the loss on the objective's rows, as in Learnt.
@@ -63,6 +35,14 @@ bool is_determined(const Model& model) {
     entries += model.seen.entries[j];
   }
   return entries >= 22 * columns && static_cast<double>(model.seen.rows) >= 1.25 * columns;
+}
+
+// The same moments with a ridge that is `share` of each column's squares.
+std::shared_ptr<const Moments> with_ridge(Moments moments, double share) {
+  for (int j = 0; j < moments.terms; ++j) {
+    moments.cross.set(j, j, moments.cross(j, j) * Wide{1 + share});
+  }
+  return std::make_shared<Moments>(std::move(moments));
 }
 
 class Update {
@@ -90,12 +70,13 @@ class Update {
 
   // Takes the least loss of all the rows.
   void solve(const std::shared_ptr<const Moments>& moments) {
-    const Solution best(moments, {.intercept = objective_.centred(),
-                                  .ridge = ridge_,
-                                  .threads = objective_.rows.threads});
+    const Solution best(
+        moments,
+        {.intercept = objective_.centred(), .ridge = ridge_, .threads = objective_.rows.threads});
     model_.coef.assign(best.predictor.slopes[0], best.predictor.slopes[0] + terms_);
     objective_.take_out_constant(model_.coef);
-    model_.least = model_.bound = best.ssr[0] + model_.seen.weight * objective_.penalty(model_.coef);
+    model_.least = model_.bound =
+        best.ssr[0] + model_.seen.weight * objective_.penalty(model_.coef);
     model_.doubt = before_.doubt;
     settle();
   }
@@ -111,7 +92,8 @@ class Update {
     }
     // Correlated columns can make the move cost the earlier rows more than its stiffness says.
     const double of_move = 4 * std::max(loss - chunk_loss_, 0.0);
-    model_.bound = before_.bound + of_move + chunk_loss_ * (model_.seen.weight / before_.seen.weight);
+    model_.bound =
+        before_.bound + of_move + chunk_loss_ * (model_.seen.weight / before_.seen.weight);
   }
 
   // A step for each batch, which outgrows a poor start sooner than implicit steps do. The answer is
@@ -131,7 +113,7 @@ class Update {
                          .power = objective_.average_power(),
                          .whole_ridge = ridge_ / chunk_.weight,
                          .fixed_share = objective_.settings.ridge / ridge_};
-    const auto [leverage] = over_columns(terms_, threads, stream_kernels().plan, plan).of;
+    const auto [leverage] = over_columns(terms_, threads, scales_kernels().plan, plan).of;
     Walk walk{before_.iterate, static_cast<double>(before_.seen.rows), zeros(terms_, threads)};
     objective_.take_out_constant(walk.position);
     objective_.set_level(before_.rest.iterate_level);
@@ -139,8 +121,8 @@ class Update {
     objective_.set_level(before_.rest.coef_level);
     if (is_shock(walk.loss)) return step();
     weigh_doubt(walk.loss);
-    over_columns(terms_, threads, stream_kernels().average, old_coef_.data(), kept.data(), walk.mass,
-                 walk.sum.data());
+    over_columns(terms_, threads, scales_kernels().average, old_coef_.data(), kept.data(),
+                 walk.mass, walk.sum.data());
     model_.coef = std::move(walk.sum);
     model_.iterate = std::move(walk.position);
     Slope here = objective_.sums(model_.coef);
@@ -153,11 +135,17 @@ class Update {
   }
 
  private:
-  // The earlier rows resist a coefficient's move by its column's squares in them.
+  // The earlier rows resist a coefficient's move by its column's squares in them. A column that is
+  // new or rare would resist nothing, and take a huge coefficient. So it has the steps' own scale.
   double step_from(Vector coef, Slope here) {
     Vector stiffness(terms_);
     for (int j = 0; j < terms_; ++j) {
-      stiffness[j] = before_.seen.information(j, objective_.centred()) + ridge_;
+      const double then = before_.seen.information(j, objective_.centred());
+      const double now = model_.seen.information(j, objective_.centred()) + ridge_;
+      const double metric = objective_.metric()[j];
+      const double of_steps = metric > 0 ? model_.seen.weight / metric : 0;
+      const bool is_rare = before_.seen.rows > 0 && (then == 0 || of_steps > 1.01 * now);
+      stiffness[j] = is_rare ? of_steps : then + ridge_;
     }
     const double loss = minimise(objective_, stiffness, std::move(here), coef);
     model_.coef = std::move(coef);
@@ -174,7 +162,8 @@ class Update {
   // among all the columns, have spoilt the sound coefficients.
   bool is_shock(double loss) const {
     if (before_.seen.rows == 0) return false;
-    const double usual = missed_by(before_) * before_.seen.information(terms_, objective_.centred());
+    const double usual =
+        missed_by(before_) * before_.seen.information(terms_, objective_.centred());
     return !(loss <= usual * (0.2 + 10 * chunk_.weight / before_.seen.weight));
   }
 
@@ -228,8 +217,8 @@ Memory remember(const Model& before, const Memory& memory, bool few_columns, con
 
 }  // namespace
 
-Learnt update_automatic(const Model& before, const Memory& memory, bool few_columns, RowPasses& rows,
-                        const Settings& settings) {
+Learnt update_automatic(const Model& before, const Memory& memory, bool few_columns,
+                        RowPasses& rows, const Settings& settings) {
   Learnt out{{.seen = rows.scales(),
               .passes = before.passes,
               .least = before.least,
@@ -242,15 +231,19 @@ Learnt update_automatic(const Model& before, const Memory& memory, bool few_colu
   model.seen.follow(before.seen, rows.column_threads);
   Update update(before, rows, settings, chunk, model);
   const auto& [moments, held] = out.memory;
+  const bool solve_is_cheap = moments && rows.terms <= 32 + chunk.rows / 4;
   if ((moments || held.count() > 0) && is_determined(model)) {
-    const bool solve_is_cheap = moments && rows.terms <= 32 + chunk.rows / 4;
     if (!solve_is_cheap) update.step();
     const double exact = 1e-20 * model.seen.squares[rows.terms];
     const bool is_near = model.bound <= 1.2 * model.least + exact;
     if (moments && !is_near) update.solve(moments);
     out.needs_refit = !moments && !is_near;
   } else {
-    update.walk();
+    if (solve_is_cheap) {
+      update.solve(with_ridge(*moments, rows.terms / static_cast<double>(model.seen.rows)));
+    } else {
+      update.walk();
+    }
     model.bound = kInfinity;
   }
   out.losses = {update.finish()};

@@ -122,12 +122,9 @@ Learnt fit_textbook(RowPasses& rows, const Settings& settings) {
   for (;;) {
     pass(rows, model.seen.rows, settings, model);
     const double excess = excess_of(objective, model), weight = model.seen.weight;
-    // Only the test of convergence needs the gradient, and the intercept alone usually fails it.
-    const bool near = excess <= settings.tolerance * limit;
-    const Slope slope = near ? objective.slope(model.iterate, weight)
-                             : Slope{objective.loss(model.iterate, weight), {}};
+    const Slope slope = objective.slope(model.iterate, weight);
     out.losses.push_back(checked(slope.loss + excess, limit));
-    out.converged = near && stopping.reached(slope, excess);
+    out.converged = stopping.reached(slope, excess);
     if (out.converged || std::ssize(out.losses) == settings.epochs) return out;
   }
 }
@@ -152,7 +149,7 @@ Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& set
   for_chunk.ridge = settings.total_ridge(seen.rows) / seen.weight * chunk.weight;
   for_chunk.row_ridge = 0;
   const Objective objective(rows, chunk, for_chunk);
-  double loss = objective.loss(out.model.iterate, chunk.weight) + excess_of(objective, out.model);
+  double loss = objective.slope(out.model.iterate, chunk.weight).loss + excess_of(objective, out.model);
   if (objective.ridge > 0) loss += objective.ridge * rest.penalty;
   // A short chunk's loss is noisy, so it gets more room than an epoch's.
   out.losses.push_back(
