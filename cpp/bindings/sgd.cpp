@@ -37,7 +37,7 @@ py::dict ledger_state(const Ledger& ledger) {
   return state;
 }
 
-Ledger ledger_from(const py::dict& state) {
+Ledger ledger_from(const py::dict& state, std::shared_ptr<Moments> moments) {
   NamedValues values;
   for (const auto& [name, given] : state) {
     auto& value = values[name.cast<std::string>()];
@@ -50,7 +50,7 @@ Ledger ledger_from(const py::dict& state) {
       value = given.cast<NamedValues::mapped_type>();
     }
   }
-  return restore(values);
+  return restore(values, std::move(moments));
 }
 
 const Topic topic("sgd", [](py::module_& module) {
@@ -67,6 +67,7 @@ const Topic topic("sgd", [](py::module_& module) {
       .def(py::init<int>())
       .def_property_readonly("rows", [](const Ledger& self) { return self.head.seen.rows; })
       .def_property_readonly("dropped", [](const Ledger& self) { return self.head.seen.dropped; })
+      .def_property_readonly("moments", [](const Ledger& self) { return self.memory.moments; })
       .def("prepare", &prepare)
       .def("make_room", &Ledger::make_room)
       .def("apply", &Ledger::apply)

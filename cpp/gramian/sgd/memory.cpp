@@ -96,6 +96,7 @@ HeldRows hold(Storage rows, std::int64_t room) {
   const Order order(data.rows, 1, false, 0);
   Feed feed(rows, order);
   HeldRows held;
+  for (Vector* array : {&held.indices, &held.values}) array->reserve(sparse ? sparse->entries : 0);
   for (std::int64_t i = 0; i < data.rows; ++i) {
     const SparseRow row = feed.at(i);
     if (row.weight == 0) continue;

@@ -40,14 +40,14 @@ class HeldMatrix {
 
 // It has one of these, or neither once it has missed a row.
 struct Memory {
-  std::shared_ptr<const Moments> moments;
+  std::shared_ptr<Moments> moments;  // Never changed in place.
   HeldRows held;
 };
 
 // No rows, if they would take more than `room`.
 HeldRows hold(Storage rows, std::int64_t room);
 
-// `scales` are those of the rows.
+// `scales` cover the rows, and maybe others.
 Moments moments_of(Storage rows, const Scales& scales, int threads);
 
 // Stands in for the moments of rows that were not remembered: their columns are uncorrelated, and

@@ -22,12 +22,14 @@ double hidden_fall(const Objective& objective, const Vector& gradient) {
 }  // namespace
 
 double minimise(const Objective& objective, const Vector& stiffness, Slope here, Vector& coef) {
-  constexpr std::size_t kMostSteps = 1000;
   const int terms = objective.rows.terms;
   const double per_weight = 1 / objective.seen.weight, exact = 1e-20 * objective.flat_loss();
+  // Rows of very unlike sizes take several steps for each column. The work stops at some seconds.
+  const double step_cost = objective.rows.row_cost * static_cast<double>(objective.rows.count);
+  const double most_steps = std::clamp(4e9 / (step_cost + 5.0 * terms), 60.0, 60 + 20.0 * terms);
   Vector aim(terms), move = zeros(terms), losses{here.loss};
   double last_steepness = kInfinity;
-  while (losses.size() <= kMostSteps && here.loss > exact) {
+  while (static_cast<double>(losses.size()) <= most_steps && here.loss > exact) {
     for (int j = 0; j < terms; ++j)
       aim[j] = objective.metric()[j] * (per_weight * here.gradient[j]);
     const double steepness = dot(aim, here.gradient);

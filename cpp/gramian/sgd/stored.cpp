@@ -70,27 +70,6 @@ const Vector& find_array(const NamedValues& values, const std::string& name, std
   return array;
 }
 
-void store_moments(const Moments& moments, NamedValues& values) {
-  values["moments_weight"] = Vector{moments.weight.hi, moments.weight.lo};
-  values["moments_mean"] = moments.mean.words();
-  values["moments_cross"] = moments.cross.packed().words();
-  values["moments_rounding"] = Vector(moments.rounding.begin(), moments.rounding.end());
-}
-
-std::shared_ptr<Moments> restore_moments(const NamedValues& values, const Ledger& ledger) {
-  if (!values.contains("moments_mean") || ledger.terms() > kFewColumns) return nullptr;
-  const auto moments = std::make_shared<Moments>(ledger.terms(), 1);
-  Vector &mean = moments->mean.words(), &cross = moments->cross.packed().words();
-  mean = find_array(values, "moments_mean", mean.size());
-  cross = find_array(values, "moments_cross", cross.size());
-  std::ranges::copy(find_array(values, "moments_rounding", moments->rounding.size()),
-                    moments->rounding.begin());
-  const Vector& weight = find_array(values, "moments_weight", 2);
-  moments->weight = {weight[0], weight[1]};
-  moments->rows = ledger.head.seen.rows;
-  return moments;
-}
-
 }  // namespace
 
 NamedValues store(const Ledger& ledger) {
@@ -98,7 +77,6 @@ NamedValues store(const Ledger& ledger) {
   const auto write = [&](const char* name, const auto& value) { values[name] = value; };
   for_each_value(ledger, write);
   for_each_memory(ledger, write);
-  if (ledger.memory.moments) store_moments(*ledger.memory.moments, values);
   Vector columns;
   for (int j = 0; j < ledger.terms(); ++j) {
     if (ledger.places[j] != 0) columns.push_back(j);
@@ -117,7 +95,7 @@ NamedValues store(const Ledger& ledger) {
   return values;
 }
 
-Ledger restore(const NamedValues& values) {
+Ledger restore(const NamedValues& values, std::shared_ptr<Moments> moments) {
   Ledger ledger(static_cast<int>(find<Vector>(values, "coef").size()));
   const auto read = [&]<class T>(const char* name, T& value) { value = find<T>(values, name); };
   for_each_value(ledger, read);
@@ -125,7 +103,10 @@ Ledger restore(const NamedValues& values) {
   if (!ledger.memory.held.is_sound(ledger.terms())) {
     throw std::invalid_argument("the held rows are malformed");
   }
-  ledger.memory.moments = restore_moments(values, ledger);
+  if (moments && (moments->terms != ledger.terms() || moments->targets != 1)) {
+    throw std::invalid_argument("the moments are those of other columns");
+  }
+  ledger.memory.moments = std::move(moments);
   const Vector& columns = find<Vector>(values, "columns");
   const std::size_t count = columns.size();
   ledger.records.resize(1 + count);

@@ -9,13 +9,13 @@
 
 namespace gramian::sgd {
 
-// "coef" has a value for every column, and "pool" is a sample. "held_" and "moments_" start the
-// names of the Memory. The other arrays have one for each
-// of "columns", which are those that have a record.
+// "coef" has a value for every column, "pool" is a sample, and "held_" starts the names of the held
+// rows. The other arrays have a value for each of "columns", which are those that have a record.
 using NamedValues = std::map<std::string, std::variant<bool, std::int64_t, double, Vector>>;
 
+// All but the moments, which have a stored form of their own.
 NamedValues store(const Ledger& ledger);
 // Throws std::invalid_argument if a value is absent, or of the wrong type or size.
-Ledger restore(const NamedValues& values);
+Ledger restore(const NamedValues& values, std::shared_ptr<Moments> moments);
 
 }  // namespace gramian::sgd

@@ -25,16 +25,26 @@ double conclude(Objective& objective, double sum_of_squares, double weight, Mode
   return sum_of_squares / weight + penalty;
 }
 
-// Whether the least loss makes a sound model. With few entries a column it fits the noise, and
-// steps that stop short of it predict better.
-bool is_determined(const Model& model) {
-  double columns = model.rest.columns, entries = model.rest.entries;
-  for (int j = 0; j < model.terms(); ++j) {
-    if (model.seen.peak[j] == 0) continue;
-    ++columns;
-    entries += model.seen.entries[j];
+// The columns that vary, and their entries.
+struct Census {
+  explicit Census(const Model& model) : columns(model.rest.columns), entries(model.rest.entries) {
+    for (int j = 0; j < model.terms(); ++j) {
+      if (model.seen.peak[j] == 0) continue;
+      ++columns;
+      entries += model.seen.entries[j];
+    }
   }
-  return entries >= 22 * columns && static_cast<double>(model.seen.rows) >= 1.25 * columns;
+
+  // With fewer entries the least loss fits the noise, and steps that stop short predict better.
+  double entries_needed() const { return 22 * columns; }
+
+  double columns, entries;
+};
+
+bool is_determined(const Model& model) {
+  const Census census(model);
+  return census.entries >= census.entries_needed() &&
+         static_cast<double>(model.seen.rows) >= 1.25 * census.columns;
 }
 
 // The same moments with a ridge that is `share` of each column's squares.
@@ -199,12 +209,13 @@ class Update {
 
 // The moments of all the rows, or else those of the rows to be held that are new.
 Memory remember(const Model& before, const Memory& memory, bool few_columns, const RowPasses& rows,
-                const Scales& chunk, const Settings& settings) {
+                const Model& model, const Settings& settings) {
   if (!few_columns) {
-    if (memory.held.count() < before.seen.rows) return {};
+    const bool is_whole = memory.held.count() == before.seen.rows;
+    if (!is_whole || Census(model).entries_needed() > kMostHeld) return {};
     return {nullptr, hold(rows.storage(), kMostHeld - memory.held.size())};
   }
-  Moments all = moments_of(rows.storage(), chunk, rows.threads);
+  Moments all = moments_of(rows.storage(), model.seen, rows.threads);
   if (memory.moments) {
     all.merge(*memory.moments);
   } else {
@@ -227,8 +238,8 @@ Learnt update_automatic(const Model& before, const Memory& memory, bool few_colu
   Model& model = out.model;
   if (model.seen.rows == 0) return nothing_learnt(before.seen.dropped + model.seen.dropped);
   const Tally chunk{.rows = model.seen.rows, .weight = model.seen.weight};
-  out.memory = remember(before, memory, few_columns, rows, model.seen, settings);
   model.seen.follow(before.seen, rows.column_threads);
+  out.memory = remember(before, memory, few_columns, rows, model, settings);
   Update update(before, rows, settings, chunk, model);
   const auto& [moments, held] = out.memory;
   const bool solve_is_cheap = moments && rows.terms <= 32 + chunk.rows / 4;

@@ -149,7 +149,8 @@ Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& set
   for_chunk.ridge = settings.total_ridge(seen.rows) / seen.weight * chunk.weight;
   for_chunk.row_ridge = 0;
   const Objective objective(rows, chunk, for_chunk);
-  double loss = objective.slope(out.model.iterate, chunk.weight).loss + excess_of(objective, out.model);
+  double loss =
+      objective.slope(out.model.iterate, chunk.weight).loss + excess_of(objective, out.model);
   if (objective.ridge > 0) loss += objective.ridge * rest.penalty;
   // A short chunk's loss is noisy, so it gets more room than an epoch's.
   out.losses.push_back(

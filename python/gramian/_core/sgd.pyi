@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian._core import Data, Predictor
+from gramian._core import Data, Moments, Predictor
 from gramian._core.sparse import Csr
 
 class Diverged(ValueError): ...
@@ -30,6 +30,7 @@ class Patch:
 class Ledger:
     rows: int
     dropped: int
+    moments: Moments | None
     def __init__(self, terms: int, /) -> None: ...
     def prepare(
         self, data: Data, x: Csr | None, settings: Settings, afresh: bool, threads: int, /
@@ -45,4 +46,4 @@ class Ledger:
     def constant_columns(self, with_zeros: bool, /) -> list[int]: ...
     def state(self) -> dict[str, Any]: ...
     @staticmethod
-    def from_state(state: dict[str, Any], /) -> Ledger: ...
+    def from_state(state: dict[str, Any], moments: Moments | None, /) -> Ledger: ...

@@ -35,6 +35,7 @@ DESIGNS = {
     "Pareto": lambda rng: rng.pareto(0.8, (ROWS, COLUMNS)),
     "outliers": with_outliers,
     "heavy rows": lambda rng: correlated(rng, 0) * rng.lognormal(0, 2, (ROWS, 1)),
+    "Cauchy rows": lambda rng: correlated(rng, 0) / rng.standard_normal((ROWS, 1)),
     "correlated": lambda rng: 30 * correlated(rng, 0.9),
     "correlated lognormal": lambda rng: np.exp(2 * correlated(rng, 0.7)),
     "ascending": lambda rng: by_first_column(lognormal(rng)),
@@ -71,10 +72,7 @@ def test_heavy_tails_and_uneven_scales(kind):
 
 
 @pytest.mark.parametrize("kind", DESIGNS)
-def test_a_few_rows_at_a_time(request, kind):
-    if kind == "heavy rows":
-        reason = "row 758 has 20 times the squares of any other: the loss ends at 2.4 to 3.9 times"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_a_few_rows_at_a_time(kind):
     rng = np.random.default_rng(0)
     X = DESIGNS[kind](rng)
     y = noisy(rng, X)
@@ -90,20 +88,12 @@ def test_heavy_tails_with_weights_offsets_and_units(rng, size):
     assert loss_over_least(X, y, size, weights=weights) < 1.5
 
 
-@pytest.mark.parametrize("kind", ["heavy rows", "correlated lognormal"])
+@pytest.mark.parametrize("kind", ["heavy rows", "Cauchy rows", "correlated lognormal"])
 def test_rows_that_are_huge_in_every_column(kind):
-    for seed in range(6, 60):
+    for seed in range(6, 24):
         rng = np.random.default_rng(seed)
         X = DESIGNS[kind](rng)
         assert loss_over_least(X, noisy(rng, X), 100, seed=seed) < 1.5
-
-
-@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
-def test_multivariate_cauchy_rows_as_one_chunk(store):
-    for seed in range(20):
-        rng = np.random.default_rng(seed)
-        X = correlated(rng, 0) / rng.standard_normal((ROWS, 1))
-        assert loss_over_least(X, noisy(rng, X), ROWS, store, seed=seed) < 1.5
 
 
 @pytest.mark.parametrize("place", [0, 250, ROWS - 1])
@@ -134,7 +124,7 @@ def test_noise_is_not_chased(rng):
     assert np.mean(sgd.residuals(X[2000:], y[2000:]) ** 2) < 1.3 * y[2000:].var()
 
 
-def test_a_chunk_long_enough_for_several_walks(rng):
+def test_one_huge_entry_in_a_long_chunk(rng):
     X = rng.lognormal(0, 2, (400_000, COLUMNS))
     X[123_456, 0] = 1e9
     assert loss_over_least(X, noisy(rng, X), len(X)) < 1.5

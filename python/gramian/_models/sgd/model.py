@@ -16,7 +16,7 @@ from gramian._data import Schema, sparse
 from gramian._inference.estimate import Estimate, named
 from gramian._inference.linear_model import LinearModel, Unseen
 from gramian._models.sgd.options import Options
-from gramian._storage.parts import restore_array_schema, store_array_schema
+from gramian._storage.parts import restore_array_schema, restore_moments, store_array_schema
 from gramian._storage.state import State
 from gramian._storage.stored import Saved
 
@@ -103,7 +103,7 @@ class SGD(LinearModel, Saved):
             self._history, self._converged = history, patch.converged
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
-        """Go on from the current model with one pass over a chunk, which may have any length."""
+        """Go on from the current model with a chunk, which may have any length."""
         return self._update(X, y, weights, None)
 
     def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
@@ -264,10 +264,12 @@ class SGD(LinearModel, Saved):
 
     def _state(self) -> State:
         with self._lock:
+            moments = self._model and self._model.moments
             return {
                 "options": asdict(self._options),
                 "schema": self._model and store_array_schema(self._schema),
                 "ledger": self._model and self._model.state(),
+                "moments": moments and moments.state(),
                 "history": self.history,
                 "converged": self._converged,
             }
@@ -276,6 +278,7 @@ class SGD(LinearModel, Saved):
         self._start(Options(**state["options"]))
         if state["ledger"] is not None:
             self._schema = restore_array_schema(state["schema"])
-            self._model = sgd.Ledger.from_state(state["ledger"])
+            moments = restore_moments(state["moments"]) if state.get("moments") else None
+            self._model = sgd.Ledger.from_state(state["ledger"], moments)
         self._history = array("d", np.asarray(state["history"], np.float64).tobytes())
         self._converged = state["converged"]
