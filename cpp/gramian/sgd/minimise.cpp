@@ -19,17 +19,26 @@ double hidden_fall(const Objective& objective, const Vector& gradient) {
   return fall;
 }
 
+// Rows of very unlike sizes take several steps for each column. That is worth some seconds, if the
+// rows are enough to determine the columns.
+double most_steps(const Objective& objective) {
+  constexpr double kFew = 60;
+  const RowPasses& rows = objective.rows;
+  const auto columns = std::ranges::count_if(objective.metric(), [](double m) { return m > 0; });
+  if (rows.count <= columns) return kFew;
+  const double step_cost = rows.row_cost * static_cast<double>(rows.count) + 5.0 * rows.terms;
+  return kFew + std::min(20.0 * static_cast<double>(columns), 4e9 / step_cost);
+}
+
 }  // namespace
 
 double minimise(const Objective& objective, const Vector& stiffness, Slope here, Vector& coef) {
   const int terms = objective.rows.terms;
   const double per_weight = 1 / objective.seen.weight, exact = 1e-20 * objective.flat_loss();
-  // Rows of very unlike sizes take several steps for each column. The work stops at some seconds.
-  const double step_cost = objective.rows.row_cost * static_cast<double>(objective.rows.count);
-  const double most_steps = std::clamp(4e9 / (step_cost + 5.0 * terms), 60.0, 60 + 20.0 * terms);
+  const double limit = most_steps(objective);
   Vector aim(terms), move = zeros(terms), losses{here.loss};
   double last_steepness = kInfinity;
-  while (static_cast<double>(losses.size()) <= most_steps && here.loss > exact) {
+  while (static_cast<double>(losses.size()) <= limit && here.loss > exact) {
     for (int j = 0; j < terms; ++j)
       aim[j] = objective.metric()[j] * (per_weight * here.gradient[j]);
     const double steepness = dot(aim, here.gradient);

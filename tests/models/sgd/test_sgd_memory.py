@@ -34,8 +34,9 @@ SPARSE = {
     "lognormal rows": lambda rng: with_heavy_rows(
         sparse_rows(rng, 5), lambda rows: rng.lognormal(0, 2, rows)
     ),
-    "effects that span 1,000": lambda rng: sparse_rows(rng, 2, 30)
-    @ sp.diags_array(1000 ** rng.random(COLUMNS)),
+    "effects that span 1,000": lambda rng: (
+        sparse_rows(rng, 2, 30) @ sp.diags_array(1000 ** rng.random(COLUMNS))
+    ),
 }
 
 
