@@ -79,8 +79,9 @@ def drops_missing(missing: str) -> bool:
 
 
 class FileKeywords(TypedDict, total=False):
-    """How to read text files. FileOptions gives the meanings."""
+    """Which rows of a formula's data to take, and how to read files. FileOptions explains those."""
 
+    where: str | None
     sep: str | None
     decimal: str | None
     encoding: str | None
@@ -88,10 +89,16 @@ class FileKeywords(TypedDict, total=False):
     header: bool | int | None
     dayfirst: bool | None
     nrows: int | None
+    sheet: str | int | None
+
+
+def without_where(keywords: FileKeywords) -> FileKeywords:
+    return cast(FileKeywords, {name: x for name, x in keywords.items() if name != "where"})
 
 
 def kept_keywords(keywords: FileKeywords, paths: Sequence[str]) -> FileKeywords:
     """For a model's later passes. `nrows` must not cut short another file that it predicts for."""
+    keywords = without_where(keywords)
     if keywords.get("nrows") is None:
         return keywords
     return cast(FileKeywords, {**keywords, "nrows_of": list(map(os.path.realpath, paths))})
@@ -105,8 +112,16 @@ def refuse_keywords(unknown: Collection[str]) -> None:
 
 def check_file_keywords(keywords: FileKeywords, for_files: bool) -> None:
     refuse_keywords([name for name in keywords if name not in FileKeywords.__annotations__])
-    if not for_files and (given := [name for name, x in keywords.items() if x is not None]):
+    given = [name for name, x in keywords.items() if x is not None and name != "where"]
+    if given and not for_files:
         raise TypeError(f"only a formula with the path of a file takes {listing(given)}")
+
+
+def refuse_file_keywords(keywords: FileKeywords) -> None:
+    """For a call with X and y."""
+    check_file_keywords(keywords, for_files=False)
+    if keywords.get("where") is not None:
+        raise TypeError("where goes with a formula; for X and y, pass the rows that you want")
 
 
 def second_argument(X: Any, y: Any, data: Any, file_keywords: FileKeywords) -> Any:
@@ -118,5 +133,5 @@ def second_argument(X: Any, y: Any, data: Any, file_keywords: FileKeywords) -> A
     if y is None or data is not None:
         raise TypeError("pass either X and y, or a formula such as 'y ~ x' and its data")
     if file_keywords:
-        check_file_keywords(file_keywords, for_files=False)
+        refuse_file_keywords(file_keywords)
     return y

@@ -13,6 +13,8 @@ from gramian._base.options import check_ridge, check_threads
 from gramian._cli import options as shared
 from gramian._cli import output
 from gramian._data import Roles
+from gramian._formulas.chosen_rows import choose_rows
+from gramian._formulas.condition import compile_condition
 from gramian._formulas.opening import open_table
 from gramian._formulas.scope import nobodys
 from gramian._formulas.stored import check_portable
@@ -29,7 +31,7 @@ def gramian() -> None:
 
 
 @gramian.command(epilog=f'{shared.DATA} FORMULA is as in "y ~ x + C(city)".')
-@click.argument("data")
+@shared.data
 @click.argument("formula")
 @shared.json
 @shared.valued("plot", "FILE", "Draw the fit: PNG, SVG or PDF.", type=Path)
@@ -47,7 +49,7 @@ def gramian() -> None:
 @shared.threads
 @shared.of_files
 def fit(
-    data: str,
+    data: tuple[str, ...],
     formula: str,
     json: bool,
     plot: Path | None,
@@ -83,9 +85,9 @@ def fit(
         context=nobodys,
     )
     given = Roles(formula, weights=weights, clusters=cluster, groups=by)
-    problem = FormulaProblem.pose(given, data, reading)
+    problem = FormulaProblem.pose(given, shared.source(data), reading)
     if save:
-        for factor in problem.reader.formula.factors:
+        for factor in filter(None, (*problem.reader.formula.factors, problem.reader.where)):
             check_portable(factor)
     if plot and not robust and not problem.table.rereadable:
         raise ValueError("--plot takes a second pass, but a stream can be read only once")
@@ -138,14 +140,14 @@ def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float 
 
 @gramian.command(epilog=f"MODEL is a file from --save. {shared.DATA}")
 @click.argument("model", type=Path)
-@click.argument("data")
+@shared.data
 @shared.valued("keep", "COLUMN", "Copy a column to the output; repeatable.", multiple=True)
 @shared.valued("output", "FILE", "Write to a file: CSV, TSV or Parquet.", "output_path", type=Path)
 @shared.threads
 @shared.of_files
 def predict(
     model: Path,
-    data: str,
+    data: tuple[str, ...],
     keep: tuple[str, ...],
     output_path: Path | None,
     threads: int | None,
@@ -159,7 +161,9 @@ def predict(
         limit = check_threads(threads)
         result = FormulaAccumulator.of_file(model).fit()
         keywords = shared.file_keywords(**of_files)
-        table = open_table(data, keywords, progress=bool(output_path) or not sys.stdout.isatty())
+        progress = bool(output_path) or not sys.stdout.isatty()
+        table = open_table(shared.source(data), keywords, progress)
+        table = choose_rows(table, compile_condition(keywords["where"], table, nobodys))
         (file,) = output.open_all(files, [output_path], [model, *table.paths])
         write_predictions(result, table, keep, file or sys.stdout.buffer, output_path, limit)
 

@@ -12,7 +12,7 @@ from gramian._base.text import printable
 
 # Keywords that messages name, and that are options here.
 _KEYWORD = re.compile(
-    r"(?<= )(sep|decimal|encoding|na|header|dayfirst|nrows|cluster|lags|cov)=(\S?)"
+    r"(?<= )(sep|decimal|encoding|na|header|dayfirst|nrows|sheet|cluster|lags|cov)=(\S?)"
 )
 
 

@@ -31,12 +31,14 @@ def flag(name: str, description: str) -> Decorator:
     return click.option(f"--{name}", is_flag=True, help=description)
 
 
-DATA = "DATA is a CSV, TSV or Parquet file, a quoted glob, or - for stdin."
+DATA = "DATA is files (CSV, Parquet, Feather, Excel, Stata), folders, globs, or - for stdin."
+data = click.argument("data", nargs=-1, required=True)
 json = flag("json", "Print JSON, not the summary.")
 save = valued("save", "FILE", "Save the sums, to merge or predict from.", type=Path)
 ridge = valued("ridge", "ALPHA", "Add ALPHA * |coef|^2 to the squares.", type=float)
 threads = valued("threads", "N", "The most threads to compute on.", type=int)
 _OF_FILES = (
+    valued("where", "CONDITION", "Take only the rows that meet it."),
     valued("sep", "CHAR", "The separator of fields."),
     valued("decimal", "CHAR", "The decimal mark."),
     valued("encoding", "CODEC", "The encoding, if it is not UTF-8."),
@@ -44,6 +46,7 @@ _OF_FILES = (
     valued("header", "yes|no|LINE", "Whether, or where, the names are."),
     valued("dayfirst", "yes|no", "Whether 01/02 is in February."),
     valued("nrows", "N", "Read only so many rows of each file.", type=int),
+    valued("sheet", "NAME", "The sheet of a workbook."),
 )
 
 
@@ -54,7 +57,15 @@ def of_files(command: Command) -> Command:
     return command
 
 
+def source(data: Sequence[str]) -> str | Sequence[str]:
+    """What DATA stands for."""
+    if "-" in data and len(data) > 1:
+        raise click.UsageError("- stands for standard input, which does not go with files.")
+    return data[0] if len(data) == 1 else data
+
+
 def file_keywords(
+    where: str | None,
     sep: str | None,
     decimal: str | None,
     encoding: str | None,
@@ -62,10 +73,12 @@ def file_keywords(
     header: str | None,
     dayfirst: str | None,
     nrows: int | None,
+    sheet: str | None,
 ) -> FileKeywords:
     line = int(header) if header and header.isdecimal() else _truth("header", header)
     order = _truth("dayfirst", dayfirst)
     return FileKeywords(
+        where=where,
         sep=sep,
         decimal=decimal,
         encoding=encoding,
@@ -73,6 +86,7 @@ def file_keywords(
         header=line,
         dayfirst=order,
         nrows=nrows,
+        sheet=sheet,
     )
 
 

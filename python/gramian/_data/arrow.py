@@ -137,6 +137,16 @@ def take(column: Any, rows: NDArray[np.int64]) -> Any:
     return pa.chunked_array(parts, column.type).take(np.argsort(order))
 
 
+def ascending_rows(column: Any, rows: NDArray[np.intp]) -> Any:
+    """As `take`, for many rows in order, and for an Array too."""
+    mask = np.zeros(len(column), bool)
+    mask[rows] = True
+    try:
+        return _with_offsets(column).filter(mask)
+    except NotImplementedError:
+        return decoded(column).filter(mask)
+
+
 def as_array(column: Any) -> NDArray[Any]:
     """For a column without nulls. Those of types that NumPy lacks come as Python's objects."""
     if sys.modules["pyarrow"].types.is_time(column.type) or _is_extension(column.type):

@@ -64,7 +64,7 @@ class MemoryTable(LocalTable):
 
     def collect(self, wanted: Wanted, task: Callable[[Frame], Floats]) -> Floats:
         """Each part is copied at once, so that the next reuses its memory: fresh pages are slow."""
-        frames = self._cut(wanted, _FRAME_ROWS // 4)
+        frames = self.cut(wanted, _FRAME_ROWS // 4)
         if len(frames) == 1:
             return task(frames[0])
         joined, start = np.empty(0), 0
@@ -78,10 +78,10 @@ class MemoryTable(LocalTable):
         return joined
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[Frame, float | None]]:
-        frames = self._cut(wanted)
+        frames = self.cut(wanted)
         return ((frame, k / len(frames)) for k, frame in enumerate(frames, 1))
 
-    def _cut(self, wanted: Wanted, with_labels: int = _FRAME_ROWS) -> list[Frame]:
+    def cut(self, wanted: Wanted, with_labels: int = _FRAME_ROWS) -> list[Frame]:
         whole = self.gather(wanted, "")
         # What code computes should stay in cache. But with levels, each frame has much to merge.
         step, rows = with_labels if wanted.labels else _FRAME_ROWS // 4, whole.rows

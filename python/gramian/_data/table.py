@@ -7,10 +7,27 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gramian._base.errors import listing
 from gramian._base.types import Floats
+from gramian._data import arrow
+from gramian._data.libraries import is_instance
 
 T = TypeVar("T")
+
+NOT_A_TABLE = (
+    "a formula takes its data as a pandas, Polars, Arrow, DuckDB or Dask table, a dictionary of "
+    "columns, an iterable of tables, or the path of a file or folder, not as {}"
+)
+
+
+def read_once(purpose: str) -> ValueError:
+    return ValueError(
+        f"{purpose} takes a second pass, but a stream can be read only once: save the data to a "
+        "file, and give its path"
+    )
 
 
 class RowFault(Exception):
@@ -60,6 +77,25 @@ class Frame:
             clocks=clocks,
         )
 
+    def take(self, rows: NDArray[np.intp]) -> "Frame":
+        """These rows, which are in ascending order."""
+        place = self.place  # The new frame must not keep these columns alive.
+        return Frame(
+            {name: _take(values, rows) for name, values in self.columns.items()},
+            len(rows),
+            lambda row: place(int(rows[row])),
+            None if self.index is None else self.index[rows],
+            self.spelled,
+            [_take(values, rows) for values in self.copies],
+            clocks={name: _take(values, rows) for name, values in self.clocks.items()},
+        )
+
+
+def _take(column: Any, rows: NDArray[np.intp]) -> Any:
+    if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        return arrow.ascending_rows(column, rows)
+    return getattr(column, "iloc", column)[rows]
+
 
 def cut(column: Any, begin: int, end: int) -> Any:
     return getattr(column, "iloc", column)[begin:end]
@@ -70,6 +106,7 @@ class Table(ABC):
 
     columns: Sequence[str]
     rereadable = True
+    refuses_unread = False  # Whether it is read once, and never held in memory for a second pass.
     paths: Sequence[str] = ()  # Of the files that it reads.
 
     @abstractmethod
@@ -83,6 +120,12 @@ class Table(ABC):
     @abstractmethod
     def gather(self, wanted: Wanted, purpose: str, most_rows: int | None = None) -> Frame:
         """The same rows as one frame in memory, or an error that says `purpose` needs that."""
+
+    def gather_chosen(
+        self, wanted: Wanted, choose: Callable[[Frame], Frame], purpose: str, most_rows: int | None
+    ) -> Frame:
+        """As `gather`, of the rows that `choose` keeps. A stream holds no others in memory."""
+        return choose(self.gather(wanted, purpose, most_rows))
 
     def with_column(self, name: str, values: Any) -> "Table":
         """A table that also has these values, which were passed as the keyword `name`."""

@@ -1,4 +1,4 @@
-"""CSV, TSV and Parquet files as a stream of Arrow columns. Needs pyarrow.
+"""Files of any format as a stream of Arrow columns. Needs pyarrow.
 
     table = FileTable("logs/*.csv.gz", FileOptions(na="-"))
     table.columns                  # the first file's names; column1, column2, ... without a header
@@ -8,7 +8,8 @@
         price, code = chunk.columns
         chunk.place(7)             # "logs/b.csv.gz, line 346"
 
-Parquet keeps its own types. A column of a text file holds, with null for a missing value:
+A TypedFile keeps its own types. A column of text or of a workbook holds,
+with null for a missing value:
 
     number     int64, uint64 or float64; the type can differ from chunk to chunk
     time       a timestamp in UTC without a zone, in µs or ns. Where offsets are written, it is a

@@ -15,6 +15,12 @@ HEAD_BYTES = 1 << 20
 ENCODING_ADVICE = "name the file's encoding, such as encoding='cp1252' or encoding='utf-16'"
 _MAX_ROW_BYTES = 1 << 24
 _TAIL_BYTES = 1 << 14  # The last block has at least so many, to hold a footer and the totals.
+_MARKS = {
+    "Parquet": rb"PAR1[\x00-\x08\x0e-\x1f]",  # The letters alone could begin a column's name.
+    "Feather": rb"ARROW1\0\0",
+    "Stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
+    "Excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+}
 
 
 class TextBlock(NamedTuple):
@@ -23,9 +29,9 @@ class TextBlock(NamedTuple):
     bytes_done: int  # of the file, before it is unpacked or decoded
 
 
-def is_parquet(start: bytes) -> bool:
-    """Whether binary data follows Parquet's mark, which could also begin a column's name."""
-    return re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", start) is not None
+def binary_format(start: bytes) -> str | None:
+    """The one that a file's first 16 bytes show."""
+    return next((name for name, mark in _MARKS.items() if re.match(mark, start)), None)
 
 
 def whole_rows(text: Text, end: int, sep: str) -> int:
@@ -64,8 +70,8 @@ class BlockReader:
         start = stream.read(16)
         if isinstance(start, str):
             raise TypeError("the stream gives text; open it in binary mode")
-        if is_parquet(start):
-            raise RowError(0, "Parquet can't be read from a stream; give the file's path")
+        if name := binary_format(start):
+            raise RowError(0, f"{name} can't be read from a stream; give the file's path")
         self._stream = self._source = _Rewound(start, stream)
         self._gzip_faults: tuple[type[Exception], ...] = ()
         if start.startswith(b"\x1f\x8b"):

@@ -1,7 +1,8 @@
 """One CSV or TSV file, or stream, as a sequence of chunks."""
 
+import io
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import islice
 from typing import IO
@@ -31,14 +32,15 @@ _DOUBTFUL = "kept a last row that is labelled as a total, since only some of its
 class DelimitedFile:
     def __init__(
         self,
-        source: str | IO[bytes],
+        source: str | bytes | IO[bytes],
         name: str,
         options: FileOptions,
         earlier: Layout | None = None,
     ) -> None:
-        self.name, self._options = name, options
-        self._path = source if isinstance(source, str) else None
-        with open(source, "rb") if isinstance(source, str) else nullcontext(source) as stream:
+        """`source` is a path, all the text, or a stream."""
+        self.name, self._options, self._source = name, options, source
+        self._rereadable = isinstance(source, str | bytes)
+        with self._opened() as stream:
             try:
                 self._reader = BlockReader(stream, options.codec)
                 head = self._reader.head()
@@ -47,6 +49,11 @@ class DelimitedFile:
                 raise ValueError(f"{name}, line {1 + error.position}: {error}") from None
         self._head_is_all = self._reader.at_end
         self.names = Names(layout.header, name, layout.asides, layout.header_is_comment)
+
+    def _opened(self) -> AbstractContextManager[IO[bytes]]:
+        if isinstance(source := self._source, str):
+            return open(source, "rb")
+        return io.BytesIO(source) if isinstance(source, bytes) else nullcontext(source)
 
     def cells(self, index: int) -> Iterator[list[str]]:
         """A column's text, to learn about it: the sample, then as much as can be read again."""
@@ -96,8 +103,8 @@ class DelimitedFile:
         parse = BlockParser(layout, request).parse
         if self._head_is_all:
             yield parse(TextBlock(head, True, 0))
-        elif self._path:
-            with open(self._path, "rb") as stream:
+        elif self._rereadable:
+            with self._opened() as stream:
                 reader = BlockReader(stream, self._options.codec)
                 yield from map_ahead(parse, self._blocks(reader, request))
         elif peek:
@@ -152,7 +159,7 @@ class DelimitedFile:
     def _sums(self, indices: list[int], rows: int) -> Sums:
         """Of the numbers in the first rows of some columns, if the file can be read again."""
         sums: Sums = {}
-        for texts in self._texts(indices) if self._path or self._head_is_all else ():
+        for texts in self._texts(indices) if self._rereadable or self._head_is_all else ():
             numbers = (to_numbers(x[:rows], self.layout.mark, True) for x in texts)
             sums = column_sums(zip(indices, numbers, strict=True), sums)
             rows = max(rows - len(texts[0]), 0)

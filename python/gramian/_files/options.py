@@ -22,6 +22,7 @@ class FileOptions:
     header: whether there is a row of names, or its line, counted from 1.
     dayfirst: whether 01/02/2024 is the first of February.
     nrows: how many rows to read of each file.
+    sheet: a workbook's sheet, by name or by position from 0; by default the first.
     nrows_of: the only files that `nrows` holds for, as real paths; by default, any.
     """
 
@@ -32,6 +33,7 @@ class FileOptions:
     header: bool | int | None = None
     dayfirst: bool | None = None
     nrows: int | None = None
+    sheet: str | int | None = None
     nrows_of: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
@@ -46,6 +48,8 @@ class FileOptions:
             check_flag("dayfirst", self.dayfirst)
         if self.nrows is not None:
             object.__setattr__(self, "nrows", check_integer("nrows", self.nrows, 1))
+        if not isinstance(self.sheet, str | None):
+            object.__setattr__(self, "sheet", check_integer("sheet", self.sheet, 0))
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
         if not isinstance(self.header, bool | None) and not (

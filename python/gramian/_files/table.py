@@ -1,6 +1,5 @@
-"""A path, a glob, a list of them or a stream, as one table whose columns are matched by name."""
+"""A path, a folder, a glob, a list of them or a stream, as one table whose columns are matched by name."""
 
-import glob
 import io
 import os
 import stat
@@ -9,21 +8,20 @@ import weakref
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
 
-from .blocks import is_parquet
 from .chunk import Chunk, Column, Kind, Request
 from .dates import find_order, needs_order
 from .delimited import DelimitedFile
+from .formats import File, open_file
 from .joining import join_small
 from .labels import LabelWatch
 from .options import FileOptions
-from .parquet import ParquetFile
+from .partitions import Partitions
+from .paths import expand
 
 PathLike: TypeAlias = str | os.PathLike[str]
 FileSource: TypeAlias = PathLike | Sequence[PathLike] | IO[bytes]
-File: TypeAlias = DelimitedFile | ParquetFile
 
 
 class _Stamp(NamedTuple):
@@ -38,10 +36,11 @@ class FileTable:
     def __init__(self, source: FileSource, options: FileOptions | None = None) -> None:
         self._options = options or FileOptions()
         self.paths: list[str] = []
+        patterns: Sequence[PathLike] = []
         stream, name = (sys.stdin.buffer, "standard input") if source == "-" else (source, "")
         if isinstance(stream, str | os.PathLike | Sequence):
             patterns = [stream] if isinstance(stream, str | os.PathLike) else stream
-            self.paths = [path for pattern in patterns for path in _expand(pattern)]
+            self.paths = [path for pattern in patterns for path in expand(pattern)]
             if not self.paths:
                 raise ValueError("the list of files is empty")
             if len(self.paths) == 1 and not os.path.isfile(self.paths[0]):  # a pipe, as from <(...)
@@ -61,16 +60,17 @@ class FileTable:
         self._kinds: dict[str, Kind] = {}
         self._orders: dict[str, bool | None] = {}
         self._started = False
-        self.columns: list[str] = self._first.names.all
+        self._partitions = Partitions(self.paths, patterns, self._first.names)
+        self.columns: list[str] = self._first.names.all + self._partitions.names.all
         #: Without row numbers and the like.
-        self.data_columns: list[str] = self._first.names.of_data
+        self.data_columns: list[str] = self._first.names.of_data + self._partitions.names.of_data
         #: Whether `chunks` can be called more than once.
         self.rereadable = bool(self.paths)
 
     def find(self, name: str) -> str | None:
         """The column of that name, or else one that differs only in case or word separators."""
         found = self._first.names.matches(name)
-        return self.columns[found[0]] if found else None
+        return self.columns[found[0]] if found else self._partitions.find(name)
 
     def lacks(self, name: str) -> str:
         """The message for a name that `find` does not know."""
@@ -78,6 +78,8 @@ class FileTable:
 
     def kind(self, name: str) -> Kind:
         """Judged from the column's first values. `chunks` refuses a later one of another kind."""
+        if key := self._partitions.find(name):
+            return self._partitions.kind(key)
         if name not in self._kinds:
             kinds = (file.kind(file.names.position(name)) for file in self._files())
             self._kinds[name] = next(filter(None, kinds), "number")
@@ -108,12 +110,7 @@ class FileTable:
     def _open(self, i: int, earlier: File | None = None) -> File:
         if not self.paths:
             return DelimitedFile(self._sources[0], self._stream_name, self._options)
-        with open(path := self.paths[i], "rb") as stream:
-            start = stream.read(8)
-        if is_parquet(start):
-            return ParquetFile(path, self._options)
-        layout = earlier.layout if isinstance(earlier, DelimitedFile) else None
-        return DelimitedFile(path, path, self._options, layout)
+        return open_file(self.paths[i], self._options, earlier)
 
     def _check_unchanged(self) -> None:
         for source, stamp in zip(self._sources, self._stamps, strict=True):
@@ -128,6 +125,8 @@ class FileTable:
 
     def _column(self, name: str, as_text: bool) -> Column:
         kind = self.kind(name)
+        if self._partitions.find(name):
+            return Column(name, kind, as_text)
         if kind != "time" or as_text or self._options.dayfirst is not None:
             return Column(name, kind, as_text, self._options.dayfirst)
         if name not in self._orders:
@@ -163,29 +162,20 @@ class FileTable:
     def _chunks_of_files(
         self, columns: list[Column], every_row: bool
     ) -> Generator[Chunk, None, None]:
+        keys = {j: key for j, x in enumerate(columns) if (key := self._partitions.find(x.name))}
+        own = [x for j, x in enumerate(columns) if j not in keys]
+        own = own or [Column(self.columns[0], "text", verbatim=True)]  # It counts the rows.
         above = 0
-        for file, stamp in zip(self._files(), self._stamps, strict=True):
-            file.names.check_distinct([x.name for x in columns if not x.verbatim])
-            request = Request([(file.names.position(x.name), x) for x in columns], every_row)
+        for i, file in enumerate(self._files()):
+            file.names.check_distinct([x.name for x in own if not x.verbatim])
+            request = Request([(file.names.position(x.name), x) for x in own], every_row)
             with closing(file.chunks(request)) as chunks:
-                for chunk in filter(lambda chunk: len(chunk.columns[0]), chunks):
-                    yield chunk._replace(bytes_done=above + chunk.bytes_done)
-            above += stamp.size
-
-
-def _expand(pattern: PathLike) -> list[str]:
-    """What exists is taken literally, so a folder named "run [2]" needs no escapes."""
-    path = Path(pattern).expanduser()
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; name its files, as in '{path / '*.csv'}'")
-    if path.exists():
-        return [str(path)]
-    root = next(parent for parent in path.parents if parent.is_dir())
-    found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
-    folder = os.path.join(root, "") if root.parts else ""  # A Path for each would be slow.
-    if paths := [folder + name for name in sorted(found) if os.path.isfile(folder + name)]:
-        return paths
-    raise FileNotFoundError(f"no file matches {os.fspath(pattern)!r}")
+                for read, place, done in filter(lambda chunk: len(chunk.columns[0]), chunks):
+                    read = list(read)
+                    for j, key in keys.items():
+                        read.insert(j, self._partitions.column(key, i, len(read[0])))
+                    yield Chunk(read[: len(columns)], place, above + done)
+            above += self._stamps[i].size
 
 
 def _stamp(source: str | IO[bytes]) -> _Stamp:

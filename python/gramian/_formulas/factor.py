@@ -125,7 +125,7 @@ class Factor:
             name = self.columns[0]
             values, spelled = frame.columns[name], frame.spelled.get(name)
         else:
-            parts = frame.computed.get(self.text) or self._compute(frame)
+            parts = self.compute(frame)
             name, values, spelled = self.text, parts.get(None, parts), "computed"
         if isinstance(values, dict):
             each = [read_numbers(part, name, time_unit) for part in values.values()]
@@ -136,6 +136,9 @@ class Factor:
         if shape is None:
             return read_either(values, name, time_unit, threads)
         return read_numbers(values, name, time_unit)
+
+    def compute(self, frame: Frame) -> Parts:
+        return frame.computed.get(self.text) or self._compute(frame)
 
     def _compute(self, frame: Frame) -> Parts:
         assert self.expression is not None

@@ -68,6 +68,7 @@ class FactorReader:
     joint_keys: tuple[str, ...] = ()  # Columns whose values together make a group's key.
     with_targets: bool = True
     shapes: Mapping[int, Shape] | None = None  # Known after the first pass.
+    where: Factor | None = None  # It chose the rows that were fitted.
 
     @property
     def factors(self) -> dict[int, Factor]:

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from gramian._base.errors import require
-from gramian._base.options import FileKeywords
+from gramian._base.options import FileKeywords, without_where
 from gramian._data.frames import table_parts
 from gramian._data.libraries import is_instance
 from gramian._data.memory_table import MemoryTable
@@ -14,7 +14,8 @@ from gramian._data.table import Table
 def is_file(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return all(isinstance(path, str | os.PathLike) for path in data)
-    return isinstance(data, str | os.PathLike) or hasattr(type(data), "read")
+    gives_bytes = hasattr(type(data), "read") and not type(data).__module__.startswith("pandas")
+    return isinstance(data, str | os.PathLike) or gives_bytes
 
 
 def open_table(data: Any, keywords: FileKeywords, progress: bool = False) -> Table:
@@ -26,13 +27,11 @@ def open_table(data: Any, keywords: FileKeywords, progress: bool = False) -> Tab
         from gramian._data.dask_table import DaskTable
 
         return DaskTable(data, progress)
-    if not is_file(data):
-        hint = "; call its collect()" if is_instance(data, "polars", "LazyFrame") else ""
-        raise TypeError(
-            "a formula takes its data as a pandas, Polars, Arrow or Dask table, a dictionary "
-            f"of columns, or the path of a file, not as {type(data).__name__}{hint}"
-        )
     require("pyarrow", "tables")
+    if not is_file(data):
+        from gramian._files.chunked import open_chunked
+
+        return open_chunked(data, progress)
     from gramian._files.source import Files
 
-    return Files(data, dict(keywords), progress)
+    return Files(data, dict(without_where(keywords)), progress)

@@ -6,8 +6,10 @@ from typing import Any
 
 from gramian._data import Sample, Schema, Source, Table
 from gramian._data.arrays import is_dask
+from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.coding import ModelColumns
 from gramian._formulas.expansion import Expansion, Rows, without_dummies
+from gramian._formulas.factor import Factor
 from gramian._formulas.model import FactorReader
 from gramian._formulas.opening import open_table
 
@@ -28,12 +30,12 @@ class FormulaSchema(Schema):
     def source(
         self, X: Any, y: Any, weights: Any = None, *, drop: bool | None = None, cluster: Any = None
     ) -> Rows:
-        """The columns of weights and clusters that the fit named are found again."""
+        """The rows that the fit chose, and its columns of weights and clusters, are found again."""
         if weights is None and self.finds_weights:
             weights = self.reader.weights
         if cluster is None and drop is None and self.reader.keys != PASSED_KEYS:
             cluster = self.reader.keys
-        return self._with_targets(X, y, weights, cluster)
+        return self._with_targets(X, y, weights, cluster, self.reader.where)
 
     def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
         rows = self.source(X, y, weights, drop=drop)
@@ -42,10 +44,12 @@ class FormulaSchema(Schema):
     def observations(self, X: Any, y: Any) -> Rows:
         return self._with_targets(X, y, None, None)
 
-    def _with_targets(self, data: Any, y: Any, weights: Any, cluster: Any) -> Rows:
+    def _with_targets(
+        self, data: Any, y: Any, weights: Any, cluster: Any, where: Factor | None = None
+    ) -> Rows:
         if y is not None:
             raise TypeError("a model made from a formula takes its data alone, in place of X and y")
-        table = open_table(data, self.reader.file_keywords)
+        table = choose_rows(open_table(data, self.reader.file_keywords), where)
         return self.rows(*attach(table, weights, cluster))
 
     @property

@@ -16,7 +16,7 @@ from gramian._formulas.transforms import STREAMED
 from gramian._formulas.vocabulary import CONTRASTS
 
 _TYPE_NAMES = ("int", "float", "bool", "str")
-_MAX_HELD = 10_000
+MAX_HELD = 10_000
 # The names that every formula knows. C is read from the syntax, and never called.
 _OWN = {"np": np, "I": lambda x: x, "C": None, **STREAMED, **SPLINES}
 _OWN |= {f.__name__: f for f in (np.log, np.log2, np.log10, np.exp, np.exp2)}
@@ -77,7 +77,7 @@ def hold(name: str, value: Any) -> Any:
     is_table = hasattr(value, "iloc") or hasattr(value, "__arrow_c_stream__")
     is_container = isinstance(value, list | tuple | set | dict | np.ndarray)
     size = getattr(value, "size", None) or len(value) if is_container else 0
-    if (is_table and not isinstance(value, type)) or size > _MAX_HELD:
+    if (is_table and not isinstance(value, type)) or size > MAX_HELD:
         raise ValueError(
             f"{name!r} in the formula is not a column of the data, but a {type(value).__name__} "
             "from outside it: add it to the data as a column"

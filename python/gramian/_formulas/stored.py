@@ -30,6 +30,7 @@ def store_schema(schema: Schema) -> State:
     return state | {
         **store_formula(reader.formula),
         "file_keywords": reader.file_keywords,
+        "where": reader.where and store_factor(reader.where),
         "weights": reader.weights,
         "keys": reader.keys,
         "joint_keys": reader.joint_keys,
@@ -56,6 +57,7 @@ def restore_schema(state: State) -> Schema:
         state["keys"],
         tuple(state["joint_keys"]),
         shapes={f: restore_shape(kind, fields) for f, kind, fields in state["shapes"]},
+        where=state.get("where") and restore_factor(state["where"]),
     )
     shares = dict(state.get("shares", ()))
     levels = {
@@ -85,7 +87,7 @@ def restore_shape(kind: str, fields: list[str] | None) -> Shape:
 def store_formula(formula: Formula) -> State:
     return {
         "formula": formula.text,
-        "factors": [_store_factor(factor) for factor in formula.factors],
+        "factors": [store_factor(factor) for factor in formula.factors],
         "targets": formula.targets,
         "terms": formula.terms,
         "intercept": formula.intercept,
@@ -93,7 +95,7 @@ def store_formula(formula: Formula) -> State:
 
 
 def restore_formula(state: State) -> Formula:
-    factors = tuple(map(_restore_factor, state["factors"]))
+    factors = tuple(map(restore_factor, state["factors"]))
     targets, terms = (
         tuple(tuple(check_integer("a factor", f, 0, len(factors) - 1) for f in t) for t in side)
         for side in (state["targets"], state["terms"])
@@ -110,7 +112,7 @@ def check_portable(factor: Factor) -> None:
         )
 
 
-def _store_factor(factor: Factor) -> State:
+def store_factor(factor: Factor) -> State:
     expression = factor.expression
     state: State = {
         "text": factor.text,
@@ -130,7 +132,7 @@ def _store_factor(factor: Factor) -> State:
     return state
 
 
-def _restore_factor(state: State) -> Factor:
+def restore_factor(state: State) -> Factor:
     held, trusted = {}, isinstance(state.get("variables"), Foreign)
     if trusted:
         modules = {name: scope.Module(module) for name, module in state["modules"].items()}

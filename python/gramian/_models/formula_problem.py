@@ -16,9 +16,12 @@ from gramian._base.options import (
 )
 from gramian._data import Frame, OneFrame, Roles, Table
 from gramian._data.memory_table import MemoryTable
+from gramian._data.table import read_once
 from gramian._data.times import TIME_UNITS
 from gramian._formulas.cell_sums import CellSums, merge, sum_frame
+from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.coding import ModelColumns
+from gramian._formulas.condition import compile_condition
 from gramian._formulas.expansion import Expansion
 from gramian._formulas.learning import learn
 from gramian._formulas.model import MISSING_HINT, FactorReader
@@ -55,15 +58,18 @@ class FormulaProblem:
         intercept = check_flag("intercept", options.intercept)
         drop = options.missing is None or drops_missing(options.missing)
         table = open_table(data, options.file_keywords, check_flag("progress", options.progress))
+        if options.second_pass and table.refuses_unread:
+            raise read_once(options.second_pass)
         keys = given.clusters if given.groups is None else given.groups
         joint = tuple(keys) if _names_columns(given.groups, table) else ()
         named = (x for x in (given.weights, keys, *joint) if isinstance(x, str))
         reserved = tuple(map(table.require, named))
         context = options.context or callers()
         compiled = compile_formula(given.terms, table, reserved, intercept, context)
-        table, weights, keys = attach(table, given.weights, None if joint else keys)
+        where = compile_condition(options.file_keywords.get("where"), table, context)
+        table, weights, keys = attach(choose_rows(table, where), given.weights, None if joint else keys)
         kept = kept_keywords(options.file_keywords, table.paths)
-        reader = FactorReader(compiled, options.time_unit, drop, kept, weights, keys, joint)
+        reader = FactorReader(compiled, options.time_unit, drop, kept, weights, keys, joint, where=where)
         return FormulaProblem(table, reader, options.threads)
 
     def learned(self) -> "FormulaProblem":
@@ -87,6 +93,8 @@ class FormulaProblem:
         if sums.moments.rows:
             return sums
         cause = "it is empty, or its weights are all 0"
+        if where := self.reader.where:
+            cause = f"none meets the condition {where.text}, or their weights are all 0"
         if dropped := sums.moments.dropped:
             cause = f"all {dropped:,} have a missing value"
             try:
@@ -100,10 +108,7 @@ class FormulaProblem:
         problem, reader = self.learned(), self.reader
         table = problem.table
         if cov and not table.rereadable:
-            raise ValueError(
-                f"the {cov.kind} covariance takes a second pass, but a stream can be read "
-                "only once: save the data to a file, and give its path"
-            )
+            raise read_once(f"the {cov.kind} covariance")
         sums = problem.nonempty_sums()
         schema = _schema(reader, sums)
         moments, intercept = schema.layout.moments(sums), reader.formula.intercept

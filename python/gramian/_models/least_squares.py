@@ -38,8 +38,8 @@ def fit(
     matrix.
 
     Or pass a formula and its data, as in `fit("y ~ x + C(city)", data)`. The data may be a
-    table, a Dask data frame, or the path of a CSV or Parquet file; `weights` and `cluster` may
-    then name columns.
+    table, a stream of tables, or the path of a file or folder; `weights` and `cluster` may then
+    name columns.
 
     Args:
         weights: One for each row, at least 0. A row of weight 0 is absent.
@@ -56,7 +56,8 @@ def fit(
         time_unit: What one unit of a date or duration column is, from "nanosecond" to "year".
         threads: The most threads to use. The result's bits do not depend on it.
         progress: Whether long work on a table, a file or Dask shows a bar on a terminal.
-        file_keywords: `sep`, `decimal`, `encoding`, `na`, `header` and `dayfirst`, for text files.
+        file_keywords: `where`, a condition on a formula's rows, as in `"status == 'ok'"`; and for
+            files `sep`, `decimal`, `encoding`, `na`, `header`, `dayfirst`, `nrows` and `sheet`.
     """
     options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
     by_default = missing is None and time_unit == "second" and data is None and not file_keywords
@@ -68,6 +69,7 @@ def fit(
         time_unit=time_unit,
         threads=options.threads,
         progress=progress,
+        second_pass=options.cov and f"the {options.cov.kind} covariance",
         file_keywords=file_keywords,
     )
     problem = pose(Roles(X, y, weights, cluster), data, reading)

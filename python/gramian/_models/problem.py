@@ -22,6 +22,7 @@ class ReadOptions:
     time_unit: str = "second"
     threads: int = 0  # From `check_threads`.
     progress: bool = False
+    second_pass: str | None = None  # What will take one, so that a stream can refuse unread.
     file_keywords: FileKeywords = field(default_factory=FileKeywords)
     # Looks up the variables in a formula's code; by default, among the caller's.
     context: Callable[[str], Any] | None = None

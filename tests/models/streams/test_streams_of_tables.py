@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
+from tables import assert_same_fit
 
 import gramian as gm
 from gramian._cli import run
@@ -40,16 +41,6 @@ def fed(tables, formula=FORMULA, **options):
     return accumulator
 
 
-def assert_same(fit, expected):
-    assert (fit.names, fit.nobs, fit.n_dropped) == (
-        expected.names,
-        expected.nobs,
-        expected.n_dropped,
-    )
-    np.testing.assert_allclose(fit.params, expected.params, rtol=1e-10)
-    np.testing.assert_allclose(fit.bse, expected.bse, rtol=1e-10)
-
-
 def test_new_levels_appear_as_in_statsmodels(data):
     accumulator = fed(pieces(data), weights="w")
     assert isinstance(accumulator, gm.Accumulator)
@@ -73,7 +64,7 @@ def test_the_containers_do_not_matter(formula, data, tmp_path):
     accumulator = fed([*tables, str(tmp_path / "e.parquet"), f[:-2].to_dict("list")], formula)
     accumulator.add(f.iloc[-2])
     accumulator.add(f.iloc[-1].to_dict())
-    assert_same(accumulator.fit(), gm.fit(formula, data))
+    assert_same_fit(accumulator.fit(), gm.fit(formula, data))
 
 
 def test_merges_leave_their_operands(data):
@@ -88,7 +79,7 @@ def test_threads_share_one(data):
     accumulator = gm.Accumulator(FORMULA)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(accumulator.update, pieces(data, 10)))
-    assert_same(accumulator.fit(), gm.fit(FORMULA, data))
+    assert_same_fit(accumulator.fit(), gm.fit(FORMULA, data))
 
 
 @pytest.mark.parametrize("rows", [0, 200])
@@ -111,8 +102,8 @@ def test_python_and_the_command_share_states(data, tmp_path, monkeypatch, capsys
     capsys.readouterr()
     assert run(["merge", "first.gm", "second.gm", "--json", "--save", "both.gm"]) == 0
     assert json.loads(capsys.readouterr().out)["nobs"] == 400
-    assert_same(gm.Accumulator.load("both.gm").update(data[400:]).fit(), gm.fit(FORMULA, data))
-    assert_same(gm.load("both.gm"), gm.fit(FORMULA, data[:400]))
+    assert_same_fit(gm.Accumulator.load("both.gm").update(data[400:]).fit(), gm.fit(FORMULA, data))
+    assert_same_fit(gm.load("both.gm"), gm.fit(FORMULA, data[:400]))
 
 
 @pytest.mark.parametrize(
@@ -129,7 +120,7 @@ def test_a_failed_update_changes_nothing(change, message, data):
     accumulator = fed(pieces(data[:100]), weights="w", missing="raise")
     with pytest.raises((ValueError, TypeError), match=message):
         accumulator.update(data[500:].assign(**change))
-    assert_same(accumulator.fit(), gm.fit(FORMULA, data[:100], weights="w"))
+    assert_same_fit(accumulator.fit(), gm.fit(FORMULA, data[:100], weights="w"))
 
 
 @pytest.mark.parametrize(
@@ -140,7 +131,7 @@ def test_a_term_that_needs_all_the_rows_takes_one_table(term, message, data):
     accumulator = fed([data[:300]], f"y ~ {term}")
     with pytest.raises(ValueError, match=message):
         accumulator.update(data[300:])
-    assert_same(accumulator.fit(), gm.fit(f"y ~ {term}", data[:300]))
+    assert_same_fit(accumulator.fit(), gm.fit(f"y ~ {term}", data[:300]))
 
 
 def test_variables_are_those_where_the_formula_was_written(data):

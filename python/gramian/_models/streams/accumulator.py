@@ -12,13 +12,13 @@ from gramian import _core
 from gramian._base.options import (
     FileKeywords,
     check_choice,
-    check_file_keywords,
     check_flag,
     check_integer,
     check_ridge,
     check_threads,
     drops_missing,
     is_frequency,
+    refuse_file_keywords,
 )
 from gramian._base.types import Missing, WeightKind
 from gramian._core import streams
@@ -77,7 +77,7 @@ class Accumulator(streams.Stream, Saved):
             raise TypeError("a subclass of Accumulator takes no formula")
         if weights is not None:
             raise TypeError("weights names a column for a formula; pass an array to update")
-        check_file_keywords(file_keywords, for_files=False)
+        refuse_file_keywords(file_keywords)
         check_choice("time_unit", time_unit, TIME_UNITS)
         missing = "raise" if missing is None else missing
         self._drop = drops_missing(missing)

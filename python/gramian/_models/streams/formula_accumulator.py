@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self, Unpack
 
+import numpy as np
+
 from gramian._base.options import (
     FileKeywords,
     check_file_keywords,
@@ -20,6 +22,8 @@ from gramian._base.types import Missing
 from gramian._data import Roles
 from gramian._formulas import scope
 from gramian._formulas.cell_sums import CellSums
+from gramian._formulas.chosen_rows import choose_rows
+from gramian._formulas.condition import compile_condition
 from gramian._formulas.model import FactorReader
 from gramian._formulas.opening import is_file, open_table
 from gramian._formulas.schema import attach, check_distinct
@@ -77,7 +81,8 @@ class FormulaAccumulator(Accumulator):
         self._trusted = True  # A formula that came from a file may not run just any code.
         # The first table may come in another scope than the one that wrote the formula.
         look_up = scope.callers()
-        self._variables = {name: look_up(name) for name in re.findall(r"\w+", formula)}
+        names = re.findall(r"\w+", f"{formula} {file_keywords.get('where') or ''}")
+        self._variables = {name: look_up(name) for name in names if not _is_data(look_up(name))}
 
     @staticmethod
     def of(reader: FactorReader, sums: CellSums, options: FitOptions) -> "FormulaAccumulator":
@@ -125,20 +130,28 @@ class FormulaAccumulator(Accumulator):
     ) -> Self:
         """Take in the rows of any data that `gramian.fit` takes with a formula."""
         check_file_keywords(file_keywords, is_file(data))
+        keywords = self._file_keywords | file_keywords
+        if self._file_keywords.get("where") and file_keywords.get("where"):
+            raise TypeError("where is given both to the accumulator and to update")
         reading = ReadOptions(
             intercept=self._options["intercept"],
             missing=self._options["missing"],
             time_unit=self._options["time_unit"],
             threads=check_threads(self._threads if threads is None else threads),
             progress=check_flag("progress", progress),
-            file_keywords=self._file_keywords | file_keywords if is_file(data) else {},
+            file_keywords=keywords if is_file(data) else {"where": keywords.get("where")},
             context=self._variable,
         )
         problem = self._pose(data, self._weights if weights is None else weights, reading)
+        reader = problem.reader
+        for factor in () if self._trusted else filter(None, (*reader.formula.factors, reader.where)):
+            check_portable(factor)
         sums = problem.learned().sums()
         if sums.moments.rows or sums.moments.dropped:
             with _refusing("this data cannot join the earlier rows"):
-                self._take(FormulaSums(problem.reader, sums))
+                self._take(FormulaSums(reader, sums))
+        if reader.where and self._file_keywords.get("where"):  # It has its variables written out.
+            self._file_keywords = self._file_keywords | {"where": reader.where.text}
         return self
 
     def add(self, row: Any) -> None:  # type: ignore[override]
@@ -153,21 +166,18 @@ class FormulaAccumulator(Accumulator):
 
     def _pose(self, data: Any, weights: Any, reading: ReadOptions) -> FormulaProblem:
         if (total := self._total) is None:
-            problem = FormulaProblem.pose(Roles(self.formula, weights=weights), data, reading)
-            for factor in () if self._trusted else problem.reader.formula.factors:
-                check_portable(factor)
-            return problem
+            return FormulaProblem.pose(Roles(self.formula, weights=weights), data, reading)
         table = open_table(data, reading.file_keywords, reading.progress)
-        table, name, _ = attach(table, weights, None)
+        where = compile_condition(reading.file_keywords.get("where"), table, self._variable)
+        table, name, _ = attach(choose_rows(table, where), weights, None)
         formula = total.reader.formula.unlearned()
-        reader = replace(total.reader, formula=formula, weights=name, drop=self._drop)
+        reader = replace(total.reader, formula=formula, weights=name, drop=self._drop, where=where)
         check_distinct(reader, table)
         return FormulaProblem(table, reader, reading.threads)
 
     def _take(self, newer: FormulaSums) -> None:
         with self._lock:
             self._total = newer if self._total is None else self._total.merged(newer)
-            self._variables = {}
 
     # Merging
 
@@ -277,6 +287,12 @@ class FormulaAccumulator(Accumulator):
         self._trusted = isinstance(state.get("trusted"), Foreign) and state["trusted"].value
         if state["moments"] is not None:
             self._total = FormulaSums.from_state(state, self._drop, self._file_keywords)
+
+
+def _is_data(value: Any) -> bool:
+    """Whether it is too large for a formula to use, and must not be kept alive."""
+    is_array = isinstance(value, np.ndarray)
+    return hasattr(value, "iloc") or (is_array and value.size > scope.MAX_HELD)
 
 
 @contextmanager

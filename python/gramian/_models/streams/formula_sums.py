@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gramian._base.options import FileKeywords, check_choice
+from gramian._base.options import FileKeywords, check_choice, without_where
 from gramian._data.times import TIME_UNITS
 from gramian._formulas import stored
 from gramian._formulas.cell_sums import CellSums, merge
@@ -35,14 +35,19 @@ class FormulaSums:
         ):
             if own != others:
                 raise ValueError(f"its {what} is {others!r}, not {own!r}")
-        for factor in mine.formula.factors:
+        for where in filter(None, (mine.where, theirs.where)):
+            if where.expression and where.expression.learners:
+                raise ValueError(f"{where.text} learns from all the rows: state its values")
+        for factor in filter(None, (*mine.formula.factors, mine.where, theirs.where)):
             code = factor.expression
             if code and not code.row_wise and code.depends_on_others(or_neighbours=True):
                 raise ValueError(
                     f"{factor.text} may depend on other rows, so it cannot be computed a piece "
                     "at a time: make it a column"
                 )
-        return replace(self, sums=merge(mine.formula, self.sums, other.sums))
+        if mine.where and mine.where.text != (theirs.where and theirs.where.text):
+            mine = replace(mine, where=None)
+        return FormulaSums(mine, merge(mine.formula, self.sums, other.sums))
 
     def _check_same_columns(self, theirs: Formula) -> None:
         mine, shapes = self.reader.formula, self.sums.shapes
@@ -63,10 +68,11 @@ class FormulaSums:
                 )
 
     def state(self) -> State:
-        sums = self.sums
+        sums, where = self.sums, self.reader.where
         state: State = stored.store_formula(self.reader.formula) | {
             "time_unit": self.reader.time_unit,
             "weights": self.reader.weights,
+            "where": where and stored.store_factor(where),
             "cells": sums.cells,
             "moments": sums.moments.state(),
         }
@@ -86,7 +92,9 @@ class FormulaSums:
     def from_state(state: State, drop: bool, keywords: FileKeywords) -> "FormulaSums":
         time_unit, weights = state["time_unit"], state["weights"] and str(state["weights"])
         check_choice("time_unit", time_unit, TIME_UNITS)
-        reader = FactorReader(stored.restore_formula(state), time_unit, drop, keywords, weights)
+        where = state.get("where") and stored.restore_factor(state["where"])
+        formula, keywords = stored.restore_formula(state), without_where(keywords)
+        reader = FactorReader(formula, time_unit, drop, keywords, weights, where=where)
         return FormulaSums(reader, _restore_sums(state))
 
 

@@ -1,0 +1,112 @@
+"""A file whose columns have types of their own, as a sequence of chunks."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import pyarrow as pa
+
+from gramian._data.arrow import column_at, decimals_as_numbers
+
+from .cells import convert, without_stated
+from .chunk import Chunk, Column, Kind, Request, RowError
+from .names import Names
+from .options import FileOptions
+
+_FRAME_BYTES = 48 << 20
+_TEXT_BYTES = 128  # A guess at a label, with the copies made to tell labels apart.
+_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")  # Of pandas and Dask.
+
+
+class TypedFile(ABC):
+    FORMAT: str
+
+    def __init__(self, path: str, options: FileOptions) -> None:
+        self.name, self._options, self._path = path, options, os.fsencode(path)
+        self._size = os.path.getsize(path)
+        self._schema = self._read_schema()
+        names = self._schema.names
+        self.names = Names(names, path, [i for i, x in enumerate(names) if _ROW_NUMBERS.match(x)])
+
+    @abstractmethod
+    def _read_schema(self) -> pa.Schema: ...
+
+    @abstractmethod
+    def _batches(self, names: list[str], rows: int) -> Iterator[tuple[pa.RecordBatch, float]]:
+        """Each of about so many rows at most, with the fraction of the file that ends there."""
+
+    @contextmanager
+    def _opened(self) -> Iterator[pa.OSFile]:
+        try:
+            with pa.OSFile(self._path) as source:
+                yield source
+        except pa.ArrowNotImplementedError as error:
+            raise ValueError(f"{self.name}: pyarrow can't read this file ({error})") from None
+        except (pa.ArrowInvalid, pa.ArrowIndexError, OSError, UnicodeError) as error:
+            cause = str(error).partition("\n")[0]
+            problem = f"the {self.FORMAT} file is truncated or damaged ({cause})"
+            raise ValueError(f"{self.name}: {problem}") from None
+
+    def _place(self, start: int, row: int) -> str:
+        return f"{self.name}, row {start + row + 1}"
+
+    def cells(self, index: int) -> Iterator[list[str]]:
+        """Nothing: the type tells all there is to learn about a column."""
+        return iter(())
+
+    def kind(self, index: int) -> Kind | None:
+        """None if the column is empty."""
+        field, types = self._schema.field(index), pa.types
+        dtype = field.type
+        if types.is_null(dtype):
+            return None
+        if b"ARROW:extension:name" in (field.metadata or ()):
+            return "other"
+        if types.is_integer(dtype) or types.is_floating(dtype) or types.is_decimal(dtype):
+            return "number"
+        if types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype):
+            return "time"
+        if types.is_dictionary(dtype) or dtype in (
+            pa.string(),
+            pa.large_string(),
+            pa.string_view(),
+        ):
+            return "text"
+        return "boolean" if types.is_boolean(dtype) else "other"
+
+    def chunks(self, request: Request) -> Generator[Chunk, None, None]:
+        names = list(dict.fromkeys(self._schema.names[i] for i, _ in request.columns))
+        row_bytes = sum(_TEXT_BYTES if self.kind(i) == "text" else 8 for i, _ in request.columns)
+        start, nrows = 0, self._options.nrows
+        try:
+            for batch, done in self._batches(names, max(_FRAME_BYTES // row_bytes, 1)):
+                batch = batch if nrows is None else batch[: nrows - start]
+                columns = [self._values(batch, *x) for x in request.columns]
+                yield Chunk(columns, partial(self._place, start), int(self._size * done))
+                if (start := start + len(batch)) == nrows:
+                    return
+        except RowError as error:
+            raise ValueError(f"{self._place(start, error.position)}: {error}") from None
+
+    def _values(self, batch: pa.RecordBatch, index: int, column: Column) -> pa.Array:
+        values = column_at(batch, batch.schema.get_field_index(self._schema.names[index]))
+        dtype, kind = values.type, self.kind(index)
+        if pa.types.is_nested(dtype):
+            raise RowError(0, f"column {column.name!r} has type {dtype}, which can't be fitted")
+        if column.verbatim:
+            return values
+        if pa.types.is_decimal(dtype) and (self._options.stated_missing or not column.as_text):
+            values = decimals_as_numbers(values)
+        elif kind in ("text", None) and not (pa.types.is_dictionary(dtype) and column.is_label):
+            values = values.cast(pa.string())
+        values = without_stated(values, self._options)
+        if kind == column.kind or column.as_text:
+            return values
+        if kind in ("text", None) and column.kind != "other":
+            return convert(values, column, ".", self._options.decimal is not None)
+        if column.kind == "text" and kind != "other":
+            return values.cast(pa.string())
+        raise RowError(0, f"column {column.name!r} has type {dtype}, unlike in an earlier file")
