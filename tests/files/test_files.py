@@ -99,7 +99,7 @@ def test_encodings(table, encoding):
         rows(table(content))
 
 
-@pytest.mark.parametrize("content", [b"", b"\n\n", b"PK\x03\x04\x14\0\0\0", b"\x1f\x8bnot gzip"])
+@pytest.mark.parametrize("content", [b"", b"\n\n", b"\x89PNG\r\n\x1a\n\0\0", b"\x1f\x8bnot gzip"])
 def test_what_is_no_table(table, content):
     with pytest.raises(ValueError, match=r"data\.csv, line 1"):
         table(content)

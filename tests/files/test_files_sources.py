@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gramian._files import FileOptions, FileTable, joining, parquet
+from gramian._files import FileOptions, FileTable, joining, typed
 from text_files import CLEAN, ROWS, long_file, places, rows
 
 
@@ -123,7 +123,7 @@ def test_a_later_file_settles_the_order_of_dates(tmp_path):
 def test_paths_that_name_no_file(tmp_path):
     with pytest.raises(FileNotFoundError, match="no file matches"):
         FileTable(tmp_path / "nowhere" / "*.csv")
-    with pytest.raises(IsADirectoryError, match="folder"):
+    with pytest.raises(FileNotFoundError, match="folder"):
         FileTable(tmp_path)
 
 
@@ -160,7 +160,7 @@ def test_a_pipe_by_its_path():
 
 
 def test_parquet_is_sliced_in_order_with_progress(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_FRAME_BYTES", 2000)
+    monkeypatch.setattr(typed, "_FRAME_BYTES", 2000)
     monkeypatch.setattr(joining, "_SMALL_BYTES", 0)
     data = pl.DataFrame({"*": range(2**60, 2**60 + 1000), "^s$": ["a", "NA"] * 500, "z": 0.5})
     data.write_parquet(tmp_path / "a", row_group_size=300)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gramian as gm
-from gramian._files import blocks, delimited, joining, parquet
+from gramian._files import blocks, delimited, joining, typed
 from gramian._formulas import model
 from tables import assert_same_fit, sales
 
@@ -25,7 +25,7 @@ FORMULAS = [
 def _small_frames(monkeypatch):
     monkeypatch.setattr(blocks, "HEAD_BYTES", 20_000)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 20_000)
-    monkeypatch.setattr(parquet, "_FRAME_BYTES", 100_000)
+    monkeypatch.setattr(typed, "_FRAME_BYTES", 100_000)
     monkeypatch.setattr(joining, "_SMALL_BYTES", 0)
 
 

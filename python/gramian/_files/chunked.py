@@ -138,7 +138,7 @@ class TableIterable(Chunked):
 
     def _chunks(self, names: list[str]) -> Iterable[Any]:
         chunks, self._unread = self._unread, None
-        return self._data if chunks is None else chunks  # type: ignore[no-any-return]
+        return self._data if chunks is None else chunks
 
 
 def open_chunked(data: Any, progress: bool) -> Chunked:

@@ -23,7 +23,7 @@ def open_file(path: str, options: FileOptions, earlier: File | None) -> File:
     if name == "Excel":
         return open_workbook(path, options)
     if name is not None:
-        return _TYPED[name](path, options)  # type: ignore[abstract]
+        return _TYPED[name](path, options)
     layout = earlier.layout if isinstance(earlier, DelimitedFile) else None
     is_alike = layout is not None and layout.options is options
     return DelimitedFile(path, path, options, layout if is_alike else None)

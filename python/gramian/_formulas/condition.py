@@ -20,7 +20,9 @@ def compile_condition(text: Any, table: Table, context: Context) -> Factor | Non
     if text is None:
         return None
     if not isinstance(text, str):
-        raise TypeError(f"where must be text, such as \"status == 'ok'\", not {type(text).__name__}")
+        raise TypeError(
+            f"where must be text, such as \"status == 'ok'\", not {type(text).__name__}"
+        )
 
     def plain(match: re.Match[str]) -> str:
         return match[1] or _AS_WORDS.get(match[0]) or f"Q({match[2]!r})"
@@ -45,7 +47,9 @@ def compared_as_text(condition: Factor) -> set[str]:
         match node:
             case (
                 ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq()], [ast.Constant(str())])
-                | ast.Call(ast.Attribute(ast.Name(name), "isin"), [ast.List([ast.Constant(str()), *_])])
+                | ast.Call(
+                    ast.Attribute(ast.Name(name), "isin"), [ast.List([ast.Constant(str()), *_])]
+                )
                 | ast.Attribute(ast.Name(name), "str")
             ):
                 found.add(name)

@@ -67,9 +67,13 @@ class FormulaProblem:
         context = options.context or callers()
         compiled = compile_formula(given.terms, table, reserved, intercept, context)
         where = compile_condition(options.file_keywords.get("where"), table, context)
-        table, weights, keys = attach(choose_rows(table, where), given.weights, None if joint else keys)
+        table, weights, keys = attach(
+            choose_rows(table, where), given.weights, None if joint else keys
+        )
         kept = kept_keywords(options.file_keywords, table.paths)
-        reader = FactorReader(compiled, options.time_unit, drop, kept, weights, keys, joint, where=where)
+        reader = FactorReader(
+            compiled, options.time_unit, drop, kept, weights, keys, joint, where=where
+        )
         return FormulaProblem(table, reader, options.threads)
 
     def learned(self) -> "FormulaProblem":

@@ -69,7 +69,7 @@ def fit(
         time_unit=time_unit,
         threads=options.threads,
         progress=progress,
-        second_pass=options.cov and f"the {options.cov.kind} covariance",
+        second_pass=f"the {options.cov.kind} covariance" if options.cov else None,
         file_keywords=file_keywords,
     )
     problem = pose(Roles(X, y, weights, cluster), data, reading)

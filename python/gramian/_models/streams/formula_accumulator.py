@@ -144,7 +144,9 @@ class FormulaAccumulator(Accumulator):
         )
         problem = self._pose(data, self._weights if weights is None else weights, reading)
         reader = problem.reader
-        for factor in () if self._trusted else filter(None, (*reader.formula.factors, reader.where)):
+        for factor in (
+            () if self._trusted else filter(None, (*reader.formula.factors, reader.where))
+        ):
             check_portable(factor)
         sums = problem.learned().sums()
         if sums.moments.rows or sums.moments.dropped:
