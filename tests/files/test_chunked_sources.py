@@ -9,11 +9,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
-from orders import orders
-from tables import assert_same_fit
 
 import gramian as gm
 from gramian._files import chunked
+from orders import orders
+from tables import assert_same_fit
 
 FORMULA = "y ~ x + C(city) + I(year - 2000)"
 

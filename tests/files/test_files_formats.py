@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
-from orders import orders
-from tables import assert_same_fit
 
 import gramian as gm
 from gramian._cli import run
+from orders import orders
+from tables import assert_same_fit
 
 FORMULA = "y ~ x + C(city) + year"
 

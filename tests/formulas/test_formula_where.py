@@ -8,10 +8,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from orders import orders
-from tables import assert_same_fit
 
 import gramian as gm
+from orders import orders
+from tables import assert_same_fit
 
 FORMULA = "y ~ x + C(city) + C(year)"
 DATA = orders()

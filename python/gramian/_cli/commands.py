@@ -31,7 +31,7 @@ def gramian() -> None:
 
 
 @gramian.command(epilog=f'{shared.DATA} FORMULA is as in "y ~ x + C(city)".')
-@shared.data
+@click.argument("data", metavar="DATA...", nargs=-1)
 @click.argument("formula")
 @shared.json
 @shared.valued("plot", "FILE", "Draw the fit: PNG, SVG or PDF.", type=Path)
@@ -67,7 +67,9 @@ def fit(
     threads: int | None,
     **of_files: Any,
 ) -> None:
-    """Fit a formula to a file, and print the summary."""
+    """Fit a formula to files, and print the summary."""
+    if not data or (len(data) > 1 and "~" not in formula):
+        raise click.UsageError("After DATA must come one FORMULA, in quotes.")
     kind: Any = cov or ("cluster" if cluster else "classical" if lags is None else "HAC")
     errors = {"cov": cov, "cluster": cluster, "lags": lags, "save": save}
     frequency = weight_kind if weight_kind != "precision" else None
@@ -140,7 +142,7 @@ def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float 
 
 @gramian.command(epilog=f"MODEL is a file from --save. {shared.DATA}")
 @click.argument("model", type=Path)
-@shared.data
+@click.argument("data", nargs=-1, required=True)
 @shared.valued("keep", "COLUMN", "Copy a column to the output; repeatable.", multiple=True)
 @shared.valued("output", "FILE", "Write to a file: CSV, TSV or Parquet.", "output_path", type=Path)
 @shared.threads

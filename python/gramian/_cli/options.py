@@ -32,7 +32,6 @@ def flag(name: str, description: str) -> Decorator:
 
 
 DATA = "DATA is files (CSV, Parquet, Feather, Excel, Stata), folders, globs, or - for stdin."
-data = click.argument("data", nargs=-1, required=True)
 json = flag("json", "Print JSON, not the summary.")
 save = valued("save", "FILE", "Save the sums, to merge or predict from.", type=Path)
 ridge = valued("ridge", "ALPHA", "Add ALPHA * |coef|^2 to the squares.", type=float)

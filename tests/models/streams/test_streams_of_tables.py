@@ -11,11 +11,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
-from tables import assert_same_fit
 
 import gramian as gm
 from gramian._cli import run
 from gramian._storage.container import Container
+from tables import assert_same_fit
 
 FORMULA = "y ~ x + C(city)"
 
