@@ -1,4 +1,4 @@
-"""A path, a folder, a glob, a list of them or a stream, as one table whose columns are matched by name."""
+"""Paths, folders, globs or a stream, as one table whose columns are matched by name."""
 
 import io
 import os

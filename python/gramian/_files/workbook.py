@@ -16,7 +16,7 @@ from .options import FileOptions
 
 
 def open_workbook(path: str, options: FileOptions) -> DelimitedFile:
-    """fastexcel gives a column one type, and rounds a number as text. So it reads the sheet twice."""
+    """The sheet is read twice: fastexcel gives a column one type, and rounds numbers in text."""
     read = partial(_sheet, Path(path).read_bytes(), path, options.sheet or 0)
     texts, numbers = map_ahead(read, iter(("string", "float")))
     if not texts.num_columns:
