@@ -1,7 +1,7 @@
 """Calls a function on a few threads, a fixed number of calls ahead of whoever takes the results."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -29,3 +29,12 @@ def map_ahead(function: Callable[[Item], Result], items: Iterator[Item]) -> Iter
             yield from (future.result() for future in pending)
             raise
         yield from (future.result() for future in pending)
+
+
+def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """Another thread draws each item while the caller works on the one before. None is no item."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

@@ -16,14 +16,14 @@ File: TypeAlias = DelimitedFile | TypedFile
 _TYPED = {kind.FORMAT: kind for kind in (ParquetFile, FeatherFile, StataFile)}
 
 
-def open_file(path: str, options: FileOptions, earlier: File | None) -> File:
-    """A text file that starts as an `earlier` one did has its layout."""
+def open_file(path: str, options: FileOptions, first: File | None) -> File:
+    """It takes its layout or its kinds from the `first` file of its table, if they are alike."""
     with open(path, "rb") as stream:
         name = binary_format(stream.read(16))
     if name == "Excel":
         return open_workbook(path, options)
     if name is not None:
-        return _TYPED[name](path, options)
-    layout = earlier.layout if isinstance(earlier, DelimitedFile) else None
+        return _TYPED[name](path, options, first if isinstance(first, TypedFile) else None)
+    layout = first.layout if isinstance(first, DelimitedFile) else None
     is_alike = layout is not None and layout.options is options
     return DelimitedFile(path, path, options, layout if is_alike else None)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from .chunk import Chunk
 
-_SMALL_BYTES = 1 << 20
+_SMALL_BYTES = 2 << 20
 
 
 def join_small(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

@@ -36,6 +36,8 @@ class ParquetFile(TypedFile):
 
     def _int96_unit(self, names: list[str]) -> str:
         """The unit for Spark's INT96 times. Nanoseconds wrap around outside 1677 to 2262."""
+        if "time" not in self._kinds:
+            return "ns"
         old = [x.path for x in self._metadata.schema if x.physical_type == "INT96"]
         if wanted := [name for name in names if name in old]:
             for batch in self._read(wanted, 1 << 16, "us"):

@@ -6,10 +6,11 @@ import stat
 import sys
 import weakref
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import IO, Any, NamedTuple, TypeAlias
 
+from .ahead import read_ahead
 from .chunk import Chunk, Column, Kind, Request
 from .dates import find_order, needs_order
 from .delimited import DelimitedFile
@@ -19,9 +20,12 @@ from .labels import LabelWatch
 from .options import FileOptions
 from .partitions import Partitions
 from .paths import expand
+from .typed import TypedFile
 
 PathLike: TypeAlias = str | os.PathLike[str]
 FileSource: TypeAlias = PathLike | Sequence[PathLike] | IO[bytes]
+
+_AHEAD_BYTES = 1 << 22  # For less, a thread saves nothing. Text has threads of its own.
 
 
 class _Stamp(NamedTuple):
@@ -55,7 +59,11 @@ class FileTable:
         self._sources: Sequence[Any] = self.paths or [stream]
         self._stamps = list(map(_stamp, self._sources))
         self._stream_name = name or "the stream"
-        self._first = self._open(0)
+        self._first = (
+            open_file(self.paths[0], self._options, None)
+            if self.paths
+            else DelimitedFile(self._sources[0], self._stream_name, self._options)
+        )
         self.size = sum(stamp.size for stamp in self._stamps) if self.paths else 0
         self._kinds: dict[str, Kind] = {}
         self._orders: dict[str, bool | None] = {}
@@ -107,10 +115,8 @@ class FileTable:
         self._started = True
         return self._chunks(wanted, every_row)
 
-    def _open(self, i: int, earlier: File | None = None) -> File:
-        if not self.paths:
-            return DelimitedFile(self._sources[0], self._stream_name, self._options)
-        return open_file(self.paths[i], self._options, earlier)
+    def _open(self, i: int) -> File:
+        return open_file(self.paths[i], self._options, self._first) if i else self._first
 
     def _check_unchanged(self) -> None:
         for source, stamp in zip(self._sources, self._stamps, strict=True):
@@ -119,9 +125,7 @@ class FileTable:
                 raise ValueError(f"{name} changed while it was being read")
 
     def _files(self) -> Iterator[File]:
-        yield (file := self._first)
-        for i in range(1, len(self._sources)):
-            yield (file := self._open(i, file))
+        return map(self._open, range(len(self._sources)))
 
     def _column(self, name: str, as_text: bool) -> Column:
         kind = self.kind(name)
@@ -148,9 +152,12 @@ class FileTable:
         texts = (j for j, x in enumerate(columns) if x.kind == "text" and not x.verbatim)
         watches = {j: LabelWatch(columns[j]) for j in texts}
         try:
-            # A traceback would keep the reader's threads.
-            with closing(self._chunks_of_files(columns, every_row)) as chunks:
-                for chunk in join_small(chunks):
+            with ExitStack() as stack:  # A traceback would keep the readers' threads.
+                of_files = stack.enter_context(closing(self._chunks_of_files(columns, every_row)))
+                chunks = join_small(of_files)
+                if isinstance(self._first, TypedFile) and self.size > _AHEAD_BYTES:
+                    chunks = stack.enter_context(closing(read_ahead(chunks)))
+                for chunk in chunks:
                     for j, watch in watches.items():
                         watch.check(chunk.columns[j], chunk.place)
                     yield chunk
@@ -165,16 +172,17 @@ class FileTable:
         keys = {j: key for j, x in enumerate(columns) if (key := self._partitions.find(x.name))}
         own = [x for j, x in enumerate(columns) if j not in keys]
         own = own or [Column(self.columns[0], "text", verbatim=True)]  # It counts the rows.
-        above = 0
+        above, names = 0, None
         for i, file in enumerate(self._files()):
-            file.names.check_distinct([x.name for x in own if not x.verbatim])
-            request = Request([(file.names.position(x.name), x) for x in own], every_row)
+            if file.names is not names:  # Files that are alike share theirs.
+                (names := file.names).check_distinct([x.name for x in own if not x.verbatim])
+                request = Request([(names.position(x.name), x) for x in own], every_row)
             with closing(file.chunks(request)) as chunks:
                 for read, place, done in filter(lambda chunk: len(chunk.columns[0]), chunks):
-                    read = list(read)
+                    whole = list(read)
                     for j, key in keys.items():
-                        read.insert(j, self._partitions.column(key, i, len(read[0])))
-                    yield Chunk(read[: len(columns)], place, above + done)
+                        whole.insert(j, self._partitions.column(key, i, len(read[0])))
+                    yield Chunk(whole[: len(columns)], place, above + done)
             above += self._stamps[i].size
 
 

@@ -16,20 +16,29 @@ from .chunk import Chunk, Column, Kind, Request, RowError
 from .names import Names
 from .options import FileOptions
 
-_FRAME_BYTES = 48 << 20
+_FRAME_BYTES = 32 << 20
 _TEXT_BYTES = 128  # A guess at a label, with the copies made to tell labels apart.
+_PLAIN = pa.float64(), pa.int64()
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")  # Of pandas and Dask.
 
 
 class TypedFile(ABC):
     FORMAT: str
 
-    def __init__(self, path: str, options: FileOptions) -> None:
+    def __init__(self, path: str, options: FileOptions, first: "TypedFile | None") -> None:
+        """What the `first` file of a table found about the same schema is not found again."""
         self.name, self._options, self._path = path, options, os.fsencode(path)
         self._size = os.path.getsize(path)
-        self._schema = self._read_schema()
-        names = self._schema.names
-        self.names = Names(names, path, [i for i, x in enumerate(names) if _ROW_NUMBERS.match(x)])
+        self._schema: pa.Schema = self._read_schema()
+        self._fields: list[str] = self._schema.names
+        self._kinds: list[Kind | None]
+        self.names: Names
+        if first is not None and self._schema.equals(first._schema):
+            self._kinds, self.names = first._kinds, first.names
+        else:
+            asides = [i for i, name in enumerate(self._fields) if _ROW_NUMBERS.match(name)]
+            self._kinds = list(map(_kind, self._schema))
+            self.names = Names(self._fields, path, asides)
 
     @abstractmethod
     def _read_schema(self) -> pa.Schema: ...
@@ -59,27 +68,11 @@ class TypedFile(ABC):
 
     def kind(self, index: int) -> Kind | None:
         """None if the column is empty."""
-        field, types = self._schema.field(index), pa.types
-        dtype = field.type
-        if types.is_null(dtype):
-            return None
-        if b"ARROW:extension:name" in (field.metadata or ()):
-            return "other"
-        if types.is_integer(dtype) or types.is_floating(dtype) or types.is_decimal(dtype):
-            return "number"
-        if types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype):
-            return "time"
-        if types.is_dictionary(dtype) or dtype in (
-            pa.string(),
-            pa.large_string(),
-            pa.string_view(),
-        ):
-            return "text"
-        return "boolean" if types.is_boolean(dtype) else "other"
+        return self._kinds[index]
 
     def chunks(self, request: Request) -> Generator[Chunk, None, None]:
-        names = list(dict.fromkeys(self._schema.names[i] for i, _ in request.columns))
-        row_bytes = sum(_TEXT_BYTES if self.kind(i) == "text" else 8 for i, _ in request.columns)
+        names = list(dict.fromkeys(self._fields[i] for i, _ in request.columns))
+        row_bytes = sum(_TEXT_BYTES if self._kinds[i] == "text" else 8 for i, _ in request.columns)
         start, nrows = 0, self._options.nrows
         try:
             for batch, done in self._batches(names, max(_FRAME_BYTES // row_bytes, 1)):
@@ -92,8 +85,13 @@ class TypedFile(ABC):
             raise ValueError(f"{self._place(start, error.position)}: {error}") from None
 
     def _values(self, batch: pa.RecordBatch, index: int, column: Column) -> pa.Array:
-        values = column_at(batch, batch.schema.get_field_index(self._schema.names[index]))
-        dtype, kind = values.type, self.kind(index)
+        name, kind = self._fields[index], self._kinds[index]
+        values = batch.column(name)
+        if kind == "other":
+            values = column_at(batch, batch.schema.get_field_index(name))
+        dtype = values.type
+        if kind == column.kind == "number" and dtype in _PLAIN and not self._options.stated_missing:
+            return values
         if pa.types.is_nested(dtype):
             raise RowError(0, f"column {column.name!r} has type {dtype}, which can't be fitted")
         if column.verbatim:
@@ -110,3 +108,22 @@ class TypedFile(ABC):
         if column.kind == "text" and kind != "other":
             return values.cast(pa.string())
         raise RowError(0, f"column {column.name!r} has type {dtype}, unlike in an earlier file")
+
+
+def _kind(field: pa.Field) -> Kind | None:
+    dtype, types = field.type, pa.types
+    if types.is_null(dtype):
+        return None
+    if b"ARROW:extension:name" in (field.metadata or ()):
+        return "other"
+    if types.is_integer(dtype) or types.is_floating(dtype) or types.is_decimal(dtype):
+        return "number"
+    if types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype):
+        return "time"
+    if types.is_dictionary(dtype) or dtype in (
+        pa.string(),
+        pa.large_string(),
+        pa.string_view(),
+    ):
+        return "text"
+    return "boolean" if types.is_boolean(dtype) else "other"
