@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
@@ -126,6 +127,21 @@ def test_a_workbook_keeps_every_digit(data, tmp_path):
         gm.fit(formula, path)
     with pytest.raises(ValueError, match="no sheet 'data', but has 'Notes', 'Data'"):
         gm.fit(formula, path, sheet="data")
+
+
+def test_a_workbook_with_decimal_commas_in_text(data, tmp_path):
+    rows = [[y, f"{x!r}".replace(".", ",")] for y, x in data[["y", "x"]].to_numpy().tolist()]
+    path = write_workbook(tmp_path / "a.xlsx", [["y", "x"], *rows])
+    with pytest.raises(ValueError, match="unclear decimal mark"):
+        gm.fit("y ~ x", path)
+    assert_same_fit(gm.fit("y ~ x", path, decimal=","), gm.fit("y ~ x", data))
+
+
+def test_a_dataset_keeps_its_partitions(data, folder):
+    source = ds.dataset(folder, partitioning="hive")
+    assert_same_fit(gm.fit(FORMULA, source), gm.fit(FORMULA, data))
+    filtered = source.filter(ds.field("w") > 1)
+    assert_same_fit(gm.fit(FORMULA, filtered), gm.fit(FORMULA, data[data.w > 1]))
 
 
 def test_a_workbook_as_people_keep_it(data, tmp_path):

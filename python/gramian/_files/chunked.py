@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -13,6 +14,7 @@ from gramian._data.frames import table_parts
 from gramian._data.libraries import is_instance
 from gramian._data.memory_table import MemoryTable
 from gramian._data.table import NOT_A_TABLE, Frame, Wanted, read_once
+from gramian._files.ahead import map_ahead
 from gramian._files.streamed import StreamedTable
 
 _CHUNK_ROWS = 1 << 18
@@ -106,7 +108,23 @@ class ArrowDataset(Chunked):
         return list(self._data.schema.names)
 
     def _chunks(self, names: list[str]) -> Iterable[Any]:
-        return _as_tables(self._data.to_batches(columns=names))
+        """Arrow's own threaded scan piles up a gigabyte or two before a slower reader."""
+        data = self._data
+        if (files := _parquet_files(data)) is None:
+            batches = data.to_batches(
+                columns=names, use_threads=False, batch_readahead=2, fragment_readahead=1
+            )
+            return _as_tables(batches)
+        groups = (group for file in files for group in file.split_by_row_group())
+        tables = map_ahead(lambda group: group.to_table(data.schema, names), groups)
+        return _as_tables(batch for table in tables for batch in table.to_batches())
+
+
+def _parquet_files(dataset: Any) -> Iterable[Any] | None:
+    if is_instance(getattr(dataset, "format", None), "pyarrow.dataset", "ParquetFileFormat"):
+        with suppress(ValueError):  # A filtered dataset does not list them.
+            return dataset.get_fragments()  # type: ignore[no-any-return]
+    return None
 
 
 class LazyFrame(Chunked):

@@ -21,6 +21,7 @@ class Names:
         self.all = [name or f"column{i + 1}" for i, name in enumerate(header)]
         self.of_data = [name for i, name in enumerate(self.all) if i not in asides]
         self._file = file
+        self.advice = "if those are not its names, pass sep= or header="
         self._aliases: dict[str, int] = {}
         if commented:
             self._aliases = {f"column{i + 1}": i for i in range(len(header))}
@@ -54,7 +55,7 @@ class Names:
 
     def lacks(self, name: str) -> str:
         near = get_close_matches(name, self.all) or [x[:40] for x in self.all[:12]]
-        advice = "if those are not its names, pass sep= or header="
+        advice = self.advice
         if any(map(_is_undecoded, self.all)):
             advice = f"its names are not UTF-8, so {ENCODING_ADVICE}"
         return (

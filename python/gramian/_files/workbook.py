@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,23 +19,34 @@ from .options import FileOptions
 def open_workbook(path: str, options: FileOptions) -> DelimitedFile:
     """The sheet is read twice: fastexcel gives a column one type, and rounds numbers in text."""
     read = partial(_sheet, Path(path).read_bytes(), path, options.sheet or 0)
-    texts, numbers = map_ahead(read, iter(("string", "float")))
-    if not texts.num_columns:
-        raise ValueError(f"{path}: the sheet is empty; pass sheet= to read another")
-    cells = pa.table(list(map(_cells, texts.columns, numbers.columns)), names=texts.schema.names)
-    text = pa.BufferOutputStream()
-    csv.write_csv(cells, text, csv.WriteOptions(include_header=False))
-    as_written = replace(options, sep=",", decimal=".", encoding=None)
-    return DelimitedFile(text.getvalue().to_pybytes(), path, as_written)
+    (texts, sheets), (numbers, _) = map_ahead(read, iter(("string", "float")))
+    advice = f"pass sheet= to read another of {listing(sheets)}"
+    if not any(column.null_count < len(column) for column in texts.columns):
+        raise ValueError(f"{path}: the sheet is empty" + f"; {advice}" * (len(sheets) > 1))
+
+    def as_text(mark: str) -> DelimitedFile:
+        cells = list(map(partial(_cells, mark), texts.columns, numbers.columns))
+        table, text = pa.table(cells, names=texts.schema.names), pa.BufferOutputStream()
+        csv.write_csv(table, text, csv.WriteOptions(include_header=False))
+        as_written = replace(options, sep=",", encoding=None)
+        return DelimitedFile(text.getvalue().to_pybytes(), path, as_written)
+
+    file = as_text(options.decimal or ".")
+    if options.decimal is None and file.layout.mark == ",":  # Numbers that were typed as text.
+        file = as_text(",")
+    file.names.advice = f"{advice}, or header=" if len(sheets) > 1 else "pass header= if need be"
+    return file
 
 
-def _sheet(content: bytes, path: str, sheet: str | int, dtype: str) -> pa.RecordBatch:
+def _sheet(content: bytes, path: str, sheet: str | int, dtype: str) -> tuple[Any, list[str]]:
+    """Its cells, and the names of all the sheets."""
     fastexcel = require("fastexcel", "tables")
     try:
         book = fastexcel.read_excel(content)
         if sheet not in (*book.sheet_names, *range(len(book.sheet_names))):
             raise ValueError(f"{path} has no sheet {sheet!r}, but has {listing(book.sheet_names)}")
-        return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_arrow()
+        cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
+        return cells.to_arrow(), book.sheet_names
     except fastexcel.FastExcelError:
         raise ValueError(
             f"{path} is no workbook that can be read: it may be damaged, locked by a password, or "
@@ -42,8 +54,9 @@ def _sheet(content: bytes, path: str, sheet: str | int, dtype: str) -> pa.Record
         ) from None
 
 
-def _cells(texts: pa.Array, numbers: pa.Array) -> pa.Array:
+def _cells(mark: str, texts: pa.Array, numbers: pa.Array) -> pa.Array:
     """With all the digits of the cells that hold numbers, and on one line each."""
     is_whole = pc.fill_null(pc.equal(pc.floor(numbers), numbers), True)
     one_line = pc.replace_substring(pc.replace_substring(texts, "\r", ""), "\n", " ")
-    return pc.if_else(is_whole, one_line, numbers.cast(pa.string()))
+    exact = numbers.cast(pa.string())
+    return pc.if_else(is_whole, one_line, exact if mark == "." else pc.replace_substring(exact, ".", mark))
