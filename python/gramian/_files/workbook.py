@@ -59,4 +59,6 @@ def _cells(mark: str, texts: pa.Array, numbers: pa.Array) -> pa.Array:
     is_whole = pc.fill_null(pc.equal(pc.floor(numbers), numbers), True)
     one_line = pc.replace_substring(pc.replace_substring(texts, "\r", ""), "\n", " ")
     exact = numbers.cast(pa.string())
-    return pc.if_else(is_whole, one_line, exact if mark == "." else pc.replace_substring(exact, ".", mark))
+    return pc.if_else(
+        is_whole, one_line, exact if mark == "." else pc.replace_substring(exact, ".", mark)
+    )
