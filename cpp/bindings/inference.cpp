@@ -104,8 +104,8 @@ py::array_t<double> limits(W whitening, D data, const RowForms* forms, std::vect
 const Topic topic("inference", [](py::module_& module) {
   using Omitted = BoundWhitening::Omitted;
   py::class_<BoundWhitening>(module, "Whitening")
-      .def(py::init<py::object, Omitted, bool>(), "solution"_a, "omitted"_a = py::none(),
-           "whole"_a = false)
+      .def(py::init<py::object, Omitted, bool, py::handle>(), "solution"_a,
+           "omitted"_a = py::none(), "whole"_a = false, "recast"_a = py::none())
       .def_property_readonly("by_level", [](W whitening) { return whitening.levels.has_value(); })
       .def_property_readonly("careful", [](W whitening) { return whitening.careful; })
       .def_property_readonly("width", [](W whitening) { return whitening.width(); })
@@ -129,11 +129,15 @@ const Topic topic("inference", [](py::module_& module) {
                            [&](double* out) { measure_influence(whitening, data, out, threads); });
            })
       .def("limits", limits)
-      .def(py::pickle([](W w) { return py::tuple(py::make_tuple(w.owner, w.omitted, w.whole)); },
-                      [](const py::tuple& state) {
-                        return BoundWhitening(state[0], state[1].cast<Omitted>(),
-                                              state[2].cast<bool>());
-                      }));
+      .def(py::pickle(
+          [](W w) {
+            const py::object recast = w.recast ? to_plain(*w.recast) : py::none();
+            return py::tuple(py::make_tuple(w.owner, w.omitted, w.whole, recast));
+          },
+          [](const py::tuple& state) {
+            return BoundWhitening(state[0], state[1].cast<Omitted>(), state[2].cast<bool>(),
+                                  state[3]);
+          }));
   module.def("keyed_weights", [](D data, const BoundCoder& coder) {
     return by_row(data, 1, [&](double* out) { write_keyed_weights(data, coder, out); });
   });
@@ -147,10 +151,15 @@ const Topic topic("inference", [](py::module_& module) {
 
 }  // namespace
 
-BoundWhitening::BoundWhitening(py::object solved, Omitted omitted, bool whole)
+BoundWhitening::BoundWhitening(py::object solved, Omitted omitted, bool whole,
+                               py::handle plain_recast)
     : Whitening(whitening_of(solved.cast<const Solution&>(), omitted, whole)),
       owner(std::move(solved)),
       omitted(omitted),
-      whole(whole) {}
+      whole(whole) {
+  if (plain_recast.is_none()) return;
+  recast = from_plain<Recast>(plain_recast);
+  if (omitted || !recast->gives(terms() + targets())) throw py::value_error("wrong shape");
+}
 
 }  // namespace gramian::bindings

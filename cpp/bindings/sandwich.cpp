@@ -5,7 +5,7 @@
 #include "gramian/inference/covariance_figures.hpp"
 #include "gramian/inference/fit_scores.hpp"
 #include "gramian/inference/jackknife.hpp"
-#include "gramian/inference/level_codes.hpp"
+#include "gramian/inference/lagged.hpp"
 
 namespace gramian::bindings {
 
@@ -65,7 +65,6 @@ struct Fields<Sandwich> {
     visit("blind", sums.blind);
     visit("windows", sums.windows);
     visit("by_level", sums.by_level);
-    visit("magnitudes", sums.magnitudes);
     visit("clusters", sums.clusters);
     visit("cluster_sums", sums.cluster_sums);
     visit("grams", sums.grams);
@@ -110,7 +109,6 @@ namespace {
 
 using W = const BoundWhitening&;
 using Places = Packed<std::int32_t>;
-using Category = std::tuple<int, int, Packed<std::int16_t>>;
 
 template <class Choice>
 Choice named(const std::string& name, std::initializer_list<std::string_view> names) {
@@ -140,35 +138,12 @@ Sandwich scores(W whitening, const BoundData& data, const std::string& kind, int
       [&] { return sum_scores(whitening, data, cov, lags, chosen, clusters, threads); });
 }
 
-std::vector<Dummies> to_dummies(W whitening, const std::vector<Category>& given,
-                                std::int64_t rows) {
-  std::vector<Dummies> categories;
-  int end = 0;
-  for (const auto& [first, count, which] : given) {
-    const auto strays = [most = count](int dummy) { return dummy < -1 || dummy >= most; };
-    if (first < end || count < 1 || count > whitening.terms() - first || which.size() != rows ||
-        std::ranges::any_of(span_of(which), strays)) {
-      throw py::index_error("no such dummy");
-    }
-    categories.push_back({first, count, which.data()});
-    end = first + count;
-  }
-  return categories;
-}
-
-Sandwich scores_by_codes(W whitening, const BoundData& data, const std::string& kind,
-                         const std::vector<Category>& given, int threads) {
-  const CovKind cov = kind_named(kind);
-  const std::vector<Dummies> categories = to_dummies(whitening, given, data.rows);
-  return unlocked([&] { return sum_scores_by_codes(whitening, data, cov, categories, threads); });
-}
-
-std::optional<Sandwich> whitened_codes(W whitening, const Sandwich& sums,
-                                       const std::vector<std::pair<int, int>>& places,
-                                       int threads) {
-  std::vector<Dummies> categories;
-  for (const auto& [first, count] : places) categories.push_back({first, count});
-  return unlocked([&] { return whiten_coded(whitening, sums, categories, threads); });
+Sandwich joined_parts(const std::vector<const Sandwich*>& parts, const std::vector<Places>& places,
+                      std::int32_t count) {
+  if (parts.empty() || parts.size() != places.size()) throw py::value_error("wrong count");
+  std::vector<std::span<const std::int32_t>> spans;
+  for (const Places& each : places) spans.push_back(span_of(each));
+  return unlocked([&] { return joined(parts, spans, count); });
 }
 
 py::tuple finished(const Sandwich& sums, W whitening, const Sandwich* in_parameters, int threads) {
@@ -180,17 +155,21 @@ py::tuple finished(const Sandwich& sums, W whitening, const Sandwich* in_paramet
 void bind_sums(py::module_& module) {
   py::class_<Sandwich>(module, "Sandwich")
       .def(py::init(&scores))
-      .def_static("by_codes", &scores_by_codes)
+      .def_static("joined", &joined_parts)
       .def_property_readonly("whitened", [](const Sandwich& sums) { return sums.plan.whitened; })
       .def("__add__",
            [](const Sandwich& first, const Sandwich& second) {
-             return unlocked([&] { return joined(first, {}, second, {}, 0); });
+             return unlocked([&] { return joined({&first, &second}, {{}, {}}, 0); });
            })
-      .def("joined",
-           [](const Sandwich& first, const Places& early, const Sandwich& second,
-              const Places& late, std::int32_t count) {
-             return unlocked(
-                 [&] { return joined(first, span_of(early), second, span_of(late), count); });
+      .def("counted",
+           [](const Sandwich& sums) {
+             const py::array_t<std::int32_t> numbers(std::ssize(sums.clusters),
+                                                     sums.clusters.data());
+             return numbers.attr("__ge__")(0);
+           })
+      .def("lagged",
+           [](const Sandwich& sums, const Packed<std::int64_t>& steps, int lags) {
+             return to_plain(unlocked([&] { return lagged_products(sums, span_of(steps), lags); }));
            })
       .def("has_blind",
            [](const Sandwich& grams, int threads) {
@@ -202,7 +181,6 @@ void bind_sums(py::module_& module) {
            })
       .def("finish", &finished)
       .def(pickle_as_plain<Sandwich>());
-  module.def("whiten_coded", &whitened_codes);
   module.def("jackknife_bytes", [](W whitening, std::int64_t clusters) {
     return jackknife_bytes(whitening, clusters);
   });

@@ -50,10 +50,12 @@ void bind_predictor(py::module_& module) {
 }
 
 Solution solve(std::shared_ptr<Moments> moments, bool intercept, double ridge, bool frequency,
-               std::optional<PowerBasis> basis, std::optional<double> nobs, int threads) {
+               std::optional<PowerBasis> basis, std::optional<double> nobs, int threads,
+               std::int64_t absorbed) {
   if (basis && basis->degree != moments->terms) throw py::value_error("wrong degree");
   return unlocked([&] {
-    return Solution(std::move(moments), {intercept, ridge, frequency, threads, nobs}, basis);
+    return Solution(std::move(moments), {intercept, ridge, frequency, threads, nobs, absorbed},
+                    basis);
   });
 }
 
@@ -75,6 +77,7 @@ py::dict state_of(const Solution& s) {
   py::dict state("moments"_a = moments.attr("state")(), "intercept"_a = s.options.intercept,
                  "ridge"_a = s.options.ridge, "frequency"_a = s.options.frequency,
                  "basis"_a = s.basis ? to_plain(*s.basis) : py::none(), "nobs"_a = s.options.nobs);
+  if (s.options.absorbed > 0) state["absorbed"] = s.options.absorbed;
   // Moments of few rows that were stored once have no root, but their findings must last.
   if (s.moments->cross.root() || s.moments->rows < s.moments->terms) {
     py::dict found("predictor"_a = predictor_state(s.predictor));
@@ -101,7 +104,8 @@ Solution from_state(const py::dict& state) {
   if (!state["basis"].is_none()) basis = from_plain<PowerBasis>(state["basis"]);
   Solution s = solve(moments.cast<std::shared_ptr<Moments>>(), state["intercept"].cast<bool>(),
                      state["ridge"].cast<double>(), state["frequency"].cast<bool>(), basis,
-                     state["nobs"].cast<std::optional<double>>(), 1);
+                     state["nobs"].cast<std::optional<double>>(), 1,
+                     state.contains("absorbed") ? state["absorbed"].cast<std::int64_t>() : 0);
   if (state.contains("findings")) take_findings(s, state["findings"]);
   return s;
 }
@@ -110,12 +114,13 @@ void bind_solution(py::module_& module) {
   using S = const Solution&;
   py::class_<Solution>(module, "Solution")
       .def(py::init(&solve), "moments"_a, "intercept"_a, "ridge"_a, "frequency"_a, "basis"_a,
-           "nobs"_a = py::none(), "threads"_a = 1)
+           "nobs"_a = py::none(), "threads"_a = 1, "absorbed"_a = 0)
       .def_property_readonly("moments",
                              [](S s) { return std::const_pointer_cast<Moments>(s.moments); })
       .def_property_readonly("intercept", [](S s) { return s.options.intercept; })
       .def_property_readonly("ridge", [](S s) { return s.options.ridge; })
       .def_property_readonly("frequency", [](S s) { return s.options.frequency; })
+      .def_property_readonly("absorbed", [](S s) { return s.options.absorbed; })
       .def_property_readonly("basis", [](S s) { return s.basis; })
       .def_readonly("predictor", &Solution::predictor)
       .def_readonly("centred", &Solution::centred)

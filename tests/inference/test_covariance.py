@@ -263,7 +263,7 @@ def test_pickle_keeps_the_covariance(rng):
         ({"cov": "hc1"}, "cov must be one of"),
         ({"cov": "cluster"}, "needs cluster="),
         ({"cov": "HAC"}, "needs lags="),
-        ({"cluster": range(9)}, 'goes with cov="cluster"'),
+        ({"cov": "classical", "cluster": range(9)}, 'goes with cov="cluster"'),
         ({"cov": "HC0", "lags": 1}, 'goes with cov="HAC"'),
         ({"cov": "HAC", "lags": -1}, "at least 0"),
         ({"cov": "HAC", "lags": 9}, "fewer than the 9"),

@@ -8,9 +8,7 @@ import textwrap
 import pytest
 
 sanitized = bool(os.environ.get("GRAMIAN_SANITIZED"))
-needs_posix = pytest.mark.skipif(
-    os.name != "posix", reason="needs POSIX"
-)
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
 
 
 def run_python(code, **environment):

@@ -12,15 +12,6 @@
 namespace gramian {
 namespace {
 
-double correction(CovKind kind, double clusters, const Bread& bread) {
-  if (!(bread.df > 0)) return kNaN;
-  if (kind == CovKind::HC1) return bread.nobs / bread.df;
-  if (kind != CovKind::cluster && kind != CovKind::CR3) return 1;
-  if (clusters < 2) return kNaN;
-  if (kind == CovKind::CR3) return (clusters - 1) / clusters;
-  return clusters / (clusters - 1) * (bread.nobs - 1) / bread.df;
-}
-
 // The diagonal of R M R'.
 std::vector<double> variances_of(const Middle& middle, const Bread& bread, int threads) {
   const Matrix& root = bread.root;
@@ -86,7 +77,7 @@ Middle middle_by_level(const Sandwich& sums, int y, int threads) {
   return middle;
 }
 
-// What one target's sums give, before the correction.
+// What one target's sums give.
 struct TargetCovariance {
   Middle middle;
   Matrix inner;  // The covariance in the parameters' units; empty with levels.
@@ -98,8 +89,7 @@ TargetCovariance target_by_level(const Sandwich& sums, const Bread& bread, int y
   TargetCovariance target{middle_by_level(sums, y, threads), {}, {}, {}};
   const Middle& middle = target.middle;
   target.variances = variances_of(middle, bread, threads);
-  target.terms = weighted_squares(
-      bread.root, sums.magnitudes.empty() ? diagonal_of(middle.shared) : sums.magnitudes[y]);
+  target.terms = weighted_squares(bread.root, diagonal_of(middle.shared));
   for (int level = 1; level < sums.plan.levels; ++level) {
     target.terms[bread.base + level] += square(bread.gains[level]) * middle.own(level);
   }
@@ -138,10 +128,9 @@ bool is_swamped(const SandwichPlan& plan, const Middle& middle, const Bread& bre
 }
 
 // Keeps the cells or their products, whichever is the smaller.
-void keep_cells(const Sandwich& sums, double factor, Covariance& covariance, int threads) {
+void keep_cells(const Sandwich& sums, Covariance& covariance, int threads) {
   const SandwichPlan& plan = sums.plan;
   covariance.cells = sums.cells.first_sums(plan.targets);
-  for (double& sum : covariance.cells.sums) sum *= std::sqrt(factor);
   if (2.0 * std::ssize(sums.cells.levels) < square(plan.levels)) return;
   for (int y = 0; y < plan.targets; ++y) covariance.middles[y] = covariance.middle(y, threads);
   covariance.cells = {};
@@ -155,7 +144,6 @@ Finished finish_as(CovKind kind, const Sandwich& sums, const Bread& bread,
   covariance.clusters = sums.cluster_count();
   covariance.blind = blind_so_far(sums);
   covariance.errors = Matrix(plan.targets, bread.root.rows());
-  const double factor = correction(kind, static_cast<double>(covariance.clusters), bread);
   const Matrix moves =
       plan.whitened ? bread.root : times_transpose(bread.root, transposed(bread.axes), threads);
 
@@ -174,18 +162,16 @@ Finished finish_as(CovKind kind, const Sandwich& sums, const Bread& bread,
     TargetCovariance& target = targets[y];
     Middle& middle = target.middle;
     for (int j = 0; j < bread.root.rows(); ++j) {
-      const double error =
-          std::sqrt(factor * target.variances[j]) * bread.sizes[j] * bread.sigma[y];
+      const double error = std::sqrt(target.variances[j]) * bread.sizes[j] * bread.sigma[y];
       covariance.errors[y][j] = known[j] ? error : kNaN;
       finished.rough |= known[j] && target.variances[j] < kLeastRemainder * target.terms[j];
     }
     finished.rough |= is_swamped(plan, middle, bread, threads);
-    for (Matrix* block : {&middle.shared, &middle.by_level, &middle.among}) scale(*block, factor);
     covariance.middles.push_back(std::move(middle));
     if (plan.levels == 0)
       covariance.correlations.push_back(correlations_of(std::move(target.inner)));
   }
-  if (plan.clustered() && plan.levels > 0) keep_cells(sums, factor, covariance, threads);
+  if (plan.clustered() && plan.levels > 0) keep_cells(sums, covariance, threads);
   return finished;
 }
 

@@ -30,6 +30,7 @@ struct Finished {
   Doubt doubt;  // None once the sums have been given their blind directions.
 };
 
+// The result has no correction for the degrees of freedom.
 // `in_parameters` may hold the same sums of score rows times the bread's root. Where the noise
 // differs vastly between rows, they make each variance a sum of squares again.
 Finished finish(const Sandwich& sums, const Bread& bread, const Sandwich* in_parameters,

@@ -174,7 +174,7 @@ SandwichPlan plan_scores(const Whitening& whitening, CovKind kind, int lags,
 Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, int lags,
                     ScoreAxes coordinates, const Clusters& clusters, int threads) {
   const SandwichPlan plan = plan_scores(whitening, kind, lags, coordinates);
-  if (data.targets() != plan.targets) throw std::invalid_argument("the targets differ");
+  if (data.y.empty()) throw std::invalid_argument("the data has no targets");
   if (plan.clustered() && !(clusters.coder && clusters.coder->rows() == data.rows)) {
     throw std::invalid_argument("each row needs a cluster");
   }
@@ -233,8 +233,6 @@ Bread bread_of(const Whitening& whitening) {
   Bread bread;
   bread.axes = shared_axes(whitening);
   bread.sigma = whitening.sigma;
-  bread.nobs = solution.nobs();
-  bread.df = solution.df_resid();
   bread.inflation = whitening.inflation;
   const auto& levels = whitening.levels;
   const Matrix whole = levels && solution.collinear.empty() ? Matrix() : solution.covariance_root();

@@ -4,6 +4,24 @@
 
 namespace gramian {
 
+namespace {
+
+Precision precision_for(const Whitening& whitening) {
+  const bool cancels = whitening.recast && whitening.recast->cancels(whitening.inflation);
+  return whitening.careful || cancels ? Precision::careful : Precision::fast;
+}
+
+bool has_columns_of(const Whitening& whitening, const Data& data) {
+  if (whitening.recast) return data.variables() == whitening.recast->variables();
+  const auto& levels = whitening.levels;
+  return data.omitted.count == (levels ? levels->count - 1 : 0) &&
+         (!levels || data.omitted.first == levels->first + 1) &&
+         data.terms() + data.omitted.count == whitening.terms() &&
+         (data.targets() == whitening.targets() || data.y.empty());
+}
+
+}  // namespace
+
 void divide_by_roots(const Tile& tile, double* values) {
   const double* const roots = tile.column(0);
   for (int i = 0; i < tile.padded_rows; ++i) values[i] /= roots[i] + (roots[i] == 0);
@@ -31,14 +49,25 @@ const Tile& TileBuffer::scaled(const Tile& tile, const double* factors) {
 
 ResidualReader::ResidualReader(const Whitening& whitening, const Data& data)
     : whitening_(whitening),
-      reader_(data, data.variables() < 128 ? 0 : 256,
-              whitening.careful ? Precision::careful : Precision::fast),
+      reader_(data, data.variables() < 128 ? 0 : 256, precision_for(whitening)),
       omitted_(data.omitted) {
   if (omitted_.count > 0) split_.emplace(whitening.solution.predictor, omitted_);
-  reader_.set_shifts((split_ ? split_->rest : whitening.solution.predictor).centre.begin());
+  const Predictor& predictor = split_ ? split_->rest : whitening.solution.predictor;
+  reader_.set_shifts(whitening.recast ? whitening.recast->centre() : predictor.centre.begin());
 }
 
-void ResidualReader::take(const Tile& tile, std::int64_t first) {
+// The second half of the buffer's columns holds the low words.
+const Tile& ResidualReader::recast(const Tile& given) {
+  const int columns = whitening_.recast->high.rows();
+  Tile& out = recast_.shaped(given, 2 * columns);
+  out.columns = columns;
+  if (given.low) out.low = out.column(columns);
+  whitening_.recast->apply(given, out);
+  return out;
+}
+
+void ResidualReader::take(const Tile& given, std::int64_t first) {
+  const Tile& tile = whitening_.recast ? recast(given) : given;
   first_row_ = first;
   tile_ = &tile;
   design_ = tile;
@@ -88,7 +117,9 @@ void ResidualReader::combine_carefully(const WideArray& coefficients, const Wide
 }
 
 void ResidualReader::weighted_residuals(int y, double* out) const {
-  if (whitening_.careful) {
+  if (whitening_.recast) {
+    std::copy_n(tile_->column(design_.columns + y), design_.padded_rows, out);
+  } else if (whitening_.careful) {
     const WideIn target = tile_->wide_column(design_.columns + y);
     combine_carefully(whitening_.fitted[y], &target, out);
   } else if (split_) {
@@ -154,13 +185,9 @@ ResidualScan::ResidualScan(const Whitening& whitening, const Data& data, double 
               chunk_cost),
       threads_(chunks_.threads(threads)),
       readers_(threads_) {
-  const auto& levels = whitening.levels;
-  if (levels && whitening.careful)
+  if (whitening.levels && whitening.careful)
     throw std::invalid_argument("careful residuals need every column");
-  if (data.omitted.count != (levels ? levels->count - 1 : 0) ||
-      (levels && data.omitted.first != levels->first + 1) ||
-      data.terms() + data.omitted.count != whitening.terms() ||
-      (data.targets() != whitening.targets() && !data.y.empty())) {
+  if (!has_columns_of(whitening, data)) {
     throw std::invalid_argument("the data has other columns than the fit");
   }
 }

@@ -61,7 +61,8 @@ class ResidualReader {
   const double* leverage();
 
  private:
-  void take(const Tile& tile, std::int64_t first);
+  void take(const Tile& given, std::int64_t first);
+  const Tile& recast(const Tile& given);
   const Tile& within_levels();
   void combine_carefully(const WideArray& coefficients, const WideIn* start, double* out) const;
 
@@ -73,7 +74,7 @@ class ResidualReader {
   std::int64_t first_row_ = 0;
   const Tile* tile_ = nullptr;
   Tile design_;
-  TileBuffer prepared_, white_, rotated_;
+  TileBuffer recast_, prepared_, white_, rotated_;
   const Tile* whitened_ = nullptr;
   bool has_leverage_ = false;
   alignas(64) double leverage_[TileReader::kMaxRows];

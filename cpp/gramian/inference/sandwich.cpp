@@ -119,11 +119,13 @@ void Sandwich::merge(const Sandwich& other, std::span<const std::int32_t> places
   merge_clusters(*this, other, renumbered);
 }
 
-Sandwich joined(const Sandwich& first, std::span<const std::int32_t> early, const Sandwich& second,
-                std::span<const std::int32_t> late, std::int32_t count) {
-  Sandwich total(first.plan, count);
-  total.merge(first, early);
-  total.merge(second, late);
+Sandwich joined(const std::vector<const Sandwich*>& parts,
+                const std::vector<std::span<const std::int32_t>>& places, std::int32_t count) {
+  Sandwich total(parts[0]->plan, count);
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    total.merge(*parts[k], places[k]);
+    checkpoint(std::ssize(parts[k]->cluster_sums));
+  }
   total.cells.compact();
   return total;
 }

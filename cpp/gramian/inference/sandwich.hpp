@@ -63,8 +63,7 @@ struct Bread {
   int base = 0;
   std::vector<double> sizes;  // NaN for a parameter that cannot be estimated.
   std::vector<double> sigma;  // For each target, the unit of its residuals.
-  double nobs = 0, df = 0;
-  double inflation = 1;  // About the factor by which `axes` multiply the rounding of products.
+  double inflation = 1;       // About the factor by which `axes` multiply the rounding of products.
 };
 
 // Of some consecutive rows. One that has only its plan is the identity of `merge`.
@@ -79,8 +78,6 @@ struct Sandwich {
   // row_summers.cpp.
   std::vector<WindowSums> windows;
   std::vector<Matrix> by_level;  // With levels but no lags: as in a Middle.
-  // If the shared diagonal is a difference of larger sums, their size.
-  std::vector<std::vector<double>> magnitudes;
 
   // With clusters, for each place: the number of its cluster, or -1 if it has no row that counts.
   std::vector<std::int32_t> clusters;
@@ -101,9 +98,9 @@ struct Sandwich {
   void merge(const Sandwich& other, std::span<const std::int32_t> places = {});
 };
 
-// The sums of the first's rows followed by the second's, with places for `count` clusters.
-Sandwich joined(const Sandwich& first, std::span<const std::int32_t> early, const Sandwich& second,
-                std::span<const std::int32_t> late, std::int32_t count);
+// The sums of the parts' rows in turn, with places for `count` clusters. See Sandwich::merge.
+Sandwich joined(const std::vector<const Sandwich*>& parts,
+                const std::vector<std::span<const std::int32_t>>& places, std::int32_t count);
 
 // Some rows, as a summer takes them. In a row that does not count, all numbers are zero.
 struct ScoreTile {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gramian/inference/level_axes.hpp"
+#include "gramian/inference/recast.hpp"
 
 namespace gramian {
 
@@ -19,6 +20,7 @@ class Whitening {
   Whitening(const Solution& solution, const Dummies& omitted);
 
   const Solution& solution;
+  std::optional<Recast> recast;  // If the solution's columns are not the data's own.
   std::optional<LevelAxes> levels;
   Matrix plain_axes;  // Its rows are the columns of the whitener, or else the levels' axes.
   // A pivoted factor's axes are a triangle, and so half the work, only with a tile's columns in

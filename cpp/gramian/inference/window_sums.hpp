@@ -20,6 +20,8 @@ class WindowSummer {
  public:
   WindowSummer(int width, int lags);
 
+  // Appends a row whose values lie `step` apart. There must be lags.
+  void push(const double* values, std::ptrdiff_t step);
   // Appends a row of the tile `copies` times.
   void add_row(const Tile& scores, int row, double copies);
   void add_tile(const Tile& scores);
@@ -28,7 +30,6 @@ class WindowSummer {
   WindowSums finish();
 
  private:
-  void push(const double* values, std::ptrdiff_t step);
   void make_room();
   void flush();
   Matrix held_rows(std::ptrdiff_t count) const;

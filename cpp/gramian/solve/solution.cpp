@@ -141,7 +141,9 @@ double Solution::nobs() const {
   return options.frequency ? moments->weight.hi : static_cast<double>(moments->rows);
 }
 
-double Solution::df_resid() const { return options.ridge > 0 ? kNaN : nobs() - rank; }
+double Solution::df_resid() const {
+  return options.ridge > 0 ? kNaN : nobs() - rank - static_cast<double>(options.absorbed);
+}
 
 double Solution::scale(int y) const { return df_resid() > 0 ? ssr[y] / df_resid() : kNaN; }
 

@@ -16,6 +16,7 @@ struct SolveOptions {
   bool frequency = false;  // Weights count rows, where they would otherwise be precisions.
   int threads = 1;         // The most to use, or 0 for the default. Only wide systems use several.
   std::optional<double> nobs{};  // Replaces the count of rows, where old ones count for less.
+  std::int64_t absorbed = 0;     // The parameters of effects that were taken out of the moments.
 };
 
 // Immutable. Parameters are the intercept, if there is one, and then a coefficient for each term.

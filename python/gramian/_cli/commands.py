@@ -13,6 +13,7 @@ from gramian._base.options import check_ridge, check_threads
 from gramian._cli import options as shared
 from gramian._cli import output
 from gramian._data import Roles
+from gramian._data.roles import Ways
 from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.condition import compile_condition
 from gramian._formulas.opening import open_table
@@ -38,9 +39,11 @@ def gramian() -> None:
 @shared.save
 @shared.valued("weights", "COLUMN", "Weigh the rows.")
 @shared.valued("weight-kind", "KIND", "precision, or frequency.", default=["precision"])
-@shared.valued("cov", "TYPE", "HC0 to HC3, cluster, CR3 or HAC.")
-@shared.valued("cluster", "COLUMN", "Cluster the errors.")
-@shared.valued("lags", "N", "The lags of a HAC covariance.", type=int)
+@shared.valued("cov", "TYPE", "HC0 to HC3, cluster, CR3, HAC or DK.")
+@shared.valued("cluster", "COLUMN", "Cluster the errors; repeatable.", multiple=True)
+@shared.valued("lags", "N", "The lags of a HAC or DK covariance.", type=int)
+@shared.valued("panel", "COLUMN", "The units, for HAC.")
+@shared.valued("time", "COLUMN", "The periods, for HAC or DK.")
 @shared.valued("robust", "METHOD", "mm, huber, bisquare, ransac, lts or lmeds.")
 @shared.valued("by", "COLUMN", "Fit each group of rows.")
 @shared.ridge
@@ -57,8 +60,10 @@ def fit(
     weights: str | None,
     weight_kind: str,
     cov: str | None,
-    cluster: str | None,
+    cluster: tuple[str, ...],
     lags: int | None,
+    panel: str | None,
+    time: str | None,
     robust: str | None,
     by: str | None,
     ridge: float | None,
@@ -71,12 +76,13 @@ def fit(
     if not data or (len(data) > 1 and "~" not in formula):
         raise click.UsageError("After DATA must come one FORMULA, in quotes.")
     kind: Any = cov or ("cluster" if cluster else "classical" if lags is None else "HAC")
-    errors = {"cov": cov, "cluster": cluster, "lags": lags, "save": save}
+    ways = Ways({name: name for name in cluster}) or None
+    errors = {"cov": cov, "cluster": ways, "lags": lags, "panel": panel, "time": time, "save": save}
     frequency = weight_kind if weight_kind != "precision" else None
     _refuse("robust", robust, by=by, ridge=ridge, weight_kind=frequency, **errors)
     _refuse("by", by, plot=plot, **errors)
     options = FitOptions.check(
-        not no_intercept, ridge or 0.0, weight_kind, threads, kind, cluster, lags
+        not no_intercept, ridge or 0.0, weight_kind, threads, kind, ways, lags, panel, time
     )
     reading = ReadOptions(
         intercept=options.intercept,
@@ -86,7 +92,7 @@ def fit(
         file_keywords=shared.file_keywords(**of_files),
         context=nobodys,
     )
-    given = Roles(formula, weights=weights, clusters=cluster, groups=by)
+    given = Roles(formula, weights=weights, clusters=ways, groups=by, panel=panel, time=time)
     problem = FormulaProblem.pose(given, shared.source(data), reading)
     if save:
         for factor in filter(None, (*problem.reader.formula.factors, problem.reader.where)):

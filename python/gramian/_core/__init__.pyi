@@ -83,6 +83,7 @@ class Solution:
     collinear: list[int]
     doubtful: bool
     nobs: float
+    absorbed: int
     df_resid: float
     def __init__(
         self,
@@ -93,6 +94,7 @@ class Solution:
         basis: PowerBasis | None,
         nobs: float | None = None,
         threads: int = 1,
+        absorbed: int = 0,
     ) -> None: ...
     def state(self) -> dict[str, Any]: ...
     @staticmethod

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,11 @@ class Whitening:
     by_level: bool
     width: int
     def __init__(
-        self, solution: Solution, omitted: tuple[int, int] | None = None, whole: bool = False
+        self,
+        solution: Solution,
+        omitted: tuple[int, int] | None = None,
+        whole: bool = False,
+        recast: dict[str, Any] | None = None,
     ) -> None: ...
     def first_axes(self) -> NDArray[np.int32]: ...
     def axes(self) -> _Floats: ...

@@ -22,18 +22,13 @@ class Sandwich:
         probed: bool,
         threads: int,
     ) -> None: ...
-    @staticmethod
-    def by_codes(
-        whitening: Whitening,
-        data: Data,
-        kind: str,
-        categories: Sequence[tuple[int, int, NDArray[np.int16]]],
-        threads: int,
-    ) -> Sandwich: ...
     def __add__(self, other: Sandwich) -> Sandwich: ...
+    @staticmethod
     def joined(
-        self, early: NDArray[np.intp], other: Sandwich, late: NDArray[np.intp], count: int
+        parts: Sequence[Sandwich], places: Sequence[NDArray[np.int32]], count: int
     ) -> Sandwich: ...
+    def counted(self) -> NDArray[np.bool_]: ...  # For each place, whether it has a row that counts.
+    def lagged(self, steps: NDArray[np.int64], lags: int) -> list[_Floats]: ...
     def has_blind(self, threads: int) -> bool: ...
     def add_blind(self, grams: Sandwich, threads: int) -> None: ...
     # The covariance, whether it has lost digits, and the Doubt of inference/blind.hpp.
@@ -53,6 +48,3 @@ def wald_statistics(covariance: dict[str, Any], whitening: Whitening) -> _Floats
 def whole_middles(
     covariance: dict[str, Any], whitening: Whitening, target: int
 ) -> list[_Floats]: ...
-def whiten_coded(
-    whitening: Whitening, sums: Sandwich, places: Sequence[tuple[int, int]], threads: int
-) -> Sandwich | None: ...

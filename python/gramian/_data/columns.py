@@ -33,6 +33,10 @@ class Labels:
             return (role,)
         return _numbered(role.lower(), self.width)
 
+    def first(self, count: int) -> "Labels":
+        kinds = self.kinds[:count] if self.kinds and set(self.kinds[:count]) - {"number"} else None
+        return Labels(count, False, self.names and self.names[:count], kinds)
+
     def kind(self, column: int) -> str:
         return "number" if self.kinds is None else self.kinds[column]
 

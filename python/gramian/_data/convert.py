@@ -3,6 +3,7 @@
 import datetime
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from gramian import _core
 from gramian._base.errors import listing
 from gramian._data.arrays import array_columns
-from gramian._data.columns import Columns, Labels, side_by_side
+from gramian._data.columns import Columns, Labels, check_aligned, side_by_side
 from gramian._data.frames import columns_at, table_parts
 from gramian._data.libraries import is_instance, library_of
+from gramian._data.roles import Instrumented
 from gramian._data.series import series_columns
 
 _SCALARS = (numbers.Number, np.generic, datetime.date, datetime.timedelta)
@@ -26,7 +28,9 @@ def as_columns(
     With `expected`, the result has those columns: taken by name where both sides have names,
     and else by position. Unless `any_kinds`, times must be where it has times.
     """
-    if (table := table_parts(source)) is not None:
+    if isinstance(source, Instrumented):
+        columns = instrumented_columns(source, time_unit)[0]
+    elif (table := table_parts(source)) is not None:
         columns = _table_columns(source, *table, role, time_unit, expected)
     elif isinstance(source, np.ndarray | list | tuple):
         columns = array_columns(source, role, time_unit)
@@ -50,6 +54,23 @@ def single_row(source: Any) -> Any:
         if all(isinstance(value, single) for value in source.values()):
             return {name: [value] for name, value in source.items()}
     return None
+
+
+def instrumented_columns(given: Instrumented, time_unit: str) -> tuple[Columns, tuple[int, int]]:
+    """All of them, and how many are endogenous and how many are instruments."""
+    roles = zip(("X", "endog", "instruments"), given, strict=True)
+    parts = {role: as_columns(x, role, time_unit) for role, x in roles if x is not None}
+    for (role, part), (other_role, other) in combinations(parts.items(), 2):
+        check_aligned(role, part, other_role, other)
+    endog = parts["endog"]
+    if endog.labels.width == 0:
+        raise ValueError(f"endog has no columns: its shape is {endog.shape}")
+    names = tuple(name for role, x in parts.items() for name in x.labels.shown(role))
+    kinds = tuple(x.labels.kind(j) for x in parts.values() for j in range(x.labels.width))
+    labels = Labels(len(names), False, names, None if set(kinds) == {"number"} else kinds)
+    index = next((x.index for x in parts.values() if x.index is not None), None)
+    columns = Columns(_core.View.join([x.view for x in parts.values()]), endog.rows, labels, index)
+    return columns, (endog.labels.width, parts["instruments"].labels.width)
 
 
 def _table_columns(

@@ -40,9 +40,9 @@ def _on_sample(read: SampleReader, task: Callable[[Sample], T], block: Block) ->
     """Faults name the row in the whole array if that is known, and else the block."""
     given = roles_of(block)
     try:
-        sample = read(given.terms, given.targets, given.weights)
-        if given.clusters is not None:
-            sample.set_clusters(given.clusters)
+        sample = read(given.design, given.targets, given.weights)
+        if given.error_keys is not None:
+            sample.set_clusters(given.error_keys)
         return task(sample)
     except _core.BadValue as fault:
         labels = sample.x.labels, sample.y and sample.y.labels

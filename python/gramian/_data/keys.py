@@ -21,7 +21,10 @@ from gramian._data.frames import table_parts
 from gramian._data.key_numbers import as_numbers, as_objects, without_negatives
 from gramian._data.libraries import is_instance
 from gramian._data.objects import is_missing
+from gramian._data.roles import Ways
 from gramian._data.series import series_columns
+
+MOST_WAYS = 4
 
 
 class KeyedRows(Protocol):
@@ -67,6 +70,28 @@ def read_keys(source: Any, role: str, sample: KeyedRows, threads: int) -> Keys:
     return keys
 
 
+def ways_of(clusters: Any) -> Ways:
+    """From one column of keys, or a table, a matrix or a list of such columns."""
+    if isinstance(clusters, Ways):
+        return clusters
+    if isinstance(clusters, list | tuple) and clusters and _is_column(clusters[0]):
+        columns = list(clusters)
+    elif isinstance(clusters, np.ndarray) and clusters.ndim == 2:
+        columns = list(clusters.T)
+    else:
+        columns = [column for column, _ in _key_columns(clusters, "cluster")]
+    if not 1 <= len(columns) <= MOST_WAYS:
+        raise ValueError(f"cluster takes 1 to {MOST_WAYS} columns of keys, not {len(columns)}")
+    if len(columns) == 1:
+        return Ways(cluster=columns[0])
+    return Ways({f"cluster[{j}]": column for j, column in enumerate(columns)})
+
+
+def _is_column(value: Any) -> bool:
+    """A tuple is a key."""
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | tuple | frozenset)
+
+
 def _key_columns(source: Any, role: str) -> list[tuple[Any, Any]]:
     """Each column with its name."""
     column: Callable[[int], Any]
@@ -76,8 +101,7 @@ def _key_columns(source: Any, role: str) -> list[tuple[Any, Any]]:
         names, column = table
     else:
         return [(source, getattr(source, "name", None))]
-    # Elsewhere, two columns of clusters ask for two-way clustering, which is not offered.
-    if len(names) == 0 or (len(names) > 1 and role == "cluster"):
+    if len(names) == 0:
         raise ValueError(f"{role} must be one column with a key for each row, but has {len(names)}")
     return [(column(j), name) for j, name in enumerate(names)]
 

@@ -8,7 +8,7 @@ from gramian._base.types import Floats
 from gramian._core import inference
 from gramian._data.columns import Columns, Labels, check_aligned
 from gramian._data.convert import as_columns
-from gramian._data.keys import Keys, read_keys
+from gramian._data.keys import Keys, read_keys, ways_of
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Sample:
         basis: _core.PowerBasis | None = None,
     ) -> None:
         self.x, self.y, self.drop, self.basis = x, y, drop, basis
-        self.clusters: Keys | None = None
+        self.clusters: tuple[Keys, ...] = ()  # One for each way.
         self.weights = None if weights is None else _weight_column(weights)
         if y is not None and (y.rows != x.rows or y.index is not None):
             check_aligned("X", x, "y", y)
@@ -50,11 +50,12 @@ class Sample:
                 check_aligned("y", y, "weights", self.weights)
 
     def set_clusters(self, keys: Any, threads: int = 0) -> None:
-        """Give each row a cluster. A row without a key is missing, as one with a NaN is."""
-        self.clusters = read_keys(keys, "cluster", self, threads)
-        if self.clusters.first_missing >= 0:
-            weights = inference.keyed_weights(self.data, self.clusters.coder)
-            self.weights = _weight_column(weights)
+        """Give each row its clusters. A row without a key is missing, as one with a NaN is."""
+        ways = ways_of(keys).items()
+        self.clusters = tuple(read_keys(column, role, self, threads) for role, column in ways)
+        for way in self.clusters:
+            if way.first_missing >= 0:
+                self.weights = _weight_column(inference.keyed_weights(self.data, way.coder))
 
     @property
     def data(self) -> _core.Data:

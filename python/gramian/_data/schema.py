@@ -1,6 +1,6 @@
 """What a model remembers of its input, so that later data is read the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,8 +9,8 @@ from gramian._base.options import check_choice, drops_missing
 from gramian._base.types import Floats
 from gramian._data.arrays import is_dask
 from gramian._data.columns import Labels
-from gramian._data.convert import as_columns
-from gramian._data.roles import Roles
+from gramian._data.convert import as_columns, instrumented_columns
+from gramian._data.roles import Instrumented, Roles
 from gramian._data.sample import Sample, Source, explain
 from gramian._data.sparse import SparseRows, as_csr, by_row, is_sparse, split
 from gramian._data.times import TIME_UNITS
@@ -23,6 +23,8 @@ class Schema:
     time_unit: str
     drop: bool
     basis: _core.PowerBasis | None = None
+    # How many of X's last columns are endogenous, and how many after those are instruments.
+    stages: tuple[int, int] | None = None
 
     @staticmethod
     def read(X: Any, y: Any, weights: Any, missing: str, time_unit: str) -> tuple["Schema", Sample]:
@@ -30,11 +32,15 @@ class Schema:
         if time_unit != "second":
             check_choice("time_unit", time_unit, TIME_UNITS)
         drop = drops_missing(missing)
-        terms, targets = as_columns(X, "X", time_unit), as_columns(y, "y", time_unit)
+        if isinstance(X, Instrumented):
+            terms, stages = instrumented_columns(X, time_unit)
+        else:
+            terms, stages = as_columns(X, "X", time_unit), None
+        targets = as_columns(y, "y", time_unit)
         if targets.labels.width == 0:
             raise ValueError(f"y has no columns: its shape is {targets.shape}")
         sample = Sample(terms, targets, weights, drop)
-        return Schema(terms.labels, targets.labels, time_unit, drop), sample
+        return Schema(terms.labels, targets.labels, time_unit, drop, stages=stages), sample
 
     @staticmethod
     def read_distributed(
@@ -45,13 +51,15 @@ class Schema:
 
         blocks = as_blocks(given, progress)
         empty = roles_of(blocks.empty())
-        schema, _ = Schema.read(empty.terms, empty.targets, empty.weights, missing, time_unit)
+        schema, _ = Schema.read(empty.design, empty.targets, empty.weights, missing, time_unit)
         schema.check_width(0)
         return schema, DaskArrays(blocks, partial(schema.sample, drop=schema.drop))
 
     @staticmethod
     def read_sparse(given: Roles, missing: str, time_unit: str) -> tuple["Schema", SparseRows]:
         """The same for a sparse X."""
+        if given.design is not given.terms:
+            raise TypeError("instruments do not go with a sparse X: pass it as a dense array")
         X = as_csr(given.terms)
         schema, _ = Schema.read(split(X)[0], given.targets, given.weights, missing, time_unit)
         schema.check_width(X.shape[0])
@@ -88,6 +96,10 @@ class Schema:
         values = by_row(model, partial(self.sample, drop=drop), X, y, threads)
         return values[:, 0] if self.y.flat else values
 
+    def without_instruments(self) -> "Schema":
+        assert self.stages is not None
+        return replace(self, x=self.x.first(self.x.width - self.stages[1]), stages=None)
+
     def by_level(self, source: Source) -> Source:
         """One of this schema's sources, with its data free to omit a large category's dummies."""
         return source
@@ -118,8 +130,8 @@ class Schema:
         if is_sparse(given.terms):
             return SparseRows(given, partial(self.sample, drop=drop))
         sample = self.sample(given.terms, given.targets, given.weights, drop)
-        if given.clusters is not None:
-            sample.set_clusters(given.clusters)
+        if given.error_keys is not None:
+            sample.set_clusters(given.error_keys)
         return sample
 
     @property

@@ -11,7 +11,8 @@ import numpy as np
 from gramian import _core
 from gramian._base.types import Floats
 from gramian._core import sgd, sparse
-from gramian._data.roles import Roles
+from gramian._data.keys import ways_of
+from gramian._data.roles import Roles, Ways
 from gramian._data.sample import Sample, SampleReader, T
 
 MAX_COLUMNS = 2**30
@@ -73,7 +74,8 @@ class SparseRows:
 
     def __init__(self, given: Roles, read: SampleReader) -> None:
         self._read, self._matrix = read, as_csr(given.terms)
-        self._beside = given.targets, given.weights, given.clusters
+        keys = given.error_keys
+        self._beside = given.targets, given.weights, None if keys is None else ways_of(keys)
         stand_in, entries = split(self._matrix)
         assert entries is not None
         self._whole = self._sample(stand_in, *self._beside)
@@ -116,4 +118,6 @@ class SparseRows:
 def _part(values: Any, rows: slice) -> Any:
     if values is None:
         return None
+    if isinstance(values, Ways):
+        return Ways({role: _part(column, rows) for role, column in values.items()})
     return values.iloc[rows] if hasattr(values, "iloc") else values[rows]

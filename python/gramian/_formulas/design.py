@@ -53,6 +53,10 @@ class Omission:
         return self.first, self.count, self.which.take(values.codes)
 
 
+def width_of(products: Sequence[Product], sizes: Mapping[int, int]) -> int:
+    return sum(_width(product, sizes) for product in products)
+
+
 def _width(product: Product, sizes: Mapping[int, int]) -> int:
     return math.prod(sizes[f] if coding is None else coding.shape[-1] for f, coding in product)
 
@@ -136,11 +140,11 @@ class FormulaSample(Sample):
             weights = Columns(numbers.views[0], batch.rows, Labels(1, True, None, kinds))
         targets = _joined(y, batch.rows) if reader.with_targets else None
         super().__init__(_joined(x, batch.rows), targets, weights, True)
-        if batch.keys is not None:
+        if batch.keys:
             self.set_clusters(batch.keys, batch.threads)
-            assert self.clusters is not None
-            if not reader.drop and (row := self.clusters.first_missing) >= 0:
-                raise ValueError(f"{batch.place(row)}: {reader.keys!r} {_FAULTS['missing']}")
+        for name, way in zip(reader.key_names, self.clusters, strict=True):
+            if not reader.drop and (row := way.first_missing) >= 0:
+                raise ValueError(f"{batch.place(row)}: {name!r} {_FAULTS['missing']}")
         self.drop = reader.drop
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,12 +11,15 @@ from gramian._data import Frame, OneFrame, RowFault, Table, Wanted
 from gramian._data.table import cut
 from gramian._formulas.factor import Factor
 from gramian._formulas.gaps import Gaps, union
-from gramian._formulas.terms import CodedTerm, Term, code_terms
+from gramian._formulas.parts import split_formula
+from gramian._formulas.terms import CodedTerm, Term, code_stages, code_terms
 from gramian._formulas.values import NUMBER, Categories, Numbers, Shape, read_numbers
 
 # What cannot be streamed is computed in memory, for files of up to so many rows.
 MAX_GATHERED_ROWS = 1_000_000
 MISSING_HINT = 'pass missing="drop" to leave such rows out'
+# One column of keys, or one for each way of clustering.
+KeyNames: TypeAlias = str | tuple[str, ...] | None
 
 
 class Formula:
@@ -29,7 +32,10 @@ class Formula:
         targets: tuple[Term, ...],
         terms: tuple[Term, ...],
         intercept: bool,
+        stages: tuple[int, int] | None = None,
     ) -> None:
+        """`stages` counts the last terms: the endogenous ones, and after them the instruments."""
+        self.stages = stages
         self.text, self.factors, self.intercept = text, factors, intercept
         self.targets, self.terms = targets, terms
         self.responses = tuple({f: None for term in targets for f in term})
@@ -38,18 +44,35 @@ class Formula:
         self.learning = [f for f, factor in enumerate(factors) if factor.learns]
         self._codings: dict[frozenset[int], tuple[CodedTerm, ...]] = {}
 
+    @property
+    def effects(self) -> str | None:
+        """The part of the text that lists the fixed effects."""
+        return split_formula(self.text).effects
+
+    def coded_stages(self, shapes: Mapping[int, Shape]) -> tuple[tuple[CodedTerm, ...], ...]:
+        assert self.stages is not None
+        spanning = frozenset(f for f in self.predictors if self.factors[f].spans_one(shapes[f]))
+        return code_stages(self.terms, self.stages, spanning, self.intercept)
+
+    def without_instruments(self) -> "Formula":
+        assert self.stages is not None
+        terms = self.terms[: len(self.terms) - self.stages[1]]
+        return Formula(self.text, self.factors, self.targets, terms, self.intercept)
+
     def unlearned(self) -> "Formula":
         """For a fit to use and keep. It shares with this one only what no fit changes."""
         if not self.learning:
             return self
         factors = tuple(x.unlearned() if x.learns else x for x in self.factors)
-        formula = Formula(self.text, factors, self.targets, self.terms, self.intercept)
+        formula = Formula(self.text, factors, self.targets, self.terms, self.intercept, self.stages)
         formula._codings = self._codings
         return formula
 
     def coded(self, shapes: Mapping[int, Shape]) -> tuple[CodedTerm, ...]:
         """The products that span the terms with no column to spare."""
         spanning = frozenset(f for f in self.predictors if self.factors[f].spans_one(shapes[f]))
+        if self.stages:
+            return sum(self.coded_stages(shapes), ())
         if spanning not in self._codings:
             self._codings[spanning] = code_terms(self.terms, spanning, self.intercept)
         return self._codings[spanning]
@@ -64,7 +87,7 @@ class FactorReader:
     drop: bool
     file_keywords: FileKeywords
     weights: str | None = None
-    keys: str | None = None
+    keys: KeyNames = None
     joint_keys: tuple[str, ...] = ()  # Columns whose values together make a group's key.
     with_targets: bool = True
     shapes: Mapping[int, Shape] | None = None  # Known after the first pass.
@@ -76,6 +99,10 @@ class FactorReader:
         formula = self.formula
         places = formula.responses + formula.predictors if self.with_targets else formula.predictors
         return {f: formula.factors[f] for f in places}
+
+    @property
+    def key_names(self) -> tuple[str, ...]:
+        return (self.keys,) if isinstance(self.keys, str) else self.keys or ()
 
     @property
     def wanted(self) -> Wanted:
@@ -91,7 +118,7 @@ class FactorReader:
                 labels.update(factor.columns)
             else:
                 numbers.update(factor.columns)
-        keys = [name for name in (self.keys, *self.joint_keys) if name is not None]
+        keys = [*self.key_names, *self.joint_keys]
         columns += keys if self.weights is None else [self.weights, *keys]
         has_products = any(len(term) > 1 for term in self.formula.terms)
         return Wanted(
@@ -104,7 +131,7 @@ class FactorReader:
             keys=frozenset(keys),
         )
 
-    def later(self, weights: str | None, keys: str | None, with_targets: bool) -> "FactorReader":
+    def later(self, weights: str | None, keys: KeyNames, with_targets: bool) -> "FactorReader":
         """For a pass after the fit. It drops rows, also those whose level has no estimate."""
         return replace(self, drop=True, weights=weights, keys=keys, with_targets=with_targets)
 
@@ -130,7 +157,7 @@ class FactorReader:
                 weights = read_numbers(frame.columns[self.weights], self.weights, self.time_unit)
         except RowFault as fault:
             raise fault.within(frame) from None
-        keys = None if self.keys is None else frame.columns[self.keys]
+        keys = [frame.columns[name] for name in self.key_names]
         return FactorBatch(values, weights, keys, frame, 0, frame.rows, threads)
 
     def _values(self, frame: Frame, threads: int) -> dict[int, Numbers | Categories]:
@@ -164,7 +191,7 @@ class FactorBatch:
 
     values: dict[int, Numbers | Categories]
     weights: Numbers | None
-    keys: Any
+    keys: list[Any]  # A column for each of the reader's.
     frame: Frame
     start: int
     rows: int
@@ -196,7 +223,7 @@ class FactorBatch:
                 self,
                 values={f: values.part(begin, end) for f, values in self.values.items()},
                 weights=self.weights and self.weights.part(begin, end),
-                keys=None if self.keys is None else cut(self.keys, begin, end),
+                keys=[cut(column, begin, end) for column in self.keys],
                 start=self.start + begin,
                 rows=end - begin,
             )

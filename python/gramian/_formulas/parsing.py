@@ -14,6 +14,7 @@ from gramian._base.errors import require
 from gramian._formulas.compiler import QUOTED
 from gramian._formulas.factor import Factor
 from gramian._formulas.model import Formula
+from gramian._formulas.parts import split_formula
 from gramian._formulas.terms import Term, check_columns
 
 _WRAP = "write arithmetic, and code of more than one call, inside I(), as in I(a**2)"
@@ -42,35 +43,55 @@ class Parser:
         self._quoted: dict[str, str] = {}  # Strings and quoted names, by their stand-ins.
 
     def formula(self, intercept: bool) -> Formula:
+        parts = split_formula(self._text)
         try:
-            left, right = self._sides()
+            left, right = self._sides(parts.main)
             targets = self._responses(left)
+            stages = self._first_stage(parts.first_stage) if parts.first_stage else []
             terms = self._sum(right, outermost=True)
         except (self._formulaic.errors.FormulaicError, SyntaxError, RecursionError) as error:
             cause = self._restored(str(error).partition("\n")[0]).rstrip(".")
             self._refuse(f"cannot be read: {cause}; {_WRAP}")
-        varying = sorted((term for term in terms if not _is_one(term)), key=lambda t: t.degree)
-        self._check_terms(targets, varying)
+        varying = _varying(terms)
         intercept &= len(varying) < len(terms)
+        if stages:
+            varying = self._with_stages(varying, *stages)
+        self._check_terms(targets, varying)
         if not varying and not intercept:
             self._refuse("has nothing to fit")
         places: dict[str, int] = {}
         numbered = _numbered(targets, places), _numbered(varying, places)
         factors = tuple(self._factors[key] for key in places)
-        return Formula(self._text, factors, *numbered, intercept)
+        counts = (len(stages[0]), len(stages[1])) if stages else None
+        return Formula(self._text, factors, *numbered, intercept, counts)
 
-    def _sides(self) -> tuple[Any, Any]:
+    def _sides(self, part: str) -> tuple[Any, Any]:
         # formulaic's tokens end at a bracket within a string, and fail on names like `area (m²)`.
         found = dict.fromkeys(match[0] for match in QUOTED.finditer(self._text))
         stand_ins = {quoted: f"_quoted{k}_" for k, quoted in enumerate(found)}
         self._quoted = {stand_in: quoted for quoted, stand_in in stand_ins.items()}
-        plain = QUOTED.sub(lambda match: stand_ins[match[0]], self._text)
+        plain = QUOTED.sub(lambda match: stand_ins[match[0]], part)
         tree = require("formulaic.parser", "tables").DefaultFormulaParser().get_ast(plain)
         if _symbol(tree) != "~" or len(tree.args) != 2:
             self._refuse("has no response: write it as in 'y ~ a + b'")
-        if "|" in map(_symbol, tree.args):
-            self._refuse("has several parts; for groups, write + C(group)")
         return tree.args[0], tree.args[1]
+
+    def _first_stage(self, part: str) -> list[list[Any]]:
+        """The endogenous terms and the instruments. A dot in the main part leaves both out."""
+        sides = [_varying(self._sum(side, outermost=False)) for side in self._sides(part)]
+        if not all(sides) or self._has_dot:
+            self._refuse("must name its endogenous terms and instruments, as in '| price ~ cost'")
+        for factor in self._factors.values():
+            self._beside_dot.update(factor.columns)
+        return sides
+
+    def _with_stages(self, terms: list[Any], endog: list[Any], instruments: list[Any]) -> list[Any]:
+        if twice := [term for term in endog if term in terms + instruments]:
+            self._refuse(
+                f"has {self._shown(twice)} both as endogenous and as exogenous: an endogenous "
+                "term stands only before the second ~"
+            )
+        return terms + endog + instruments
 
     def _responses(self, node: Any) -> Any:
         pending = [node]
@@ -92,6 +113,8 @@ class Parser:
 
     def _terms(self, node: Any) -> Any:
         symbol = _symbol(node)
+        if symbol == "|":
+            self._refuse(f"has a | within a part; {_WRAP}")
         if symbol is None:
             return self._of_token(node)
         if symbol in ("+", "-"):
@@ -211,6 +234,10 @@ def _symbol(node: Any) -> str | None:
 
 def _is_one(term: Any) -> bool:
     return [factor.expr for factor in term.factors] == ["1"]
+
+
+def _varying(terms: Iterable[Any]) -> list[Any]:
+    return sorted((term for term in terms if not _is_one(term)), key=lambda term: term.degree)
 
 
 def _numbered(terms: Iterable[Any], places: dict[str, int]) -> tuple[Term, ...]:

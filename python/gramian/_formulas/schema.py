@@ -1,17 +1,21 @@
 """What a model remembers of its formula."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gramian._data import Sample, Schema, Source, Table
 from gramian._data.arrays import is_dask
+from gramian._data.keys import MOST_WAYS, ways_of
+from gramian._data.roles import Ways
 from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.coding import ModelColumns
-from gramian._formulas.expansion import Expansion, Rows, without_dummies
+from gramian._formulas.design import width_of
+from gramian._formulas.expansion import Expansion, Rows, sizes_of, without_dummies
 from gramian._formulas.factor import Factor
-from gramian._formulas.model import FactorReader
+from gramian._formulas.model import FactorReader, KeyNames
 from gramian._formulas.opening import open_table
+from gramian._formulas.parts import split_formula
 
 # The names under which values that were passed beside the data become columns of it.
 PASSED_WEIGHTS, PASSED_KEYS = "weights=", "cluster= or by="
@@ -25,7 +29,28 @@ class FormulaSchema(Schema):
     @staticmethod
     def of(reader: FactorReader, layout: ModelColumns) -> "FormulaSchema":
         x, y = layout.x, layout.y
-        return FormulaSchema(x, y, reader.time_unit, reader.drop, reader=reader, layout=layout)
+        return FormulaSchema(
+            x,
+            y,
+            reader.time_unit,
+            reader.drop,
+            None,
+            _stages(reader, layout),
+            reader=reader,
+            layout=layout,
+        )
+
+    def without_instruments(self) -> "FormulaSchema":
+        assert self.stages is not None
+        formula, layout = self.reader.formula.without_instruments(), self.layout
+        kept = len(layout.products) - len(_coded_stages(self.reader)[2])
+        layout = replace(
+            layout,
+            levels={f: x for f, x in layout.levels.items() if f in formula.predictors},
+            products=layout.products[:kept],
+            x=self.x.first(self.x.width - self.stages[1]),
+        )
+        return FormulaSchema.of(replace(self.reader, formula=formula), layout)
 
     def source(
         self, X: Any, y: Any, weights: Any = None, *, drop: bool | None = None, cluster: Any = None
@@ -33,8 +58,9 @@ class FormulaSchema(Schema):
         """The rows that the fit chose, and its columns of weights and clusters, are found again."""
         if weights is None and self.finds_weights:
             weights = self.reader.weights
-        if cluster is None and drop is None and self.reader.keys != PASSED_KEYS:
-            cluster = self.reader.keys
+        if cluster is None and drop is None:
+            names = self.reader.key_names
+            cluster = Ways({x: x for x in names if not x.startswith(PASSED_KEYS)}) or None
         return self._with_targets(X, y, weights, cluster, self.reader.where)
 
     def sample(self, X: Any, y: Any, weights: Any, drop: bool) -> Sample:
@@ -50,7 +76,7 @@ class FormulaSchema(Schema):
         if y is not None:
             raise TypeError("a model made from a formula takes its data alone, in place of X and y")
         table = choose_rows(open_table(data, self.reader.file_keywords), where)
-        return self.rows(*attach(table, weights, cluster))
+        return self.rows(*attach(table, weights, ways_in(table, cluster)))
 
     @property
     def finds_weights(self) -> bool:
@@ -73,7 +99,7 @@ class FormulaSchema(Schema):
         self,
         table: Table,
         weights: str | None,
-        keys: str | None,
+        keys: KeyNames,
         with_targets: bool = True,
         threads: int = 1,
     ) -> Rows:
@@ -103,6 +129,8 @@ class FormulaSchema(Schema):
     @property
     def omitted(self) -> tuple[int, int] | None:
         """The first and the count of the terms that `by_level` leaves without columns."""
+        if len(self.reader.key_names) > 1 or split_formula(self.reader.formula.text).first_stage:
+            return None
         omission = without_dummies(self.reader, self.layout)[1]
         return None if omission is None else (omission.first, omission.count)
 
@@ -112,6 +140,19 @@ class FormulaSchema(Schema):
 
     def parameter_names(self, intercept: bool) -> tuple[str, ...]:
         return ("Intercept",) * intercept + self.term_names
+
+
+def _coded_stages(reader: FactorReader) -> Any:
+    return reader.formula.coded_stages(reader.shapes or {})
+
+
+def _stages(reader: FactorReader, layout: ModelColumns) -> tuple[int, int] | None:
+    """The counts of the endogenous columns and of the instruments."""
+    if reader.formula.stages is None:
+        return None
+    exogenous, endogenous, _ = map(len, _coded_stages(reader))
+    rest, sizes = layout.products[exogenous:], sizes_of(reader, layout)
+    return width_of(rest[:endogenous], sizes), width_of(rest[endogenous:], sizes)
 
 
 def check_distinct(reader: FactorReader, table: Table) -> None:
@@ -136,13 +177,42 @@ def _is_one_column(values: Any) -> bool:
     return is_vector and not getattr(values.dtype, "names", None)
 
 
-def attach(table: Table, weights: Any, keys: Any) -> tuple[Table, str | None, str | None]:
-    """A table with these weights and keys, and their names. Each is None, a name, or values."""
-    names = []
-    for given, stand_in in ((weights, PASSED_WEIGHTS), (keys, PASSED_KEYS)):
-        if given is None or isinstance(given, str):
-            names.append(given and table.require(given))
-        else:
-            table = table.with_column(stand_in, given)
-            names.append(stand_in)
-    return table, names[0], names[1]
+def ways_in(table: Table, clusters: Any) -> Ways | None:
+    """What was given as `cluster=`, with a name or values for each way."""
+    if clusters is None:
+        return None
+    if not _lists_names(clusters, table):
+        return ways_of(clusters)
+    if len(clusters) > MOST_WAYS:
+        raise ValueError(f"cluster takes 1 to {MOST_WAYS} columns of keys, not {len(clusters)}")
+    return Ways({name: name for name in clusters})
+
+
+def _lists_names(clusters: Any, table: Table) -> bool:
+    """A few strings may also be the keys of as few rows."""
+    is_short = isinstance(clusters, list | tuple) and 0 < len(clusters) <= 2 * MOST_WAYS
+    if not is_short or not all(isinstance(name, str) for name in clusters):
+        return False
+    found = [name in table.columns for name in clusters]
+    return all(found) or len(clusters) <= 2 or (any(found) and len(set(clusters)) == len(found))
+
+
+def attach(table: Table, weights: Any, keys: Any) -> tuple[Table, str | None, KeyNames]:
+    """A table with these weights and keys, and their names.
+
+    Each is None, a name, or values. The keys may be Ways of such.
+    """
+
+    def name_of(given: Any, stand_in: str) -> str:
+        nonlocal table
+        if isinstance(given, str):
+            return table.require(given)
+        table = table.with_column(stand_in, given)
+        return stand_in
+
+    weights = None if weights is None else name_of(weights, PASSED_WEIGHTS)
+    if isinstance(keys, Ways) and len(keys) > 1:
+        keys = tuple(name_of(given, f"{PASSED_KEYS} ({role})") for role, given in keys.items())
+    elif keys is not None:
+        keys = name_of(next(iter(keys.values())) if isinstance(keys, Ways) else keys, PASSED_KEYS)
+    return table, weights, keys

@@ -18,7 +18,7 @@ from gramian._formulas.levels import Level
 from gramian._formulas.model import FactorReader, Formula
 from gramian._formulas.schema import FormulaSchema
 from gramian._formulas.values import Shape
-from gramian._storage.parts import restore_array_schema, store_array_schema, texts
+from gramian._storage.parts import restore_array_schema, restore_stages, store_array_schema, texts
 from gramian._storage.state import Foreign, State
 
 
@@ -54,7 +54,7 @@ def restore_schema(state: State) -> Schema:
         schema.drop,
         state["file_keywords"],
         state["weights"],
-        state["keys"],
+        tuple(keys) if isinstance(keys := state["keys"], list) else keys,
         tuple(state["joint_keys"]),
         shapes={f: restore_shape(kind, fields) for f, kind, fields in state["shapes"]},
         where=state.get("where") and restore_factor(state["where"]),
@@ -91,7 +91,7 @@ def store_formula(formula: Formula) -> State:
         "targets": formula.targets,
         "terms": formula.terms,
         "intercept": formula.intercept,
-    }
+    } | ({"stage_terms": formula.stages} if formula.stages else {})
 
 
 def restore_formula(state: State) -> Formula:
@@ -101,7 +101,14 @@ def restore_formula(state: State) -> Formula:
         for side in (state["targets"], state["terms"])
     )
     intercept = check_flag("intercept", state["intercept"])
-    return Formula(str(state["formula"]), factors, targets, terms, intercept)
+    return Formula(
+        str(state["formula"]),
+        factors,
+        targets,
+        terms,
+        intercept,
+        restore_stages(state, "stage_terms"),
+    )
 
 
 def check_portable(factor: Factor) -> None:

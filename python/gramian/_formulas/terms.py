@@ -34,6 +34,19 @@ def code_terms(
     return tuple(tuple((f, f in spanning) for f in term) for term in terms)
 
 
+def code_stages(
+    terms: tuple[Term, ...], stages: tuple[int, int], spanning: frozenset[int], intercept: bool
+) -> tuple[tuple[CodedTerm, ...], ...]:
+    """The exogenous terms; and the endogenous ones and the instruments, each given those."""
+    end = len(terms) - stages[1]
+    start = end - stages[0]
+    exogenous = code_terms(terms[:start], spanning, intercept)
+    rest = (
+        code_terms(terms[:start] + x, spanning, intercept) for x in (terms[start:end], terms[end:])
+    )
+    return exogenous, *(coded[len(exogenous) :] for coded in rest)
+
+
 def _code_by_formulaic(
     terms: tuple[Term, ...], spanning: frozenset[int], intercept: bool
 ) -> tuple[CodedTerm, ...]:
@@ -41,7 +54,7 @@ def _code_by_formulaic(
     formulaic, pandas = require("formulaic", "tables"), require("pandas", "tables")
     row = {f"f{f}": pandas.Categorical([0]) if f in spanning else [0.0] for t in terms for f in t}
     texts = ["1"] * intercept + [":".join(f"f{f}" for f in term) for term in terms]
-    matrix = formulaic.Formula(texts).get_model_matrix(pandas.DataFrame(row))
+    matrix = formulaic.Formula(texts, _ordering="none").get_model_matrix(pandas.DataFrame(row))
     return tuple(
         tuple((int(part.factor.expr[1:]), bool(part.reduced)) for part in scoped.factors)
         for term in matrix.model_spec.structure

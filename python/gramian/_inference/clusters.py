@@ -1,69 +1,91 @@
-"""Sums of scores by cluster, in pieces that merge by key."""
+"""The passes that sum scores by cluster, and the search for what rests on one cluster alone."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import combinations
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gramian._core.inference import Whitening
 from gramian._core.sandwich import Sandwich, jackknife_bytes
 from gramian._data import Sample, Source
+from gramian._inference.keyed_sums import (
+    KeyColumns,
+    KeyedSums,
+    joined,
+    joint_coder,
+    key_columns,
+    piled,
+    union,
+)
+
+# Places among a sample's columns of keys. Rows that agree in all of them are one cluster.
+Ways: TypeAlias = tuple[int, ...]
+# The core's Covariance, as a dict of arrays and numbers; and whether it has lost digits.
+Found: TypeAlias = tuple[dict[str, Any], bool]
+_Piles: TypeAlias = dict[Ways, list[KeyedSums]]
 
 _MOST_OF_MEMORY = 0.25  # While sums grow and merge, they take up to three times their room.
 _FEW_GROUPS = 4
 
 
-class _Keyed(NamedTuple):
-    keys: NDArray[Any]  # For each of the sums' places.
-    sums: Sandwich
-
-
 @dataclass(frozen=True)
-class _Pass:
+class ClusterPass:
     whitening: Whitening
     kind: str
     threads: int
-    joins: bool  # Only if there are pieces to join are the keys worth fetching.
+    ways: Ways | None = None  # None for each way, and for each intersection of some.
+    # Whether an intersection that has a cluster for each row of a sample may be summed by row.
+    by_row: bool = False
     coordinates: str = "cheapest"
-    only: NDArray[Any] | None = None  # The keys of the clusters to sum, if not all.
+    only: KeyColumns | None = None  # The keys of the clusters to sum, if not all.
     groups: int = 0  # Those are dealt out to so many groups, each summed as one cluster.
     probed: bool = False
 
-    def over(self, source: Source) -> _Keyed:
-        return source.reduce(self.sum, self.join)
+    def over(self, source: Source) -> dict[Ways, KeyedSums]:
+        piles = source.reduce(self._sum, self._join)
+        return {ways: joined(pile, self.threads) for ways, pile in piles.items()}
 
-    def sum(self, sample: Sample) -> _Keyed:
-        assert sample.clusters is not None
-        coder = sample.clusters.coder
-        self.check_room(coder.count)
-        keys = sample.clusters.values if self.joins else np.arange(coder.count)
-        groups = None
+    def sums(self, source: Source) -> KeyedSums:
+        assert self.ways is not None
+        return self.over(source)[self.ways]
+
+    def _sum(self, sample: Sample) -> _Piles:
+        if self.ways:
+            return {self.ways: [self._sum_ways(self.ways, sample)]}
+        count = len(sample.clusters)
+        if self.kind == "CR3" and count > 1:
+            raise ValueError(f'cov="CR3" takes one column of clusters, not {count}: use "cluster"')
+        subsets = (ways for size in range(count) for ways in combinations(range(count), size + 1))
+        return {ways: [self._sum_ways(ways, sample)] for ways in subsets}
+
+    def _sum_ways(self, ways: Ways, sample: Sample) -> KeyedSums:
+        columns = [sample.clusters[way] for way in ways]
+        coder = joint_coder(columns, self.threads)
+        self._check_room(coder.count)
+        kind, count, groups = self.kind, coder.count, None
+        find_keys = partial(key_columns, columns, coder)
+        if self.by_row and not self.ways and len(ways) > 1 and count == sample.x.rows:
+            kind, count, find_keys = "HC0", 0, partial(tuple, ())
         if self.only is not None:
-            _, places, wanted_places = _union(keys, self.only)
-            by_place = np.full(len(keys) + len(self.only), -1)
-            by_place[wanted_places] = np.arange(len(self.only)) % self.groups
-            keys, groups = np.arange(self.groups), by_place[places]
-        sums = Sandwich(
-            self.whitening,
-            sample.data,
-            self.kind,
-            0,
-            self.coordinates,
-            coder,
-            groups,
-            self.probed,
-            self.threads,
-        )
-        return _Keyed(keys, sums)
+            keys, (places, wanted) = union([find_keys(), self.only], self.threads)
+            by_place = np.full(len(keys[0]), -1)
+            by_place[wanted] = np.arange(len(wanted)) % self.groups
+            count, groups = self.groups, by_place[places]
+            find_keys = partial(tuple, [np.arange(count)])
+        options = self.coordinates, coder, groups, self.probed, self.threads
+        return KeyedSums(Sandwich(self.whitening, sample.data, kind, 0, *options), count, find_keys)
 
-    def join(self, first: _Keyed, second: _Keyed) -> _Keyed:
-        keys, early, late = _union(first.keys, second.keys)
-        self.check_room(len(keys))
-        return _Keyed(keys, first.sums.joined(early, second.sums, late, len(keys)))
+    def _join(self, first: _Piles, second: _Piles) -> _Piles:
+        piles = {ways: piled(first[ways], second[ways], self.threads) for ways in first}
+        for pile in piles.values():
+            self._check_room(pile[0].count)
+        return piles
 
-    def check_room(self, clusters: int) -> None:
+    def _check_room(self, clusters: int) -> None:
         if self.kind != "CR3" or self.only is not None:
             return
         needed = jackknife_bytes(self.whitening, clusters)
@@ -76,39 +98,29 @@ class _Pass:
             )
 
 
-def by_cluster(
-    kind: str, whitening: Whitening, source: Source, threads: int
-) -> tuple[dict[str, Any], bool]:
-    """The core's Covariance, and whether it has lost digits. See also inference/blind.hpp."""
-    scores = _Pass(whitening, kind, threads, joins=not isinstance(source, Sample))
-    keys, sums = scores.over(source)
-    arrays, rough, doubt = sums.finish(whitening, None, threads)
+def settled(scores: ClusterPass, keyed: KeyedSums, source: Source) -> Found:
+    """The covariance of what a pass has summed, with its blind directions: see blind.hpp."""
+    whitening, threads = scores.whitening, scores.threads
+    arrays, rough, doubt = keyed.sums.finish(whitening, None, threads)
     if doubt["wants_probe"]:
-        keys, sums = replace(scores, probed=True).over(source)
-        arrays, rough, doubt = sums.finish(whitening, None, threads)
+        keyed = replace(scores, probed=True).sums(source)
+        arrays, rough, doubt = keyed.sums.finish(whitening, None, threads)
     # A look at a suspect takes a matrix. Whitened sums have the leverage, which clears most.
-    if len(doubt["suspects"]) > 2 * whitening.width and not sums.whitened:
-        keys, sums = replace(scores, coordinates="whitened").over(source)
-        arrays, rough, doubt = sums.finish(whitening, None, threads)
-    suspects, at_once = keys[doubt["suspects"]], doubt["at_once"]
+    if len(doubt["suspects"]) > 2 * whitening.width and not keyed.sums.whitened:
+        keyed = replace(scores, coordinates="whitened").sums(source)
+        arrays, rough, doubt = keyed.sums.finish(whitening, None, threads)
+    suspects, at_once = doubt["suspects"], doubt["at_once"]
     if not len(suspects):
         return arrays, rough
-    grams = replace(scores, kind="CR3", only=suspects, groups=_FEW_GROUPS)
+
+    def grams(places: Sequence[int], groups: int) -> Sandwich:
+        only = tuple(column[places] for column in keyed.keys)
+        return replace(scores, kind="CR3", only=only, groups=groups).sums(source).sums
+
     # A group of clusters has all their blind directions, so one pass may clear them all.
-    if len(suspects) > at_once and not grams.over(source).sums.has_blind(threads):
+    if len(suspects) > at_once and not grams(suspects, _FEW_GROUPS).has_blind(threads):
         return arrays, rough
     for first in range(0, len(suspects), at_once):
-        grams = replace(
-            grams, only=suspects[first : first + at_once], groups=min(at_once, len(suspects))
-        )
-        sums.add_blind(grams.over(source).sums, threads)
-    return sums.finish(whitening, None, threads)[:2]
-
-
-def _union(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-    """The keys of both, and the places among them of the first's and the second's."""
-    parts = [keys for keys in (first, second) if len(keys)] or [first]
-    # NumPy would round long integers to join them with floats.
-    dtype = None if parts[0].dtype.kind == parts[-1].dtype.kind else object
-    keys, places = np.unique(np.concatenate(parts, dtype=dtype), return_inverse=True)
-    return keys, places[: len(first)], places[len(first) :]
+        some = suspects[first : first + at_once]
+        keyed.sums.add_blind(grams(some, min(at_once, len(suspects))), threads)
+    return keyed.sums.finish(whitening, None, threads)[:2]

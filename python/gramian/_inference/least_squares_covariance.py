@@ -29,8 +29,8 @@ class LeastSquaresCovariance:
 
     @property
     def degrees(self) -> float:
-        if self.sandwich and self.sandwich.clusters:
-            return self.sandwich.clusters - 1
+        if self.sandwich and self.sandwich.groups:
+            return self.sandwich.groups - 1
         return self.solution.df_resid
 
     def errors(self) -> Floats:

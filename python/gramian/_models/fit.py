@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+import numpy as np
+
 from gramian import _core
 from gramian._base.errors import ConditionWarning, RankWarning, listing, warn
 from gramian._base.options import check_choice, check_flag, check_threads
@@ -16,7 +18,10 @@ from gramian._display.summary import Description, as_repr, time_notes
 from gramian._inference.covariance import SandwichCovariance
 from gramian._inference.diagnostics import Diagnostics, diagnose
 from gramian._inference.intervals import predict_interval
-from gramian._models.fit_description import describe
+from gramian._models.fit_description import CLIPPED, describe
+from gramian._models.instruments.first_stage import FirstStage, as_figures, with_instruments
+from gramian._models.instruments.stages import Stages, WithInstruments
+from gramian._models.instruments.validity import InstrumentTest, Validity, for_targets
 from gramian._models.solved_state import restore_solved, store_solved
 from gramian._models.statistics import Statistics
 from gramian._storage.state import State, fields_of
@@ -46,14 +51,30 @@ class Fit(Statistics, Saved):
 
     def _state(self) -> State:
         covariance = self._sandwich and fields_of(self._sandwich)
-        return store_solved(self._solution, self._schema) | {"covariance": covariance}
+        stages = {"stages": self._stages.state()} if self._stages else {}
+        return store_solved(self._solution, self._schema) | {"covariance": covariance} | stages
 
     def _restore(self, state: State) -> None:
-        sandwich = None
-        if stored := state["covariance"]:
-            omitted = stored["omitted"] and tuple(stored["omitted"])
-            sandwich = SandwichCovariance(**stored | {"omitted": omitted})
-        Fit.__init__(self, *restore_solved(state), sandwich)
+        sandwich = state["covariance"] and SandwichCovariance(**state["covariance"])
+        stages = Stages.restore(state["stages"]) if "stages" in state else None
+        Fit.__init__(self, *restore_solved(state), sandwich, stages)
+
+    @property
+    def first_stage(self) -> FirstStage | None:
+        """The regression of the endogenous terms on the instruments, if the fit has any."""
+        return self._stages and FirstStage(self._solution, self._stages)
+
+    @property
+    def wu_hausman(self) -> InstrumentTest | None:
+        """With instruments, the test that least squares would do as well."""
+        test = self._stages and Validity(self._solution, self._stages).wu_hausman()
+        return test and for_targets(test, self._schema.y.flat)
+
+    @property
+    def overidentification(self) -> InstrumentTest | None:
+        """Sargan's test that spare instruments agree; with a robust `cov`, Hansen's."""
+        test = self._stages and Validity(self._solution, self._stages).overidentification()
+        return test and for_targets(test, self._schema.y.flat)
 
     def predict_interval(
         self,
@@ -90,9 +111,13 @@ class Fit(Statistics, Saved):
             cluster: Needed only if the fit dropped rows for want of a cluster key.
             influence: Adds leverage, studentized residuals and Cook's distance for each row.
         """
-        source = self._schema.source(X, y, weights, cluster=cluster)
-        influence = check_flag("influence", influence)
-        return diagnose(self._least_squares, source, influence, check_threads(threads))
+        influence, covariance = check_flag("influence", influence), self._least_squares
+        if self._stages and influence:
+            raise ValueError("a fit with instruments has no leverage: drop influence=True")
+        if self._stages and y is None:  # A formula drops the rows that lack an instrument.
+            covariance = WithInstruments(self._solution, self._stages)
+        source = covariance.schema.source(X, y, weights, cluster=cluster)
+        return diagnose(covariance, source, influence, check_threads(threads))
 
     def summary(
         self,
@@ -123,7 +148,8 @@ class Fit(Statistics, Saved):
         return self._summary(self._describe(tests), alpha, keep, drop)
 
     def _describe(self, tests: Diagnostics | str) -> Description:
-        return describe(self, self._least_squares, tests)
+        about = describe(self, self._least_squares, tests)
+        return with_instruments(about, self._solution, self._stages) if self._stages else about
 
     def plot(
         self,
@@ -182,10 +208,13 @@ class Fit(Statistics, Saved):
             **{name: json_safe(getattr(self, name)) for name in _FIGURES},
             "conf_int": json_safe(self.conf_int(alpha)),
             "alpha": float(alpha),
-            "lags": self._sandwich.lags if self._sandwich and self.cov_type == "HAC" else None,
+            "lags": self._sandwich.lags
+            if self._sandwich and self.cov_type in ("HAC", "DK")
+            else None,
             "ridge": self._solution.ridge,
             "collinear": [self._schema.term_names[j] for j in self._solution.collinear],
             "time_unit": self._schema.time_unit if time_notes(self._schema) else None,
+            **(as_figures(self._solution, self._stages) if self._stages else {}),
         }
 
     def _repr_html_(self) -> str | None:
@@ -195,7 +224,7 @@ class Fit(Statistics, Saved):
 
     def __repr__(self) -> str:
         label = "R²" if self.centered else "uncentred R²"
-        targets = zip(self._estimate.equations(), self._solution.rsquared(False), strict=True)
+        targets = zip(self._estimate.equations(), np.atleast_1d(self.rsquared), strict=True)
         lines = [f"{equation}  ({label} = {rsquared:.6g})" for equation, rsquared in targets]
         counts = f"{self.nobs:,.15g} row{'s' * (self.nobs != 1)}"
         if self.n_dropped:
@@ -224,18 +253,34 @@ def solve(
     frequency: bool,
     nobs: float | None = None,
     threads: int = 1,
-    second_pass: Callable[[_core.Solution], SandwichCovariance] | None = None,
+    second_pass: Callable[..., SandwichCovariance] | None = None,
+    absorbed: int = 0,
 ) -> Fit:
     """The fit of moments that were summed from data of this schema.
 
-    `nobs` replaces their count of rows.
+    `nobs` replaces their count of rows. `absorbed` counts the parameters of fixed effects.
     """
+    stages, recast = None, None
     try:
-        solution = _core.Solution(moments, intercept, ridge, frequency, schema.basis, nobs, threads)
+        if schema.stages:
+            if ridge:
+                raise ValueError("ridge does not go with instruments")
+            _core.Solution(moments, intercept, 0, frequency, None)  # It checks the moments.
+            stages = Stages(schema, moments, intercept, threads)
+            stages.check_identified()
+            (moments, recast), schema = stages.algebra.second_stage(), schema.without_instruments()
+        solution = _core.Solution(
+            moments, intercept, ridge, frequency, schema.basis, nobs, threads, absorbed
+        )
     except _core.BadValue as fault:
         raise schema.explain(fault) from None
     warn_of_doubts(solution, schema)
-    return Fit(solution, schema, second_pass(solution) if second_pass else None)
+    sandwich = second_pass(solution, recast=recast) if second_pass else None
+    if sandwich and sandwich.clipped:
+        warn(f"{CLIPPED}. Its errors may be unreliable: try fewer ways", RuntimeWarning)
+    if stages and second_pass:
+        stages = stages.with_errors(solution, second_pass)
+    return Fit(solution, schema, sandwich, stages)
 
 
 def warn_of_doubts(solution: _core.Solution, schema: Schema) -> None:

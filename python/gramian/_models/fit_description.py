@@ -14,6 +14,7 @@ from gramian._inference.least_squares_covariance import LeastSquaresCovariance
 from gramian._models.statistics import Statistics
 
 _FEW_CLUSTERS = 50
+CLIPPED = "The covariance by several ways had negative eigenvalues, which were set to zero"
 
 
 def describe(
@@ -110,11 +111,14 @@ def collinear_notes(solution: _core.Solution, names: Sequence[str]) -> list[str]
 
 
 def _covariance_name(sandwich: SandwichCovariance) -> str:
+    if sandwich.ways:
+        return f"{' x '.join(f'{n:,}' for n in sandwich.ways)} clusters"
     if sandwich.clusters is not None:
         clusters = f"{sandwich.clusters:,} cluster{'s' * (sandwich.clusters != 1)}"
         return f"CR3, {clusters}" if sandwich.kind == "CR3" else clusters
-    if sandwich.kind == "HAC":
-        return f"HAC, {sandwich.lags:,} lag{'s' * (sandwich.lags != 1)}"
+    if sandwich.kind in ("HAC", "DK"):
+        kind = "panel HAC" if sandwich.in_panel else sandwich.kind
+        return f"{kind}, {sandwich.lags:,} lag{'s' * (sandwich.lags != 1)}"
     return sandwich.kind
 
 
@@ -123,7 +127,7 @@ def _sandwich_notes(
 ) -> list[str]:
     notes = []
     if sandwich.is_blind:
-        unit = "row" if fit.n_clusters is None else "cluster"
+        unit = "period" if sandwich.kind == "DK" else "cluster" if fit.n_clusters else "row"
         collinear = {j + solution.intercept for j in solution.collinear}
         lost = set(np.flatnonzero(np.isnan(sandwich.bse[0])).tolist()) - collinear
         reason = f"rests on a single {unit}, whose noise the residuals cannot show."
@@ -135,9 +139,11 @@ def _sandwich_notes(
     elif fit.df_model > 0 and fit.df_resid > 0 and np.any(np.isnan(fit.fvalue) & (fit.ssr > 0)):
         cause = ", with so few clusters" if (fit.n_clusters or np.inf) <= fit.df_model else ""
         notes.append(f"No robust F: the covariance of the terms is singular{cause}.")
-    if fit.n_clusters is not None and fit.n_clusters > 1:
-        notes.append(f"Tests and intervals use Student's t with {fit.n_clusters - 1:,} df.")
-        if fit.cov_type == "cluster" and fit.n_clusters < _FEW_CLUSTERS:
+    if sandwich.clipped:
+        notes.append(f"{CLIPPED}.")
+    if (groups := sandwich.groups) and groups > 1:
+        notes.append(f"Tests and intervals use Student's t with {groups - 1:,} df.")
+        if fit.cov_type == "cluster" and not sandwich.ways and groups < _FEW_CLUSTERS:
             notes.append(
                 f"With fewer than {_FEW_CLUSTERS} clusters these errors tend to be too small: "
                 'cov="CR3", the cluster jackknife, is safer.'

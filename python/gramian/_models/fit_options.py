@@ -21,9 +21,11 @@ class FitOptions:
         ridge: float,
         weight_kind: str,
         threads: int | None,
-        cov: CovType,
+        cov: CovType | None,
         cluster: Any,
         lags: int | None,
+        panel: Any = None,
+        time: Any = None,
     ) -> "FitOptions":
         ridge = check_ridge(ridge)
         return FitOptions(
@@ -31,5 +33,5 @@ class FitOptions:
             ridge,
             is_frequency(weight_kind),
             check_threads(threads),
-            check_cov(cov, cluster, lags, ridge),
+            check_cov(cov, cluster, lags, ridge, panel, time),
         )

@@ -26,10 +26,9 @@ from gramian._formulas.expansion import Expansion
 from gramian._formulas.learning import learn
 from gramian._formulas.model import MISSING_HINT, FactorReader
 from gramian._formulas.opening import is_file, open_table
-from gramian._formulas.schema import PASSED_KEYS, FormulaSchema, attach
+from gramian._formulas.schema import PASSED_KEYS, FormulaSchema, attach, ways_in
 from gramian._formulas.scope import callers
 from gramian._formulas.templates import compile_formula
-from gramian._formulas.white import by_codes
 from gramian._inference.covariance import Cov
 from gramian._models.fit import Fit, solve
 from gramian._models.problem import Gathered, ReadOptions, Summed
@@ -60,12 +59,16 @@ class FormulaProblem:
         table = open_table(data, options.file_keywords, check_flag("progress", options.progress))
         if options.second_pass and table.refuses_unread:
             raise read_once(options.second_pass)
-        keys = given.clusters if given.groups is None else given.groups
-        joint = tuple(keys) if _names_columns(given.groups, table) else ()
-        named = (x for x in (given.weights, keys, *joint) if isinstance(x, str))
+        ways = ways_in(table, given.error_keys)
+        keys = ways if given.groups is None else given.groups
+        joint = tuple(given.groups) if _names_columns(given.groups, table) else ()
+        beside = (given.weights, keys, *joint, *(ways or {}).values())
+        named = (x for x in beside if isinstance(x, str))
         reserved = tuple(map(table.require, named))
         context = options.context or callers()
         compiled = compile_formula(given.terms, table, reserved, intercept, context)
+        if compiled.effects is not None:
+            raise ValueError("the formula has several parts; for groups, write + C(group)")
         where = compile_condition(options.file_keywords.get("where"), table, context)
         table, weights, keys = attach(
             choose_rows(table, where), given.weights, None if joint else keys
@@ -116,17 +119,18 @@ class FormulaProblem:
         sums = problem.nonempty_sums()
         schema = _schema(reader, sums)
         moments, intercept = schema.layout.moments(sums), reader.formula.intercept
-        rows, coded = None, None
+        rows = None
         if cov:
             rows = schema.rows(table, reader.weights, reader.keys, threads=self.threads)
-            coded = by_codes(rows)
-        return FormulaSummed(schema, moments, intercept, rows, coded, sums=sums, table=table)
+        return FormulaSummed(schema, moments, intercept, rows, sums=sums, table=table)
 
     def in_memory(self, purpose: str) -> "FormulaProblem":
         """With the columns that it uses in memory, which `purpose` needs."""
         return replace(self, table=OneFrame(self.table.gather(self.reader.wanted, purpose)))
 
     def gathered(self, purpose: str) -> Gathered:
+        if self.reader.formula.stages:
+            raise ValueError(f"{purpose} takes no instruments: use fit")
         frame, threads = self.table.gather(self.reader.wanted, purpose), self.threads
         reader = replace(self.reader, keys=None, joint_keys=())
         problem = FormulaProblem(OneFrame(frame), reader, threads).learned()
@@ -173,5 +177,5 @@ def _groups(frame: Frame, reader: FactorReader) -> Any:
     """The keys, as a table if they are columns of the data, so that they keep their names."""
     if reader.keys == PASSED_KEYS:
         return frame.columns[PASSED_KEYS]
-    names = (reader.keys,) if reader.keys else reader.joint_keys
+    names = reader.key_names or reader.joint_keys
     return {name: frame.columns[name] for name in names} or None

@@ -18,13 +18,17 @@ def fit(
     y: Any = None,
     *,
     data: Any = None,
+    endog: Any = None,
+    instruments: Any = None,
     weights: Any = None,
     weight_kind: WeightKind = "precision",
     intercept: bool = True,
     ridge: float = 0.0,
-    cov: CovType = "classical",
+    cov: CovType | None = None,
     cluster: Any = None,
     lags: int | None = None,
+    panel: Any = None,
+    time: Any = None,
     missing: Missing | None = None,
     time_unit: str = "second",
     threads: int | None = None,
@@ -38,19 +42,24 @@ def fit(
     matrix.
 
     Or pass a formula and its data, as in `fit("y ~ x + C(city)", data)`. The data may be a
-    table, a stream of tables, or the path of a file or folder; `weights` and `cluster` may then
-    name columns.
+    table, a stream of tables, or the path of a file or folder; `weights`, `cluster`, `panel` and
+    `time` may then name columns.
 
     Args:
+        endog: Further terms, after those of X, that are fitted by two-stage least squares.
+        instruments: Their instruments, beside X. A formula has both, as in `y ~ x | price ~ cost`.
         weights: One for each row, at least 0. A row of weight 0 is absent.
         weight_kind: "precision" if a weight is 1/variance; "frequency" if it counts rows.
         intercept: Whether to add a constant term.
         ridge: Adds `ridge * |coef|²` to the sum of squares.
         cov: The covariance behind standard errors, tests and intervals: "classical", "HC0" to
-            "HC3", "cluster", "CR3" (the cluster jackknife) or "HAC" (Newey-West). All but the
-            first take a second pass.
-        cluster: For `cov="cluster"` or `"CR3"`, a key for each row.
-        lags: For `cov="HAC"`, how many rows apart errors may be correlated.
+            "HC3", "cluster", "CR3" (the cluster jackknife), "HAC" (Newey-West) or "DK"
+            (Driscoll-Kraay). All but the first take a second pass. By default it is "cluster"
+            if `cluster` is given, and else "classical".
+        cluster: A key for each row; or a table or a list of up to four columns of keys.
+        lags: For `cov="HAC"` or `"DK"`, how many rows or periods apart errors may be correlated.
+        panel: For `cov="HAC"`, each row's unit. Errors of different units are independent.
+        time: For `cov="DK"`, or `"HAC"` of rows in any order, each row's number or date.
         missing: "raise" or "drop", for rows with a NaN, NaT, null or masked value. By default
             a formula drops them, and arrays raise.
         time_unit: What one unit of a date or duration column is, from "nanosecond" to "year".
@@ -59,8 +68,11 @@ def fit(
         file_keywords: `where`, a condition on a formula's rows, as in `"status == 'ok'"`; and for
             files `sep`, `decimal`, `encoding`, `na`, `header`, `dayfirst`, `nrows` and `sheet`.
     """
-    options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+    options = FitOptions.check(
+        intercept, ridge, weight_kind, threads, cov, cluster, lags, panel, time
+    )
     by_default = missing is None and time_unit == "second" and data is None and not file_keywords
+    by_default &= endog is None and instruments is None
     if by_default and options.cov is None and (small := fit_plain_arrays(X, y, weights, options)):
         return small
     reading = ReadOptions(
@@ -72,7 +84,11 @@ def fit(
         second_pass=f"the {options.cov.kind} covariance" if options.cov else None,
         file_keywords=file_keywords,
     )
-    problem = pose(Roles(X, y, weights, cluster), data, reading)
+    problem = pose(
+        Roles(X, y, weights, cluster, panel=panel, time=time, endog=endog, instruments=instruments),
+        data,
+        reading,
+    )
     return problem.summed(options.cov).fit(options)
 
 
@@ -85,9 +101,11 @@ def polyfit(
     weight_kind: WeightKind = "precision",
     intercept: bool = True,
     ridge: float = 0.0,
-    cov: CovType = "classical",
+    cov: CovType | None = None,
     cluster: Any = None,
     lags: int | None = None,
+    panel: Any = None,
+    time: Any = None,
     missing: Missing = "raise",
     time_unit: str = "second",
     threads: int | None = None,
@@ -98,14 +116,18 @@ def polyfit(
     The keywords are those of `fit`.
     """
     refuse_keywords(unknown)
-    options = FitOptions.check(intercept, ridge, weight_kind, threads, cov, cluster, lags)
+    options = FitOptions.check(
+        intercept, ridge, weight_kind, threads, cov, cluster, lags, panel, time
+    )
     degree = check_integer("degree", degree, 1, MAX_DEGREE)
     if isinstance(x, str):
         raise TypeError("polyfit takes x and y, not a formula: use fit, with poly(x, degree)")
     reading = ReadOptions(
         intercept=intercept, missing=missing, time_unit=time_unit, threads=options.threads
     )
-    whole = pose(Roles(x, y, weights, cluster), None, reading).gathered("polyfit")
+    whole = pose(Roles(x, y, weights, cluster, panel=panel, time=time), None, reading).gathered(
+        "polyfit"
+    )
     schema, sample = whole.schema, whole.sample
     if schema.x.width != 1:
         raise ValueError(f"a polynomial takes one column, but x has shape {sample.x.shape}")

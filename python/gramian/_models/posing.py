@@ -19,6 +19,8 @@ def pose(given: Roles, data: Any, options: ReadOptions) -> Problem:
     second = second_argument(given.terms, given.targets, data, options.file_keywords)
     if not isinstance(given.terms, str):
         return ArrayProblem(given, options)
+    if given.design is not given.terms:
+        raise TypeError("a formula names its own instruments, as in 'y ~ x | price ~ cost'")
     from gramian._models.formula_problem import FormulaProblem
 
     return FormulaProblem.pose(given, second, options)
@@ -52,13 +54,13 @@ class ArrayProblem:
     def _in_memory(self) -> tuple[Schema, Sample]:
         given = self.given
         schema, sample = Schema.read(
-            given.terms, given.targets, given.weights, self._missing, self.options.time_unit
+            given.design, given.targets, given.weights, self._missing, self.options.time_unit
         )
         if sample.x.rows == 0:
             raise ValueError(f"no rows to fit: X has shape {sample.x.shape}")
         schema.check_width(sample.x.rows)
-        if given.clusters is not None:
-            sample.set_clusters(given.clusters, self.options.threads)
+        if given.error_keys is not None:
+            sample.set_clusters(given.error_keys, self.options.threads)
         return schema, sample
 
     @property

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from gramian import _core
 from gramian._base.options import FileKeywords
 from gramian._data import Sample, Schema, Source
-from gramian._inference.covariance import Coded, Cov, sandwich
+from gramian._inference.covariance import Absorbed, Cov, sandwich
 from gramian._models.fit import Fit, solve
 from gramian._models.fit_options import FitOptions
 
@@ -36,7 +36,7 @@ class Summed:
     moments: _core.Moments
     intercept: bool  # False also if the formula says so.
     source: Source | None  # For the second pass, if one was asked for.
-    coded: Coded | None = None
+    absorbed: Absorbed | None = None
 
     def fit(self, options: FitOptions) -> Fit:
         schema, threads = self.schema, options.threads
@@ -49,10 +49,11 @@ class Summed:
                 source=self.source,
                 cov=options.cov,
                 threads=threads,
-                coded=self.coded,
+                absorbed=self.absorbed,
             )
         solving = self.intercept, options.ridge, options.frequency
-        return solve(self.moments, schema, *solving, threads=threads, second_pass=second_pass)
+        absorbed = self.absorbed.parameters if self.absorbed else 0
+        return solve(self.moments, schema, *solving, None, threads, second_pass, absorbed)
 
 
 class Gathered(NamedTuple):

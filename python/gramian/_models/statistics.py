@@ -15,15 +15,21 @@ from gramian._data import Schema
 from gramian._inference.covariance import CovType, SandwichCovariance
 from gramian._inference.estimate import Estimate
 from gramian._inference.least_squares_covariance import LeastSquaresCovariance
+from gramian._models.instruments.stages import Stages, solved_like
 from gramian._models.result import Result, ratio
 
 
 class Statistics(Result):
-    __slots__ = ("_least_squares", "_sandwich", "_schema", "_solution")
+    __slots__ = ("_least_squares", "_sandwich", "_schema", "_solution", "_stages")
 
     def __init__(
-        self, solution: _core.Solution, schema: Schema, sandwich: SandwichCovariance | None = None
+        self,
+        solution: _core.Solution,
+        schema: Schema,
+        sandwich: SandwichCovariance | None = None,
+        stages: Stages | None = None,
     ) -> None:
+        self._stages = stages  # With instruments, the solution's moments are not the data's.
         self._solution, self._schema, self._sandwich = solution, schema, sandwich
         self._least_squares = LeastSquaresCovariance(solution, schema, sandwich)
         self._estimate = Estimate.solved(solution, schema, self._least_squares)
@@ -69,7 +75,7 @@ class Statistics(Result):
     @property
     def centered_tss(self) -> PerTarget:
         """The weighted sum of squares of y about its mean."""
-        return self._solution.centered_tss(self._schema.y.flat)
+        return self._of_data().centered_tss(self._schema.y.flat)
 
     @property
     def centered(self) -> bool:
@@ -79,12 +85,15 @@ class Statistics(Result):
     @property
     def rsquared(self) -> PerTarget:
         """The explained fraction of y's sum of squares, which is about 0 unless `centered`."""
+        if self._stages:
+            total = self._of_data().tss(self._schema.y.flat)
+            return self._per_target(1 - ratio(self.ssr, np.where(total > 0, total, np.nan)))
         return self._solution.rsquared(self._schema.y.flat)
 
     @property
     def rsquared_adj(self) -> PerTarget:
         """R², adjusted for the degrees of freedom."""
-        total = self._solution.tss(self._schema.y.flat)
+        total = self._of_data().tss(self._schema.y.flat)
         return self._per_target(1 - ratio(self.scale * (self.nobs - self.centered), total))
 
     @property
@@ -95,7 +104,7 @@ class Statistics(Result):
     @property
     def sigma_mle(self) -> PerTarget:
         """The maximum-likelihood standard deviation of the noise, at weight 1."""
-        nobs = math.nan if self._solution.ridge else self.nobs
+        nobs = math.nan if self._solution.ridge or self._stages else self.nobs
         return self._per_target(np.sqrt(self.ssr / nobs))
 
     @property
@@ -194,11 +203,15 @@ class Statistics(Result):
         return corr
 
     def _plain_moments(self) -> _core.Moments:
-        moments, basis = self._solution.moments, self._solution.basis
+        moments, basis = self._of_data().moments, self._solution.basis
         return moments if basis is None else moments.in_plain_powers(basis)
 
+    def _of_data(self) -> _core.Solution:
+        """A solution that has the moments of the actual terms and targets."""
+        return solved_like(self._solution, self._stages.actual) if self._stages else self._solution
+
     def _unpenalised(self) -> _core.Solution:
-        s = self._solution
+        s = self._of_data()
         return _core.Solution(s.moments, s.intercept, 0, s.frequency, s.basis) if s.ridge else s
 
 

@@ -39,14 +39,21 @@ def store_array_schema(schema: Schema) -> State:
         "time_unit": schema.time_unit,
         "drop": schema.drop,
         "basis": schema.basis and schema.basis.state(),
-    }
+    } | ({"stages": schema.stages} if schema.stages else {})
 
 
 def restore_array_schema(state: State) -> Schema:
     x, y = (restore_labels(state[side], state[side]["width"]) for side in "xy")
     check_choice("time_unit", state["time_unit"], TIME_UNITS)
     basis = state["basis"] and _core.PowerBasis.from_state(state["basis"])
-    return Schema(x, y, state["time_unit"], state["drop"], basis)
+    return Schema(x, y, state["time_unit"], state["drop"], basis, restore_stages(state))
+
+
+def restore_stages(state: State, key: str = "stages") -> tuple[int, int] | None:
+    if key not in state:
+        return None
+    endogenous, instruments = (check_integer("a count of terms", n, 0) for n in state[key])
+    return endogenous, instruments
 
 
 def texts(values: list[str] | None) -> tuple[str, ...] | None:

@@ -248,12 +248,16 @@ class Accumulator(streams.Stream, Saved):
 
     # Results
 
-    def fit(self, *, ridge: float = 0.0, columns: Any = None) -> Fit:
+    def fit(
+        self, *, ridge: float = 0.0, columns: Any = None, endog: Any = None, instruments: Any = None
+    ) -> Fit:
         """The fit of the rows so far. The accumulator is unchanged, and can go on.
 
         Args:
             ridge: Adds `ridge * |coef|²` to the sum of squares.
             columns: The names or positions of the columns of X to use; by default all.
+            endog: The same for endogenous terms, which are then not among the default columns.
+            instruments: The same for their instruments.
         """
         penalty = check_ridge(ridge)
         summary, schema = self._summary(), self._schema
@@ -262,7 +266,10 @@ class Accumulator(streams.Stream, Saved):
         moments = summary.moments
         if self.halflife and moments.rows == 0 and moments.dropped < summary.length:
             raise ValueError("no rows to fit: the last 200 halflives had none that could be used")
-        if columns is not None:
+        if endog is not None or instruments is not None:
+            kept, schema = matching.instrumented(schema, columns, endog, instruments)
+            moments = moments.select(kept)
+        elif columns is not None:
             kept, labels = matching.choose(schema.x, columns)
             moments, schema = moments.select(kept), replace(schema, x=labels)
         options = self._options["intercept"], penalty, self._frequency, self._count(summary)

@@ -226,8 +226,17 @@ class FormulaAccumulator(Accumulator):
 
     # Results
 
-    def fit(self, *, ridge: float | None = None, columns: Any = None) -> Fit:
+    def fit(
+        self,
+        *,
+        ridge: float | None = None,
+        columns: Any = None,
+        endog: Any = None,
+        instruments: Any = None,
+    ) -> Fit:
         """The fit of the rows so far. The accumulator is unchanged, and can go on."""
+        if endog is not None or instruments is not None:
+            raise TypeError("a formula names its own instruments, as in 'y ~ x | price ~ cost'")
         if columns is not None:
             raise TypeError("columns does not go with a formula, whose terms are the columns")
         penalty = self.ridge if ridge is None else check_ridge(ridge)

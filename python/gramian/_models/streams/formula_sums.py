@@ -99,7 +99,8 @@ class FormulaSums:
 
 
 def _terms(formula: Formula) -> Any:
-    return [f.text for f in formula.factors], formula.targets, formula.terms, formula.intercept
+    texts = [factor.text for factor in formula.factors]
+    return texts, formula.targets, formula.terms, formula.intercept, formula.stages
 
 
 def _variables(factor: Factor) -> dict[str, str]:

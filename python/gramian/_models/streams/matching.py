@@ -164,3 +164,16 @@ def _position(column: Any, names: tuple[str, ...]) -> int:
     if not -len(names) <= position < len(names):
         raise ValueError(f"there is no column {position}: X has {len(names)}")
     return position % len(names)
+
+
+def instrumented(
+    schema: Schema, columns: Any, endog: Any, instruments: Any
+) -> tuple[list[int], Schema]:
+    """The positions of the exogenous columns, the endogenous ones and the instruments, in turn."""
+    if endog is None or instruments is None:
+        raise ValueError("endog= and instruments= go together, but only one was given")
+    inner, outer = (choose(schema.x, chosen)[0] for chosen in (endog, instruments))
+    if columns is None:
+        columns = [j for j in range(schema.x.width) if j not in (*inner, *outer)]
+    kept, labels = choose(schema.x, [*choose(schema.x, columns)[0], *inner, *outer])
+    return kept, replace(schema, x=labels, stages=(len(inner), len(outer)))
