@@ -16,8 +16,9 @@ def plot_outliers(
     plot: ModelPlot, whole: Sample, flags: tuple[NDArray[np.bool_], ...], ax: Any, label: str
 ) -> Any:
     """`flags` are those of the inliers and of the outliers, and `label` names the fit's curve."""
+    drawn = plot.variable.whole() if plot.variable else whole
     inliers, outliers = (
-        Cloud(Sample(whole.x, whole.y, rows, True, whole.basis), plot.projection) for rows in flags
+        Cloud(Sample(drawn.x, drawn.y, rows, True, whole.basis), plot.projection) for rows in flags
     )
     ordinary = whole.collect(lambda sample: _ordinary_curve(plot, sample))
     ax = plot.draw(ax, {"C0": inliers, "C3": outliers})

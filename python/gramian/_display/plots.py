@@ -17,27 +17,34 @@ from gramian._data.columns import Columns
 from gramian._display.report import BETWEEN_TERMS, wrap
 from gramian._display.scales import PLAIN, Scale
 from gramian._display.scatter import Cloud, Projection, two_words
+from gramian._display.variable import Variable
 from gramian._inference.estimate import Estimate
 from gramian._inference.intervals import RowCovariance
 
 
 class ModelPlot:
-    """One target against its one predictor, or else against its fitted values."""
+    """One target against its one predictor or variable, or else against its fitted values."""
 
     def __init__(
         self, estimate: Estimate, source: Source, target: int | str, frequency: bool, threads: int
     ) -> None:
         schema = estimate.schema
         self.estimate, self.target = estimate, target_index(schema, target)
-        self.curved = schema.x.width == 1
+        self.variable = Variable.of(schema, source)
+        self.curved = self.variable is not None or schema.x.width == 1
         name = schema.target_names[self.target]
         self.up = Scale.of(schema, schema.y, self.target, name)
-        if self.curved:
+        predictor = estimate.predictor
+        if self.variable:
+            labels, source = self.variable.labels, self.variable.rows
+            self.across = Scale.of(schema, labels, 0, labels.shown("X")[0])
+            predictor = self.variable.line(threads)
+        elif self.curved:
             self.across = Scale.of(schema, schema.x, 0, schema.term_names[0])
         else:
             self.across = Scale.of(schema, schema.y, self.target, f"fitted {name}")
         projection = Projection(
-            estimate.predictor,
+            predictor,
             self.target,
             "predictor" if self.curved else "fitted",
             "observed",
@@ -55,6 +62,9 @@ class ModelPlot:
     def grid(self) -> tuple[Any, Sample]:
         """Places across the axes, and the same as values of the one predictor, if there is one."""
         x = np.linspace(*self.cloud.box[:2], 257)
+        if self.variable:
+            values = self.variable.within_domain(x + float(self.across.origin))
+            return x * self.across.unit, self.variable.model_at(values)
         view = from_origin(two_words(self.across.origin), x) if self.curved else x
         columns = Columns(view, len(x), plain_labels(()))
         return x * self.across.unit, Sample(columns, None, None, True, self.estimate.schema.basis)

@@ -185,7 +185,8 @@ class RobustFit(Result, Saved):
                 f"plot takes the X and y that were fitted, of {len(self.inliers):,} rows, "
                 f"but X has shape {whole.x.shape}" + ", and y is missing" * (whole.y is None)
             )
-        plot = ModelPlot(self._estimate, whole, target, False, threads)
+        source = self._schema.source(X, y, weights, drop=True) if y is None else whole
+        plot = ModelPlot(self._estimate, source, target, False, threads)
         flags = self.inliers, self.outliers
         return plot_outliers(plot, whole, flags, ax, f"robust ({self.method})")
 
