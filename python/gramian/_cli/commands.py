@@ -77,10 +77,10 @@ def fit(
         raise click.UsageError("After DATA must come one FORMULA, in quotes.")
     kind: Any = cov or ("cluster" if cluster else "classical" if lags is None else "HAC")
     ways = Ways({name: name for name in cluster}) or None
-    errors = {"cov": cov, "cluster": ways, "lags": lags, "panel": panel, "time": time, "save": save}
+    errors = {"cov": cov, "cluster": ways, "lags": lags, "panel": panel, "time": time}
     frequency = weight_kind if weight_kind != "precision" else None
     _refuse("robust", robust, by=by, ridge=ridge, weight_kind=frequency, **errors)
-    _refuse("by", by, plot=plot, **errors)
+    _refuse("by", by, plot=plot, save=save, **errors)
     options = FitOptions.check(
         not no_intercept, ridge or 0.0, weight_kind, threads, kind, ways, lags, panel, time
     )
@@ -105,13 +105,13 @@ def fit(
         if by:
             text = output.of_groups(problem, options, json)
         elif robust:
-            text = output.of_robust(problem, robust, options, draw, json)
+            text = output.of_robust(problem, robust, options, draw, state_file, json)
         else:
             summed = problem.summed(options.cov)
             result, sums, table = summed.fit(options), summed.sums, summed.table
             if state_file:
                 state = FormulaAccumulator.of(problem.reader, sums, options)
-                state_file.write(state.as_fit_file())
+                state_file.write(state.as_fit_file(result))
             draw(result, table)
             text = output.of_fit(result, formula, table, threads, json)
     print(text)
@@ -151,6 +151,7 @@ def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float 
 @click.argument("data", nargs=-1, required=True)
 @shared.valued("keep", "COLUMN", "Copy a column to the output; repeatable.", multiple=True)
 @shared.valued("output", "FILE", "Write to a file: CSV, TSV or Parquet.", "output_path", type=Path)
+@shared.valued("unseen", "RULE", "For new levels: raise, nan or average.", default=["raise"])
 @shared.threads
 @shared.of_files
 def predict(
@@ -158,22 +159,24 @@ def predict(
     data: tuple[str, ...],
     keep: tuple[str, ...],
     output_path: Path | None,
+    unseen: Any,
     threads: int | None,
     **of_files: Any,
 ) -> None:
     """Write a prediction for each row, as CSV by default."""
     with ExitStack() as files:
         require("pyarrow", "tables")
-        from gramian._cli.predictions import write_predictions
+        from gramian._cli.predictions import saved_model, write_predictions
 
         limit = check_threads(threads)
-        result = FormulaAccumulator.of_file(model).fit()
+        result = saved_model(model)
         keywords = shared.file_keywords(**of_files)
         progress = bool(output_path) or not sys.stdout.isatty()
         table = open_table(shared.source(data), keywords, progress)
         table = choose_rows(table, compile_condition(keywords["where"], table, nobodys))
         (file,) = output.open_all(files, [output_path], [model, *table.paths])
-        write_predictions(result, table, keep, file or sys.stdout.buffer, output_path, limit)
+        file = file or sys.stdout.buffer
+        write_predictions(result, table, keep, file, output_path, limit, unseen)
 
 
 def _refuse(option: str, value: object, **others: object) -> None:

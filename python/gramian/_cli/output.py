@@ -16,6 +16,7 @@ from gramian._display.report import pad, text_width
 from gramian._models.fit import Fit, summary_of
 from gramian._models.fit_options import FitOptions
 from gramian._models.formula_problem import FormulaProblem
+from gramian._storage.container import Container
 
 Draw: TypeAlias = Callable[[Any, Table], None]
 
@@ -62,7 +63,12 @@ def of_fit(fit: Fit, formula: str, table: Table | None, threads: int | None, as_
 
 
 def of_robust(
-    problem: FormulaProblem, method: Any, options: FitOptions, draw: Draw, as_json: bool
+    problem: FormulaProblem,
+    method: Any,
+    options: FitOptions,
+    draw: Draw,
+    state_file: BinaryIO | None,
+    as_json: bool,
 ) -> str:
     from gramian._models.robust.api import RobustOptions
 
@@ -73,6 +79,8 @@ def of_robust(
     problem = problem.in_memory("a robust fit")
     whole = problem.gathered("a robust fit")
     fit = settings.fit(whole.schema, whole.sample)
+    if state_file:
+        state_file.write(Container(fit._KIND, fit._state()).to_bytes())
     draw(fit, problem.table)
     if not as_json:
         return str(fit.summary())

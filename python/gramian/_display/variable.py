@@ -50,7 +50,9 @@ class Variable:
         """The straight one through the rows. Points are measured from its centre."""
         moments = self.rows.reduce(partial(_moments, threads), operator.add)
         if moments.rows == 0:
-            raise ValueError("no rows to plot: there are none that are complete and of positive weight")
+            raise ValueError(
+                "no rows to plot: there are none that are complete and of positive weight"
+            )
         return _core.Solution(moments, True, 0, False, None).predictor
 
     def whole(self) -> Sample:

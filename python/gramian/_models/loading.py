@@ -16,7 +16,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` wrote, or the fit that `gramian fit --save` did. It runs no code."""
     container, what = Container.load(path), repr(os.fspath(path))
     if container.kind == FormulaAccumulator._KIND and "options" not in container.state:
-        return FormulaAccumulator._from_file(container, what).fit()
+        fit = FormulaAccumulator._from_file(container, what).fit()
+        if covariance := container.state.get("covariance"):
+            state = fit._state() | {"covariance": covariance}
+            return Fit._from_file(Container(Fit._KIND, state), what)
+        return fit
     for model in (Accumulator, FormulaAccumulator, CompactFit, Fit, RobustFit, SGD):
         if container.kind == model._KIND:
             return model._from_file(container, what)

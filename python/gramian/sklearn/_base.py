@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from copy import copy
+from copy import copy, deepcopy
 from numbers import Real
 from typing import Any, Self
 
@@ -19,10 +19,14 @@ from gramian._data import sparse
 from gramian._data.frames import table_parts
 from gramian._data.libraries import library_of
 from gramian._inference.linear_model import LinearModel, estimate_of
+from gramian._models.compact import CompactFit
+from gramian._models.fit import Fit
 from gramian._storage.state import Foreign, State
-from gramian._storage.stored import Stored
+from gramian._storage.stored import Pickled, Stored
 from gramian.sklearn._locking import lock_of, made_on_first_use
 
+# The sums of a fit grow as the square of its columns, and for so many take a megabyte.
+_MOST_COLUMNS_WITH_SUMS = 256
 _PARAMETERS = ("coef_", "intercept_")
 # The private attributes, by their names in a stored state.
 _PRIVATE = {
@@ -43,6 +47,10 @@ class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[mi
     missing: Missing
     n_jobs: int | None
     result_: LinearModel
+    # Whether a pickle holds the sums behind `result_` and `partial_fit`. By default it does unless
+    # the model is wide and came from `fit`.
+    keep_sums: bool | None = None
+    _is_streamed = False
 
     def _learn(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
         """The attributes that a fit of this data has, `result_` among them."""
@@ -53,6 +61,7 @@ class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[mi
         learnt = self._learn(*self._checked(X, y, sample_weight))
         with lock_of(self):
             self._adopt(X, learnt)
+            self.__dict__.pop("_is_streamed", None)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -118,6 +127,22 @@ class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[mi
             attributes = dict(vars(self))
         state = {key: attributes.pop(name, None) for key, name in _PRIVATE.items()}
         return state | {"attributes": Foreign(attributes, "an estimator's attributes")}
+
+    def __getstate__(self) -> Pickled:
+        stored = copy(self)
+        is_wide = vars(stored).get("n_features_in_", 0) > _MOST_COLUMNS_WITH_SUMS
+        by_default = stored._is_streamed or not is_wide
+        keeps = by_default if stored.keep_sums is None else stored.keep_sums
+        if not keeps and isinstance(result := getattr(stored, "result_", None), Fit):
+            stored.result_ = result.compact()
+            vars(stored).pop("_accumulator", None)
+        return Stored.__getstate__(stored)
+
+    def __copy__(self) -> Self:
+        return self._from_state(self._state())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self._from_state(deepcopy(self._state(), memo))
 
     def _restore(self, state: State) -> None:
         private = {name: state[key] for key, name in _PRIVATE.items() if state[key] is not None}
@@ -199,12 +224,18 @@ class IncrementalRegressor(LinearRegressor):
         data = self._checked(X, y, sample_weight)
         with lock_of(self):
             if hasattr(self, "n_features_in_"):
+                if isinstance(vars(self).get("result_"), CompactFit):
+                    raise ValueError(
+                        "this estimator was pickled without its sums, so partial_fit cannot go "
+                        "on: set its keep_sums = True before pickling"
+                    )
                 self._check_columns(X)
                 self._check_fixed_parameters()
                 self._continue(*data)
                 self._forget_parameters()
             else:
                 self._adopt(X, self._begin(*data))
+            self._is_streamed = True
         return self
 
     def _check_fixed_parameters(self) -> None:

@@ -255,11 +255,16 @@ class FormulaAccumulator(Accumulator):
         del state["threads"], state["trusted"]  # They hold only for this machine.
         Container(self._KIND, state).save(path)
 
-    def as_fit_file(self) -> bytes:
-        """The command's file. It lacks the options, and so `gramian.load` gives its fit."""
+    def as_fit_file(self, fit: Fit | None = None) -> bytes:
+        """The command's file. It lacks the options, and so `gramian.load` gives its fit.
+
+        It keeps the robust covariance of `fit`, for `load` alone: such covariances do not merge.
+        """
         state = self._state()
         del state["threads"], state["trusted"], state["options"]
         version = self._total.first_version() if self._total else VERSION
+        if fit and (covariance := fit._state()["covariance"]):
+            state["covariance"], version = covariance, VERSION
         return Container(self._KIND, state, version).to_bytes()
 
     def __reduce__(self) -> tuple[Any, ...]:

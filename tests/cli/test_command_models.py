@@ -1,0 +1,57 @@
+"""Python and the command read each other's files."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from stored_models import run_command
+
+import gramian as gm
+
+RNG = np.random.default_rng(5)
+DATA = pd.DataFrame({"x": RNG.normal(size=300), "shop": np.arange(300) % 40})
+DATA["firm"], DATA["y"] = RNG.integers(60, size=300), DATA.x + DATA.shop / 9 + RNG.normal(size=300)
+FORMULA = "y ~ x + C(shop)"
+
+
+@pytest.fixture
+def rows(tmp_path):
+    DATA.to_csv(tmp_path / "rows.csv", index=False)
+    return tmp_path / "rows.csv"
+
+
+def predicted(*arguments):
+    return pd.read_csv(io.StringIO(run_command("predict", *arguments))).predicted_y
+
+
+@pytest.mark.parametrize(
+    ("options", "make"),
+    [
+        (["--cov", "HC3"], lambda: gm.fit(FORMULA, DATA, cov="HC3")),
+        (["--cluster", "firm"], lambda: gm.fit(FORMULA, DATA, cov="cluster", cluster="firm")),
+        (["--robust", "huber"], lambda: gm.fit_robust(FORMULA, DATA, method="huber")),
+    ],
+)
+def test_python_gets_the_covariance_that_the_command_saved(rows, tmp_path, options, make):
+    run_command("fit", rows, FORMULA, *options, "--save", tmp_path / "model")
+    loaded, expected = gm.load(tmp_path / "model"), make()
+    assert_allclose(loaded.cov_params(), expected.cov_params(), rtol=1e-7, atol=1e-12)
+    assert loaded.f_test("C(shop)").pvalue == pytest.approx(expected.f_test("C(shop)").pvalue)
+
+
+def test_the_command_predicts_with_any_model_of_pythons(rows, tmp_path):
+    X, fit = DATA[["shop", "x"]], gm.fit(FORMULA, DATA, cov="HC1")
+    models = [fit, fit.compact(), gm.fit_robust(FORMULA, DATA), gm.fit(X, DATA.y)]
+    for model in (*models, gm.SGD().fit(X, DATA.y), gm.polyfit(DATA.x, DATA.y, 2)):
+        model.save(tmp_path / "model")
+        assert_allclose(predicted(tmp_path / "model", rows), model.predict(DATA))
+
+
+@pytest.mark.parametrize("unseen", ["nan", "average"])
+def test_new_levels(rows, tmp_path, unseen):
+    fit = gm.fit(FORMULA, DATA[DATA.shop != 7])
+    fit.save(tmp_path / "model")
+    values = predicted(tmp_path / "model", rows, "--unseen", unseen, "--keep", "shop")
+    assert_allclose(values, fit.predict(DATA, unseen=unseen))
