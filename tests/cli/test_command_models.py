@@ -1,14 +1,12 @@
 """Python and the command read each other's files."""
 
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from stored_models import run_command
 
 import gramian as gm
+from gramian import _cli
 
 RNG = np.random.default_rng(5)
 DATA = pd.DataFrame({"x": RNG.normal(size=300), "shop": np.arange(300) % 40})
@@ -22,8 +20,13 @@ def rows(tmp_path):
     return tmp_path / "rows.csv"
 
 
-def predicted(*arguments):
-    return pd.read_csv(io.StringIO(run_command("predict", *arguments))).predicted_y
+def run_command(*arguments):
+    assert _cli.run(list(map(str, arguments))) == 0
+
+
+def predicted(model, *arguments):
+    run_command("predict", model, *arguments, "--output", model.with_suffix(".csv"))
+    return pd.read_csv(model.with_suffix(".csv")).predicted_y
 
 
 @pytest.mark.parametrize(

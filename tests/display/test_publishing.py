@@ -51,7 +51,7 @@ def test_the_summary_says_why_a_figure_is_nan():
         assert reason in " ".join(str(report).split())
 
 
-def test_maketables_reads_any_fit(tmp_path):
+def test_maketables_reads_any_fit():
     fits = [gm.fit("y ~ x + kind", DATA, cov="HC1"), gm.fit(DATA[["x"]], DATA.y)]
     fits.append(gm.fit_robust("y ~ x", DATA))
     table = maketables.ETable(fits, model_stats=["N", "r2", "rmse", "se_type"])
@@ -65,8 +65,9 @@ def test_maketables_reads_any_fit(tmp_path):
     for kind in ("tex", "html"):
         assert f"{fits[0].bse['x']:.3f}" in table.make(type=kind)
     assert table.make(type="docx").tables
-    with pytest.raises(ValueError, match="one target"):
-        maketables.ETable([gm.fit("y + x2 ~ x", DATA)])
+    assert "<b>" not in maketables.ETable(gm.fit("y ~ 0 + kind", DATA)).make(type="html")
+    together = maketables.ETable([gm.fit("y + x2 ~ x", DATA)])
+    assert together.df.equals(maketables.ETable([gm.fit(f"{y} ~ x", DATA) for y in ("y", "x2")]).df)
 
 
 def test_coefficients_are_drawn_with_their_intervals():

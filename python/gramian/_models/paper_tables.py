@@ -1,10 +1,11 @@
 """The attributes by which `maketables.ETable` reads a fit, for tables in LaTeX, HTML and Word."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from gramian._inference.linear_model import LinearModel
+from gramian._inference.linear_model import estimate_of
 
 # Our names for maketables' figures. A fit that lacks one gets a dash.
 _FIGURES = {
@@ -17,40 +18,38 @@ _FIGURES = {
 }
 
 
-class InPaperTables(LinearModel):
+class PlugIn:
+    """maketables' plug-in attributes, for one target of a fit."""
+
     __slots__ = ()
 
-    if TYPE_CHECKING:
-
-        def to_frame(self, alpha: float = 0.05) -> Any: ...
+    def _fit_and_target(self) -> tuple[Any, int]:
+        raise NotImplementedError
 
     @property
     def __maketables_coef_table__(self) -> Any:
-        table = self.to_frame().set_axis(["b", "se", "t", "p", "ci95l", "ci95u"], axis=1)
-        table[["ci90l", "ci90u"]] = self.to_frame(0.1)[["lower", "upper"]]
-        if table.index.nlevels > 1:
-            table = table.droplevel("target")
-        if self._has_intercept:  # By this name it shares a row with those of other fits.
-            table.index = ["Intercept", *table.index[1:]]
-        return table
+        fit, target = self._fit_and_target()
+        names = list(fit.names)
+        rows = slice(target * len(names), (target + 1) * len(names))
+        table = fit.to_frame().set_axis(["b", "se", "t", "p", "ci95l", "ci95u"], axis=1)
+        table[["ci90l", "ci90u"]] = fit.to_frame(0.1)[["lower", "upper"]].to_numpy()
+        if estimate_of(fit).intercept:  # By this name it shares a row with those of other fits.
+            names[0] = "Intercept"
+        return table.iloc[rows].set_axis(names)
 
     @property
     def __maketables_depvar__(self) -> str:
-        targets = self._estimate.schema.target_names
-        if len(targets) > 1:
-            raise ValueError(
-                f"a column of a table takes one target, but this fit has {len(targets)}: "
-                "fit each by itself"
-            )
-        return targets[0]
+        fit, target = self._fit_and_target()
+        return estimate_of(fit).schema.target_names[target]
 
     @property
     def __maketables_fixef_string__(self) -> str | None:
-        return "+".join(getattr(self, "effect_names", ())) or None
+        return "+".join(getattr(self._fit_and_target()[0], "effect_names", ())) or None
 
     @property
     def __maketables_vcov_info__(self) -> dict[str, Any]:
-        return {"vcov_type": getattr(self, "cov_type", None) or getattr(self, "method", None)}
+        fit, _ = self._fit_and_target()
+        return {"vcov_type": getattr(fit, "cov_type", None) or getattr(fit, "method", None)}
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:
@@ -58,7 +57,22 @@ class InPaperTables(LinearModel):
         return ["N", "r2", *(key for key in further if self.__maketables_stat__(key) is not None)]
 
     def __maketables_stat__(self, key: str) -> Any:
-        if key == "rmse" and (ssr := getattr(self, "ssr", None)) is not None:
-            return float(np.sqrt(np.ravel(ssr)[0] / self.__maketables_stat__("N")))
-        value = getattr(self, _FIGURES[key], None) if key in _FIGURES else None
-        return None if value is None else np.ravel(value)[0].item()
+        fit, target = self._fit_and_target()
+        if key == "rmse" and hasattr(fit, "ssr"):
+            value = np.sqrt(fit.ssr / fit.nobs)
+        else:
+            value = getattr(fit, _FIGURES[key], None) if key in _FIGURES else None
+        return None if value is None else np.ravel(value)[target if np.ndim(value) else 0].item()
+
+
+@dataclass(frozen=True, slots=True)
+class TableColumn(PlugIn):
+    """maketables takes whatever has `params`, `bse` and `pvalues` for a result of statsmodels, and
+    then ignores its plug-in attributes. So it is handed these, which have nothing else.
+    """
+
+    fit: Any
+    target: int
+
+    def _fit_and_target(self) -> tuple[Any, int]:
+        return self.fit, self.target

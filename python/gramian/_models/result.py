@@ -16,12 +16,13 @@ from gramian._display.summary import Description, as_frame, summarise
 from gramian._formulas.term_columns import terms_of
 from gramian._inference.estimate import Covariance, Estimate
 from gramian._inference.hypotheses import FTest, Tester, TTest, critical_value
+from gramian._inference.linear_model import LinearModel
 from gramian._inference.restrictions import read_restrictions
 from gramian._models.compact import CompactFit
-from gramian._models.paper_tables import InPaperTables
+from gramian._models.paper_tables import PlugIn, TableColumn
 
 
-class Result(InPaperTables):
+class Result(LinearModel, PlugIn):
     __slots__ = ("_estimate",)
 
     _estimate: Estimate
@@ -129,6 +130,13 @@ class Result(InPaperTables):
     def compact(self) -> CompactFit:
         """What `predict` needs, and no more: its size follows the columns, not their square."""
         return CompactFit(self._estimate)
+
+    def to_list(self) -> list[TableColumn]:
+        """The fit as columns of a `maketables.ETable`, which calls this: one for each target."""
+        return [TableColumn(self, target) for target in range(len(self._estimate.params))]
+
+    def _fit_and_target(self) -> tuple[Any, int]:
+        return self, 0
 
     def _restrictions(self, given: Any) -> tuple[Floats, Floats]:
         terms = terms_of(self._estimate.schema, self._estimate.intercept)
