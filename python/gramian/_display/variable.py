@@ -69,7 +69,7 @@ class Variable:
         return rows.expansion.whole(rows.table.gather(rows.expansion.reader.wanted, "a curve"))
 
     def within_domain(self, values: Floats) -> Floats:
-        """With NaN where a term is infinite or refused, as 1 / x is at 0: the curve breaks there."""
+        """With NaN where a term is infinite or refused, as 1 / x is at 0: the curve has a gap."""
         try:
             self.model_at(values).collect(partial(_moments, 1))
         except ValueError:

@@ -135,7 +135,7 @@ class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[mi
         keeps = by_default if stored.keep_sums is None else stored.keep_sums
         if not keeps and isinstance(result := getattr(stored, "result_", None), Fit):
             stored.result_ = result.compact()
-            vars(stored).pop("_accumulator", None)
+            stored.__dict__.pop("_accumulator", None)
         return Stored.__getstate__(stored)
 
     def __copy__(self) -> Self:
