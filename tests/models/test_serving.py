@@ -1,6 +1,7 @@
 """Figures by name, scores, new levels, records and compact fits."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -136,3 +137,9 @@ def test_a_compact_fit_predicts_the_same_and_is_small(tmp_path):
         assert_array_equal(small.predict(rows), fit.predict(rows))
         assert_array_equal(small.params, fit.params)
     assert len(pickle.dumps(wide.compact())) < 5 * 8 * 200
+
+
+def test_a_compact_fit_of_format_3_opens():
+    """The file is of `fit("y ~ x + city", ...)` on four rows of y = 1 + 2x + 4 (city == "b")."""
+    model = gm.load(Path(__file__).parents[1] / "fixtures" / "compact-v3.gramian")
+    assert_allclose(model.predict({"x": [1, 1], "city": ["b", "c"]}, unseen="average"), [7, 4])

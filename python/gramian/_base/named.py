@@ -38,6 +38,9 @@ class NamedArray(np.ndarray[Any, np.dtype[np.float64]]):
     def copy(self, order: Any = "C") -> Any:
         return NamedArray.of(np.array(self, order=order), self._axes, self._term_axis)
 
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy()
+
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         if array is self:  # The operation was in place.
             return self

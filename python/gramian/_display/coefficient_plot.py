@@ -18,14 +18,14 @@ _MOST_LABELS = 100
 
 def plot_coefficients(
     estimate: Estimate,
-    limits: Floats,
+    terms: Floats,
     alpha: float,
     keep: Patterns,
     drop: Patterns,
     target: int | str,
     ax: Any,
 ) -> Any:
-    """`limits` is targets by parameters by the two ends of an interval."""
+    """`terms` is targets by parameters by the columns of the summary's table."""
     k, chosen = target_index(estimate.schema, target), select(estimate, keep, drop)
     shown, folded = chosen.shown, chosen.folded
     if keep is None and estimate.intercept and len(estimate.names) > 1:
@@ -37,8 +37,8 @@ def plot_coefficients(
     if ax is None:
         size = 6.4, 1.6 + 0.25 * min(len(shown), _MOST_LABELS)
         ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
-    values, rows = estimate.params[k, shown], np.arange(len(shown))
-    reach = np.abs(limits[k, shown].T - values)
+    values, rows = terms[k, shown, 0], np.arange(len(shown))
+    reach = np.abs(terms[k, shown, 4:].T - values)
     ax.errorbar(values, rows, xerr=reach, fmt="o", markersize=4, linewidth=1.4)
     ax.axvline(0, color="0.5", linewidth=0.8, zorder=0)
     step, names = -(-len(shown) // _MOST_LABELS), estimate.names

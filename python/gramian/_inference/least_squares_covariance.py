@@ -64,6 +64,8 @@ class LeastSquaresCovariance:
         root = whitening.axes()
         root[:, 0] -= root[:, 1:] @ centre
         factored = Factored(root.T[int(not solution.intercept) :], units, self._middles)
+        if self.sandwich and self.sandwich.clusters:
+            factored = replace(factored, most_rank=self.sandwich.clusters - 1)
         if solution.collinear:
             return _with_dependences(factored, whitening.constraints(), solution)
         return factored

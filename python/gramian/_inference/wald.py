@@ -4,6 +4,7 @@ The algebra is on a root of the covariance where there is one. The matrix itself
 its condition number, and a joint test of `year` and `year**2` would lose twice the digits.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -41,6 +42,7 @@ class Factored:
     # The changes of the parameters that move no fitted value, each entry times its column's size.
     dependences: Floats | None = None
     sizes: Floats | None = None
+    most_rank: float = math.inf  # Of a middle, where its clusters bound that.
 
     @staticmethod
     def of_matrices(matrices: Floats) -> "Factored":
@@ -101,7 +103,7 @@ class Factored:
         sizes = np.hypot.reduce(rows, axis=1, initial=0)
         if np.isnan(sizes * gaps * self.units[target]).any():
             raise Untestable(NO_ERRORS)
-        if len(rows) > rows.shape[1] or not sizes.all():
+        if len(rows) > min(rows.shape[1], self.most_rank) or not sizes.all():
             raise Untestable(SINGULAR)
         middles = self.middles(target)
         is_plain = middles[0] is None

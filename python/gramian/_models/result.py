@@ -124,8 +124,7 @@ class Result(LinearModel, PlugIn):
 
         The intercept and categories of many levels are left out, unless `keep` names them.
         """
-        limits = self._terms(alpha)[..., 4:]
-        return plot_coefficients(self._estimate, limits, alpha, keep, drop, target, ax)
+        return plot_coefficients(self._estimate, self._terms(alpha), alpha, keep, drop, target, ax)
 
     def compact(self) -> CompactFit:
         """What `predict` needs, and no more: its size follows the columns, not their square."""
