@@ -58,6 +58,9 @@ class PlugIn:
 
     def __maketables_stat__(self, key: str) -> Any:
         fit, target = self._fit_and_target()
+        if key == "fstat_1st":  # That of the endogenous term with the weakest instruments.
+            stage = getattr(fit, "first_stage", None)
+            return None if stage is None else float(np.min(stage.fvalue))
         if key == "rmse" and hasattr(fit, "ssr"):
             value = np.sqrt(fit.ssr / fit.nobs)
         else:
