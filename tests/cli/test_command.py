@@ -273,7 +273,7 @@ def test_a_state_holds_only_safe_code(code, run, fails):
         ("fit data.csv y~citty", "'city'; if those are not its names, pass --sep or --header"),
         ("fit data.csv y~a --cov HC9", "HC3"),
         ("fit data.csv y~a --cov cluster", "--cluster"),
-        ("fit data.csv y~a --robust mm --save m.gm", "does not go with --save"),
+        ("fit data.csv y~a --by city --save m.gm", "does not go with --save"),
         ("fit data.csv y~a --robust best", "huber"),
         ("fit data.csv y~a --by n --plot a.png", "does not go with --plot"),
         ("fit data.csv y~a --save data.csv", "overwritten"),

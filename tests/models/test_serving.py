@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -103,6 +105,8 @@ def test_an_unseen_level_gets_the_mean_over_the_rows(method, right):
     expected += [np.nan, mean_over(4, "shop"), np.nan]
     for model in (fit, pickle.loads(pickle.dumps(fit.compact()))):
         assert_allclose(model.predict(rows, unseen="average"), expected)
+    for table in (pl.from_pandas(rows), pa.Table.from_pandas(rows), rows.to_dict("records")):
+        assert_allclose(fit.predict(table, unseen="average"), expected)
     known = [0, 1, 2, 4]
     score = r2_score(rows.y[known], np.take(expected, known))
     assert fit.score(rows, unseen="average") == pytest.approx(score)

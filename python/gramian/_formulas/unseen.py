@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramian._core import formula as core
+from gramian._data import Frame
 from gramian._formulas.coding import ModelColumns
 from gramian._formulas.design import Coding, Product
 from gramian._formulas.model import FactorBatch
@@ -45,7 +46,19 @@ def at_average_levels(
         for product in layout.products
     ]
     weights = batch.weights and _taken(batch.weights, rows)
-    return rows, replace(batch, values=values, weights=weights, rows=len(rows)), products
+    frame = _frame_of(batch, rows)
+    taken = replace(batch, values=values, weights=weights, frame=frame, start=0, rows=len(rows))
+    return rows, taken, products
+
+
+def _frame_of(batch: FactorBatch, rows: NDArray[np.intp]) -> Frame:
+    """A task may read further columns from it, such as the keys of effects."""
+    frame, places = batch.frame, batch.start + rows
+    columns = {
+        name: column.take(places) if hasattr(column, "take") else column[places]
+        for name, column in frame.columns.items()
+    }
+    return Frame(columns, len(rows), lambda row: frame.place(int(places[row])), None, frame.spelled)
 
 
 def _taken(numbers: Numbers, rows: NDArray[np.intp]) -> Numbers:
