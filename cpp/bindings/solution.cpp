@@ -51,12 +51,13 @@ void bind_predictor(py::module_& module) {
 
 Solution solve(std::shared_ptr<Moments> moments, bool intercept, double ridge, bool frequency,
                std::optional<PowerBasis> basis, std::optional<double> nobs, int threads,
-               std::int64_t absorbed) {
+               std::int64_t absorbed, double lasso, bool positive, bool standardize,
+               py::handle start) {
   if (basis && basis->degree != moments->terms) throw py::value_error("wrong degree");
-  return unlocked([&] {
-    return Solution(std::move(moments), {intercept, ridge, frequency, threads, nobs, absorbed},
-                    basis);
-  });
+  const SolveOptions options{intercept, ridge, frequency, threads,    nobs,
+                             absorbed,  lasso, positive,  standardize};
+  const Matrix guess = start.is_none() ? Matrix{} : from_plain<Matrix>(start);
+  return unlocked([&] { return Solution(std::move(moments), options, basis, guess); });
 }
 
 // The moments are stored multiplied out, never as rows, and are solved again. What was found by
@@ -78,8 +79,14 @@ py::dict state_of(const Solution& s) {
                  "ridge"_a = s.options.ridge, "frequency"_a = s.options.frequency,
                  "basis"_a = s.basis ? to_plain(*s.basis) : py::none(), "nobs"_a = s.options.nobs);
   if (s.options.absorbed > 0) state["absorbed"] = s.options.absorbed;
+  if (s.options.penalty().selects() || s.options.standardize) {
+    state["penalty"] = py::dict("lasso"_a = s.options.lasso, "positive"_a = s.options.positive,
+                                "standardize"_a = s.options.standardize);
+  }
   // Moments of few rows that were stored once have no root, but their findings must last.
-  if (s.moments->cross.root() || s.moments->rows < s.moments->terms) {
+  // So must a lasso's, which may be one of several optima.
+  const bool selects = s.options.penalty().selects();
+  if (s.moments->cross.root() || s.moments->rows < s.moments->terms || selects) {
     py::dict found("predictor"_a = predictor_state(s.predictor));
     each_finding(s, [&](const char* name, const auto& value) { found[name] = to_plain(value); });
     state["findings"] = found;
@@ -102,10 +109,19 @@ Solution from_state(const py::dict& state) {
   const py::object moments = py::type::of<Moments>().attr("from_state")(state["moments"]);
   std::optional<PowerBasis> basis;
   if (!state["basis"].is_none()) basis = from_plain<PowerBasis>(state["basis"]);
+  Penalty penalty;
+  py::object start = py::none();
+  if (state.contains("penalty")) {
+    const py::dict more = state["penalty"];
+    penalty = {0, more["lasso"].cast<double>(), more["positive"].cast<bool>(),
+               more["standardize"].cast<bool>()};
+    if (penalty.selects()) start = state["findings"]["params"];
+  }
   Solution s = solve(moments.cast<std::shared_ptr<Moments>>(), state["intercept"].cast<bool>(),
                      state["ridge"].cast<double>(), state["frequency"].cast<bool>(), basis,
                      state["nobs"].cast<std::optional<double>>(), 1,
-                     state.contains("absorbed") ? state["absorbed"].cast<std::int64_t>() : 0);
+                     state.contains("absorbed") ? state["absorbed"].cast<std::int64_t>() : 0,
+                     penalty.lasso, penalty.positive, penalty.standardize, start);
   if (state.contains("findings")) take_findings(s, state["findings"]);
   return s;
 }
@@ -114,11 +130,16 @@ void bind_solution(py::module_& module) {
   using S = const Solution&;
   py::class_<Solution>(module, "Solution")
       .def(py::init(&solve), "moments"_a, "intercept"_a, "ridge"_a, "frequency"_a, "basis"_a,
-           "nobs"_a = py::none(), "threads"_a = 1, "absorbed"_a = 0)
+           "nobs"_a = py::none(), "threads"_a = 1, "absorbed"_a = 0, "lasso"_a = 0.0,
+           "positive"_a = false, "standardize"_a = false, "start"_a = py::none())
       .def_property_readonly("moments",
                              [](S s) { return std::const_pointer_cast<Moments>(s.moments); })
       .def_property_readonly("intercept", [](S s) { return s.options.intercept; })
       .def_property_readonly("ridge", [](S s) { return s.options.ridge; })
+      .def_property_readonly("lasso", [](S s) { return s.options.lasso; })
+      .def_property_readonly("positive", [](S s) { return s.options.positive; })
+      .def_property_readonly("standardize", [](S s) { return s.options.standardize; })
+      .def_property_readonly("penalised", &Solution::penalised)
       .def_property_readonly("frequency", [](S s) { return s.options.frequency; })
       .def_property_readonly("absorbed", [](S s) { return s.options.absorbed; })
       .def_property_readonly("basis", [](S s) { return s.basis; })

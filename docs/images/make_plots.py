@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/plots.md from its own examples: `python docs/images/make_plots.py`."""
+"""Draw the pictures of the guides from their own examples: `python docs/images/make_plots.py`."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,8 @@ EXAMPLE = re.compile(r"```python\n([^`]*)```(?:\s*!\[[^]]*\]\(images/([^)]*)\))?
 plt.switch_backend("Agg")
 plt.rcParams["figure.figsize"] = 5.6, 3.8
 namespace = {}
-for code, picture in EXAMPLE.findall((HERE.parent / "plots.md").read_text(encoding="utf-8")):
+pages = [(HERE.parent / name).read_text(encoding="utf-8") for name in ("plots.md", "penalties.md")]
+for code, picture in EXAMPLE.findall("".join(pages)):
     if picture:
         exec(code, namespace)
         plt.savefig(HERE / picture)

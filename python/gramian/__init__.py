@@ -9,6 +9,7 @@ from gramian._models.fit import Fit
 from gramian._models.least_squares import fit, polyfit
 from gramian._models.loading import load
 from gramian._models.many import Fits, fit_groups, fit_rolling
+from gramian._models.penalties import PenaltyPath, fit_path
 from gramian._models.robust import RobustFit, fit_robust
 from gramian._models.sgd import SGD
 from gramian._models.streams import Accumulator
@@ -25,12 +26,14 @@ __all__ = [
     "Diagnostics",
     "Fit",
     "Fits",
+    "PenaltyPath",
     "RankWarning",
     "Report",
     "RobustFit",
     "datasets",
     "fit",
     "fit_groups",
+    "fit_path",
     "fit_robust",
     "fit_rolling",
     "load",

@@ -25,7 +25,7 @@ Predictor sum_of_dependences(const Solution& solution, int threads) {
   Predictor sum{WideArray(moments.terms + 1), Matrix(1, moments.terms)};
   for (int j = 0; j < moments.terms; ++j) sum.centre.set(j, moments.mean[j]);
 
-  const System system(moments, solution.options.intercept, 0, threads);
+  const System system(moments, solution.options.intercept, {}, threads);
   double* const slopes = sum.slopes[0];
   const std::vector<Dependence> dependences = system.collinearity().dependences;
   std::mt19937 random;

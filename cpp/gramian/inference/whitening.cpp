@@ -78,7 +78,7 @@ void Whitening::judge(const Matrix& whitener) {
     }
     careful |= solution.ssr[y] > 0 && parts / kCarefulFrom > solution.ssr[y];
   }
-  careful &= solution.options.ridge == 0;  // Refinement aims at the unpenalised answer.
+  careful &= !solution.penalised();  // Refinement aims at the unpenalised answer.
 }
 
 // About the means, the Gram matrix is the weight sum beside the centred cross-products.

@@ -169,12 +169,41 @@ bool is_plain(const Moments& moments, double squares, double ridge) {
   return true;
 }
 
+// The moments of the terms divided by their scales.
+Moments standardized(const Moments& moments, const Penalty& penalty) {
+  const Root& z = *moments.cross.root();
+  const int count = moments.variables();
+  Moments result = moments;
+  Root scaled(z.rows(), count + 1);
+  WideArray squares(count);
+  for (int j = 0; j <= count; ++j) {
+    const Wide factor = j < moments.terms ? Wide{1} / penalty.scale(moments, j) : Wide{1};
+    std::fill_n(scaled.column(j).hi, z.stride(), 0.0);
+    std::fill_n(scaled.column(j).lo, z.stride(), 0.0);
+    add_scaled(scaled.column(j), factor, z.column(j), z.stride());
+    if (j == count) break;
+    result.mean.set(j, moments.mean[j] * factor);
+    squares.set(j, moments.cross.diagonal(j) * factor * factor);
+  }
+  result.cross = Symmetric(std::move(scaled), std::move(squares), moments.cross.packing());
+  return result;
+}
+
 }  // namespace
 
 std::optional<std::vector<Regression>> regress_by_rows(const Moments& moments, bool intercept,
-                                                       double ridge, int threads) {
+                                                       const Penalty& penalty, int threads) {
   const Root* const centred = moments.cross.root();
   if (!centred) return {};
+  const double ridge = penalty.ridge;
+  if (ridge > 0 && penalty.standardize) {
+    auto fits = regress_by_rows(standardized(moments, penalty), intercept, {ridge}, threads);
+    for (int y = 0; fits && y < moments.targets; ++y) {
+      WideArray& b = (*fits)[y].coefficients;
+      for (int j = 0; j < moments.terms; ++j) b.set(j, b[j] / penalty.scale(moments, j));
+    }
+    return fits;
+  }
   double squares = 0;
   for (int j = 0; j < moments.terms; ++j) {
     squares += moments.cross.diagonal(j).hi;

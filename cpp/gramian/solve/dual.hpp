@@ -8,10 +8,10 @@
 
 namespace gramian {
 
-// The regression of each target, of least norm if `ridge` is 0. Nothing unless `moments.cross` has
-// a root and the case is the plain one, in which the terms span a constant and, without ridge, the
-// rows are independent and no coefficient can be estimated.
+// The regression of each target, of least norm if the ridge is 0. Nothing unless `moments.cross`
+// has a root and the case is the plain one, in which the terms span a constant and, without ridge,
+// the rows are independent and no coefficient can be estimated.
 std::optional<std::vector<Regression>> regress_by_rows(const Moments& moments, bool intercept,
-                                                       double ridge, int threads);
+                                                       const Penalty& penalty, int threads);
 
 }  // namespace gramian

@@ -6,13 +6,15 @@
 
 namespace gramian {
 
-Reduction::Reduction(const Moments& moments, bool intercept, double ridge)
+Reduction::Reduction(const Moments& moments, bool intercept, const Penalty& penalty)
     : moments_(moments), anchor_squares_(moments.weight) {
-  if (intercept && ridge == 0) return;
+  if (intercept && penalty.ridge == 0) return;
   cross_ = Symmetric(moments.variables() + !intercept, moments.cross.packing());
   const WideArray& packed = moments.cross.packed();
   add_scaled(cross_.packed().begin(), Wide{1}, packed.begin(), packed.size());
-  for (int j = 0; j < moments.terms; ++j) cross_.set(j, j, cross_(j, j) + Wide{ridge});
+  for (int j = 0; j < moments.terms; ++j) {
+    cross_.set(j, j, cross_(j, j) + penalty.ridge_on(moments, j));
+  }
   if (!intercept) reduce_without_intercept();
 }
 

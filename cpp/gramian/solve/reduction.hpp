@@ -1,7 +1,7 @@
 // Takes the means out of the normal equations without ever forming uncentred sums.
 #pragma once
 
-#include "gramian/moments/moments.hpp"
+#include "gramian/solve/penalty.hpp"
 
 namespace gramian {
 
@@ -12,8 +12,8 @@ class Reduction {
  public:
   static constexpr int kOnes = -1, kNone = -2;  // None: every term is all zeros.
 
-  // `moments` must outlive this. `ridge` is added to each term's sum of squares.
-  Reduction(const Moments& moments, bool intercept, double ridge);
+  // `moments` must outlive this. The ridge is added to each term's sum of squares.
+  Reduction(const Moments& moments, bool intercept, const Penalty& penalty);
 
   int anchor() const { return anchor_; }
   Wide anchor_squares() const { return anchor_squares_; }

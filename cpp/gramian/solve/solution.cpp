@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "gramian/base/threads.hpp"
+#include "gramian/penalties/active_set.hpp"
 #include "gramian/solve/dual.hpp"
 
 namespace gramian {
@@ -36,17 +37,25 @@ std::vector<int> all_terms(const Moments& moments) {
 
 }  // namespace
 
-Solution::Solution(std::shared_ptr<const Moments> given, SolveOptions chosen,
-                   std::optional<PowerBasis> powers)
-    : moments(std::move(given)), options(chosen), basis(powers) {
-  if (moments->rows == 0) {
-    throw std::invalid_argument(moments->dropped == 0
+void check_solvable(const Moments& moments) {
+  if (moments.rows == 0) {
+    throw std::invalid_argument(moments.dropped == 0
                                     ? "no rows to fit: there are none, or none of positive weight"
-                                    : "no rows to fit: all " + std::to_string(moments->dropped) +
+                                    : "no rows to fit: all " + std::to_string(moments.dropped) +
                                           " were dropped for missing values");
   }
-  check_range(*moments);
-  auto fits = regress_by_rows(*moments, options.intercept, options.ridge, options.threads);
+  check_range(moments);
+}
+
+Solution::Solution(std::shared_ptr<const Moments> given, SolveOptions chosen,
+                   std::optional<PowerBasis> powers, const Matrix& start)
+    : moments(std::move(given)), options(chosen), basis(powers) {
+  check_solvable(*moments);
+  if (options.penalty().selects()) {
+    select(start);
+    return;
+  }
+  auto fits = regress_by_rows(*moments, options.intercept, options.penalty(), options.threads);
   if (!fits) {
     factor();
     estimate();
@@ -57,11 +66,37 @@ Solution::Solution(std::shared_ptr<const Moments> given, SolveOptions chosen,
   take(std::move(*fits), {});
 }
 
+void Solution::select(const Matrix& start) {
+  const Moments& m = *moments;
+  rank = m.terms + options.intercept;
+  if (basis) throw std::invalid_argument("a polynomial takes no lasso");
+  if (start.rows() > 0 && (start.rows() != m.targets || start.columns() != rank)) {
+    throw std::invalid_argument("the start does not match the moments");
+  }
+  // More terms than rows span a constant, unless the rows are dependent.
+  centred =
+      options.intercept || m.cross.root() || System(m, false, {}, options.threads).spans_constant();
+  std::vector<Regression> fits(m.targets);
+  std::vector<char> doubts(m.targets);
+  for_each_index(m.targets, 2000 + 20 * square(m.terms), options.threads, [&](int y) {
+    std::span<const double> guess;
+    if (start.rows() > 0) guess = std::span(start[y] + options.intercept, m.terms);
+    ActiveSet set(m, y, options.intercept, m.targets > 1 ? 1 : options.threads, guess);
+    fits[y] = set.solve(options.penalty());
+    doubts[y] = set.ill_conditioned();
+  });
+  ill_conditioned = std::ranges::count(doubts, true) > 0;
+  take(std::move(fits), {});
+}
+
 const Solution& Solution::factored() const {
   return factored_.get([this] {
     auto multiplied = std::make_shared<Moments>(*moments);
     multiplied->cross.drop_root();
-    return Solution(std::move(multiplied), options);
+    SolveOptions smooth = options;
+    smooth.lasso = 0;
+    smooth.positive = false;
+    return Solution(std::move(multiplied), smooth);
   });
 }
 
@@ -69,12 +104,14 @@ const Solution& Solution::factored() const {
 // polynomials are solved there. Only if that would lose rank is the norm least in t instead.
 void Solution::factor() {
   if (!basis || (options.intercept && options.ridge == 0)) {
-    system_ = std::make_unique<System>(*moments, options.intercept, options.ridge, options.threads);
+    system_ =
+        std::make_unique<System>(*moments, options.intercept, options.penalty(), options.threads);
     if (!basis || system_->rank() > moments->terms) return;
   }
   auto plain = std::make_unique<const Moments>(in_plain_powers(*moments, *basis));
   check_range(*plain);
-  auto system = std::make_unique<System>(*plain, options.intercept, options.ridge, options.threads);
+  auto system =
+      std::make_unique<System>(*plain, options.intercept, options.penalty(), options.threads);
   if (system_ && system->rank() < system_->rank()) return;
   plain_ = std::move(plain);
   system_ = std::move(system);
@@ -85,7 +122,7 @@ void Solution::estimate() {
   rank = system_->rank();
   ill_conditioned = system_->ill_conditioned();
   if (!options.intercept) {
-    centred = options.ridge > 0 ? System(m, false, 0, options.threads).spans_constant()
+    centred = options.ridge > 0 ? System(m, false, {}, options.threads).spans_constant()
                                 : system_->spans_constant();
   }
   std::vector<Regression> fits = system_->regress_targets(options.threads);
@@ -111,7 +148,7 @@ void Solution::take(std::vector<Regression> fits, std::span<const Dependence> de
     ssr.push_back(fit.squares.hi);
     tss.push_back(total.hi);
     const double explained = (total - fit.squares).hi;
-    ess.push_back(options.ridge > 0 ? explained : std::max(explained, 0.0));
+    ess.push_back(penalised() ? explained : std::max(explained, 0.0));
     predictor.centre.set(y, m.mean[y] - fit.mean_residual);
     slopes.push_back(std::move(fit.coefficients));
   }
@@ -142,7 +179,7 @@ double Solution::nobs() const {
 }
 
 double Solution::df_resid() const {
-  return options.ridge > 0 ? kNaN : nobs() - rank - static_cast<double>(options.absorbed);
+  return penalised() ? kNaN : nobs() - rank - static_cast<double>(options.absorbed);
 }
 
 double Solution::scale(int y) const { return df_resid() > 0 ? ssr[y] / df_resid() : kNaN; }

@@ -13,8 +13,9 @@ constexpr int kQuickFrom = 24;
 
 }  // namespace
 
-System::System(const Moments& moments, bool intercept, double ridge, int threads)
-    : moments_(moments), ridge_(ridge), reduction_(moments, intercept, ridge) {
+System::System(const Moments& moments, bool intercept, Penalty penalty, int threads)
+    : moments_(moments), penalty_(penalty), reduction_(moments, intercept, penalty) {
+  const double ridge = penalty.ridge;
   const int terms = moments.terms;
   yardsticks_.spread.resize(terms);
   yardsticks_.noise.resize(terms);
@@ -90,15 +91,17 @@ Regression System::complete(int variable, Solved solved) const {
   for (int j = 0; j < terms; ++j) {
     // Ridge can make a coefficient as small as it likes, and still means it.
     const double effect = std::abs(b[j].hi) * yardsticks_.spread[j];
-    if (ridge_ == 0 && effect <= kFloor * std::sqrt(size)) b.set(j, {});
+    if (penalty_.ridge == 0 && effect <= kFloor * std::sqrt(size)) b.set(j, {});
     fit.mean_residual -= b[j] * reduction_.offset(j);
   }
   if (const int anchor = reduction_.anchor(); anchor >= 0) {
     const WideArray& loadings = reduction_.loadings();
     b.set(anchor, loadings[variable] - dot(loadings.begin(), b.begin(), terms));
   }
-  for (int j = 0; j < terms && ridge_ > 0; ++j) fit.squares -= Wide{ridge_} * b[j] * b[j];
-  const bool interpolates = ridge_ == 0 && rank() >= moments_.rows;
+  for (int j = 0; j < terms && penalty_.ridge > 0; ++j) {
+    fit.squares -= penalty_.ridge_on(moments_, j) * b[j] * b[j];
+  }
+  const bool interpolates = penalty_.ridge == 0 && rank() >= moments_.rows;
   if (interpolates || fit.squares.hi <= kFloor * size) fit.squares = {};
   return fit;
 }

@@ -26,8 +26,8 @@ class System {
   // A sum of squares below this fraction of its parts' is the arithmetic's own rounding.
   static constexpr double kFloor = 1e-28;
 
-  // `moments` must outlive this, and have at least one row.
-  System(const Moments& moments, bool intercept, double ridge, int threads);
+  // `moments` must outlive this, and have at least one row. Of the penalty it takes the ridge.
+  System(const Moments& moments, bool intercept, Penalty penalty, int threads);
   System(const System&) = delete;
 
   int rank() const;  // The intercept counts.
@@ -55,7 +55,7 @@ class System {
   WideArray without_noise(const Relation& relation, const Matrix& units) const;
 
   const Moments& moments_;
-  double ridge_;
+  Penalty penalty_;
   Reduction reduction_;
   Yardsticks yardsticks_;
   std::unique_ptr<Factor> factor_;

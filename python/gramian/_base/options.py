@@ -38,13 +38,13 @@ def check_threads(threads: int | None) -> int:
     return 0 if threads is None else min(check_integer("threads", threads, 1), 1024)
 
 
-def check_ridge(ridge: float) -> float:
+def check_ridge(ridge: float, name: str = "ridge") -> float:
     try:
         if 0 <= ridge <= 1e280:
             return float(ridge)
     except (TypeError, ValueError):
-        raise TypeError(f"ridge must be one number, not {ridge!r}") from None
-    raise ValueError(f"ridge must be from 0 to 1e280, not {ridge!r}")
+        raise TypeError(f"{name} must be one number, not {ridge!r}") from None
+    raise ValueError(f"{name} must be from 0 to 1e280, not {ridge!r}")
 
 
 def check_flag(name: str, value: Any) -> bool:

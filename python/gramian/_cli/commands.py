@@ -9,9 +9,10 @@ import click
 
 from gramian import __version__
 from gramian._base.errors import require
-from gramian._base.options import check_ridge, check_threads
+from gramian._base.options import check_threads
+from gramian._base.penalty import NO_PENALTY
 from gramian._cli import options as shared
-from gramian._cli import output
+from gramian._cli import output, paths
 from gramian._data import Roles
 from gramian._data.roles import Ways
 from gramian._formulas.chosen_rows import choose_rows
@@ -21,6 +22,7 @@ from gramian._formulas.scope import nobodys
 from gramian._formulas.stored import check_portable
 from gramian._models.fit_options import FitOptions
 from gramian._models.formula_problem import FormulaProblem
+from gramian._models.penalties.path import Mixture
 from gramian._models.problem import ReadOptions
 from gramian._models.streams.formula_accumulator import FormulaAccumulator
 
@@ -46,7 +48,9 @@ def gramian() -> None:
 @shared.valued("time", "COLUMN", "The periods, for HAC or DK.")
 @shared.valued("robust", "METHOD", "mm, huber, bisquare, ransac, lts or lmeds.")
 @shared.valued("by", "COLUMN", "Fit each group of rows.")
-@shared.ridge
+@shared.of_penalty
+@shared.valued("cv", "N|COLUMN", "Choose the penalty, with these folds.")
+@shared.valued("l1-ratio", "RATIO", "For --cv: from ridge, 0, to lasso, 1.", type=float)
 @shared.flag("no-intercept", "As - 1 in the formula.")
 @shared.valued("time-unit", "UNIT", "Of dates; second by default.", default=["second"])
 @shared.threads
@@ -67,6 +71,11 @@ def fit(
     robust: str | None,
     by: str | None,
     ridge: float | None,
+    lasso: float | None,
+    positive: bool,
+    standardize: bool | None,
+    cv: str | None,
+    l1_ratio: float | None,
     no_intercept: bool,
     time_unit: str,
     threads: int | None,
@@ -79,10 +88,16 @@ def fit(
     ways = Ways({name: name for name in cluster}) or None
     errors = {"cov": cov, "cluster": ways, "lags": lags, "panel": panel, "time": time}
     frequency = weight_kind if weight_kind != "precision" else None
-    _refuse("robust", robust, by=by, ridge=ridge, weight_kind=frequency, **errors)
-    _refuse("by", by, plot=plot, save=save, **errors)
+    beyond_ridge = {"lasso": lasso, "positive": positive or None, "standardize": standardize}
+    _refuse("robust", robust, by=by, ridge=ridge, weight_kind=frequency, **errors, **beyond_ridge)
+    _refuse("by", by, plot=plot, save=save, **errors, **beyond_ridge)
+    _refuse("cv", cv, robust=robust, by=by, ridge=ridge, lasso=lasso, **errors)
+    if l1_ratio is not None and cv is None:
+        raise ValueError("--l1-ratio goes with --cv")
+    mixture = Mixture.check(1 if l1_ratio is None else l1_ratio, positive, standardize is not False)
+    penalty = NO_PENALTY.but(ridge=ridge, **beyond_ridge)
     options = FitOptions.check(
-        not no_intercept, ridge or 0.0, weight_kind, threads, kind, ways, lags, panel, time
+        not no_intercept, penalty, weight_kind, threads, kind, ways, lags, panel, time
     )
     reading = ReadOptions(
         intercept=options.intercept,
@@ -90,20 +105,30 @@ def fit(
         threads=options.threads,
         progress=True,
         file_keywords=shared.file_keywords(**of_files),
+        every_level=penalty.applies,
         context=nobodys,
     )
-    given = Roles(formula, weights=weights, clusters=ways, groups=by, panel=panel, time=time)
+    given = Roles(
+        formula,
+        weights=weights,
+        clusters=ways,
+        groups=by or paths.fold_column(cv),
+        panel=panel,
+        time=time,
+    )
     problem = FormulaProblem.pose(given, shared.source(data), reading)
     if save:
         for factor in filter(None, (*problem.reader.formula.factors, problem.reader.where)):
             check_portable(factor)
-    if plot and not robust and not problem.table.rereadable:
+    if plot and not (robust or cv) and not problem.table.rereadable:
         raise ValueError("--plot takes a second pass, but a stream can be read only once")
     with ExitStack() as files:
         state_file, plot_file = output.open_all(files, [save, plot], problem.table.paths)
         draw = output.plotter(plot, plot_file)
         if by:
             text = output.of_groups(problem, options, json)
+        elif cv is not None:
+            text = paths.of_path(problem, cv, mixture, options, draw, state_file, json)
         elif robust:
             text = output.of_robust(problem, robust, options, draw, state_file, json)
         else:
@@ -121,13 +146,23 @@ def fit(
 @click.argument("states", metavar="STATE...", nargs=-1, required=True, type=Path)
 @shared.json
 @shared.save
-@shared.ridge
-def merge(states: tuple[Path, ...], json: bool, save: Path | None, ridge: float | None) -> None:
+@shared.of_penalty
+def merge(
+    states: tuple[Path, ...],
+    json: bool,
+    save: Path | None,
+    ridge: float | None,
+    lasso: float | None,
+    positive: bool,
+    standardize: bool | None,
+) -> None:
     """Combine saved states, and print the fit of all their rows."""
     total, seen = None, set()
     for path in states:
         state = FormulaAccumulator.of_file(path)
-        state.ridge = state.ridge if ridge is None else check_ridge(ridge)
+        state.set_penalty(
+            ridge=ridge, lasso=lasso, positive=positive or None, standardize=standardize
+        )
         if path.resolve() in seen:
             raise ValueError(f"{path} is given twice, which would count its rows twice")
         seen.add(path.resolve())

@@ -34,8 +34,13 @@ def flag(name: str, description: str) -> Decorator:
 DATA = "DATA is files (CSV, Parquet, Feather, Excel, Stata), folders, globs, or - for stdin."
 json = flag("json", "Print JSON, not the summary.")
 save = valued("save", "FILE", "Save the sums, to merge or predict from.", type=Path)
-ridge = valued("ridge", "ALPHA", "Add ALPHA * |coef|^2 to the squares.", type=float)
 threads = valued("threads", "N", "The most threads to compute on.", type=int)
+_OF_PENALTY = (
+    valued("ridge", "ALPHA", "Add ALPHA * |coef|^2 to the squares.", type=float),
+    valued("lasso", "ALPHA", "Add ALPHA * sum |coef| to the squares.", type=float),
+    flag("positive", "Keep the coefficients at 0 or above."),
+    click.option("--standardize/--raw", default=None, help="Penalise in standard deviations."),
+)
 _OF_FILES = (
     valued("where", "CONDITION", "Take only the rows that meet it."),
     valued("sep", "CHAR", "The separator of fields."),
@@ -47,6 +52,12 @@ _OF_FILES = (
     valued("nrows", "N", "Read only so many rows of each file.", type=int),
     valued("sheet", "NAME", "The sheet of a workbook."),
 )
+
+
+def of_penalty(command: Command) -> Command:
+    for option in reversed(_OF_PENALTY):
+        command = option(command)
+    return command
 
 
 def of_files(command: Command) -> Command:

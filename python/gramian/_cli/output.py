@@ -18,7 +18,7 @@ from gramian._models.fit_options import FitOptions
 from gramian._models.formula_problem import FormulaProblem
 from gramian._storage.container import Container
 
-Draw: TypeAlias = Callable[[Any, Table], None]
+Draw: TypeAlias = Callable[[Any, Table | None], None]
 
 _OF_GROUPS = ("params", "bse", "rsquared", "nobs", "ok")
 _OF_ROBUST = (
@@ -47,8 +47,12 @@ def plotter(path: Path | None, file: BinaryIO | None) -> Draw:
     if kind not in kinds:
         raise ValueError(f"the name of a plot must end in one of {listing(kinds, 20)}: {path}")
 
-    def draw(model: Any, table: Table) -> None:
-        model.plot(table, ax=figure.subplots())
+    def draw(model: Any, table: Table | None) -> None:
+        if table is None:  # A path of penalties.
+            figure.set_size_inches(9, 4)
+            model.plot(ax=figure.subplots(1, 2))
+        else:
+            model.plot(table, ax=figure.subplots())
         figure.savefig(file, format=kind, dpi=150)
 
     return draw
@@ -58,7 +62,7 @@ def of_fit(fit: Fit, formula: str, table: Table | None, threads: int | None, as_
     """With the residual tests, if the rows can be read again."""
     tests = fit.diagnostics(table, threads=threads) if table and table.rereadable else None
     if as_json:
-        return _json(formula=formula, **fit.to_dict(), diagnostics=tests and tests.to_dict())
+        return json_text(formula=formula, **fit.to_dict(), diagnostics=tests and tests.to_dict())
     return str(summary_of(fit, tests or "The residual tests need a second pass over a file."))
 
 
@@ -85,7 +89,7 @@ def of_robust(
     if not as_json:
         return str(fit.summary())
     labels = {"method": fit.method, "targets": whole.schema.target_names, "names": fit.names}
-    return _json(formula=formula.text, **labels, **_figures(fit, _OF_ROBUST))
+    return json_text(formula=formula.text, **labels, **_figures(fit, _OF_ROBUST))
 
 
 def of_groups(problem: FormulaProblem, options: FitOptions, as_json: bool) -> str:
@@ -93,13 +97,15 @@ def of_groups(problem: FormulaProblem, options: FitOptions, as_json: bool) -> st
     from gramian._models.many.api import ManyOptions, groups
 
     formula = problem.reader.formula
-    settings = ManyOptions(formula.intercept, options.ridge, options.frequency, True, 1)
+    settings = ManyOptions(formula.intercept, options.penalty.ridge, options.frequency, True, 1)
     schema, sample, by, _ = problem.gathered("a fit by groups")
     fits = groups(schema, sample, by, settings, options.threads)
     keys = fits.keys.tolist() if fits.keys.dtype.kind in "iub" else list(map(str, fits.keys))
     if as_json:
         labels = {"by": problem.reader.keys, "keys": keys, "targets": schema.target_names}
-        return _json(formula=formula.text, **labels, names=fits.names, **_figures(fits, _OF_GROUPS))
+        return json_text(
+            formula=formula.text, **labels, names=fits.names, **_figures(fits, _OF_GROUPS)
+        )
     params = fits.params.reshape(len(fits), schema.y.width, -1)
     figures = np.dstack([params, fits.rsquared.reshape(len(fits), -1)])
     tables = []
@@ -126,5 +132,5 @@ def _figures(result: object, names: Sequence[str]) -> dict[str, Any]:
     return {name: json_safe(getattr(result, name)) for name in names}
 
 
-def _json(**fields: Any) -> str:
+def json_text(**fields: Any) -> str:
     return json.dumps(fields, allow_nan=False)

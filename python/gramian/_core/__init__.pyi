@@ -74,6 +74,10 @@ class Solution:
     moments: Moments
     intercept: bool
     ridge: float
+    lasso: float
+    positive: bool
+    standardize: bool
+    penalised: bool
     frequency: bool
     basis: PowerBasis | None
     predictor: Predictor
@@ -95,6 +99,10 @@ class Solution:
         nobs: float | None = None,
         threads: int = 1,
         absorbed: int = 0,
+        lasso: float = 0.0,
+        positive: bool = False,
+        standardize: bool = False,
+        start: _Floats | None = None,
     ) -> None: ...
     def state(self) -> dict[str, Any]: ...
     @staticmethod

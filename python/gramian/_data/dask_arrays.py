@@ -29,14 +29,14 @@ class DaskArrays:
 
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:
         # A wrong shape or dtype is found before any work.
-        _on_sample(self.read, lambda sample: None, self.blocks.empty())
-        return self.blocks.reduce(partial(_on_sample, self.read, task), merge)
+        on_sample(self.read, lambda sample: None, self.blocks.empty())
+        return self.blocks.reduce(partial(on_sample, self.read, task), merge)
 
     def collect(self, task: Callable[[Sample], Floats]) -> Any:
-        return self.blocks.collect(partial(_on_sample, self.read, task))
+        return self.blocks.collect(partial(on_sample, self.read, task))
 
 
-def _on_sample(read: SampleReader, task: Callable[[Sample], T], block: Block) -> T:
+def on_sample(read: SampleReader, task: Callable[[Sample], T], block: Block) -> T:
     """Faults name the row in the whole array if that is known, and else the block."""
     given = roles_of(block)
     try:

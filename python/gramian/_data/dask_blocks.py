@@ -5,6 +5,7 @@ each get their own copy of a shuffle, and two runs of a shuffle give two orders 
 """
 
 import math
+import operator
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
@@ -58,6 +59,13 @@ class Blocks:
         result: T = _compute(total, self._progress)
         return result
 
+    def starts(self) -> list[int]:
+        """The first row of each block of `reduce`. Unknown lengths take a pass to count."""
+        lengths = block_lengths(next(iter(self._collections.values())))
+        if math.isnan(sum(lengths)):
+            lengths = self.reduce(_length, operator.add)
+        return [0, *accumulate(map(int, lengths))]
+
     def collect(self, task: Callable[[Block], Floats]) -> Any:
         """A lazy array of the tasks' rows, with a block for each of the caller's."""
         name, widths = _new_name(), task(self.empty()).shape[1:]
@@ -98,6 +106,10 @@ def _no_rows(collection: Any) -> Any:
     if is_frame(collection):
         return require("dask.dataframe.utils", "dask").make_meta(collection)
     return np.empty((0, *collection.shape[1:]), collection.dtype)
+
+
+def _length(block: Block) -> list[int]:
+    return [len(next(iter(block.values.values())))]
 
 
 def _new_name() -> str:

@@ -43,4 +43,5 @@ def _on_partition(wanted: Wanted, task: Callable[[Frame], T], block: Block) -> T
     parts = table_parts(partition)
     assert parts is not None
     frame = MemoryTable(partition, *parts, False).gather(wanted, "")
-    return task(replace(frame, place=partial("partition {}, row {}".format, block.number)))
+    place = partial("partition {}, row {}".format, block.number)
+    return task(replace(frame, place=place, partition=block.number))

@@ -10,7 +10,7 @@ import numpy as np
 
 from gramian import _core
 from gramian._base.types import Floats
-from gramian._core import sgd, sparse
+from gramian._core import penalties, sgd, sparse
 from gramian._data.keys import ways_of
 from gramian._data.roles import Roles, Ways
 from gramian._data.sample import Sample, SampleReader, T
@@ -78,22 +78,36 @@ class SparseRows:
         self._beside = given.targets, given.weights, None if keys is None else ways_of(keys)
         stand_in, entries = split(self._matrix)
         assert entries is not None
-        self._whole = self._sample(stand_in, *self._beside)
-        self._stored = core_data(self._whole, entries), entries
-        self.rows = self._whole.x.rows
+        self.whole = self._sample(stand_in, *self._beside)
+        self._stored = core_data(self.whole, entries), entries
+        self.rows = self.whole.x.rows
 
     def moments(self, threads: int) -> _core.Moments:
         """From the stored entries alone, unless the matrix is too full or its values unusual."""
-        found: _core.Moments | None = self._whole.collect(
+        found: _core.Moments | None = self.whole.collect(
             lambda _: sparse.moments(*self._stored, threads)
         )
         if found is None:
             found = self.reduce(lambda block: _core.Moments(block.data, threads), operator.add)
         return found
 
+    def moments_of_parts(self, parts: list[Any], threads: int) -> list[_core.Moments] | None:
+        """Those of each list of rows, from the stored entries. None if that won't do for one."""
+        whole, found = self.whole, []
+        whole.collect(lambda _: sparse.check(*self._stored))
+        for rows in parts:
+            y, weights = (x and penalties.take(x.view, rows) for x in (whole.y, whole.weights))
+            data = _core.Data(np.empty((len(rows), 0)), y, weights, whole.drop, None)
+            entries = split(self._matrix[rows])[1]
+            assert entries is not None
+            if (moments := sparse.moments(data, entries, threads)) is None:
+                return None
+            found.append(moments)
+        return found
+
     def reduce(self, task: Callable[[Sample], T], merge: Callable[[T, T], T]) -> T:
         results = (task(self._sample(*block)) for block in self.blocks())
-        return self._whole.collect(lambda _: reduce(merge, results))  # It explains faults.
+        return self.whole.collect(lambda _: reduce(merge, results))  # It explains faults.
 
     def collect(self, task: Callable[[Sample], Floats]) -> Floats:
         return np.concatenate(self.reduce(lambda block: [task(block)], operator.iadd))
@@ -101,7 +115,7 @@ class SparseRows:
     def blocks(self) -> Iterator[tuple[Any, ...]]:
         """X, y, weights and cluster keys, a few megabytes of dense rows at a time."""
         # Faults are found while rows have their own numbers, and before SciPy trusts an index.
-        self._whole.collect(lambda _: sparse.check(*self._stored))
+        self.whole.collect(lambda _: sparse.check(*self._stored))
         columns = max(self._matrix.shape[1], 1)
         size = max(2**20 // columns, columns // 4)  # Each block also costs a merge of its result.
         for first in range(0, max(self.rows, 1), size):

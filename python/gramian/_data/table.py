@@ -65,6 +65,7 @@ class Frame:
     computed: dict[str, Any] = field(default_factory=dict)
     # For times written with offsets, whose columns are in UTC: the clock as it was written.
     clocks: Mapping[str, Any] = field(default_factory=dict)
+    partition: int = 0  # Its number, in a Dask data frame.
 
     def part(self, begin: int, end: int) -> "Frame":
         columns = {name: cut(values, begin, end) for name, values in self.columns.items()}

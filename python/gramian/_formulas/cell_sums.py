@@ -94,7 +94,10 @@ def _plan(formula: Formula, shapes: Mapping[int, Shape], sizes: Mapping[int, int
 
 
 def sum_frame(reader: FactorReader, threads: int, frame: Frame) -> CellSums:
-    batch = reader.read(frame, threads)
+    return sum_batch(reader, threads, reader.read(frame, threads))
+
+
+def sum_batch(reader: FactorReader, threads: int, batch: FactorBatch) -> CellSums:
     shapes = {f: values.shape for f, values in batch.values.items()}
     plan = _plan(reader.formula, shapes, batch.sizes)
     parts = design.parts(batch, [[(f, None) for f in block] for block in plan.blocks], plan.columns)

@@ -16,6 +16,7 @@ from gramian._formulas.design import Coding, Product
 from gramian._formulas.factor import Factor
 from gramian._formulas.levels import Level, as_known, level_of
 from gramian._formulas.model import Formula
+from gramian._formulas.terms import CodedTerm
 from gramian._formulas.values import Categories, Shape
 
 
@@ -55,7 +56,7 @@ class ModelColumns:
     y: Labels
 
     @staticmethod
-    def choose(formula: Formula, sums: CellSums) -> "ModelColumns":
+    def choose(formula: Formula, sums: CellSums, every_level: bool = False) -> "ModelColumns":
         means = dict(zip(sums.cells, sums.moments.mean().tolist(), strict=False))
         levels = {}
         for f, seen in sums.levels.items():
@@ -70,7 +71,9 @@ class ModelColumns:
             return _code_numbers(formula.factors[f].text, sums.shapes[f].fields, reduced)
 
         products, x, y = [], [], []
-        for term in formula.coded(sums.shapes):
+        coded = formula.coded(sums.shapes)
+        every_level = every_level and bool(levels) and formula.stages is None
+        for term in _without_baselines(formula, coded, set(levels)) if every_level else coded:
             each = {f: columns(f, reduced) for f, reduced in term}
             products.append([(f, coding) for f, (coding, _) in each.items()])
             x += _named([names for _, names in each.values()], [sums.shapes[f] for f in each])
@@ -118,6 +121,27 @@ class ModelColumns:
             }
             cells += cells_of(list(coded), coded)
         return picks, cells
+
+
+def _without_baselines(
+    formula: Formula, coded: Sequence[CodedTerm], categories: set[int]
+) -> list[CodedTerm]:
+    """A penalty would shrink levels towards the baseline, which their names choose.
+
+    So a term with a category has all its columns, unless the formula states its contrasts.
+    """
+    plain = {f for f in categories if formula.factors[f].settings()[0] is None}
+    left, terms = list(coded), []
+    for term in formula.terms:
+        own = [product for product in left if set(dict(product)) <= set(term)]
+        left = [product for product in left if product not in own]
+        if plain.isdisjoint(term):
+            terms += own
+        else:
+            reduced = dict(max(own, key=len, default=()))
+            terms.append(tuple((f, f not in plain and reduced.get(f, False)) for f in term))
+            terms += [x for x in own if len(x) < len(term) and plain & set(term) <= set(dict(x))]
+    return terms
 
 
 def _order(

@@ -41,7 +41,7 @@ class Absorbed:
 
 
 def check_cov(
-    cov: CovType | None, cluster: Any, lags: int | None, ridge: float, panel: Any, time: Any
+    cov: CovType | None, cluster: Any, lags: int | None, penalised: bool, panel: Any, time: Any
 ) -> Cov | None:
     if cov is None:
         cov = "classical" if cluster is None else "cluster"
@@ -59,8 +59,10 @@ def check_cov(
             raise ValueError(f'{name}= goes with cov={choices}, but cov is "{cov}"')
     if cov == "classical":
         return None
-    if ridge:
-        raise ValueError(f'a ridge fit is biased and has no standard errors: drop cov="{cov}"')
+    if penalised:
+        raise ValueError(
+            f'a lasso, positive or ridge fit is biased and has no standard errors: drop cov="{cov}"'
+        )
     lags = 0 if lags is None else check_integer("lags", lags, 0, MAX_LAGS)
     return Cov(cov, lags, time is not None, panel is not None)
 

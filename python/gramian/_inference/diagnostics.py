@@ -73,6 +73,8 @@ def diagnose(
     covariance: LeastSquaresCovariance, source: Source, influence: bool, threads: int
 ) -> Diagnostics:
     solution, schema = covariance.solution, covariance.schema
+    if influence and (solution.lasso or solution.positive):
+        raise ValueError("a lasso or positive fit is not linear in y, and so has no leverage")
     # A whitening by level knows nothing of the penalty, which is part of the leverage.
     whitening = covariance.whitening(by_level=not (influence and solution.ridge))
     if whitening.by_level:
@@ -124,11 +126,13 @@ def _breusch_pagan(
     from scipy.special import chdtrc
 
     solution = covariance.solution
-    if solution.ridge:
+    if solution.penalised:
         solution = _core.Solution(
             solution.moments, solution.intercept, 0, solution.frequency, solution.basis
         )
-    whitening = Whitening(solution) if covariance.solution.ridge else covariance.whitening(False)
+    whitening = (
+        Whitening(solution) if covariance.solution.penalised else covariance.whitening(False)
+    )
     products[1:] -= np.outer(mean, products[0])
     # In whitened coordinates a regression is a projection.
     constant, *squares = times_transpose(products, whitening.axes(), 0)

@@ -8,6 +8,7 @@ import numpy as np
 from gramian import _core
 from gramian._base.errors import ConditionWarning, RankWarning, listing, warn
 from gramian._base.options import check_choice, check_flag, check_threads
+from gramian._base.penalty import Penalty
 from gramian._base.text import json_safe
 from gramian._base.types import Floats
 from gramian._data import Schema
@@ -211,7 +212,7 @@ class Fit(Statistics, Saved):
             "lags": self._sandwich.lags
             if self._sandwich and self.cov_type in ("HAC", "DK")
             else None,
-            "ridge": self._solution.ridge,
+            **Penalty.of(self._solution)._asdict(),
             "collinear": [self._schema.term_names[j] for j in self._solution.collinear],
             "time_unit": self._schema.time_unit if time_notes(self._schema) else None,
             **(as_figures(self._solution, self._stages) if self._stages else {}),
@@ -231,8 +232,8 @@ class Fit(Statistics, Saved):
             counts += f", {self.n_dropped:,} dropped"
         if self._sandwich is not None:
             counts += f", {self.cov_type} covariance"
-        if self._solution.ridge:
-            counts += f", ridge {self._solution.ridge:g}"
+        if self._solution.penalised:
+            counts += f", {Penalty.of(self._solution)}"
         return as_repr(f"Fit of {counts}", lines)
 
 
@@ -249,32 +250,37 @@ def solve(
     moments: _core.Moments,
     schema: Schema,
     intercept: bool,
-    ridge: float,
+    penalty: Penalty,
     frequency: bool,
     nobs: float | None = None,
     threads: int = 1,
     second_pass: Callable[..., SandwichCovariance] | None = None,
     absorbed: int = 0,
+    start: Floats | None = None,
+    one_hot: bool = False,
 ) -> Fit:
     """The fit of moments that were summed from data of this schema.
 
     `nobs` replaces their count of rows. `absorbed` counts the parameters of fixed effects.
+    `start` is a lasso's guess of the parameters. With `one_hot`, collinear dummies give no warning.
     """
+    ridge, lasso, positive, standardize = penalty
     stages, recast = None, None
     try:
         if schema.stages:
-            if ridge:
-                raise ValueError("ridge does not go with instruments")
+            if penalty.applies:
+                raise ValueError("lasso, positive or ridge does not go with instruments")
             _core.Solution(moments, intercept, 0, frequency, None)  # It checks the moments.
             stages = Stages(schema, moments, intercept, threads)
             stages.check_identified()
             (moments, recast), schema = stages.algebra.second_stage(), schema.without_instruments()
         solution = _core.Solution(
-            moments, intercept, ridge, frequency, schema.basis, nobs, threads, absorbed
+            *(moments, intercept, ridge, frequency, schema.basis, nobs, threads, absorbed),
+            *(lasso, positive, standardize, start),
         )
     except _core.BadValue as fault:
         raise schema.explain(fault) from None
-    warn_of_doubts(solution, schema)
+    warn_of_doubts(solution, schema, one_hot)
     sandwich = second_pass(solution, recast=recast) if second_pass else None
     if sandwich and sandwich.clipped:
         warn(f"{CLIPPED}. Its errors may be unreliable: try fewer ways", RuntimeWarning)
@@ -283,10 +289,11 @@ def solve(
     return Fit(solution, schema, sandwich, stages)
 
 
-def warn_of_doubts(solution: _core.Solution, schema: Schema) -> None:
+def warn_of_doubts(solution: _core.Solution, schema: Schema, one_hot: bool = False) -> None:
     if not solution.doubtful:
         return
-    if collinear := solution.collinear:
+    collinear = solution.collinear
+    if collinear and not (one_hot and _are_dummies(solution.moments, collinear)):
         names, rows = schema.term_names, solution.moments.rows
         parameters = len(names) + solution.intercept
         cause = f", with {rows} rows for {parameters} parameters" if rows < parameters else ""
@@ -303,3 +310,9 @@ def warn_of_doubts(solution: _core.Solution, schema: Schema) -> None:
             "collinear, and the coefficients may have fewer than 12 correct digits",
             ConditionWarning,
         )
+
+
+def _are_dummies(moments: _core.Moments, terms: list[int]) -> bool:
+    """A column of 0 and 1 with the mean m has the variance m * (1 - m)."""
+    means, variances = moments.mean()[terms], moments.squares()[terms] / moments.weight
+    return bool((abs(variances - means * (1 - means)) < 1e-12).all())

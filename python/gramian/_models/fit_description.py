@@ -6,6 +6,7 @@ import numpy as np
 
 from gramian import _core
 from gramian._base.errors import listing
+from gramian._base.penalty import Penalty
 from gramian._base.text import count, number
 from gramian._display.summary import Description, Figure
 from gramian._inference.covariance import SandwichCovariance
@@ -42,7 +43,7 @@ def describe(
         ("BIC", fit.bic),
     ]
     moments = solution.moments
-    title = "Ridge regression" if solution.ridge else "Least squares"
+    title = Penalty.of(solution).method
     if abs(moments.log_weight) > 0 or moments.weight != moments.rows:
         title += ", weighted"
     notes = _notes(fit, solution, sandwich)
@@ -159,8 +160,8 @@ def _notes(
         notes += _sandwich_notes(fit, solution, sandwich)
     if solution.ill_conditioned:
         notes.append("The columns are so nearly collinear that digits may have been lost.")
-    if solution.ridge:
-        notes.append(f"The ridge penalty of {solution.ridge:g} leaves no standard errors or tests.")
+    if solution.penalised:
+        notes.append(f"The penalty ({Penalty.of(solution)}) leaves no standard errors or tests.")
     if not fit.centered:
         notes.append("The model has no constant, so R-squared and F measure y about zero.")
     if solution.frequency:

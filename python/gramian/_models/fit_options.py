@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gramian._base.options import check_flag, check_ridge, check_threads, is_frequency
+from gramian._base.options import check_flag, check_threads, is_frequency
+from gramian._base.penalty import Penalty
 from gramian._inference.covariance import Cov, CovType, check_cov
 
 
 @dataclass(frozen=True, slots=True)
 class FitOptions:
     intercept: bool
-    ridge: float
+    penalty: Penalty
     frequency: bool
     threads: int
     cov: Cov | None  # None for the classical one.
@@ -18,7 +19,7 @@ class FitOptions:
     @staticmethod
     def check(
         intercept: bool,
-        ridge: float,
+        penalty: Penalty,
         weight_kind: str,
         threads: int | None,
         cov: CovType | None,
@@ -27,11 +28,10 @@ class FitOptions:
         panel: Any = None,
         time: Any = None,
     ) -> "FitOptions":
-        ridge = check_ridge(ridge)
         return FitOptions(
             check_flag("intercept", intercept),
-            ridge,
+            penalty,
             is_frequency(weight_kind),
             check_threads(threads),
-            check_cov(cov, cluster, lags, ridge, panel, time),
+            check_cov(cov, cluster, lags, penalty.applies, panel, time),
         )

@@ -14,6 +14,7 @@ from gramian._base.options import (
     drops_missing,
     kept_keywords,
 )
+from gramian._base.penalty import Penalty
 from gramian._data import Frame, OneFrame, Roles, Table
 from gramian._data.memory_table import MemoryTable
 from gramian._data.table import read_once
@@ -47,6 +48,7 @@ class FormulaProblem:
     table: Table
     reader: FactorReader
     threads: int
+    every_level: bool = False
 
     @staticmethod
     def pose(given: Roles, data: Any, options: ReadOptions) -> "FormulaProblem":
@@ -77,7 +79,7 @@ class FormulaProblem:
         reader = FactorReader(
             compiled, options.time_unit, drop, kept, weights, keys, joint, where=where
         )
-        return FormulaProblem(table, reader, options.threads)
+        return FormulaProblem(table, reader, options.threads, options.every_level)
 
     def learned(self) -> "FormulaProblem":
         """Once its transforms have seen the data."""
@@ -117,7 +119,7 @@ class FormulaProblem:
         if cov and not table.rereadable:
             raise read_once(f"the {cov.kind} covariance")
         sums = problem.nonempty_sums()
-        schema = _schema(reader, sums)
+        schema = schema_of(reader, sums, self.every_level)
         moments, intercept = schema.layout.moments(sums), reader.formula.intercept
         rows = None
         if cov:
@@ -141,7 +143,7 @@ class FormulaProblem:
         sums = start.sums() if simple and _all_typed(frame.columns, reader) else None
         if sums is None or sums.levels or frame.rows == 0:
             sums = problem.nonempty_sums()
-        schema = _schema(reader, sums)
+        schema = schema_of(reader, sums, self.every_level)
         unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
         reader = replace(schema.reader, drop=reader.drop or unfitted)
         sample = Expansion(reader, schema.layout, threads=threads).whole(frame)
@@ -149,15 +151,20 @@ class FormulaProblem:
 
 
 def solve_sums(
-    reader: FactorReader, sums: CellSums, ridge: float, frequency: bool, threads: int
+    reader: FactorReader,
+    sums: CellSums,
+    penalty: Penalty,
+    every_level: bool,
+    frequency: bool,
+    threads: int,
 ) -> Fit:
-    schema = _schema(reader, sums)
+    schema = schema_of(reader, sums, every_level)
     moments = schema.layout.moments(sums)
-    return solve(moments, schema, reader.formula.intercept, ridge, frequency, threads=threads)
+    return solve(moments, schema, reader.formula.intercept, penalty, frequency, threads=threads)
 
 
-def _schema(reader: FactorReader, sums: CellSums) -> FormulaSchema:
-    layout = ModelColumns.choose(reader.formula, sums)
+def schema_of(reader: FactorReader, sums: CellSums, every_level: bool) -> FormulaSchema:
+    layout = ModelColumns.choose(reader.formula, sums, every_level)
     return FormulaSchema.of(reader.knowing(sums.shapes), layout)
 
 

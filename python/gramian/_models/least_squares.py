@@ -3,6 +3,7 @@
 from typing import Any, Never, Unpack
 
 from gramian._base.options import MAX_DEGREE, FileKeywords, check_integer, refuse_keywords
+from gramian._base.penalty import Penalty
 from gramian._base.types import Missing, WeightKind
 from gramian._data import Roles
 from gramian._inference.covariance import CovType
@@ -24,6 +25,9 @@ def fit(
     weight_kind: WeightKind = "precision",
     intercept: bool = True,
     ridge: float = 0.0,
+    lasso: float = 0.0,
+    positive: bool = False,
+    standardize: bool = False,
     cov: CovType | None = None,
     cluster: Any = None,
     lags: int | None = None,
@@ -52,6 +56,9 @@ def fit(
         weight_kind: "precision" if a weight is 1/variance; "frequency" if it counts rows.
         intercept: Whether to add a constant term.
         ridge: Adds `ridge * |coef|²` to the sum of squares.
+        lasso: Adds `lasso` times the sum of the coefficients' sizes, which sets some to 0.
+        positive: Keeps every coefficient but the intercept at 0 or above.
+        standardize: Penalises each coefficient times its column's standard deviation.
         cov: The covariance behind standard errors, tests and intervals: "classical", "HC0" to
             "HC3", "cluster", "CR3" (the cluster jackknife), "HAC" (Newey-West) or "DK"
             (Driscoll-Kraay). All but the first take a second pass. By default it is "cluster"
@@ -68,8 +75,9 @@ def fit(
         file_keywords: `where`, a condition on a formula's rows, as in `"status == 'ok'"`; and for
             files `sep`, `decimal`, `encoding`, `na`, `header`, `dayfirst`, `nrows` and `sheet`.
     """
+    penalty = Penalty.check(ridge, lasso, positive, standardize)
     options = FitOptions.check(
-        intercept, ridge, weight_kind, threads, cov, cluster, lags, panel, time
+        intercept, penalty, weight_kind, threads, cov, cluster, lags, panel, time
     )
     by_default = missing is None and time_unit == "second" and data is None and not file_keywords
     by_default &= endog is None and instruments is None
@@ -83,6 +91,7 @@ def fit(
         progress=progress,
         second_pass=f"the {options.cov.kind} covariance" if options.cov else None,
         file_keywords=file_keywords,
+        every_level=penalty.applies,
     )
     problem = pose(
         Roles(X, y, weights, cluster, panel=panel, time=time, endog=endog, instruments=instruments),
@@ -116,8 +125,9 @@ def polyfit(
     The keywords are those of `fit`.
     """
     refuse_keywords(unknown)
+    penalty = Penalty.check(ridge)
     options = FitOptions.check(
-        intercept, ridge, weight_kind, threads, cov, cluster, lags, panel, time
+        intercept, penalty, weight_kind, threads, cov, cluster, lags, panel, time
     )
     degree = check_integer("degree", degree, 1, MAX_DEGREE)
     if isinstance(x, str):

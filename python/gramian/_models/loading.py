@@ -5,6 +5,7 @@ from typing import Any
 
 from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
+from gramian._models.penalties import PenaltyPath
 from gramian._models.robust import RobustFit
 from gramian._models.sgd import SGD
 from gramian._models.streams import Accumulator
@@ -21,7 +22,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             state = fit._state() | {"covariance": covariance}
             return Fit._from_file(Container(Fit._KIND, state), what)
         return fit
-    for model in (Accumulator, FormulaAccumulator, CompactFit, Fit, RobustFit, SGD):
+    for model in (Accumulator, FormulaAccumulator, CompactFit, Fit, PenaltyPath, RobustFit, SGD):
         if container.kind == model._KIND:
             return model._from_file(container, what)
     raise ValueError(f"{what} holds a state of the unknown kind {container.kind!r}")

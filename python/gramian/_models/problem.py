@@ -24,6 +24,7 @@ class ReadOptions:
     progress: bool = False
     second_pass: str | None = None  # What will take one, so that a stream can refuse unread.
     file_keywords: FileKeywords = field(default_factory=FileKeywords)
+    every_level: bool = False  # Whether categories have no baseline, as under a penalty.
     # Looks up the variables in a formula's code; by default, among the caller's.
     context: Callable[[str], Any] | None = None
 
@@ -51,7 +52,7 @@ class Summed:
                 threads=threads,
                 absorbed=self.absorbed,
             )
-        solving = self.intercept, options.ridge, options.frequency
+        solving = self.intercept, options.penalty, options.frequency
         absorbed = self.absorbed.parameters if self.absorbed else 0
         return solve(self.moments, schema, *solving, None, threads, second_pass, absorbed)
 

@@ -102,7 +102,7 @@ class Result(LinearModel, PlugIn):
         """
         solution = self._solution
         moments, basis = solution.moments, solution.basis
-        if solution.ridge or not solution.intercept:
+        if solution.penalised or not solution.intercept:
             solution = _core.Solution(moments, True, 0, solution.frequency, basis)
         squares = (moments.in_plain_powers(basis) if basis else moments).squares()[: moments.terms]
         values = (np.hypot.reduce(solution.covariance_root()[1:], axis=1) * np.sqrt(squares)) ** 2

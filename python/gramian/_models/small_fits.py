@@ -14,7 +14,8 @@ from gramian._models.fit_options import FitOptions
 
 def fit_plain_arrays(X: Any, y: Any, weights: Any, options: FitOptions) -> Fit | None:
     """The classical fit. None if the arrays need converting, or if their shapes are amiss."""
-    if not (_is_plain(X) and _is_plain(y)):
+    penalty = options.penalty
+    if penalty.selects or penalty.standardize or not (_is_plain(X) and _is_plain(y)):
         return None
     if weights is not None and not (_is_plain(weights) and weights.shape == y.shape[:1]):
         return None
@@ -28,7 +29,7 @@ def fit_plain_arrays(X: Any, y: Any, weights: Any, options: FitOptions) -> Fit |
             weights,
             False,
             options.intercept,
-            options.ridge,
+            penalty.ridge,
             options.frequency,
             options.threads,
         )

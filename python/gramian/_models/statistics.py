@@ -58,7 +58,7 @@ class Statistics(Result):
     def df_model(self) -> float:
         """`rank`, less one if the model holds a constant."""
         solution = self._solution
-        return math.nan if solution.ridge else solution.rank - solution.centred
+        return math.nan if solution.penalised else solution.rank - solution.centred
 
     @property
     def df_resid(self) -> float:
@@ -104,7 +104,7 @@ class Statistics(Result):
     @property
     def sigma_mle(self) -> PerTarget:
         """The maximum-likelihood standard deviation of the noise, at weight 1."""
-        nobs = math.nan if self._solution.ridge or self._stages else self.nobs
+        nobs = math.nan if self._solution.penalised or self._stages else self.nobs
         return self._per_target(np.sqrt(self.ssr / nobs))
 
     @property
@@ -212,7 +212,7 @@ class Statistics(Result):
 
     def _unpenalised(self) -> _core.Solution:
         s = self._of_data()
-        return _core.Solution(s.moments, s.intercept, 0, s.frequency, s.basis) if s.ridge else s
+        return _core.Solution(s.moments, s.intercept, 0, s.frequency, s.basis) if s.penalised else s
 
 
 def _largest_singular_value(matrix: Floats) -> float:

@@ -27,6 +27,7 @@ from gramian.sklearn._locking import lock_of, made_on_first_use
 
 # The sums of a fit grow as the square of its columns, and for so many take a megabyte.
 _MOST_COLUMNS_WITH_SUMS = 256
+NO_ROWS = "no rows to fit: each is missing, or has a sample weight of zero"
 _PARAMETERS = ("coef_", "intercept_")
 # The private attributes, by their names in a stored state.
 _PRIVATE = {

@@ -14,12 +14,12 @@ from gramian._base.options import (
     check_choice,
     check_flag,
     check_integer,
-    check_ridge,
     check_threads,
     drops_missing,
     is_frequency,
     refuse_file_keywords,
 )
+from gramian._base.penalty import Penalty
 from gramian._base.types import Missing, WeightKind
 from gramian._core import streams
 from gramian._data import Roles, Sample, Schema, as_columns
@@ -249,17 +249,36 @@ class Accumulator(streams.Stream, Saved):
     # Results
 
     def fit(
-        self, *, ridge: float = 0.0, columns: Any = None, endog: Any = None, instruments: Any = None
+        self,
+        *,
+        ridge: float = 0.0,
+        lasso: float = 0.0,
+        positive: bool = False,
+        standardize: bool = False,
+        columns: Any = None,
+        endog: Any = None,
+        instruments: Any = None,
     ) -> Fit:
         """The fit of the rows so far. The accumulator is unchanged, and can go on.
 
         Args:
-            ridge: Adds `ridge * |coef|²` to the sum of squares.
+            ridge, lasso, positive, standardize: As in `gramian.fit`.
             columns: The names or positions of the columns of X to use; by default all.
             endog: The same for endogenous terms, which are then not among the default columns.
             instruments: The same for their instruments.
         """
-        penalty = check_ridge(ridge)
+        return self._solve(
+            Penalty.check(ridge, lasso, positive, standardize), columns, endog, instruments
+        )
+
+    def _solve(
+        self,
+        penalty: Penalty,
+        columns: Any = None,
+        endog: Any = None,
+        instruments: Any = None,
+        one_hot: bool = False,
+    ) -> Fit:
         summary, schema = self._summary(), self._schema
         if summary is None or schema is None:
             raise ValueError("no rows to fit: the accumulator is empty")
@@ -273,7 +292,7 @@ class Accumulator(streams.Stream, Saved):
             kept, labels = matching.choose(schema.x, columns)
             moments, schema = moments.select(kept), replace(schema, x=labels)
         options = self._options["intercept"], penalty, self._frequency, self._count(summary)
-        return solve(moments, schema, *options, check_threads(self._threads))
+        return solve(moments, schema, *options, check_threads(self._threads), one_hot=one_hot)
 
     # Files and pickles
 

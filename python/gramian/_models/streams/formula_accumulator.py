@@ -15,9 +15,9 @@ from gramian._base.options import (
     FileKeywords,
     check_file_keywords,
     check_flag,
-    check_ridge,
     check_threads,
 )
+from gramian._base.penalty import NO_PENALTY, Penalty
 from gramian._base.types import Missing
 from gramian._data import Roles
 from gramian._formulas import scope
@@ -74,7 +74,8 @@ class FormulaAccumulator(Accumulator):
             threads=threads,
         )
         self.formula = formula
-        self.ridge = 0.0  # The default of `fit`, which a state from the command brings along.
+        self._penalty = NO_PENALTY  # That of `fit`, which a state from the command brings along.
+        self._keeps_baselines = False  # As a ridge that 0.3.0 saved does.
         self._weights, self._file_keywords = weights, file_keywords
         self._total: FormulaSums | None = None
         self._lock = threading.Lock()
@@ -93,7 +94,7 @@ class FormulaAccumulator(Accumulator):
             weight_kind="frequency" if options.frequency else "precision",
             time_unit=reader.time_unit,
         )
-        made.ridge, made._total = options.ridge, FormulaSums(reader, sums)
+        made._penalty, made._total = options.penalty, FormulaSums(reader, sums)
         return made
 
     @staticmethod
@@ -187,7 +188,7 @@ class FormulaAccumulator(Accumulator):
         """As `+=`. Its errors speak of `other` as "it"."""
         mine, theirs, newer = self._options, other._options, other._total
         settings = [
-            ("ridge", self.ridge, other.ridge),
+            *zip(Penalty._fields, self._penalty, other._penalty, strict=True),
             ("kind of weights", mine["weight_kind"], theirs["weight_kind"]),
         ]
         if self._total is None or newer is None:  # Sums show more exactly what they are of.
@@ -226,10 +227,18 @@ class FormulaAccumulator(Accumulator):
 
     # Results
 
+    def set_penalty(self, **given: Any) -> None:
+        """Change the defaults of `fit` to those of these keywords that are not None."""
+        self._penalty = self._penalty.but(**given)
+        self._keeps_baselines &= all(value is None for value in given.values())
+
     def fit(
         self,
         *,
         ridge: float | None = None,
+        lasso: float | None = None,
+        positive: bool | None = None,
+        standardize: bool | None = None,
         columns: Any = None,
         endog: Any = None,
         instruments: Any = None,
@@ -239,13 +248,16 @@ class FormulaAccumulator(Accumulator):
             raise TypeError("a formula names its own instruments, as in 'y ~ x | price ~ cost'")
         if columns is not None:
             raise TypeError("columns does not go with a formula, whose terms are the columns")
-        penalty = self.ridge if ridge is None else check_ridge(ridge)
+        penalty = self._penalty.but(
+            ridge=ridge, lasso=lasso, positive=positive, standardize=standardize
+        )
+        every_level = penalty.applies and not (self._keeps_baselines and penalty == self._penalty)
         total = self._total
         if total is None or not total.sums.moments.rows:
             cause = "every row had a missing value" if total else "the accumulator is empty"
             raise ValueError(f"no rows to fit: {cause}")
         threads = check_threads(self._threads)
-        return solve_sums(total.reader, total.sums, penalty, self._frequency, threads)
+        return solve_sums(total.reader, total.sums, penalty, every_level, self._frequency, threads)
 
     # Files and pickles
 
@@ -262,7 +274,7 @@ class FormulaAccumulator(Accumulator):
         """
         state = self._state()
         del state["threads"], state["trusted"], state["options"]
-        version = self._total.first_version() if self._total else VERSION
+        version = self._total.first_version() if self._total and "penalty" not in state else VERSION
         if fit and (covariance := fit._state()["covariance"]):
             state["covariance"], version = covariance, VERSION
         return Container(self._KIND, state, version).to_bytes()
@@ -277,7 +289,7 @@ class FormulaAccumulator(Accumulator):
             "intercept": self._options["intercept"],
             "time_unit": self._options["time_unit"],
             "frequency": self._frequency,
-            "ridge": self.ridge,
+            "ridge": self._penalty.ridge,
             "threads": self._threads,
             "trusted": Foreign(self._trusted, "trust"),
             "options": {
@@ -287,6 +299,8 @@ class FormulaAccumulator(Accumulator):
             },
             "moments": None,
         }
+        if self._penalty != NO_PENALTY and not self._keeps_baselines:
+            state["penalty"] = self._penalty._asdict()
         return state | total.state() if total else state
 
     def _restore(self, state: State) -> None:
@@ -299,7 +313,9 @@ class FormulaAccumulator(Accumulator):
             threads=state.get("threads"),
             **state.get("options") or {"weights": state["weights"]},
         )
-        self.ridge, self._variables = check_ridge(state["ridge"]), {}
+        self._penalty = Penalty.check(**state.get("penalty", {"ridge": state["ridge"]}))
+        self._keeps_baselines = self._penalty.applies and "penalty" not in state
+        self._variables = {}
         self._trusted = isinstance(state.get("trusted"), Foreign) and state["trusted"].value
         if state["moments"] is not None:
             self._total = FormulaSums.from_state(state, self._drop, self._file_keywords)

@@ -1,0 +1,93 @@
+#include "gramian/penalties/residual.hpp"
+
+#include <algorithm>
+
+#include "gramian/base/interrupt.hpp"
+#include "gramian/input/element.hpp"
+
+namespace gramian {
+
+Residual::Residual(const Moments& moments, int target, bool intercept)
+    : moments_(moments),
+      root_(moments.cross.root()),
+      target_(moments.terms + target),
+      intercept_(intercept),
+      rows_(moments.variables()),
+      places_(root_ ? moments.variables() : 0, -1),
+      values_(root_ ? root_->stride() : moments.terms) {}
+
+WideIn Residual::row_of(int variable) {
+  if (root_) return root_->column(variable);
+  WideArray& row = rows_[variable];
+  if (row.size() == 0) {
+    row = WideArray(moments_.terms);
+    for (int j = 0; j < moments_.terms; ++j) row.set(j, moments_.cross(variable, j));
+  }
+  return row.begin();
+}
+
+void Residual::set(std::span<const int> terms, WideIn coefficients) {
+  const WideIn target = row_of(target_);
+  std::copy_n(target.hi, values_.size(), values_.begin().hi);
+  std::copy_n(target.lo, values_.size(), values_.begin().lo);
+  mean_ = moments_.mean[target_];
+  for (int k = 0; k < std::ssize(terms); ++k) {
+    add_scaled(values_.begin(), -coefficients[k], row_of(terms[k]), values_.size());
+    mean_ -= coefficients[k] * moments_.mean[terms[k]];
+    checkpoint(20 * values_.size());
+  }
+  if (root_) {
+    squares_ = dot(values_.begin(), values_.begin(), values_.size());
+    return;
+  }
+  // r'r = y'y - b'X'y - b'X'r
+  squares_ = moments_.cross.diagonal(target_);
+  for (int k = 0; k < std::ssize(terms); ++k) {
+    squares_ -= coefficients[k] * (target[terms[k]] + values_[terms[k]]);
+  }
+}
+
+Wide Residual::centred_squares() const { return squares_.hi > 0 ? squares_ : Wide{}; }
+
+// What the means add to a sum of products.
+Wide Residual::of_means(int variable, Wide mean) const {
+  return intercept_ ? Wide{} : moments_.weight * moments_.mean[variable] * mean;
+}
+
+Wide Residual::product_with(int term) const {
+  const Wide centred =
+      root_ ? dot(root_->column(term), values_.begin(), values_.size()) : values_[term];
+  return centred + of_means(term, mean_);
+}
+
+double Residual::bound_with(int term) const {
+  if (!root_) return std::abs(product_with(term).hi);
+  const double centred =
+      residual_kernels().plain_dot(root_->column(term).hi, values_.begin().hi, root_->stride());
+  const double error = 0x1p-52 * root_->stride() * std::sqrt(moments_.cross.diagonal(term).hi) *
+                       std::sqrt(squares_.hi);
+  return std::abs(centred + of_means(term, mean_).hi) + error;
+}
+
+Wide Residual::squares_of(int variable) const {
+  return moments_.cross.diagonal(variable) + of_means(variable, moments_.mean[variable]);
+}
+
+Wide Residual::between(int term, int other) {
+  if (!root_) return row_of(term)[other] + of_means(term, moments_.mean[other]);
+  for (const int variable : {term, other}) {
+    if (places_[variable] >= 0) continue;
+    places_[variable] = used_++;
+    rows_[variable] = WideArray(used_);
+    std::fill_n(rows_[variable].begin().hi, used_, kNaN);
+  }
+  if (places_[term] < places_[other]) std::swap(term, other);
+  const WideOut entry = rows_[term].begin() + places_[other];
+  if (std::isnan(*entry.hi)) {
+    entry.set(0, dot(root_->column(term), root_->column(other), root_->stride()) +
+                     of_means(term, moments_.mean[other]));
+  }
+  return entry[0];
+}
+
+}  // namespace gramian

@@ -1,0 +1,109 @@
+"""The penalised estimators, against scikit-learn's at a tight tolerance."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from sklearn import linear_model
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import gramian as gm
+from gramian import sklearn as ours
+
+TIGHT = {"tol": 1e-13, "max_iter": 100_000}
+ALPHAS = np.geomspace(1e-3, 1e6, 10)
+
+
+def problem(rng, rows=60, columns=6, targets=()):
+    X = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1)) / 2 + 1
+    return X, X[:, :3] @ rng.normal(size=(3, *targets)) + rng.normal(size=(rows, *targets))
+
+
+def assert_alike(name, options, X, y, weights=None):
+    mine, theirs = (getattr(x, name)(**options).fit(X, y, weights) for x in (ours, linear_model))
+    for attribute in vars(theirs).keys() - {"n_iter_", "dual_gap_", "solver_"}:
+        if attribute.endswith("_"):
+            found, expected = getattr(mine, attribute), getattr(theirs, attribute)
+            assert np.shape(found) == np.shape(expected), attribute
+            assert_allclose(found, expected, 1e-6, 1e-8, err_msg=attribute)
+    assert_allclose(mine.predict(X), theirs.predict(X), atol=1e-6)
+
+
+@parametrize_with_checks(
+    [
+        ours.Lasso(),
+        ours.ElasticNet(),
+        ours.LassoCV(alphas=5),
+        ours.ElasticNetCV(alphas=5),
+        ours.RidgeCV(),
+    ]
+)
+def test_penalised_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", ["Lasso", "ElasticNet"])
+@pytest.mark.parametrize("options", [{}, {"positive": True}, {"fit_intercept": False}])
+@pytest.mark.parametrize("targets", [(), (1,), (2,)])
+def test_one_alpha(rng, name, options, targets):
+    X, y = problem(rng, targets=targets)
+    assert_alike(name, {"alpha": 0.1, **options, **TIGHT}, X, y, rng.random(60))
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        None,
+        KFold(3, shuffle=True, random_state=0),
+        TimeSeriesSplit(3),
+        ShuffleSplit(2, random_state=0),
+    ],
+)
+def test_chosen_alpha(rng, cv):
+    X, y = problem(rng, 62)
+    options = {"cv": cv, "alphas": 8, **TIGHT}
+    assert_alike("LassoCV", options | {"positive": True}, sp.csc_array(X), -y)
+    assert_alike("ElasticNetCV", options | {"l1_ratio": [0.2, 0.9]}, X, y, rng.random(62))
+    assert_alike("ElasticNetCV", options | {"alphas": [0.01, 1, 0.1]}, X, y)
+    for scoring in (None, "neg_mean_squared_error", "neg_mean_absolute_error"):
+        options = {"alphas": [0.1, 5], "cv": cv or 4, "scoring": scoring}
+        assert_alike("RidgeCV", options, X, np.c_[y, y**2], rng.random(62))
+
+
+@pytest.mark.parametrize("shape", [(60, 6), (12, 30)])
+@pytest.mark.parametrize("targets", [(), (3,)])
+@pytest.mark.parametrize(
+    "options", [{}, {"fit_intercept": False}, {"scoring": "r2"}, {"alpha_per_target": True}]
+)
+def test_leave_one_out(rng, shape, targets, options):
+    X, y = problem(rng, *shape, targets)
+    options = {"alphas": ALPHAS, "store_cv_results": True, **options}
+    assert_alike("RidgeCV", options, X, y, rng.uniform(0.5, 2, len(y)))
+
+
+def test_leave_one_out_keeps_its_digits_in_any_units(rng):
+    X, y = problem(rng, 25, 4)
+    X = (X + 1e3) * [1e8, 1, 1e-3, 1e4]
+    found = ours.RidgeCV([1e-6, 1e3], store_cv_results=True).fit(X, y).cv_results_
+    for row, others in enumerate(~np.eye(25, dtype=bool)):
+        fits = (gm.fit(X[others], y[others], ridge=ridge) for ridge in (1e-6, 1e3))
+        assert_allclose(found[row], [fit.residuals(X, y)[row] ** 2 for fit in fits], rtol=1e-7)
+
+
+def test_the_closed_forms_take_scikit_learns_arguments(rng):
+    X, y = problem(rng)
+    assert_alike("LinearRegression", {"positive": True, "tol": 1e-3}, X, y)
+    options = {"positive": True, "solver": "lbfgs", "max_iter": 1000, "tol": 1e-14}
+    assert_allclose(*(x.Ridge(**options).fit(X, y).coef_ for x in (ours, linear_model)), atol=1e-6)
+
+
+def test_only_a_one_hot_encoding_is_collinear_without_a_warning(rng):
+    towns = pd.DataFrame(rng.choice(list("abc"), (60, 2)))
+    X, y = problem(rng)
+    assert make_pipeline(OneHotEncoder(), ours.LinearRegression()).fit(towns, y)[-1].rank_ == 4
+    with pytest.warns(gm.RankWarning):
+        ours.LinearRegression().fit(np.c_[X, X[:, 0]], y)
