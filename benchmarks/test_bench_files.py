@@ -6,6 +6,7 @@ import sys
 
 import polars as pl
 import pyarrow.csv
+import pyarrow.dataset
 import pyarrow.parquet
 import pytest
 
@@ -97,3 +98,39 @@ def test_predict_command(bench, rows, folder):
     others = {"a Polars script": process("-c", PREDICTING, path)}
     ours = process("-m", "gramian", "predict", model, path)
     bench.race("`gramian predict`, the whole process", ours, others, 1)
+
+
+@sizes(2_000_000)
+def test_folder(bench, rows, folder):
+    repeat_file(write_flights(folder, "Parquet", rows // 10), 10)
+
+    def read():
+        return sum(map(len, pyarrow.dataset.dataset(folder).to_batches()))
+
+    ours = fitting(FLIGHT_FORMULA, folder)
+    bench.cost("a folder of 10 Parquet files", ours, "reading its batches", read, 1.2)
+
+
+@sizes(2_000_000)
+def test_lazy_frame(bench, rows, folder):
+    query = pl.scan_parquet(write_flights(folder, "Parquet", rows))
+
+    def read():
+        return sum(map(len, query.collect_batches()))
+
+    bench.cost("a LazyFrame", fitting(FLIGHT_FORMULA, query), "reading its batches", read, 1.2)
+
+
+@sizes(1_000_000)
+def test_stream_of_tables(bench, rows):
+    formula = "arr_delay ~ dep_delay + air_time + C(origin)"
+    table = flight_table(rows, "dep_delay", "air_time", "origin")
+    tables = [table[start : start + 1000] for start in range(0, rows, 1000)]
+
+    def ours():
+        accumulator = gm.Accumulator(formula)
+        for each in tables:
+            accumulator.update(each)
+        return accumulator.fit()
+
+    bench.cost("updates of 1,000 rows with a category", ours, "one fit", fitting(formula, table), 3)

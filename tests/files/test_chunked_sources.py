@@ -126,6 +126,11 @@ def test_odd_names_reach_the_libraries_as_names(data):
         np.testing.assert_allclose(fit.params, gm.fit("y ~ x", data).params, rtol=1e-10)
 
 
+def test_a_list_of_tables_is_no_column_to_predict_from(data):
+    fit = gm.fit("y ~ x", data)
+    np.testing.assert_array_equal(fit.predict(pieces(data)), fit.predict(data))
+
+
 def test_faults_name_their_place(data):
     first, second, *_ = pieces(data)
     with pytest.raises(ValueError, match="row 70: 'y' is infinite"):

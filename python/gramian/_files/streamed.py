@@ -24,7 +24,7 @@ class StreamedTable(LocalTable):
         parts, rows = [], 0
         with closing(self.frames(wanted)) as frames:  # type: ignore[type-var]
             for frame in map(choose, frames):
-                frame.columns = {name: _as_arrow(x) for name, x in frame.columns.items()}
+                frame.columns = {name: as_arrow(x) for name, x in frame.columns.items()}
                 parts.append(frame)
                 rows += frame.rows
                 if most_rows is not None and rows > most_rows:
@@ -36,11 +36,13 @@ class StreamedTable(LocalTable):
         return _joined_frames([part for part in parts if part.rows] or parts[:1], wanted)
 
 
-def _as_arrow(column: Any) -> pa.ChunkedArray:
+def as_arrow(column: Any) -> pa.ChunkedArray:
     """NumPy's values are copied: a generator may fill the same array again."""
     if is_instance(getattr(column, "dtype", None), "pandas", "CategoricalDtype"):
         column = column.cat.as_ordered()  # Only then does Arrow keep the order of the levels.
-    if isinstance(column, np.ndarray) or is_instance(column, "pandas", "Series"):
+    if is_instance(values := getattr(column, "array", None), "pandas.arrays", "ArrowExtensionArray"):
+        column = values.__arrow_array__()
+    elif isinstance(column, np.ndarray) or is_instance(column, "pandas", "Series"):
         column = pa.array(column.copy(), from_pandas=True)
     elif is_instance(column, "polars", "Series"):
         column = column.to_arrow()
@@ -56,7 +58,7 @@ def _joined_frames(parts: list[Frame], wanted: Wanted) -> Frame:
         columns[name] = _joined(pieces)
         zones = {getattr(piece.type, "tz", None) for piece in pieces}
         if len(zones) > 1 or any(name in part.clocks for part in parts):
-            clocks[name] = _joined([_as_arrow(_clock(part, name)) for part in parts])
+            clocks[name] = _joined([as_arrow(_clock(part, name)) for part in parts])
         if name in wanted.keys and spelled.get(name) == "number":
             columns[name] = _spelled_numbers(columns[name])
     indexes = [part.index for part in parts]

@@ -6,6 +6,7 @@ from typing import Any
 
 from gramian._data import Sample, Schema, Source, Table
 from gramian._data.arrays import is_dask
+from gramian._data.frames import table_parts
 from gramian._data.keys import MOST_WAYS, ways_of
 from gramian._data.roles import Ways
 from gramian._formulas.chosen_rows import choose_rows
@@ -172,6 +173,8 @@ def check_distinct(reader: FactorReader, table: Table) -> None:
 
 def _is_one_column(values: Any) -> bool:
     if isinstance(values, list | tuple):
+        if values and table_parts(values[0]) is not None:
+            return False
         return not any(isinstance(value, str | os.PathLike) for value in values)
     is_vector = len(getattr(values, "shape", ())) == 1 and not is_dask(values)
     return is_vector and not getattr(values.dtype, "names", None)

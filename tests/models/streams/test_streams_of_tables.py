@@ -14,6 +14,7 @@ import statsmodels.formula.api as smf
 
 import gramian as gm
 from gramian._cli import run
+from gramian._models.streams import waiting_rows
 from gramian._storage.container import Container
 from tables import assert_same_fit
 
@@ -65,6 +66,28 @@ def test_the_containers_do_not_matter(formula, data, tmp_path):
     accumulator.add(f.iloc[-2])
     accumulator.add(f.iloc[-1].to_dict())
     assert_same_fit(accumulator.fit(), gm.fit(formula, data))
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pa.table, pl.from_pandas])
+@pytest.mark.parametrize("labels", ["str", "object", "category"])
+def test_small_tables_that_wait(container, labels, data, monkeypatch):
+    monkeypatch.setattr(waiting_rows, "_MOST_VALUES", 400)
+    data.loc[[70, 250], "x"], data.loc[[71, 400], "city"] = np.nan, None
+    data["city"] = data.city.astype(pd.CategoricalDtype(list("cabde")) if labels == "category" else labels)
+    formula, tables = "y ~ x * city + C(w)", [container(piece) for piece in pieces(data, 20)]
+    assert_same_fit(fed(tables, formula).fit(), gm.fit(formula, container(data)))
+
+
+def test_rows_that_wait_are_copies_and_keep_their_rounding(data):
+    accumulator = gm.Accumulator("y ~ x + z + C(w)")
+    chunk = {name: np.empty(50, np.float32) for name in "xyz"} | {"w": np.empty(50, int)}
+    for piece in pieces(data.assign(z=data.x * 1.1)):
+        for name, values in chunk.items():
+            values[:] = piece[name]
+        accumulator.update(chunk)
+    with pytest.warns(gm.RankWarning, match="'x', 'z'"):
+        fit = accumulator.fit()
+    np.testing.assert_allclose(fit.ssr, gm.fit("y ~ x + C(w)", data).ssr, rtol=1e-6)
 
 
 def test_merges_leave_their_operands(data):
@@ -119,7 +142,7 @@ def test_python_and_the_command_share_states(data, tmp_path, monkeypatch, capsys
 def test_a_failed_update_changes_nothing(change, message, data):
     accumulator = fed(pieces(data[:100]), weights="w", missing="raise")
     with pytest.raises((ValueError, TypeError), match=message):
-        accumulator.update(data[500:].assign(**change))
+        accumulator.update(data[100:120].assign(**change))
     assert_same_fit(accumulator.fit(), gm.fit(FORMULA, data[:100], weights="w"))
 
 

@@ -7,7 +7,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self, Unpack
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
@@ -20,6 +22,8 @@ from gramian._base.options import (
 from gramian._base.penalty import NO_PENALTY, Penalty
 from gramian._base.types import Missing
 from gramian._data import Roles
+from gramian._data.frames import table_parts
+from gramian._data.memory_table import MemoryTable
 from gramian._formulas import scope
 from gramian._formulas.cell_sums import CellSums
 from gramian._formulas.chosen_rows import choose_rows
@@ -36,6 +40,9 @@ from gramian._models.streams.accumulator import Accumulator
 from gramian._models.streams.formula_sums import FormulaSums
 from gramian._storage.container import Container
 from gramian._storage.state import VERSION, Foreign, State
+
+if TYPE_CHECKING:
+    from gramian._models.streams.waiting_rows import WaitingRows
 
 
 class FormulaAccumulator(Accumulator):
@@ -77,8 +84,9 @@ class FormulaAccumulator(Accumulator):
         self._penalty = NO_PENALTY  # That of `fit`, which a state from the command brings along.
         self._keeps_baselines = False  # As a ridge that 0.3.0 saved does.
         self._weights, self._file_keywords = weights, file_keywords
-        self._total: FormulaSums | None = None
-        self._lock = threading.Lock()
+        self._summed: FormulaSums | None = None
+        self._waiting: WaitingRows | None = None  # If there are any, their total counts.
+        self._lock = threading.RLock()
         self._trusted = True  # A formula that came from a file may not run just any code.
         # The first table may come in another scope than the one that wrote the formula.
         look_up = scope.callers()
@@ -94,7 +102,7 @@ class FormulaAccumulator(Accumulator):
             weight_kind="frequency" if options.frequency else "precision",
             time_unit=reader.time_unit,
         )
-        made._penalty, made._total = options.penalty, FormulaSums(reader, sums)
+        made._penalty, made._summed = options.penalty, FormulaSums(reader, sums)
         return made
 
     @staticmethod
@@ -106,6 +114,15 @@ class FormulaAccumulator(Accumulator):
                 "`Accumulator(formula).save` write them"
             )
         return FormulaAccumulator._from_file(container, what)
+
+    @property
+    def _total(self) -> FormulaSums | None:
+        """The sums of all the rows, of which none is left waiting."""
+        with self._lock:
+            if self._waiting is not None:
+                threads = check_threads(self._threads)
+                self._summed, self._waiting = self._waiting.summed(threads), None
+            return self._summed
 
     @property
     def nobs(self) -> float:
@@ -130,6 +147,10 @@ class FormulaAccumulator(Accumulator):
         **file_keywords: Unpack[FileKeywords],
     ) -> Self:
         """Take in the rows of any data that `gramian.fit` takes with a formula."""
+        weights = self._weights if weights is None else weights
+        check_threads(threads)
+        if not file_keywords and self._let_wait(data, weights):
+            return self
         check_file_keywords(file_keywords, is_file(data))
         keywords = self._file_keywords | file_keywords
         if self._file_keywords.get("where") and file_keywords.get("where"):
@@ -143,7 +164,7 @@ class FormulaAccumulator(Accumulator):
             file_keywords=keywords if is_file(data) else {"where": keywords.get("where")},
             context=self._variable,
         )
-        problem = self._pose(data, self._weights if weights is None else weights, reading)
+        problem = self._pose(data, weights, reading)
         reader = problem.reader
         for factor in (
             () if self._trusted else filter(None, (*reader.formula.factors, reader.where))
@@ -163,12 +184,30 @@ class FormulaAccumulator(Accumulator):
             raise TypeError(f"add takes a dictionary of a row's values, not {type(row).__name__}")
         self.update({name: [value] for name, value in row.items()})
 
+    def _let_wait(self, data: Any, weights: Any) -> bool:
+        """False, with nothing done, unless the data is a small table whose rows can wait."""
+        parts, total = table_parts(data), self._summed
+        if parts is None or total is None or total.reader.where or self._file_keywords.get("where"):
+            return False
+        if total.reader.drop != self._drop or not _has_pyarrow():
+            return False
+        from gramian._models.streams.waiting_rows import WaitingRows
+
+        with self._lock:
+            waiting = self._waiting
+            if waiting is None or waiting.is_full:
+                waiting = self._waiting = WaitingRows(self._total or total)
+            if not waiting.is_open:
+                return False
+            table, name, _ = attach(MemoryTable(data, *parts, False), weights, None)
+            return name == total.reader.weights and waiting.take(table.gather(waiting.wanted, ""))
+
     def _variable(self, name: str) -> Any:
         value = self._variables.get(name, scope.ABSENT)
         return scope.callers()(name) if value is scope.ABSENT else value
 
     def _pose(self, data: Any, weights: Any, reading: ReadOptions) -> FormulaProblem:
-        if (total := self._total) is None:
+        if (total := self._summed) is None:
             return FormulaProblem.pose(Roles(self.formula, weights=weights), data, reading)
         table = open_table(data, reading.file_keywords, reading.progress)
         where = compile_condition(reading.file_keywords.get("where"), table, self._variable)
@@ -180,7 +219,8 @@ class FormulaAccumulator(Accumulator):
 
     def _take(self, newer: FormulaSums) -> None:
         with self._lock:
-            self._total = newer if self._total is None else self._total.merged(newer)
+            total = self._total
+            self._summed = newer if total is None else total.merged(newer)
 
     # Merging
 
@@ -222,7 +262,8 @@ class FormulaAccumulator(Accumulator):
 
     def __copy__(self) -> Self:
         made = type(self)(self.formula)
-        vars(made).update(vars(self), _lock=threading.Lock())
+        total = self._total
+        vars(made).update(vars(self), _summed=total, _waiting=None, _lock=threading.RLock())
         return made
 
     # Results
@@ -318,7 +359,12 @@ class FormulaAccumulator(Accumulator):
         self._variables = {}
         self._trusted = isinstance(state.get("trusted"), Foreign) and state["trusted"].value
         if state["moments"] is not None:
-            self._total = FormulaSums.from_state(state, self._drop, self._file_keywords)
+            self._summed = FormulaSums.from_state(state, self._drop, self._file_keywords)
+
+
+@cache
+def _has_pyarrow() -> bool:
+    return find_spec("pyarrow") is not None
 
 
 def _is_data(value: Any) -> bool:
