@@ -73,7 +73,9 @@ def test_the_containers_do_not_matter(formula, data, tmp_path):
 def test_small_tables_that_wait(container, labels, data, monkeypatch):
     monkeypatch.setattr(waiting_rows, "_MOST_VALUES", 400)
     data.loc[[70, 250], "x"], data.loc[[71, 400], "city"] = np.nan, None
-    data["city"] = data.city.astype(pd.CategoricalDtype(list("cabde")) if labels == "category" else labels)
+    data["city"] = data.city.astype(
+        pd.CategoricalDtype(list("cabde")) if labels == "category" else labels
+    )
     formula, tables = "y ~ x * city + C(w)", [container(piece) for piece in pieces(data, 20)]
     assert_same_fit(fed(tables, formula).fit(), gm.fit(formula, container(data)))
 
