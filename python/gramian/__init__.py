@@ -4,6 +4,7 @@ from gramian import _migration, datasets
 from gramian._base.errors import ConditionWarning, ConvergenceWarning, RankWarning
 from gramian._display.report import Report
 from gramian._inference.diagnostics import Diagnostics
+from gramian._models.absorbed import AbsorbedFit
 from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
 from gramian._models.least_squares import fit, polyfit
@@ -19,6 +20,7 @@ _migration.install()
 __version__ = "0.3.0"
 __all__ = [
     "SGD",
+    "AbsorbedFit",
     "Accumulator",
     "CompactFit",
     "ConditionWarning",

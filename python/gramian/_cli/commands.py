@@ -107,6 +107,7 @@ def fit(
         file_keywords=shared.file_keywords(**of_files),
         every_level=penalty.applies,
         context=nobodys,
+        absorbs=not (by or robust or plot),
     )
     given = Roles(
         formula,
@@ -131,6 +132,8 @@ def fit(
             text = paths.of_path(problem, cv, mixture, options, draw, state_file, json)
         elif robust:
             text = output.of_robust(problem, robust, options, draw, state_file, json)
+        elif problem.has_effects:
+            text = output.of_absorbed(problem, options, state_file, json)
         else:
             summed = problem.summed(options.cov)
             result, sums, table = summed.fit(options), summed.sums, summed.table

@@ -66,6 +66,18 @@ def of_fit(fit: Fit, formula: str, table: Table | None, threads: int | None, as_
     return str(summary_of(fit, tests or "The residual tests need a second pass over a file."))
 
 
+def of_absorbed(
+    problem: FormulaProblem, options: FitOptions, state_file: BinaryIO | None, as_json: bool
+) -> str:
+    """What it saves is the fit itself, which predicts but does not merge."""
+    from gramian._models.absorbed.fitting import fit_absorbed
+
+    fit = fit_absorbed(problem, options)
+    if state_file:
+        state_file.write(Container(fit._KIND, fit._state()).to_bytes())
+    return of_fit(fit, problem.reader.formula.text, None, None, as_json)
+
+
 def of_robust(
     problem: FormulaProblem,
     method: Any,

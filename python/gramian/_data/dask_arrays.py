@@ -41,6 +41,7 @@ def on_sample(read: SampleReader, task: Callable[[Sample], T], block: Block) -> 
     given = roles_of(block)
     try:
         sample = read(given.design, given.targets, given.weights)
+        sample.absorb = given.absorb
         if given.error_keys is not None:
             sample.set_clusters(given.error_keys)
         return task(sample)

@@ -59,7 +59,7 @@ class Keys:
 
 def read_keys(source: Any, role: str, sample: KeyedRows, threads: int) -> Keys:
     """The keys of a sample's rows, from a column or a table. Messages call them `role`."""
-    columns = [_checked(column, role, sample) for column in _key_columns(source, role)]
+    columns = [(checked_column(x, role, sample), name) for x, name in _key_columns(source, role)]
     parts = [code_column(column, name, role, threads) for column, name in columns]
     keys = parts[0] if len(parts) == 1 else _combine(parts, threads)
     if keys.first_missing >= 0 and not sample.drop:
@@ -74,7 +74,7 @@ def ways_of(clusters: Any) -> Ways:
     """From one column of keys, or a table, a matrix or a list of such columns."""
     if isinstance(clusters, Ways):
         return clusters
-    if isinstance(clusters, list | tuple) and clusters and _is_column(clusters[0]):
+    if isinstance(clusters, list | tuple) and clusters and is_column(clusters[0]):
         columns = list(clusters)
     elif isinstance(clusters, np.ndarray) and clusters.ndim == 2:
         columns = list(clusters.T)
@@ -87,7 +87,7 @@ def ways_of(clusters: Any) -> Ways:
     return Ways({f"cluster[{j}]": column for j, column in enumerate(columns)})
 
 
-def _is_column(value: Any) -> bool:
+def is_column(value: Any) -> bool:
     """A tuple is a key."""
     return hasattr(value, "__len__") and not isinstance(value, str | bytes | tuple | frozenset)
 
@@ -106,15 +106,14 @@ def _key_columns(source: Any, role: str) -> list[tuple[Any, Any]]:
     return [(column(j), name) for j, name in enumerate(names)]
 
 
-def _checked(named: tuple[Any, Any], role: str, sample: KeyedRows) -> tuple[Any, Any]:
-    source, name = named
+def checked_column(source: Any, role: str, sample: KeyedRows) -> Any:
     index = source.index if is_instance(source, "pandas", "Series") else None
     source = one_column(source, role)
     shape = Columns(np.empty(0), len(source), Labels(1, True), index)
     for other_role, other in (("X", sample.x), ("y", sample.y), ("weights", sample.weights)):
         if other is not None:
             check_aligned(other_role, other, role, shape)
-    return source, name
+    return source
 
 
 def code_column(source: Any, name: Any, role: str, threads: int) -> Keys:
@@ -149,7 +148,13 @@ def _presented(distinct: Any, source: Any, name: Any) -> Any:
 
 def _combine(parts: list[Keys], threads: int) -> Keys:
     """Keys that are tuples, in the order of their first parts, then their second, and so on."""
-    coder, levels, names = parts[0].coder, [parts[0].distinct], [part.name for part in parts]
+    coder, levels = joint_levels(parts, threads)
+    return Keys(coder, [part.name for part in parts], lambda: _tuples(levels))
+
+
+def joint_levels(parts: list[Keys], threads: int) -> tuple[core.Coder, list[Any]]:
+    """What numbers the combinations that occur, and each part's key in each of those."""
+    coder, levels = parts[0].coder, [parts[0].distinct]
     for part in parts[1:]:
         joint = core.join(coder, part.coder, threads)
         numbers = (
@@ -158,7 +163,7 @@ def _combine(parts: list[Keys], threads: int) -> Keys:
         coder = core.Coder(series_columns(numbers, "", "second").view, threads)
         outer, inner = np.divmod(joint[coder.first_rows()], len(part.distinct))
         levels = [*(level[outer] for level in levels), part.distinct[inner]]
-    return Keys(coder, names, lambda: _tuples(levels))
+    return coder, levels
 
 
 def _tuples(levels: list[Any]) -> Any:

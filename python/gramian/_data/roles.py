@@ -30,6 +30,7 @@ class Roles(NamedTuple):
     time: Any = None
     endog: Any = None
     instruments: Any = None
+    absorb: Any = None
 
     @property
     def design(self) -> Any:
@@ -49,4 +50,6 @@ class Roles(NamedTuple):
 
 
 # The argument that each part is passed as.
-ROLE_NAMES = Roles("X", "y", "weights", "cluster", "by", "panel", "time", "endog", "instruments")
+ROLE_NAMES = Roles(
+    "X", "y", "weights", "cluster", "by", "panel", "time", "endog", "instruments", "absorb"
+)

@@ -29,7 +29,7 @@ class Source(Protocol):
 class Sample:
     """X, and maybe y, weights and cluster keys, of equal length. It is a Source of one sample."""
 
-    __slots__ = ("basis", "clusters", "drop", "weights", "x", "y")
+    __slots__ = ("absorb", "basis", "clusters", "drop", "weights", "x", "y")
 
     def __init__(
         self,
@@ -41,6 +41,7 @@ class Sample:
     ) -> None:
         self.x, self.y, self.drop, self.basis = x, y, drop, basis
         self.clusters: tuple[Keys, ...] = ()  # One for each way.
+        self.absorb: Any = None  # The columns of its fixed effects, unread.
         self.weights = None if weights is None else _weight_column(weights)
         if y is not None and (y.rows != x.rows or y.index is not None):
             check_aligned("X", x, "y", y)

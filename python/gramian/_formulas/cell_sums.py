@@ -79,10 +79,15 @@ class _Plan(NamedTuple):
     columns: int
 
 
+def every_level(formula: Formula, shapes: Mapping[int, Shape]) -> list[Term]:
+    """The products that are summed with a column for every level."""
+    blocks = [tuple(sorted(dict(term))) for term in formula.coded(shapes)]
+    return list(dict.fromkeys(blocks + [(f,) for f, x in shapes.items() if x.kind == "category"]))
+
+
 def _plan(formula: Formula, shapes: Mapping[int, Shape], sizes: Mapping[int, int]) -> _Plan:
     categories = [f for f, shape in shapes.items() if shape.kind == "category"]
-    blocks = [tuple(sorted(dict(term))) for term in formula.coded(shapes)]
-    blocks = list(dict.fromkeys(blocks + [(f,) for f in categories]))
+    blocks = every_level(formula, shapes)
     columns = sum(math.prod(map(sizes.__getitem__, block)) for block in blocks)
     check_columns(columns)
     alone = [f for f in categories if sum(f in block for block in blocks) == 1]

@@ -85,9 +85,23 @@ class ModelColumns:
         """Those of the model's columns."""
         if not self.levels and len(sums.cells) == len(self.products):  # One column a term.
             return sums.moments
-        picks, cells = self._picks_and_cells(sums.shapes)
+        cells = self._picks_and_cells(sums.shapes)[1]
         if cells and (selected := sums.select(cells)) is not None:
             return selected
+        combine, row = self.combination(sums), self.x.width
+        moments = sums.moments.transform(combine)
+        # A contrast that is constant by cancellation must be exactly so, or it would be fitted.
+        parts = np.square(combine[:, 1:]) @ sums.moments.squares()[: len(sums.cells)]
+        constant = moments.squares()[:row] < 1e-28 * parts
+        if constant.any():
+            combine[constant] = 0
+            combine[constant, 0] = moments.mean()[:row][constant]
+            return sums.moments.transform(combine)
+        return moments
+
+    def combination(self, sums: CellSums) -> Floats:
+        """A row for each of the model's columns: its constant, and its share of each cell."""
+        picks = self._picks_and_cells(sums.shapes)[0]
         places = {cell: 1 + j for j, cell in enumerate(sums.cells)}
         combine, row = np.zeros((self.x.width, 1 + len(places))), 0
         for product in self.products:
@@ -96,15 +110,7 @@ class ModelColumns:
                 if cell in places:
                     combine[row : row + len(block), places[cell]] = block[:, j]
             row += len(block)
-        moments = sums.moments.transform(combine)
-        # A contrast that is constant by cancellation must be exactly so, or it would be fitted.
-        parts = np.square(combine[:, 1:]) @ sums.moments.squares()[: len(places)]
-        constant = moments.squares()[:row] < 1e-28 * parts
-        if constant.any():
-            combine[constant] = 0
-            combine[constant, 0] = moments.mean()[:row][constant]
-            return sums.moments.transform(combine)
-        return moments
+        return combine
 
     def _picks_and_cells(
         self, shapes: Mapping[int, Shape]

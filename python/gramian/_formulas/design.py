@@ -146,6 +146,9 @@ class FormulaSample(Sample):
             if not reader.drop and (row := way.first_missing) >= 0:
                 raise ValueError(f"{batch.place(row)}: {name!r} {_FAULTS['missing']}")
         self.drop = reader.drop
+        if reader.formula.effect_terms:
+            frame, end = batch.frame, batch.start + batch.rows
+            self.absorb = frame if batch.rows == frame.rows else frame.part(batch.start, end)
 
     @property
     def _targets(self) -> list[Product]:

@@ -9,9 +9,9 @@ import numpy as np
 from gramian._base.options import FileKeywords
 from gramian._data import Frame, OneFrame, RowFault, Table, Wanted
 from gramian._data.table import cut
+from gramian._formulas.effect_terms import EffectTerm, effects_in
 from gramian._formulas.factor import Factor
 from gramian._formulas.gaps import Gaps, union
-from gramian._formulas.parts import split_formula
 from gramian._formulas.terms import CodedTerm, Term, code_stages, code_terms
 from gramian._formulas.values import NUMBER, Categories, Numbers, Shape, read_numbers
 
@@ -45,9 +45,8 @@ class Formula:
         self._codings: dict[frozenset[int], tuple[CodedTerm, ...]] = {}
 
     @property
-    def effects(self) -> str | None:
-        """The part of the text that lists the fixed effects."""
-        return split_formula(self.text).effects
+    def effect_terms(self) -> tuple[EffectTerm, ...]:
+        return effects_in(self.text)
 
     def coded_stages(self, shapes: Mapping[int, Shape]) -> tuple[tuple[CodedTerm, ...], ...]:
         assert self.stages is not None
@@ -119,6 +118,10 @@ class FactorReader:
             else:
                 numbers.update(factor.columns)
         keys = [*self.key_names, *self.joint_keys]
+        for effect in self.formula.effect_terms:
+            keys += effect.keys
+            columns += effect.slopes
+            numbers.update(effect.slopes)
         columns += keys if self.weights is None else [self.weights, *keys]
         has_products = any(len(term) > 1 for term in self.formula.terms)
         return Wanted(

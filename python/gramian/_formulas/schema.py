@@ -130,7 +130,7 @@ class FormulaSchema(Schema):
     @property
     def omitted(self) -> tuple[int, int] | None:
         """The first and the count of the terms that `by_level` leaves without columns."""
-        if len(self.reader.key_names) > 1 or split_formula(self.reader.formula.text).first_stage:
+        if len(self.reader.key_names) > 1 or any(split_formula(self.reader.formula.text)[1:]):
             return None
         omission = without_dummies(self.reader, self.layout)[1]
         return None if omission is None else (omission.first, omission.count)

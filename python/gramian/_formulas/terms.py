@@ -14,7 +14,7 @@ def check_columns(count: int) -> None:
     if count > _core.MAX_COLUMNS:
         raise ValueError(
             f"the formula makes {count:,} columns or more, but at most {_core.MAX_COLUMNS:,} can "
-            "be fitted: use fewer levels or interactions"
+            "be fitted: use fewer levels or interactions, or absorb them, as in 'y ~ x | firm'"
         )
 
 

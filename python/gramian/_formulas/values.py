@@ -18,6 +18,7 @@ from gramian._data.keys import code_column, one_column
 from gramian._data.libraries import is_instance
 from gramian._data.objects import TEXT_HINT, is_missing
 from gramian._data.series import series_columns
+from gramian._formulas.effect_terms import as_effect
 from gramian._formulas.levels import Level, level_of
 
 MAX_LEVELS = 5000
@@ -167,6 +168,7 @@ def check_levels(name: str, count: int) -> None:
     if count > MAX_LEVELS:
         raise ValueError(
             f"{name!r} has {count:,} levels or more, but a category can have {MAX_LEVELS:,}. "
+            f"To absorb it as a fixed effect, end the formula with '| {as_effect(name)}'. "
             "If it holds identifiers, leave it out; for a fit in each group, use fit_groups"
         )
 

@@ -19,7 +19,7 @@ from gramian._display.summary import Description, as_repr, time_notes
 from gramian._inference.covariance import SandwichCovariance
 from gramian._inference.diagnostics import Diagnostics, diagnose
 from gramian._inference.intervals import predict_interval
-from gramian._models.fit_description import CLIPPED, describe
+from gramian._models.fit_description import CLIPPED, absorbed_terms, describe
 from gramian._models.instruments.first_stage import FirstStage, as_figures, with_instruments
 from gramian._models.instruments.stages import Stages, WithInstruments
 from gramian._models.instruments.validity import InstrumentTest, Validity, for_targets
@@ -227,6 +227,9 @@ class Fit(Statistics, Saved):
         label = "R²" if self.centered else "uncentred R²"
         targets = zip(self._estimate.equations(), np.atleast_1d(self.rsquared), strict=True)
         lines = [f"{equation}  ({label} = {rsquared:.6g})" for equation, rsquared in targets]
+        return as_repr(f"Fit of {self._counts()}", lines)
+
+    def _counts(self) -> str:
         counts = f"{self.nobs:,.15g} row{'s' * (self.nobs != 1)}"
         if self.n_dropped:
             counts += f", {self.n_dropped:,} dropped"
@@ -234,7 +237,7 @@ class Fit(Statistics, Saved):
             counts += f", {self.cov_type} covariance"
         if self._solution.penalised:
             counts += f", {Penalty.of(self._solution)}"
-        return as_repr(f"Fit of {counts}", lines)
+        return counts
 
 
 def summary_of(fit: Fit, tests: Diagnostics | str, alpha: float = 0.05) -> Report:
@@ -290,9 +293,12 @@ def solve(
 
 
 def warn_of_doubts(solution: _core.Solution, schema: Schema, one_hot: bool = False) -> None:
+    if absorbed := absorbed_terms(solution):
+        lost = listing(schema.term_names[j] for j in absorbed)
+        warn(f"the effects absorb {lost}, which thus have no coefficients", RankWarning)
     if not solution.doubtful:
         return
-    collinear = solution.collinear
+    collinear = sorted(set(solution.collinear).difference(absorbed))
     if collinear and not (one_hot and _are_dummies(solution.moments, collinear)):
         names, rows = schema.term_names, solution.moments.rows
         parameters = len(names) + solution.intercept

@@ -8,13 +8,17 @@ from gramian import _core
 from gramian._base.errors import listing
 from gramian._base.penalty import Penalty
 from gramian._base.text import count, number
+from gramian._data import Schema
 from gramian._display.summary import Description, Figure
+from gramian._formulas.effect_terms import as_effect
+from gramian._formulas.schema import FormulaSchema
 from gramian._inference.covariance import SandwichCovariance
 from gramian._inference.diagnostics import Diagnostics
 from gramian._inference.least_squares_covariance import LeastSquaresCovariance
 from gramian._models.statistics import Statistics
 
 _FEW_CLUSTERS = 50
+_MANY_LEVELS = 500
 CLIPPED = "The covariance by several ways had negative eigenvalues, which were set to zero"
 
 
@@ -46,7 +50,7 @@ def describe(
     title = Penalty.of(solution).method
     if abs(moments.log_weight) > 0 or moments.weight != moments.rows:
         title += ", weighted"
-    notes = _notes(fit, solution, sandwich)
+    notes = _notes(fit, solution, sandwich) + _absorbing_notes(covariance.schema)
     if isinstance(tests, str):
         return Description(title, counts, quality, [*notes, tests])
     if np.any(np.isnan(tests.durbin_watson) & np.isnan(tests.skew)):
@@ -102,12 +106,35 @@ def _undefined_notes(fit: Statistics) -> list[str]:
 
 
 def collinear_notes(solution: _core.Solution, names: Sequence[str]) -> list[str]:
-    if not solution.collinear:
+    absorbed, notes = absorbed_terms(solution), []
+    if absorbed:
+        notes.append(f"The effects absorb {listing(names[j] for j in absorbed)}: no estimates.")
+    if collinear := sorted(set(solution.collinear).difference(absorbed)):
+        shown = listing(names[solution.intercept + j] for j in collinear)
+        notes.append(
+            f"Collinear or constant: {shown}. Their coefficients are the ones of least norm, "
+            "and have no standard errors."
+        )
+    return notes
+
+
+def absorbed_terms(solution: _core.Solution) -> list[int]:
+    """Those of which fixed effects have left nothing."""
+    if not solution.absorbed:
         return []
-    shown = listing(names[solution.intercept + j] for j in solution.collinear)
+    moments = solution.moments
+    return [j for j, left in enumerate(moments.squares()[: moments.terms]) if left == 0]
+
+
+def _absorbing_notes(schema: Schema) -> list[str]:
+    if not isinstance(schema, FormulaSchema):
+        return []
+    formula = schema.reader.formula
     return [
-        f"Collinear or constant: {shown}. Their coefficients are the ones of least norm, "
-        "and have no standard errors."
+        f"{formula.factors[f].text} has {len(levels.fitted):,} levels: a fixed effect, "
+        f"'| {as_effect(formula.factors[f].text)}', is much quicker to fit."
+        for f, levels in schema.layout.levels.items()
+        if len(levels.fitted) >= _MANY_LEVELS and [x for x in formula.terms if f in x] == [(f,)]
     ]
 
 

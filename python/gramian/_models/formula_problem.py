@@ -23,6 +23,7 @@ from gramian._formulas.cell_sums import CellSums, merge, sum_frame
 from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.coding import ModelColumns
 from gramian._formulas.condition import compile_condition
+from gramian._formulas.effect_terms import EffectTerm, columns_of, effects_in
 from gramian._formulas.expansion import Expansion
 from gramian._formulas.learning import learn
 from gramian._formulas.model import MISSING_HINT, FactorReader
@@ -65,12 +66,12 @@ class FormulaProblem:
         keys = ways if given.groups is None else given.groups
         joint = tuple(given.groups) if _names_columns(given.groups, table) else ()
         beside = (given.weights, keys, *joint, *(ways or {}).values())
-        named = (x for x in beside if isinstance(x, str))
+        effects = _effects(given, options)
+        intercept |= bool(effects)  # They hold a constant, so categories need their baselines.
+        named = (x for x in (*beside, *columns_of(effects)) if isinstance(x, str))
         reserved = tuple(map(table.require, named))
         context = options.context or callers()
         compiled = compile_formula(given.terms, table, reserved, intercept, context)
-        if compiled.effects is not None:
-            raise ValueError("the formula has several parts; for groups, write + C(group)")
         where = compile_condition(options.file_keywords.get("where"), table, context)
         table, weights, keys = attach(
             choose_rows(table, where), given.weights, None if joint else keys
@@ -80,6 +81,10 @@ class FormulaProblem:
             compiled, options.time_unit, drop, kept, weights, keys, joint, where=where
         )
         return FormulaProblem(table, reader, options.threads, options.every_level)
+
+    @property
+    def has_effects(self) -> bool:
+        return bool(self.reader.formula.effect_terms)
 
     def learned(self) -> "FormulaProblem":
         """Once its transforms have seen the data."""
@@ -140,7 +145,7 @@ class FormulaProblem:
         first_row = OneFrame(frame.part(0, min(frame.rows, 1)))
         start = FormulaProblem(first_row, replace(reader, drop=True), threads)
         simple = all(f.is_column and not f.marked for f in reader.formula.factors)
-        sums = start.sums() if simple and _all_typed(frame.columns, reader) else None
+        sums = start.sums() if simple and all_typed(frame.columns, reader) else None
         if sums is None or sums.levels or frame.rows == 0:
             sums = problem.nonempty_sums()
         schema = schema_of(reader, sums, self.every_level)
@@ -163,12 +168,21 @@ def solve_sums(
     return solve(moments, schema, reader.formula.intercept, penalty, frequency, threads=threads)
 
 
+def _effects(given: Roles, options: ReadOptions) -> tuple[EffectTerm, ...]:
+    if given.absorb is not None:
+        raise TypeError("a formula lists its effects after a bar, as in 'y ~ x | firm + year'")
+    effects = effects_in(given.terms)
+    if effects and not options.absorbs:
+        raise ValueError("this kind of fit takes no effects after a bar: write + C(group)")
+    return effects
+
+
 def schema_of(reader: FactorReader, sums: CellSums, every_level: bool) -> FormulaSchema:
     layout = ModelColumns.choose(reader.formula, sums, every_level)
     return FormulaSchema.of(reader.knowing(sums.shapes), layout)
 
 
-def _all_typed(columns: Mapping[str, Any], reader: FactorReader) -> bool:
+def all_typed(columns: Mapping[str, Any], reader: FactorReader) -> bool:
     """Whether the dtypes alone tell numbers from text."""
     dtypes = (getattr(columns[name], "dtype", None) for name in reader.wanted.columns)
     return not any(isinstance(dtype, np.dtype) and dtype.kind in "OUST" for dtype in dtypes)

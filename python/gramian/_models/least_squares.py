@@ -19,6 +19,7 @@ def fit(
     y: Any = None,
     *,
     data: Any = None,
+    absorb: Any = None,
     endog: Any = None,
     instruments: Any = None,
     weights: Any = None,
@@ -50,6 +51,8 @@ def fit(
     `time` may then name columns.
 
     Args:
+        absorb: Fixed effects: a key for each row, or a table or a list of such columns. A formula
+            lists them after a bar, as in "y ~ x | firm + year". The result is an `AbsorbedFit`.
         endog: Further terms, after those of X, that are fitted by two-stage least squares.
         instruments: Their instruments, beside X. A formula has both, as in `y ~ x | price ~ cost`.
         weights: One for each row, at least 0. A row of weight 0 is absent.
@@ -80,7 +83,7 @@ def fit(
         intercept, penalty, weight_kind, threads, cov, cluster, lags, panel, time
     )
     by_default = missing is None and time_unit == "second" and data is None and not file_keywords
-    by_default &= endog is None and instruments is None
+    by_default &= absorb is None and endog is None and instruments is None
     if by_default and options.cov is None and (small := fit_plain_arrays(X, y, weights, options)):
         return small
     reading = ReadOptions(
@@ -92,12 +95,14 @@ def fit(
         second_pass=f"the {options.cov.kind} covariance" if options.cov else None,
         file_keywords=file_keywords,
         every_level=penalty.applies,
+        absorbs=True,
     )
-    problem = pose(
-        Roles(X, y, weights, cluster, panel=panel, time=time, endog=endog, instruments=instruments),
-        data,
-        reading,
-    )
+    given = Roles(X, y, weights, cluster, None, panel, time, endog, instruments, absorb)
+    problem = pose(given, data, reading)
+    if problem.has_effects:
+        from gramian._models.absorbed.fitting import fit_absorbed
+
+        return fit_absorbed(problem, options)
     return problem.summed(options.cov).fit(options)
 
 

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from gramian._models.absorbed import AbsorbedFit
 from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
 from gramian._models.penalties import PenaltyPath
@@ -22,7 +23,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             state = fit._state() | {"covariance": covariance}
             return Fit._from_file(Container(Fit._KIND, state), what)
         return fit
-    for model in (Accumulator, FormulaAccumulator, CompactFit, Fit, PenaltyPath, RobustFit, SGD):
+    fits = AbsorbedFit, CompactFit, Fit, RobustFit
+    for model in (Accumulator, FormulaAccumulator, *fits, PenaltyPath, SGD):
         if container.kind == model._KIND:
             return model._from_file(container, what)
     raise ValueError(f"{what} holds a state of the unknown kind {container.kind!r}")

@@ -33,6 +33,10 @@ class ArrayProblem:
     given: Roles
     options: ReadOptions
 
+    @property
+    def has_effects(self) -> bool:
+        return self.given.absorb is not None
+
     def summed(self, cov: Cov | None) -> Summed:
         given, options = self.given, self.options
         intercept = check_flag("intercept", options.intercept)

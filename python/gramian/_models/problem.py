@@ -25,6 +25,7 @@ class ReadOptions:
     second_pass: str | None = None  # What will take one, so that a stream can refuse unread.
     file_keywords: FileKeywords = field(default_factory=FileKeywords)
     every_level: bool = False  # Whether categories have no baseline, as under a penalty.
+    absorbs: bool = False  # Whether the call can take fixed effects.
     # Looks up the variables in a formula's code; by default, among the caller's.
     context: Callable[[str], Any] | None = None
 
@@ -67,6 +68,10 @@ class Gathered(NamedTuple):
 
 
 class Problem(Protocol):
+    @property
+    def has_effects(self) -> bool:
+        """Then it is for `fit_absorbed`, and its own methods would ignore them."""
+
     def summed(self, cov: Cov | None) -> Summed:
         """`cov` is the robust covariance that will read the rows again, if there is one."""
 

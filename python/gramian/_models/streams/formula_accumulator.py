@@ -32,9 +32,10 @@ from gramian._formulas.model import FactorReader
 from gramian._formulas.opening import is_file, open_table
 from gramian._formulas.schema import attach, check_distinct
 from gramian._formulas.stored import check_portable
+from gramian._models.absorbed.stream import WithinSums
 from gramian._models.fit import Fit
 from gramian._models.fit_options import FitOptions
-from gramian._models.formula_problem import FormulaProblem, solve_sums
+from gramian._models.formula_problem import FormulaProblem
 from gramian._models.problem import ReadOptions
 from gramian._models.streams.accumulator import Accumulator
 from gramian._models.streams.formula_sums import FormulaSums
@@ -129,7 +130,7 @@ class FormulaAccumulator(Accumulator):
         """What `fit().nobs` would be."""
         if (total := self._total) is None:
             return 0
-        count = total.sums.moments.weight if self._frequency else total.sums.moments.rows
+        count = total.count_rows(self._frequency)
         return int(count) if float(count).is_integer() else count
 
     def __repr__(self) -> str:
@@ -163,6 +164,7 @@ class FormulaAccumulator(Accumulator):
             progress=check_flag("progress", progress),
             file_keywords=keywords if is_file(data) else {"where": keywords.get("where")},
             context=self._variable,
+            absorbs=True,
         )
         problem = self._pose(data, weights, reading)
         reader = problem.reader
@@ -170,10 +172,13 @@ class FormulaAccumulator(Accumulator):
             () if self._trusted else filter(None, (*reader.formula.factors, reader.where))
         ):
             check_portable(factor)
-        sums = problem.learned().sums()
-        if sums.moments.rows or sums.moments.dropped:
+        learned = problem.learned()
+        newer = (
+            WithinSums.of(learned) if problem.has_effects else FormulaSums(reader, learned.sums())
+        )
+        if newer.sums.moments.rows or newer.sums.moments.dropped:
             with _refusing("this data cannot join the earlier rows"):
-                self._take(FormulaSums(reader, sums))
+                self._take(newer)
         if reader.where and self._file_keywords.get("where"):  # It has its variables written out.
             self._file_keywords = self._file_keywords | {"where": reader.where.text}
         return self
@@ -298,7 +303,7 @@ class FormulaAccumulator(Accumulator):
             cause = "every row had a missing value" if total else "the accumulator is empty"
             raise ValueError(f"no rows to fit: {cause}")
         threads = check_threads(self._threads)
-        return solve_sums(total.reader, total.sums, penalty, every_level, self._frequency, threads)
+        return total.fit(penalty, every_level, self._frequency, threads)
 
     # Files and pickles
 
@@ -359,7 +364,8 @@ class FormulaAccumulator(Accumulator):
         self._variables = {}
         self._trusted = isinstance(state.get("trusted"), Foreign) and state["trusted"].value
         if state["moments"] is not None:
-            self._summed = FormulaSums.from_state(state, self._drop, self._file_keywords)
+            kind = WithinSums if "effect" in state else FormulaSums
+            self._summed = kind.from_state(state, self._drop, self._file_keywords)
 
 
 @cache

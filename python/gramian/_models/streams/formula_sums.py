@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from gramian._base.options import FileKeywords, check_choice, without_where
+from gramian._base.penalty import Penalty
 from gramian._data.times import TIME_UNITS
 from gramian._formulas import stored
 from gramian._formulas.cell_sums import CellSums, merge
 from gramian._formulas.factor import Factor
 from gramian._formulas.model import FactorReader, Formula
+from gramian._models.fit import Fit
+from gramian._models.formula_problem import solve_sums
 from gramian._storage.container import first_version_for
 from gramian._storage.parts import restore_moments, texts
 from gramian._storage.state import VERSION, State
@@ -67,6 +70,12 @@ class FormulaSums:
                     "as in I(x - 10) for center(x)"
                 )
 
+    def count_rows(self, frequency: bool) -> float:
+        return self.sums.moments.weight if frequency else self.sums.moments.rows
+
+    def fit(self, penalty: Penalty, every_level: bool, frequency: bool, threads: int) -> Fit:
+        return solve_sums(self.reader, self.sums, penalty, every_level, frequency, threads)
+
     def state(self) -> State:
         sums, where = self.sums, self.reader.where
         state: State = stored.store_formula(self.reader.formula) | {
@@ -100,7 +109,8 @@ class FormulaSums:
 
 def _terms(formula: Formula) -> Any:
     texts = [factor.text for factor in formula.factors]
-    return texts, formula.targets, formula.terms, formula.intercept, formula.stages
+    parts = formula.intercept, formula.stages, formula.effect_terms
+    return texts, formula.targets, formula.terms, parts
 
 
 def _variables(factor: Factor) -> dict[str, str]:

@@ -43,6 +43,7 @@ class WaitingRows:
         self.wanted = reader.wanted
         self.is_open = (
             sums.moments.rows > 0
+            and not reader.formula.effect_terms
             and all(x.is_column and shapes[f] in (NUMBER, CATEGORY) for f, x in enumerate(factors))
             and sorted([*self._numbers, *self._levels]) == sorted(self.wanted.columns)
             and max(map(len, terms)) <= _MOST_FACTORS

@@ -1,0 +1,40 @@
+"""The moments of the columns without the effects, and what the effects have absorbed whole."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian import _core
+from gramian._base.types import Floats
+
+# The iteration leaves less than this fraction of a column that the effects absorb.
+_LEFT_OVER = 2e-10
+
+
+def judged(
+    within: _core.Moments, squares: Floats, centre: Floats, rounding: Floats, dropped: int
+) -> _core.Moments:
+    """With each column's noise as that of the whole column, and zeros where no more is left.
+
+    `squares` are the whole columns', about their means. The noise decides the rank, so it also
+    shows terms that are collinear only with the effects' help.
+    """
+    left = within.squares()
+    size = np.hypot(np.sqrt(squares), np.sqrt(within.weight) * centre)
+    noise = 2 * rounding * size + _LEFT_OVER * np.sqrt(squares)
+    absorbed = np.sqrt(left) <= noise
+    # A target that is nearly absorbed still has an answer, however its type was rounded.
+    absorbed[within.terms :] &= (left <= _LEFT_OVER**2 * squares)[within.terms :]
+    state = within.state()
+    state["dropped"], state["mean"] = dropped, np.zeros_like(state["mean"])
+    state["rounding"] = np.where(absorbed, 0, noise / np.sqrt(4 * np.where(absorbed, 1, left)))
+    if absorbed.any():
+        words = state["cross" if within.paired else "unpaired"].reshape(2, -1)
+        words[:, _products_of(absorbed, within)] = 0
+    return _core.Moments.from_state(state)
+
+
+def _products_of(marked: NDArray[np.bool_], moments: _core.Moments) -> NDArray[np.bool_]:
+    """Which entries of the packed triangle are those of a marked variable."""
+    leading = len(marked) if moments.paired else moments.terms
+    rows = (np.append(marked[: min(j, leading)], False) | own for j, own in enumerate(marked))
+    return np.concatenate(list(rows))
