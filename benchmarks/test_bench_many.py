@@ -1,5 +1,7 @@
 """`fit_groups` and `fit_rolling`, against data frame libraries' own expressions."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -79,3 +81,44 @@ def test_rolling_lags(bench, rows):
     X, y = designs.lags(30, rows + 30)
     job = "`fit_rolling`, 30 lags of a random walk, window of 500"
     bench.race(job, lambda: gm.fit_rolling(X, y, 500), rolling_peers(X, y, 500), 2)
+
+
+def stock_panel(rows, stocks=500):
+    """Interleaved stocks' returns on three correlated factors, over business days."""
+    rng, days = np.random.default_rng(0), max(rows // stocks, 1)
+    factors = np.repeat(rng.normal(0, 0.01, (days, 3)) @ np.triu(np.ones((3, 3))), stocks, axis=0)
+    betas = np.tile(rng.normal(0.5, 0.5, (stocks, 3)), (days, 1))
+    return pl.DataFrame(factors, ["a", "b", "c"]).with_columns(
+        y=(factors * betas).sum(axis=1) + rng.normal(0, 0.02, len(betas)),
+        day=np.repeat(np.busday_offset("2000-01-03", np.arange(days)), stocks),
+        stock=np.tile([f"S{k}" for k in range(stocks)], days),
+    )
+
+
+@sizes(2_500_000, 200_000)
+def test_rolling_by_stock(bench, rows):
+    table, options = stock_panel(rows), {"target": "y", "window_size": 252, "add_bias": True}
+    fits = polars_ds and polars_ds.rolling_lin_reg(*"abc", **options).over("stock")
+    others = {"polars-ds": polars_ds and (lambda: table.select(fits))}
+    job = "`fit_rolling`, three columns, window of 252, by 500 stocks"
+    bench.race(job, lambda: gm.fit_rolling("y ~ a + b + c", table, 252, by="stock"), others, 20)
+
+
+@sizes(2_500_000, 200_000)
+def test_rolling_by_stock_in_time(bench, rows):
+    table, x, y = stock_panel(rows), pl.col("a"), pl.col("y")
+    mx, my, mxy, mxx = (v.rolling_mean_by("day", "90d") for v in (x, y, x * y, x * x))
+    slope = ((mxy - mx * my) / (mxx - mx * mx)).over("stock")
+    job = "`fit_rolling`, one column, window of 90 days, by 500 stocks"
+    others = {"Polars": lambda: table.select(slope)}
+    bench.race(job, lambda: gm.fit_rolling("y ~ a", table, "90D", on="day", by="stock"), others, 2)
+
+
+@sizes(2_500_000, 200_000)
+def test_rolling_targets_with_gaps(bench, rows):
+    table = stock_panel(rows)
+    X, Y = table["a", "b", "c"][::500].to_numpy(), table["y"].to_numpy().reshape(-1, 500).copy()
+    Y[np.random.default_rng(0).random(Y.shape) < 0.005] = np.nan
+    fit = partial(gm.fit_rolling, X, window=252, missing="drop")
+    job = "`fit_rolling`, 500 targets with gaps"
+    bench.cost(job, lambda: fit(Y), "a loop over them", lambda: list(map(fit, Y.T)), 1)

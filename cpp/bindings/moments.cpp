@@ -19,12 +19,14 @@ bool paired(const Moments& m) { return m.cross.packing() == Packing{}; }
 
 py::dict moments_state(const Moments& m) {
   multiply_out(m);
-  return py::dict("terms"_a = m.terms, "targets"_a = m.targets, "rows"_a = m.rows,
-                  "dropped"_a = m.dropped, "careful"_a = m.careful,
-                  "weight"_a = to_array(std::array{m.weight.hi, m.weight.lo, m.log_weight}),
-                  "mean"_a = to_array(m.mean.words()),
-                  py::arg(paired(m) ? "cross" : "unpaired") = to_array(m.cross.packed().words()),
-                  "rounding"_a = to_array(m.rounding));
+  py::dict state("terms"_a = m.terms, "targets"_a = m.targets, "rows"_a = m.rows,
+                 "dropped"_a = m.dropped, "careful"_a = m.careful,
+                 "weight"_a = to_array(std::array{m.weight.hi, m.weight.lo, m.log_weight}),
+                 "mean"_a = to_array(m.mean.words()),
+                 py::arg(paired(m) ? "cross" : "unpaired") = to_array(m.cross.packed().words()),
+                 "rounding"_a = to_array(m.rounding));
+  if (m.uneven) state["uneven"] = true;
+  return state;
 }
 
 Moments moments_from(const py::dict& state) {
@@ -51,6 +53,7 @@ Moments moments_from(const py::dict& state) {
   if (packing != m.cross.packing()) m.cross = Symmetric(count, packing);
   m.rows = rows;
   m.dropped = dropped;
+  m.uneven = state.contains("uneven");
   m.careful = state["careful"].cast<bool>();
   m.weight = {weight[0], weight[1]};
   m.log_weight = weight[2];
@@ -103,6 +106,7 @@ const Topic topic("", [](py::module_& module) {
       .def_readonly("targets", &Moments::targets)
       .def_readonly("rows", &Moments::rows)
       .def_readonly("dropped", &Moments::dropped)
+      .def_readonly("uneven", &Moments::uneven)
       .def_readonly("log_weight", &Moments::log_weight)
       .def_readonly("careful", &Moments::careful)
       .def_property_readonly("weight", [](const Moments& m) { return m.weight.hi; })

@@ -12,9 +12,10 @@ EXAMPLE = re.compile(r"```python\n([^`]*)```(?:\s*!\[[^]]*\]\(images/([^)]*)\))?
 plt.switch_backend("Agg")
 plt.rcParams["figure.figsize"] = 5.6, 3.8
 namespace = {}
-pages = [(HERE.parent / name).read_text(encoding="utf-8") for name in ("plots.md", "penalties.md")]
-for code, picture in EXAMPLE.findall("".join(pages)):
-    if picture:
-        exec(code, namespace)
-        plt.savefig(HERE / picture)
-        plt.close("all")
+for page in ("plots.md", "penalties.md", "rolling-betas.md"):
+    for code, picture in EXAMPLE.findall((HERE.parent / page).read_text(encoding="utf-8")):
+        if picture or page == "rolling-betas.md":  # That guide's blocks build on each other.
+            exec(code, namespace)
+        if picture:
+            plt.savefig(HERE / picture)
+            plt.close("all")

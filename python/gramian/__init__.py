@@ -9,7 +9,7 @@ from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
 from gramian._models.least_squares import fit, polyfit
 from gramian._models.loading import load
-from gramian._models.many import Fits, fit_groups, fit_rolling
+from gramian._models.many import Fits, MeanFit, fit_groups, fit_rolling
 from gramian._models.penalties import PenaltyPath, fit_path
 from gramian._models.robust import RobustFit, fit_robust
 from gramian._models.sgd import SGD
@@ -28,6 +28,7 @@ __all__ = [
     "Diagnostics",
     "Fit",
     "Fits",
+    "MeanFit",
     "PenaltyPath",
     "RankWarning",
     "Report",

@@ -131,10 +131,11 @@ def assert_own_fit(fits, which, X, y, rows, weights=None, stats=True, **options)
     if weights is None or weights.any():
         with warnings.catch_warnings(action="ignore"):
             fit = gm.fit(X[rows], y[rows], weights=weights, **options)
-    assert fits.nobs[which] == (fit.nobs if fit else 0)
-    assert fits.ok[which] == (fit is not None and fit._solution.rank == len(fit.names)), which
+    assert np.all(fits.nobs[which] == (fit.nobs if fit else 0))
+    ok = fit is not None and fit._solution.rank == len(fit.names)
+    assert np.all(fits.ok[which] == ok), which
     names = ["params", "bse", "rsquared"] if stats else ["params"]
-    if not fits.ok[which]:
+    if not ok:
         assert all(np.isnan(getattr(fits, name)[which]).all() for name in names)
         return
     # A figure that is truly 0 has no digits: a single fit leaves double-double rounding there.

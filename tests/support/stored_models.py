@@ -199,7 +199,13 @@ ROBUST_FITS = {
     "polynomial": Case(lambda: gm.fit_robust(X[:, 0], SPOILT, degree=2), X[:, 0]),
     "formula": Case(lambda: gm.fit_robust("spoilt ~ a + center(b) + city", TABLE), TABLE),
 }
+BY_DATE = TABLE[:60].sort_values("when")
 MANY_FITS = {
+    "panel": Case(
+        lambda: gm.fit_rolling("y + b ~ a + grade", BY_DATE, "90D", on="when", by="city"), BY_DATE
+    ),
+    "halflife": Case(lambda: gm.fit_rolling(X[:30], Y[:30], halflife=9, stats=True), X[:30]),
+    "mean": Case(lambda: gm.fit_groups(X[:, :2], Y, by=ROW % 7).mean(lags=1)),
     **{f"by {key}": groups(TABLE[key]) for key in KEYS},
     "by an array": groups(ROW % 3, stats=False, weights=W),
     "by two keys": groups(TABLE[["city", "flag"]]),

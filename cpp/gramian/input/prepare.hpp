@@ -9,7 +9,7 @@ namespace gramian {
 struct PrepareKernels {
   // With raw weights in column 0: zeroes and counts the rows that hold a NaN. False at an
   // infinity, or at a NaN in a row of nonzero weight unless `drop`; that row is left as it was.
-  bool (*sweep)(Tile& tile, bool drop);
+  bool (*sweep)(Tile& tile, int targets, bool drop);
   // Tallies the weights in column 0 and replaces them by their roots. False if one is negative.
   bool (*take_roots)(Tile& tile);
   // Multiplies every other column by column 0.

@@ -6,7 +6,18 @@
 namespace gramian::GRAMIAN_TARGET {
 namespace {
 
-bool sweep(Tile& result, bool drop) {
+// Where a row from `i` on has weight, all its terms, and some target.
+GRAMIAN_INLINE Batch::batch_bool_type serves_a_target(const Tile& tile, int targets, int i) {
+  const auto present = [&](int j) GRAMIAN_LAMBDA_INLINE {
+    return !xsimd::isnan(load(tile.column(j) + i));
+  };
+  Batch::batch_bool_type serves(false);
+  for (int j = tile.columns - targets; j < tile.columns; ++j) serves = serves | present(j);
+  for (int j = 1; j < tile.columns - targets; ++j) serves = serves & present(j);
+  return serves & (load(tile.column(0) + i) > Batch(0.0));
+}
+
+bool sweep(Tile& result, int targets, bool drop) {
   const Tile tile = result;
   const Batch zero(0.0);
   for (int i = 0; i < tile.padded_rows; i += kLanes) {
@@ -20,6 +31,7 @@ bool sweep(Tile& result, bool drop) {
     const int dropped = __builtin_popcountll((bad & (load(tile.column(0) + i) != zero)).mask());
     if (dropped > 0 && !drop) return false;
     result.tally.dropped += dropped;
+    if (targets > 1) result.tally.uneven |= xsimd::any(bad & serves_a_target(tile, targets, i));
     for (int j = 0; j < tile.columns; ++j) {
       const Batch value = load(tile.column(j) + i);
       if (xsimd::any(xsimd::abs(value) == Batch(kInfinity))) return false;
@@ -52,6 +64,7 @@ bool take_roots(Tile& result) {
   if (weights.least() < 0) return false;
   result.tally = weights.tally(tile.padded_rows);
   result.tally.dropped = tile.tally.dropped;
+  result.tally.uneven = tile.tally.uneven;
   if (weights.least() < kLeastNormal) {
     result.tally.log_weight = 0;
     for (int i = 0; i < tile.rows; ++i) {

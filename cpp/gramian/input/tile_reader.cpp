@@ -268,7 +268,7 @@ Tile& TileReader::load_unweighted(std::int64_t first, int count) {
     for (int k = 2; data_.basis && k <= data_.terms(); ++k)
       std::fill_n(tile_.column(k), count, 0.0);
     const int ones = std::exchange(ones_, -1);
-    if (!prepare_.sweep(tile_, data_.drop_missing)) report_fault(first);
+    if (!prepare_.sweep(tile_, data_.targets(), data_.drop_missing)) report_fault(first);
     if (tile_.tally.dropped == 0) ones_ = ones;
   }
   if (!data_.weights) {

@@ -13,10 +13,12 @@ struct Tally {
   std::int64_t dropped = 0;  // Rows left out for a missing value.
   double weight = 0;         // Sum of the weights.
   double log_weight = 0;     // Sum of their logarithms.
+  bool uneven = false;       // As in Moments.
 
   GRAMIAN_INLINE void operator+=(const Tally& other) {
     rows += other.rows;
     dropped += other.dropped;
+    uneven |= other.uneven;
     weight += other.weight;
     log_weight += other.log_weight;
   }

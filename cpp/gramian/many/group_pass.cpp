@@ -49,14 +49,38 @@ struct Worker {
   std::int32_t rows[kRows], slots[kRows];
 };
 
+// Takes a band's sums, on any thread. None was rounded more than `chain` times.
+using Finish = std::function<void(const GroupTable& table, const std::int32_t* groups, double chain,
+                                  AlignedVector& scratch)>;
+
+// With W the weight, s the sums and Q the products about a shift: mean = shift + s / W, and
+// cross = Q - s s' / W. Of a constant, that leaves only rounding.
+Moments centred(const Data& data, const Wide* sums, const double* shifts) {
+  const int variables = data.variables();
+  Moments moments(data.terms(), data.targets());
+  moments.rows = static_cast<std::int64_t>(sums[sum_count(variables) - 1].hi);
+  moments.weight = sums[0];
+  moments.careful = true;
+  for (int i = 0; i < variables && moments.rows > 0; ++i) {
+    const Wide* const row = sums + triangle(i + 1);
+    const Wide offset = row[0] / sums[0];
+    moments.mean.set(i, Wide{shifts[i]} + offset);
+    moments.rounding[i] = data.source(i)->rounding();
+    moments.cross.fill_row(i, [&](int j) { return row[1 + j] - offset * sums[triangle(j + 1)]; });
+    if (moments.cross(i, i).hi < 1e-29 * row[1 + i].hi) moments.cross.set(i, i, {});
+  }
+  return moments;
+}
+
 class Pass {
  public:
   Pass(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
-       Precision precision, ManyResults& results)
+       Precision precision, std::int64_t kept, Finish finish)
       : data_(data),
         keys_(keys),
         groups_(groups),
-        results_(results),
+        kept_(kept),
+        finish_(std::move(finish)),
         kernel_(precision == Precision::careful ? group_kernels().careful : group_kernels().fast),
         words_(kernel_.record_size(data.variables())),
         careful_(precision == Precision::careful) {
@@ -129,7 +153,7 @@ class Pass {
   void cut_shuffled(int threads) {
     const std::int64_t count = std::ssize(groups_), chunks = chunks_for(data_.rows, count);
     // In doubles: a table is smaller than half the result, and than one column of the data.
-    const std::int64_t half = std::int64_t{keys_.count()} * results_.model.figures() / 2;
+    const std::int64_t half = std::int64_t{keys_.count()} * kept_ / 2;
     const std::int64_t most = std::max<std::int64_t>(1 << 21, std::min(half, data_.rows));
     std::int64_t bands = ceil_div(count * words_, most);
     if (chunks == 1) bands = round_up(bands, std::min(threads, 8));
@@ -258,20 +282,18 @@ class Pass {
   }
 
   void solve(GroupBand& band, AlignedVector& sums, AlignedVector& scratch) const {
-    const std::size_t size = lane_scratch_size(results_.model, 1);
-    scratch.resize(size + results_.model.figures() * kMaxLanes);
     // A sum is rounded for each of its rows in a chunk, and then for each chunk. The solver knows
     // the rows of a group that has but one chunk.
     const double chain = band.chunks > 1 ? band.most_rows + band.chunks : kInfinity;
-    kernel_.solve(table(band, sums), groups_.data() + band.first, band.size, chain, scratch.data(),
-                  scratch.data() + size, results_);
+    finish_(table(band, sums), groups_.data() + band.first, chain, scratch);
     band.shifts = {};
   }
 
   const Data& data_;
   const KeyCoder& keys_;
   const std::span<const std::int32_t> groups_;
-  ManyResults& results_;
+  const std::int64_t kept_;  // The doubles that the caller keeps of each group.
+  const Finish finish_;
   const GroupKernel& kernel_;
   const int words_;  // The doubles in a group's sums.
   const bool careful_;
@@ -283,7 +305,31 @@ class Pass {
 
 void try_groups(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
                 Precision precision, int threads, ManyResults& results) {
-  Pass(data, keys, groups, precision, results).run(threads);
+  const GroupKernels& kernels = group_kernels();
+  const GroupKernel& kernel = precision == Precision::careful ? kernels.careful : kernels.fast;
+  const auto solve = [&](const GroupTable& table, const std::int32_t* fits, double chain,
+                         AlignedVector& scratch) {
+    const std::size_t size = lane_scratch_size(results.model, 1);
+    scratch.resize(size + results.model.figures() * kMaxLanes);
+    kernel.solve(table, fits, table.size, chain, scratch.data(), scratch.data() + size, results);
+  };
+  Pass(data, keys, groups, precision, results.model.figures(), solve).run(threads);
+}
+
+void sum_groups(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
+                int threads, const VisitGroup& visit) {
+  const int size = sum_count(data.variables());
+  const auto read = [&](const GroupTable& table, const std::int32_t* codes, double,
+                        AlignedVector&) {
+    std::vector<Wide> sums(size);
+    for (int slot = 0; slot < table.size; ++slot) {
+      checkpoint(100 * size);
+      group_kernels().careful.read(table, slot, sums.data());
+      const double* const shifts = table.shifts + std::ptrdiff_t{slot} * table.variables;
+      visit(codes[slot], centred(data, sums.data(), shifts));
+    }
+  };
+  Pass(data, keys, groups, Precision::careful, 2 * size, read).run(threads);
 }
 
 std::vector<std::int32_t> places_of(const KeyCoder& keys, std::span<const std::int32_t> groups) {

@@ -36,10 +36,8 @@ std::vector<std::vector<RowRange>> find_rows(const KeyCoder& keys,
   return ranges;
 }
 
-// Calls visit(group, moments) for each of the groups, on any thread.
-template <class Visit>
 void sum_singly(const Data& data, const KeyCoder& keys, std::span<const std::int32_t> groups,
-                int threads, Visit visit) {
+                int threads, const VisitGroup& visit) {
   constexpr std::size_t kRunsAtOnce = 1024;  // Each takes a Segment for every column.
   const auto ranges = find_rows(keys, groups);
   const auto count = std::ssize(groups);
@@ -60,14 +58,25 @@ void sum_singly(const Data& data, const KeyCoder& keys, std::span<const std::int
 
 void refit_lacking_levels(const Data& data, const KeyCoder& keys, int threads,
                           ManyResults& results) {
-  const std::vector<std::int64_t> failed = results.without_fit(0, keys.count());
+  std::vector<std::int64_t> failed;
+  results.list(FitStatus::no_fit, 0, keys.count(), failed);
   if (failed.empty()) return;
-  const auto lacking = LackingLevels::of_groups(data, keys, results);
+  const LeastLevels least = least_levels(data, keys, results.categories);
   sum_singly(data, keys, std::vector<std::int32_t>(failed.begin(), failed.end()), threads,
-             [&](std::int32_t group, const Moments& moments) { lacking.solve(group, moments); });
+             [&](std::int32_t group, const Moments& moments) {
+               solve_lacking(group, moments, static_cast<double>(moments.rows), least, results);
+             });
 }
 
 }  // namespace
+
+void visit_groups(const Data& data, const KeyCoder& keys, int threads, const VisitGroup& visit) {
+  std::vector<std::int32_t> groups(keys.count());
+  std::iota(groups.begin(), groups.end(), 0);
+  if (groups.empty()) return;
+  const bool suits_lanes = data.variables() <= ManyModel::kMaxLaneVariables;
+  (suits_lanes ? sum_groups : sum_singly)(data, keys, groups, threads, visit);
+}
 
 void fit_groups(const Data& data, const KeyCoder& keys, int threads, ManyResults& results) {
   std::vector<std::int32_t> open(keys.count());
@@ -75,11 +84,12 @@ void fit_groups(const Data& data, const KeyCoder& keys, int threads, ManyResults
   for (Precision precision : {Precision::fast, Precision::careful}) {
     if (open.empty() || !results.model.suits_lanes()) break;
     try_groups(data, keys, open, precision, threads, results);
-    std::erase_if(open, [&](std::int32_t g) { return results.statuses[g] != FitStatus::doubtful; });
+    std::erase_if(open, [&](std::int32_t g) { return results.status(g) != FitStatus::doubtful; });
   }
   if (!open.empty()) {
     sum_singly(data, keys, open, threads, [&](std::int32_t group, Moments moments) {
-      results.solve(group, std::move(moments));
+      const auto rows = static_cast<double>(moments.rows);
+      results.solve(group, std::move(moments), rows);
     });
   }
   if (!results.categories.empty()) refit_lacking_levels(data, keys, threads, results);

@@ -30,6 +30,16 @@ double most_rows(const GroupTable& table) {
 }
 
 template <class Number>
+void read(const GroupTable& table, int slot, Wide* sums) {
+  const double* const record =
+      table.sums + std::ptrdiff_t{slot} * record_size<Number>(table.variables);
+  for_each_sum(table.variables, [&](int k, int place) GRAMIAN_LAMBDA_INLINE {
+    const double* const from = record + offset_of<Number>(place);
+    sums[k] = {from[0], kCareful<Number> ? from[kLanes] : 0};
+  });
+}
+
+template <class Number>
 void solve(const GroupTable& table, const std::int32_t* fits, int count, double chain,
            double* scratch, double* sheet, ManyResults& results) {
   Arena arena(scratch);
@@ -57,10 +67,7 @@ void solve(const GroupTable& table, const std::int32_t* fits, int count, double 
     solver.solve([&](int k) GRAMIAN_LAMBDA_INLINE { return sums[k]; }, shifts, chain, sheet,
                  kLanes);
     const int filled = count - first < kLanes ? count - first : kLanes;
-    const bool consecutive = fits[first + filled - 1] - fits[first] == filled - 1;
-    for (int lane = 0; lane < filled; lane += consecutive ? filled : 1) {
-      results.write(sheet + lane, kLanes, 1, fits[first + lane], consecutive ? filled : 1);
-    }
+    results.write(sheet, kLanes, fits + first, filled);
     checkpoint(std::int64_t{8} * record * variables);
   }
 }
@@ -92,11 +99,12 @@ int pick(const std::int32_t* __restrict codes, int count, std::int32_t least, st
 
 }  // namespace
 
-const GroupKernels group_kernels{{record_size<Batch>, add_rows<Batch>, settle<Batch>, merge<Batch>,
-                                  most_rows<Batch>, solve<Batch>},
-                                 {record_size<WideBatch>, add_rows<WideBatch>, settle<WideBatch>,
-                                  merge<WideBatch>, most_rows<WideBatch>, solve<WideBatch>},
-                                 kNarrow,
-                                 pick};
+const GroupKernels group_kernels{
+    {record_size<Batch>, add_rows<Batch>, settle<Batch>, merge<Batch>, most_rows<Batch>,
+     read<Batch>, solve<Batch>},
+    {record_size<WideBatch>, add_rows<WideBatch>, settle<WideBatch>, merge<WideBatch>,
+     most_rows<WideBatch>, read<WideBatch>, solve<WideBatch>},
+    kNarrow,
+    pick};
 
 }  // namespace gramian::GRAMIAN_TARGET

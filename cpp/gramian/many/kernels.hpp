@@ -20,31 +20,34 @@ inline std::size_t lane_scratch_size(const ManyModel& model, int sets) {
          ((sets + 2) * sum_count(model.variables()) + 16 * model.variables());
 }
 
-// Consecutive blocks of windows in each lane. Every number here is kLanes doubles side by side.
-// A lane's rows are `tail` rows and then its blocks'. Window j of a block is the block's first
-// j + 1 rows, its middle, and the `tail` rows before the block less the first j.
+// A block of windows in each lane, whose numbers lie side by side. A lane's rows are `tail` rows
+// and then one for each step. The window of step j holds the rows of the first j + 1 steps, the
+// middle, and the tail less its first j rows. Absent rows fill the steps at which none enters or
+// none leaves, which lets windows of any lengths share a sweep.
 struct Sweep {
   static constexpr int kStrip = 32;
 
-  int block, blocks, tail;
+  int steps, tail;
   ExactRows rows;
-  // The middle's sums and then their shifts, for a sweep of one block; else null.
+  // The middles' sums, their shifts and their sums of discounts. Null if no lane has a middle.
   WideIn middle;
-  std::int64_t first;  // Lane 0's first window. Each lane's follow those of the one before.
-  double* scratch;     // For sets() sets.
-  double* sheet;       // For the figures of kStrip steps.
+  const double* decays;  // What each step multiplies the older weights by. Null without a halflife.
+  // For each step, its fit less `origin`, or -1 if it has none.
+  const std::int32_t* fits;
+  std::int64_t origin;
+  const std::uint8_t* doubtful;  // For each step, whether a careful sweep should solve it.
+  double* scratch;               // For sets() sets.
+  double* sheet;                 // For the figures of kStrip steps.
 
-  GRAMIAN_INLINE int strips() const { return (tail > block ? tail : block) / kStrip + 1; }
+  GRAMIAN_INLINE int strips() const { return (tail > steps ? tail : steps) / kStrip + 1; }
   GRAMIAN_INLINE int sets() const { return strips() + kStrip + 5; }
 };
 
 struct WindowKernels {
   int lanes;
-  // to[i * lanes + lane] = from[lane * stride + i]
-  void (*interleave)(const double* from, std::ptrdiff_t stride, int count, double* to);
-  void (*fast)(const Sweep& sweep, ManyResults& results);
-  // After `fast`, for the steps at which it left a doubt.
-  void (*careful)(const Sweep& sweep, ManyResults& results);
+  // These return how many fits they left in doubt.
+  int (*fast)(const Sweep& sweep, ManyResults& results);
+  int (*careful)(const Sweep& sweep, ManyResults& results);
 };
 GRAMIAN_DISPATCH(WindowKernels, window_kernels)
 
@@ -83,6 +86,8 @@ struct GroupKernel {
   void (*merge)(double* sums, const double* more, std::size_t doubles);
   // The most rows that any group's sums hold.
   double (*most_rows)(const GroupTable& table);
+  // A slot's sums, in the order of model.hpp.
+  void (*read)(const GroupTable& table, int slot, Wide* sums);
   // Writes slot i as fit fits[i]. No sum was rounded more than `chain` times. `scratch` is for one
   // set, and `sheet` for the figures of one step.
   void (*solve)(const GroupTable& table, const std::int32_t* fits, int count, double chain,

@@ -7,8 +7,6 @@
 namespace gramian {
 namespace {
 
-constexpr std::int32_t kNoLevel = std::numeric_limits<std::int32_t>::max();
-
 // For each row, whether it is complete and of positive weight.
 std::vector<bool> rows_that_count(const Data& data) {
   std::vector<bool> counts(data.rows);
@@ -18,17 +16,29 @@ std::vector<bool> rows_that_count(const Data& data) {
   return counts;
 }
 
+bool lacks(std::int64_t fit, int term, const Moments& moments, const LeastLevels& least,
+           std::span<const DummyTerms> categories) {
+  const bool all_zero = moments.mean[term].hi == 0 && moments.cross.diagonal(term).hi == 0;
+  for (std::size_t k = 0; k < categories.size(); ++k) {
+    const DummyTerms& category = categories[k];
+    if (category.levels[term] < 0) continue;
+    const bool is_baseline = category.relative[term] && category.levels[term] == least[k][fit];
+    if (all_zero || is_baseline) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-LackingLevels LackingLevels::of_groups(const Data& data, const KeyCoder& keys,
-                                       ManyResults& results) {
+LeastLevels least_levels(const Data& data, const KeyCoder& keys,
+                         std::span<const DummyTerms> categories) {
   const std::vector<bool> counts = rows_that_count(data);
   std::vector<std::int32_t> groups(data.rows);
   keys.read(0, data.rows, groups.data());
-  LackingLevels found(results);
-  for (const DummyTerms& category : results.categories) {
+  LeastLevels found;
+  for (const DummyTerms& category : categories) {
     checkpoint(data.rows);
-    auto& least = found.least_levels_.emplace_back(keys.count(), kNoLevel);
+    auto& least = found.emplace_back(keys.count(), kNoLevel);
     for (std::int64_t row = 0; row < data.rows; ++row) {
       const std::int32_t group = groups[row];
       if (counts[row] && group >= 0) least[group] = std::min(least[group], category.codes[row]);
@@ -37,45 +47,42 @@ LackingLevels LackingLevels::of_groups(const Data& data, const KeyCoder& keys,
   return found;
 }
 
-LackingLevels LackingLevels::of_windows(const Data& data, std::int64_t length,
-                                        ManyResults& results) {
+LeastLevels least_levels(const Data& data, const Timeline& timeline,
+                         std::span<const DummyTerms> categories) {
   const std::vector<bool> counts = rows_that_count(data);
-  LackingLevels found(results);
-  for (const DummyTerms& category : results.categories) {
+  LeastLevels found;
+  for (const DummyTerms& category : categories) {
     checkpoint(data.rows);
-    auto& least = found.least_levels_.emplace_back(data.rows, kNoLevel);
-    std::deque<std::int64_t>
-        lows;  // The window's rows whose level is below that of all later ones.
-    for (std::int64_t row = 0; row < data.rows; ++row) {
-      if (counts[row]) {
-        while (!lows.empty() && category.codes[lows.back()] >= category.codes[row]) lows.pop_back();
-        lows.push_back(row);
+    auto& least = found.emplace_back(timeline.size(), kNoLevel);
+    const auto level = [&](std::int64_t position) {
+      return category.codes[timeline.row(position)];
+    };
+    // The window's positions whose level is below that of all later ones.
+    std::deque<std::int64_t> lows;
+    for (std::int64_t last = 0; last < timeline.size(); ++last) {
+      if (counts[timeline.row(last)]) {
+        while (!lows.empty() && level(lows.back()) >= level(last)) lows.pop_back();
+        lows.push_back(last);
       }
-      if (!lows.empty() && lows.front() <= row - length) lows.pop_front();
-      if (!lows.empty()) least[row] = category.codes[lows.front()];
+      while (!lows.empty() && lows.front() < timeline.start(last)) lows.pop_front();
+      if (!lows.empty()) least[last] = level(lows.front());
     }
   }
   return found;
 }
 
-bool LackingLevels::lacks(std::int64_t fit, int term, const Moments& moments) const {
-  const bool all_zero = moments.mean[term].hi == 0 && moments.cross.diagonal(term).hi == 0;
-  for (std::size_t k = 0; k < least_levels_.size(); ++k) {
-    const DummyTerms& category = results_.categories[k];
-    if (category.levels[term] < 0) continue;
-    const bool is_baseline =
-        category.relative[term] && category.levels[term] == least_levels_[k][fit];
-    if (all_zero || is_baseline) return true;
-  }
-  return false;
-}
-
-void LackingLevels::solve(std::int64_t fit, const Moments& moments) const {
+void solve_lacking(std::int64_t fit, const Moments& moments, double count, const LeastLevels& least,
+                   ManyResults& results) {
   std::vector<int> kept;
   for (int term = 0; term < moments.terms; ++term) {
-    if (!lacks(fit, term, moments)) kept.push_back(term);
+    if (!lacks(fit, term, moments, least, results.categories)) kept.push_back(term);
   }
-  if (std::ssize(kept) < moments.terms) results_.solve_terms(fit, moments.select(kept), kept);
+  if (std::ssize(kept) == moments.terms) return;
+  results.solve_terms(fit, moments.select(kept), count, kept);
+  std::int32_t* baseline = results.baselines + results.slot(fit) * std::ssize(least);
+  for (int y = 0; y < moments.targets; ++y) {
+    for (const auto& levels : least) *baseline++ = levels[fit];
+  }
 }
 
 }  // namespace gramian

@@ -4,27 +4,21 @@
 #pragma once
 
 #include "gramian/keys/key_coder.hpp"
-#include "gramian/many/results.hpp"
-#include "gramian/many/rows.hpp"
+#include "gramian/many/timeline.hpp"
 
 namespace gramian {
 
-class LackingLevels {
- public:
-  static LackingLevels of_groups(const Data& data, const KeyCoder& keys, ManyResults& results);
-  static LackingLevels of_windows(const Data& data, std::int64_t length, ManyResults& results);
+// For each category and fit, the least level among the rows that count.
+using LeastLevels = std::vector<std::vector<std::int32_t>>;
+constexpr std::int32_t kNoLevel = std::numeric_limits<std::int32_t>::max();
 
-  // Solves a fit that had no full rank, if it lacks a level. Throws BadValue.
-  void solve(std::int64_t fit, const Moments& moments) const;
+LeastLevels least_levels(const Data& data, const KeyCoder& keys,
+                         std::span<const DummyTerms> categories);
+LeastLevels least_levels(const Data& data, const Timeline& timeline,
+                         std::span<const DummyTerms> categories);
 
- private:
-  explicit LackingLevels(ManyResults& results) : results_(results) {}
-
-  bool lacks(std::int64_t fit, int term, const Moments& moments) const;
-
-  ManyResults& results_;
-  // For each category and fit, the least level among the rows that count.
-  std::vector<std::vector<std::int32_t>> least_levels_;
-};
+// Solves a fit that had no full rank, if it lacks a level. Throws BadValue.
+void solve_lacking(std::int64_t fit, const Moments& moments, double count, const LeastLevels& least,
+                   ManyResults& results);
 
 }  // namespace gramian

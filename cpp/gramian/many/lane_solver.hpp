@@ -6,6 +6,7 @@
 #include "gramian/many/certainty.hpp"
 #include "gramian/many/lane_factor.hpp"
 #include "gramian/solve/system.hpp"
+#include "gramian/streams/summary.hpp"
 
 namespace gramian::GRAMIAN_TARGET {
 
@@ -32,11 +33,16 @@ class LaneSolver {
   GRAMIAN_INLINE int variables() const { return factor_.variables(); }
 
   // sum(k) is the k-th sum, which was rounded at most `chain` times. Figure f goes to
-  // out + f * stride.
+  // out + f * stride. With a halflife, `count` is the sum of the rows' discounts.
   template <class Sum>
   GRAMIAN_INLINE void solve(Sum sum, const WideBatch* shifts, double chain, double* out,
-                            std::ptrdiff_t stride) {
+                            std::ptrdiff_t stride, const Batch* count = nullptr) {
     take_counts(sum, chain);
+    if (count) {
+      const Mask remembered = *count >= Batch(kLeastCount);
+      rows_ = select(remembered, rows_, zero());
+      nobs_ = select(remembered, model_.frequency ? nobs_ : *count, zero());
+    }
     Mask certain(true);
     about_mean_ = Mask(true);
     if (seeks_constant() && ridge() > 0) certain = find_unpenalised_constant(sum, shifts);

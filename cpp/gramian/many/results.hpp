@@ -11,13 +11,9 @@ namespace gramian {
 
 struct Data;
 struct Moments;
-struct SolveOptions;
 
 // For each term, the relative size of the errors that it may hold.
 std::vector<double> roundings(const Data& data, bool intercept);
-
-ManyModel many_model(const Data& data, const SolveOptions& options, bool stats,
-                     std::int64_t min_rows);
 
 // The terms that hold the dummies of one category, alone or as a factor.
 struct DummyTerms {
@@ -27,37 +23,49 @@ struct DummyTerms {
   std::vector<bool> relative;
 };
 
-struct ManyResults {
-  ManyModel model;
-  std::int64_t count = 0;
-  std::vector<DummyTerms> categories;  // A fit may lack some of their levels.
-  // Each has a row for each fit. `bse` and `rsquared` are null without model.stats.
+// Each array has a row for each group or window, and in it a slot for each target.
+struct FitArrays {
+  int targets = 0;
+  std::span<const DummyTerms> categories;  // A fit may lack some of their levels.
   FitStatus* statuses = nullptr;
-  double *params = nullptr, *bse = nullptr, *rsquared = nullptr;
-  // nobs is one or the other: the sums of frequency weights, or the counts of rows.
+  double *params = nullptr, *bse = nullptr, *rsquared = nullptr;  // The last two may be null.
+  // nobs is one or the other: a sum of frequencies or discounts, or a count of rows.
   // Both are null if the caller knows it.
   double* weights = nullptr;
   std::int64_t* rows = nullptr;
-  std::atomic<std::int64_t> ill_conditioned = 0;
+  // For each category, the level that takes the place of a baseline that the fit lacks. Else 0.
+  std::int32_t* baselines = nullptr;
+  std::atomic<std::int64_t>* ill_conditioned = nullptr;
+};
 
-  // Fits [first, first + fits), less those past the end. Figure f of the i-th of them is at
-  // figures[f * figure_stride + i * fit_stride].
-  void write(const double* figures, int figure_stride, int fit_stride, std::int64_t first,
-             int fits);
-  // Solves the moments, unless they are not `wanted`. Throws BadValue.
-  void solve(std::int64_t fit, Moments moments, bool wanted = true);
-  // The same for moments of the `kept` terms alone. The others' figures are NaN.
-  void solve_terms(std::int64_t fit, Moments moments, std::span<const int> kept);
-  // Leaves only nobs of fits [first, first + fits).
-  void reject(std::int64_t first, std::int64_t fits = 1);
+// The fits of model.targets neighbouring targets, which have the same rows.
+struct ManyResults : FitArrays {
+  static constexpr int kMostAtOnce = 256;
 
-  // Of fits [first, end).
-  std::vector<std::int64_t> without_fit(std::int64_t first, std::int64_t end) const;
-  std::int64_t count_doubtful(std::int64_t first, std::int64_t end) const;
-  void list_doubtful(std::int64_t first, std::int64_t end, std::vector<std::int64_t>& list) const;
+  ManyModel model;
+  int first_target = 0;
+  const std::int64_t* order = nullptr;  // Each fit's row of the arrays, unless that is its number.
 
- private:
-  std::int64_t next_doubtful(std::int64_t first, std::int64_t end) const;
+  std::int64_t slot(std::int64_t fit) const {
+    return (order ? order[fit] : fit) * targets + first_target;
+  }
+  FitStatus status(std::int64_t fit) const { return statuses[slot(fit)]; }
+
+  // Figure f of fit origin + fits[i] is figures[f * stride + i]. Negative entries are skipped,
+  // and `size` is at most kMostAtOnce. Returns how many of the fits are doubtful.
+  int write(const double* figures, int stride, const std::int32_t* fits, int size,
+            std::int64_t origin = 0);
+  // Solves the moments, unless they are not `wanted`. `count` replaces their number of rows as
+  // nobs. Throws BadValue.
+  void solve(std::int64_t fit, Moments moments, double count, bool wanted = true);
+  // The same for moments of the `kept` terms alone, but leaves nobs. The others' figures are NaN.
+  void solve_terms(std::int64_t fit, Moments moments, double count, std::span<const int> kept);
+  // Leaves only nobs.
+  void reject(std::int64_t fit);
+
+  // Appends those of fits [first, end) that have this status.
+  void list(FitStatus status, std::int64_t first, std::int64_t end,
+            std::vector<std::int64_t>& fits) const;
 };
 
 }  // namespace gramian

@@ -6,14 +6,7 @@ namespace gramian::GRAMIAN_TARGET {
 namespace {
 
 constexpr int kStrip = Sweep::kStrip;
-
-void interleave(const double* __restrict from, std::ptrdiff_t stride, int count,
-                double* __restrict to) {
-  for (std::ptrdiff_t i = 0; i < count; ++i) {
-    unrolled<kLanes>(
-        [&](int lane) GRAMIAN_LAMBDA_INLINE { to[i * kLanes + lane] = from[lane * stride + i]; });
-  }
-}
+static_assert(kStrip * kLanes <= ManyResults::kMostAtOnce);
 
 // A window's sums are a suffix of the tail plus the middle plus a prefix of the block, so nothing
 // is ever subtracted. Suffixes are kept for one strip of rows at a time, which bounds both the
@@ -32,14 +25,16 @@ class Sweeper {
         later_(arena.take<Number>(sums() * sweep.strips())),
         suffixes_(arena.take<Number>(sums() * (kStrip + 1))) {}
 
-  GRAMIAN_INLINE void run() {
-    for (int start = 0; start < sweep_.blocks * sweep_.block; start += sweep_.block) {
-      choose_shifts(start);
-      sum_tail(start);
-      for (int k = 0; k < sums(); ++k) earlier_[k] = zero();
-      for (int strip = 0; strip * kStrip < sweep_.block; ++strip) solve_strip(start, strip);
+  GRAMIAN_INLINE int run() {
+    choose_shifts();
+    sum_tail();
+    for (int k = 0; k < sums(); ++k) {
+      const WideBatch sum = middle(k);
+      earlier_[k] = make<Number>(sum.hi, sum.lo);
     }
-    flush();
+    count_ = middle(sums() + solver_.variables()).hi;
+    for (int strip = 0; strip * kStrip < sweep_.steps; ++strip) solve_strip(strip);
+    return doubts_;
   }
 
  private:
@@ -61,6 +56,10 @@ class Sweeper {
     return {load(rows.values + at), rows.low ? load(rows.low + at) : Batch(0.0)};
   }
 
+  GRAMIAN_INLINE WideBatch middle(int k) const {
+    return sweep_.middle.hi ? load(sweep_.middle + k * kLanes) : broadcast({});
+  }
+
   // running = running + the row at a position.
   GRAMIAN_INLINE void add(int position) {
     const Batch w = weight(position);
@@ -73,15 +72,12 @@ class Sweeper {
   // The middle's mean, or else the block's first row, which is in all of its windows: then a
   // constant becomes exactly 0, and no shift comes from a spike that the window does not hold.
   // If that row is absent, the nearest one will do.
-  GRAMIAN_INLINE void choose_shifts(int start) {
-    const bool middle = sweep_.middle.hi;
-    Mask lacking = middle ? load(sweep_.middle.hi) == Batch(0.0) : Mask(true);
-    for (int j = 0; j < solver_.variables(); ++j) {
-      shifts_.at[j] = middle ? load(sweep_.middle + (sums() + j) * kLanes) : broadcast({});
-    }
-    const int rows = sweep_.tail + sweep_.block;
+  GRAMIAN_INLINE void choose_shifts() {
+    Mask lacking = middle(0).hi == Batch(0.0);
+    for (int j = 0; j < solver_.variables(); ++j) shifts_.at[j] = middle(sums() + j);
+    const int rows = sweep_.tail + sweep_.steps;
     for (int i = 0; i < rows && xsimd::any(lacking); ++i) {
-      const int position = start + (i < sweep_.block ? sweep_.tail + i : rows - 1 - i);
+      const int position = i < sweep_.steps ? sweep_.tail + i : rows - 1 - i;
       const Mask taken = lacking & (weight(position) > Batch(0.0));
       for (int j = 0; j < solver_.variables(); ++j) {
         const WideBatch found = value(position, j), old = shifts_.at[j];
@@ -91,90 +87,76 @@ class Sweeper {
     }
   }
 
-  // For each strip, the sums of the middle and of the tail's later strips.
-  GRAMIAN_INLINE void sum_tail(int start) {
+  // For each strip, the sums of the tail's later strips.
+  GRAMIAN_INLINE void sum_tail() {
     Number* later = later_ + (sweep_.strips() - 1) * sums();
-    for (int k = 0; k < sums(); ++k) {
-      const WideBatch sum = sweep_.middle.hi ? load(sweep_.middle + k * kLanes) : broadcast({});
-      later[k] = make<Number>(sum.hi, sum.lo);
-    }
+    for (int k = 0; k < sums(); ++k) later[k] = zero();
     for (int strip = sweep_.strips() - 1; strip > 0; --strip, later -= sums()) {
       for (int k = 0; k < sums(); ++k) running_.at[k] = zero();
       const int count = within_strip(sweep_.tail - strip * kStrip);
-      for (int i = 0; i < count; ++i) add(start + strip * kStrip + i);
+      for (int i = 0; i < count; ++i) add(strip * kStrip + i);
       for (int k = 0; k < sums(); ++k) later[k - sums()] = later[k] + running_.at[k];
     }
   }
 
-  GRAMIAN_INLINE void solve_strip(int start, int strip) {
-    const int first = start + strip * kStrip;
-    const int leaving = within_strip(sweep_.tail - strip * kStrip);
-    const int windows = within_strip(sweep_.block - strip * kStrip);
-    if (!needs_solving(first, windows)) return pass_over(first + sweep_.tail, windows);
+  // Suffix i is of the rows before the strip's steps that its i-th window holds.
+  GRAMIAN_INLINE void sum_suffixes(int strip, int leaving) {
     for (int k = 0; k < sums(); ++k) running_.at[k] = later_[strip * sums() + k] + earlier_[k];
     for (int i = leaving; i >= 0; --i) {
-      if (i < leaving) add(first + i);
+      if (i < leaving) add(strip * kStrip + i);
       for (int k = 0; k < sums(); ++k) suffixes_[i * sums() + k] = running_.at[k];
     }
-    if (filled_ + windows > kStrip) flush();
-    if constexpr (!Line && !kCareful<Number>) {
+  }
+
+  // Discounts the rows before a step. There is then no tail, so suffix 0 holds all those of
+  // earlier strips, and `kept` is their discount since the strip began.
+  GRAMIAN_INLINE void age(int step, Batch& kept) {
+    const Batch decay = load(sweep_.decays + step * kLanes);
+    kept *= decay;
+    count_ = count_ * decay + presence(weight(step));
+    for (int k = 0; k < sums() - 1; ++k) {
+      running_.at[k] = running_.at[k] * make<Number>(decay);
+      suffixes_[k] = earlier_[k] * make<Number>(kept);
+    }
+  }
+
+  GRAMIAN_INLINE void solve_strip(int strip) {
+    const int first = strip * kStrip, steps = within_strip(sweep_.steps - first);
+    const int leaving = within_strip(sweep_.tail - first);
+    const bool decays = sweep_.decays;
+    const double chain = (kStrip + sweep_.strips()) * (decays ? 2 : 1);
+    bool any_wanted = decays;
+    for (int i = 0; i < steps; ++i) any_wanted |= wanted(first + i);
+    if (any_wanted) sum_suffixes(strip, leaving);
+    if (!Line && !kCareful<Number> && !decays) {
       const Number* const shared = suffixes_ + leaving * sums();
       solver_.bound_variances([&](int k) GRAMIAN_LAMBDA_INLINE { return shared[k]; }, shifts_.at,
-                              kStrip + sweep_.strips(), windows);
+                              chain, steps);
     }
     for (int k = 0; k < sums(); ++k) running_.at[k] = zero();
-    for (int i = 0; i < windows; ++i) {
-      add(first + sweep_.tail + i);
-      if (!needs_solving(first + i, 1)) {
-        skip(1);
-        continue;
-      }
+    Batch kept(1.0);
+    for (int i = 0; i < steps; ++i) {
+      if (decays) age(first + i, kept);
+      add(sweep_.tail + first + i);
+      if (!wanted(first + i)) continue;
       const Number* const suffix = suffixes_ + (i < leaving ? i : leaving) * sums();
       solver_.solve([&](int k) GRAMIAN_LAMBDA_INLINE { return suffix[k] + running_.at[k]; },
-                    shifts_.at, kStrip + sweep_.strips(), sweep_.sheet + filled_++ * kLanes,
-                    kStrip * kLanes);
+                    shifts_.at, chain, sweep_.sheet + i * kLanes, kStrip * kLanes,
+                    decays ? &count_ : nullptr);
+      if (kCareful<Number>) write(first, i, 1);
     }
-    for (int k = 0; k < sums(); ++k) earlier_[k] = earlier_[k] + running_.at[k];
+    if (!kCareful<Number>) write(first, 0, steps);
+    const Number* const before = decays ? suffixes_ : earlier_;
+    for (int k = 0; k < sums(); ++k) earlier_[k] = before[k] + running_.at[k];
+    checkpoint(std::int64_t{8} * steps * sums() * solver_.variables());
   }
 
-  // A careful sweep solves only the steps at which the fast one left some lane in doubt.
-  GRAMIAN_INLINE bool needs_solving(int step, int steps) const {
-    if (!kCareful<Number>) return true;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const std::int64_t first = first_window(lane) + step;
-      for (std::int64_t i = first; i < first + steps && i < results_.count; ++i) {
-        if (results_.statuses[i] == FitStatus::doubtful) return true;
-      }
-    }
-    return false;
-  }
+  GRAMIAN_INLINE bool wanted(int step) const { return !kCareful<Number> || sweep_.doubtful[step]; }
 
-  GRAMIAN_INLINE void skip(int steps) {
-    if (filled_ > 0) flush();
-    written_ += steps;
-  }
-
-  // Takes in a strip's rows, and leaves its windows as they are.
-  GRAMIAN_INLINE void pass_over(int position, int windows) {
-    skip(windows);
-    for (int k = 0; k < sums(); ++k) running_.at[k] = zero();
-    for (int i = 0; i < windows; ++i) add(position + i);
-    for (int k = 0; k < sums(); ++k) earlier_[k] = earlier_[k] + running_.at[k];
-    checkpoint(std::int64_t{40} * windows * sums());
-  }
-
-  GRAMIAN_INLINE std::int64_t first_window(int lane) const {
-    return sweep_.first + lane * sweep_.blocks * sweep_.block;
-  }
-
-  GRAMIAN_INLINE void flush() {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      results_.write(sweep_.sheet + lane, kStrip * kLanes, kLanes, first_window(lane) + written_,
-                     filled_);
-    }
-    checkpoint(std::int64_t{8} * filled_ * sums() * solver_.variables());
-    written_ += filled_;
-    filled_ = 0;
+  // Some steps of the strip that begins at step `first`, from its i-th on.
+  GRAMIAN_INLINE void write(int first, int i, int steps) {
+    doubts_ += results_.write(sweep_.sheet + i * kLanes, kStrip * kLanes,
+                              sweep_.fits + (first + i) * kLanes, steps * kLanes, sweep_.origin);
   }
 
   const Sweep sweep_;
@@ -183,25 +165,26 @@ class Sweeper {
   LaneArray<WideBatch, kVariables> shifts_;
   LaneArray<Number, kVariables> row_;
   LaneArray<Number, (kVariables > 0 ? sum_count(kVariables) : 0)> running_;
-  Number* const earlier_;  // The sums of the block's strips so far.
+  Number* const earlier_;  // The sums of the middle and of the steps' strips so far.
   Number* const later_;
   Number* const suffixes_;
-  int filled_ = 0, written_ = 0;  // Steps in the sheet, and before it.
+  Batch count_{};  // The sum of the rows' discounts.
+  int doubts_ = 0;
 };
 
 template <class Number, bool Line>
-void sweep_as(const Sweep& sweep, ManyResults& results) {
+int sweep_as(const Sweep& sweep, ManyResults& results) {
   Arena arena(sweep.scratch);
-  Sweeper<Number, Line>(sweep, results, arena).run();
+  return Sweeper<Number, Line>(sweep, results, arena).run();
 }
 
-void sweep_fast(const Sweep& sweep, ManyResults& results) {
-  is_line(results.model) ? sweep_as<Batch, true>(sweep, results)
-                         : sweep_as<Batch, false>(sweep, results);
+int sweep_fast(const Sweep& sweep, ManyResults& results) {
+  return is_line(results.model) ? sweep_as<Batch, true>(sweep, results)
+                                : sweep_as<Batch, false>(sweep, results);
 }
 
 }  // namespace
 
-const WindowKernels window_kernels{kLanes, interleave, sweep_fast, sweep_as<WideBatch, false>};
+const WindowKernels window_kernels{kLanes, sweep_fast, sweep_as<WideBatch, false>};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -39,16 +39,6 @@ Column pick(const Column& column, std::span<const RowRange> ranges) {
   return picked;
 }
 
-// Views of the rows in some ranges, one after another.
-Data pick(const Data& data, std::span<const RowRange> ranges, std::int64_t rows) {
-  Data picked{rows, {}, {}, {}, {}, data.drop_missing};
-  picked.x.reserve(data.x.size());
-  for (const Column& column : data.x) picked.x.push_back(pick(column, ranges));
-  for (const Column& column : data.y) picked.y.push_back(pick(column, ranges));
-  if (data.weights) picked.weights = pick(*data.weights, ranges);
-  return picked;
-}
-
 }  // namespace
 
 ExactReader::ExactReader(const Data& data) : data_(with_weights_as_target(data)) {
@@ -83,12 +73,22 @@ ExactRows ExactReader::load(std::int64_t first, int count) {
           !data_.weights && tile.tally.rows == count};
 }
 
+Data pick(const Data& data, std::span<const RowRange> ranges) {
+  Data picked{0, {}, {}, {}, {}, data.drop_missing};
+  for (const RowRange& range : ranges) picked.rows += range.size();
+  picked.x.reserve(data.x.size());
+  for (const Column& column : data.x) picked.x.push_back(pick(column, ranges));
+  for (const Column& column : data.y) picked.y.push_back(pick(column, ranges));
+  if (data.weights) picked.weights = pick(*data.weights, ranges);
+  return picked;
+}
+
 Moments moments_of(const Data& data, std::span<const RowRange> ranges, int threads) {
   std::int64_t count = 0;
   for (const RowRange& range : ranges) count += range.size();
   // Many short ranges are quicker to copy together than to read as a segment each.
   const bool scattered = ranges.size() > 2 && count < 8 * std::ssize(ranges);
-  if (!scattered) return accumulate(pick(data, ranges, count), threads);
+  if (!scattered) return accumulate(pick(data, ranges), threads);
   std::vector<std::int64_t> rows;
   rows.reserve(count);
   for (const RowRange& range : ranges) {

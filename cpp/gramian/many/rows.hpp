@@ -40,12 +40,11 @@ struct RowRange {
   }
 };
 
+// Views of the rows in some ranges, one after another.
+Data pick(const Data& data, std::span<const RowRange> ranges);
+
 // The moments of the rows in some ranges. Throws BadValue.
 Moments moments_of(const Data& data, std::span<const RowRange> ranges, int threads = 1);
-
-inline Moments moments_of(const Data& data, RowRange range) {
-  return moments_of(data, {&range, 1});
-}
 
 // Many fits read rows out of order and renumbered. Given a fault that they met, throws the first.
 [[noreturn]] void throw_first_fault(const Data& data, const BadValue& fault);

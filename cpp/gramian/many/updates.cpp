@@ -18,23 +18,24 @@ int longest_run(const ManyModel& model, bool careful) {
 
 }  // namespace
 
-bool Updater::suits(const ManyModel& model, std::int64_t window) {
+bool Updater::suits(const ManyModel& model, const Timeline& timeline) {
+  if (timeline.rule.span > 0 || timeline.rule.decays()) return false;
   if (model.terms < 12 || (model.stats && (!model.intercept || model.ridge > 0))) return false;
-  return window >= model.parameters() + (model.suits_lanes() ? 2 * kMaxLanes : 1);
+  return std::min(timeline.rule.rows, timeline.size()) >=
+         model.parameters() + (model.suits_lanes() ? 2 * kMaxLanes : 1);
 }
 
-bool Updater::goes_first(const ManyModel& model, std::int64_t window) {
-  return model.terms >= 24 && suits(model, window);
+bool Updater::goes_first(const ManyModel& model, const Timeline& timeline) {
+  return model.terms >= 24 && suits(model, timeline);
 }
 
-Updater::Updater(const Windows& windows, ManyResults& results)
+Updater::Updater(const Windows& windows, const Pool& pool, ManyResults& results)
     : windows_(windows),
+      pool_(pool),
       results_(results),
       model_(results.model),
       longest_(model_, longest_run(model_, true)),
       rounding_(roundings(windows.data, model_.intercept)),
-      reader_(windows.data),
-      sampler_(windows.data, 32),
       shifts_(model_.variables()),
       levels_(1),
       staged_(2 * kMostRows * longest_.width),
@@ -43,20 +44,33 @@ Updater::Updater(const Windows& windows, ManyResults& results)
       scratch_(longest_.scratch()),
       sheet_(model_.figures() * longest_.lanes) {}
 
-void Updater::fit(std::int64_t first, std::int64_t end) {
-  const RowRange ends{first, end};
-  const std::int64_t block = first / windows_.block;
-  const Moments& middle = windows_.middle_moments(block);
-  if (model_.intercept && middle.rows == 0) {
-    sampler_.shift_to_sample(ends.begin, ends.end);
-    shifts_ = sampler_.shifts();
-  }
-  retries_ = 8 + ends.size() / 16;
+void Updater::fit(const Block& block) {
+  block_ = &block;
+  const Moments& middle = windows_.middle(block).moments;
+  if (model_.intercept && middle.rows == 0) choose_shifts();
+  retries_ = 8 + block.ends.size() / 16;
   refinable_.clear();
   for (Precision precision : {Precision::fast, Precision::careful}) {
-    adopt(middle, windows_.middle_rows(block), precision);
-    descend(ends, 0);
+    adopt(middle, block.middle(), precision);
+    descend(block.ends, 0);
     if (refinable_.empty()) break;
+  }
+}
+
+// Each variable's median over the block's first few rows.
+void Updater::choose_shifts() {
+  const ExactRows from = pool_.rows(*block_, block_->ends.begin);
+  std::vector<int> sample;
+  for (int i = 0; i < block_->ends.size() && sample.size() < 15; ++i) {
+    if (from.weights[i] > 0) sample.push_back(i);
+  }
+  for (int j = 0; j < model_.variables(); ++j) {
+    shifts_.set(j, {});
+    if (sample.empty()) continue;
+    const double* const values = from.values + j * from.stride;
+    const auto median = sample.begin() + std::ssize(sample) / 2;
+    std::ranges::nth_element(sample, median, {}, [&](int i) { return values[i]; });
+    shifts_.set(j, {values[*median], from.low ? from.low[j * from.stride + *median] : 0});
   }
 }
 
@@ -92,7 +106,7 @@ void Updater::extend(Sums& sums, RowRange range) {
   for (const RowRange& more : range.around(sums.range)) {
     for (std::int64_t first = more.begin; first < more.end; first += kMostRows) {
       const auto count = static_cast<int>(std::min<std::int64_t>(more.end - first, kMostRows));
-      const ExactRows from = reader_.load(first, count);
+      const ExactRows from = pool_.rows(*block_, first);
       for (double weight : std::span(from.weights, count)) {
         sums.rows += weight > 0;
         sums.weight += weight;
@@ -122,7 +136,7 @@ void Updater::descend(RowRange ends, std::size_t level) {
     const auto end = std::ranges::lower_bound(refinable_, ends.end);
     if (first == end) return;
     ends = {*first, end[-1] + 1};
-  } else if (4 * std::ssize(refinable_) > ends.begin % windows_.block + run) {
+  } else if (4 * std::ssize(refinable_) > ends.begin - block_->ends.begin + run) {
     // Where many windows so far need refining, every run will, and plain sums would be wasted.
     for (std::int64_t end = ends.begin; end < ends.end; ++end) refinable_.push_back(end);
     return;
@@ -131,7 +145,7 @@ void Updater::descend(RowRange ends, std::size_t level) {
   const std::int64_t count = ends.size();
   if (count == 1 || is_run(ends, levels_[level])) {
     if (solve(ends, levels_[level])) {
-      if (!careful) results_.list_doubtful(ends.begin, ends.end, refinable_);
+      if (!careful) results_.list(FitStatus::doubtful, ends.begin, ends.end, refinable_);
       return;
     }
     // A row that the shared ones explain badly, such as a spike, spoils a run but not all its
@@ -146,12 +160,12 @@ void Updater::descend(RowRange ends, std::size_t level) {
   descend({cut, ends.end}, level);
 }
 
-// Rows before the data are absent.
+// Rows before the group are absent.
 void Updater::stage_extras(RowRange range, int position, const RunShape& shape, WideOut extras) {
-  const auto count = static_cast<int>(range.end - std::max<std::int64_t>(range.begin, 0));
-  if (count <= 0) return;
+  const auto count = static_cast<int>(range.end - std::max(range.begin, block_->tail.begin));
+  if (range.end <= block_->tail.begin || count == 0) return;
   position += static_cast<int>(range.size()) - count;
-  const ExactRows from = reader_.load(range.end - count, count);
+  const ExactRows from = pool_.rows(*block_, range.end - count);
   std::copy_n(from.weights, count, weights_.begin() + position);
   kernels_.stage(model_, from, shifts_.begin(), count,
                  {extras.hi + position, extras.lo ? extras.lo + position : nullptr}, 1,
@@ -171,7 +185,8 @@ bool Updater::solve(RowRange ends, Sums& shared) {
   const WideOut extras{extras_.data(), careful ? extras_.data() + size : nullptr};
   std::fill_n(extras_.begin(), careful ? 2 * size : size, 0.0);
   std::ranges::fill(weights_, 0.0);
-  stage_extras({ends.begin + 1 - windows_.length, ends.end - windows_.length}, 0, shape, extras);
+  const std::int64_t length = windows_.timeline.rule.rows;
+  stage_extras({ends.begin + 1 - length, ends.end - length}, 0, shape, extras);
   stage_extras({ends.begin + 1, ends.end}, more, shape, extras);
 
   double* const nobs = sheet_.data() + ManyModel::kNobs * shape.lanes;
@@ -181,7 +196,7 @@ bool Updater::solve(RowRange ends, Sums& shared) {
     const std::int64_t rows = shared.rows + more - std::ranges::count(own, 0.0);
     nobs[i] = results_.weights ? std::accumulate(own.begin(), own.end(), shared.weight)
                                : static_cast<double>(rows);
-    wanted[i] = ends.begin + i >= windows_.first_wanted && rows >= model_.least_rows();
+    wanted[i] = ends.begin + i >= block_->first_wanted && rows >= model_.least_rows();
   }
   const RunOfWindows run{shape,           sums,
                          extras,          static_cast<double>(kMostRows + shared.additions),
@@ -191,7 +206,9 @@ bool Updater::solve(RowRange ends, Sums& shared) {
               static_cast<double>(FitStatus::doubtful));
   const bool solved =
       std::count(wanted, wanted + shape.windows, true) == 0 || kernels_.solve(model_, run);
-  results_.write(sheet_.data(), static_cast<int>(shape.lanes), 1, ends.begin, shape.windows);
+  std::int32_t fits[kMostRows];
+  std::iota(fits, fits + shape.windows, 0);
+  results_.write(sheet_.data(), static_cast<int>(shape.lanes), fits, shape.windows, ends.begin);
   for (int i = 0; i < shape.windows; ++i) {
     if (!wanted[i]) results_.reject(ends.begin + i);
   }

@@ -2,8 +2,8 @@
 // but a few rows: the shared ones are factored once, and each window adds its others to that.
 #pragma once
 
+#include "gramian/many/pool.hpp"
 #include "gramian/many/update_kernels.hpp"
-#include "gramian/many/windows.hpp"
 
 namespace gramian {
 
@@ -11,14 +11,14 @@ namespace gramian {
 class Updater {
  public:
   // Whether it is quicker than solving each window afresh in double-double.
-  static bool suits(const ManyModel& model, std::int64_t window);
+  static bool suits(const ManyModel& model, const Timeline& timeline);
   // Whether it is quicker than doing so in plain doubles, too.
-  static bool goes_first(const ManyModel& model, std::int64_t window);
+  static bool goes_first(const ManyModel& model, const Timeline& timeline);
 
-  Updater(const Windows& windows, ManyResults& results);
+  Updater(const Windows& windows, const Pool& pool, ManyResults& results);
 
-  // Fits the windows that end in the block [first, end), or leaves them doubtful.
-  void fit(std::int64_t first, std::int64_t end);
+  // Fits the windows of one of the pool's blocks, or leaves them doubtful.
+  void fit(const Block& block);
 
  private:
   // Of some rows, in the layout of RunOfWindows::sums.
@@ -33,6 +33,7 @@ class Updater {
     WideOut wide() { return {products.data(), careful() ? low.data() : nullptr}; }
   };
 
+  void choose_shifts();
   void adopt(const Moments& moments, RowRange range, Precision precision);
   void extend(Sums& sums, RowRange range);
   void descend(RowRange ends, std::size_t level);
@@ -41,13 +42,13 @@ class Updater {
   void stage_extras(RowRange range, int position, const RunShape& shape, WideOut extras);
 
   const Windows& windows_;
+  const Pool& pool_;
   ManyResults& results_;
   const ManyModel& model_;
   const UpdateKernels& kernels_ = update_kernels();
   const RunShape longest_;
   const std::vector<double> rounding_;
-  ExactReader reader_;
-  TileReader sampler_;
+  const Block* block_ = nullptr;
   WideArray shifts_;
   std::vector<Sums> levels_;
   AlignedVector staged_, extras_, weights_, scratch_, sheet_;

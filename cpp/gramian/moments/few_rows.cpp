@@ -128,6 +128,7 @@ class RootBuilder {
     moments.targets = data_.targets();
     moments.rows = weights.tally.rows;
     moments.dropped = weights.tally.dropped;
+    moments.uneven = weights.tally.uneven;
     moments.weight = weight;
     moments.log_weight = weights.tally.log_weight;
     moments.careful = true;

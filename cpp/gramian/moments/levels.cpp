@@ -115,6 +115,7 @@ Moments accumulate_with_levels(const Data& data, std::span<const Category> categ
   const Moments rough = accumulate_roughly(data, threads);
   Moments moments(rough.terms + levels, rough.targets);
   moments.dropped = rough.dropped;
+  moments.uneven = rough.uneven;
   if (rough.rows == 0) return moments;
   moments.rows = rough.rows;
   moments.log_weight = rough.log_weight;

@@ -14,6 +14,7 @@ Moments same_rows(const Moments& source, int terms) {
   Moments result(terms, source.targets);
   result.rows = source.rows;
   result.dropped = source.dropped;
+  result.uneven = source.uneven;
   result.weight = source.weight;
   result.log_weight = source.log_weight;
   result.careful = source.careful;
@@ -56,6 +57,7 @@ void Moments::merge(const Moments& other) {
   }
   rows += other.rows;
   dropped += other.dropped;
+  uneven |= other.uneven;
 }
 
 void Moments::scale_weights(Wide factor) {

@@ -28,6 +28,7 @@ struct Moments {
   int terms = 0, targets = 0;
   std::int64_t rows = 0;     // Of positive weight.
   std::int64_t dropped = 0;  // For a missing value.
+  bool uneven = false;       // Whether a row was dropped that some target could have used alone.
   Wide weight;
   double log_weight = 0;  // Sum of the logarithms of the weights, for the likelihood.
   WideArray mean;

@@ -96,6 +96,7 @@ class ChunkSummer {
     Moments& moments = sums.moments;
     moments.rows = tally.rows;
     moments.dropped = tally.dropped;
+    moments.uneven = tally.uneven;
     sums.largest_row = largest_row_;
     if (tally.rows == 0) return;
     const int count = data_.variables();

@@ -165,6 +165,7 @@ Moments sum_moments(const SparseData& x, int threads) {
   Moments moments(x.columns, targets.targets);
   moments.rows = targets.rows;
   moments.dropped = targets.dropped;
+  moments.uneven = targets.uneven;
   moments.log_weight = targets.log_weight;
   moments.careful = true;
 

@@ -9,14 +9,8 @@
 namespace gramian {
 namespace {
 
-// Rows are summed in blocks of this many halflives, within which the square of a value of 1e-100
-// still has all its digits after the discount.
-constexpr double kBlockHalflives = 128;
 // After this many halflives a discount is below the least double.
 constexpr double kHorizon = 1075;
-// Unusable rows age the others and add nothing. Below this count all is forgotten, before the
-// sums underflow.
-constexpr double kLeastCount = 0x1p-200;
 
 // Near 1 a double would be off by the same 1e-16 in each of millions of joins.
 Wide discount(std::int64_t age, double halflife) {

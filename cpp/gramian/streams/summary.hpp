@@ -6,6 +6,13 @@
 
 namespace gramian {
 
+// Rows are summed in blocks of this many halflives, within which the square of a value of 1e-100
+// still has all its digits after the discount.
+constexpr double kBlockHalflives = 128;
+// Unusable rows age the others and add nothing. Below this count all is forgotten, before the
+// sums underflow.
+constexpr double kLeastCount = 0x1p-200;
+
 // A row's age is the number of rows after it, usable or not, and its weight is multiplied by its
 // discount, 2^(-age / halflife). An infinite halflife forgets nothing.
 struct Summary {

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -106,12 +107,13 @@ def of_robust(
 
 def of_groups(problem: FormulaProblem, options: FitOptions, as_json: bool) -> str:
     """A row for each group and target."""
-    from gramian._models.many.api import ManyOptions, groups
+    from gramian._models.many.api import groups
+    from gramian._models.many.figures import ManyOptions
 
     formula = problem.reader.formula
     settings = ManyOptions(formula.intercept, options.penalty.ridge, options.frequency, True, 1)
-    schema, sample, by, _ = problem.gathered("a fit by groups")
-    fits = groups(schema, sample, by, settings, options.threads)
+    fits = groups(replace(problem, separate_targets=True), settings, options.threads)
+    schema = fits._schema
     keys = fits.keys.tolist() if fits.keys.dtype.kind in "iub" else list(map(str, fits.keys))
     if as_json:
         labels = {"by": problem.reader.keys, "keys": keys, "targets": schema.target_names}
@@ -120,11 +122,11 @@ def of_groups(problem: FormulaProblem, options: FitOptions, as_json: bool) -> st
         )
     params = fits.params.reshape(len(fits), schema.y.width, -1)
     figures = np.dstack([params, fits.rsquared.reshape(len(fits), -1)])
-    tables = []
+    counts, tables = fits.nobs.reshape(len(fits), -1), []
     for k, target in enumerate(schema.target_names):
         rows = [[str(problem.reader.keys), *fits.names, "R-squared", "rows"]] + [
             [str(key), *map(number, values), count(nobs)]
-            for key, values, nobs in zip(keys, figures[:, k], fits.nobs.tolist(), strict=True)
+            for key, values, nobs in zip(keys, figures[:, k], counts[:, k].tolist(), strict=True)
         ]
         tables.append("\n".join([printable(f"Least squares by group: {target}"), *_aligned(rows)]))
     return "\n\n".join(tables)

@@ -48,6 +48,7 @@ class Moments:
     targets: int
     rows: int
     dropped: int
+    uneven: bool
     weight: float
     log_weight: float
     careful: bool

@@ -31,6 +31,7 @@ class Roles(NamedTuple):
     endog: Any = None
     instruments: Any = None
     absorb: Any = None
+    on: Any = None  # The times that windows are measured on.
 
     @property
     def design(self) -> Any:
@@ -51,5 +52,5 @@ class Roles(NamedTuple):
 
 # The argument that each part is passed as.
 ROLE_NAMES = Roles(
-    "X", "y", "weights", "cluster", "by", "panel", "time", "endog", "instruments", "absorb"
+    "X", "y", "weights", "cluster", "by", "panel", "time", "endog", "instruments", "absorb", "on"
 )

@@ -57,12 +57,12 @@ def _joined_frames(parts: list[Frame], wanted: Wanted) -> Frame:
     columns, clocks = {}, {}
     for name in parts[0].columns:
         pieces = [part.columns[name] for part in parts]
-        columns[name] = _joined(pieces)
+        columns[name] = join_column(pieces)
         zones = {getattr(piece.type, "tz", None) for piece in pieces}
         if len(zones) > 1 or any(name in part.clocks for part in parts):
-            clocks[name] = _joined([as_arrow(_clock(part, name)) for part in parts])
+            clocks[name] = join_column([as_arrow(_clock(part, name)) for part in parts])
         if name in wanted.keys and spelled.get(name) == "number":
-            columns[name] = _spelled_numbers(columns[name])
+            columns[name] = spelled_numbers(columns[name])
     indexes = [part.index for part in parts]
     index = None if any(x is None for x in indexes) else indexes[0].append(indexes[1:])
     return Frame(columns, sum(part.rows for part in parts), place, index, spelled, clocks=clocks)
@@ -73,7 +73,7 @@ def _clock(frame: Frame, name: str) -> Any:
     return pc.local_timestamp(times) if getattr(times.type, "tz", None) else times
 
 
-def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+def join_column(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     """One column, of a type that holds every piece. Times of several zones are put in UTC."""
     types = {piece.type for piece in pieces if piece.null_count < len(piece)} or {pieces[0].type}
 
@@ -101,7 +101,7 @@ def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     return as_type(pa.float64() if are_numbers else pa.string(), safe=False)
 
 
-def _spelled_numbers(labels: pa.ChunkedArray) -> pa.ChunkedArray:
+def spelled_numbers(labels: pa.ChunkedArray) -> pa.ChunkedArray:
     """Keys as numbers, if those are spelled just as the labels are."""
     distinct = labels.unique()
     for dtype in pa.int64(), pa.uint64(), pa.decimal128(38), pa.float64():

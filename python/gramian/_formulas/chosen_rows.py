@@ -28,23 +28,23 @@ class ChosenRows(Table):
         assert condition.expression is not None
         # In `a > 0 or b > 0`, a row that lacks `a` may still be chosen.
         expression = replace(condition.expression, minds_missing=True)
-        self._table, self._condition = table, replace(condition, expression=expression)
+        self.whole, self._condition = table, replace(condition, expression=expression)
         self.columns, self.rereadable, self.paths = table.columns, table.rereadable, table.paths
 
     def find(self, name: str) -> str | None:
-        return self._table.find(name)
+        return self.whole.find(name)
 
     def lacks(self, name: str) -> str:
-        return self._table.lacks(name)
+        return self.whole.lacks(name)
 
     def with_column(self, name: str, values: Any) -> Table:
-        return ChosenRows(self._table.with_column(name, values), self._condition)
+        return ChosenRows(self.whole.with_column(name, values), self._condition)
 
     def reduce(self, wanted: Wanted, task: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
         if self._condition.learns:
             return task(self.gather(wanted, ""))
         on_chosen = partial(_on_chosen, self._condition, wanted, task)
-        return self._table.reduce(self._widened(wanted), on_chosen, merge)
+        return self.whole.reduce(self._widened(wanted), on_chosen, merge)
 
     def collect(self, wanted: Wanted, task: Callable[[Frame], Floats]) -> Any:
         return np.concatenate(self.reduce(wanted, partial(_listed, task), list.__add__))
@@ -53,8 +53,8 @@ class ChosenRows(Table):
         condition, widened = self._condition, self._widened(wanted)
         if not condition.learns:
             choose = partial(_chosen, condition, wanted)
-            return self._table.gather_chosen(widened, choose, purpose, most_rows)
-        whole = self._table.gather(widened, f"the condition {condition.text}", MAX_GATHERED_ROWS)
+            return self.whole.gather_chosen(widened, choose, purpose, most_rows)
+        whole = self.whole.gather(widened, f"the condition {condition.text}", MAX_GATHERED_ROWS)
         learn([condition := condition.unlearned()], OneFrame(whole), 1)
         return _chosen(condition, wanted, whole)
 

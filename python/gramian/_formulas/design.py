@@ -260,8 +260,9 @@ class FormulaSample(Sample):
                 x[j] = _core.View.join([_core.View(view[:, 0], gaps), view[:, 1:]])
                 return
         # No category has a column: each has but one level.
-        if views := y or x:
-            views[0] = _core.View(self._floats(views[0], self._name("y" if y else "X", 0)), gaps)
+        views = y or x
+        for j, view in enumerate(views):
+            views[j] = _core.View(self._floats(view, self._name("y" if y else "X", j)), gaps)
 
 
 def _is_dummies(values: Numbers | Categories, coding: Coding) -> bool:

@@ -293,6 +293,12 @@ def solve(
 
 
 def warn_of_doubts(solution: _core.Solution, schema: Schema, one_hot: bool = False) -> None:
+    if schema.drop and solution.moments.uneven:
+        warn(
+            "some targets lost rows to the gaps of others, because one joint model needs every "
+            "target in a row. To fit each on all of its own rows, call gm.fit_groups without by=",
+            UserWarning,
+        )
     if absorbed := absorbed_terms(solution):
         lost = listing(schema.term_names[j] for j in absorbed)
         warn(f"the effects absorb {lost}, which thus have no coefficients", RankWarning)

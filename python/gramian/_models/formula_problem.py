@@ -50,6 +50,8 @@ class FormulaProblem:
     reader: FactorReader
     threads: int
     every_level: bool = False
+    separate_targets: bool = False
+    on: str | None = None  # The column of times.
 
     @staticmethod
     def pose(given: Roles, data: Any, options: ReadOptions) -> "FormulaProblem":
@@ -65,7 +67,7 @@ class FormulaProblem:
         ways = ways_in(table, given.error_keys)
         keys = ways if given.groups is None else given.groups
         joint = tuple(given.groups) if _names_columns(given.groups, table) else ()
-        beside = (given.weights, keys, *joint, *(ways or {}).values())
+        beside = (given.weights, given.on, keys, *joint, *(ways or {}).values())
         effects = _effects(given, options)
         intercept |= bool(effects)  # They hold a constant, so categories need their baselines.
         named = (x for x in (*beside, *columns_of(effects)) if isinstance(x, str))
@@ -80,7 +82,13 @@ class FormulaProblem:
         reader = FactorReader(
             compiled, options.time_unit, drop, kept, weights, keys, joint, where=where
         )
-        return FormulaProblem(table, reader, options.threads, options.every_level)
+        on = given.on
+        if isinstance(on, str):
+            on = table.require(on)
+        elif on is not None:
+            table, on = table.with_column("on=", on), "on="
+        coding = options.every_level, options.separate_targets
+        return FormulaProblem(table, reader, options.threads, *coding, on)
 
     @property
     def has_effects(self) -> bool:
@@ -104,6 +112,9 @@ class FormulaProblem:
 
     def nonempty_sums(self) -> CellSums:
         sums = self.sums()
+        if self.separate_targets and sums.moments.uneven:  # A level counts whichever target has it.
+            terms = replace(self, reader=replace(self.reader, with_targets=False)).sums()
+            return replace(terms, shapes=sums.shapes)
         if sums.moments.rows:
             return sums
         cause = "it is empty, or its weights are all 0"
@@ -131,6 +142,9 @@ class FormulaProblem:
             rows = schema.rows(table, reader.weights, reader.keys, threads=self.threads)
         return FormulaSummed(schema, moments, intercept, rows, sums=sums, table=table)
 
+    def schema(self, sums: CellSums) -> FormulaSchema:
+        return schema_of(self.reader, sums, self.every_level)
+
     def in_memory(self, purpose: str) -> "FormulaProblem":
         """With the columns that it uses in memory, which `purpose` needs."""
         return replace(self, table=OneFrame(self.table.gather(self.reader.wanted, purpose)))
@@ -138,9 +152,12 @@ class FormulaProblem:
     def gathered(self, purpose: str) -> Gathered:
         if self.reader.formula.stages:
             raise ValueError(f"{purpose} takes no instruments: use fit")
-        frame, threads = self.table.gather(self.reader.wanted, purpose), self.threads
+        wanted = self.reader.wanted
+        if self.on is not None and self.on not in wanted.columns:
+            wanted = wanted._replace(columns=(*wanted.columns, self.on))
+        frame, threads = self.table.gather(wanted, purpose), self.threads
         reader = replace(self.reader, keys=None, joint_keys=())
-        problem = FormulaProblem(OneFrame(frame), reader, threads).learned()
+        problem = replace(self, table=OneFrame(frame), reader=reader).learned()
         # The sums show which levels count; without categories, a row shows all that is needed.
         first_row = OneFrame(frame.part(0, min(frame.rows, 1)))
         start = FormulaProblem(first_row, replace(reader, drop=True), threads)
@@ -152,7 +169,10 @@ class FormulaProblem:
         unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
         reader = replace(schema.reader, drop=reader.drop or unfitted)
         sample = Expansion(reader, schema.layout, threads=threads).whole(frame)
-        return Gathered(schema, sample, _groups(frame, self.reader), reader.formula.intercept)
+        times = None if self.on is None else frame.columns[self.on]
+        return Gathered(
+            schema, sample, _groups(frame, self.reader), reader.formula.intercept, times
+        )
 
 
 def solve_sums(

@@ -6,6 +6,7 @@ from typing import Any
 from gramian._models.absorbed import AbsorbedFit
 from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
+from gramian._models.many import Fits, MeanFit
 from gramian._models.penalties import PenaltyPath
 from gramian._models.robust import RobustFit
 from gramian._models.sgd import SGD
@@ -23,7 +24,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             state = fit._state() | {"covariance": covariance}
             return Fit._from_file(Container(Fit._KIND, state), what)
         return fit
-    fits = AbsorbedFit, CompactFit, Fit, RobustFit
+    fits = AbsorbedFit, CompactFit, Fit, Fits, MeanFit, RobustFit
     for model in (Accumulator, FormulaAccumulator, *fits, PenaltyPath, SGD):
         if container.kind == model._KIND:
             return model._from_file(container, what)

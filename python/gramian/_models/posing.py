@@ -53,7 +53,7 @@ class ArrayProblem:
 
     def gathered(self, purpose: str) -> Gathered:
         intercept = check_flag("intercept", self.options.intercept)
-        return Gathered(*self._in_memory(), self.given.groups, intercept)
+        return Gathered(*self._in_memory(), self.given.groups, intercept, self.given.on)
 
     def _in_memory(self) -> tuple[Schema, Sample]:
         given = self.given

@@ -25,6 +25,7 @@ class ReadOptions:
     second_pass: str | None = None  # What will take one, so that a stream can refuse unread.
     file_keywords: FileKeywords = field(default_factory=FileKeywords)
     every_level: bool = False  # Whether categories have no baseline, as under a penalty.
+    separate_targets: bool = False  # Whether each target is fitted on its own complete rows.
     absorbs: bool = False  # Whether the call can take fixed effects.
     # Looks up the variables in a formula's code; by default, among the caller's.
     context: Callable[[str], Any] | None = None
@@ -65,6 +66,7 @@ class Gathered(NamedTuple):
     sample: Sample
     groups: Any  # A key for each row, unread.
     intercept: bool  # False also if the formula says so.
+    times: Any = None  # A time for each row, unread.
 
 
 class Problem(Protocol):

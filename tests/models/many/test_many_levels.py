@@ -36,8 +36,8 @@ def stores(rng):
 
 
 def assert_single_fit(fits, which, single):
-    assert fits.ok[which]
-    assert fits.nobs[which] == single.nobs
+    assert fits.ok[which].all()
+    assert np.all(fits.nobs[which] == single.nobs)
     for name in ("params", "bse"):
         expected = np.full_like(fits.params[which], np.nan)
         expected[..., [fits.names.index(term) for term in single.names]] = getattr(single, name)

@@ -227,6 +227,8 @@ def test_bad_arguments():
     with pytest.raises(ValueError, match="window must be at least 1"):
         gm.fit_rolling(x, x, 0)
     with pytest.raises(TypeError, match="window must be an integer"):
+        gm.fit_rolling(x, x, 2.5)
+    with pytest.raises(TypeError, match="in time needs on="):
         gm.fit_rolling(x, x, "3D")
     with pytest.raises(ValueError, match="min_rows is 4, but the window has only 3"):
         gm.fit_rolling(x, x, 3, min_rows=4)

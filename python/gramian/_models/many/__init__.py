@@ -2,5 +2,6 @@
 
 from gramian._models.many.api import fit_groups, fit_rolling
 from gramian._models.many.fits import Fits
+from gramian._models.many.mean import MeanFit
 
-__all__ = ["Fits", "fit_groups", "fit_rolling"]
+__all__ = ["Fits", "MeanFit", "fit_groups", "fit_rolling"]

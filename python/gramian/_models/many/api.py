@@ -1,34 +1,25 @@
 """`fit_groups` and `fit_rolling`."""
 
+import datetime
 from types import EllipsisType
-from typing import Any, NamedTuple, Unpack
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gramian._base.errors import ConditionWarning, warn
-from gramian._base.options import (
-    FileKeywords,
-    check_flag,
-    check_integer,
-    check_ridge,
-    check_threads,
-    is_frequency,
-)
+from gramian._base.options import FileKeywords, check_threads
 from gramian._base.types import Missing, WeightKind
 from gramian._core import many
-from gramian._data import Roles, Sample, Schema
-from gramian._data.keys import read_keys
-from gramian._models.many.fits import Fits
-from gramian._models.posing import pose
-from gramian._models.problem import ReadOptions
+from gramian._data import Roles, Sample
+from gramian._data.arrays import is_dask
+from gramian._data.keys import Keys, read_keys
+from gramian._models.many.figures import Figures, ManyOptions, categories_of
+from gramian._models.many.fits import Fits, Panel
+from gramian._models.many.windows import Window, has_times, read_times
+from gramian._models.posing import ArrayProblem, pose
+from gramian._models.problem import Gathered, Problem, ReadOptions
 
-
-class ManyOptions(NamedTuple):
-    intercept: bool
-    ridge: float
-    frequency: bool
-    stats: bool
-    min_rows: int
+Duration: TypeAlias = str | datetime.timedelta | np.timedelta64
 
 
 def fit_groups(
@@ -51,6 +42,9 @@ def fit_groups(
 ) -> Fits:
     """Fit y on X within each group of rows that share a key.
 
+    Each target gets the fit that it would get alone, so that without `by` this fits each on its own
+    complete rows. A file or Dask is read a part at a time.
+
     A group without full rank is NaN, with `ok` false. As in `fit`, a formula and its data may
     stand for X and y, and the other keywords are the same. A group that lacks a level of one of
     the formula's categories is fitted without it, and has NaN for that level.
@@ -61,29 +55,28 @@ def fit_groups(
         min_rows: A group with fewer complete rows of positive weight is not fitted.
         stats: Whether to compute `bse` and `rsquared`.
     """
-    options = _options(intercept, ridge, weight_kind, stats, min_rows)
-    if by is None:
-        raise TypeError("fit_groups needs by=, a key for each row")
-    limit = check_threads(threads)
+    options = ManyOptions.check(intercept, ridge, weight_kind, stats, min_rows)
     reading = ReadOptions(
         intercept=intercept,
         missing=missing,
         time_unit=time_unit,
-        threads=limit,
+        threads=check_threads(threads),
         progress=progress,
         file_keywords=file_keywords,
+        every_level=options.ridge > 0,
+        separate_targets=True,
     )
-    schema, sample, by, intercept = pose(Roles(X, y, weights, groups=by), data, reading).gathered(
-        "fit_groups"
-    )
-    return groups(schema, sample, by, options._replace(intercept=intercept), limit)
+    return groups(pose(Roles(X, y, weights, groups=by), data, reading), options, reading.threads)
 
 
 def fit_rolling(
     X: Any,
     y: Any = None,
-    window: int | EllipsisType | None = ...,
+    window: int | Duration | EllipsisType | None = ...,
     *,
+    halflife: float | Duration | None = None,
+    on: Any = None,
+    by: Any = None,
     data: Any = None,
     min_rows: int | None = None,
     stats: bool = False,
@@ -99,100 +92,93 @@ def fit_rolling(
 ) -> Fits:
     """Fit y on X in the window that ends at each row, that row included.
 
+    The results line up with the rows, and each target gets the fits that it would get alone.
+
     A window without full rank is NaN, with `ok` false. As in `fit`, a formula and its data may
     stand for X and y, and the other keywords are the same. A window that lacks a level of one of
     the formula's categories is fitted without it, and has NaN for that level.
 
     Args:
-        window: Its length in rows, or None for all the rows so far.
+        window: Its length in rows; or a time, such as "60D" or a timedelta, for the rows that are
+            younger than that; or None for all the rows so far.
+        halflife: In place of a window, the rows or the time in which a row's weight halves.
+        on: Each row's date or duration, or with a formula its column's name. By default, a pandas
+            index of dates. Times may repeat, but within a group must not go back.
+        by: Keys as for `fit_groups`. Windows then hold the rows of one group, wherever they lie.
         min_rows: Fit every window, a short one at the start too, that has so many complete rows
-            of positive weight. By default the fits begin where the window has its whole length.
+            of positive weight. By default a window of rows is fitted once it has its whole length.
         stats: Whether to compute `bse` and `rsquared`.
     """
-    options = _options(intercept, ridge, weight_kind, stats, min_rows)
-    if window is ...:
-        raise TypeError("fit_rolling needs window=, a number of rows or None")
-    first = 0
-    if window is not None:
-        window = check_integer("window", window, 1)
-        if options.min_rows > window:
-            raise ValueError(f"min_rows is {min_rows}, but the window has only {window} rows")
-        first = window - 1 if min_rows is None else 0
-    limit = check_threads(threads)
+    options = ManyOptions.check(intercept, ridge, weight_kind, stats, min_rows)
+    rule = Window.check(window, halflife, min_rows)
     reading = ReadOptions(
         intercept=intercept,
         missing=missing,
         time_unit=time_unit,
-        threads=limit,
+        threads=check_threads(threads),
         progress=progress,
         file_keywords=file_keywords,
+        every_level=options.ridge > 0,
+        separate_targets=True,
     )
-    schema, sample, _, intercept = pose(Roles(X, y, weights), data, reading).gathered("fit_rolling")
-    return rolling(schema, sample, window, first, options._replace(intercept=intercept), limit)
+    problem = pose(Roles(X, y, weights, groups=by, on=on), data, reading)
+    return _rolling(problem.gathered("fit_rolling"), rule, options, reading.threads)
 
 
-def groups(schema: Schema, sample: Sample, by: Any, options: ManyOptions, threads: int) -> Fits:
+def groups(problem: Problem, options: ManyOptions, threads: int) -> Fits:
+    if not isinstance(problem, ArrayProblem) or any(map(is_dask, problem.given)):
+        from gramian._models.many.merged import fit_in_parts
+
+        if (fits := fit_in_parts(problem, options)) is not None:
+            return fits
+    whole = problem.gathered("fit_groups")
+    sample, options = whole.sample, options._replace(intercept=whole.intercept)
+    by = np.broadcast_to(np.int8(0), sample.x.rows) if whole.groups is None else whole.groups
+    keys, categories = _keys(by, sample, threads), categories_of(sample)
+    arrays = sample.collect(lambda s: many.groups(s.data, keys.coder, options, categories, threads))
+    labels = () if whole.groups is None else (keys.distinct, keys.name)
+    return Fits(Figures.of(arrays, "group"), whole.schema, whole.intercept, "group", *labels)
+
+
+def _rolling(whole: Gathered, window: Window, options: ManyOptions, threads: int) -> Fits:
+    sample, options = whole.sample, options._replace(intercept=whole.intercept)
+    indexes = (c.index for c in (sample.x, sample.y, sample.weights) if c and c.index is not None)
+    index, on = next(indexes, None), whole.times
+    if on is None and window.in_time and has_times(index):
+        on = index
+    times = None if on is None else read_times(on, sample)
+    rule, panel = window.in_ticks(times), _panel(whole, times, threads)
+    codes, count = (panel.codes, panel.count_groups()) if panel else (None, 1)
+    ticks, categories = None if times is None else times.view(np.int64), categories_of(sample)
+    arrays = sample.collect(
+        lambda s: many.rolling(s.data, rule, codes, count, ticks, options, categories, threads)
+    )
+    figures = Figures.of(arrays, "window", min(rule.rows, sample.x.rows))
+    times = None if whole.times is None else times
+    return Fits(figures, whole.schema, whole.intercept, "window", index, None, panel, times)
+
+
+def _panel(whole: Gathered, times: NDArray[Any] | None, threads: int) -> Panel | None:
+    """A row without a key or a time is in no window."""
+    panel = None
+    if whole.groups is not None:
+        keys = _keys(whole.groups, whole.sample, threads)
+        panel = Panel(keys.coder.codes(threads), keys.distinct, keys.name)
+    if times is None or times.view(np.int64).min() > np.iinfo(np.int64).min:
+        return panel
+    timeless = np.isnat(times)
+    if not whole.schema.drop:
+        raise ValueError(
+            f'on has a missing time at row {timeless.argmax()}; pass missing="drop" to leave such '
+            "rows out"
+        )
+    panel = panel or Panel(np.zeros(len(times), np.int32), None, None)
+    panel.codes[timeless] = -1
+    return panel
+
+
+def _keys(by: Any, sample: Sample, threads: int) -> Keys:
     keys = read_keys(by, "by", sample, threads)
     if keys.coder.count == 0:
         raise ValueError(f"no rows to fit: all {sample.x.rows} keys in by are missing")
-    categories = _categories(sample)
-    arrays = sample.collect(lambda s: many.groups(s.data, keys.coder, options, categories, threads))
-    return _present(arrays, schema, options, 0, keys.distinct, keys.name)
-
-
-def rolling(
-    schema: Schema,
-    sample: Sample,
-    window: int | None,
-    first: int,
-    options: ManyOptions,
-    threads: int,
-) -> Fits:
-    """Windows that end before row `first` are not fitted."""
-    length = window or sample.x.rows
-    categories = _categories(sample)
-    arrays = sample.collect(
-        lambda s: many.rolling(s.data, length, first, options, categories, threads)
-    )
-    indexes = (c.index for c in (sample.x, sample.y, sample.weights) if c and c.index is not None)
-    return _present(arrays, schema, options, length, next(indexes, None), None)
-
-
-def _categories(sample: Sample) -> "many._Categories":
-    """Only the sample of a formula knows which of its columns are dummies."""
-    found = sample.dummy_levels() if hasattr(sample, "dummy_levels") else []
-    return [(np.asarray(codes, np.int32), levels, relative) for codes, levels, relative in found]
-
-
-def _options(
-    intercept: bool, ridge: float, weight_kind: str, stats: bool, min_rows: int | None
-) -> ManyOptions:
-    return ManyOptions(
-        check_flag("intercept", intercept),
-        check_ridge(ridge),
-        is_frequency(weight_kind),
-        check_flag("stats", stats),
-        1 if min_rows is None else check_integer("min_rows", min_rows, 1),
-    )
-
-
-def _present(
-    arrays: "many._Arrays",
-    schema: Schema,
-    options: ManyOptions,
-    window: int,
-    keys: Any,
-    key_name: Any,
-) -> Fits:
-    """`window` is 0 for groups."""
-    params, bse, rsquared, counted, ok, ill_conditioned = arrays
-    unit, nobs = "window" if window else "group", window if counted is None else counted
-    if ill_conditioned:
-        warn(
-            f"in {ill_conditioned:,} of {len(ok):,} {unit}s the centred, scaled columns have a "
-            "condition number above 1e9: they are nearly collinear, and the coefficients may have "
-            "lost digits",
-            ConditionWarning,
-        )
-    statistics = None if bse is None or rsquared is None else (bse, rsquared)
-    return Fits(params, statistics, nobs, ok, schema, options.intercept, unit, keys, key_name)
+    return keys

@@ -1,0 +1,56 @@
+"""Predictions and residuals in which each row has a fit of its own."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramian._base.types import Floats
+from gramian._core import many
+from gramian._data import Sample, Schema, Wanted
+from gramian._formulas.chosen_rows import choose_rows
+from gramian._formulas.opening import open_table
+from gramian._formulas.schema import FormulaSchema
+from gramian._models.many.figures import Figures, categories_of
+
+
+def read_rows(schema: Schema, X: Any, y: Any, with_targets: bool, as_fitted: bool) -> Sample:
+    """`as_fitted` keeps only the rows that meet the fit's `where`."""
+    if isinstance(schema, FormulaSchema):
+        if as_fitted and schema.reader.where:
+            X = choose_rows(open_table(X, schema.reader.file_keywords), schema.reader.where)
+        rows = schema.observations(X, y) if with_targets else schema.predictors(X)
+        frame = rows.table.gather(rows.expansion.reader.wanted, "a prediction from many fits")
+        return rows.expansion.whole(frame)
+    if with_targets and y is None:
+        raise TypeError("y is needed as well as X")
+    return schema.sample(X, y, None, drop=True)
+
+
+def find_keys(schema: Schema, data: Any, by: Any, fitted_name: Any) -> Any:
+    """A formula's data has the columns that `by` names, or by default those that were fitted."""
+    if isinstance(schema, FormulaSchema):
+        table = open_table(data, schema.reader.file_keywords)
+        named = fitted_name if by is None else by
+        names = list(named) if isinstance(named, list | tuple) else [named]
+        are_columns = all(isinstance(name, str) and name in table.columns for name in names)
+        if isinstance(by, str) or (names and are_columns):
+            keys = frozenset(found := tuple(map(table.require, names)))
+            wanted = Wanted(found, labels=keys, every_row=True, keys=keys)
+            return dict(table.gather(wanted, "a prediction from many fits").columns)
+    if by is None:
+        raise TypeError("these fits are of groups: pass by=, the key of each row")
+    return by
+
+
+def evaluate(figures: Figures, sample: Sample, fits: NDArray[np.int64], threads: int) -> Floats:
+    """`fits` has each row's fit, or -1. The result has a column for each target."""
+    categories, baselines = categories_of(sample), figures.baselines
+    if baselines is None:
+        if categories:
+            raise ValueError(
+                "fits with categories from gramian 0.3.0 cannot predict: fit them again"
+            )
+        baselines = np.empty(0, np.int32)
+    arrays = figures.params, figures.by_target(figures.ok), baselines
+    return sample.collect(lambda s: many.predict(s.data, *arrays, categories, fits, threads))

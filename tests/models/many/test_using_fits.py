@@ -1,0 +1,146 @@
+"""What `Fits` can do: predict, look up, average, draw and save."""
+
+import datetime
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from linearmodels import FamaMacBeth
+from matplotlib.figure import Figure
+
+import gramian as gm
+
+
+@pytest.fixture
+def panel(rng):
+    days = pd.bdate_range("2020-01-01", periods=60)
+    data = pd.DataFrame({"day": days.repeat(5), "firm": ["a", "b", "c", "d", "$e$"] * 60})
+    data[["x", "z", "u"]] = rng.normal(size=(300, 3))
+    data["kind"] = rng.choice(list("pqr"), 300)
+    data["y"] = 1 + data.x + rng.normal(size=300)
+    return data
+
+
+@pytest.mark.parametrize("lag", [None, 0, 3])
+def test_windows_predict_from_the_fit_that_ended_earlier(panel, lag):
+    panel.loc[200, "y"], panel.loc[222, "x"] = np.nan, np.nan
+    fits = gm.fit_rolling("y + u ~ x + z", panel, 10, by="firm")
+    predicted = fits.predict(panel[["z", "x"]], lag=lag)
+    for k in range(2):
+        params = (
+            pd.DataFrame(fits.params[:, k]).groupby(panel.firm).shift(1 if lag is None else lag)
+        )
+        expected = params[0] + params[1] * panel.x + params[2] * panel.z
+        np.testing.assert_allclose(predicted[:, k], expected, atol=1e-12)
+    residuals = fits.residuals(panel, lag=lag)
+    np.testing.assert_allclose(residuals, panel[["y", "u"]] - predicted, atol=1e-12)
+
+
+def test_no_row_sees_its_own_future(rng):
+    x, y = rng.normal(size=(2, 50))
+    before = gm.fit_rolling(x, y, halflife=5).predict(x)
+    y[30:] += 100
+    fits = gm.fit_rolling(x, y, halflife=5)
+    np.testing.assert_allclose(fits.predict(x)[:31], before[:31], 1e-9)
+    np.testing.assert_allclose(fits[-1].predict([0, 1]), np.cumsum(fits.params[-1]))
+    with pytest.raises(ValueError, match="the 50 rows that were fitted"):
+        fits.predict(x[:9])
+    with pytest.raises(ValueError, match="lag must be at least 0"):
+        fits.predict(x, lag=-1)
+
+
+def test_windows_of_chosen_rows(panel):
+    chosen = panel[panel.z > 0]
+    expected = gm.fit_rolling("y ~ x", chosen, "9D", on="day")
+    fits = gm.fit_rolling("y ~ x", panel, "9D", on=panel.day, where="z > 0")
+    np.testing.assert_array_equal(fits.residuals(panel), expected.residuals(chosen))
+
+
+def test_groups_predict_by_their_keys(panel):
+    fits = gm.fit_groups("y ~ x", panel, by=["firm", "kind"])
+    rows = (panel.firm == "b") & (panel.kind == "q")
+    alone = gm.fit("y ~ x", panel[rows])
+    np.testing.assert_allclose(fits["b", "q"].bse, alone.bse, 1e-9)
+    for data in panel, pl.from_pandas(panel):
+        np.testing.assert_allclose(fits.residuals(data)[rows], alone.residuals(panel[rows]), 1e-8)
+    fits = gm.fit_groups(panel.x, panel.y, panel.day)
+    assert "2020-01-02" in fits
+    assert "2020-01-04" not in fits
+    days = [datetime.date(2020, 1, 2), datetime.date(2020, 1, 4), None]
+    predicted = fits.predict([0, 0, 0], days, unseen="nan")
+    np.testing.assert_array_equal(predicted, [fits.intercept[1], np.nan, np.nan])
+    with pytest.raises(ValueError, match="which no group that was fitted has"):
+        fits.predict([0, 0, 0], days)
+    with pytest.raises(TypeError, match="pass by="):
+        fits.predict([0])
+
+
+def test_a_level_that_a_fit_lacks_has_no_prediction():
+    sales = pd.DataFrame(
+        {"store": list("BBBBCCCC"), "day": [1, 1, 3, 3, 2, 2, 3, 3], "y": range(8)}
+    )
+    fits = gm.fit_groups("y ~ C(day)", sales, by="store")
+    predicted = fits.predict({"store": list("BBBCCC"), "day": [1, 2, 3] * 2})
+    np.testing.assert_allclose(predicted, [0.5, np.nan, 2.5, np.nan, 4.5, 6.5])
+
+
+@pytest.mark.filterwarnings("ignore:1 of the cross-sectional regressions")
+@pytest.mark.parametrize("lags", [0, 4])
+def test_the_mean_is_linearmodels_fama_macbeth(panel, lags):
+    panel = panel.drop([10, 11, 12])  # One day has too few rows.
+    model = FamaMacBeth.from_formula("y ~ 1 + x + z", panel.set_index(["firm", "day"]))
+    theirs = model.fit(cov_type="kernel", bandwidth=lags) if lags else model.fit()
+    ours = gm.fit_groups("y ~ x + z", panel, by="day").mean(lags=lags)
+    assert ours.nobs == 59
+    np.testing.assert_allclose(ours.params, theirs.params, 1e-9)
+    np.testing.assert_allclose(ours.cov_params(), theirs.cov, 1e-9)
+    both = gm.fit_groups("u + y ~ x + z", panel, by="day").mean(lags=lags)
+    np.testing.assert_allclose(both.to_frame().loc["y"], ours.to_frame(), 1e-8)
+
+
+def test_the_plot_has_the_coefficients_and_their_intervals(panel):
+    fits = gm.fit_rolling("y ~ x", panel, "30D", on="day", by="firm", stats=True)
+    figure = Figure()
+    ax = fits["b"].plot("x", ax=figure.subplots())
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), fits.params["x"][1::5])
+    np.testing.assert_array_equal(ax.lines[0].get_xdata(), panel.day[1::5])
+    corners = ax.collections[0].get_paths()[-1].vertices
+    last = np.unique(corners[corners[:, 0] == corners[:, 0].max(), 1])
+    rows = panel[(panel.firm == "b") & (panel.day > panel.day.max() - pd.Timedelta(days=30))]
+    np.testing.assert_allclose(last, gm.fit("y ~ x", rows).conf_int()[1])
+    assert len(fits.plot(ax=figure.subplots(2))[1].lines) == 5
+    ax = gm.fit_groups("y ~ x", panel, by="firm").plot("x", ax=figure.subplots())
+    assert not ax.get_xticklabels()[0].get_parse_math()
+    figure.draw_without_rendering()
+
+
+KEYS = {
+    "text": lambda data: data.firm,
+    "categories": lambda data: data.firm.astype("category"),
+    "zoned": lambda data: data.day.dt.tz_localize("Europe/Oslo"),
+    "periods": lambda data: data.day.dt.to_period("M"),
+    "dates": lambda data: data.day.dt.date,
+    "nullable": lambda data: data.day.dt.month.astype("Int64"),
+    "pairs": lambda data: data[["firm", "day"]],
+    "polars pairs": lambda data: pl.from_pandas(data[["firm", "day"]]),
+    "list": lambda data: data.firm.tolist(),
+}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_fits_come_back_from_a_file_and_a_pickle(panel, tmp_path, kind):
+    by, path = KEYS[kind](panel), tmp_path / "fits.gramian"
+    groups = gm.fit_groups(panel.x, panel.y, by, ridge=1)
+    named = ["firm", "day"] if "pairs" in kind else by
+    windows = gm.fit_rolling("y ~ x + kind", panel, "20D", on="day", by=named)
+    for fits, rows in (groups, (panel.x, by)), (windows, (panel,)):
+        fits.save(path)
+        for again in gm.load(path), pickle.loads(pickle.dumps(fits)):
+            pd.testing.assert_frame_equal(again.to_frame(), fits.to_frame())
+            np.testing.assert_array_equal(again.predict(*rows), fits.predict(*rows))
+            key = groups.to_frame().index[1]
+            np.testing.assert_array_equal(again[key].params, fits[key].params)
+    groups.mean(2).save(path)
+    pd.testing.assert_frame_equal(gm.load(path).to_frame(), groups.mean(2).to_frame())
