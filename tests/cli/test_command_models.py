@@ -44,6 +44,14 @@ def test_python_gets_the_covariance_that_the_command_saved(rows, tmp_path, optio
     assert loaded.f_test("C(shop)").pvalue == pytest.approx(expected.f_test("C(shop)").pvalue)
 
 
+def test_the_first_stage_keeps_its_covariance_too(rows, tmp_path):
+    formula = "y ~ x | shop ~ firm + I(shop ** 2)"
+    run_command("fit", rows, formula, "--cov", "HC1", "--save", tmp_path / "model")
+    loaded, expected = gm.load(tmp_path / "model"), gm.fit(formula, DATA, cov="HC1")
+    assert_allclose(loaded.first_stage.bse, expected.first_stage.bse)
+    assert_allclose(loaded.overidentification.statistic, expected.overidentification.statistic)
+
+
 def test_the_command_predicts_with_any_model_of_pythons(rows, tmp_path):
     X, fit = DATA[["shop", "x"]], gm.fit(FORMULA, DATA, cov="HC1")
     models = [fit, fit.compact(), gm.fit_robust(FORMULA, DATA), gm.fit(X, DATA.y)]

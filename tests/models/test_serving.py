@@ -147,3 +147,11 @@ def test_a_compact_fit_of_format_3_opens():
     """The file is of `fit("y ~ x + city", ...)` on four rows of y = 1 + 2x + 4 (city == "b")."""
     model = gm.load(Path(__file__).parents[1] / "fixtures" / "compact-v3.gramian")
     assert_allclose(model.predict({"x": [1, 1], "city": ["b", "c"]}, unseen="average"), [7, 4])
+
+
+def test_absorbed_effects_serve_as_their_dummies_do():
+    absorbed, dummies = (gm.fit(f"y ~ x + city {end}", DATA) for end in ("| shop", "+ C(shop)"))
+    rows = NEW[:4].assign(city=["a", "new", "new", "b"], shop=[99, 1, 99, 2])
+    assert_allclose(*(fit.predict(rows, unseen="average") for fit in (absorbed, dummies)))
+    assert absorbed.score(NEW) == pytest.approx(dummies.score(NEW))
+    assert_allclose(absorbed.anova().F[["x", "city"]], dummies.anova().F[["x", "city"]])

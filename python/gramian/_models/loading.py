@@ -22,6 +22,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         fit = FormulaAccumulator._from_file(container, what).fit()
         if covariance := container.state.get("covariance"):
             state = fit._state() | {"covariance": covariance}
+            if "stages" in state:
+                state["stages"]["covariance"] = container.state.get("stages_covariance")
             return Fit._from_file(Container(Fit._KIND, state), what)
         return fit
     fits = AbsorbedFit, CompactFit, Fit, Fits, MeanFit, RobustFit

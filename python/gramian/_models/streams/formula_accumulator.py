@@ -321,8 +321,10 @@ class FormulaAccumulator(Accumulator):
         state = self._state()
         del state["threads"], state["trusted"], state["options"]
         version = self._total.first_version() if self._total and "penalty" not in state else VERSION
-        if fit and (covariance := fit._state()["covariance"]):
-            state["covariance"], version = covariance, VERSION
+        if fit and (own := fit._state())["covariance"]:
+            state["covariance"], version = own["covariance"], VERSION
+            if "stages" in own:
+                state["stages_covariance"] = own["stages"]["covariance"]
         return Container(self._KIND, state, version).to_bytes()
 
     def __reduce__(self) -> tuple[Any, ...]:
