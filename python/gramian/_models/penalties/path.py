@@ -160,7 +160,7 @@ class PenaltyPath(Saved):
         lines += [
             f"  {name + ':':9} penalty {self.penalties[k]:.4g}, "
             f"{np.count_nonzero(self.coef[k])} of {self.coef.shape[1]} terms, "
-            f"held-out MSE {self.cv_mean[k]:.4g} ± {self.cv_se[k]:.2g}"
+            f"held-out MSE {self.cv_mean[k]:.4g} ± {self.cv_se[k]:.4g}"
             for name, k in chosen.items()
         ]
         return "\n".join(lines)

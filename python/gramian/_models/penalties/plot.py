@@ -40,8 +40,10 @@ def _draw_coefficients(ax: Any, path: "PenaltyPath", scales: Floats | None) -> N
     """The largest are coloured and named."""
     values = path.coef if scales is None else path.coef * scales
     names = path.names[len(path.names) - values.shape[1] :]
-    sizes = np.abs(values).sum(axis=0)
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    # Past the best penalty, collinear terms may grow so large as to hide the rest.
+    chosen = values[: path.best_index + 1] if path.n_folds and path.best_index else values
+    order = np.argsort(-np.abs(chosen).sum(axis=0), kind="stable")
+    order = order[values.any(axis=0)[order]]
     named, others = order[:_MOST_NAMED], order[_MOST_NAMED:]
     if len(others):
         ax.plot(path.penalties, values[:, others], color="0.75", linewidth=0.7)
@@ -50,6 +52,8 @@ def _draw_coefficients(ax: Any, path: "PenaltyPath", scales: Floats | None) -> N
         labels = [printable(names[j])[:_LONGEST_NAME] for j in named]
         for text in ax.legend(lines, labels, fontsize="x-small", loc="best").get_texts():
             text.set_parse_math(False)
+    if reach := 2 * np.abs(chosen).max(initial=0):
+        ax.set_ylim(np.clip(ax.get_ylim(), -reach, reach))
     ax.set_ylabel("coefficient" if scales is None else "coefficient times standard deviation")
     ax.set_title("Coefficients", fontsize="medium")
     if path.n_folds:
