@@ -18,14 +18,23 @@ std::vector<double> roundings(const Data& data, bool intercept) {
 int ManyResults::write(const double* figures, int stride, const std::int32_t* fits, int size,
                        std::int64_t origin) {
   std::int64_t slots[kMostAtOnce];
-  int places[kMostAtOnce], count = 0;
+  int places[kMostAtOnce], count = 0, doubtful = 0;
+  const double* const codes = figures + ManyModel::kStatus * stride;
   for (int i = 0; i < size; ++i) {
     if (fits[i] < 0) continue;
+    doubtful += codes[i] == static_cast<double>(FitStatus::doubtful);
     places[count] = i;
     slots[count++] = slot(origin + fits[i]);
   }
   // Neighbouring slots get one figure each, or with a `step` of 0 the same one.
   const auto copy = [&, count]<class T>(int figure, int step, int width, T* array) {
+    // The processor foresees neither scattered slots, nor as many streams as there are lanes. Those
+    // of a stream are asked for a call ahead, and an odd step visits every lane.
+    const auto start = reinterpret_cast<std::uintptr_t>(array);
+    const std::int64_t ahead = order ? 0 : 32 * targets;
+    for (int i = 0; i < count; i += order || width * targets > 2 ? 1 : 3) {
+      __builtin_prefetch(reinterpret_cast<void*>(start + (slots[i] + ahead) * width * sizeof(T)), 1);
+    }
     for (int j = 0; j < model.targets * width; ++j) {
       const double* const from = figures + (figure + j * step) * stride;
 #pragma GCC unroll 4
@@ -40,8 +49,7 @@ int ManyResults::write(const double* figures, int stride, const std::int32_t* fi
     copy(model.first_bse(), 1, model.parameters(), bse);
     copy(model.first_rsquared(), 1, 1, rsquared);
   }
-  const auto doubtful = [&](std::int64_t at) { return statuses[at] == FitStatus::doubtful; };
-  return static_cast<int>(std::count_if(slots, slots + count, doubtful));
+  return doubtful;
 }
 
 void ManyResults::solve(std::int64_t fit, Moments moments, double count, bool wanted) {
