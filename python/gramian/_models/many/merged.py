@@ -108,9 +108,9 @@ def _joined(parts: list[Any], numeric: bool) -> Any:
         return require("pandas", "tables").concat(parts, ignore_index=True)
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    from gramian._files.streamed import join_column, spelled_numbers
+    from gramian._files.streamed import as_arrow, join_column, spelled_numbers
 
-    column = join_column(parts)
+    column = join_column(list(map(as_arrow, parts)))
     return spelled_numbers(column) if numeric else column
 
 
