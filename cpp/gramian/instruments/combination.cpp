@@ -53,7 +53,7 @@ Moments ColumnAlgebra::moments_of(const Combinations& terms, const Combinations&
 
 Regressed ColumnAlgebra::regress(const Combinations& terms, const Combinations& targets) const {
   const Moments moments = moments_of(terms, targets);
-  const System system(moments, intercept_, 0, threads_);
+  const System system(moments, intercept_, Penalty{}, threads_);
   Regressed found{system.rank(), system.regress_targets(threads_), {}};
   for (std::size_t y = 0; y < targets.size(); ++y) {
     found.residuals.push_back(residual(targets[y], terms, found.fits[y].coefficients));
@@ -71,7 +71,7 @@ Combination ColumnAlgebra::residual(Combination target, const Combinations& term
 // Whitening is linear, so it takes a column's sums of products with the design as it does a row.
 Matrix ColumnAlgebra::whitened(const Combinations& terms, const Combinations& columns) const {
   const Moments moments = moments_of(terms, columns);
-  const System system(moments, intercept_, 0, threads_);
+  const System system(moments, intercept_, Penalty{}, threads_);
   Matrix coordinates(moments.targets, system.width());
   WideArray products(moments.terms);
   for (int k = 0; k < moments.targets; ++k) {
