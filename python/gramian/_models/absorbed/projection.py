@@ -107,7 +107,9 @@ def _within(
 def project(sums: LevelSums, frequency: bool, threads: int) -> tuple[Projection, Design]:
     """It uses up the sums: their tables become the effects', and their cells are let go."""
     if sums.is_empty:
-        cause = f"all {sums.dropped:,} have a missing value" if sums.dropped else "none counts"
+        cause = "it is empty, or its weights are all 0"
+        if sums.dropped:
+            cause = f"all {sums.dropped:,} have a missing value"
         raise ValueError(f"the data has no rows to fit: {cause}")
     sums.tables[:] = [np.require(table, None, ["C", "A", "W"]) for table in sums.tables]
     effects, counts = sums.effects, sums.counts
