@@ -211,7 +211,7 @@ def test_the_languages_names_may_be_imported(data):
         ("a + b", "no response"),
         ("y ~ a +", "cannot be read"),
         ("y ~ I(a +)", "cannot be read"),
-        ("y ~ a | city", "several parts"),
+        ("y ~ a | city | b", "parts that cannot be read"),
         ("y ~ 2:a", "constant"),
         ("y ~ 0", "nothing to fit"),
         ("city ~ a", "holds text or categories"),
