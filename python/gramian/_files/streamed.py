@@ -40,10 +40,8 @@ def as_arrow(column: Any) -> pa.ChunkedArray:
     """NumPy's values are copied: a generator may fill the same array again."""
     if is_instance(getattr(column, "dtype", None), "pandas", "CategoricalDtype"):
         column = column.cat.as_ordered()  # Only then does Arrow keep the order of the levels.
-    if is_instance(
-        values := getattr(column, "array", None), "pandas.arrays", "ArrowExtensionArray"
-    ):
-        column = values.__arrow_array__()
+    if is_instance(getattr(column, "array", None), "pandas.arrays", "ArrowExtensionArray"):
+        column = column.array.__arrow_array__()
     elif isinstance(column, np.ndarray) or is_instance(column, "pandas", "Series"):
         column = pa.array(column.copy(), from_pandas=True)
     elif is_instance(column, "polars", "Series"):

@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -190,3 +191,10 @@ def test_an_empty_state_from_a_file_runs_no_code(data, tmp_path):
     with pytest.raises(ValueError, match="cannot hold"):
         gm.load(path).update(data)
     assert not (tmp_path / "made").exists()
+
+
+def test_a_saved_accumulator_of_format_3_goes_on():
+    """It has the rows (x, y, city) of (0, 1, a), (1, 3, a) and (2, 7, b), and `where="x < 9"`."""
+    accumulator = gm.load(Path(__file__).parents[2] / "fixtures" / "formula-accumulator-v3.gramian")
+    accumulator.update({"x": [3, 4, 9], "y": [9, 6, 0], "city": ["b", "c", "a"]})
+    np.testing.assert_allclose(accumulator.fit().params, [1, 2, 2, -3], rtol=1e-12)
