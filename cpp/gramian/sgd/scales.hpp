@@ -88,10 +88,11 @@ struct Floor {
 struct Averaging {
   ScalesIn before, now;  // Without and with the chunk.
   bool centred;
-  const double* coef;      // The average so far.
-  double* kept;            // The weight that it keeps.
+  double *coef, *iterate;  // The average so far, and the last iterate. Both may be reined in.
+  double* kept;            // The weight that the average keeps.
   double *ridge, *anchor;  // What the steps are pulled towards. Null if there is no ridge.
   int power;               // As in a Schedule.
+  double flat_loss;  // The sum of squares with no slopes.
   double whole_ridge;      // For a column that the chunk alone holds.
   double fixed_share;      // Of the ridge, the part that does not grow with the rows.
 };

@@ -73,6 +73,17 @@ void limit(const double* peak, double rate, double* metric, int begin, int end) 
   });
 }
 
+// A coefficient that was learnt while its column barely varied is noise over a small number. When
+// the column widens, only the coefficient's effect is kept, if that would else outgrow y itself or
+// if it rests on a few entries.
+template <class T>
+GRAMIAN_INLINE void rein(At<T> at, const sgd::Averaging& of, T squares, T share, double* coef) {
+  const T narrowing = share * (of.now.weight / of.before.weight), value = at(coef);
+  const auto huge = value * squares * value > T(4 * of.flat_loss);
+  const auto wild = narrowing < T(0.25) && (huge || at(of.before.entries) < T(6));
+  at.set(coef, select(wild, value * xsimd::sqrt(narrowing), value));
+}
+
 // A column's time passes with its squares, since rows in which it stood still say nothing of its
 // coefficient. It also passes with its entries, or one large entry would stop the clock.
 //
@@ -88,6 +99,8 @@ Totals<1> plan(sgd::Averaging of, int begin, int end) {
     const T of_entries = at(of.before.entries) / xsimd::max(at(of.now.entries), T(1));
     const T kept = sgd::raised(xsimd::min(s, of_entries), of.power);
     at.set(of.kept, kept);
+    rein(at, of, now, s, of.coef);
+    rein(at, of, now, s, of.iterate);
     leverage[0] += select(now > T(0), 1.0 - s, T(0));
     if (!of.ridge) return;
     const T part = select(kept > T(0) && kept < T(1), kept * (1.0 - s) / (s * (1.0 - kept)), T(0));

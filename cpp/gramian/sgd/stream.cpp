@@ -110,6 +110,8 @@ class Update {
   // an average of the iterates.
   void walk() {
     const int threads = objective_.rows.column_threads;
+    Walk walk{before_.iterate, static_cast<double>(before_.seen.rows), zeros(terms_, threads)};
+    objective_.take_out_constant(walk.position);
     Vector kept(terms_);
     Shrinkage shrinkage;
     if (ridge_ > 0) shrinkage = {Vector(terms_), Vector(terms_)};
@@ -117,15 +119,15 @@ class Update {
                          .now = model_.seen.in(),
                          .centred = objective_.centred(),
                          .coef = old_coef_.data(),
+.iterate = walk.position.data(),
                          .kept = kept.data(),
                          .ridge = ridge_ > 0 ? shrinkage.ridge.data() : nullptr,
                          .anchor = shrinkage.anchor.data(),
                          .power = objective_.average_power(),
-                         .whole_ridge = ridge_ / chunk_.weight,
+                         .flat_loss = objective_.flat_loss(),
+.whole_ridge = ridge_ / chunk_.weight,
                          .fixed_share = objective_.settings.ridge / ridge_};
     const auto [leverage] = over_columns(terms_, threads, scales_kernels().plan, plan).of;
-    Walk walk{before_.iterate, static_cast<double>(before_.seen.rows), zeros(terms_, threads)};
-    objective_.take_out_constant(walk.position);
     objective_.set_level(before_.rest.iterate_level);
     walk = objective_.descend(std::move(walk), shrinkage, model_.passes++);
     objective_.set_level(before_.rest.coef_level);
