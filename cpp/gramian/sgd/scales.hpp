@@ -92,7 +92,7 @@ struct Averaging {
   double* kept;            // The weight that the average keeps.
   double *ridge, *anchor;  // What the steps are pulled towards. Null if there is no ridge.
   int power;               // As in a Schedule.
-  double flat_loss;  // The sum of squares with no slopes.
+  double flat_loss;        // The sum of squares with no slopes.
   double whole_ridge;      // For a column that the chunk alone holds.
   double fixed_share;      // Of the ridge, the part that does not grow with the rows.
 };

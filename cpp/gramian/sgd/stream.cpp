@@ -119,13 +119,13 @@ class Update {
                          .now = model_.seen.in(),
                          .centred = objective_.centred(),
                          .coef = old_coef_.data(),
-.iterate = walk.position.data(),
+                         .iterate = walk.position.data(),
                          .kept = kept.data(),
                          .ridge = ridge_ > 0 ? shrinkage.ridge.data() : nullptr,
                          .anchor = shrinkage.anchor.data(),
                          .power = objective_.average_power(),
                          .flat_loss = objective_.flat_loss(),
-.whole_ridge = ridge_ / chunk_.weight,
+                         .whole_ridge = ridge_ / chunk_.weight,
                          .fixed_share = objective_.settings.ridge / ridge_};
     const auto [leverage] = over_columns(terms_, threads, scales_kernels().plan, plan).of;
     objective_.set_level(before_.rest.iterate_level);

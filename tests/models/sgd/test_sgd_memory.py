@@ -157,3 +157,11 @@ def test_a_stream_outgrows_its_memory(rng, draw):
         sgd = stream(gm.SGD(), X, y, size)
         assert loss_over_least(sgd, X, y) < 1.5
         assert len(pickle.dumps(sgd)) < 200 * COLUMNS
+
+
+def test_too_many_columns_to_remember_in_units_of_their_own(rng):
+    X = sparse_rows(rng, 5, columns=50_000)
+    y = noisy(rng, X, 1)
+    X = (X @ sp.diags_array(1000 ** rng.random(50_000))).tocsr()
+    expected_least = X.shape[0] - X.shape[1]
+    assert np.sum(stream(gm.SGD(), X, y, 2000).residuals(X, y) ** 2) < 1.5 * expected_least
