@@ -18,7 +18,7 @@ class Sandwich:
         lags: int,
         coordinates: str,
         coder: Coder | None,
-        groups: NDArray[np.intp] | None,
+        groups: NDArray[np.int32] | None,
         probed: bool,
         threads: int,
     ) -> None: ...

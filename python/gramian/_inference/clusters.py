@@ -72,7 +72,7 @@ class ClusterPass:
             kind, count, find_keys = "HC0", 0, partial(tuple, ())
         if self.only is not None:
             keys, (places, wanted) = union([find_keys(), self.only], self.threads)
-            by_place = np.full(len(keys[0]), -1)
+            by_place = np.full(len(keys[0]), -1, np.int32)
             by_place[wanted] = np.arange(len(wanted)) % self.groups
             count, groups = self.groups, by_place[places]
             find_keys = partial(tuple, [np.arange(count)])
