@@ -5,8 +5,7 @@ VENV ?= .venv
 DEFINES ?=
 
 BIN := $(VENV)/bin
-# Python compiles the few modules that are used as it imports them.
-PIP_INSTALL := $(BIN)/pip install --quiet --no-compile
+PIP_INSTALL := $(BIN)/pip install --quiet
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake cpp python -type f -not -name '*.pyc')
 # Without build isolation the compiler's paths stay put, so that rebuilds are incremental.
 INSTALL := $(PIP_INSTALL) --no-build-isolation $(addprefix -C cmake.define.,$(DEFINES))

@@ -1,6 +1,5 @@
 """The cluster jackknife and the variances that the data cannot give, against literal refits."""
 
-import os
 import pickle
 
 import numpy as np
@@ -244,8 +243,7 @@ def test_a_wide_model_whose_terms_cross_the_clusters_keeps_its_errors(rng):
 
 
 def test_cr3_refuses_what_would_not_fit_in_memory(panel, monkeypatch):
-    sysconf = os.sysconf
-    monkeypatch.setattr(os, "sysconf", lambda x: 1 if x == "SC_PHYS_PAGES" else sysconf(x))
+    monkeypatch.setattr("gramian._inference.clusters.physical_memory", lambda: 4096)
     with pytest.raises(ValueError, match=r'For 40 clusters .* GB.* use cov="cluster"'):
         gm.fit("y ~ x * C(firm)", panel, cov="CR3", cluster="firm")
     assert np.isnan(gm.fit("y ~ x * C(firm)", panel, cov="cluster", cluster="firm").bse).all()

@@ -1,6 +1,5 @@
 """The passes that sum scores by cluster, and the search for what rests on one cluster alone."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gramian._base.memory import physical_memory
 from gramian._core.inference import Whitening
 from gramian._core.sandwich import Sandwich, jackknife_bytes
 from gramian._data import Sample, Source
@@ -89,7 +89,7 @@ class ClusterPass:
         if self.kind != "CR3" or self.only is not None:
             return
         needed = jackknife_bytes(self.whitening, clusters)
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        memory = physical_memory()
         if needed > _MOST_OF_MEMORY * memory:
             raise ValueError(
                 f'cov="CR3" keeps a matrix for each cluster. For {clusters:,} clusters that is '
