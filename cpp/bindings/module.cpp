@@ -33,7 +33,16 @@ void release_gil() { released_state = PyEval_SaveThread(); }
   sleeper.unwinding = false;
 }
 
+#ifdef _WIN32
+// On Windows an ending Python stops such a thread dead, and its workers would read its freed
+// stack. Only the main thread handles signals, so no other asks for the GIL until its work is done.
+unsigned long main_thread = 0;
+#endif
+
 void check_signals() {
+#ifdef _WIN32
+  if (PyThread_get_thread_ident() != main_thread) return;
+#endif
   const bool released = released_state;
   if (released) take_gil();
   const std::exception_ptr error =
@@ -88,6 +97,10 @@ py::array_t<double> to_array(const Matrix& matrix) {
 
 PYBIND11_MODULE(_core, module) {
   using namespace gramian::bindings;
+#ifdef _WIN32
+  const py::object thread = py::module_::import("threading").attr("main_thread")();
+  main_thread = thread.attr("ident").cast<unsigned long>();
+#endif
   gramian::set_interrupt_hook(check_signals);
   bind_machine(module);
   std::ranges::stable_sort(topics(), {}, [](const auto& topic) { return topic.first; });
