@@ -277,7 +277,7 @@ def test_a_state_holds_only_safe_code(code, run, fails):
         ("fit data.csv y~a --robust best", "huber"),
         ("fit data.csv y~a --by n --plot a.png", "does not go with --plot"),
         ("fit data.csv y~a --save data.csv", "overwritten"),
-        ("fit data.csv y~a --save absent/m.gm", "absent/m.gm: No such file"),
+        ("fit data.csv y~a --save absent/m.gm", f"absent{os.sep}m.gm: No such file"),
         ("fit data.csv y~a --save m.gm --plot a.doc", "'png'"),
         ("fit data.csv y~np.log(n) --save m.gm", "is infinite"),
         ("fit data.csv y~a --by n --by shop", "--by can be given only once"),

@@ -63,7 +63,7 @@ def test_the_tightest_quota_is_found(machine, tmp_path):
     files |= {f"sys/fs/cgroup/{path}": text for path, text in limits.items()}
     for path, text in files.items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(f"{text}\n")
+        (tmp_path / path).write_text(f"{text}\n", newline="\n")
     assert cores.cpu_quota(str(tmp_path)) == expected
 
 
