@@ -100,7 +100,11 @@ def _one_group(rows: int) -> Mapping[Any, Any]:
 
 
 def _one_row_each(columns: Mapping[Any, Any], keys: Keys) -> Mapping[Any, Any]:
-    return {name: column.take(keys.coder.first_rows()) for name, column in columns.items()}
+    rows = keys.coder.first_rows()
+    return {
+        name: x.gather(rows) if is_instance(x, "polars", "Series") else x.take(rows)
+        for name, x in columns.items()
+    }
 
 
 def _joined(parts: list[Any], numeric: bool) -> Any:
