@@ -13,7 +13,7 @@ BUILD := build/$(notdir $(VENV))
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: demo test test-floors test-windows windows-wheel bench lint format sanitize sanitize-threads wheel clean
+.PHONY: demo docs test test-floors test-windows windows-wheel bench lint format sanitize sanitize-threads wheel clean
 
 demo: $(VENV)/.base
 	$(BIN)/python examples/demo.py
@@ -33,6 +33,10 @@ windows-wheel: $(VENV)/.windows
 
 test-windows: windows-wheel
 	$(WINDOWS) test $(ARGS)
+
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
+	@echo "Open build/site/index.html."
 
 bench: $(VENV)/.bench
 	$(BIN)/pytest -q -rs benchmarks $(ARGS)
@@ -96,7 +100,7 @@ $(VENV)/.base: $(VENV)/.tools $(SOURCES)
 	touch $@
 
 # This build serves the demo too, which must not replace it with one for a single SIMD target.
-$(VENV)/.test $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: $(VENV)/.tools $(SOURCES)
+$(VENV)/.test $(VENV)/.bench $(VENV)/.docs $(VENV)/.lint: $(VENV)/.%: $(VENV)/.tools $(SOURCES)
 	@echo "Compiling the C++ core for all processors. The first time, it takes two or three minutes."
 	@$(INSTALL) -C build-dir=$(BUILD) ".[$*]"
 	touch $@ $(VENV)/.base

@@ -1,48 +1,31 @@
-"""Run each page's examples in order, in one namespace and a folder of the files that they name."""
+"""The manual's examples run, in a folder of the files that they name, and print what it shows."""
 
-import gzip
 import os
 import re
 import subprocess
 import sys
-import textwrap
-from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 
-CHECKOUT = Path(__file__).resolve().parents[2]
-BLOCK = re.compile(r"^( *)```python *\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
-PAGES = [*CHECKOUT.glob("README.md"), *sorted(CHECKOUT.glob("docs/*.md"))]
+from manual_examples import CHECKOUT, EXAMPLE, PAGES, run, write_sample_files
+
+NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 
 
-def blocks(page):
-    """Each block, padded so that a traceback gives its line in the page."""
-    text = page.read_text(encoding="utf-8")
-    return [
-        "\n" * text.count("\n", 0, block.start(2)) + textwrap.dedent(block[2])
-        for block in BLOCK.finditer(text)
-    ]
+def words_and_numbers(text):
+    """Without spacing and rules, whose widths differ between the versions of libraries."""
+    words = re.sub(r"\s+|-{2,}|={2,}", "", NUMBER.sub("#", text))
+    return words, [float(number) for number in NUMBER.findall(text)]
 
 
-@pytest.fixture
-def _sample_files(tmp_path, monkeypatch, rng):
+@pytest.fixture(autouse=True)
+def _sample_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    area = rng.integers(30, 200, 60)
-    sales = pl.DataFrame({"id": range(60), "area": area, "price": 3 * area + rng.normal(0, 9, 60)})
-    sales = sales.with_columns(city=np.tile(["Kobe", "Lima", "Oslo"], 20), shop=pl.col("id") % 7)
-    for name in ("sales", "monday", "tuesday", "offers"):
-        sales.sample(50, seed=len(name)).write_csv(f"{name}.csv")
-    Path("sales.csv.gz").write_bytes(gzip.compress(Path("sales.csv").read_bytes()))
-    Path("sales").mkdir()
-    sales.write_parquet("sales/2024-01.parquet")
-    german = sales.select(Preis="price", Fläche="area").write_csv(separator=";", decimal_comma=True)
-    Path("export.csv.gz").write_bytes(gzip.compress(german.encode("cp1252")))
+    write_sample_files()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
-@pytest.mark.usefixtures("_sample_files")
 def test_commands_run():
     page = (CHECKOUT / "docs" / "command-line.md").read_text(encoding="utf-8")
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
@@ -52,14 +35,18 @@ def test_commands_run():
     assert pl.read_csv("prices.csv").shape == (50, 2)
 
 
-@pytest.mark.usefixtures("_sample_files")
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
-def test_examples_run(page):
-    namespace = {"__name__": "__main__"}
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if EXAMPLE.search(page.read_text(encoding="utf-8"))],
+    ids=lambda page: page.name,
+)
+def test_examples_print_what_is_shown(page):
     try:
-        for block in blocks(page):
-            exec(compile(block, str(page), "exec"), namespace)
+        for example, printed in run(page):
+            if example["shown"] is not None:
+                words, numbers = words_and_numbers(example["shown"])
+                assert words_and_numbers(printed) == (words, pytest.approx(numbers, rel=1e-4))
     finally:
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close("all")
