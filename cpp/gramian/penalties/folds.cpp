@@ -17,7 +17,7 @@ namespace {
 // fold has every digit, and a column that is constant there is exactly so. A piece must be long
 // enough to pay for the judging of its sums.
 std::int64_t rows_of_piece(const Data& data) {
-  constexpr int kValues = 1 << 19;
+  constexpr int kValues = 1 << 20;
   return std::max(kValues / (data.variables() + 1), 16 * data.terms());
 }
 
@@ -30,7 +30,7 @@ bool is_row_major(const Data& data) {
 // As an Excerpt's terms, but a whole row is copied at a time, into `space`.
 std::vector<Column> copy_whole_rows(std::vector<Column> terms, std::span<const std::int64_t> rows,
                                     Array<double>& space) {
-  constexpr std::size_t kAhead = 8, kLine = 64;
+  constexpr std::size_t kAhead = 16, kLine = 64;
   const Strided from = terms[0].segments[0].values;
   const std::size_t size = element_size(terms[0].type), length = size * terms.size();
   space.resize(std::max(space.size(), ceil_div(rows.size() * length, sizeof(double))));

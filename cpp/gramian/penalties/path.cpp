@@ -5,6 +5,7 @@
 #include "gramian/input/scan.hpp"
 #include "gramian/penalties/active_set.hpp"
 #include "gramian/penalties/folds.hpp"
+#include "gramian/solve/dual.hpp"
 #include "gramian/solve/solution.hpp"
 
 namespace gramian {
@@ -13,16 +14,32 @@ namespace {
 // Fits one training set for each penalty in turn.
 class Tracer {
  public:
-  Tracer(std::shared_ptr<const Moments> moments, bool intercept, int threads)
-      : moments_(std::move(moments)), intercept_(intercept), threads_(threads) {
+  Tracer(std::shared_ptr<const Moments> moments, std::vector<Penalty> penalties, bool intercept,
+         int threads)
+      : moments_(std::move(moments)),
+        penalties_(std::move(penalties)),
+        intercept_(intercept),
+        threads_(threads) {
     check_solvable(*moments_);
     sets_.reserve(moments_->targets);
+    std::vector<double> ridges;
+    for (const Penalty& penalty : penalties_) {
+      if (penalty.selects() || penalty.ridge == 0) break;
+      ridges.push_back(penalty.ridge);
+    }
+    if (ridges.empty()) return;
+    by_rows_ = regress_by_rows(*moments_, intercept, ridges, penalties_[0].standardize, threads);
   }
 
   // The coefficients of each target.
-  std::vector<WideArray> fit(const Penalty& penalty) {
+  std::vector<WideArray> fit(int index) {
     const Moments& m = *moments_;
+    const Penalty& penalty = penalties_[index];
     std::vector<WideArray> fits;
+    if (index < std::ssize(by_rows_) && !by_rows_[index].empty()) {
+      for (Regression& found : by_rows_[index]) fits.push_back(std::move(found.coefficients));
+      return fits;
+    }
     if (penalty.selects()) {
       for (int y = 0; y < m.targets; ++y) {
         if (y == std::ssize(sets_)) sets_.emplace_back(m, y, intercept_, threads_);
@@ -48,9 +65,11 @@ class Tracer {
 
  private:
   std::shared_ptr<const Moments> moments_;
+  std::vector<Penalty> penalties_;
   bool intercept_;
   int threads_;
   std::vector<ActiveSet> sets_;
+  std::vector<std::vector<Regression>> by_rows_;  // Ridges of few rows share most of their work.
 };
 
 double squared_errors(Residual& residual, Wide weight, const WideArray& b, Wide intercept) {
@@ -69,9 +88,14 @@ Matrix trace(std::span<const std::shared_ptr<const Moments>> parts, const Split&
              std::span<const Penalty> penalties, bool intercept, int threads) {
   std::vector<const Moments*> training;
   for (const int part : split.training) training.push_back(parts[part].get());
+  std::vector<Penalty> scaled(penalties.begin(), penalties.end());
+  for (Penalty& penalty : scaled) {
+    penalty.ridge *= split.factor;
+    penalty.lasso *= split.factor;
+  }
   Tracer tracer(training.size() == 1 ? parts[split.training[0]]
                                      : std::make_shared<Moments>(merged(training, threads)),
-                intercept, threads);
+                std::move(scaled), intercept, threads);
   const int terms = parts[0]->terms, targets = parts[0]->targets;
   const int count = static_cast<int>(penalties.size());
   const Moments* const testing = split.testing < 0 ? nullptr : parts[split.testing].get();
@@ -80,10 +104,7 @@ Matrix trace(std::span<const std::shared_ptr<const Moments>> parts, const Split&
 
   Matrix result = testing ? Matrix(count, targets) : Matrix(count * targets, 1 + terms);
   for (int k = 0; k < count; ++k) {
-    Penalty penalty = penalties[k];
-    penalty.ridge *= split.factor;
-    penalty.lasso *= split.factor;
-    const std::vector<WideArray> fits = tracer.fit(penalty);
+    const std::vector<WideArray> fits = tracer.fit(k);
     for (int y = 0; y < targets; ++y) {
       const Wide constant = tracer.intercept(y, fits[y]);
       if (testing) {

@@ -4,6 +4,7 @@
 #include "gramian/solve/dual.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "gramian/base/interrupt.hpp"
 #include "gramian/base/random.hpp"
@@ -189,42 +190,8 @@ Moments standardized(const Moments& moments, const Penalty& penalty) {
   return result;
 }
 
-}  // namespace
-
-std::optional<std::vector<Regression>> regress_by_rows(const Moments& moments, bool intercept,
-                                                       const Penalty& penalty, int threads) {
-  const Root* const centred = moments.cross.root();
-  if (!centred) return {};
-  const double ridge = penalty.ridge;
-  if (ridge > 0 && penalty.standardize) {
-    auto fits = regress_by_rows(standardized(moments, penalty), intercept, {ridge}, threads);
-    for (int y = 0; fits && y < moments.targets; ++y) {
-      WideArray& b = (*fits)[y].coefficients;
-      for (int j = 0; j < moments.terms; ++j) b.set(j, b[j] / penalty.scale(moments, j));
-    }
-    return fits;
-  }
-  double squares = 0;
-  for (int j = 0; j < moments.terms; ++j) {
-    squares += moments.cross.diagonal(j).hi;
-    if (!intercept) squares += moments.weight.hi * square(moments.mean[j].hi);
-  }
-  if (!is_plain(moments, squares, ridge)) return {};
-
-  std::optional<Root> uncentred;
-  const Root& z = intercept ? *centred : uncentred.emplace(with_means(moments, *centred));
-  Symmetric products = row_products(z, moments.terms, threads);
-  if (intercept) {
-    // The roots of the weights are a null vector of Z Z', in which y has no part.
-    const WideIn roots = z.column(moments.variables());
-    products.add_outer({squares / moments.rows / moments.weight.hi}, roots, roots);
-  } else if (ridge > 0) {
-    const Dual unpenalised(moments, z, products, 0, threads);  // Independent rows span a constant.
-    if (!unpenalised.well_conditioned() || unpenalised.doubt() > 1) return {};
-  }
-  const Dual dual(moments, z, std::move(products), ridge, threads);
-  if (!dual.well_conditioned() || (ridge == 0 && !dual.estimates_nothing())) return {};
-
+// Empty if the refinement does not settle.
+std::vector<Regression> regress_targets(const Moments& moments, bool intercept, const Dual& dual) {
   std::vector<Regression> fits;
   for (int y = moments.terms; y < moments.variables(); ++y) {
     std::optional<Regression> fit = dual.regress(y);
@@ -234,6 +201,53 @@ std::optional<std::vector<Regression>> regress_by_rows(const Moments& moments, b
           moments.mean[y] - dot(moments.mean.begin(), fit->coefficients.begin(), moments.terms);
     }
     fits.push_back(std::move(*fit));
+  }
+  return fits;
+}
+
+}  // namespace
+
+std::vector<std::vector<Regression>> regress_by_rows(const Moments& moments, bool intercept,
+                                                     std::span<const double> ridges,
+                                                     bool standardize, int threads) {
+  std::vector<std::vector<Regression>> fits(ridges.size());
+  const Root* const centred = moments.cross.root();
+  if (!centred) return fits;
+  if (standardize) {
+    const Penalty penalty{.standardize = true};
+    fits = regress_by_rows(standardized(moments, penalty), intercept, ridges, false, threads);
+    for (int j = 0; j < moments.terms; ++j) {
+      const Wide factor = Wide{1} / penalty.scale(moments, j);
+      for (std::vector<Regression>& of_ridge : fits) {
+        for (Regression& fit : of_ridge) fit.coefficients.set(j, fit.coefficients[j] * factor);
+      }
+    }
+    return fits;
+  }
+  double squares = 0;
+  for (int j = 0; j < moments.terms; ++j) {
+    squares += moments.cross.diagonal(j).hi;
+    if (!intercept) squares += moments.weight.hi * square(moments.mean[j].hi);
+  }
+  const auto plain = [&](double ridge) { return is_plain(moments, squares, ridge); };
+  if (std::ranges::none_of(ridges, plain)) return fits;
+
+  std::optional<Root> uncentred;
+  const Root& z = intercept ? *centred : uncentred.emplace(with_means(moments, *centred));
+  Symmetric products = row_products(z, moments.terms, threads);
+  if (intercept) {
+    // The roots of the weights are a null vector of Z Z', in which y has no part.
+    const WideIn roots = z.column(moments.variables());
+    products.add_outer({squares / moments.rows / moments.weight.hi}, roots, roots);
+  } else if (std::ranges::max(ridges) > 0) {
+    const Dual unpenalised(moments, z, products, 0, threads);  // Independent rows span a constant.
+    if (!unpenalised.well_conditioned() || unpenalised.doubt() > 1) return fits;
+  }
+  for (std::size_t k = 0; k < ridges.size(); ++k) {
+    if (!plain(ridges[k])) continue;
+    const Dual dual(moments, z, products, ridges[k], threads);
+    if (!dual.well_conditioned() || (ridges[k] == 0 && !dual.estimates_nothing())) continue;
+    fits[k] = regress_targets(moments, intercept, dual);
   }
   return fits;
 }

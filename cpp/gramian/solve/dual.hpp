@@ -2,16 +2,17 @@
 // the normal equations, at a cost that is linear in the terms.
 #pragma once
 
-#include <optional>
+#include <span>
 
 #include "gramian/solve/system.hpp"
 
 namespace gramian {
 
-// The regression of each target, of least norm if the ridge is 0. Nothing unless `moments.cross`
-// has a root and the case is the plain one, in which the terms span a constant and, without ridge,
-// the rows are independent and no coefficient can be estimated.
-std::optional<std::vector<Regression>> regress_by_rows(const Moments& moments, bool intercept,
-                                                       const Penalty& penalty, int threads);
+// For each ridge, the regression of each target, of least norm if the ridge is 0. It is left empty
+// unless `moments.cross` has a root and the case is the plain one, in which the terms span a
+// constant and, without ridge, the rows are independent and no coefficient can be estimated.
+std::vector<std::vector<Regression>> regress_by_rows(const Moments& moments, bool intercept,
+                                                     std::span<const double> ridges,
+                                                     bool standardize, int threads);
 
 }  // namespace gramian

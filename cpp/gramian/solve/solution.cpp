@@ -55,15 +55,20 @@ Solution::Solution(std::shared_ptr<const Moments> given, SolveOptions chosen,
     select(start);
     return;
   }
-  auto fits = regress_by_rows(*moments, options.intercept, options.penalty(), options.threads);
-  if (!fits) {
+  std::vector<Regression> fits;
+  if (moments->cross.root()) {
+    const bool standardize = options.standardize && options.ridge > 0;
+    fits = std::move(regress_by_rows(*moments, options.intercept, {&options.ridge, 1}, standardize,
+                                     options.threads)[0]);
+  }
+  if (fits.empty()) {
     factor();
     estimate();
     return;
   }
   rank = options.ridge > 0 ? moments->terms + options.intercept : static_cast<int>(moments->rows);
   if (options.ridge == 0) collinear = all_terms(*moments);
-  take(std::move(*fits), {});
+  take(std::move(fits), {});
 }
 
 void Solution::select(const Matrix& start) {

@@ -107,7 +107,7 @@ def fit(
         file_keywords=shared.file_keywords(**of_files),
         every_level=penalty.applies,
         context=nobodys,
-        absorbs=not (by or robust or plot),
+        absorbs=not (by or robust or plot or cv),
     )
     given = Roles(
         formula,
