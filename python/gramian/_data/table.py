@@ -89,6 +89,7 @@ class Frame:
             self.spelled,
             [_take(values, rows) for values in self.copies],
             clocks={name: _take(values, rows) for name, values in self.clocks.items()},
+            partition=self.partition,
         )
 
 

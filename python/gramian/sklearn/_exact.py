@@ -35,7 +35,7 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
     def result_(self) -> Fit:
         """The whole fit. After `partial_fit` it is solved on first use."""
         check_is_fitted(self, "_accumulator")
-        return _solved(vars(self))
+        return _solved(self.__dict__)
 
     def _begin(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
         settings, threads = self._settings(), self._threads()

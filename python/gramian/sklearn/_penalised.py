@@ -13,7 +13,7 @@ from gramian.sklearn._base import NO_ROWS, LinearRegressor
 class PenalisedRegressor(LinearRegressor):
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Stores a constructor's arguments under their own names."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _reading(self) -> ReadOptions:
         intercept = check_flag("fit_intercept", self.fit_intercept)

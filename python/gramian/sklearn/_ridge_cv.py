@@ -56,7 +56,8 @@ class RidgeCV(MultiOutputMixin, PenalisedRegressor):  # type: ignore[misc]
         alphas = np.array([check_penalty(alpha) for alpha in np.ravel(self.alphas)])
         if not len(alphas) or (self.cv is None and alphas.min() == 0):
             raise ValueError("alphas must list some values, and above 0 for leave-one-out")
-        given, found = Roles(X, y, weights), {}
+        given = Roles(X, y, weights)
+        found: dict[str, Any] = {}
         if self.cv is None:
             summed = pose(given, None, self._reading()).summed(None)
             self._check_rows(summed)
@@ -71,13 +72,13 @@ class RidgeCV(MultiOutputMixin, PenalisedRegressor):  # type: ignore[misc]
             return found | {"result_": self._solve(summed, Penalty(float(alphas[best])))}
         fits = {k: self._solve(summed, Penalty(alphas[k])) for k in set(best.tolist())}
         found["coef_"] = np.array([fits[k].coef[target] for target, k in enumerate(best)])
-        found["intercept_"] = np.array([fits[k].intercept[target] for target, k in enumerate(best)])  # type: ignore[index]
+        found["intercept_"] = np.array([fits[k].intercept[target] for target, k in enumerate(best)])
         return found
 
     def _adopt(self, X: Any, learnt: dict[str, Any]) -> None:
         super()._adopt(X, learnt)
         for name in {"result_", "cv_results_"} - learnt.keys():
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _leave_one_out(
         self, summed: Summed, given: Roles, alphas: Floats
@@ -148,8 +149,8 @@ def _from_errors(errors: Floats, splits: Splits, scoring: str | None) -> Floats:
             raise ValueError("R² needs two rows in each test set: choose another scoring")
         # For a constant target scikit-learn gives 1 if it is predicted exactly, and else 0.
         return np.where(totals > 0, 1 - errors / np.where(totals > 0, totals, 1), errors == 0)
-    means = errors / np.array([test.weight for test in splits.tests])[:, None, None]
-    return -means if scoring == "neg_mean_squared_error" else -np.sqrt(means)
+    means: Floats = errors / np.array([test.weight for test in splits.tests])[:, None, None]
+    return -means if scoring == "neg_mean_squared_error" else -(means**0.5)
 
 
 class _AsGiven(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -153,3 +153,27 @@ def test_every_level_is_the_one_hot_fit_but_stated_contrasts_hold(rng):
     for formula, drop in (("y ~ x + town", False), ("y ~ x + C(town, Treatment)", True)):
         X = pd.get_dummies(table[["x", "town"]], drop_first=drop)
         assert_allclose(gm.fit(formula, table, ridge=9).params, gm.fit(X, table.y, ridge=9).params)
+
+
+@pytest.mark.parametrize("penalty", [{"ridge": 30}, {"lasso": 30}, {"positive": True}])
+def test_absorbed_effects_are_not_penalised(rng, penalty):
+    table = towns(rng)
+    columns = pd.get_dummies(table[["x", "kind", "y"]], dtype=float)
+    within = columns - columns.groupby(table.town).transform("mean")
+    expected = gm.fit(within.drop(columns="y"), within.y, **penalty)
+    fit = gm.fit("y ~ x + kind | town", table, **penalty)
+    assert_allclose(fit.ssr, expected.ssr, rtol=1e-9)
+    assert_allclose(
+        fit.residuals(table), expected.residuals(within.drop(columns="y"), within.y), atol=1e-8
+    )
+
+
+def test_instruments_and_paths_with_effects_are_refused(rng):
+    table = towns(rng).assign(z=rng.normal(size=300))
+    with pytest.raises(ValueError, match="does not go with instruments"):
+        gm.fit("y ~ kind | x ~ z", table, lasso=1)
+    for folds in (5, None):
+        with pytest.raises(ValueError, match="does not go with instruments"):
+            gm.fit_path("y ~ kind | x ~ z", table, folds=folds)
+        with pytest.raises(ValueError, match="no effects"):
+            gm.fit_path("y ~ x | town", table, folds=folds)

@@ -139,6 +139,8 @@ def test_every_kind_of_table_gives_the_same(table, tmp_path, folds):
     table[101:].to_csv(tmp_path / "1.csv", index=False)
     for source in (str(tmp_path / "*.csv"), dd.from_pandas(table, npartitions=7)):
         assert_same(gm.fit_path(formula, source, **options), path)
+        chosen = gm.fit_path(formula, source, where="w > 1", **options)
+        assert_same(chosen, gm.fit_path(formula, table[table.w > 1], **options))
 
 
 def test_a_row_without_a_fold_is_missing(table):

@@ -25,9 +25,9 @@ MAX_FOLD_ENTRIES = 250_000_000
 
 
 class Dealing(NamedTuple):
-    """Rows go to `count` folds by their positions."""
+    """Rows go to so many `folds` by their positions."""
 
-    count: int
+    folds: int
     seed: int
 
 
@@ -48,7 +48,7 @@ class Assignment(NamedTuple):
 
     @staticmethod
     def dealt(dealing: Dealing, first_row: int, rows: int) -> "Assignment":
-        return Assignment(list(range(dealing.count)), core.deal(*dealing, first_row, rows))
+        return Assignment(list(range(dealing.folds)), core.deal(*dealing, first_row, rows))
 
     @staticmethod
     def of_keys(keys: Keys) -> "Assignment":
@@ -112,7 +112,7 @@ def sum_folds(folds: Any, first_row: int, threads: int, sample: Sample) -> ByFol
     """`folds` is a Dealing, an Assignment, or a key for each row."""
     keys: list[Any]
     if isinstance(folds, Dealing):
-        keys, codes, seed = list(range(folds.count)), None, folds.seed
+        keys, codes, seed = list(range(folds.folds)), None, folds.seed
     else:
         (keys, codes), seed = _assigned(folds, sample, threads), 0
     if sample.x.rows > (columns := sample.x.labels.width):  # Fewer are kept as rows.
@@ -182,7 +182,7 @@ def _of_dask(
     check_model(schema)
     starts = []
     if dealing:
-        check_room(dealing.count, schema.x.width)
+        check_room(dealing.folds, schema.x.width)
         starts = blocks.starts()
     return schema, blocks.reduce(
         partial(_of_block, schema, dealing, starts, options.threads), _join

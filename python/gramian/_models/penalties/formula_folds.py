@@ -84,7 +84,7 @@ class _FoldSummer:
                 self.starts[frame.partition] if self.starts else self.position.advance(frame.rows)
             )
             return Assignment.dealt(self.dealing, first, frame.rows)
-        keys = code_column(one_column(batch.keys, "folds"), None, "folds", self.threads)
+        keys = code_column(one_column(batch.keys[0], "folds"), None, "folds", self.threads)
         if keys.first_missing >= 0 and not self.reader.drop:
             raise ValueError(f"{batch.place(keys.first_missing)}: no fold is given; {MISSING_HINT}")
         return Assignment.of_keys(keys)
@@ -114,7 +114,7 @@ def _take(batch: FactorBatch, rows: NDArray[np.intp]) -> FactorBatch:
         batch,
         values=values,
         weights=of(batch.weights),
-        keys=None,
+        keys=[],
         frame=frame,
         start=0,
         rows=len(rows),

@@ -66,7 +66,7 @@ class PenaltyPath(Saved):
         cv_mean: Floats,
         cv_se: Floats,
         n_folds: int,
-        threads: int = 0,
+        threads: int,
     ) -> None:
         self._schema, self._moments, self._mixture = schema, moments, mixture
         self._intercept, self._frequency, self._threads = intercept, frequency, threads
@@ -185,6 +185,7 @@ class PenaltyPath(Saved):
             intercept=check_flag("intercept", state["intercept"]),
             frequency=check_flag("frequency", state["frequency"]),
             n_folds=int(state["n_folds"]),
+            threads=0,
             **{name: np.array(state[name], np.float64) for name in _FIGURES},
         )
         count, terms = len(self.penalties), self._moments.terms

@@ -43,7 +43,7 @@ def _draw_coefficients(ax: Any, path: "PenaltyPath", scales: Floats | None) -> N
     # Past the best penalty, collinear terms may grow so large as to hide the rest.
     chosen = values[: path.best_index + 1] if path.n_folds and path.best_index else values
     order = np.argsort(-np.abs(chosen).sum(axis=0), kind="stable")
-    order = order[values.any(axis=0)[order]]
+    order = order[values[:, order].any(axis=0)]
     named, others = order[:_MOST_NAMED], order[_MOST_NAMED:]
     if len(others):
         ax.plot(path.penalties, values[:, others], color="0.75", linewidth=0.7)
