@@ -97,7 +97,7 @@ class _FoldSummer:
             part = _take(batch, rows)
             if key is None:  # A missing weight has such rows counted as dropped.
                 part.weights = Numbers([np.full(len(rows), np.nan)], NUMBER)
-            sums[key] = sum_batch(self.reader, self.threads, part)
+            sums[key] = sum_batch(replace(self.reader, keys=None), self.threads, part)
             check_room(len(assignment.keys), len(sums[key].cells))
         return sums
 
