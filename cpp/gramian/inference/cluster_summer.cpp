@@ -4,7 +4,8 @@
 namespace gramian {
 namespace {
 
-// Clusters get places in the order in which they are met. Place 0 takes the rows to leave out.
+// Clusters get places in the order in which they are met, and place 0 takes the rows to leave out.
+// Or each has the place of its number from the start.
 class ClusterSummer final : public ScoreSummer {
  public:
   ClusterSummer(const SandwichPlan& plan, std::span<std::int32_t> table, std::int64_t expected)
@@ -13,8 +14,15 @@ class ClusterSummer final : public ScoreSummer {
       sums_.cluster_sums.reserve((1 + expected) * plan.cluster_width());
   }
 
+  ClusterSummer(const SandwichPlan& plan, std::int32_t count)
+      : plan_(plan), sums_(plan, count), by_number_(true) {}
+
   void add(const ScoreTile& tile) override {
-    for (int i = 0; i < tile.rows.rows; ++i) places_[i] = place_of(tile.clusters[i]);
+    if (by_number_) {
+      place_by_number(tile);
+    } else {
+      for (int i = 0; i < tile.rows.rows; ++i) places_[i] = place_of(tile.clusters[i]);
+    }
     if (plan_.kind == CovKind::CR3) {
       add_to_grams(tile);
     } else {
@@ -34,6 +42,19 @@ class ClusterSummer final : public ScoreSummer {
   }
 
  private:
+  // A row that does not count adds zeros, wherever it goes.
+  void place_by_number(const ScoreTile& tile) {
+    const std::ptrdiff_t size = plan_.cluster_width();
+    for (int i = 0; i < tile.rows.rows; ++i) {
+      const std::int32_t cluster = tile.clusters[i];
+      places_[i] = std::max(cluster, 0);
+      if (cluster >= 0) sums_.clusters[cluster] = cluster;
+      const double* const sums = sums_.cluster_sums.data() + places_[i] * size;
+      __builtin_prefetch(sums, 1, 2);
+      __builtin_prefetch(sums + size - 1, 1, 2);
+    }
+  }
+
   std::int32_t place_of(std::int32_t cluster) {
     if (cluster < 0) return 0;
     if (!table_.empty() && table_[cluster] != 0) return table_[cluster];
@@ -101,6 +122,7 @@ class ClusterSummer final : public ScoreSummer {
 
   SandwichPlan plan_;
   Sandwich sums_;
+  bool by_number_ = false;
   std::span<std::int32_t> table_;  // Each cluster's place, or 0.
   std::int32_t places_[TileReader::kMaxRows];
   TileBuffer scores_;
@@ -112,6 +134,10 @@ std::unique_ptr<ScoreSummer> make_cluster_summer(const SandwichPlan& plan,
                                                  std::span<std::int32_t> table,
                                                  std::int64_t expected) {
   return std::make_unique<ClusterSummer>(plan, table, expected);
+}
+
+std::unique_ptr<ScoreSummer> make_summer_by_number(const SandwichPlan& plan, std::int32_t count) {
+  return std::make_unique<ClusterSummer>(plan, count);
 }
 
 }  // namespace gramian

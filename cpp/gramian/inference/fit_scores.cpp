@@ -22,8 +22,15 @@ double row_cost(const SandwichPlan& plan) {
   return whitening + plan.targets * each;
 }
 
+// A list of the clusters that a chunk meets would be nearly as long as its rows, and each entry
+// would be merged in turn. A few long chunks, each with a place for every cluster, do less.
+bool goes_by_number(const SandwichPlan& plan, int clusters) {
+  return plan.kind == CovKind::cluster && plan.levels == 0 && clusters > kMostTabled;
+}
+
 // What it takes to start and to merge a chunk's sums.
 double chunk_cost(const SandwichPlan& plan, int clusters) {
+  if (goes_by_number(plan, clusters)) return 1.0 * plan.cluster_width() * clusters;
   if (plan.kind == CovKind::cluster) {
     if (clusters > kMostTabled) return 400;
     return 2000 + 1.0 * plan.cluster_width() * std::min(clusters, 4096);
@@ -182,6 +189,8 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
   if (!clusters.groups.empty() && std::ssize(clusters.groups) != count) {
     throw std::invalid_argument("the clusters differ");
   }
+  if (!clusters.groups.empty() && kind != CovKind::CR3)
+    throw std::invalid_argument("groups are for CR3");
   if (!clusters.groups.empty()) count = 1 + std::max(0, std::ranges::max(clusters.groups));
   const Matrix rotation =
       coordinates == ScoreAxes::parameters ? bread_of(whitening).root : Matrix();
@@ -192,12 +201,14 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
                        halves_span_all(whitening, data, *clusters.coder, threads);
   const bool probed = clusters.probed || (few && !cleared);
   const Matrix probe = probed ? probe_of(plan, shared_axes(whitening)) : Matrix();
+  const bool by_number = goes_by_number(plan, count);
   std::vector<std::vector<std::int32_t>> tables(scan.threads());
   const auto sum = [&](ResidualReader& reader, int worker, std::int64_t begin, std::int64_t end) {
     tables[worker].resize(count > kMostTabled ? 0 : count);
     const std::int64_t expected = std::min<std::int64_t>(end - begin, count);
-    const auto summer = plan.clustered() ? make_cluster_summer(plan, tables[worker], expected)
-                                         : make_row_summer(plan);
+    const auto summer = by_number          ? make_summer_by_number(plan, count)
+                        : plan.clustered() ? make_cluster_summer(plan, tables[worker], expected)
+                                           : make_row_summer(plan);
     ScoreReader scores(whitening, plan, rotation, probe, clusters);
     Middle blind;
     reader.for_each_tile(begin, end, [&](const Tile& tile, std::int64_t first) {
@@ -207,16 +218,17 @@ Sandwich sum_scores(const Whitening& whitening, const Data& data, CovKind kind, 
     part.blind = std::move(blind);
     return part;
   };
-  Sandwich total(plan, count);
-  total.cleared = cleared;
+  Sandwich total(plan, by_number ? 0 : count);
   scan.reduce(sum, [&](Sandwich part) {
-    const bool is_first = !plan.clustered() && total.windows.empty();
+    const bool is_first =
+        by_number ? total.clusters.empty() : !plan.clustered() && total.windows.empty();
     if (is_first) {
       total = std::move(part);
     } else {
       total.merge(part);
     }
   });
+  total.cleared = cleared;
   total.cells.compact();
   return total;
 }

@@ -127,6 +127,9 @@ std::unique_ptr<ScoreSummer> make_row_summer(const SandwichPlan& plan);
 std::unique_ptr<ScoreSummer> make_cluster_summer(const SandwichPlan& plan,
                                                  std::span<std::int32_t> table,
                                                  std::int64_t expected);
+// With a place for each of `count` clusters. Not for CR3 or levels, nor to leave out rows that
+// count.
+std::unique_ptr<ScoreSummer> make_summer_by_number(const SandwichPlan& plan, std::int32_t count);
 
 // `first` becomes the sums of its rows followed by those of `second`, which went pair by pair.
 void join_pairs(WindowSums& first, const WindowSums& second, int lags);
