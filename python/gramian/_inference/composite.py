@@ -14,7 +14,7 @@ from gramian._core.sandwich import Sandwich
 from gramian._data import Source
 from gramian._data.keys import code_column
 from gramian._inference.clusters import ClusterPass, Ways, settled
-from gramian._inference.keyed_sums import KeyedSums, union
+from gramian._inference.keyed_sums import KeyColumns, KeyedSums, union
 
 Arrays: TypeAlias = dict[str, Any]  # The fields of Covariance in inference/covariance.hpp.
 
@@ -97,23 +97,27 @@ def over_time(
 
 
 def _in_order(keyed: KeyedSums, lags: int, threads: int) -> tuple[Sandwich, NDArray[np.int64], int]:
-    """The sums by unit and time, each one's distance from the last, and the number of periods.
-
-    The periods are the distinct times of the rows that count.
-    """
+    """The sums by unit and time, each one's distance from the last, and the number of periods."""
     *unit, time = keyed.keys
-    (*unit, time), (places,) = union([(*unit, _as_times(time))], threads)
-    sums = keyed.sums
-    if np.any(np.diff(places) != 1):
-        sums = Sandwich.joined([sums], [places], len(time))
-    counted = sums.counted()
-    periods = code_column(time[counted], None, "time", threads).coder
-    steps: NDArray[Any] = np.diff(periods.codes(threads).astype(np.int64), prepend=0)
-    steps[0] = lags + 1
-    for column in unit:
-        units = column[counted]
-        steps[1:][units[1:] != units[:-1]] = lags + 1
-    return sums, steps, periods.count
+    keys, sums = (*unit, _as_times(time)), keyed.sums
+    steps, periods = _steps(keys, sums.counted(), lags, threads)
+    if steps.min() <= 0:  # Categories and text have an order of their own.
+        keys, (places,) = union([keys], threads)
+        sums = Sandwich.joined([sums], [places], len(keys[0]))
+        steps, periods = _steps(keys, sums.counted(), lags, threads)
+    return sums, steps, periods
+
+
+def _steps(
+    keys: KeyColumns, counted: NDArray[np.bool_], lags: int, threads: int
+) -> tuple[NDArray[np.int64], int]:
+    """The periods are the distinct times of the rows that count."""
+    *unit, time = keys if counted.all() else (column[counted] for column in keys)
+    periods = code_column(time, None, "time", threads).coder
+    codes, steps = periods.codes(threads), np.full(len(time), lags + 1, np.int64)
+    same_unit = unit[0][1:] == unit[0][:-1] if unit else True
+    np.subtract(codes[1:], codes[:-1], out=steps[1:], where=same_unit)
+    return steps, periods.count
 
 
 def _as_times(keys: NDArray[Any]) -> NDArray[Any]:
