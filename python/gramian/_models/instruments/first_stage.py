@@ -20,6 +20,11 @@ from gramian._models.statistics import Statistics
 _WEAK_BELOW = 10  # Staiger and Stock's (1997) rule of thumb.
 
 
+class _AsInFormulas(Schema):
+    def parameter_names(self, intercept: bool) -> tuple[str, ...]:
+        return ("Intercept",) * intercept + self.term_names
+
+
 class FirstStage(Statistics):
     """The endogenous terms, as targets, on the other terms and the instruments.
 
@@ -36,7 +41,8 @@ class FirstStage(Statistics):
             own = {name: sandwich.arrays[name][: y.width] for name in parts}
             sandwich = replace(sandwich, arrays=sandwich.arrays | own)
         solution = solved_like(second, stages.algebra.first_stage())
-        super().__init__(solution, Schema(x, y, stages.schema.time_unit, True), sandwich)
+        kind = Schema if stages.schema.parameter_names(True)[0] == "const" else _AsInFormulas
+        super().__init__(solution, kind(x, y, stages.schema.time_unit, True), sandwich)
         self._of = second, stages
         self._strength = for_targets(Validity(second, stages).strength(), y.flat)
 

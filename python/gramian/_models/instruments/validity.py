@@ -94,7 +94,8 @@ class Validity:
         if len(blind) and np.trace(directions @ blind @ directions.T) > 1e-7:
             return math.nan
         values, vectors = np.linalg.eigh(middle)
-        if values[0] <= 1e-12 * values[-1] or (sandwich.groups or math.inf) <= len(directions):
+        too_few = (sandwich.groups or math.inf) <= len(self._excluded)
+        if too_few or values[0] <= 1e-12 * values[-1]:
             return math.nan
         fitted /= Whitening(self._solution).sigma()[target]
         return float(np.sum(np.square(fitted @ vectors) / values))
