@@ -67,3 +67,13 @@ def test_absorbed_effects(bench, rows, label, design, target):
     peer = fereg and (lambda: fereg.feols(formula, table, vcov={"CRV1": "f0"}, lean=True))
     job = f"`fit`, clustered, with {label}"
     bench.race(job, lambda: gm.fit(formula, table, cluster="f0"), {"fereg": peer}, target)
+
+
+@sizes(2_000_000)
+def test_an_instrument(bench, rows):
+    table, _ = table_of(one_effect, rows)
+    table["z"] = table.x4 + np.random.default_rng(1).normal(size=rows)
+    formula = "y ~ x0 + x1 + x2 + x3 | f0 | x4 ~ z"
+    peer = fereg and (lambda: fereg.feols(formula, table, vcov={"CRV1": "f0"}, lean=True))
+    job = "`fit`, clustered, with an effect and an instrument"
+    bench.race(job, lambda: gm.fit(formula, table, cluster="f0"), {"fereg": peer}, 2)

@@ -1,15 +1,18 @@
 """Clusters in several ways, Newey-West within a panel, and Driscoll-Kraay."""
 
 import itertools
+import json
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramian as gm
+from gramian._cli.commands import gramian as command
 
 FORMULA = "y ~ a + b"
 
@@ -187,3 +190,29 @@ def test_what_rests_on_one_period_has_no_error(panel, choice):
 def test_bad_choices_are_refused(panel, choice, message):
     with pytest.raises((ValueError, TypeError), match=message):
         gm.fit(FORMULA, panel, **choice)
+
+
+@pytest.mark.parametrize("in_order", [False, True])
+def test_very_many_clusters_have_the_same_bits_on_any_threads(in_order):
+    rng = np.random.default_rng(1)
+    x, y, keys = *rng.normal(size=(2, 600_000)), rng.integers(0, 40_000, 600_000)
+    keys = np.sort(keys) if in_order else keys
+    present = keys % 100 != 0
+    one, two = (
+        gm.fit(x, y, weights=present, cluster=keys, intercept=False, threads=n) for n in (1, 2)
+    )
+    assert_array_equal(one.bse, two.bse)
+    sums, count = np.bincount(keys, present * x * one.residuals(x, y)), len(set(keys[present]))
+    assert one.n_clusters == count
+    assert_allclose(one.bse, np.sqrt(sums @ sums * count / (count - 1)) / (present @ x**2), 1e-10)
+
+
+def test_the_command_takes_ways_and_periods(panel, tmp_path):
+    panel.to_csv(path := tmp_path / "rows.csv", index=False)
+    for choice, flags in (
+        (CHOICES[0], "--cluster firm --cluster year --cluster trade"),
+        (CHOICES[1], "--lags 2 --panel firm --time year"),
+        (CHOICES[2], "--cov DK --lags 2 --time year"),
+    ):
+        result = CliRunner().invoke(command, ["fit", str(path), FORMULA, "--json", *flags.split()])
+        assert_allclose(json.loads(result.stdout)["bse"], gm.fit(FORMULA, panel, **choice).bse)

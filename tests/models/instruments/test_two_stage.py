@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gramian as gm
+import stored_models
 
 FORMULA = "y ~ x + C(g) | p + q ~ a + b + c"
 
@@ -151,3 +152,16 @@ def test_an_interaction_is_coded_given_the_exogenous_terms(market):
 def test_what_cannot_be_fitted_is_refused(market, text, choice, message):
     with pytest.raises(ValueError, match=message):
         gm.fit(text, market, **choice)
+
+
+def stored_fit():
+    text = "y ~ a + city | b ~ c + z"
+    return gm.fit(text, stored_models.TABLE, cluster=["firm", "year"])
+
+
+@pytest.mark.filterwarnings("ignore:The covariance by several ways")
+def test_a_file_of_format_3_opens_whole():
+    loaded, fresh = gm.load(stored_models.FIXTURES / "instruments-v3.gramian"), stored_fit()
+    assert_allclose(loaded.conf_int(), fresh.conf_int(), 1e-9)
+    assert_allclose(loaded.predict(stored_models.TABLE), fresh.predict(stored_models.TABLE), 1e-9)
+    assert str(loaded.summary()) == str(fresh.summary())
