@@ -63,19 +63,23 @@ class Fit(Statistics, Saved):
     @property
     def first_stage(self) -> FirstStage | None:
         """The regression of the endogenous terms on the instruments, if the fit has any."""
-        return self._stages and FirstStage(self._solution, self._stages)
+        return FirstStage(self._solution, self._stages) if self._stages else None
 
     @property
     def wu_hausman(self) -> InstrumentTest | None:
         """With instruments, the test that least squares would do as well."""
-        test = self._stages and Validity(self._solution, self._stages).wu_hausman()
-        return test and for_targets(test, self._schema.y.flat)
+        if self._stages is None:
+            return None
+        test = Validity(self._solution, self._stages).wu_hausman()
+        return for_targets(test, self._schema.y.flat)
 
     @property
     def overidentification(self) -> InstrumentTest | None:
         """Sargan's test that spare instruments agree; with a robust `cov`, Hansen's."""
-        test = self._stages and Validity(self._solution, self._stages).overidentification()
-        return test and for_targets(test, self._schema.y.flat)
+        if self._stages is None:
+            return None
+        test = Validity(self._solution, self._stages).overidentification()
+        return for_targets(test, self._schema.y.flat)
 
     def predict_interval(
         self,
