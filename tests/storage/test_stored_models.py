@@ -27,6 +27,8 @@ pytestmark = pytest.mark.filterwarnings(
 
 STORED, KNOWN = read_fixtures("0.3.0")
 FORMAT_3, KNOWN_3 = read_fixtures("format-3")
+PANELS, KNOWN_PANELS = read_fixtures("panels")
+FORMAT_3, KNOWN_3 = FORMAT_3 | PANELS, KNOWN_3 | KNOWN_PANELS
 PICKLES = [member for member in STORED if member.endswith(".pickle")]
 ACCUMULATORS = [name for name in CASES if name.startswith("accumulator")]
 RESUMABLE = [name for name, case in CASES.items() if case.more]

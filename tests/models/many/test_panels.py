@@ -207,6 +207,7 @@ def test_each_target_gets_the_fit_that_it_would_get_alone(rng, targets, call):
     fits = fit(X, Y, missing="drop", stats=True, **options)
     for k in [0, 3, 4, 5, 6, targets - 1]:
         assert_same(fits, fit(X, Y[:, k], missing="drop", stats=True, **options), np.s_[:, k])
+    pd.testing.assert_frame_equal(fits["y6"].to_frame(), fits.to_frame()["y6"])
     np.testing.assert_array_equal(fits.to_frame()["y6", "nobs"], fits.nobs[:, 5])
 
 

@@ -77,6 +77,11 @@ class Figures:
         """`ok` or the counts, with an axis for the targets in any case."""
         return np.broadcast_to(values.reshape(len(values), -1), self.params.shape[:2])
 
+    def of_target(self, k: int) -> "Figures":
+        statistics = self.statistics and (self.statistics[0][:, [k]], self.statistics[1][:, [k]])
+        nobs, ok = (self.by_target(values)[:, [k]] for values in (self.counts(), self.ok))
+        return Figures(self.params[:, [k]], statistics, nobs, ok, None)
+
     def take(self, fits: NDArray[np.intp]) -> "Figures":
         statistics = self.statistics and (self.statistics[0][fits], self.statistics[1][fits])
         baselines = None if self.baselines is None else self.baselines[fits]

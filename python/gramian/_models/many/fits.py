@@ -15,7 +15,7 @@ from gramian._base.named import NamedArray, Names, without_intercept
 from gramian._base.options import check_alpha, check_choice, check_integer, check_threads
 from gramian._base.types import Floats
 from gramian._core import many
-from gramian._data import Sample, Schema
+from gramian._data import Labels, Sample, Schema
 from gramian._data.keys import read_keys
 from gramian._data.libraries import is_instance
 from gramian._display.plots import target_index
@@ -153,7 +153,7 @@ class Fits(Saved):
             lags: How many fits apart they may be correlated, for Newey-West errors.
         """
         lags = check_integer("lags", lags, 0)
-        if self._panel and self._panel.keys is not None:
+        if self._unit == "window" and self._has_groups:
             raise TypeError("these windows are of several groups: use fits[key].mean() for one")
         each = [average(params, lags) for params in self._figures.params.swapaxes(0, 1)]
         figures = each[0] if self._schema.y.flat else map(np.array, zip(*each, strict=True))
@@ -221,9 +221,16 @@ class Fits(Saved):
     def __getitem__(self, key: Any) -> "Fits":
         """A group's fit, or its windows; without groups, the window that ends at a row's label.
 
-        The arrays of a single fit have no axis for the fits, and it predicts any rows.
+        The arrays of a single fit have no axis for the fits, and it predicts any rows. Unless there
+        was a formula, the name of one of several targets gives its fits, if no group has that key.
         """
-        if self._unit == "window" and not (self._panel and self._panel.keys is not None):
+        schema = self._schema
+        is_target = isinstance(key, str) and not schema.y.flat and key in schema.target_names
+        if is_target and type(schema) is Schema and not (self._has_groups and key in self._codes):
+            k = schema.target_names.index(key)
+            y = Labels(1, True, (key,), schema.y.kinds and schema.y.kinds[k : k + 1])
+            return replace(self, _figures=self._figures.of_target(k), _schema=replace(schema, y=y))
+        if not self._has_groups:
             return self._of_rows(key)
         if (code := self._codes.get(labels.spelling(key))) is None:
             raise KeyError(f"no group has the key {key!r}; there are {listing(self._codes)}")
@@ -241,6 +248,8 @@ class Fits(Saved):
 
     def __repr__(self) -> str:
         counts = f"{len(self):,} {self._unit}{'s' * (len(self) != 1)}"
+        if self._unit == "fit":
+            counts = "one group or window"
         if self._figures.ok[0].size > 1:
             counts += f" for each of {self._schema.y.width:,} targets"
         targets, terms = listing(self._schema.target_names, 4), listing(self.names, 8)
@@ -305,6 +314,10 @@ class Fits(Saved):
         if self._figures.statistics is None:
             raise AttributeError(f"{name} was not computed: pass stats=True")
         return self._figures.statistics
+
+    @property
+    def _has_groups(self) -> bool:
+        return self._panel.keys is not None if self._panel else self._unit == "group"
 
     @cached_property
     def _codes(self) -> dict[Hashable, int]:
