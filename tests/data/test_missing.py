@@ -92,7 +92,8 @@ def test_a_mask_has_strides_of_its_own(rng):
 
 def test_a_gap_in_one_target_drops_the_row_for_all():
     Y = np.array([[1, 0], [3, 1], [99, np.nan], [7, 3]])
-    assert gm.fit([0, 1, 2, 3], Y, missing="drop").params.tolist() == [[1, 2], [0, 1]]
+    with pytest.warns(UserWarning, match="gaps of others"):
+        assert gm.fit([0, 1, 2, 3], Y, missing="drop").params.tolist() == [[1, 2], [0, 1]]
 
 
 def test_dropping_every_row_is_an_error():

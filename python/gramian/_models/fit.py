@@ -297,7 +297,7 @@ def solve(
 
 
 def warn_of_doubts(solution: _core.Solution, schema: Schema, one_hot: bool = False) -> None:
-    if schema.drop and solution.moments.uneven:
+    if schema.y.width > 1 and solution.moments.uneven:
         warn(
             "some targets lost rows to the gaps of others, because one joint model needs every "
             "target in a row. To fit each on all of its own rows, call gm.fit_groups without by=",

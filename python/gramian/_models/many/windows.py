@@ -134,8 +134,8 @@ def read_times(on: Any, sample: Sample) -> NDArray[Any]:
             f"on must hold dates or durations, not values such as {times[:1].tolist()[0]!r}: "
             "convert them first, with pandas.to_datetime for example"
         )
-    uneven = np.datetime_data(times.dtype)[0] in "YM"
-    times = times.astype(f"{times.dtype.kind}8[D]" if uneven else times.dtype.newbyteorder("="))
+    in_months = np.datetime_data(times.dtype)[0] in "YM"
+    times = times.astype(f"{times.dtype.kind}8[D]" if in_months else times.dtype.newbyteorder("="))
     if gaps is not None:
         times[gaps] = "NaT"
     return times
