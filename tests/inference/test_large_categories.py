@@ -200,7 +200,7 @@ def test_dask_tasks_and_results_that_are_pickled(panel, cov):
 
 
 def test_ridge_keeps_its_leverage(panel):
-    X = np.column_stack([np.eye(LEVELS)[panel.firm][:, 1:], panel.x])
+    X = np.column_stack([np.eye(LEVELS)[panel.firm], panel.x])
     ours = gm.fit("y ~ C(firm) + x", panel, ridge=9)
     plain = gm.fit(X, panel.y, ridge=9).diagnostics(X, panel.y, influence=True)
     assert_allclose(ours.diagnostics(panel).skew, plain.skew, rtol=1e-9)
