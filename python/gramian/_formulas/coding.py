@@ -144,7 +144,7 @@ def _without_baselines(
         if plain.isdisjoint(term):
             terms += own
         else:
-            reduced = dict(max(own, key=len)) if own else {}
+            reduced = next((dict(x) for x in own if len(x) == len(term)), {})
             terms.append(tuple((f, f not in plain and reduced.get(f, False)) for f in term))
             terms += [x for x in own if len(x) < len(term) and plain & set(term) <= set(dict(x))]
     return terms
