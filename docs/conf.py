@@ -16,3 +16,12 @@ html_theme = "furo"
 html_title = f"gramian {release}"
 html_show_copyright = False
 html_copy_source = False
+
+
+def skip_routing(_app, _what, name, _member, _skip, _options):
+    """Leaves out the `set_*_request` methods that scikit-learn adds: they cite its own manual."""
+    return True if name.endswith("_request") else None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_routing)

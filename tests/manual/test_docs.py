@@ -2,13 +2,12 @@
 
 import os
 import re
-import subprocess
 import sys
 
 import polars as pl
 import pytest
 
-from manual_examples import CHECKOUT, EXAMPLE, PAGES, run, write_sample_files
+from manual_examples import COMMANDS, PAGES, examples, run, write_sample_files
 
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 
@@ -25,28 +24,28 @@ def _sample_files(tmp_path, monkeypatch):
     write_sample_files()
 
 
+def check(page):
+    for example, printed in run(page):
+        if example["shown"] is not None:
+            words, numbers = words_and_numbers(example["shown"])
+            assert words_and_numbers(printed) == (words, pytest.approx(numbers, rel=1e-4))
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
-def test_commands_run():
-    page = (CHECKOUT / "docs" / "command-line.md").read_text(encoding="utf-8")
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    alias = 'gramian() { "$PYTHON" -m gramian "$@"; }\n'
-    environment = os.environ | {"PYTHON": sys.executable}
-    subprocess.run(["sh", "-ec", alias + script], env=environment, check=True)
+def test_commands_print_what_is_shown():
+    check(COMMANDS)
     assert pl.read_csv("prices.csv").shape == (50, 2)
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if EXAMPLE.search(page.read_text(encoding="utf-8"))],
+    [page for page in PAGES if page != COMMANDS and examples(page)],
     ids=lambda page: page.name,
 )
 def test_examples_print_what_is_shown(page):
     try:
-        for example, printed in run(page):
-            if example["shown"] is not None:
-                words, numbers = words_and_numbers(example["shown"])
-                assert words_and_numbers(printed) == (words, pytest.approx(numbers, rel=1e-4))
+        check(page)
     finally:
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close("all")

@@ -1,13 +1,15 @@
 """Runs the examples of the manual. As a script, it rewrites the output and pictures of its pages.
 
-A `text` block straight after a block of Python shows what that prints. A picture straight after
-either shows what it draws.
+A `text` block straight after an example shows what that prints. A picture straight after either
+shows what it draws. Blocks of shell are examples only on the page of the command line.
 """
 
 import contextlib
 import gzip
 import io
+import os
 import re
+import subprocess
 import sys
 import tempfile
 import textwrap
@@ -18,8 +20,9 @@ import polars as pl
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PAGES = [*CHECKOUT.glob("README.md"), *sorted(CHECKOUT.glob("docs/*.md"))]
+COMMANDS = CHECKOUT / "docs" / "command-line.md"
 EXAMPLE = re.compile(
-    r"^(?P<indent> *)```python *\n(?P<code>.*?)^(?P=indent)```\n"
+    r"^(?P<indent> *)```(?P<language>python|sh) *\n(?P<code>.*?)^(?P=indent)```\n"
     r"(?:\n```text\n(?P<shown>.*?)^```\n)?"
     r"(?:\n!\[[^]]*\]\((?P<picture>images/[^)]*\.png)\))?",
     re.MULTILINE | re.DOTALL,
@@ -41,10 +44,25 @@ def write_sample_files():
     Path("export.csv.gz").write_bytes(gzip.compress(german.encode("cp1252")))
 
 
+def examples(page):
+    language = "sh" if page == COMMANDS else "python"
+    found = EXAMPLE.finditer(page.read_text(encoding="utf-8"))
+    return [example for example in found if example["language"] == language]
+
+
+def run_shell(script):
+    aliases = 'python() { "$PYTHON" "$@"; }\ngramian() { python -m gramian "$@"; }\n'
+    environment = os.environ | {"PYTHON": sys.executable}
+    return subprocess.check_output(["sh", "-ec", aliases + script], env=environment, text=True)
+
+
 def run(page):
     """Each example's match and what it printed, in order and in one namespace."""
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
-    for example in EXAMPLE.finditer(text):
+    for example in examples(page):
+        if example["language"] == "sh":
+            yield example, run_shell(example["code"])
+            continue
         # The padding makes a traceback give the line in the page.
         padding = "\n" * text.count("\n", 0, example.start("code"))
         code = compile(padding + textwrap.dedent(example["code"]), str(page), "exec")
