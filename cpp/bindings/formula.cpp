@@ -48,13 +48,13 @@ py::object floats(py::handle source) {
 using ShortCodes = py::array_t<std::int16_t, py::array::c_style>;
 using Doubles = py::array_t<double, py::array::c_style>;
 
-// Each category is its codes and the number of its levels.
-Moments with_levels(const BoundData& data, const std::vector<std::pair<ShortCodes, int>>& given,
-                    int threads) {
+// Each category is its codes, the number of its levels, and the term that is its slope or -1.
+Moments with_levels(const BoundData& data,
+                    const std::vector<std::tuple<ShortCodes, int, int>>& given, int threads) {
   if (given.empty()) throw py::value_error("need a category");
   std::vector<Category> categories;
-  for (const auto& [codes, levels] : given) {
-    categories.push_back({std::span(codes.data(), codes.size()), levels});
+  for (const auto& [codes, levels, slope] : given) {
+    categories.push_back({std::span(codes.data(), codes.size()), levels, slope});
   }
   return unlocked([&] { return accumulate_with_levels(data, categories, threads); });
 }

@@ -9,11 +9,11 @@
 namespace gramian {
 namespace {
 
-// Of the columns [1 | variables - their means], weighted.
+// Of the columns [1 | variables - their shifts], weighted.
 struct CategorySums {
   Symmetric products;
-  std::vector<WideArray> by_level;  // For each category, a row of sums for each level.
-  // For each category and each one before it, the weight of every pair of their levels.
+  std::vector<WideArray> by_level;  // For each category, each dummy's products with them.
+  // For each category and each one before it, the products of every pair of their dummies.
   std::vector<WideArray> by_pair;
 };
 
@@ -34,19 +34,21 @@ void add_by_level(const Tile& tile, std::int64_t first, std::span<const Category
   for (std::size_t a = 0; a < categories.size(); ++a) {
     const auto codes = categories[a].codes.subspan(first);
     const WideOut by_level = sums.by_level[a].begin();
+    const WideIn own = tile.wide_column(1 + categories[a].slope);
     for (int i = 0; i < tile.rows; ++i) {
       if (roots.hi[i] == 0) continue;
       if (codes[i] < 0 || codes[i] >= categories[a].levels)
         throw std::out_of_range("no such level");
-      add(by_level + codes[i] * length, roots[i], rows + i * length, length);
+      add(by_level + codes[i] * length, own[i], rows + i * length, length);
     }
     for (const Category& other : categories.first(a)) {
-      const WideOut weights = pair++->begin();
+      const WideOut products = pair++->begin();
+      const WideIn others = tile.wide_column(1 + other.slope);
       for (int i = 0; i < tile.rows; ++i) {
         if (roots.hi[i] == 0) continue;
         const int cell = codes[i] * other.levels + other.codes[first + i];
-        const bool unit = roots.hi[i] == 1 && roots.lo[i] == 0;
-        weights.set(cell, weights[cell] + (unit ? roots[i] : roots[i] * roots[i]));
+        const bool unit = others.hi[i] == 1 && others.lo[i] == 0;
+        products.set(cell, products[cell] + (unit ? own[i] : own[i] * others[i]));
       }
     }
     checkpoint(8 * tile.rows * (length + static_cast<std::int64_t>(a)));
@@ -58,7 +60,7 @@ void add(WideArray& total, const WideArray& part) {
 }
 
 // The variation within levels is a difference of these sums, so all of them are careful ones.
-CategorySums sum_by_level(const Data& data, WideIn means, std::span<const Category> categories,
+CategorySums sum_by_level(const Data& data, WideIn shifts, std::span<const Category> categories,
                           int threads) {
   const int columns = 1 + data.variables();
   const std::ptrdiff_t length = row_length(columns);
@@ -81,7 +83,7 @@ CategorySums sum_by_level(const Data& data, WideIn means, std::span<const Catego
         ProductSums products(columns, kernel);
         TileReader reader(data, 16 * kernel.lanes, Precision::careful);
         WideArray rows(reader.capacity() * length);
-        reader.set_shifts(means);
+        reader.set_shifts(shifts);
         const auto add_tile = [&](const Tile& tile, std::int64_t first) {
           products.add(tile);
           add_by_level(tile, first, categories, rows.begin(), sums);
@@ -103,13 +105,15 @@ CategorySums sum_by_level(const Data& data, WideIn means, std::span<const Catego
 }  // namespace
 
 // With s the sums of the shifted variables and dummies, cross = products - s s' / W. A dummy's
-// products with the variables are its level's sums, and with a dummy the weight that they share.
+// products with the variables are its level's sums. Those with its slope are its own squares.
 Moments accumulate_with_levels(const Data& data, std::span<const Category> categories,
                                int threads) {
   int levels = 0;
   for (const Category& category : categories) {
     if (std::ssize(category.codes) != data.rows)
       throw std::invalid_argument("need a code for each row");
+    if (category.slope < -1 || category.slope >= data.terms())
+      throw std::out_of_range("no such slope");
     levels += category.levels;
   }
   const Moments rough = accumulate_roughly(data, threads);
@@ -121,18 +125,25 @@ Moments accumulate_with_levels(const Data& data, std::span<const Category> categ
   moments.log_weight = rough.log_weight;
   moments.careful = true;
 
-  const CategorySums sums = sum_by_level(data, rough.mean.begin(), categories, threads);
+  WideArray shifts = rough.mean;
+  for (const Category& category : categories) {
+    if (category.slope >= 0) shifts.set(category.slope, {});
+  }
+  const CategorySums sums = sum_by_level(data, shifts.begin(), categories, threads);
   const auto place = [&](int j) { return j < rough.terms ? j : j + levels; };
   WideArray totals(moments.variables());
   moments.weight = sums.products(0, 0);
   auto pairs = sums.by_pair.begin();
   for (int a = 0, dummy = rough.terms; a < std::ssize(categories); pairs += a++) {
+    const int slope = categories[a].slope;
     for (int level = 0; level < categories[a].levels; ++level, ++dummy) {
       const WideIn row =
           sums.by_level[a].begin() + std::ptrdiff_t{level} * row_length(1 + rough.variables());
       totals.set(dummy, row[0]);
-      moments.cross.set(dummy, dummy, row[0]);
-      moments.rounding[dummy] = Column{Type::u8, false, Wide{1}, {}}.rounding();
+      const bool underflowed = row[1 + slope].hi == 0 && row[0].hi != 0;
+      moments.cross.set(dummy, dummy, underflowed ? Wide{Moments::kUnderflow} : row[1 + slope]);
+      moments.rounding[dummy] =
+          slope < 0 ? Column{Type::u8, false, Wide{1}, {}}.rounding() : rough.rounding[slope];
       for (int j = 0; j < rough.variables(); ++j) moments.cross.set(dummy, place(j), row[1 + j]);
       for (int b = 0, other = rough.terms; b < a; ++b) {
         for (int k = 0; k < categories[b].levels; ++k)
@@ -152,7 +163,7 @@ Moments accumulate_with_levels(const Data& data, std::span<const Category> categ
   }
   for (int j = 0; j < rough.variables(); ++j) {
     const int k = place(j);
-    moments.mean.set(k, rough.mean[j] + moments.mean[k]);
+    moments.mean.set(k, shifts[j] + moments.mean[k]);
     if (rough.cross(j, j).hi == Moments::kUnderflow) moments.cross.set(k, k, rough.cross(j, j));
   }
   return moments;

@@ -11,6 +11,7 @@ namespace gramian {
 struct Category {
   std::span<const std::int16_t> codes;  // A row that counts must have one in [0, levels).
   int levels;
+  int slope;  // The term that multiplies each dummy, or -1. Its own moments are not centred first.
 };
 
 // The moments of [terms | a dummy for each level of each category | targets], at a cost per row

@@ -1,6 +1,7 @@
 // The solutions are those of u + T v = b, for coefficients u of the independent terms and v of
-// the dependent ones. The least has (I + T T') u = b and v = T' u. Mixed units can make T huge and
-// that system hopeless, so terms first change sides until T is small.
+// the dependent ones. The least has (I + T T') u = b and v = T' u, or equally (I + T' T) v = T' b
+// and u = b - T v: the smaller system is solved. Mixed units can make T huge and both of them
+// hopeless, so terms first change sides until T is small.
 #include "gramian/solve/least_norm.hpp"
 
 #include <algorithm>
@@ -60,36 +61,48 @@ struct Tableau {
   }
 };
 
+// Of I + A A', where A has the first `length` entries of each of `lines` as a row.
+std::unique_ptr<Factor> factor_with_identity(const std::vector<WideArray>& lines, int length) {
+  const int order = static_cast<int>(lines.size());
+  Symmetric system(order);
+  Yardsticks yardsticks{{}, std::vector<double>(order)};
+  for (int i = 0; i < order; ++i) {
+    system.fill_row(i, [&](int k) {
+      return dot(lines[i].begin(), lines[k].begin(), length) + Wide{i == k ? 1.0 : 0.0};
+    });
+    yardsticks.spread.push_back(std::sqrt(system(i, i).hi));
+    checkpoint(std::int64_t{20} * order * length);
+  }
+  return factor_carefully(system, yardsticks, order);
+}
+
 }  // namespace
 
 void move_to_least_norm(std::span<const Dependence> dependences, std::span<WideArray> solutions) {
   Tableau tableau(dependences, solutions);
   const int height = tableau.height(), width = tableau.width();
   if (height == 0) return;
-  const std::int64_t row_work = std::int64_t{20} * height * width;
   for (int i = 0; i < height; ++i) {
     tableau.shrink(i);
-    checkpoint(row_work);
+    checkpoint(std::int64_t{20} * height * width);
   }
-  Symmetric system(height);
-  Yardsticks yardsticks{{}, std::vector<double>(height)};
-  for (int i = 0; i < height; ++i) {
-    for (int k = 0; k <= i; ++k) {
-      const Wide product = dot(tableau.rows[i].begin(), tableau.rows[k].begin(), width);
-      system.set(i, k, product + Wide{i == k ? 1.0 : 0.0});
-    }
-    yardsticks.spread.push_back(std::sqrt(system(i, i).hi));
-    checkpoint(row_work);
+  const bool tall = height > width;
+  std::vector<WideArray> columns(tall ? width : 0, WideArray(height));
+  for (int j = 0; j < std::ssize(columns); ++j) {
+    for (int i = 0; i < height; ++i) columns[j].set(i, tableau.rows[i][j]);
   }
-  const auto factor = factor_carefully(system, yardsticks, height);
+  const auto factor =
+      tall ? factor_with_identity(columns, height) : factor_with_identity(tableau.rows, width);
   for (int y = 0; y < std::ssize(solutions); ++y) {
-    WideArray b(height), v(width);
-    for (int i = 0; i < height; ++i) b.set(i, tableau.rows[i][width + y]);
-    const WideArray u = factor->solve(b.begin());
-    for (int i = 0; i < height; ++i) {
-      solutions[y].set(tableau.row_terms[i], u[i]);
-      add_scaled(v.begin(), u[i], tableau.rows[i].begin(), width);
+    WideArray u(height), v(width);
+    for (int i = 0; i < height; ++i) u.set(i, tableau.rows[i][width + y]);
+    if (!tall) u = factor->solve(u.begin());
+    for (int i = 0; i < height; ++i) add_scaled(v.begin(), u[i], tableau.rows[i].begin(), width);
+    if (tall) {
+      v = factor->solve(v.begin());
+      for (int j = 0; j < width; ++j) add_scaled(u.begin(), -v[j], columns[j].begin(), height);
     }
+    for (int i = 0; i < height; ++i) solutions[y].set(tableau.row_terms[i], u[i]);
     for (int j = 0; j < width; ++j) solutions[y].set(tableau.column_terms[j], v[j]);
   }
 }

@@ -13,18 +13,27 @@ constexpr double kLeastEigenvalue = 1e-5;
 constexpr int kRefinements = 2;
 // Past one dependent term in this many, their solves cost more than the careful factor.
 constexpr int kTermsForEachRelation = 16;
+// From this many terms on, the careful factor takes so long that a second try is worth making.
+constexpr int kSecondTryFrom = 1000;
+
+std::vector<double> zeroed(std::vector<double> values, const std::vector<int>& places) {
+  for (int j : places) values[j] = 0;
+  return values;
+}
 
 class QuickFactor final : public Factor {
  public:
-  QuickFactor(const Symmetric& matrix, std::vector<double> scales, double least_eigenvalue,
-              int threads)
+  // The terms `left_out` are taken to be dependent, and so are those that Cholesky skips.
+  QuickFactor(const Symmetric& matrix, const std::vector<double>& scales, std::vector<int> left_out,
+              double least_eigenvalue, int threads)
       : matrix_(matrix),
-        scales_(std::move(scales)),
+        scales_(zeroed(scales, left_out)),
+        left_out_(std::move(left_out)),
         cholesky_(matrix, scales_, least_eigenvalue, threads, width() / kTermsForEachRelation) {
     for (int j = 0; j < width(); ++j) {
-      if (scales_[j] == 0) relations.push_back({j, {}, 0});
+      if (scales[j] == 0) relations.push_back({j, {}, 0});
     }
-    for (int j : cholesky_.skipped()) scales_[j] = 0;
+    for (int j : cholesky_.skipped()) left_out_.push_back(j), scales_[j] = 0;
     for (int j = 0; j < width(); ++j) {
       if (scales_[j] > 0) pivots.push_back(j);
     }
@@ -33,7 +42,7 @@ class QuickFactor final : public Factor {
   // Whether the pivots are well-conditioned and every other term is dependent on them.
   bool complete(const Yardsticks& yardsticks) {
     if (!cholesky_.well_conditioned()) return false;
-    for (int term : cholesky_.skipped()) {
+    for (int term : left_out_) {
       WideArray products(width()), packed(std::ssize(pivots));
       for (int j = 0; j < width(); ++j) products.set(j, matrix_(term, j));
       const WideArray coefficients = solve(products.begin());
@@ -43,6 +52,32 @@ class QuickFactor final : public Factor {
       if (left.hi > square(relations.back().tolerance)) return false;
     }
     return true;
+  }
+
+  // Cholesky skips the last term of a dependence. If that has a small part in it, as one dummy of
+  // thousands has, the rest are still nearly dependent. These terms have the largest parts: they
+  // are the pivots of an elimination on the null vectors, in the units of `scales`.
+  std::vector<int> best_left_out(const std::vector<double>& scales) const {
+    std::vector<int> best;
+    if (std::ssize(left_out_) > width() / kTermsForEachRelation) return best;
+    std::vector<std::vector<double>> nulls;
+    for (int term : left_out_) {
+      std::vector<double> v(width());
+      for (int j = 0; j < width(); ++j) v[j] = matrix_(term, j).hi * scales[term] * scales_[j];
+      cholesky_.forward(v);
+      cholesky_.backward(v);
+      v[term] = -1;
+      for (std::size_t k = 0; k < nulls.size(); ++k) {
+        const double multiple = v[best[k]] / nulls[k][best[k]];
+        for (int j = 0; j < width(); ++j) v[j] -= multiple * nulls[k][j];
+        v[best[k]] = 0;
+      }
+      const auto largest = std::ranges::max_element(v, {}, [](double x) { return std::abs(x); });
+      best.push_back(static_cast<int>(largest - v.begin()));
+      nulls.push_back(std::move(v));
+      checkpoint(std::int64_t{2} * width() * width());
+    }
+    return best;
   }
 
   WideArray solve(WideIn b) const override {
@@ -61,7 +96,7 @@ class QuickFactor final : public Factor {
 
   std::vector<Solved> solve_together(int count, int threads) const override {
     // The move to least norm needs every digit.
-    if (!cholesky_.skipped().empty() || !cholesky_.pays_to_invert(count)) return {};
+    if (!left_out_.empty() || !cholesky_.pays_to_invert(count)) return {};
     return gramian::solve_together(matrix_, count, scales_, cholesky_, threads);
   }
 
@@ -82,6 +117,7 @@ class QuickFactor final : public Factor {
  private:
   const Symmetric& matrix_;
   std::vector<double> scales_;
+  std::vector<int> left_out_;
   Cholesky cholesky_;
 };
 
@@ -96,7 +132,16 @@ std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks
     scales[j] = 1 / yardsticks.spread[j];
     least_eigenvalue = std::max(least_eigenvalue, 10 * square(yardsticks.noise[j] * scales[j]));
   }
-  auto factor = std::make_unique<QuickFactor>(matrix, std::move(scales), least_eigenvalue, threads);
+  const auto without = [&](std::vector<int> terms) {
+    return std::make_unique<QuickFactor>(matrix, scales, std::move(terms), least_eigenvalue,
+                                         threads);
+  };
+  auto factor = without({});
+  if (factor->complete(yardsticks)) return factor;
+  if (std::ssize(scales) < kSecondTryFrom) return nullptr;
+  std::vector<int> best = factor->best_left_out(scales);
+  if (best.empty()) return nullptr;
+  factor = without(std::move(best));
   if (!factor->complete(yardsticks)) return nullptr;
   return factor;
 }

@@ -2,8 +2,8 @@
 
 A full set of dummies is singular, and would send every chunk to the careful kernel. So a chunk is
 summed without the dummy of each category's commonest level, which is then restored by a linear
-map: it is 1 less the other dummies, and likewise within a product. Large categories that are in
-no product need no dummies at all: the core sums the other columns by their levels.
+map: it is 1 less the other dummies, and likewise within a product. Large categories and their
+products need no dummies at all: the core sums the other columns by their levels.
 """
 
 import itertools
@@ -75,7 +75,7 @@ class _Plan(NamedTuple):
     """What to sum, for factors of given shapes and numbers of levels."""
 
     blocks: list[Term]  # Products with a column for every level.
-    by_level: list[int]  # The categories to sum so, whose cells follow those of the blocks.
+    by_level: list[Term]  # Those to sum without their dummies, whose cells follow the blocks'.
     columns: int
 
 
@@ -86,15 +86,18 @@ def every_level(formula: Formula, shapes: Mapping[int, Shape]) -> list[Term]:
 
 
 def _plan(formula: Formula, shapes: Mapping[int, Shape], sizes: Mapping[int, int]) -> _Plan:
-    categories = [f for f, shape in shapes.items() if shape.kind == "category"]
     blocks = every_level(formula, shapes)
     columns = sum(math.prod(map(sizes.__getitem__, block)) for block in blocks)
     check_columns(columns)
-    alone = [f for f in categories if sum(f in block for block in blocks) == 1]
-    by_level = [f for f in alone if sizes[f] >= _FEW_LEVELS]
-    if sum(sizes[f] for f in by_level) < max(design.MANY_LEVELS, columns // 2):
+    by_level = [
+        block
+        for block in blocks
+        if math.prod(sizes[f] for f in block if shapes[f].kind == "category") >= _FEW_LEVELS
+    ]
+    saved = sum(math.prod(map(sizes.__getitem__, block)) for block in by_level)
+    if saved < max(design.MANY_LEVELS, columns // 2):
         by_level = []
-    blocks = [block for block in blocks if block[0] not in by_level]
+    blocks = [block for block in blocks if block not in by_level]
     return _Plan(blocks, by_level, columns)
 
 
@@ -105,7 +108,9 @@ def sum_frame(reader: FactorReader, threads: int, frame: Frame) -> CellSums:
 def sum_batch(reader: FactorReader, threads: int, batch: FactorBatch) -> CellSums:
     shapes = {f: values.shape for f, values in batch.values.items()}
     plan = _plan(reader.formula, shapes, batch.sizes)
-    parts = design.parts(batch, [[(f, None) for f in block] for block in plan.blocks], plan.columns)
+    made: list[Product] = [[(f, None) for f in block] for block in plan.blocks]
+    made += [slopes for block in plan.by_level if (slopes := _slopes(block, batch))]
+    parts = design.parts(batch, made, plan.columns)
     sums = (_sum_part(reader, part, shapes, plan, threads) for part in parts)
     return reduce(partial(merge, reader.formula), sums)
 
@@ -155,7 +160,7 @@ def _sum_part(
     for f, values in batch.values.items():
         if isinstance(values, Categories):
             used = list(range(len(values.levels)))
-            if f not in by_level:
+            if not by_level:
                 present[f] = _present(values)
                 used = present[f].tolist()
                 if used and restores:
@@ -164,10 +169,17 @@ def _sum_part(
             levels[f] = {values.levels[c].key: values.levels[c] for c in used}
             picks[f], orders[f] = tuple(levels[f]), values.order
 
-    summed, moments = partial(_sum, reader, batch, by_level, threads), None
-    if bases and len(bases) == len(present):
-        last = sum(len(picks[f]) for f in by_level)
-        pieces, restore = _restoration(blocks, {f: len(p) for f, p in picks.items()}, bases, last)
+    def summed(products: list[Product]) -> _core.Moments:
+        sample = FormulaSample(reader, batch, products)
+        return sample.collect(lambda s: _core.Moments(s.data, threads))
+
+    cells, moments = [cell for block in blocks for cell in cells_of(block, picks)], None
+    if by_level:
+        moments = _sum_by_level(reader, batch, plan, threads)
+        for block in by_level:
+            cells += cells_of(sorted(block, key=lambda f: f not in levels), picks)
+    elif bases and len(bases) == len(present):
+        pieces, restore = _restoration(blocks, {f: len(p) for f, p in picks.items()}, bases)
         kept = {f: np.delete(present[f], base) for f, base in bases.items()}
         reduced = summed([[(f, kept.get(f)) for f in piece] for piece in pieces])
         moments = reduced.transform(restore)
@@ -176,8 +188,6 @@ def _sum_part(
             moments = None
     if moments is None:
         moments = summed([[(f, present.get(f)) for f in block] for block in blocks])
-    blocks = [*blocks, *((f,) for f in by_level)]
-    cells = [cell for block in blocks for cell in cells_of(block, picks)]
     return CellSums(shapes, levels, orders, cells, moments)
 
 
@@ -192,37 +202,41 @@ def _present(values: Categories) -> NDArray[np.intp]:
     return _counts(values.codes, levels).nonzero()[0]
 
 
-def _sum(
-    reader: FactorReader,
-    batch: FactorBatch,
-    by_level: list[int],
-    threads: int,
-    products: list[Product],
+def _slopes(block: Term, batch: FactorBatch) -> Product:
+    """The product of a block's numbers, which multiplies its dummies."""
+    return [(f, None) for f in block if not isinstance(batch.values[f], Categories)]
+
+
+def _sum_by_level(
+    reader: FactorReader, batch: FactorBatch, plan: _Plan, threads: int
 ) -> _core.Moments:
-    if not by_level:
-        return FormulaSample(reader, batch, products).collect(
-            lambda s: _core.Moments(s.data, threads)
-        )
+    """Within a block that goes by level, the categories vary faster than the numbers."""
+    sizes = batch.sizes
+    dummies = {f: np.arange(sizes[f]) for f, x in batch.values.items() if isinstance(x, Categories)}
+    # Columns for the core alone come first. A dummy that is never 1 carries the mask of the rows
+    # that lack a level, and the others are the slopes.
+    aids: list[Product] = []
+    if batch.without_level() is not None:
+        aids.append([(next(iter(dummies)), _NO_CODE)])
     categories = []
-    for f in by_level:
-        values = batch.values[f]
-        assert isinstance(values, Categories)
-        categories.append((values.codes.astype(np.int16, copy=False), len(values.levels)))
-    # A dummy that is never 1 carries the mask of the rows that lack a level.
-    lacking = any(codes.min(initial=0) < 0 for codes, _ in categories)
-    carriers = [[(by_level[0], _NO_CODE)]] if lacking else []
-    sample = FormulaSample(reader, batch, [*carriers, *products])
+    for block in plan.by_level:
+        factors, first = [f for f in block if f in dummies], design.width_of(aids, sizes)
+        codes, count = design.joint_codes(batch, factors), math.prod(sizes[f] for f in factors)
+        if slopes := _slopes(block, batch):
+            aids.append(slopes)
+            categories += [(codes, count, j) for j in range(first, design.width_of(aids, sizes))]
+        else:
+            categories.append((codes, count, -1))
+    products = [[(f, dummies.get(f)) for f in block] for block in plan.blocks]
+    sample = FormulaSample(reader, batch, [*aids, *products])
     moments = sample.collect(lambda s: core.with_levels(s.data, categories, threads))
-    return moments.select(range(1, moments.terms)) if carriers else moments
+    return moments.select(range(design.width_of(aids, sizes), moments.terms)) if aids else moments
 
 
 def _restoration(
-    blocks: list[Term], widths: Mapping[int, int], bases: Mapping[int, int], last: int
+    blocks: list[Term], widths: Mapping[int, int], bases: Mapping[int, int]
 ) -> tuple[list[Term], Floats]:
-    """Products without the base levels that span the blocks, and the map from them to those.
-
-    It passes on the `last` columns as they are.
-    """
+    """Products without the base levels that span the blocks, and the map from them to those."""
     starts: dict[Term, int] = {(): 0}  # The constant comes first.
     entries, row, column = [], 0, 1
     for block in blocks:
@@ -237,8 +251,7 @@ def _restoration(
                 column += math.prod(matrix.shape[1] for matrix in maps)
             entries.append((row, starts[piece], kron(maps)))
         row += math.prod(widths[f] for f in block)
-    entries.append((row, column, np.eye(last)))
-    restore = np.zeros((row + last, column + last))
+    restore = np.zeros((row, column))
     for top, left, matrix in entries:
         restore[top : top + matrix.shape[0], left : left + matrix.shape[1]] = matrix
     return list(starts)[1:], restore

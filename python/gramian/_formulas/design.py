@@ -41,16 +41,25 @@ _FAULTS = {
 class Omission:
     """Dummies that the core takes by level."""
 
-    factor: int
+    factors: Sequence[int]
     first: int  # Among the model's terms.
     count: int
-    which: NDArray[np.int16]  # For each code, and last for -1, its dummy; or else -1.
+    which: NDArray[np.int16]  # For each of their `joint_codes`, and last for -1, its dummy or -1.
 
     def of(self, batch: FactorBatch) -> tuple[int, int, NDArray[np.int16]]:
         """As the core takes them, with each row's dummy."""
-        values = batch.values[self.factor]
-        assert isinstance(values, Categories)
-        return self.first, self.count, self.which.take(values.codes)
+        return self.first, self.count, self.which.take(joint_codes(batch, self.factors))
+
+
+def joint_codes(batch: FactorBatch, factors: Sequence[int]) -> NDArray[np.int16]:
+    """For each combination of levels, the first category's varying fastest; -1 without one."""
+    values = batch.values[factors[0]]
+    assert isinstance(values, Categories)
+    codes = values.codes.astype(np.int16, copy=False)
+    if len(factors) == 1:
+        return codes
+    slower = joint_codes(batch, factors[1:])
+    return np.where((codes | slower) < 0, np.int16(-1), codes + slower * len(values.levels))
 
 
 def width_of(products: Sequence[Product], sizes: Mapping[int, int]) -> int:
@@ -61,42 +70,35 @@ def _width(product: Product, sizes: Mapping[int, int]) -> int:
     return math.prod(sizes[f] if coding is None else coding.shape[-1] for f, coding in product)
 
 
-def plain_categories(products: Sequence[Product], sizes: Mapping[int, int]) -> dict[int, Omission]:
-    """Those that are only dummies, by their place among the products.
-
-    `sizes` are each factor's levels or columns.
-    """
-    found, first = {}, 0
-    for k, product in enumerate(products):
-        f, codes = product[0]
-        if len(product) == 1 and codes is not None and _are_distinct_dummies(codes):
-            which = np.full(sizes[f] + 1, -1, np.int16)
-            which[codes] = np.arange(len(codes))
-            found[k] = Omission(f, first, len(codes), which)
-        first += _width(product, sizes)
-    return found
-
-
-def _are_distinct_dummies(coding: NDArray[Any]) -> bool:
-    return coding.ndim == 1 and len(coding) > 0 and len(set(coding.tolist())) == len(coding)
+def _are_distinct_dummies(coding: Coding) -> bool:
+    return coding is not None and coding.ndim == 1 and 0 < len(coding) == len(set(coding.tolist()))
 
 
 def omit_dummies(
     products: Sequence[Product], sizes: Mapping[int, int], least: int, keeps_one: bool
 ) -> tuple[Sequence[Product], Omission | None]:
-    """Those of the largest category, if it has the `least` that are worth it.
+    """Those of the largest category or product of categories, if it has `least` or more.
 
     With `keeps_one`, the first dummy stays, to mark the rows that lack a level.
     """
-    large = {k: x for k, x in plain_categories(products, sizes).items() if x.count >= least}
-    if not large:
+    codings = {
+        k: [(f, coding) for f, coding in product if coding is not None]
+        for k, product in enumerate(products)
+        if _width(product, sizes) >= least and all(_are_distinct_dummies(c) for _, c in product)
+    }
+    if not codings:
         return products, None
-    k, whole = max(large.items(), key=lambda item: item[1].count)
-    if not keeps_one:
-        return [*products[:k], *products[k + 1 :]], whole
-    left = [*products[:k], [(whole.factor, np.flatnonzero(whole.which == 0))], *products[k + 1 :]]
-    which = np.maximum(whole.which - 1, -1)
-    return left, Omission(whole.factor, whole.first + 1, whole.count - 1, which)
+    k = max(codings, key=lambda k: _width(products[k], sizes))
+    codes, combinations = np.zeros(1, np.intp), 1
+    for f, coding in codings[k]:
+        codes = np.add.outer(coding * combinations, codes).ravel()
+        combinations *= sizes[f]
+    kept = [[(f, coding[:1]) for f, coding in codings[k]]] if keeps_one else []
+    codes, first = codes[len(kept) :], width_of(products[:k], sizes) + len(kept)
+    which = np.full(combinations + 1, -1, np.int16)
+    which[codes] = np.arange(len(codes))
+    omission = Omission([f for f, _ in codings[k]], first, len(codes), which)
+    return [*products[:k], *kept, *products[k + 1 :]], omission
 
 
 def parts(

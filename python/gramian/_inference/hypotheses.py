@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gramian._inference.restrictions import independent_rows
 from gramian._inference.wald import COLLINEAR, Factored, Untestable
 
 _NO_DEGREES = "the fit has no degrees of freedom for a p-value"
+_MANY_PARAMETERS = 200  # From so many on, a fit without them is quicker than their QR.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,8 +69,13 @@ class Tester:
         covariance = estimate.covariance
         assert covariance is not None
         self._estimate, self._degrees = estimate, covariance.degrees
+
+    @cached_property
+    def _factored(self) -> Factored:
+        covariance = self._estimate.covariance
+        assert covariance is not None
         own: Callable[[], Factored] | None = getattr(covariance, "factored", None)
-        self._factored = own() if own else Factored.of_matrices(covariance.matrices())
+        return own() if own else Factored.of_matrices(covariance.matrices())
 
     def f_test(self, matrix: Floats, values: Floats) -> FTest:
         kept = independent_rows(matrix, values)
@@ -85,6 +92,11 @@ class Tester:
 
         Where columns are collinear, as with empty cells, it tests what can be estimated.
         """
+        nested = getattr(self._estimate.covariance, "nested", None)
+        is_large = len(tested) + len(containing) >= _MANY_PARAMETERS
+        if nested and is_large and self._degrees > 0 and (found := nested(tested, containing)):
+            wald, count = found
+            return self._f(wald / count, count) if count > 0 else self._untested(0, COLLINEAR)
         matrix, given = self._factored.estimable_part(containing, tested)
         rows, effects = self._combined([*containing, *tested], matrix)
         if len(rows) == given:
@@ -120,8 +132,6 @@ class Tester:
         return (root, params) if matrix is None else (matrix @ root, params @ matrix.T)
 
     def _joint(self, rows: Floats, gaps: Floats, given: int) -> FTest:
-        from scipy.special import fdtrc
-
         count, reason = len(rows) - given, None
         values = np.full(len(gaps), np.nan)
         for target, own in enumerate(gaps):
@@ -129,6 +139,11 @@ class Tester:
                 values[target] = self._factored.wald(rows, own, target, given) / count
             except Untestable as fault:
                 reason = fault.args[0]
+        return self._f(values, count, reason)
+
+    def _f(self, values: Floats, count: int, reason: str | None = None) -> FTest:
+        from scipy.special import fdtrc
+
         fvalue, pvalue = map(self._by_target, (values, fdtrc(count, self._degrees, values)))
         return FTest(fvalue, pvalue, count, self._degrees, reason or self._reason(values))
 

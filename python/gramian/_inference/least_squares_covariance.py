@@ -1,6 +1,6 @@
 """The covariance of a least-squares solution, classical or a sandwich, and what follows from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -70,6 +70,25 @@ class LeastSquaresCovariance:
             return _with_dependences(factored, whitening.constraints(), solution)
         return factored
 
+    def nested(self, tested: Sequence[int], given: Sequence[int]) -> tuple[Floats, int] | None:
+        """Each target's Wald statistic of `Tester.term_test`, and its degrees, from smaller fits.
+
+        None unless the covariance is the classical one, and the parameters are those of terms.
+        """
+        whole, first = self.solution, int(self.solution.intercept)
+        if self.sandwich or whole.basis or whole.penalised or min([*tested, *given]) < first:
+            return None
+
+        def without(parameters: Sequence[int]) -> _core.Solution:
+            kept = np.delete(np.arange(whole.moments.terms), np.subtract(parameters, first))
+            moments = whole.moments.select(kept.tolist())
+            return _core.Solution(moments, whole.intercept, 0, whole.frequency, None)
+
+        larger, smaller = without(given) if given else whole, without([*tested, *given])
+        gain = np.maximum(smaller.ssr(False) - larger.ssr(False), 0)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            return gain / whole.scale(False), larger.rank - smaller.rank
+
     def _middles(self, target: int) -> Middles:
         if not self.sandwich:
             return None, None
@@ -118,7 +137,9 @@ class LeastSquaresCovariance:
 
     def limits_go_by_level(self) -> bool:
         """Testing a row against a dependence takes all its columns."""
-        if self.solution.collinear or (self.sandwich and not self.sandwich.omitted):
+        if self.solution.collinear:
+            return False
+        if self.sandwich and self.sandwich.omitted != self.schema.omitted:
             return False
         return self.whitening(True).by_level
 
