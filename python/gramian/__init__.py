@@ -17,7 +17,7 @@ from gramian._models.streams import Accumulator
 
 _migration.install()
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "SGD",
     "AbsorbedFit",

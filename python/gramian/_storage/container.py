@@ -1,6 +1,6 @@
 """The file that a saved state is kept in: a kind, a JSON header and the bytes of its arrays.
 
-docs/storing.md gives the layout. Every release must go on reading every earlier version.
+docs/file-format.md gives the layout. Every release must go on reading every earlier version.
 """
 
 import hashlib
