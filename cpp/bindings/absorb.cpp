@@ -76,8 +76,9 @@ py::dict sums_by_level(const BoundData& data, py::handle given, const py::sequen
     throw py::value_error("the tables are not those of this data");
   }
   const LevelTotals totals = unlocked([&] { return sum_levels(data, rows, effects, threads); });
-  return py::dict("dropped"_a = totals.dropped, "centre"_a = copied(totals.centre),
-                  "squares"_a = copied(totals.squares), "rounding"_a = copied(totals.rounding));
+  return py::dict("dropped"_a = totals.dropped, "uneven"_a = totals.uneven,
+                  "centre"_a = copied(totals.centre), "squares"_a = copied(totals.squares),
+                  "rounding"_a = copied(totals.rounding));
 }
 
 py::object merged_cells(const py::sequence& given) {

@@ -14,6 +14,7 @@ struct PartSums {
   std::vector<Array<double>> tables;  // Empty for the first part, which uses the effects' own.
   std::vector<double> squares;
   std::int64_t dropped = 0;
+  bool uneven = false;
 };
 
 // Writes the weights of a tile's rows, and returns how many of them lack only a key or a slope.
@@ -74,6 +75,7 @@ PartSums sum_part(const Data& data, const KeyedRows& rows, std::vector<Effect> e
   for (std::int64_t first = begin; first < end; first += reader.capacity()) {
     const Tile& tile = reader.load_unweighted(first, reader.rows_from(first, end));
     sums.dropped += tile.tally.dropped + settle_rows(tile, rows, first, weights.data());
+    sums.uneven |= tile.tally.uneven;
     kernels.weigh_rows(tile, weights.data(), width, weighted.data(), sums.squares.data());
     for (int i = 0; data.weights && i < tile.rows; ++i) weighted[i * width + tile.columns] = 1;
     list_components(effects, rows, first, components);
@@ -89,7 +91,7 @@ PartSums sum_part(const Data& data, const KeyedRows& rows, std::vector<Effect> e
 LevelTotals sum_levels(const Data& data, const KeyedRows& rows, const std::vector<Effect>& effects,
                        int requested) {
   const int width = effects[0].width, variables = data.variables();
-  LevelTotals totals{0, {}, std::vector<double>(width), {}};
+  LevelTotals totals{0, false, {}, std::vector<double>(width), {}};
   WideArray centre = choose_centre(data, rows);
   for (int j = 0; j < variables; ++j) {
     totals.centre.push_back(centre[j].hi);
@@ -112,6 +114,7 @@ LevelTotals sum_levels(const Data& data, const KeyedRows& rows, const std::vecto
       },
       [&](const PartSums& part) {
         totals.dropped += part.dropped;
+        totals.uneven |= part.uneven;
         for (int j = 0; j < width; ++j) totals.squares[j] += part.squares[j];
         for (std::size_t e = 0; e < part.tables.size(); ++e) {
           const Array<double>& table = part.tables[e];

@@ -9,6 +9,7 @@ namespace gramian {
 
 struct LevelTotals {
   std::int64_t dropped = 0;      // Rows left out for a missing value or key.
+  bool uneven = false;           // As in Moments.
   std::vector<double> centre;    // What was subtracted from each variable.
   std::vector<double> squares;   // Laid out as a table's row.
   std::vector<double> rounding;  // The relative precision of each variable's type.

@@ -82,7 +82,7 @@ def _as_array(source: Any, what: str) -> NDArray[Any]:
         raise TypeError(f"{what} of shape {shape} lives on a GPU: copy it to host memory first")
     if is_dask(source):
         raise TypeError(
-            f"{what} is a Dask collection, which only gm.fit takes, and which is never gathered: "
+            f"{what} is a Dask collection, which is never gathered, and this call needs it whole: "
             "call its compute() if it fits in memory"
         )
     if hasattr(source, "tocsr"):

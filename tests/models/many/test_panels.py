@@ -225,9 +225,10 @@ def test_a_joint_model_warns_when_a_target_loses_rows_to_another(rng):
     calls = [
         lambda: gm.fit(X, Y, missing="drop"),
         lambda: gm.fit("u + v ~ x", {"u": Y[:, 0], "v": Y[:, 1], "x": X[:, 0]}),
+        lambda: gm.fit(X, Y, absorb=np.arange(50) % 3, missing="drop"),
         lambda: gm.Accumulator(missing="drop").update(X, Y).fit(),
     ]
-    assert [call().nobs for call in calls] == [48] * 3
+    assert [call().nobs for call in calls] == [48] * 4
     Y[20, 1] = np.nan
     for call in calls:
         with pytest.warns(UserWarning, match="gaps of others.*fit_groups"):

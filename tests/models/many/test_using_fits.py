@@ -77,6 +77,22 @@ def test_groups_predict_by_their_keys(panel):
         fits.predict([0])
 
 
+def test_levels_of_the_index_and_single_rows(panel):
+    indexed = panel.set_index(["firm", "day"])
+    expected = gm.fit_rolling("y ~ x", panel, "9D", on="day", by="firm").params
+    for rows in ("y ~ x", indexed), (indexed.x, indexed.y):
+        np.testing.assert_array_equal(
+            gm.fit_rolling(*rows, "9D", on="day", by="firm").params, expected
+        )
+    fits = gm.fit_groups("y ~ x", indexed, by="firm")
+    first = fits.predict(indexed)[0]
+    assert fits.predict({"x": panel.x[0], "firm": "a"}) == first
+    assert fits["a"].predict({"x": panel.x[0]}) == first
+    assert gm.fit_groups(panel.x, panel.y, panel.firm).predict(panel.x[0], "a") == pytest.approx(
+        first
+    )
+
+
 def test_a_level_that_a_fit_lacks_has_no_prediction():
     sales = pd.DataFrame(
         {"store": list("BBBBCCCC"), "day": [1, 1, 3, 3, 2, 2, 3, 3], "y": range(8)}

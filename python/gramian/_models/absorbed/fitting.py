@@ -45,6 +45,8 @@ def fit_absorbed(problem: Problem, options: FitOptions) -> AbsorbedFit:
     nested = tuple(sorted(evident | {e for e, _ in nesting}))
 
     moments = judged(within, design.squares, sums.centre, sums.rounding, sums.dropped)
+    if sums.uneven:
+        moments = moments.from_state(moments.state() | {"uneven": True})
     absorbed = Absorbed(design.count_parameters(), design.count_parameters(nested))
     fit = Summed(first.schema, moments, False, source, absorbed).fit(options)
     return AbsorbedFit.of(

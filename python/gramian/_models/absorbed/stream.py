@@ -153,6 +153,8 @@ def _sum_sample(reader: EffectReader, sample: Sample) -> tuple[_core.Moments, Le
     within = _core.Moments(WithinSample(sample, keyed.cells, projection).data, reader.threads)
     state = within.state()
     state["dropped"], state["mean"] = sums.dropped, np.zeros_like(state["mean"])
+    if sums.uneven:
+        state["uneven"] = True
     return _core.Moments.from_state(state), sums
 
 

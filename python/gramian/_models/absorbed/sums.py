@@ -33,6 +33,7 @@ class LevelSums:
     rounding: Floats  # The relative precision of each variable's type.
     weighted: bool
     dropped: int
+    uneven: bool = False  # As in Moments.
 
     @property
     def effects(self) -> list[tuple[Floats, Floats]]:
@@ -108,9 +109,9 @@ def repeats_cells(sums: LevelSums) -> bool:
 
 def merge(threads: int, first: LevelSums, second: LevelSums) -> LevelSums:
     """The first's levels keep their codes, so its cells stay as they are."""
-    dropped = first.dropped + second.dropped
+    dropped, uneven = first.dropped + second.dropped, first.uneven or second.uneven
     if first.is_empty or second.is_empty:
-        return replace(second if first.is_empty else first, dropped=dropped)
+        return replace(second if first.is_empty else first, dropped=dropped, uneven=uneven)
     if first.weighted != second.weighted:
         first, second = _as_weighted(first), _as_weighted(second)
     steps = np.zeros_like(first.squares)
@@ -131,6 +132,7 @@ def merge(threads: int, first: LevelSums, second: LevelSums) -> LevelSums:
         squares=first.squares + second.squares + steps * (2 * totals + steps * totals[0]),
         rounding=np.maximum(first.rounding, second.rounding),
         dropped=dropped,
+        uneven=uneven,
     )
     return condensed(total) if repeats_cells(total) else total
 

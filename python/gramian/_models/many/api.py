@@ -15,6 +15,7 @@ from gramian._data.arrays import is_dask
 from gramian._data.keys import Keys, read_keys
 from gramian._models.many.figures import Figures, ManyOptions, categories_of
 from gramian._models.many.fits import Fits, Panel
+from gramian._models.many.labels import from_index
 from gramian._models.many.windows import Window, has_times, read_times
 from gramian._models.posing import ArrayProblem, pose
 from gramian._models.problem import Gathered, Problem, ReadOptions
@@ -66,6 +67,7 @@ def fit_groups(
         every_level=options.ridge > 0,
         separate_targets=True,
     )
+    by = from_index(_rows_in(X, y, data), by)
     return groups(pose(Roles(X, y, weights, groups=by), data, reading), options, reading.threads)
 
 
@@ -121,6 +123,7 @@ def fit_rolling(
         every_level=options.ridge > 0,
         separate_targets=True,
     )
+    by, on = (from_index(_rows_in(X, y, data), given) for given in (by, on))
     problem = pose(Roles(X, y, weights, groups=by, on=on), data, reading)
     return _rolling(problem.gathered("fit_rolling"), rule, options, reading.threads)
 
@@ -138,6 +141,12 @@ def groups(problem: Problem, options: ManyOptions, threads: int) -> Fits:
     arrays = sample.collect(lambda s: many.groups(s.data, keys.coder, options, categories, threads))
     labels = () if whole.groups is None else (keys.distinct, keys.name)
     return Fits(Figures.of(arrays, "group"), whole.schema, whole.intercept, "group", *labels)
+
+
+def _rows_in(X: Any, y: Any, data: Any) -> Any:
+    if not isinstance(X, str):
+        return X
+    return y if data is None else data
 
 
 def _rolling(whole: Gathered, window: Window, options: ManyOptions, threads: int) -> Fits:

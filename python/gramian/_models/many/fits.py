@@ -18,7 +18,9 @@ from gramian._core import many
 from gramian._data import Labels, Sample, Schema
 from gramian._data.keys import read_keys
 from gramian._data.libraries import is_instance
+from gramian._data.records import as_rows
 from gramian._display.plots import target_index
+from gramian._formulas.schema import FormulaSchema
 from gramian._formulas.stored import restore_schema, store_schema
 from gramian._models.many import forecast, labels
 from gramian._models.many.figures import Figures
@@ -127,8 +129,12 @@ class Fits(Saved):
                 default is 1, so that no row is predicted from itself.
             unseen: What a key gives that was not fitted: an error, or "nan".
         """
+        X, is_single = as_rows(X, self._schema.input_names)
+        if is_single and by is not None and not isinstance(self._schema, FormulaSchema):
+            by = [by]
         sample = forecast.read_rows(self._schema, X, None, False, self._unit == "window")
-        return self._evaluate(sample, X, by, lag, unseen, check_threads(threads))
+        values = self._evaluate(sample, X, by, lag, unseen, check_threads(threads))
+        return values[0] if is_single else values
 
     def residuals(
         self,

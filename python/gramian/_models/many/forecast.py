@@ -12,6 +12,7 @@ from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.opening import open_table
 from gramian._formulas.schema import FormulaSchema
 from gramian._models.many.figures import Figures, categories_of
+from gramian._models.many.labels import from_index
 
 
 def read_rows(schema: Schema, X: Any, y: Any, with_targets: bool, as_fitted: bool) -> Sample:
@@ -32,6 +33,8 @@ def find_keys(schema: Schema, data: Any, by: Any, fitted_name: Any) -> Any:
     if isinstance(schema, FormulaSchema):
         table = open_table(data, schema.reader.file_keywords)
         named = fitted_name if by is None else by
+        if (level := from_index(data, named)) is not named:
+            return level
         names = list(named) if isinstance(named, list | tuple) else [named]
         are_columns = all(isinstance(name, str) and name in table.columns for name in names)
         if isinstance(by, str) or (names and are_columns):
@@ -40,7 +43,7 @@ def find_keys(schema: Schema, data: Any, by: Any, fitted_name: Any) -> Any:
             return dict(table.gather(wanted, "a prediction from many fits").columns)
     if by is None:
         raise TypeError("these fits are of groups: pass by=, the key of each row")
-    return by
+    return from_index(data, by)
 
 
 def evaluate(figures: Figures, sample: Sample, fits: NDArray[np.int64], threads: int) -> Floats:

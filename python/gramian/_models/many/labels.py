@@ -16,6 +16,14 @@ from gramian._storage.state import ARRAY_KINDS, Foreign
 _SIMPLE = {str, int, float, bool, type(None)}
 
 
+def from_index(table: Any, given: Any) -> Any:
+    """The level of a pandas index that `given` names, if no column has that name; else `given`."""
+    if not (isinstance(given, str) and is_instance(table, "pandas", "DataFrame", "Series")):
+        return given
+    is_level = given in table.index.names and given not in getattr(table, "columns", ())
+    return table.index.get_level_values(given) if is_level else given
+
+
 def spelling(key: Any) -> Hashable:
     """The same for equal keys, whatever container held them."""
     return tuple(map(spelling, key)) if isinstance(key, tuple) else level_of(key).key
