@@ -1,5 +1,6 @@
 """The manual's examples run, in a folder of the files that they name, and print what it shows."""
 
+import inspect
 import os
 import re
 import sys
@@ -7,7 +8,8 @@ import sys
 import polars as pl
 import pytest
 
-from manual_examples import COMMANDS, PAGES, examples, run, write_sample_files
+import gramian as gm
+from manual_examples import CHECKOUT, COMMANDS, PAGES, examples, run, write_sample_files
 
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 
@@ -49,3 +51,16 @@ def test_examples_print_what_is_shown(page):
     finally:
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", ["api.md", "docstrings.rst"])
+def test_reference_has_every_public_name(page):
+    words = re.findall(r"\w+", (CHECKOUT / "docs" / page).read_text(encoding="utf-8"))
+    assert set(gm.__all__) - set(words) <= {"__version__"}
+
+
+def test_reference_has_every_keyword():
+    words = re.findall(r"\w+", (CHECKOUT / "docs" / "api.md").read_text(encoding="utf-8"))
+    for function in (gm.fit, gm.polyfit, gm.fit_path, gm.fit_groups, gm.fit_rolling, gm.fit_robust):
+        parameters = inspect.signature(function).parameters.values()
+        assert {each.name for each in parameters if each.kind != each.VAR_KEYWORD} <= set(words)

@@ -40,8 +40,6 @@ def write_sample_files():
     Path("sales.csv.gz").write_bytes(gzip.compress(Path("sales.csv").read_bytes()))
     Path("sales").mkdir()
     sales.write_parquet("sales/2024-01.parquet")
-    german = sales.select(Preis="price", Fläche="area").write_csv(separator=";", decimal_comma=True)
-    Path("export.csv.gz").write_bytes(gzip.compress(german.encode("cp1252")))
 
 
 def examples(page):
