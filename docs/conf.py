@@ -10,8 +10,10 @@ extensions = ["myst_parser", "sphinx.ext.autodoc"]
 
 myst_heading_anchors = 3
 default_role = "code"  # Docstrings quote code as Markdown does.
-autodoc_default_options = {"members": True, "undoc-members": True}
+autodoc_default_options = {"undoc-members": True}
 autodoc_typehints = "none"
+autodoc_preserve_defaults = True
+smartquotes = False  # Docstrings quote values that readers copy.
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
