@@ -18,7 +18,7 @@ from gramian._storage.stored import Stored
 
 WIDTH = 80
 BETWEEN_TERMS = " (?=[-+] )"
-_FIGURE = 'style="text-align:right;white-space:nowrap"'
+_FIGURE = 'style="text-align:right;white-space:nowrap;padding:0.2em 0.8em"'
 
 
 @dataclass(frozen=True, slots=True)
