@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gramian as gm
@@ -85,18 +85,45 @@ def test_leave_one_out(rng, shape, targets, options):
     assert_alike("RidgeCV", options, X, y, rng.uniform(0.5, 2, len(y)))
 
 
-def test_leave_one_out_keeps_its_digits_in_any_units(rng):
-    X, y = problem(rng, 25, 4)
-    X = (X + 1e3) * [1e8, 1, 1e-3, 1e4]
-    found = ours.RidgeCV([1e-6, 1e3], store_cv_results=True).fit(X, y).cv_results_
+AWKWARD = {
+    "units": lambda X: (X[:, :4] + 1e3) * [1e8, 1, 1e-3, 1e4],
+    "levels of one row": lambda X: np.c_[X[:, :4], np.eye(25)[:, :2] * [1e8, 1e3]],
+    "wide, in mixed units": lambda X: X * np.r_[np.ones(39), 1e9],
+    "wide, with repeated rows": lambda X: 1e5 * X[np.arange(25) // 2],
+}
+
+
+@pytest.mark.filterwarnings("ignore::gramian.ConditionWarning")
+@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_leave_one_out_keeps_its_digits(rng, kind, intercept):
+    X, y = problem(rng, 25, 40)
+    X, weights, ridges = AWKWARD[kind](X), rng.uniform(0.5, 2, 25), [1e-6, 1e3]
+    model = ours.RidgeCV(ridges, fit_intercept=intercept)
+    score = model.fit(X, y, weights).best_score_
+    found = model.set_params(store_cv_results=True).fit(X, y, weights).cv_results_
+    assert_allclose(-score, found.mean(axis=0).min())
     for row, others in enumerate(~np.eye(25, dtype=bool)):
-        fits = (gm.fit(X[others], y[others], ridge=ridge) for ridge in (1e-6, 1e3))
-        assert_allclose(found[row], [fit.residuals(X, y)[row] ** 2 for fit in fits], rtol=1e-7)
+        options = {"weights": weights * others, "intercept": intercept}
+        errors = [gm.fit(X, y, ridge=ridge, **options).residuals(X, y)[row] for ridge in ridges]
+        assert_allclose(found[row], weights[row] * np.square(errors), rtol=1e-6)
+
+
+@pytest.mark.parametrize("columns", [6, 30])
+@pytest.mark.parametrize("scoring", [None, "r2"])
+def test_a_dropped_row_is_not_scored(rng, columns, scoring):
+    X, y = problem(rng, 20, columns)
+    X[0, 1] = y[1] = np.nan
+    model = ours.RidgeCV(scoring=scoring, missing="drop")
+    assert_allclose(model.fit(X, y).best_score_, model.fit(X[2:], y[2:]).best_score_)
 
 
 def test_the_closed_forms_take_scikit_learns_arguments(rng):
     X, y = problem(rng)
     assert_alike("LinearRegression", {"positive": True, "tol": 1e-3}, X, y)
+    assert_allclose(
+        *(x.Lasso(**TIGHT).fit(X, y, check_input=True).coef_ for x in (ours, linear_model))
+    )
     options = {"positive": True, "solver": "lbfgs", "max_iter": 1000, "tol": 1e-14}
     assert_allclose(*(x.Ridge(**options).fit(X, y).coef_ for x in (ours, linear_model)), atol=1e-6)
 
@@ -105,5 +132,10 @@ def test_only_a_one_hot_encoding_is_collinear_without_a_warning(rng):
     towns = pd.DataFrame(rng.choice(list("abc"), (60, 2)))
     X, y = problem(rng)
     assert make_pipeline(OneHotEncoder(), ours.LinearRegression()).fit(towns, y)[-1].rank_ == 4
-    with pytest.warns(gm.RankWarning):
-        ours.LinearRegression().fit(np.c_[X, X[:, 0]], y)
+    for sparse, output in [(True, "default"), (False, "default"), (False, "pandas")]:
+        steps = OneHotEncoder(sparse_output=sparse), StandardScaler(with_mean=not sparse)
+        scaled = make_pipeline(*steps, ours.LinearRegression()).set_output(transform=output)
+        assert scaled.fit(towns, y)[-1].rank_ == 4
+    for extra in (X[:, 0], np.full(60, 0.5)):
+        with pytest.warns(gm.RankWarning):
+            ours.LinearRegression().fit(np.c_[X, extra], y)

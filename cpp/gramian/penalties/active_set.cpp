@@ -24,16 +24,19 @@ constexpr double kRounding = 1e-27;
 // of h_j.
 constexpr double kTie = 1e-14;
 constexpr int kLeastEntering = 4, kLeastNear = 128;
+// A new factor costs a solve for each six terms. An old one is given a solve for each so many.
+constexpr int kTermsForSolve = 16, kMostSolves = 16;
 
 }  // namespace
 
 ActiveSet::ActiveSet(const Moments& moments, int target, bool intercept, int threads,
                      std::span<const double> start)
     : moments_(moments),
+      target_(moments.terms + target),
       intercept_(intercept),
       threads_(threads),
       residual_(moments, target, intercept),
-      target_norm_(std::sqrt(residual_.squares_of(moments.terms + target).hi)),
+      target_norm_(std::sqrt(residual_.squares_of(target_).hi)),
       norms_(moments.terms),
       scales_(moments.terms, {1}),
       closed_(moments.terms),
@@ -63,15 +66,20 @@ Regression ActiveSet::solve(const Penalty& penalty) {
 }
 
 void ActiveSet::take(const Penalty& penalty) {
-  const bool same_matrix = penalty.ridge == penalty_.ridge &&
-                           factor_.order() == std::ssize(active_) &&
-                           penalty.standardize == penalty_.standardize;
+  const bool ridge_is_near =
+      penalty.ridge <= factored_ridge_ && 1e4 * penalty.ridge >= factored_ridge_;
+  const bool factor_serves = ridge_is_near && factor_.order() == std::ssize(active_) &&
+                             penalty.standardize == penalty_.standardize;
   if (penalty.standardize != penalty_.standardize) {
     for (int j = 0; j < moments_.terms; ++j) scales_[j] = penalty.scale(moments_, j);
   }
   penalty_ = penalty;
-  if (same_matrix) return;
+  if (!factor_serves) refactor();
+}
+
+void ActiveSet::refactor() {
   factor_ = {};
+  factored_ridge_ = penalty_.ridge;
   for (const Active& active : std::exchange(active_, {})) append(active);
 }
 
@@ -81,7 +89,7 @@ bool ActiveSet::append(Active entering) {
   const int j = entering.term;
   WideArray entries(std::ssize(active_));
   for (int k = 0; k < entries.size(); ++k) entries.set(k, residual_.between(j, active_[k].term));
-  const Wide diagonal = residual_.squares_of(j) + ridge_on(j);
+  const Wide diagonal = residual_.squares_of(j) + weigh({factored_ridge_}, j);
   // With a penalty the answer is bounded, however the input was rounded.
   const bool bounded = penalty_.ridge > 0 || penalty_.lasso > 0;
   const double least = kRounding * diagonal.hi + (bounded ? 0 : 2 * square(moments_.noise(j)));
@@ -97,15 +105,64 @@ void ActiveSet::remove(int place) {
   factor_.remove(place);
 }
 
+// The coefficients that are best for the active terms and signs. If the factored matrix A has too
+// much ridge, by the diagonal E, they are the fixed point of b = A^-1 (right + E b).
+WideArray ActiveSet::optimum() {
+  const int count = factor_.order();
+  WideArray last(count);
+  for (int k = 0; k < count; ++k) last.set(k, active_[k].coefficient);
+  for (int solves = 0;; ++solves) {
+    const bool slow = solves == std::min(count / kTermsForSolve, kMostSolves);
+    if (slow && factored_ridge_ != penalty_.ridge) refactor();
+    const Wide excess = exact_sum(factored_ridge_, -penalty_.ridge);
+    WideArray right(count);
+    for (int k = 0; k < count; ++k) {
+      const int j = active_[k].term;
+      right.set(k, residual_.with_target(j) - pull_on(active_[k]) + weigh(excess, j) * last[k]);
+    }
+    WideArray next = solve_factored(std::move(right));
+    if (excess.hi == 0 || has_settled(last, next)) return next;
+    last = std::move(next);
+  }
+}
+
+// The weight that the sums leave out of the means' row comes back by Sherman and Morrison's
+// formula, which gives the residual's mean without cancellation.
+WideArray ActiveSet::solve_factored(WideArray right) {
+  factor_.solve(right);
+  const Wide left_out = residual_.weight_left_out();
+  if (left_out.hi == 0) return right;
+  const int count = factor_.order();
+  WideArray means(count);
+  for (int k = 0; k < count; ++k) means.set(k, moments_.mean[active_[k].term]);
+  WideArray response = means;
+  factor_.solve(response);
+  const Wide gap = moments_.mean[target_] - dot(means.begin(), right.begin(), count);
+  mean_residual_ = gap / (Wide{1} + left_out * dot(means.begin(), response.begin(), count));
+  add_scaled(right.begin(), left_out * *mean_residual_, response.begin(), count);
+  return right;
+}
+
+// `next` misses its conditions by E (next - last). No eigenvalue of the scaled matrix is below the
+// ridge, which bounds the error of every effect.
+bool ActiveSet::has_settled(const WideArray& last, const WideArray& next) const {
+  const double excess = factored_ridge_ - penalty_.ridge;
+  double misses = 0, largest_norm = 0;
+  for (int k = 0; k < next.size(); ++k) {
+    const int j = active_[k].term;
+    const double scale = scales_[j].hi, miss = excess * scale * std::abs((next[k] - last[k]).hi);
+    if (miss * scale > tolerance(j)) return false;
+    misses += miss;
+    largest_norm = std::max(largest_norm, norms_[j] / scale);
+  }
+  return misses / penalty_.ridge * largest_norm <= 1e-12 * target_norm_;
+}
+
 // To the optimum over some of the active terms, with their signs.
 void ActiveSet::descend() {
   while (true) {
     const int count = factor_.order();
-    WideArray goal(count);
-    for (int k = 0; k < count; ++k) {
-      goal.set(k, residual_.with_target(active_[k].term) - pull_on(active_[k]));
-    }
-    factor_.solve(goal);
+    const WideArray goal = optimum();
 
     std::vector<double> reaches_zero(count, kInfinity);  // At this fraction of the way.
     double step = kInfinity;
@@ -135,12 +192,10 @@ void ActiveSet::update_residual() {
     terms.push_back(term);
     size_ += std::abs(coefficient.hi) * norms_[term];
   }
-  residual_.set(terms, coefficients.begin());
+  residual_.set(terms, coefficients.begin(), mean_residual_);
 }
 
-Wide ActiveSet::ridge_on(int term) const {
-  return Wide{penalty_.ridge} * scales_[term] * scales_[term];
-}
+Wide ActiveSet::weigh(Wide ridge, int term) const { return ridge * scales_[term] * scales_[term]; }
 
 Wide ActiveSet::pull_on(const Active& active) const {
   return Wide{active.sign * penalty_.lasso / 2} * scales_[active.term];
@@ -206,7 +261,7 @@ bool ActiveSet::admit(const std::vector<Violation>& found) {
 bool ActiveSet::is_stationary() const {
   return std::ranges::all_of(active_, [&](const Active& active) {
     const auto [j, sign, coefficient] = active;
-    const Wide held = ridge_on(j) * coefficient + pull_on(active);
+    const Wide held = weigh({penalty_.ridge}, j) * coefficient + pull_on(active);
     return std::abs((residual_.product_with(j) - held).hi) <= 1e4 * tolerance(j);
   });
 }

@@ -32,21 +32,26 @@ class ActiveSet {
   };
 
   void take(const Penalty& penalty);
+  void refactor();
   bool append(Active entering);
   void remove(int place);
+  WideArray optimum();
+  WideArray solve_factored(WideArray right);
+  bool has_settled(const WideArray& last, const WideArray& next) const;
   void descend();
   void update_residual();
   std::vector<Violation> violations(std::span<const int> terms);
   std::vector<Violation> search();
   bool admit(const std::vector<Violation>& found);
   bool is_stationary() const;
-  Wide ridge_on(int term) const;
+  Wide weigh(Wide ridge, int term) const;
   Wide pull_on(const Active& active) const;
   double tolerance(int term) const;
   double limit(int term) const;
   Regression result() const;
 
   const Moments& moments_;
+  const int target_;  // Among the variables.
   const bool intercept_;
   const int threads_;
   Residual residual_;
@@ -56,8 +61,10 @@ class ActiveSet {
   std::vector<double> norms_;  // By term, as are the next.
   std::vector<Wide> scales_;
   std::vector<Active> active_;
-  UpdatedFactor factor_;        // Of the active terms' sums of products, with the ridge.
-  std::vector<char> closed_;    // By term: it is active, or is all zeros.
+  UpdatedFactor factor_;               // Of the active terms' sums of products, with this ridge:
+  double factored_ridge_ = 0;          // that of the penalty, or of a heavier one before it.
+  std::optional<Wide> mean_residual_;  // At the last optimum, if it was solved for.
+  std::vector<char> closed_;           // By term: it is active, or is all zeros.
   std::vector<int> near_;       // The terms that came closest to entering in the last whole search.
   std::vector<double> bounds_;  // By term: of its product with the residual, when last searched.
   double size_ = 0;             // The norms of the target and of the effects, summed.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gramian/input/element.hpp"
 #include "gramian/input/scan.hpp"
 #include "gramian/penalties/active_set.hpp"
 #include "gramian/penalties/folds.hpp"
@@ -172,7 +173,9 @@ std::vector<double> LeaveOneOut::sum(const Data& data, WideIn means, double* err
       for (int k = 0; k < count; ++k) {
         double* const miss = misses.column(k);
         const double* const leverage = leverages.column(k / targets);
-        for (int i = 0; i < tile.padded_rows; ++i) miss[i] /= 1 - leverage[i];
+        for (int i = 0; i < tile.padded_rows; ++i) {
+          miss[i] /= leverage[i] < kMostLeverage ? 1 - leverage[i] : kNaN;
+        }
         sums[k] += residual_kernels().plain_dot(miss, miss, tile.padded_rows);
         for (int i = 0; errors && i < tile.rows; ++i) errors[(first + i) * count + k] = miss[i];
       }

@@ -32,6 +32,9 @@ std::vector<Matrix> trace_paths(std::span<const std::shared_ptr<const Moments>> 
 //   the sum over i of shrinkage[k][i] * (axes[i] . t)^2
 // and, for target y, the residual  residuals[k * targets + y] . t.
 struct LeaveOneOut {
+  // Past this, 1 - leverage has too few digits, and the row's error is NaN.
+  static constexpr double kMostLeverage = 1 - 1e-8;
+
   Matrix axes, shrinkage, residuals;
 
   // Returns the weighted sum of squared errors for each row of `residuals`. Unless it is null,

@@ -1,6 +1,7 @@
 // A target less a combination of a few terms, as the moments know it.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "gramian/moments/moments.hpp"
@@ -15,7 +16,8 @@ class Residual {
   Residual(const Moments& moments, int target, bool intercept);
 
   // Becomes the target less the sum of coefficients[k] times term terms[k].
-  void set(std::span<const int> terms, WideIn coefficients);
+  // `mean` is its mean, if that is known to more digits than the subtraction would leave.
+  void set(std::span<const int> terms, WideIn coefficients, std::optional<Wide> mean = {});
 
   Wide mean() const { return mean_; }
   Wide centred_squares() const;
@@ -23,6 +25,9 @@ class Residual {
   // At least the size of that product, and several times as quick for moments kept as rows.
   double bound_with(int term) const;
 
+  // Without an intercept the means act as one more row, with all the weight. The next three give
+  // that row less where it would drown the centred sums, and this is the weight they leave out.
+  Wide weight_left_out() const { return intercept_ ? Wide{} : moments_.weight - mean_weight_; }
   // The sums of products of two terms, of a term with itself, and of a term with the target.
   Wide between(int term, int other);
   Wide squares_of(int variable) const;
@@ -30,12 +35,14 @@ class Residual {
 
  private:
   WideIn row_of(int variable);
-  Wide of_means(int variable, Wide mean) const;
+  Wide of_means(int variable, int other) const;
+  Wide of_mean_residual(int term) const;
 
   const Moments& moments_;
   const Root* const root_;
   const int target_;  // Among the variables.
   const bool intercept_;
+  const Wide mean_weight_;
 
   // By variable, made on first use: its products with all the terms. With a root, those with the
   // variables that were used before it, in order of `places_`, and NaN until they are formed.

@@ -253,6 +253,10 @@ def moments_of(fit: Fit) -> _core.Moments:
     return fit._solution.moments
 
 
+# Whether these terms of the moments are dummies, and so are collinear by design.
+OneHot = Callable[[_core.Moments, list[int]], bool]
+
+
 def solve(
     moments: _core.Moments,
     schema: Schema,
@@ -264,12 +268,12 @@ def solve(
     second_pass: Callable[..., SandwichCovariance] | None = None,
     absorbed: int = 0,
     start: Floats | None = None,
-    one_hot: bool = False,
+    one_hot: OneHot | None = None,
 ) -> Fit:
     """The fit of moments that were summed from data of this schema.
 
     `nobs` replaces their count of rows. `absorbed` counts the parameters of fixed effects.
-    `start` is a lasso's guess of the parameters. With `one_hot`, collinear dummies give no warning.
+    `start` is a lasso's guess of the parameters. `one_hot` can excuse collinear terms.
     """
     ridge, lasso, positive, standardize = penalty
     stages, recast = None, None
@@ -296,7 +300,7 @@ def solve(
     return Fit(solution, schema, sandwich, stages)
 
 
-def warn_of_doubts(solution: _core.Solution, schema: Schema, one_hot: bool = False) -> None:
+def warn_of_doubts(solution: _core.Solution, schema: Schema, one_hot: OneHot | None = None) -> None:
     if schema.y.width > 1 and solution.moments.uneven:
         warn(
             "some targets lost rows to the gaps of others, because one joint model needs every "
@@ -309,7 +313,7 @@ def warn_of_doubts(solution: _core.Solution, schema: Schema, one_hot: bool = Fal
     if not solution.doubtful:
         return
     collinear = sorted(set(solution.collinear).difference(absorbed))
-    if collinear and not (one_hot and _are_dummies(solution.moments, collinear)):
+    if collinear and not (one_hot and one_hot(solution.moments, collinear)):
         names, rows = schema.term_names, solution.moments.rows
         parameters = len(names) + solution.intercept
         cause = f", with {rows} rows for {parameters} parameters" if rows < parameters else ""
@@ -326,9 +330,3 @@ def warn_of_doubts(solution: _core.Solution, schema: Schema, one_hot: bool = Fal
             "collinear, and the coefficients may have fewer than 12 correct digits",
             ConditionWarning,
         )
-
-
-def _are_dummies(moments: _core.Moments, terms: list[int]) -> bool:
-    """A column of 0 and 1 with the mean m has the variance m * (1 - m)."""
-    means, variances = moments.mean()[terms], moments.squares()[terms] / moments.weight
-    return bool((abs(variances - means * (1 - means)) < 1e-12).all())

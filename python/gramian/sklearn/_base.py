@@ -207,6 +207,18 @@ class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[mi
         return X, y, weights
 
 
+class FlatRegressor(LinearRegressor):
+    """Flattens a single target, as scikit-learn's penalised estimators do."""
+
+    def _coef(self) -> Floats:
+        coef = super()._coef()
+        return coef.ravel() if coef.shape[:-1] == (1,) else coef
+
+    def predict(self, X: Any) -> Floats:
+        values = super().predict(X)
+        return values.ravel() if values.shape[1:] == (1,) else values
+
+
 class IncrementalRegressor(LinearRegressor):
     """Adds `partial_fit`."""
 
@@ -260,6 +272,14 @@ def check_penalty(alpha: Any) -> float:
     if isinstance(alpha, Real) and 0 <= float(alpha) < math.inf:
         return float(alpha)
     raise ValueError(f"alpha must be one finite number, at least 0, not {alpha!r}")
+
+
+def as_floats(values: Any) -> Floats:
+    values = values.toarray() if sparse.is_sparse(values) else values
+    if np.ma.is_masked(values):
+        values = values.astype(float).filled(np.nan)
+    checked: Floats = check_array(values, dtype=float, ensure_2d=False, ensure_all_finite=False)
+    return checked
 
 
 def _plain_score(y: Any, predicted: Floats, weights: Any, threads: int) -> float | None:

@@ -1,5 +1,6 @@
 """The closed-form estimators."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from gramian._base.types import Floats, Missing, WeightKind
 from gramian._inference.linear_model import estimate_of
 from gramian._models.fit import Fit, moments_of
 from gramian._models.streams import Accumulator
-from gramian.sklearn._base import NO_ROWS, IncrementalRegressor, check_penalty
+from gramian.sklearn._base import NO_ROWS, FlatRegressor, IncrementalRegressor, check_penalty
+from gramian.sklearn._dummies import are_dummies
 from gramian.sklearn._locking import made_on_first_use
 
 
@@ -52,7 +54,7 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
         learnt = self._begin(X, y, weights)
         if weights is not None and learnt["_accumulator"].nobs == 0:
             raise ValueError(NO_ROWS)
-        return learnt | {"result_": _solved(learnt)}
+        return learnt | {"result_": _solved(learnt, X)}
 
     def _continue(self, X: Any, y: Any, weights: Any) -> None:
         settings = self._settings()
@@ -61,10 +63,10 @@ class _Exact(MultiOutputMixin, IncrementalRegressor):  # type: ignore[misc]
         self.__dict__.pop("result_", None)
 
 
-def _solved(learnt: dict[str, Any]) -> Fit:
+def _solved(learnt: dict[str, Any], X: Any = None) -> Fit:
     penalty = Penalty.check(learnt["_ridge"], positive=learnt.get("_positive", False))
     accumulator: Accumulator = learnt["_accumulator"]
-    return accumulator._solve(penalty, one_hot=True)
+    return accumulator._solve(penalty, one_hot=partial(are_dummies, X))
 
 
 class LinearRegression(_Exact):
@@ -117,7 +119,7 @@ class LinearRegression(_Exact):
         return values
 
 
-class Ridge(_Exact):
+class Ridge(FlatRegressor, _Exact):
     """Least squares plus `alpha * |coef|²`.
 
     `max_iter`, `solver` and `random_state` have no effect. The rest are LinearRegression's.
@@ -164,13 +166,3 @@ class Ridge(_Exact):
         """The one step of a direct solve."""
         check_is_fitted(self, "n_features_in_")
         return 1
-
-    # scikit-learn's Ridge, unlike its LinearRegression, flattens a single target.
-
-    def _coef(self) -> Floats:
-        coef = super()._coef()
-        return coef.ravel() if coef.shape[:-1] == (1,) else coef
-
-    def predict(self, X: Any) -> Floats:
-        values = super().predict(X)
-        return values.ravel() if values.shape[1:] == (1,) else values

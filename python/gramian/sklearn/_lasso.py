@@ -1,10 +1,11 @@
 """The lasso and the elastic net, with scikit-learn's meaning of `alpha`."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
+from sklearn.utils.metadata_routing import UNUSED
 
 from gramian._base.options import check_integer
 from gramian._base.penalty import Penalty
@@ -32,8 +33,8 @@ class _Sparse(PenalisedRegressor):
         size = weight * check_penalty(alpha)
         return Penalty.check(size * (1 - l1_ratio), 2 * size * l1_ratio, positive)
 
-    def _solved(self, summed: Summed, alpha: float, l1_ratio: float) -> dict[str, Any]:
-        result = self._solve(summed, self._penalty(alpha, l1_ratio, summed.moments.weight))
+    def _solved(self, summed: Summed, alpha: float, l1_ratio: float, X: Any) -> dict[str, Any]:
+        result = self._solve(summed, self._penalty(alpha, l1_ratio, summed.moments.weight), X)
         targets = summed.moments.targets
         if targets == 1:
             return {"result_": result, "n_iter_": 1, "dual_gap_": 0.0}
@@ -70,11 +71,16 @@ class ElasticNet(MultiOutputMixin, _Sparse):  # type: ignore[misc]
         self._keep(locals())
 
     alpha: float
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit y on the columns of X. Input is checked as it is read, whatever `check_input` is."""
+        return super().fit(X, y, sample_weight)
 
     def _learn(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
         self._penalty(self.alpha, self.l1_ratio)
         summed = pose(Roles(X, y, weights), None, self._reading()).summed(None)
-        return self._solved(summed, self.alpha, self.l1_ratio)
+        return self._solved(summed, self.alpha, self.l1_ratio, X)
 
     @property
     def sparse_coef_(self) -> Any:
@@ -131,7 +137,7 @@ class _Validated(_Sparse):
         if "l1_ratio" in vars(self):
             found["l1_ratio_"] = ratios[row]
         found["mse_path_"] = np.squeeze(losses)
-        return found | self._solved(splits.whole, grids[row, column], ratios[row])
+        return found | self._solved(splits.whole, grids[row, column], ratios[row], X)
 
     def _grid(self, summed: Summed, l1_ratio: float) -> Floats:
         mixture = Mixture.check(l1_ratio, self.positive, False)

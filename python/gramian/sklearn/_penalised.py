@@ -1,16 +1,17 @@
 """What the lasso's estimators and RidgeCV share."""
 
+from functools import partial
 from typing import Any
 
 from gramian._base.options import check_flag, check_threads
 from gramian._base.penalty import Penalty
-from gramian._base.types import Floats
 from gramian._models.fit import Fit, solve
 from gramian._models.problem import ReadOptions, Summed
-from gramian.sklearn._base import NO_ROWS, LinearRegressor
+from gramian.sklearn._base import NO_ROWS, FlatRegressor
+from gramian.sklearn._dummies import are_dummies
 
 
-class PenalisedRegressor(LinearRegressor):
+class PenalisedRegressor(FlatRegressor):
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Stores a constructor's arguments under their own names."""
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
@@ -25,22 +26,13 @@ class PenalisedRegressor(LinearRegressor):
         if not summed.moments.rows:
             raise ValueError(NO_ROWS)
 
-    def _solve(self, summed: Summed, penalty: Penalty) -> Fit:
+    def _solve(self, summed: Summed, penalty: Penalty, X: Any) -> Fit:
         self._check_rows(summed)
         moments, schema, threads = summed.moments, summed.schema, self._reading().threads
+        one_hot = partial(are_dummies, X)
         return solve(
-            moments, schema, summed.intercept, penalty, False, threads=threads, one_hot=True
+            moments, schema, summed.intercept, penalty, False, threads=threads, one_hot=one_hot
         )
-
-    # As in scikit-learn, a single target is flattened.
-
-    def _coef(self) -> Floats:
-        coef = super()._coef()
-        return coef.ravel() if coef.shape[:-1] == (1,) else coef
-
-    def predict(self, X: Any) -> Floats:
-        values = super().predict(X)
-        return values.ravel() if values.shape[1:] == (1,) else values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,16 +6,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.validation import check_array
 
 from gramian._base.penalty import Penalty
 from gramian._base.types import Floats, Missing
 from gramian._data import Roles
-from gramian._data.sparse import is_sparse
 from gramian._models.penalties import leave_one_out
 from gramian._models.posing import pose
 from gramian._models.problem import Summed
-from gramian.sklearn._base import check_penalty
+from gramian.sklearn._base import as_floats, check_penalty
 from gramian.sklearn._exact import Ridge
 from gramian.sklearn._penalised import PenalisedRegressor
 from gramian.sklearn._splits import Splits
@@ -69,8 +67,8 @@ class RidgeCV(MultiOutputMixin, PenalisedRegressor):  # type: ignore[misc]
         best = np.argmax(np.nan_to_num(scores, nan=-np.inf), axis=0)
         found |= {"alpha_": alphas[best], "best_score_": np.nanmax(scores, axis=0)}
         if scores.ndim == 1:
-            return found | {"result_": self._solve(summed, Penalty(float(alphas[best])))}
-        fits = {k: self._solve(summed, Penalty(alphas[k])) for k in set(best.tolist())}
+            return found | {"result_": self._solve(summed, Penalty(float(alphas[best])), X)}
+        fits = {k: self._solve(summed, Penalty(alphas[k]), X) for k in set(best.tolist())}
         found["coef_"] = np.array([fits[k].coef[target] for target, k in enumerate(best)])
         found["intercept_"] = np.array([fits[k].intercept[target] for target, k in enumerate(best)])
         return found
@@ -84,25 +82,31 @@ class RidgeCV(MultiOutputMixin, PenalisedRegressor):  # type: ignore[misc]
         self, summed: Summed, given: Roles, alphas: Floats
     ) -> tuple[Floats, dict[str, Any]]:
         """The scores by penalty, and maybe by target; and `cv_results_`, if it is wanted."""
-        moments, threads = summed.moments, self._reading().threads
+        moments = summed.moments
         rows, targets = given.terms.shape[0], moments.targets
         if moments.rows < 2:
             raise ValueError("leave-one-out needs two rows or more, but there is 1 sample")
         weights = np.ones(rows) if given.weights is None else np.ravel(given.weights).astype(float)
         by_row = self.store_cv_results or self.scoring is not None
-        if moments.rows <= moments.terms + 1:
-            X, y = _floats(given.terms), _floats(given.targets).reshape(rows, -1)
+        has_few_rows = moments.rows <= moments.terms + 1
+        if moments.dropped and (by_row or has_few_rows):
+            for values in (given.terms, given.targets):
+                weights[np.isnan(as_floats(values).reshape(rows, -1)).any(axis=1)] = 0
+        if has_few_rows:
+            X, y = as_floats(given.terms), as_floats(given.targets).reshape(rows, -1)
             errors = leave_one_out.of_few_rows(X, y, weights, summed.intercept, alphas)
             sums = np.square(errors).sum(axis=0)
         else:
-            sums, errors = leave_one_out.of_many_rows(summed, alphas, by_row, threads)
+            sums, errors = leave_one_out.of_many_rows(
+                summed, given, self._reading(), alphas, by_row
+            )
         apart = self.alpha_per_target and targets > 1
         if self.scoring is None:
             scores = -(sums if apart else sums.mean(axis=1)) / (rows - moments.dropped)
             results = np.square(errors)
         else:
-            y = _floats(given.targets).reshape(rows, -1)
-            counts = (weights > 0) & ~np.isnan(errors + y[:, None]).any(axis=(1, 2))
+            y = as_floats(given.targets).reshape(rows, -1)
+            counts = weights > 0
             results = (
                 y[:, None] - errors / np.sqrt(np.where(counts, weights, np.nan))[:, None, None]
             )
@@ -158,11 +162,3 @@ class _AsGiven(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, predictions: Floats) -> Floats:
         return predictions
-
-
-def _floats(values: Any) -> Floats:
-    values = values.toarray() if is_sparse(values) else values
-    if np.ma.is_masked(values):
-        values = values.astype(float).filled(np.nan)
-    checked: Floats = check_array(values, dtype=float, ensure_2d=False, ensure_all_finite=False)
-    return checked

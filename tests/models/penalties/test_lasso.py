@@ -82,6 +82,16 @@ def test_copies_constants_and_offsets(rng):
         assert fit.coef[-1] == 0
 
 
+@pytest.mark.parametrize("offset", [1e6, 1e10, 1e14])
+@pytest.mark.parametrize("rows", [6, 30])
+@pytest.mark.parametrize("options", [{}, {"ridge": 1, "standardize": True}, {"positive": True}])
+def test_offsets_cost_no_digits_without_an_intercept(rng, offset, rows, options):
+    X, y = problem(rng, rows)
+    X = np.c_[X + offset * np.array([1, 0, 1, -2, 0, 0]), np.eye(2)[np.arange(rows) % 2]]
+    options = {"lasso": 0.1, "intercept": False, **options}
+    assert_optimal(gm.fit(X, y, **options), X, y, **options)
+
+
 def test_float32_rounding_is_not_fitted(rng):
     a = rng.normal(size=100).astype(np.float32)
     fit = gm.fit(np.c_[a, -np.float32(1.1) * a], a + rng.normal(size=100), positive=True)

@@ -84,6 +84,33 @@ def test_the_grid_starts_at_the_least_penalty_that_zeroes_all(rng, positive, l1_
     assert positive or path.best.rsquared > 0.6  # Whatever the units of y.
 
 
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("dwarfed_by", ["an effect", "a unit", "an offset"])
+def test_the_grid_reaches_the_least_error(rng, l1_ratio, dwarfed_by):
+    X = rng.normal(size=(200, 4))
+    y = X.sum(axis=1) + rng.normal(size=200)
+    X, y, options = {
+        "an effect": (X, y + 1e6 * X[:, 0], {}),
+        "a unit": (X * [1e7, 1, 1, 1], y, {"standardize": False}),
+        "an offset": (np.c_[X, X[:, 0] > 0, X[:, 0] <= 0], y + 1e6, {"intercept": False}),
+    }[dwarfed_by]
+    path = gm.fit_path(X, y, l1_ratio=l1_ratio, **options)
+    assert path.cv_mean.min() < 1.4
+
+
+@pytest.mark.parametrize("shape", [(2000, 200), (100, 300)])
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 0, "positive": True}, {"intercept": False}])
+def test_a_long_elastic_net_path_is_that_of_separate_fits(rng, shape, options):
+    X = rng.normal(size=shape) + rng.normal(size=(shape[0], 1)) + 1e6
+    y = X @ rng.uniform(size=shape[1]) + rng.normal(size=shape[0])
+    options = {"l1_ratio": 0.5, **options}
+    path = gm.fit_path(X, y, penalties=np.geomspace(10, 0.1, 30), folds=None, **options)
+    ratio = options.pop("l1_ratio")
+    for penalty, coef in zip(path.penalties[4::5], path.coef[4::5], strict=True):
+        sizes = {"lasso": penalty * ratio, "ridge": penalty * (1 - ratio)}
+        assert_allclose(coef, gm.fit(X, y, standardize=True, **sizes, **options).coef, atol=1e-10)
+
+
 def test_simplest_is_the_heaviest_within_a_standard_error(rng):
     path = gm.fit_path(*problem(rng))
     k, limit = path.simplest_index, (path.cv_mean + path.cv_se)[path.best_index]

@@ -27,6 +27,7 @@ from gramian._models.penalties.folds import (
     check_model,
     fold_arrays,
 )
+from gramian._models.penalties.grid import grid
 from gramian._models.penalties.path import Mixture, PenaltyPath
 from gramian._models.posing import pose
 from gramian._models.problem import ReadOptions
@@ -143,7 +144,10 @@ class PathOptions:
             others = [j for j in range(len(folds)) if j != k]
             splits.append((others, k, weights[others].sum() / whole.weight))
         try:
-            penalties = self._values(whole, intercept)
+            if isinstance(self.penalties, int):
+                penalties = grid(whole, intercept, self.mixture, self.penalties, self.threads)
+            else:
+                penalties = self.penalties.copy()
             each = [self.mixture.at(value) for value in penalties.tolist()]
             params, *errors = core.trace_paths(
                 [*folds, whole], splits, each, intercept, self.threads
@@ -169,23 +173,3 @@ class PathOptions:
             n_folds=len(folds),
             threads=self.threads,
         )
-
-    def _values(self, moments: _core.Moments, intercept: bool) -> Floats:
-        l1_ratio, positive, standardize = self.mixture
-        zeroing = core.zeroing_lasso(moments, intercept, positive, standardize)
-        if not isinstance(self.penalties, int):
-            return self.penalties.copy()
-        # A ridge halves a lone column's coefficient when it equals that column's sum of squares.
-        squares = moments.squares()[: moments.terms]
-        squares = squares[squares > 0]
-        if standardize or not len(squares):
-            squares = np.array([moments.weight])
-        reach = 1e-4 if moments.rows > moments.terms else 1e-2
-        if l1_ratio == 0:
-            top, bottom = 1e3 * squares.max(), 1e-2 * reach * squares.min()
-        else:
-            top = (zeroing or 1.0) / l1_ratio
-            bottom = reach * top
-        if 0 < l1_ratio < 1:  # In large units of y, that would end while the ridge is still heavy.
-            bottom = min(bottom, reach * squares.min() / (1 - l1_ratio))
-        return np.geomspace(top, bottom, self.penalties)

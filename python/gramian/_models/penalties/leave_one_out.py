@@ -9,19 +9,60 @@ from typing import Any
 import numpy as np
 
 from gramian import _core
+from gramian._base.penalty import Penalty
 from gramian._base.types import Floats
 from gramian._core import penalties as core
-from gramian._data import Sample
-from gramian._models.problem import Summed
+from gramian._data import Roles, Sample
+from gramian._models.penalties.folds import MAX_FOLD_ENTRIES, Assignment, sum_by_fold
+from gramian._models.problem import ReadOptions, Summed
 
 # One factorisation serves penalties up to this many times its own, and loses as many digits.
 _WIDEST_BAND = 1e7
+_MOST_REFITS_IN_A_PASS = 64
 
 
 def of_many_rows(
-    summed: Summed, ridges: Floats, by_row: bool, threads: int
+    summed: Summed, given: Roles, reading: ReadOptions, ridges: Floats, by_row: bool
 ) -> tuple[Floats, Floats]:
     """The sums of squared errors, and if `by_row` the errors, from another pass."""
+    sums, errors = _by_leverage(summed, ridges, by_row, reading.threads)
+    if not np.isnan(sums).any():
+        return sums, errors
+    if not by_row:
+        errors = _by_leverage(summed, ridges, True, reading.threads)[1]
+    unknown = np.isnan(errors.sum(axis=2))
+    rows, light = np.flatnonzero(unknown.any(axis=1)), np.flatnonzero(unknown.any(axis=0))
+    room = MAX_FOLD_ENTRIES // summed.moments.terms**2 - 1
+    for some in np.array_split(rows, -(-len(rows) // min(room, _MOST_REFITS_IN_A_PASS))):
+        errors[np.ix_(some, light)] = _by_refitting(
+            given, reading, ridges[light], some, len(errors)
+        )
+    return np.einsum("ikt,ikt->kt", errors, errors), errors
+
+
+def _by_refitting(
+    given: Roles, reading: ReadOptions, ridges: Floats, rows: Any, length: int
+) -> Floats:
+    """For rows that alone decide some coefficient. Each is a fold, and the rest are one more."""
+    folds = list(range(len(rows) + 1))
+    codes = np.full(length, len(rows), np.int32)
+    codes[rows] = folds[:-1]
+    parts = list(sum_by_fold(given, Assignment(folds, codes), reading)[1].values())
+    splits = [([j for j in folds if j != k], -1, 1.0) for k in folds[:-1]]
+    penalties = [Penalty(ridge) for ridge in ridges.tolist()]
+    paths = core.trace_paths(parts, splits, penalties, reading.intercept, reading.threads)
+    errors = []
+    for row, params in zip(parts[:-1], paths, strict=True):
+        x, y = np.split(row.mean(), [row.terms])
+        predicted = (params @ np.r_[1, x]).reshape(len(ridges), -1)
+        errors.append(np.sqrt(row.weight) * (y - predicted))
+    return np.array(errors)
+
+
+def _by_leverage(
+    summed: Summed, ridges: Floats, by_row: bool, threads: int
+) -> tuple[Floats, Floats]:
+    """NaN where a leverage is too near 1."""
     moments, count = summed.moments, len(ridges)
     assert summed.source is not None
     task = partial(
@@ -62,7 +103,7 @@ def _leverages(summed: Summed, ridges: Floats, threads: int) -> tuple[Floats, Fl
 
 def _residuals(summed: Summed, ridges: Floats, threads: int) -> Floats:
     """Each fit's, as a combination of 1 and the centred variables."""
-    moments, penalties = summed.moments, [(ridge, 0.0, False, False) for ridge in ridges.tolist()]
+    moments, penalties = summed.moments, [Penalty(ridge) for ridge in ridges.tolist()]
     (params,) = core.trace_paths([moments], [([0], -1, 1.0)], penalties, summed.intercept, threads)
     factors = np.hstack([-params[:, 1:], np.tile(np.eye(moments.targets), (len(ridges), 1))])
     means = np.zeros(len(factors)) if summed.intercept else factors @ moments.mean()
@@ -86,9 +127,9 @@ def _of_sample(
 
 def of_few_rows(X: Floats, y: Floats, weights: Floats, intercept: bool, ridges: Floats) -> Floats:
     """With few rows 1 - leverage would cancel. But for H, the inverse of X X' + ridge, the errors
-    are H y / diag(H) (Rifkin and Lippert, 2007).
+    are H y / diag(H) (Rifkin and Lippert, 2007). Only rows of positive weight are read.
     """
-    counts = (weights > 0) & ~np.isnan(X).any(axis=1) & ~np.isnan(y).any(axis=1)
+    counts = weights > 0
     X, y, weights = X[counts], y[counts], weights[counts]
     if intercept:
         X, y = (values - np.average(values, 0, weights) for values in (X, y))
@@ -97,7 +138,16 @@ def of_few_rows(X: Floats, y: Floats, weights: Floats, intercept: bool, ridges: 
     # An intercept fits the direction of the roots exactly, so H is taken in the others.
     basis: Any = np.linalg.qr(roots, "complete")[0][:, 1:] if intercept else np.eye(len(y))
     values, vectors = np.linalg.eigh(basis.T @ (X @ X.T) @ basis)
+    if values[-1] > _WIDEST_BAND * (values[0] + ridges.min()):
+        # The products have rounded the small directions away. A QR of the columns, from the
+        # largest down, keeps them.
+        columns = (X.T @ basis)[np.argsort(-np.abs(X).max(axis=0))]
+        _, singular, axes = np.linalg.svd(np.linalg.qr(columns, "r"))
+        values, vectors = np.pad(singular**2, (0, len(axes) - len(singular))), axes.T
     vectors, factors = basis @ vectors, 1 / (values.clip(min=0)[:, None] + ridges)
+    # A row that is no combination of the others has no part in a null direction. A light ridge
+    # would magnify what rounding gives it.
+    vectors[(abs(vectors) < 1e-12) & (values < 1e-28 * values.max())] = 0
     solved = np.tensordot(vectors, factors[:, :, None] * (vectors.T @ y)[:, None], 1)
     errors = np.zeros((len(counts), *solved.shape[1:]))
     errors[counts] = solved / (np.square(vectors) @ factors)[:, :, None]

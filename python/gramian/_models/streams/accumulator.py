@@ -26,7 +26,7 @@ from gramian._data import Roles, Sample, Schema, as_columns
 from gramian._data.libraries import is_instance
 from gramian._data.sparse import is_sparse
 from gramian._data.times import TIME_UNITS
-from gramian._models.fit import Fit, solve
+from gramian._models.fit import Fit, OneHot, solve
 from gramian._models.streams import matching
 from gramian._storage.container import Container, first_version_for, interpreting
 from gramian._storage.parts import restore_labels, restore_moments, store_labels
@@ -277,7 +277,7 @@ class Accumulator(streams.Stream, Saved):
         columns: Any = None,
         endog: Any = None,
         instruments: Any = None,
-        one_hot: bool = False,
+        one_hot: OneHot | None = None,
     ) -> Fit:
         summary, schema = self._summary(), self._schema
         if summary is None or schema is None:
