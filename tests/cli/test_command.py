@@ -281,7 +281,7 @@ def test_a_state_holds_only_safe_code(code, run, fails):
         ("fit data.csv y~a --save m.gm --plot a.doc", "'png'"),
         ("fit data.csv y~np.log(n) --save m.gm", "is infinite"),
         ("fit data.csv y~a --by n --by shop", "--by can be given only once"),
-        ("fit data.csv y~a --cluster n --cluster shop", "--cluster can be given only once"),
+        ("fit data.csv y~a --weights n --weights shop", "--weights can be given only once"),
         ("fit data.csv y~a --nrows 0", "nrows must be at least 1"),
         ("fit data.csv y~a --header perhaps", "yes or no"),
     ],

@@ -257,8 +257,6 @@ def test_several_columns_index_the_frame(rng, table):
     found = gm.fit_groups(data.x, data.y, by).to_frame()["x"]
     pd.testing.assert_series_equal(found, slopes, check_names=False, rtol=1e-9)
     assert found.index.names == ["a", "b"]
-    with pytest.raises(ValueError, match="cluster must be one column"):
-        gm.fit(data.x, data.y, cov="cluster", cluster=by)
 
 
 def test_more_pairs_are_possible_than_an_int32_can_number(rng):

@@ -78,7 +78,5 @@ def test_faults(data, tmp_path):
         gm.fit_groups("y ~ a", data, by="City")
     with pytest.raises(TypeError, match="never gathered"):
         gm.fit_rolling("y ~ a", dd.from_pandas(data, 2), 9)
-    with pytest.raises(TypeError, match="needs by="):
-        gm.fit_groups("y ~ a", data)
     with pytest.raises(TypeError, match="needs window="):
         gm.fit_rolling("y ~ a", data)

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 import gramian as gm
 from gramian._formulas import design
-from gramian._formulas.schema import FormulaSchema
 from tables import assert_same_fit, sales
 
 LEVELS = 40
@@ -125,6 +124,7 @@ def test_the_schema_knows_which_dummies_its_samples_omit(rng):
 @pytest.mark.parametrize(
     "terms", ["x + C(firm) + C(year)", "C(year) + C(w) * z + C(firm) + C(lot)"]
 )
+@pytest.mark.filterwarnings("ignore:some targets lost rows")
 def test_several_large_categories_as_their_dummies(rng, panel, monkeypatch, terms, weights):
     panel["lot"], panel["y2"] = rng.integers(20, size=len(panel)), panel.z**2
     panel["year"] = panel.year.astype("Int64").mask(panel.index % 101 == 0)
@@ -144,14 +144,13 @@ def test_several_large_categories_as_their_dummies(rng, panel, monkeypatch, term
     "terms",
     ["x + C(firm) + C(year)", "0 + C(firm) + C(year)", "C(year) + z:x + C(w) + C(firm) + z"],
 )
+@pytest.mark.filterwarnings("ignore:some targets lost rows")
 def test_whites_errors_with_several_categories(simd, panel, monkeypatch, terms, weight_kind):
     panel = panel.assign(y2=panel.z**2, x=panel.x - 1e6)
     panel["year"] = panel.year.astype("Int64").mask(panel.index % 101 == 0)
     panel.loc[panel.index % 97 == 0, "y"] = np.nan
     options = {"cov": "HC1", "weights": "w", "weight_kind": weight_kind}
-    with monkeypatch.context() as patch:
-        patch.setattr(FormulaSchema, "by_level", None)  # No second try is needed.
-        fit = gm.fit(f"y + y2 ~ {terms}", panel, **options)
+    fit = gm.fit(f"y + y2 ~ {terms}", panel, **options)
     monkeypatch.setattr(design, "MANY_LEVELS", 10_000)
     plain = gm.fit(f" y + y2 ~ {terms}", panel, **options)
     assert_allclose(fit.bse, plain.bse, rtol=1e-10)

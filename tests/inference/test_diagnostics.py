@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.stats.stattools import durbin_watson, jarque_bera, omni_normtest
 
 import gramian as gm
+from gramian._base.penalty import NO_PENALTY
 from gramian._data import Schema
 from gramian._inference.diagnostics import diagnose
 from gramian._models.fit_options import FitOptions
@@ -230,7 +231,7 @@ def test_pieces_merge_into_the_whole(cov, weight_kind, cuts):
             for s in (slice(*ends) for ends in pairwise([0, *sorted(cuts), 60]))
         ]
     )
-    checked = FitOptions.check(True, 0, weight_kind, None, cov, keys, options.get("lags"))
+    checked = FitOptions.check(True, NO_PENALTY, weight_kind, None, cov, keys, options.get("lags"))
     fit = Summed(schema, sum_moments(source, 0), True, source).fit(checked)
     assert_allclose(fit.bse, whole.bse, rtol=1e-11)
     tests = diagnose(fit._least_squares, source, True, 0)
