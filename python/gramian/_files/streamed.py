@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gramian._data.libraries import is_instance
 from gramian._data.memory_table import LocalTable
@@ -67,8 +66,9 @@ def _joined_frames(parts: list[Frame], wanted: Wanted) -> Frame:
 
 
 def _clock(frame: Frame, name: str) -> Any:
+    """By pandas, since Arrow may have no database of time zones on Windows."""
     times = frame.clocks.get(name, frame.columns[name])
-    return pc.local_timestamp(times) if getattr(times.type, "tz", None) else times
+    return times.to_pandas().dt.tz_localize(None) if getattr(times.type, "tz", None) else times
 
 
 def join_column(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
