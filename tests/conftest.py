@@ -76,5 +76,12 @@ def simd(request):
 
 
 @pytest.fixture
+def long_floats():
+    """For code in formulas on integers past 2**53, which is refused on Windows and Apple's Arm."""
+    if np.finfo(np.longdouble).nmant < 63:
+        pytest.skip("needs a long double that is wider than a double")
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)

@@ -21,14 +21,14 @@ def test_a_glob_is_sorted_and_matched_by_name(tmp_path):
     folder.mkdir()
     (folder / "b.gz").write_bytes(gzip.compress(b"G;extra;x\n7,0;1;2,5\n"))
     (folder / "a.csv").write_text("x,g\n1,7\n")
-    pl.DataFrame({"g": [7.0], "x": [3]}).write_parquet(folder / "c*[1].parquet")
+    pl.DataFrame({"g": [7.0], "x": [3]}).write_parquet(folder / "c[1].parquet")
     (folder / "d.csv").write_text("x,g\n")
     table = FileTable(folder / "*")
     for _ in range(2):
         assert rows(table, as_text=["g"]) == [(1, "7"), (2.5, "7"), (3, 7)]
     assert places(table, "x")[1]().endswith("b.gz, line 2")
-    assert places(table, "x")[2]().endswith("c*[1].parquet, row 1")
-    assert rows(FileTable([folder / "c*[1].parquet", folder / "a.csv"]), ["x"]) == [(3,), (1,)]
+    assert places(table, "x")[2]().endswith("c[1].parquet, row 1")
+    assert rows(FileTable([folder / "c[1].parquet", folder / "a.csv"]), ["x"]) == [(3,), (1,)]
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,7 @@ def test_transforms_share_their_passes(rng, tmp_path, monkeypatch):
     assert len(passes) == 3
 
 
+@pytest.mark.usefixtures("long_floats")
 def test_scale_of_integers_past_2_to_the_53():
     steps = np.arange(8)
     fit = gm.fit("y ~ scale(x)", {"x": 1_700_000_000_000_000_001 + 100 * steps, "y": 2.0 * steps})

@@ -74,6 +74,7 @@ def test_knots_in_any_order(rng):
     np.testing.assert_allclose(fit.predict(x), y, atol=1e-11)
 
 
+@pytest.mark.usefixtures("long_floats")
 def test_integers_past_2_to_the_53():
     steps = np.arange(257)
     data = {"x": 2**61 + 100 * steps, "y": steps**3.0}

@@ -153,24 +153,36 @@ def test_the_columns_are_those_of_formulaic(summands, categories, start):
     assert gm.fit(formula, data).names == tuple(names)
 
 
-def test_numbers_are_read_as_arrays_are(rng):
+def test_numbers_are_read_as_arrays_are(rng, request):
     i = np.arange(50_000)
     table = pd.DataFrame({"big": 1_700_000_000_000_000_000 + 100 * i, "y": rng.normal(size=len(i))})
     table["when"] = np.datetime64("2024-01-01", "ns") + rng.integers(0, 10**15, len(i))
     fit = gm.fit("y ~ big + when", table, time_unit="day")
     arrays = gm.fit(table[["big", "when"]], table.y, time_unit="day")
     assert np.array_equal(fit.params, arrays.params)
+    request.getfixturevalue("long_floats")
     shifted = gm.fit("y ~ I(big - 1700000000000000000) + when", table, time_unit="day")
     np.testing.assert_allclose(shifted.coef, fit.coef, rtol=1e-10)
 
 
 @pytest.mark.parametrize("convert", [pl.DataFrame, pa.table])
 @pytest.mark.parametrize("term", ["I(t - 1700000000000000000)", "I(t.abs() - 1700000000000000000)"])
+@pytest.mark.usefixtures("long_floats")
 def test_long_integers_with_a_null_in_code(convert, term):
     table = {"t": [1_700_000_000_000_000_000 + 100 * i for i in range(7)] + [None], "y": range(8)}
     np.testing.assert_allclose(gm.fit(f"y ~ {term}", convert(table)).params, [0, 0.01], atol=1e-13)
 
 
+def test_long_integers_are_refused_where_code_would_round_them(monkeypatch):
+    monkeypatch.setattr("gramian._formulas.arithmetic._LONG_FLOATS", False)
+    steps = np.arange(8)
+    with pytest.raises(ValueError, match=f"{2**60 + 1} would be rounded"):
+        gm.fit(f"y ~ I(t - {2**60})", {"t": 2**60 + steps, "y": steps})
+    fit = gm.fit(f"y ~ I(t - {2**60})", {"t": 2**60 + 256 * steps, "y": steps})
+    assert list(fit.params) == [0, 1 / 256]
+
+
+@pytest.mark.usefixtures("long_floats")
 def test_a_polynomial_in_long_integers():
     i = np.arange(200)
     fit = gm.fit("y ~ poly(t, 2)", {"t": 1_700_000_000_000_000_000 + 100 * i, "y": (i - 30.0) ** 2})
