@@ -114,3 +114,20 @@ def test_f_tests_from_smaller_fits_are_walds(cells, formula, monkeypatch):
     expected = fit.anova()
     monkeypatch.setattr(hypotheses, "_MANY_PARAMETERS", 1)
     assert_allclose(fit.anova(), expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("terms", ["x + z + C(year)", "0 + C(year) + x"])
+@pytest.mark.parametrize("cov", ["HC1", "HC3"])
+def test_the_robust_f_test_of_a_large_category(cells, terms, cov):
+    cells = cells.assign(x=cells.x + cells.year / 10, y=cells.y * (1 + cells.year % 7))
+    expected = smf.ols(f"y ~ {terms}", cells).fit(cov_type=cov)
+    tested = np.eye(len(expected.params))[expected.params.index.str.startswith("C(year)")]
+    table = gm.fit(f"y ~ {terms}", cells, cov=cov).anova()
+    assert table.F["C(year)"] == pytest.approx(expected.f_test(tested).fvalue, rel=1e-9)
+
+
+def test_a_level_of_one_row_leaves_no_robust_f_test(cells):
+    cells.loc[0, "year"] = 500
+    table = gm.fit("y ~ x + C(year)", cells, cov="HC1").anova()
+    assert np.isnan(table.F["C(year)"])
+    assert "single row" in table.attrs["reasons"]["C(year)"]

@@ -106,6 +106,8 @@ class Factored:
         if len(rows) > min(rows.shape[1], self.most_rank) or not sizes.all():
             raise Untestable(SINGULAR)
         middles = self.middles(target)
+        if not given and (size := _size_by_level(rows, gaps, middles)) is not None:
+            return self._squared(size, target)
         is_plain = middles[0] is None
         *axes, triangle = qr(rows.T / sizes, mode="r" if is_plain else "economic")
         if np.abs(np.diag(triangle)).min() < _ROUNDING:
@@ -116,8 +118,44 @@ class Factored:
             if failed or lapack.dpocon(factor, np.linalg.norm(middle, 1))[0] < _ROUNDING:
                 raise Untestable(SINGULAR)
             scores = solve_triangular(factor, scores, trans="T")
+        return self._squared(np.hypot.reduce(scores[given:]), target)
+
+    def _squared(self, size: float, target: int) -> float:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            return float((np.hypot.reduce(scores[given:]) / self.units[target]) ** 2)
+            return float((size / self.units[target]) ** 2)
+
+
+def _size_by_level(rows: Floats, gaps: Floats, middles: Middles) -> float | None:
+    """√(gaps' V⁻¹ gaps) without a factor of V, where each row has one of the last coordinates to
+    itself and the middle is diagonal in those: White's errors of a large category. Else None.
+
+    With rows [S, G] and the middle [[A, B'], [B, D]], it is the least u' M⁻¹ u such that
+    S s + G t = gaps, for u = (s, t). That is least squares in the few shared coordinates s, for
+    u' M⁻¹ u = t' D⁻¹ t + r' (A - B' D⁻¹ B)⁻¹ r, with r = s - B' D⁻¹ t.
+    """
+    from scipy.linalg import lapack, lstsq, solve_triangular
+
+    (middle, blind), shared = middles, rows.shape[1] - len(rows)
+    if middle is None or not 0 < 4 * shared < len(rows) or not np.isfinite(middle).all():
+        return None
+    blocks = rows[:, shared:], middle[shared:, shared:]
+    gains, own = map(np.diag, blocks)
+    if not gains.all() or any(np.count_nonzero(x) > np.count_nonzero(np.diag(x)) for x in blocks):
+        return None
+    if blind is not None and np.diag(blind)[shared:].max() > 0.5:
+        raise Untestable(BLIND)
+    if blind is not None or own.min() <= 1e-9 * middle.diagonal().max():
+        return None
+    slopes = middle[:shared, shared:] / own
+    factor, failed = lapack.dpotrf(middle[:shared, :shared] - slopes @ middle[shared:, :shared])
+    if failed or (np.diag(factor) ** 2 < 1e-6 * middle.diagonal()[:shared]).any():
+        return None
+    # Both t and r are linear in (s, 1).
+    t = np.column_stack([-rows[:, :shared], gaps]) / gains[:, None]
+    r = np.eye(shared, shared + 1) - slopes @ t
+    parts = np.vstack([t / np.sqrt(own)[:, None], solve_triangular(factor, r, trans="T")])
+    best = lstsq(parts[:, :-1], -parts[:, -1])[0]
+    return float(np.hypot.reduce(parts @ np.append(best, 1)))
 
 
 def _middle_along(axes: Floats, middles: Middles) -> Floats | None:
