@@ -129,7 +129,7 @@ def test_several_large_categories_as_their_dummies(rng, panel, monkeypatch, term
     panel["lot"], panel["y2"] = rng.integers(20, size=len(panel)), panel.z**2
     panel["year"] = panel.year.astype("Int64").mask(panel.index % 101 == 0)
     panel["w"] *= 0.3
-    panel.loc[panel.index % 97 == 0, "y"] = np.nan
+    panel.loc[panel.index % 97 == 0, ["y", "y2"]] = np.nan
     formula = f"y + y2 ~ {terms}"
     fit = gm.fit(formula, panel, weights=weights)
     np.testing.assert_array_equal(
@@ -148,7 +148,7 @@ def test_several_large_categories_as_their_dummies(rng, panel, monkeypatch, term
 def test_whites_errors_with_several_categories(simd, panel, monkeypatch, terms, weight_kind):
     panel = panel.assign(y2=panel.z**2, x=panel.x - 1e6)
     panel["year"] = panel.year.astype("Int64").mask(panel.index % 101 == 0)
-    panel.loc[panel.index % 97 == 0, "y"] = np.nan
+    panel.loc[panel.index % 97 == 0, ["y", "y2"]] = np.nan
     options = {"cov": "HC1", "weights": "w", "weight_kind": weight_kind}
     fit = gm.fit(f"y + y2 ~ {terms}", panel, **options)
     monkeypatch.setattr(design, "MANY_LEVELS", 10_000)
