@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from gramian._data.frames import table_parts
@@ -64,7 +65,9 @@ class Chunked(StreamedTable):
             except ValueError as error:
                 raise ValueError(f"in the chunk from row {start}, {error}") from None
             for frame in filter(lambda frame: frame.rows, frames):
-                yield replace(frame, place=partial(_place, start)), None
+                keys = {name: _lasting(frame.columns[name]) for name in wanted.keys}
+                columns = {**frame.columns, **keys}
+                yield replace(frame, columns=columns, place=partial(_place, start)), None
                 start += frame.rows
         if self._rows not in (None, start):
             raise ValueError(f"the data gave {self._rows:,} rows, and {start:,} when read again")
@@ -179,6 +182,11 @@ def _in_memory(chunk: Any) -> MemoryTable:
     if (parts := table_parts(chunk)) is None:
         raise TypeError(f"a chunk of the data is a {type(chunk).__name__}, not a table")
     return MemoryTable(chunk, *parts, False)
+
+
+def _lasting(keys: Any) -> Any:
+    """Keys may be looked up after the next chunk, for which a generator may refill its arrays."""
+    return keys.copy() if isinstance(getattr(keys, "dtype", None), np.dtype) else keys
 
 
 def _place(start: int, row: int) -> str:

@@ -27,7 +27,7 @@ class Partitions:
         folders = [os.fspath(path) for path in given if keys and os.path.isdir(path)]
         stated = {key for path in folders for key in _keys_of(path)} if folders else keys
         self.names = Names(keys, "", [j for j, key in enumerate(keys) if key in stated])
-        self._values: dict[str, tuple[Kind, pa.Array]] = {}
+        self._values: dict[str, tuple[Kind, pa.Array, pa.Array]] = {}
 
     def find(self, name: str) -> str | None:
         found = self.names.matches(name) if self.names.all else None
@@ -36,21 +36,26 @@ class Partitions:
     def kind(self, key: str) -> Kind:
         return self._read(key)[0]
 
-    def column(self, key: str, file: int, rows: int) -> pa.Array:
-        return self._read(key)[1].take(np.full(rows, file, np.int32))
+    def column(self, key: str, file: int, rows: int, as_text: bool) -> pa.Array:
+        _, values, labels = self._read(key)
+        return (labels if as_text else values).take(np.full(rows, file, np.int32))
 
-    def _read(self, key: str) -> tuple[Kind, pa.Array]:
-        """A value for each file. They are text unless all are of another kind."""
+    def _read(self, key: str) -> tuple[Kind, pa.Array, pa.Array]:
+        """A value and a label for each file. They are text unless all are of another kind."""
         if key not in self._values:
             for path, keys in zip(self._paths, self._keys, strict=True):
                 if key not in keys:
                     raise ValueError(f"{path} is in no folder named {key}=..., as other files are")
             cells = [None if keys[key] in _MISSING else keys[key] for keys in self._keys]
             texts, kind = pa.array(cells, pa.string()), kind_of(list(filter(None, cells)))
-            self._values[key] = "text", texts.dictionary_encode()
+            coded = texts.dictionary_encode()
+            self._values[key] = "text", coded, coded
             with suppress(RowError):
                 if kind != "text":
-                    self._values[key] = kind, convert(texts, Column(key, kind), ".", True)
+                    labels = values = convert(texts, Column(key, kind), ".", True)
+                    if kind == "number" and not values.cast(pa.string()).equals(texts):
+                        labels = convert(texts, Column(key, kind, True), ".", True)  # As 01234.
+                    self._values[key] = kind, values, labels
         return self._values[key]
 
 

@@ -2,8 +2,21 @@
 
 import glob
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+# What Spark, Dask and Excel leave beside their files.
+_NO_DATA = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_\d+|~\$.+")
+
+
+def expand_all(patterns: Sequence[str | os.PathLike[str]]) -> list[str]:
+    """Several may be what a shell has made of one glob."""
+    return [path for pattern in list(filter(_is_data, patterns)) or patterns for path in expand(pattern)]
+
+
+def _is_data(path: str | os.PathLike[str]) -> bool:
+    return not _NO_DATA.fullmatch(os.path.basename(path))
 
 
 def expand(pattern: str | os.PathLike[str]) -> list[str]:
@@ -18,7 +31,11 @@ def expand(pattern: str | os.PathLike[str]) -> list[str]:
     root = next((parent for parent in path.parents if parent.is_dir()), path)
     found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
     folder = os.path.join(root, "") if root.parts else ""  # A Path for each would be slow.
-    if paths := [folder + name for name in sorted(found) if os.path.isfile(folder + name)]:
+    found = [folder + name for name in sorted(found) if _is_data(name)]
+    if paths := list(filter(os.path.isfile, found)):
+        return paths
+    folders = filter(os.path.isdir, found)  # With `**`, one may be within another.
+    if paths := list(dict.fromkeys(path for name in folders for path in _data_files(name))):
         return paths
     raise FileNotFoundError(f"no file matches {os.fspath(pattern)!r}")
 

@@ -19,7 +19,7 @@ from .joining import join_small
 from .labels import LabelWatch
 from .options import FileOptions
 from .partitions import Partitions
-from .paths import expand
+from .paths import expand_all
 from .typed import TypedFile
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -44,7 +44,7 @@ class FileTable:
         stream, name = (sys.stdin.buffer, "standard input") if source == "-" else (source, "")
         if isinstance(stream, str | os.PathLike | Sequence):
             patterns = [stream] if isinstance(stream, str | os.PathLike) else stream
-            self.paths = [path for pattern in patterns for path in expand(pattern)]
+            self.paths = expand_all(patterns)
             if not self.paths:
                 raise ValueError("the list of files is empty")
             if len(self.paths) == 1 and not os.path.isfile(self.paths[0]):  # a pipe, as from <(...)
@@ -181,7 +181,8 @@ class FileTable:
                 for read, place, done in filter(lambda chunk: len(chunk.columns[0]), chunks):
                     whole = list(read)
                     for j, key in keys.items():
-                        whole.insert(j, self._partitions.column(key, i, len(read[0])))
+                        rows, as_text = len(read[0]), columns[j].as_text or columns[j].verbatim
+                        whole.insert(j, self._partitions.column(key, i, rows, as_text))
                     yield Chunk(whole[: len(columns)], place, above + done)
             above += self._stamps[i].size
 

@@ -39,21 +39,29 @@ def compile_condition(text: Any, table: Table, context: Context) -> Factor | Non
     return Factor.compile(code, True, set(table.columns).__contains__, table.require, context)
 
 
-def compared_as_text(condition: Factor) -> set[str]:
-    """The columns that it compares with text, as in `zip == '01234'`."""
+def compared_with(condition: Factor) -> dict[str, set[type]]:
+    """For the columns that it compares with constants, what those are: `str`, `float` or both."""
     assert condition.expression is not None
-    found = set()
+    columns = {f"_{j}": column for j, column in enumerate(condition.columns)}
+    found: dict[str, set[type]] = {}
     for node in ast.walk(ast.parse(condition.expression.code)):
         match node:
-            case (
-                ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq()], [ast.Constant(str())])
-                | ast.Call(
-                    ast.Attribute(ast.Name(name), "isin"), [ast.List([ast.Constant(str()), *_])]
-                )
-                | ast.Attribute(ast.Name(name), "str")
-            ):
-                found.add(name)
-    return {column for j, column in enumerate(condition.columns) if f"_{j}" in found}
+            case ast.Compare(ast.Name(name), _, others) if name in columns:
+                pass
+            case ast.Compare(other, _, [ast.Name(name)]):
+                others = [other]
+            case ast.Call(ast.Attribute(ast.Name(name), "isin"), [ast.List(others)]):
+                pass
+            case ast.Call(ast.Attribute(ast.Name(name), "between"), others):
+                others = others[:2]
+            case ast.Attribute(ast.Name(name), "str"):
+                others = [ast.Constant("")]
+            case _:
+                continue
+        for value in (x.value for x in others if isinstance(x, ast.Constant)):
+            if name in columns and isinstance(value, str | int | float):
+                found.setdefault(columns[name], set()).add(str if type(value) is str else float)
+    return found
 
 
 def _logic(node: ast.expr, is_operand: bool = False) -> ast.expr:
@@ -99,15 +107,25 @@ class _ForColumns(ast.NodeTransformer):
 
 
 def _comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> ast.expr:
+    if any(isinstance(side, ast.Constant) and side.value is None for side in (left, right)):
+        raise ValueError("a condition cannot compare with None: write x.isna() or x.notna()")
     if not isinstance(operator, ast.In | ast.NotIn):
         return ast.Compare(left, [operator], [right])
     listed = ast.List(right.elts) if isinstance(right, ast.Tuple | ast.Set) else right
-    test = ast.Call(ast.Attribute(left, "isin"), [listed], [])
+    test: ast.expr = ast.Call(ast.Attribute(left, "isin"), [listed], [])
+    if isinstance(listed, ast.List) and listed.elts and all(map(_is_date, listed.elts)):
+        # pandas reads text as a date for `==`, but not for `isin`.
+        test = _chained(ast.BitOr(), [ast.Compare(left, [ast.Eq()], [x]) for x in listed.elts])
     return test if isinstance(operator, ast.In) else ast.UnaryOp(ast.Invert(), test)
 
 
+def _is_date(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and bool(re.match(r"\d{4}-\d\d-\d\d", str(node.value)))
+
+
 def _chained(operator: ast.operator, parts: list[ast.expr]) -> ast.expr:
-    chain = parts[0]
-    for part in parts[1:]:
-        chain = ast.BinOp(chain, operator, part)
-    return chain
+    """In halves, so that a long list gives no deep tree."""
+    if len(parts) == 1:
+        return parts[0]
+    half = (len(parts) + 1) // 2
+    return ast.BinOp(_chained(operator, parts[:half]), operator, _chained(operator, parts[half:]))

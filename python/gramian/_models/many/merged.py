@@ -108,9 +108,9 @@ def _one_row_each(columns: Mapping[Any, Any], keys: Keys) -> Mapping[Any, Any]:
 
 
 def _joined(parts: list[Any], numeric: bool) -> Any:
-    if is_instance(parts[0], "pandas", "Series"):
+    if all(is_instance(part, "pandas", "Series") for part in parts):
         return require("pandas", "tables").concat(parts, ignore_index=True)
-    if isinstance(parts[0], np.ndarray):
+    if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
     from gramian._files.streamed import as_arrow, join_column, spelled_numbers
 
