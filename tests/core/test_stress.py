@@ -71,7 +71,7 @@ WAITS = """
 import signal, time, warnings
 import numpy as np
 import gramian as gm
-from gramian._inference.covariance import Cov, sandwich
+from gramian._inference.covariance import Cov, Regression, sandwiches
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
 def endless(*tail, rows=10**11):
@@ -102,10 +102,10 @@ ENDLESS = [
     "fit.predict_interval(endless(200, rows=10**7))",
     "fit.plot(endless(200), endless())",
     *(
-        f"sandwich(*model, fit._schema.source(endless(200), endless()), Cov{cov}, 0)"
+        f"sandwiches(*model, fit._schema.source(endless(200), endless()), Cov{cov}, 0)"
         for cov in [("HC1",), ("HC3",), ("HAC", 50)]
     ),
-    "sandwich(*model, fit._schema.source(endless(200, rows=10**8), endless(rows=10**8), "
+    "sandwiches(*model, fit._schema.source(endless(200, rows=10**8), endless(rows=10**8), "
     "cluster=np.broadcast_to(1, 10**8)), Cov('cluster'), 0)",
 ]
 WIDE = [
@@ -127,7 +127,7 @@ WIDE = [
 @needs_posix
 def test_ctrl_c_never_waits_a_second(shape, calls, seconds):
     code = f"{WAITS}\nX, y = rng.random({shape}), rng.random({shape[0]})\nfit = gm.fit(X, y)\n"
-    code += "model = fit._solution, fit._schema\n"
+    code += "model = [Regression(fit._solution)], fit._schema\n"
     code += "".join(f"print(longest_wait(lambda: {call}, {seconds}))\n" for call in calls)
     waits = dict(zip(calls, map(float, run_python(code, **CHILD)), strict=True))
     assert {call: wait for call, wait in waits.items() if wait >= 1} == {}

@@ -216,13 +216,13 @@ def test_a_lone_row_is_found_among_correlated_columns(rng, cov, noise, closeness
     [("x + C(state)", "state", 1), ("z + x * C(firm)", "firm", 1), ("x + one", "block", 2)],
 )
 def test_nested_terms_need_no_matrix_for_a_cluster(panel, monkeypatch, terms, cluster, count):
-    kinds, over = [], passes.ClusterPass.over
+    kinds, united = [], passes.ClusterPass.united
 
-    def noted(self, source):
+    def noted(self, piles):
         kinds.append(self.kind)
-        return over(self, source)
+        return united(self, piles)
 
-    monkeypatch.setattr(passes.ClusterPass, "over", noted)
+    monkeypatch.setattr(passes.ClusterPass, "united", noted)
     assert np.isnan(gm.fit(f"y ~ {terms}", panel, cov="cluster", cluster=cluster).bse).any()
     assert kinds == ["cluster"] * count
 

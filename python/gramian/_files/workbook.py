@@ -15,6 +15,10 @@ from .ahead import map_ahead
 from .delimited import DelimitedFile
 from .options import FileOptions
 
+_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
+# How fastexcel spells a number. So 1.10 and 01.5 were typed as text, and may be labels.
+_NUMBER = r"^-?(0|[1-9]\d*)(\.\d{0,8}[1-9])?$"
+
 
 def open_workbook(path: str, options: FileOptions) -> DelimitedFile:
     """The sheet is read twice: fastexcel gives a column one type, and rounds numbers in text."""
@@ -46,7 +50,7 @@ def _sheet(content: bytes, path: str, sheet: str | int, dtype: str) -> tuple[Any
         if sheet not in (*book.sheet_names, *range(len(book.sheet_names))):
             raise ValueError(f"{path} has no sheet {sheet!r}, but has {listing(book.sheet_names)}")
         cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
-        return cells.to_arrow(), book.sheet_names
+        return cells.to_arrow() if dtype == "float" else _with_errors(cells), book.sheet_names
     except fastexcel.FastExcelError:
         raise ValueError(
             f"{path} is no workbook that can be read: it may be damaged, locked by a password, or "
@@ -54,11 +58,27 @@ def _sheet(content: bytes, path: str, sheet: str | int, dtype: str) -> tuple[Any
         ) from None
 
 
+def _with_errors(sheet: Any) -> pa.RecordBatch:
+    """An error is text, as when Excel writes a CSV file. fastexcel would leave its cell empty."""
+    batch, faults = sheet.to_arrow_with_errors()
+    columns: dict[int, list[str | None]] = {}
+    for fault in faults.errors if faults else ():
+        row, j = fault.offset_position
+        if j not in columns:
+            columns[j] = batch.column(j).to_pylist()
+        shown = (text for name, text in _ERRORS.items() if f"Error({name})" in fault.detail)
+        columns[j][row] = next(shown, "#VALUE!")
+    for j, cells in columns.items():
+        batch = batch.set_column(j, batch.schema.field(j), pa.array(cells, pa.string()))
+    return batch
+
+
 def _cells(mark: str, texts: pa.Array, numbers: pa.Array) -> pa.Array:
     """With all the digits of the cells that hold numbers, and on one line each."""
-    is_whole = pc.fill_null(pc.equal(pc.floor(numbers), numbers), True)
+    is_fraction = pc.not_equal(pc.floor(numbers), numbers)
+    is_rounded = pc.fill_null(pc.and_(is_fraction, pc.match_substring_regex(texts, _NUMBER)), False)
     one_line = pc.replace_substring(pc.replace_substring(texts, "\r", ""), "\n", " ")
     exact = numbers.cast(pa.string())
     return pc.if_else(
-        is_whole, one_line, exact if mark == "." else pc.replace_substring(exact, ".", mark)
+        is_rounded, exact if mark == "." else pc.replace_substring(exact, ".", mark), one_line
     )

@@ -45,15 +45,14 @@ class ClusterPass:
     groups: int = 0  # Those are dealt out to so many groups, each summed as one cluster.
     probed: bool = False
 
-    def over(self, source: Source) -> dict[Ways, KeyedSums]:
-        piles = source.reduce(self._sum, self._join)
+    def united(self, piles: _Piles) -> dict[Ways, KeyedSums]:
         return {ways: joined(pile, self.threads) for ways, pile in piles.items()}
 
     def sums(self, source: Source) -> KeyedSums:
         assert self.ways is not None
-        return self.over(source)[self.ways]
+        return self.united(source.reduce(self.sum, self.join))[self.ways]
 
-    def _sum(self, sample: Sample) -> _Piles:
+    def sum(self, sample: Sample) -> _Piles:
         if self.ways:
             return {self.ways: [self._sum_ways(self.ways, sample)]}
         count = len(sample.clusters)
@@ -79,7 +78,7 @@ class ClusterPass:
         options = self.coordinates, coder, groups, self.probed, self.threads
         return KeyedSums(Sandwich(self.whitening, sample.data, kind, 0, *options), count, find_keys)
 
-    def _join(self, first: _Piles, second: _Piles) -> _Piles:
+    def join(self, first: _Piles, second: _Piles) -> _Piles:
         piles = {ways: piled(first[ways], second[ways], self.threads) for ways in first}
         for pile in piles.values():
             self._check_room(pile[0].count)

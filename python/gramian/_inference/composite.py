@@ -75,14 +75,12 @@ def _semidefinite(parts: Sequence[Floats], blind: Floats) -> tuple[Floats, bool]
 
 
 def over_time(
-    solution: _core.Solution, scores: ClusterPass, source: Source, lags: int, by_row: bool
+    solution: _core.Solution, scores: ClusterPass, keyed: KeyedSums, source: Source, lags: int, by_row: bool
 ) -> tuple[Arrays, dict[str, Any]]:
     """Newey and West's within each unit; without units, Driscoll and Kraay's (1998).
 
-    The last of the pass's ways is the time. With `by_row`, no two rows may share a cluster.
+    The pass is whitened, and its last way is the time. With `by_row`, no two rows may share a cluster.
     """
-    scores = replace(scores, coordinates="whitened")
-    keyed = scores.sums(source)
     in_panel = len(keyed.keys) > 1
     sums, steps, periods = _in_order(keyed, lags, scores.threads)
     if lags >= periods:

@@ -1,9 +1,10 @@
 """Robust covariances: the choice of one, the passes that sum it, and what a fit keeps of it."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from gramian import _core
 from gramian._base.options import check_choice, check_integer
@@ -108,19 +109,25 @@ class SandwichCovariance:
         return len(self.arrays["blind"]["shared"]) > 0
 
 
-def sandwich(
-    solution: _core.Solution,
+class Regression(NamedTuple):
+    solution: _core.Solution
+    # It makes the solution's columns of the source's: see inference/recast.hpp.
+    recast: dict[str, Any] | None = None
+
+
+def sandwiches(
+    regressions: Sequence[Regression],
     schema: Schema,
     source: Source,
     cov: Cov,
     threads: int,
     absorbed: Absorbed | None = None,
-    recast: dict[str, Any] | None = None,
-) -> SandwichCovariance:
-    """The covariance of a solution, from its source: by the quickest way that keeps the digits.
+) -> list[SandwichCovariance]:
+    """The covariance of each regression of one source, by the quickest way that keeps the digits.
 
-    `recast` makes the solution's columns of the source's: see inference/recast.hpp.
+    They share a pass over the rows.
     """
+    solution, recast = regressions[0]
     if recast and cov.kind in _BY_LEVERAGE:
         raise ValueError(
             f'cov="{cov.kind}" needs leverages, which a fit with instruments does not have: '
@@ -128,46 +135,98 @@ def sandwich(
         )
     if cov.lags >= (nobs := solution.nobs):
         raise ValueError(f"lags must be fewer than the {nobs:.15g} observations, not {cov.lags}")
-    omitted, found = None if cov.timed else schema.omitted, None
+    solutions, found = [regression.solution for regression in regressions], []
+    omitted = None if cov.timed or recast else schema.omitted
     if omitted and suits_levels(whitening := Whitening(solution, omitted), cov.lags):
-        found, rough = _uncorrected(
-            solution, whitening, omitted, schema.by_level(source), cov, threads
-        )
-        found = None if rough else found
-    if found is None:
-        whitening = Whitening(solution, recast=recast)
-        found, _ = _uncorrected(solution, whitening, None, source, cov, threads)
+        by_level = _uncorrected(solutions, [whitening], schema.by_level(source), cov, threads)
+        found = [replace(each, omitted=omitted) for each, rough in by_level if not rough]
+    if not found:
+        whitenings = [Whitening(x.solution, recast=x.recast) for x in regressions]
+        found = [each for each, _ in _uncorrected(solutions, whitenings, source, cov, threads)]
     nested = absorbed.parameters - absorbed.unnested if absorbed and cov.kind == "cluster" else 0
-    return _corrected(found, _correction(found, nobs, solution.df_resid, nested))
+    return [
+        _corrected(each, _correction(each, nobs, solution.df_resid, nested))
+        for each, solution in zip(found, solutions, strict=True)
+    ]
 
 
 def _uncorrected(
-    solution: _core.Solution,
-    whitening: Whitening,
-    omitted: tuple[int, int] | None,
+    solutions: Sequence[_core.Solution],
+    whitenings: Sequence[Whitening],
     source: Source,
     cov: Cov,
     threads: int,
-) -> tuple[SandwichCovariance, bool]:
-    """And whether it has lost digits."""
-    about: dict[str, Any] = {}
-    rough = False
-    if cov.timed:
-        ways = (0, 1) if cov.in_panel and cov.kind == "HAC" else (int(cov.in_panel),)
-        scores = ClusterPass(whitening, "cluster", threads, ways)
-        arrays, about = over_time(solution, scores, source, cov.lags, by_row=cov.kind == "HAC")
-    elif cov.kind in _CLUSTERED:
-        by_row = isinstance(source, Sample) and not solution.frequency
-        scores = ClusterPass(whitening, cov.kind, threads, by_row=by_row)
-        sums = scores.over(source)
-        if len(sums) == 1:
+) -> Iterator[tuple[SandwichCovariance, bool]]:
+    """Each, and whether it has lost digits."""
+    by_row = isinstance(source, Sample) and not solutions[0].frequency
+    passes = [_first_pass(whitening, cov, by_row, threads) for whitening in whitenings]
+    totals = source.reduce(partial(_sum_each, passes), partial(_join_each, passes))
+    for solution, scores, total in zip(solutions, passes, totals, strict=True):
+        about: dict[str, Any] = {}
+        rough = False
+        if isinstance(scores, _RowPass):
+            arrays, rough = scores.settled(total, source)
+        elif cov.timed:
+            (keyed,) = scores.united(total).values()
+            arrays, about = over_time(solution, scores, keyed, source, cov.lags, cov.kind == "HAC")
+        elif len(sums := scores.united(total)) == 1:
             arrays, rough = settled(replace(scores, ways=(0,)), sums[0,], source)
         else:
             arrays, about = in_several_ways(solution, scores, sums, source)
-    else:
-        arrays, rough = _by_row(cov, whitening, source, threads)
-    axes = whitening.first_axes()
-    return SandwichCovariance(cov.kind, cov.lags, omitted, arrays, axes, **about), rough
+        axes = scores.whitening.first_axes()
+        yield SandwichCovariance(cov.kind, cov.lags, None, arrays, axes, **about), rough
+
+
+@dataclass(frozen=True)
+class _RowPass:
+    """The sums for a covariance that takes no keys."""
+
+    whitening: Whitening
+    cov: Cov
+    threads: int
+    coordinates: str = "cheapest"
+
+    def sum(self, sample: Sample) -> Sandwich:
+        options = self.coordinates, None, None, False, self.threads
+        return Sandwich(self.whitening, sample.data, self.cov.kind, self.cov.lags, *options)
+
+    def join(self, first: Sandwich, second: Sandwich) -> Sandwich:
+        return first + second
+
+    def settled(self, sums: Sandwich, source: Source) -> Found:
+        """Their covariance. The source is read again only where they have lost digits."""
+        whitening, threads = self.whitening, self.threads
+
+        def summed(coordinates: str) -> Sandwich:
+            return source.reduce(replace(self, coordinates=coordinates).sum, self.join)
+
+        arrays, rough, _ = sums.finish(whitening, None, threads)
+        if rough and not sums.whitened:
+            sums = summed("whitened")
+            arrays, rough, _ = sums.finish(whitening, None, threads)
+        if rough and not whitening.by_level:
+            arrays, rough, _ = sums.finish(whitening, summed("parameters"), threads)
+        return arrays, rough
+
+
+_Pass: TypeAlias = _RowPass | ClusterPass
+
+
+def _first_pass(whitening: Whitening, cov: Cov, by_row: bool, threads: int) -> _Pass:
+    if cov.timed:
+        ways = (0, 1) if cov.in_panel and cov.kind == "HAC" else (int(cov.in_panel),)
+        return ClusterPass(whitening, "cluster", threads, ways, coordinates="whitened")
+    if cov.kind in _CLUSTERED:
+        return ClusterPass(whitening, cov.kind, threads, by_row=by_row)
+    return _RowPass(whitening, cov, threads)
+
+
+def _sum_each(passes: Sequence[_Pass], sample: Sample) -> list[Any]:
+    return [scores.sum(sample) for scores in passes]
+
+
+def _join_each(passes: Sequence[_Pass], first: list[Any], second: list[Any]) -> list[Any]:
+    return [scores.join(a, b) for scores, a, b in zip(passes, first, second, strict=True)]
 
 
 def _correction(found: SandwichCovariance, nobs: float, df_resid: float, nested: int) -> float:
@@ -190,29 +249,3 @@ def _corrected(found: SandwichCovariance, factor: float) -> SandwichCovariance:
         "cells": arrays["cells"] | {"sums": arrays["cells"]["sums"] * root},
     }
     return replace(found, arrays=arrays, correction=factor)
-
-
-def _by_row(cov: Cov, whitening: Whitening, source: Source, threads: int) -> Found:
-    def summed(coordinates: str) -> Sandwich:
-        return source.reduce(partial(_sum_rows, whitening, cov, coordinates, threads), _join_rows)
-
-    sums = summed("cheapest")
-    arrays, rough, _ = sums.finish(whitening, None, threads)
-    if rough and not sums.whitened:
-        sums = summed("whitened")
-        arrays, rough, _ = sums.finish(whitening, None, threads)
-    if rough and not whitening.by_level:
-        arrays, rough, _ = sums.finish(whitening, summed("parameters"), threads)
-    return arrays, rough
-
-
-def _sum_rows(
-    whitening: Whitening, cov: Cov, coordinates: str, threads: int, sample: Sample
-) -> Sandwich:
-    return Sandwich(
-        whitening, sample.data, cov.kind, cov.lags, coordinates, None, None, False, threads
-    )
-
-
-def _join_rows(first: Sandwich, second: Sandwich) -> Sandwich:
-    return first + second

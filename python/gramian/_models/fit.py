@@ -1,6 +1,7 @@
 """The result of a least-squares fit."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from gramian._display.plots import ModelPlot, plot_residuals
 from gramian._display.report import Report
 from gramian._display.selection import Patterns, select
 from gramian._display.summary import Description, as_repr, time_notes
-from gramian._inference.covariance import SandwichCovariance
+from gramian._inference.covariance import Regression, SandwichCovariance
 from gramian._inference.diagnostics import Diagnostics, diagnose
 from gramian._inference.intervals import predict_interval
 from gramian._models.fit_description import CLIPPED, absorbed_terms, describe
@@ -265,7 +266,7 @@ def solve(
     frequency: bool,
     nobs: float | None = None,
     threads: int = 1,
-    second_pass: Callable[..., SandwichCovariance] | None = None,
+    second_pass: Callable[[list[Regression]], list[SandwichCovariance]] | None = None,
     absorbed: int = 0,
     start: Floats | None = None,
     one_hot: OneHot | None = None,
@@ -292,11 +293,14 @@ def solve(
     except _core.BadValue as fault:
         raise schema.explain(fault) from None
     warn_of_doubts(solution, schema, one_hot)
-    sandwich = second_pass(solution, recast=recast) if second_pass else None
+    sandwich = None
+    if second_pass and stages:
+        sandwich, of_tests = second_pass([Regression(solution, recast), stages.tested(solution)])
+        stages = replace(stages, sandwich=of_tests)
+    elif second_pass:
+        (sandwich,) = second_pass([Regression(solution)])
     if sandwich and sandwich.clipped:
         warn(f"{CLIPPED}. Its errors may be unreliable: try fewer ways", RuntimeWarning)
-    if stages and second_pass:
-        stages = stages.with_errors(solution, second_pass)
     return Fit(solution, schema, sandwich, stages)
 
 

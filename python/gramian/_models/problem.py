@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from gramian import _core
 from gramian._base.options import FileKeywords
 from gramian._data import Sample, Schema, Source
-from gramian._inference.covariance import Absorbed, Cov, sandwich
+from gramian._inference.covariance import Absorbed, Cov, sandwiches
 from gramian._models.fit import Fit, solve
 from gramian._models.fit_options import FitOptions
 
@@ -47,7 +47,7 @@ class Summed:
         if options.cov is not None:
             assert self.source is not None
             second_pass = partial(
-                sandwich,
+                sandwiches,
                 schema=schema,
                 source=self.source,
                 cov=options.cov,

@@ -1,7 +1,6 @@
 """What a fit with instruments keeps beside its second stage: see instruments/two_stage.hpp."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,7 @@ from gramian._core.inference import Whitening
 from gramian._core.instruments import TwoStage
 from gramian._data import Schema
 from gramian._formulas.stored import restore_schema, store_schema
-from gramian._inference.covariance import SandwichCovariance
+from gramian._inference.covariance import Regression, SandwichCovariance
 from gramian._inference.least_squares_covariance import LeastSquaresCovariance
 from gramian._storage.parts import restore_moments
 from gramian._storage.state import State, fields_of
@@ -63,11 +62,10 @@ class Stages:
             cause = f"the instruments ({listing(self.names(2))}) do not move each separately"
         raise ValueError(f"too few instruments to identify {listing(self.names(1))}: {cause}")
 
-    def with_errors(
-        self, second: _core.Solution, second_pass: Callable[..., SandwichCovariance]
-    ) -> "Stages":
+    def tested(self, second: _core.Solution) -> Regression:
+        """The regression behind the tests."""
         moments, recast = self.tests["regression"]
-        return replace(self, sandwich=second_pass(solved_like(second, moments), recast=recast))
+        return Regression(solved_like(second, moments), recast)
 
     def state(self) -> State:
         return {
