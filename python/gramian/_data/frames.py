@@ -11,7 +11,7 @@ from gramian._data.arrow import column_at
 from gramian._data.libraries import library_of
 from gramian._data.series import bare
 
-_MANY_COLUMNS = 6
+_MANY_COLUMNS = 16
 _MOST_COPIED = 1 << 17  # Values: a megabyte.
 
 

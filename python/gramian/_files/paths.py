@@ -12,7 +12,9 @@ _NO_DATA = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_\d+|~\
 
 def expand_all(patterns: Sequence[str | os.PathLike[str]]) -> list[str]:
     """Several may be what a shell has made of one glob."""
-    return [path for pattern in list(filter(_is_data, patterns)) or patterns for path in expand(pattern)]
+    return [
+        path for pattern in list(filter(_is_data, patterns)) or patterns for path in expand(pattern)
+    ]
 
 
 def _is_data(path: str | os.PathLike[str]) -> bool:

@@ -50,7 +50,6 @@ def judge_row(
     numbers = {j: x for j, x in numbers.items() if math.isfinite(x) and j not in layout.asides}
     labels = [j for j, cell in enumerate(cells) if not is_value(cell)]
     named = [j for j in labels if _LABEL.fullmatch(cells[j])]
-    own_labels = [j for j in labels if sum(row[j] == cells[j] for row in layout.sample) <= 1]
     if any(map(layout.holds_values, named)):  # "Total" is no number or date.
         return "totals"
     if rows < 2 or not any(numbers.values()):
@@ -70,6 +69,9 @@ def judge_row(
         if summed and summed | averaged == known:
             return "totals"
         return "doubtful" if rows > _FEW_ROWS and any(agree(sums, _ROUNDED)) else "data"
+    if not all(agree(sums, _ROUNDED)) and not any(map(_MEAN.fullmatch, cells)):
+        return "data"  # As nearly every row is, which spares a small file the sample.
+    own_labels = [j for j in labels if sum(row[j] == cells[j] for row in layout.sample) <= 1]
     if rows > _FEW_ROWS and any(_MEAN.fullmatch(cells[j]) for j in own_labels):
         agreed = agree({j: total / rows for j, total in sums.items()}, _COARSE)
         return "totals" if agreed and all(agreed) else "data"

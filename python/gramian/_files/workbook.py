@@ -15,7 +15,14 @@ from .ahead import map_ahead
 from .delimited import DelimitedFile
 from .options import FileOptions
 
-_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
+_ERRORS = {
+    "Div0": "#DIV/0!",
+    "NA": "#N/A",
+    "Name": "#NAME?",
+    "Null": "#NULL!",
+    "Num": "#NUM!",
+    "Ref": "#REF!",
+}
 # How fastexcel spells a number. So 1.10 and 01.5 were typed as text, and may be labels.
 _NUMBER = r"^-?(0|[1-9]\d*)(\.\d{0,8}[1-9])?$"
 

@@ -75,11 +75,17 @@ def _semidefinite(parts: Sequence[Floats], blind: Floats) -> tuple[Floats, bool]
 
 
 def over_time(
-    solution: _core.Solution, scores: ClusterPass, keyed: KeyedSums, source: Source, lags: int, by_row: bool
+    solution: _core.Solution,
+    scores: ClusterPass,
+    keyed: KeyedSums,
+    source: Source,
+    lags: int,
+    by_row: bool,
 ) -> tuple[Arrays, dict[str, Any]]:
     """Newey and West's within each unit; without units, Driscoll and Kraay's (1998).
 
-    The pass is whitened, and its last way is the time. With `by_row`, no two rows may share a cluster.
+    The pass is whitened, and its last way is the time.
+    With `by_row`, no two rows may share a cluster.
     """
     in_panel = len(keyed.keys) > 1
     sums, steps, periods = _in_order(keyed, lags, scores.threads)
