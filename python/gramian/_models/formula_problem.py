@@ -25,6 +25,7 @@ from gramian._formulas.coding import ModelColumns
 from gramian._formulas.condition import compile_condition
 from gramian._formulas.effect_terms import EffectTerm, columns_of, effects_in
 from gramian._formulas.expansion import Expansion
+from gramian._formulas.factor import Factor
 from gramian._formulas.learning import learn
 from gramian._formulas.model import MISSING_HINT, FactorReader
 from gramian._formulas.opening import is_file, open_table
@@ -117,17 +118,13 @@ class FormulaProblem:
             return replace(terms, shapes=sums.shapes)
         if sums.moments.rows:
             return sums
-        cause = "it is empty, or its weights are all 0"
-        if where := self.reader.where:
-            cause = f"none meets the condition {where.text}, or their weights are all 0"
-        if dropped := sums.moments.dropped:
-            cause = f"all {dropped:,} have a missing value"
+        example = ""
+        if sums.moments.dropped and self.table.rereadable:
             try:
-                if self.table.rereadable:
-                    replace(self, reader=replace(self.reader, drop=False)).sums()
+                replace(self, reader=replace(self.reader, drop=False)).sums()
             except ValueError as first:
-                cause += f" ({str(first).removesuffix(f'; {MISSING_HINT}')})"
-        raise ValueError(f"the data has no rows to fit: {cause}")
+                example = f" ({str(first).removesuffix(f'; {MISSING_HINT}')})"
+        raise no_rows(sums.moments.dropped, self.reader.where, example)
 
     def summed(self, cov: Cov | None) -> FormulaSummed:
         problem, reader = self.learned(), self.reader
@@ -173,6 +170,15 @@ class FormulaProblem:
         return Gathered(
             schema, sample, _groups(frame, self.reader), reader.formula.intercept, times
         )
+
+
+def no_rows(dropped: int, where: Factor | None = None, example: str = "") -> ValueError:
+    cause = "it is empty, or its weights are all 0"
+    if dropped:
+        cause = f"all {dropped:,} have a missing value{example}"
+    elif where:
+        cause = f"none meets the condition {where.text}, or their weights are all 0"
+    return ValueError(f"the data has no rows to fit: {cause}")
 
 
 def solve_sums(

@@ -5,27 +5,31 @@ from numpy.typing import NDArray
 
 from gramian import _core
 from gramian._base.types import Floats
+from gramian._models.absorbed.projection import Design
 
 # The iteration leaves less than this fraction of a column that the effects absorb.
 _LEFT_OVER = 2e-10
 
 
-def judged(
-    within: _core.Moments, squares: Floats, centre: Floats, rounding: Floats, dropped: int
-) -> _core.Moments:
+def noise_of(design: Design) -> Floats:
+    """The norm of what rounding and the iteration may leave of each variable that is absorbed."""
+    spread = np.sqrt(design.squares)
+    size = np.hypot(spread, np.sqrt(design.weights[0].sum()) * design.means)
+    return np.asarray(2 * design.rounding * size + _LEFT_OVER * spread)
+
+
+def judged(within: _core.Moments, design: Design) -> _core.Moments:
     """With each column's noise as that of the whole column, and zeros where no more is left.
 
-    `squares` are the whole columns', about their means. The noise decides the rank, so it also
-    shows terms that are collinear only with the effects' help.
+    The noise decides the rank, so it also shows terms that are collinear only with the effects'
+    help.
     """
-    left = within.squares()
-    size = np.hypot(np.sqrt(squares), np.sqrt(within.weight) * centre)
-    noise = 2 * rounding * size + _LEFT_OVER * np.sqrt(squares)
+    left, noise = within.squares(), noise_of(design)
     absorbed = np.sqrt(left) <= noise
     # A target that is nearly absorbed still has an answer, however its type was rounded.
-    absorbed[within.terms :] &= (left <= _LEFT_OVER**2 * squares)[within.terms :]
+    absorbed[within.terms :] &= (left <= _LEFT_OVER**2 * design.squares)[within.terms :]
     state = within.state()
-    state["dropped"], state["mean"] = dropped, np.zeros_like(state["mean"])
+    state["dropped"], state["mean"] = design.dropped, np.zeros_like(state["mean"])
     state["rounding"] = np.where(absorbed, 0, noise / np.sqrt(4 * np.where(absorbed, 1, left)))
     if absorbed.any():
         words = state["cross" if within.paired else "unpaired"].reshape(2, -1)

@@ -1,62 +1,65 @@
-"""From the arguments of a fit with effects to its rows."""
+"""The first pass of a fit with effects: from its arguments to the effects on every column."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
+
+import numpy as np
 
 from gramian._data import Frame, OneFrame, Roles, Sample, Schema, Source
 from gramian._data.arrays import is_dask
 from gramian._data.keys import Keys, ways_of
 from gramian._data.memory_table import MemoryTable
 from gramian._data.table import read_once
-from gramian._formulas.cell_sums import sum_frame
+from gramian._formulas.cell_sums import CellSums
+from gramian._formulas.design import FormulaSample, parts
 from gramian._formulas.effect_terms import EffectTerm
-from gramian._formulas.expansion import Expansion, Rows
+from gramian._formulas.expansion import Expansion
 from gramian._formulas.model import FactorReader
-from gramian._formulas.schema import FormulaSchema
+from gramian._models.absorbed import named_sums
 from gramian._models.absorbed import sums as level_sums
 from gramian._models.absorbed.columns import named_keys
-from gramian._models.absorbed.keyed import (
-    Cells,
-    EffectReader,
-    refuse_sparse,
-)
-from gramian._models.absorbed.levels import Levels
+from gramian._models.absorbed.keyed import Cells, EffectReader, refuse_sparse
+from gramian._models.absorbed.named_sums import FullColumns, are_model_columns, in_model_columns
+from gramian._models.absorbed.projection import Design, Projection, project
 from gramian._models.absorbed.sums import LevelSums
-from gramian._models.formula_problem import FormulaProblem, all_typed, schema_of
+from gramian._models.formula_problem import FormulaProblem, no_rows
 from gramian._models.posing import ArrayProblem
 from gramian._models.problem import Problem, ReadOptions
+
+_LEAST_LEFT = 1e-4  # Of a variable's sum of squares, once the singletons are subtracted.
 
 
 @dataclass(frozen=True, slots=True)
 class FirstPass:
-    """The levels' sums, and what later passes need."""
+    """What it finds, and what later passes need."""
 
     schema: Schema
     source: Source
     reader: EffectReader
-    sums: LevelSums
     ways: Mapping[str, int]  # The effects' columns that are ways of clustering too.
-    cells: Cells | None = None  # Of the rows, if the source is one sample.
-
-    def without(self, excluded: list[Levels]) -> "FirstPass":
-        """Once more, with the rows of these levels left out."""
-        reader = replace(self.reader, excluded=excluded)
-        if isinstance(self.source, Sample):
-            again = _of_sample(self.schema, self.source, reader, self.ways)
-        else:
-            again = replace(self, sums=_sum_source(self.source, reader))
-        return replace(
-            again, reader=self.reader, sums=replace(again.sums, dropped=self.sums.dropped)
-        )
+    cells: Cells | None  # Of the rows, if the source is one sample.
+    projection: Projection
+    design: Design
 
 
-def first_pass(problem: Problem) -> FirstPass:
+def first_pass(problem: Problem, frequency: bool) -> FirstPass:
+    """Singletons are subtracted from the sums. If that leaves little, the rest is summed anew."""
     if isinstance(problem, FormulaProblem):
-        return _of_formula(problem)
-    assert isinstance(problem, ArrayProblem)
-    return _of_arrays(problem.given, problem.options)
+        first = _of_formula(problem, frequency)
+    else:
+        assert isinstance(problem, ArrayProblem)
+        first = _of_arrays(problem.given, problem.options, frequency)
+    design = first.design
+    if not design.singletons or np.all(design.squares >= _LEAST_LEFT * design.summed_squares):
+        return first
+    levels = zip(first.projection.levels, design.weights, strict=True)
+    reader = replace(first.reader, excluded=[x.take(weights == 0) for x, weights in levels])
+    sums, cells = _sum_source(first.source, reader, first.ways)
+    projection, again = project(sums, frequency, reader.threads)
+    again = replace(again, singletons=design.singletons, dropped=design.dropped)
+    return replace(first, cells=cells, projection=projection, design=again)
 
 
 def effect_reader(problem: FormulaProblem) -> EffectReader:
@@ -64,44 +67,77 @@ def effect_reader(problem: FormulaProblem) -> EffectReader:
     return EffectReader(reader.formula.effect_terms, reader.time_unit, problem.threads)
 
 
-def _of_arrays(given: Roles, options: ReadOptions) -> FirstPass:
+def _of_arrays(given: Roles, options: ReadOptions, frequency: bool) -> FirstPass:
     refuse_sparse(given.terms)
+    source: Source
     if any(map(is_dask, given)):
         missing = "raise" if options.missing is None else options.missing
-        schema, rows = Schema.read_distributed(given, missing, options.time_unit, options.progress)
-        keys = named_keys(_no_rows(given).absorb)
+        reading = missing, options.time_unit, options.progress
+        schema, source = Schema.read_distributed(given, *reading)
+        keys, ways = named_keys(_empty_block(given).absorb), {}
     else:
         schema, sample, *_ = ArrayProblem(given, options).gathered("")
-        sample.absorb, keys = given.absorb, named_keys(given.absorb)
+        source, sample.absorb, keys = sample, given.absorb, named_keys(given.absorb)
+        clusters = () if given.error_keys is None else ways_of(given.error_keys).values()
+        ways = {x: w for x in keys for w, column in enumerate(clusters) if column is keys[x]}
     reader = EffectReader(tuple(EffectTerm((x,)) for x in keys), options.time_unit, options.threads)
-    if any(map(is_dask, given)):
-        return FirstPass(schema, rows, reader, _sum_source(rows, reader), {})
-    clusters = () if given.error_keys is None else ways_of(given.error_keys).values()
-    ways = {x: w for x in keys for w, column in enumerate(clusters) if column is keys[x]}
-    return _of_sample(schema, sample, reader, ways)
+    sums, cells = _sum_source(source, reader, ways)
+    if sums.is_empty:
+        raise no_rows(sums.dropped)
+    return FirstPass(schema, source, reader, ways, cells, *project(sums, frequency, reader.threads))
 
 
-def _no_rows(given: Roles) -> Roles:
+def _empty_block(given: Roles) -> Roles:
     from gramian._data.dask_arrays import as_blocks, roles_of
 
     return roles_of(as_blocks(given).empty())
 
 
-def _of_sample(
-    schema: Schema, sample: Sample, reader: EffectReader, ways: Mapping[str, int]
-) -> FirstPass:
-    known: dict[str, Keys] = {name: sample.clusters[way] for name, way in ways.items()}
-    keyed = reader.read(sample, schema.drop, known)
+def _of_formula(problem: FormulaProblem, frequency: bool) -> FirstPass:
+    factors, reader, threads = problem.reader, effect_reader(problem), problem.threads
+    ways = {name: way for way, name in enumerate(factors.key_names)}
+    table, cells = factors.suit(problem.table), None
+    if in_memory := isinstance(table, MemoryTable | OneFrame):
+        frame = table.gather(factors.wanted, "")
+        replace(problem, table=OneFrame(frame)).learned()
+        batch = factors.read(frame, threads)
+        columns = FullColumns.of(factors.formula, batch)
+        source: Source = FormulaSample(factors, batch, columns.products)
+        ways = {name: way for name, way in ways.items() if name not in frame.spelled}
+        sums, cells = _sum_source(source, reader, ways)
+        names = columns.names(sums)
+    elif table.rereadable:
+        problem.learned()
+        join: Callable[[Any, Any], Any] = partial(named_sums.merge, factors.formula, threads)
+        names, sums = table.reduce(factors.wanted, partial(_sum_frame, factors, reader), join)
+    else:
+        raise read_once("absorbing effects, unless in an Accumulator,")
+    if sums.is_empty:
+        raise no_rows(sums.dropped, factors.where)
+    schema, projection, design = in_model_columns(
+        factors, names, problem.every_level, *project(sums, frequency, threads)
+    )
+    if not in_memory:
+        source = schema.rows(table, factors.weights, factors.keys, threads=threads)
+    elif not are_model_columns(names, schema):
+        del source, batch  # Their dummies are as large as those to be made.
+        lenient = replace(schema.reader, drop=True)
+        source = Expansion(lenient, schema.layout, None, threads).whole(frame)
+    return FirstPass(schema, source, reader, ways, cells, projection, design)
+
+
+def _sum_source(
+    source: Source, reader: EffectReader, ways: Mapping[str, int]
+) -> tuple[LevelSums, Cells | None]:
+    """With the rows' cells, if they are one sample."""
+    if not isinstance(source, Sample):
+        join: Callable[[Any, Any], LevelSums] = partial(level_sums.merge, reader.threads)
+        return source.reduce(partial(_sum_chunk, reader), join), None
+    known: dict[str, Keys] = {name: source.clusters[way] for name, way in ways.items()}
+    keyed = reader.read(source, source.drop, known)
     task = partial(level_sums.sum_levels, keyed=keyed, terms=reader.terms, threads=reader.threads)
-    sums = sample.collect(task)
-    if level_sums.repeats_cells(sums):
-        sums = level_sums.condensed(sums)
-    return FirstPass(schema, sample, reader, sums, ways, keyed.cells)
-
-
-def _sum_source(source: Source, reader: EffectReader) -> LevelSums:
-    join: Callable[[LevelSums, LevelSums], LevelSums] = partial(level_sums.merge, reader.threads)
-    return source.reduce(partial(_sum_chunk, reader), join)
+    sums = source.collect(task)
+    return level_sums.condensed(sums) if level_sums.repeats_cells(sums) else sums, keyed.cells
 
 
 def _sum_chunk(reader: EffectReader, sample: Sample) -> LevelSums:
@@ -109,68 +145,14 @@ def _sum_chunk(reader: EffectReader, sample: Sample) -> LevelSums:
     return level_sums.condensed(level_sums.sum_levels(sample, keyed, reader.terms, reader.threads))
 
 
-def _of_formula(problem: FormulaProblem) -> FirstPass:
-    reader, wanted = effect_reader(problem), problem.reader.wanted
-    ways = {name: way for way, name in enumerate(problem.reader.key_names)}
-    table = problem.reader.suit(problem.table)
-    if isinstance(table, MemoryTable | OneFrame):
-        frame = table.gather(wanted, "")
-        problem = replace(problem, table=OneFrame(frame)).learned()
-        schema = _without_levels(problem.reader, frame) or _with_levels(problem)
-        sample = _first_expansion(schema, reader.threads).whole(frame)
-        shared = {name: way for name, way in ways.items() if name not in frame.spelled}
-        return _of_sample(schema, sample, reader, shared)
-    if not table.rereadable:
-        raise read_once("absorbing effects, unless in an Accumulator,")
-    problem = problem.learned()
-    try:
-        join: Callable[[Any, Any], Any] = partial(_merge_with_schemas, reader.threads)
-        schema, sums = table.reduce(wanted, partial(_sum_with_schema, problem.reader, reader), join)
-    except _NeedsLevels:
-        schema = _with_levels(problem)
-        sums = _sum_source(Rows(table, _first_expansion(schema, reader.threads)), reader)
-    rows = schema.rows(table, problem.reader.weights, problem.reader.keys, threads=reader.threads)
-    return FirstPass(schema, Rows(table, rows.expansion), reader, sums, ways)
-
-
-def _without_levels(factors: FactorReader, frame: Frame) -> FormulaSchema | None:
-    """The schema that a frame's first rows show, if that is all there is to know."""
-    row_wise = all(factor.row_wise for factor in factors.formula.factors)
-    if not row_wise or not all_typed(frame.columns, factors):
-        return None
-    sums = sum_frame(replace(factors, drop=True, keys=None), 1, frame.part(0, min(frame.rows, 1)))
-    return None if sums.levels else schema_of(factors, sums, every_level=False)
-
-
-def _with_levels(problem: FormulaProblem) -> FormulaSchema:
-    return schema_of(problem.reader, problem.nonempty_sums(), problem.every_level)
-
-
-def _first_expansion(schema: FormulaSchema, threads: int) -> Expansion:
-    """A level that was seen only in rows that did not count is read as missing."""
-    unfitted = any(levels.unfitted for levels in schema.layout.levels.values())
-    return Expansion(
-        replace(schema.reader, drop=schema.drop or unfitted), schema.layout, None, threads
-    )
-
-
-class _NeedsLevels(Exception):
-    """The terms have a category, so their columns are known only after a pass of their own."""
-
-
-def _sum_with_schema(
+def _sum_frame(
     factors: FactorReader, reader: EffectReader, frame: Frame
-) -> tuple[FormulaSchema, LevelSums]:
-    if (schema := _without_levels(factors, frame)) is None:
-        raise _NeedsLevels
-    sample = _first_expansion(schema, reader.threads).whole(frame)
-    return schema, sample.collect(partial(_sum_chunk, reader))
-
-
-def _merge_with_schemas(
-    threads: int, first: tuple[FormulaSchema, LevelSums], second: tuple[FormulaSchema, LevelSums]
-) -> tuple[FormulaSchema, LevelSums]:
-    (schema, sums), (later_schema, later_sums) = first, second
-    if schema.reader.shapes != later_schema.reader.shapes:
-        raise _NeedsLevels  # That pass tells a column without values from one of another kind.
-    return schema, level_sums.merge(threads, sums, later_sums)
+) -> tuple[CellSums, LevelSums]:
+    batch = factors.read(frame, reader.threads)
+    columns = FullColumns.of(factors.formula, batch)
+    each = (
+        FormulaSample(factors, part, columns.products).collect(partial(_sum_chunk, reader))
+        for part in parts(batch, columns.products, len(columns.cells))
+    )
+    sums = reduce(partial(level_sums.merge, reader.threads), each)
+    return columns.names(sums), sums

@@ -32,14 +32,18 @@ class Sets(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Design:
-    """What is known of the effects apart from their values."""
+    """What is known of the effects and the variables, apart from the effects' values."""
 
     weights: list[Floats]  # Of each level. 0 for one that has no rows left.
     determined: list[NDArray[np.bool_]]  # Components by levels: whether the rows fix that one.
     slope_means: list[Floats]  # Slopes by levels: the mean of the variable, less its centre.
     sets: list[Sets]
     singletons: int
-    squares: Floats  # Of each variable about its mean, in the rows that are left.
+    dropped: int  # The rows that lack a value.
+    means: Floats  # Of each variable, in the rows that are left.
+    squares: Floats  # About those means.
+    summed_squares: Floats  # About the centres, before the singletons were taken out.
+    rounding: Floats  # The relative precision of each variable's type.
 
     def count_parameters(self, nested: Collection[int] = ()) -> int:
         """As reghdfe counts: each effect loses the most sets that it forms with an earlier one.
@@ -106,13 +110,8 @@ def _within(
 
 def project(sums: LevelSums, frequency: bool, threads: int) -> tuple[Projection, Design]:
     """It uses up the sums: their tables become the effects', and their cells are let go."""
-    if sums.is_empty:
-        cause = "it is empty, or its weights are all 0"
-        if sums.dropped:
-            cause = f"all {sums.dropped:,} have a missing value"
-        raise ValueError(f"the data has no rows to fit: {cause}")
     sums.tables[:] = [np.require(table, None, ["C", "A", "W"]) for table in sums.tables]
-    effects, counts = sums.effects, sums.counts
+    effects, counts, all_rows = sums.effects, sums.counts, sums.totals
     cells = core.GroupedCells(sums.blocks or [_cell_for_each_level(sums)], effects, threads)
     sums.blocks.clear()
     pruned = cells.prune(effects, counts, frequency, sums.squares, threads)
@@ -128,6 +127,9 @@ def project(sums: LevelSums, frequency: bool, threads: int) -> tuple[Projection,
     ]
     totals = sums.totals
     squares = np.maximum(pruned["squares"] - totals**2 / totals[0], 0)[sums.variables]
+    # A dummy that has no row left must have a mean of exactly 0.
+    means = sums.centre + totals[sums.variables] / totals[0]
+    means[abs(means) <= 1e-12 * (abs(sums.centre) + abs(all_rows[sums.variables]) / totals[0])] = 0
 
     # Dropping a row leaves its rounding in the sums, so the errors are judged against all rows.
     scales = np.zeros_like(sums.squares)
@@ -144,7 +146,18 @@ def project(sums: LevelSums, frequency: bool, threads: int) -> tuple[Projection,
     for table, weight in zip(sums.tables, weights, strict=True):
         table[:, np.flatnonzero(weight == 0)] = np.nan
     sets = [Sets(*each) for each in pruned["sets"]]
-    design = Design(weights, determined, slope_means, sets, pruned["singletons"], squares)
+    design = Design(
+        weights=weights,
+        determined=determined,
+        slope_means=slope_means,
+        sets=sets,
+        singletons=pruned["singletons"],
+        dropped=sums.dropped,
+        means=means,
+        squares=squares,
+        summed_squares=sums.squares[sums.variables],
+        rounding=sums.rounding,
+    )
     return Projection(sums.levels, effects, sums.centre), design
 
 

@@ -11,10 +11,12 @@ from gramian._base.options import check_threads
 from gramian._base.text import count, json_safe
 from gramian._base.types import Floats, PerTarget
 from gramian._display.summary import Description, as_repr
+from gramian._formulas.effect_terms import EffectTerm
 from gramian._inference.diagnostics import Diagnostics
 from gramian._inference.linear_model import Unseen
 from gramian._models.absorbed.effects import Effects
 from gramian._models.absorbed.estimate import AbsorbedEstimate, WithKeys
+from gramian._models.absorbed.projection import Design, Projection
 from gramian._models.fit import Fit
 from gramian._models.fit_description import absorbed_terms
 from gramian._models.result import ratio
@@ -35,8 +37,15 @@ class AbsorbedFit(Fit):
     _effects: Effects
 
     @staticmethod
-    def of(within: Fit, effects: Effects) -> "AbsorbedFit":
+    def of(
+        within: Fit,
+        terms: tuple[EffectTerm, ...],
+        projection: Projection,
+        design: Design,
+        nested: tuple[int, ...],
+    ) -> "AbsorbedFit":
         """`within` is the fit of the columns less the effects."""
+        effects = Effects.of(terms, projection, design, nested, within._estimate.params)
         fit = AbsorbedFit.__new__(AbsorbedFit)
         for name in (x for base in Fit.__mro__ for x in vars(base).get("__slots__", ())):
             setattr(fit, name, getattr(within, name))

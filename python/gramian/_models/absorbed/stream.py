@@ -4,7 +4,6 @@ Where two pieces share a level, whose weights there are u and v and whose means 
 moments of their union have the further term uv / (u + v) d d'. So nothing is ever subtracted.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,22 +15,19 @@ from gramian._base.penalty import Penalty
 from gramian._base.types import Floats
 from gramian._core.absorb import table_width
 from gramian._data import Frame, Sample
-from gramian._formulas.cell_sums import Cell, CellSums, cells_of, every_level
 from gramian._formulas.design import FormulaSample
 from gramian._formulas.model import FactorReader
-from gramian._formulas.values import Categories
-from gramian._inference.linear_model import estimate_of
 from gramian._models.absorbed import sums as level_sums
-from gramian._models.absorbed.effects import Effects
 from gramian._models.absorbed.keyed import EffectReader
 from gramian._models.absorbed.levels import Levels
 from gramian._models.absorbed.moments import judged
+from gramian._models.absorbed.named_sums import FullColumns, in_model_columns, widened
 from gramian._models.absorbed.posing import effect_reader
 from gramian._models.absorbed.projection import Projection, WithinSample, project
 from gramian._models.absorbed.result import AbsorbedFit
 from gramian._models.absorbed.sums import LevelSums
 from gramian._models.fit import solve
-from gramian._models.formula_problem import FormulaProblem, schema_of
+from gramian._models.formula_problem import FormulaProblem
 from gramian._models.streams.formula_sums import FormulaSums
 from gramian._storage.state import VERSION, State
 
@@ -56,20 +52,10 @@ class WithinSums(FormulaSums):
     def merged(self, other: FormulaSums) -> "WithinSums":
         sums = FormulaSums.merged(self, other).sums
         assert isinstance(other, WithinSums)  # The formulas are alike.
-        first, second = self._widened(sums.cells), other._widened(sums.cells)
+        first, second = (widened(x.by_level, x.sums.cells, sums.cells) for x in (self, other))
         moments = _with_tally(sums.moments + _between(first, second, len(sums.cells)), sums.moments)
         by_level = level_sums.merge(0, first, second)
         return WithinSums(self.reader, replace(sums, moments=moments), by_level)
-
-    def _widened(self, cells: Sequence[Cell]) -> LevelSums:
-        if list(cells) == list(self.sums.cells):
-            return self.by_level
-        places = {cell: j for j, cell in enumerate(self.sums.cells)}
-        choice = np.zeros((len(cells), len(places)))
-        for i, cell in enumerate(cells):
-            if cell in places:
-                choice[i, places[cell]] = 1
-        return _mapped(self.by_level, choice)
 
     def count_rows(self, frequency: bool) -> float:
         """Without the singletons."""
@@ -81,18 +67,13 @@ class WithinSums(FormulaSums):
     def fit(
         self, penalty: Penalty, every_level: bool, frequency: bool, threads: int
     ) -> AbsorbedFit:
-        # The means show which levels of a category have rows that count.
-        totals, state = self.by_level.totals, self.sums.moments.state()
-        overall = self.by_level.centre + totals[self.by_level.variables] / totals[0]
-        state["mean"][: len(overall)] = overall * (abs(overall) > 1e-14 * abs(self.by_level.centre))
-        with_means = replace(self.sums, moments=_core.Moments.from_state(state))
-        schema = schema_of(self.reader, with_means, every_level)
+        table = self.by_level.tables[0]
+        weights = table[0, :, 0]
+        found = project(replace(self.by_level, tables=[table.copy()]), frequency, threads)
+        schema, projection, design = in_model_columns(self.reader, self.sums, every_level, *found)
         within = schema.layout.moments(self.sums)
-        sums = _mapped(self.by_level, schema.layout.combination(self.sums)[:, 1:])
-        weights = sums.tables[0][0, :, 0].copy()
-        projection, design = project(sums, frequency, threads)
         kept = design.weights[0] > 0
-        means = projection.effects[0][0][0, kept, sums.variables]
+        means = projection.effects[0][0][0, kept, 1 : 1 + len(projection.centre)]
         means -= np.average(means, 0, weights[kept])
         between = np.einsum("lj,lj,l->j", means, means, weights[kept])
         design = replace(design, squares=between + within.squares())
@@ -104,11 +85,10 @@ class WithinSums(FormulaSums):
             [design.weights[0].sum(), 0, within.log_weight - np.log(lone).sum()]
         )
         within = _core.Moments.from_state(state)
-        moments = judged(within, design.squares, sums.centre, sums.rounding, sums.dropped)
+        moments = judged(within, design)
         absorbed = design.count_parameters()
         fit = solve(moments, schema, False, penalty, frequency, threads=threads, absorbed=absorbed)
-        terms, params = self.reader.formula.effect_terms, estimate_of(fit).params
-        return AbsorbedFit.of(fit, Effects.of(terms, projection, design, (), params))
+        return AbsorbedFit.of(fit, self.reader.formula.effect_terms, projection, design, ())
 
     def state(self) -> State:
         sums = self.by_level
@@ -131,19 +111,11 @@ class WithinSums(FormulaSums):
 
 
 def _of_frame(factors: FactorReader, reader: EffectReader, frame: Frame) -> WithinSums:
-    """Each level of a category has a column, so that pieces merge by name."""
     batch = factors.read(frame, reader.threads)
-    shapes = {f: values.shape for f, values in batch.values.items()}
-    categories = {f: x for f, x in batch.values.items() if isinstance(x, Categories)}
-    levels = {f: {level.key: level for level in x.levels} for f, x in categories.items()}
-    picks = {f: tuple(levels[f]) if f in levels else x.fields or ("",) for f, x in shapes.items()}
-    blocks = every_level(factors.formula, shapes)
-    codings = {f: np.arange(len(found)) for f, found in levels.items()}
-    sample = FormulaSample(factors, batch, [[(f, codings.get(f)) for f in x] for x in blocks])
+    columns = FullColumns.of(factors.formula, batch)
+    sample = FormulaSample(factors, batch, columns.products)
     moments, by_level = sample.collect(partial(_sum_sample, reader))
-    cells = [cell for block in blocks for cell in cells_of(block, picks)]
-    orders = {f: values.order for f, values in categories.items()}
-    return WithinSums(factors, CellSums(shapes, levels, orders, cells, moments), by_level)
+    return WithinSums(factors, columns.with_moments(moments), by_level)
 
 
 def _sum_sample(reader: EffectReader, sample: Sample) -> tuple[_core.Moments, LevelSums]:
@@ -180,28 +152,3 @@ def _with_tally(moments: _core.Moments, other: _core.Moments) -> _core.Moments:
     """The products of one, with all else of the other."""
     key = "cross" if moments.paired else "unpaired"
     return _core.Moments.from_state(other.state() | {key: moments.state()[key]})
-
-
-def _mapped(sums: LevelSums, matrix: Floats) -> LevelSums:
-    """A copy whose terms are these combinations of the old. Their squares are left at 0."""
-    count, old = matrix.shape
-    variables = len(sums.centre) - old + count
-    before = sums.tables[0]
-    table = np.zeros((*before.shape[:2], table_width(variables, sums.weighted)))
-    table[..., 0] = before[..., 0]
-    rest = before[..., 1 + old : sums.variables.stop + sums.weighted]
-    table[..., 1 + count : 1 + count + rest.shape[2]] = rest
-    centre, rounding = np.zeros(count), np.zeros(count)
-    for i, j in zip(*np.nonzero(matrix), strict=True):
-        table[..., 1 + i] += matrix[i, j] * before[..., 1 + j]
-        centre[i] += matrix[i, j] * sums.centre[j]
-        rounding[i] = max(rounding[i], sums.rounding[j])
-    squares = np.zeros(table.shape[2])
-    squares[0] = sums.squares[0]
-    return replace(
-        sums,
-        tables=[table],
-        centre=np.append(centre, sums.centre[old:]),
-        rounding=np.append(rounding, sums.rounding[old:]),
-        squares=squares,
-    )
