@@ -4,7 +4,7 @@ from gramian import _migration, datasets
 from gramian._base.errors import ConditionWarning, ConvergenceWarning, RankWarning
 from gramian._display.report import Report
 from gramian._inference.diagnostics import Diagnostics
-from gramian._models.absorbed import AbsorbedFit
+from gramian._models.absorbed import AbsorbedFit, CompactAbsorbedFit
 from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
 from gramian._models.least_squares import fit, polyfit
@@ -22,6 +22,7 @@ __all__ = [
     "SGD",
     "AbsorbedFit",
     "Accumulator",
+    "CompactAbsorbedFit",
     "CompactFit",
     "ConditionWarning",
     "ConvergenceWarning",

@@ -110,6 +110,16 @@ def refuse_keywords(unknown: Collection[str]) -> None:
         raise TypeError(f"unexpected keyword argument {listing(unknown)}{''.join(hints)}")
 
 
+def refuse_covariance(unknown: Collection[str]) -> None:
+    """For the fit of an accumulator, which takes no other keywords."""
+    if given := [x for x in unknown if x in ("cov", "cluster", "cov_type", "cov_kwds", "vcov")]:
+        raise TypeError(
+            f"an accumulator's fit takes no {given[0]}=, as robust errors need a second pass over "
+            "the rows: pass the data to gramian.fit, with cov= or cluster="
+        )
+    refuse_keywords(unknown)
+
+
 def check_file_keywords(keywords: FileKeywords, for_files: bool) -> None:
     refuse_keywords([name for name in keywords if name not in FileKeywords.__annotations__])
     given = [name for name, x in keywords.items() if x is not None and name != "where"]

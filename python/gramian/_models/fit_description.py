@@ -172,10 +172,10 @@ def _sandwich_notes(
     if (groups := sandwich.groups) and groups > 1:
         notes.append(f"Tests and intervals use Student's t with {groups - 1:,} df.")
         if fit.cov_type == "cluster" and not sandwich.ways and groups < _FEW_CLUSTERS:
-            notes.append(
-                f"With fewer than {_FEW_CLUSTERS} clusters these errors tend to be too small: "
-                'cov="CR3", the cluster jackknife, is safer.'
-            )
+            note = f"With fewer than {_FEW_CLUSTERS} clusters these errors tend to be too small"
+            has_jackknife = not (hasattr(fit, "df_absorbed") or getattr(fit, "first_stage", None))
+            advice = ': cov="CR3", the cluster jackknife, is safer' if has_jackknife else ""
+            notes.append(f"{note}{advice}.")
     return notes
 
 

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from gramian._models.absorbed import AbsorbedFit
+from gramian._models.absorbed import AbsorbedFit, CompactAbsorbedFit
 from gramian._models.compact import CompactFit
 from gramian._models.fit import Fit
 from gramian._models.many import Fits, MeanFit
@@ -26,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 state["stages"]["covariance"] = container.state.get("stages_covariance")
             return Fit._from_file(Container(Fit._KIND, state), what)
         return fit
-    fits = AbsorbedFit, CompactFit, Fit, Fits, MeanFit, RobustFit
+    fits = AbsorbedFit, CompactAbsorbedFit, CompactFit, Fit, Fits, MeanFit, RobustFit
     for model in (Accumulator, FormulaAccumulator, *fits, PenaltyPath, SGD):
         if container.kind == model._KIND:
             return model._from_file(container, what)

@@ -44,7 +44,17 @@ class PlugIn:
 
     @property
     def __maketables_fixef_string__(self) -> str | None:
-        return "+".join(getattr(self._fit_and_target()[0], "effect_names", ())) or None
+        return "+".join(self._effect_rows()) or None
+
+    @property
+    def __maketables_var_labels__(self) -> dict[str, str]:
+        return {key: label for key, label in self._effect_rows().items() if key != label}
+
+    def _effect_rows(self) -> dict[str, str]:
+        """Keys and labels. maketables splits keys at a plus, and LaTeX stops at a caret."""
+        names = getattr(self._fit_and_target()[0], "effect_names", ())
+        times = " \N{MULTIPLICATION SIGN} "
+        return {x.replace("+", "\N{FULLWIDTH PLUS SIGN}"): x.replace("^", times) for x in names}
 
     @property
     def __maketables_vcov_info__(self) -> dict[str, Any]:

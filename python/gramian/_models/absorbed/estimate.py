@@ -1,13 +1,14 @@
 """Predictions and residuals that include the effects."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramian import _core
+from gramian._base.text import printable
 from gramian._base.types import Floats
 from gramian._data import Roles, Sample, Source
 from gramian._data.records import as_rows, from_records
@@ -16,7 +17,7 @@ from gramian._formulas.schema import FormulaSchema
 from gramian._inference.estimate import Estimate
 from gramian._inference.scoring import score
 from gramian._models.absorbed.effects import Effects
-from gramian._models.absorbed.keyed import EffectReader, array_rows
+from gramian._models.absorbed.keyed import EffectReader, array_rows, linear_form
 
 
 class WithKeys(NamedTuple):
@@ -31,17 +32,22 @@ class AbsorbedEstimate(Estimate):
     """Its predictor is that of the terms alone, about the centre that the effects refer to."""
 
     effects: Effects
+    absorbed: list[int]  # The terms that the effects absorb. Here their coefficients are 0.
 
     @staticmethod
-    def of(within: Estimate, effects: Effects) -> "AbsorbedEstimate":
-        centre = np.concatenate([effects.centre, np.zeros_like(effects.centre)])
-        predictor = _core.Predictor.from_state({"centre": centre, "slopes": within.params})
+    def of(within: Estimate, effects: Effects, absorbed: list[int]) -> "AbsorbedEstimate":
+        predictor = linear_form(effects.centre, within.params)
         parts = within.schema, False, within.params, predictor, within.covariance
-        return AbsorbedEstimate(*parts, effects=effects)
+        return AbsorbedEstimate(*parts, effects=effects, absorbed=absorbed)
+
+    def reported_params(self) -> Floats:
+        params = self.params.copy()
+        params[:, self.absorbed] = np.nan
+        return params
 
     def equations(self, shown: Sequence[int] | None = None) -> list[str]:
-        names = " + ".join(x for term in self.effects.terms for x in term.component_names)
-        return [f"{equation} | {names}" for equation in Estimate.equations(self, shown)]
+        equations = Estimate.equations(replace(self, params=self.reported_params()), shown)
+        return [f"{x} | {printable(' + '.join(self.effects.names))}" for x in equations]
 
     def predict(self, X: Any, threads: int, drop: bool = True, unseen: str = "raise") -> Floats:
         rows, absorb = X
@@ -81,7 +87,7 @@ class AbsorbedEstimate(Estimate):
             raise TypeError("this fit has absorbed effects: pass the rows' keys as absorb=")
         if given.targets is None and read != self.schema.predictors:
             raise TypeError("y is needed as well as X")
-        return array_rows(self.schema, given)
+        return array_rows(self.schema, given._replace(absorb=from_records(given.absorb)))
 
 
 def _by_row(
@@ -93,6 +99,19 @@ def _by_row(
     sample: Sample,
 ) -> Floats:
     values = predictor.evaluate(sample.data, reader.threads)
-    offsets = effects.of_rows(reader.read(sample, drop=True), unseen, reader.threads)
-    values += offsets if sample.y is None else -offsets
+    offsets, averaged = effects.of_rows(reader.read(sample, drop=True), unseen, reader.threads)
+    targets = values.shape[1]
+    values += offsets[:, :targets] if sample.y is None else -offsets[:, :targets]
+    if effects.dependence is not None:
+        breaches = _dependence(effects, sample, reader.threads) + offsets[:, -1]
+        values[(abs(breaches) > 1) & ~averaged] = np.nan
     return values[:, 0] if flat else values
+
+
+def _dependence(effects: Effects, sample: Sample, threads: int) -> Floats:
+    """Its value in each row, before the effects are taken out."""
+    assert effects.dependence is not None
+    centre = np.append(effects.centre[: len(effects.dependence)], 0)
+    targets, sample.y = sample.y, None
+    data, sample.y = sample.data, targets
+    return linear_form(centre, effects.dependence[None]).evaluate(data, threads)[:, 0]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian import _core
 from gramian._base.types import Floats
 from gramian._core import formula as core
 from gramian._data import Frame, Roles, RowFault, Sample, Schema, Source
@@ -18,6 +19,8 @@ from gramian._formulas.model import MISSING_HINT
 from gramian._formulas.values import read_numbers
 from gramian._models.absorbed.columns import effect_frame
 from gramian._models.absorbed.levels import Codes, Levels, spelled_keys
+
+SAMPLE_ROWS = 4096
 
 
 class Cells(NamedTuple):
@@ -32,6 +35,11 @@ class Cells(NamedTuple):
         tables = (np.append(each, np.int32(-1)) for each in places)
         return self._replace(codes=[t.take(c) for t, c in zip(tables, self.codes, strict=True)])
 
+    def moved(self, steps: Floats) -> "Cells":
+        """With these added to the variables of the slopes."""
+        pairs = zip(self.slopes, steps, strict=True)
+        return self._replace(slopes=[values + step if step else values for values, step in pairs])
+
 
 class Keyed(NamedTuple):
     """One sample's own levels, and its rows in terms of them."""
@@ -39,6 +47,7 @@ class Keyed(NamedTuple):
     levels: list[Levels]
     cells: Cells
     frame: Frame
+    origins: Floats  # What the variables of the slopes are measured from.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +73,8 @@ class EffectReader:
         codes = [coder.codes(self.threads) for _, coder in coded]
         for excluded, (levels, _), own in zip(self.excluded, coded, codes, strict=False):
             own[np.append(excluded.find(levels, self.threads) >= 0, True)[own]] = -1
-        return Keyed([levels for levels, _ in coded], Cells(codes, slopes), frame)
+        cells, origins = Cells(codes, [x for x, _ in slopes]), np.array([x for _, x in slopes])
+        return Keyed([levels for levels, _ in coded], cells, frame, origins)
 
     def _keys(self, frame: Frame, name: str) -> Keys:
         column, role = frame.columns[name], f"the effect {name!r}"
@@ -72,15 +82,34 @@ class EffectReader:
             column = spelled_keys(column, frame.spelled[name])
         return code_column(one_column(column, role), name, role, self.threads)
 
-    def _slope(self, frame: Frame, name: str, drop: bool) -> Floats:
-        view = read_numbers(frame.columns[name], name, self.time_unit).views[0]
-        values = np.require(core.floats(view), np.float64, ["C", "A"])
+    def _slope(self, frame: Frame, name: str, drop: bool) -> tuple[Floats, float]:
+        """The values and their origin, which is 0 unless doubles would round times or integers."""
+        numbers = read_numbers(frame.columns[name], name, self.time_unit)
+        values = np.require(core.floats(numbers.views[0]), np.float64, ["C", "A"])
         faults = np.isinf(values) if drop else ~np.isfinite(values)
         if faults.any():
             row = int(np.argmax(faults))
             fault = f"missing; {MISSING_HINT}" if np.isnan(values[row]) else "infinite"
             raise RowFault(row, f"{name!r} is {fault}")
-        return values
+        origin = central_value(values)
+        if numbers.shape.kind == "number" and abs(origin) < 2.0**52:
+            return values, 0.0
+        distance = linear_form(np.array([origin, 0]), np.ones((1, 1)))
+        data = _core.Data(numbers.views[0], None, None, True, None)
+        return distance.evaluate(data, self.threads)[:, 0], origin
+
+
+def central_value(values: Floats) -> float:
+    """One of the values, so that whole numbers stay whole."""
+    sample = values[:: len(values) // SAMPLE_ROWS + 1]
+    present = np.sort(sample[~np.isnan(sample)])
+    return float(present[len(present) // 2]) if len(present) else 0.0
+
+
+def linear_form(centre: Floats, slopes: Floats) -> _core.Predictor:
+    """`centre` is of the terms and then of the targets. It is subtracted without rounding."""
+    wide = np.concatenate([centre, np.zeros_like(centre)])
+    return _core.Predictor.from_state({"centre": wide, "slopes": slopes})
 
 
 def array_rows(schema: Schema, given: Roles) -> Source:

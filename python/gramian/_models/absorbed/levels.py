@@ -88,6 +88,8 @@ def plain_keys(distinct: Any) -> NDArray[Any]:
         if types not in ({int}, {float}, {bool}) or np.array(cells).tolist() != cells:
             return _as_text(keys)
         keys = np.array(cells)
+    if keys.dtype.kind == "f" and keys.itemsize < 8:  # As they are written: 0.1, not 0.100000001.
+        keys = np.where(keys == np.rint(keys), keys, keys.astype(str).astype(np.float64))
     if keys.dtype.kind == "f" and np.all((keys == np.rint(keys)) & (abs(keys) < np.float64(2**63))):
         return keys.astype(np.int64)
     return keys

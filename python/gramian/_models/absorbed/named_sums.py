@@ -107,7 +107,7 @@ def in_model_columns(
         summed_squares=_combined(design.summed_squares, matrix**2),
         rounding=np.append(rounding, design.rounding[count:]),
     )
-    return schema, Projection(projection.levels, effects, centre), design
+    return schema, replace(projection, effects=effects, centre=centre), design
 
 
 def are_model_columns(names: CellSums, schema: FormulaSchema) -> bool:

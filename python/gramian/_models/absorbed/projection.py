@@ -65,11 +65,13 @@ class Projection:
     levels: list[Levels]
     effects: list[tuple[Floats, Floats]]  # Each one's table, and the centres of its slopes.
     centre: Floats
+    origins: Floats
 
     def cells(self, reader: EffectReader, sample: Sample) -> Cells:
         keyed = reader.read(sample, drop=True)
         pairs = zip(self.levels, keyed.levels, strict=True)
-        return keyed.cells.recoded([known.find(found, reader.threads) for known, found in pairs])
+        places = [known.find(found, reader.threads) for known, found in pairs]
+        return keyed.cells.recoded(places).moved(keyed.origins - self.origins)
 
 
 class WithinSample(Sample):
@@ -158,7 +160,7 @@ def project(sums: LevelSums, frequency: bool, threads: int) -> tuple[Projection,
         summed_squares=sums.squares[sums.variables],
         rounding=sums.rounding,
     )
-    return Projection(sums.levels, effects, sums.centre), design
+    return Projection(sums.levels, effects, sums.centre, sums.origins), design
 
 
 def _cell_for_each_level(sums: LevelSums) -> Cells:

@@ -2,20 +2,20 @@
 
 import math
 from dataclasses import replace
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import numpy as np
 
 from gramian._base.errors import listing
-from gramian._base.options import check_threads
 from gramian._base.text import count, json_safe
-from gramian._base.types import Floats, PerTarget
+from gramian._base.types import PerTarget
 from gramian._display.summary import Description, as_repr
 from gramian._formulas.effect_terms import EffectTerm
 from gramian._inference.diagnostics import Diagnostics
-from gramian._inference.linear_model import Unseen
+from gramian._models.absorbed.dependences import sum_of_dependences
 from gramian._models.absorbed.effects import Effects
-from gramian._models.absorbed.estimate import AbsorbedEstimate, WithKeys
+from gramian._models.absorbed.estimate import AbsorbedEstimate
+from gramian._models.absorbed.model import CompactAbsorbedFit, WithEffects
 from gramian._models.absorbed.projection import Design, Projection
 from gramian._models.fit import Fit
 from gramian._models.fit_description import absorbed_terms
@@ -23,7 +23,7 @@ from gramian._models.result import ratio
 from gramian._storage.state import State
 
 
-class AbsorbedFit(Fit):
+class AbsorbedFit(WithEffects, Fit):
     """A `Fit` with fixed effects, which take the place of the intercept.
 
     `params`, `rank`, `fvalue` and the figures of the columns, such as `corr` and `vif`, are those
@@ -45,7 +45,8 @@ class AbsorbedFit(Fit):
         nested: tuple[int, ...],
     ) -> "AbsorbedFit":
         """`within` is the fit of the columns less the effects."""
-        effects = Effects.of(terms, projection, design, nested, within._estimate.params)
+        dependence = sum_of_dependences(within._least_squares, design, projection.centre)
+        effects = Effects.of(terms, projection, design, nested, within._estimate.params, dependence)
         fit = AbsorbedFit.__new__(AbsorbedFit)
         for name in (x for base in Fit.__mro__ for x in vars(base).get("__slots__", ())):
             setattr(fit, name, getattr(within, name))
@@ -53,7 +54,10 @@ class AbsorbedFit(Fit):
         return fit
 
     def _add(self, effects: Effects) -> None:
-        self._effects, self._estimate = effects, AbsorbedEstimate.of(self._estimate, effects)
+        self._effects = effects
+        self._estimate = AbsorbedEstimate.of(
+            self._estimate, effects, absorbed_terms(self._solution)
+        )
 
     def _state(self) -> State:
         return super()._state() | {"effects": self._effects.state()}
@@ -63,21 +67,6 @@ class AbsorbedFit(Fit):
         self._add(Effects.from_state(state["effects"]))
 
     # The effects
-
-    @property
-    def effects(self) -> dict[str, Any]:
-        """For each effect and each slope, by name, a pandas Series of its value in each level.
-
-        The first effect holds the constant. In each later one the first level of each connected set
-        is 0. Several targets give data frames; without pandas, each is a dictionary.
-        """
-        targets = None if self._schema.y.flat else self._schema.target_names
-        return self._effects.by_name(self._estimate.params, targets)
-
-    @property
-    def effect_names(self) -> tuple[str, ...]:
-        """The keys of `effects`."""
-        return tuple(name for term in self._effects.terms for name in term.component_names)
 
     @property
     def df_absorbed(self) -> int:
@@ -90,13 +79,6 @@ class AbsorbedFit(Fit):
         return self._effects.singletons
 
     # Figures that the effects change
-
-    @property
-    def params(self) -> Floats:
-        """The coefficients, with NaN for a term that the effects absorb; a row for each target."""
-        params = super().params
-        params[..., absorbed_terms(self._solution)] = np.nan
-        return params
 
     @property
     def centered(self) -> bool:
@@ -137,25 +119,9 @@ class AbsorbedFit(Fit):
 
     # Rows
 
-    def predict(
-        self, X: Any, *, absorb: Any = None, unseen: Unseen = "raise", threads: int | None = None
-    ) -> Floats:
-        """As `Fit.predict`. A singleton's level, or a pair from unconnected sets, gives NaN."""
-        return super().predict(WithKeys(X, absorb), unseen=unseen, threads=threads)
-
-    def residuals(
-        self, X: Any, y: Any = None, *, absorb: Any = None, threads: int | None = None
-    ) -> Floats:
-        """`y - predict(X)`, without the digits that subtracting large values would lose."""
-        return self._estimate.residuals(WithKeys(X, absorb), y, check_threads(threads))
-
-    def score(self, X: Any, y: Any = None, *, absorb: Any = None, **keywords: Any) -> PerTarget:
-        """As `Fit.score`."""
-        return super().score(WithKeys(X, absorb), y, **keywords)
-
-    def compact(self) -> Self:  # type: ignore[override]
-        """Itself: most of its size is the effects, which predictions need."""
-        return self
+    def compact(self) -> CompactAbsorbedFit:
+        """What `predict` needs, and no more: the coefficients and the effects."""
+        return CompactAbsorbedFit(self._estimate)
 
     def predict_interval(self, *args: Any, **keywords: Any) -> NoReturn:
         """Not offered: absorbed effects have no standard errors."""

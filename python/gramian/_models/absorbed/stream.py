@@ -103,7 +103,7 @@ class WithinSums(FormulaSums):
     def from_state(state: State, drop: bool, keywords: FileKeywords) -> "WithinSums":
         base, own = FormulaSums.from_state(state, drop, keywords), dict(state["effect"])
         levels, table = Levels.from_state(own.pop("levels")), np.array(own.pop("table"), np.float64)
-        sums = LevelSums([levels], [table], [np.empty(0)], [], **own)
+        sums = LevelSums([levels], [table], [np.empty(0)], np.empty(0), [], **own)
         width = table_width(len(base.sums.moments.mean()), sums.weighted)
         if table.shape != (1, len(levels), width) or sums.squares.shape != (width,):
             raise ValueError("the effect's sums do not match its levels")
@@ -121,7 +121,8 @@ def _of_frame(factors: FactorReader, reader: EffectReader, frame: Frame) -> With
 def _sum_sample(reader: EffectReader, sample: Sample) -> tuple[_core.Moments, LevelSums]:
     keyed = reader.read(sample, sample.drop)
     sums = level_sums.sum_levels(sample, keyed, reader.terms, reader.threads)
-    projection = Projection(sums.levels, [(_means(sums.tables[0]), np.empty(0))], sums.centre)
+    effects = [(_means(sums.tables[0]), np.empty(0))]
+    projection = Projection(sums.levels, effects, sums.centre, sums.origins)
     within = _core.Moments(WithinSample(sample, keyed.cells, projection).data, reader.threads)
     state = within.state()
     state["dropped"], state["mean"] = sums.dropped, np.zeros_like(state["mean"])

@@ -10,10 +10,8 @@ from gramian._base.types import Floats
 from gramian._core import absorb as core
 from gramian._data import Sample
 from gramian._formulas.effect_terms import EffectTerm
-from gramian._models.absorbed.keyed import Cells, Keyed
+from gramian._models.absorbed.keyed import SAMPLE_ROWS, Cells, Keyed, central_value
 from gramian._models.absorbed.levels import Levels
-
-_SAMPLE_ROWS = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +25,7 @@ class LevelSums:
     levels: list[Levels]
     tables: list[Floats]
     slope_centres: list[Floats]
+    origins: Floats  # Of the slopes' variables, and so of their centres too.
     blocks: list[Cells]  # None are needed for one effect without slopes.
     centre: Floats  # Of the variables. All the sums are taken about the centres.
     squares: Floats  # An entry as in a table.
@@ -68,7 +67,7 @@ def sum_levels(
         cells = cells._replace(weights=np.empty(data.rows))
     assert sample.y is not None
     width = core.table_width(sample.x.labels.width + sample.y.labels.width, weighted)
-    centres = map(_centre, cells.slopes)
+    centres = map(central_value, cells.slopes)
     slope_centres = [np.array([next(centres) for _ in term.slopes]) for term in terms]
     tables = [
         core.empty_tables(1 + len(term.slopes), len(levels), width)
@@ -76,14 +75,9 @@ def sum_levels(
     ]
     totals = core.sum_levels(data, cells, list(zip(tables, slope_centres, strict=True)), threads)
     blocks = [cells] if has_cells else []
-    return LevelSums(keyed.levels, tables, slope_centres, blocks, weighted=weighted, **totals)
-
-
-def _centre(values: Floats) -> float:
-    """One of the values, so that whole numbers stay whole."""
-    sample = values[:: len(values) // _SAMPLE_ROWS + 1]
-    present = np.sort(sample[~np.isnan(sample)])
-    return float(present[len(present) // 2]) if len(present) else 0.0
+    return LevelSums(
+        keyed.levels, tables, slope_centres, keyed.origins, blocks, weighted=weighted, **totals
+    )
 
 
 def condensed(sums: LevelSums) -> LevelSums:
@@ -101,7 +95,7 @@ def repeats_cells(sums: LevelSums) -> bool:
         return True
     if len(sums.blocks) > 1 or count < 2:
         return False
-    rows = np.random.default_rng(0).integers(count - 1, size=min(count, _SAMPLE_ROWS // 8))
+    rows = np.random.default_rng(0).integers(count - 1, size=min(count, SAMPLE_ROWS // 8))
     fields: list[Any] = [*first.codes, *first.slopes]
     alike = [field[rows] == field[rows + 1] for field in fields]
     return bool(np.all(alike, axis=0).mean() > 0.6)
@@ -116,7 +110,7 @@ def merge(threads: int, first: LevelSums, second: LevelSums) -> LevelSums:
         first, second = _as_weighted(first), _as_weighted(second)
     steps = np.zeros_like(first.squares)
     steps[first.variables] = second.centre - first.centre
-    totals = second.totals
+    totals, second = second.totals, _measured_from(first.origins, second)
     levels, tables, places = [], [], []
     for e, own in enumerate(first.levels):
         joined, found = own.joined(second.levels[e], threads)
@@ -135,6 +129,15 @@ def merge(threads: int, first: LevelSums, second: LevelSums) -> LevelSums:
         uneven=uneven,
     )
     return condensed(total) if repeats_cells(total) else total
+
+
+def _measured_from(origins: Floats, sums: LevelSums) -> LevelSums:
+    """The tables stay as they are, since the centres move with the variables."""
+    steps = sums.origins - origins
+    remaining = iter(steps)
+    centres = [np.array([x + next(remaining) for x in own]) for own in sums.slope_centres]
+    blocks = [block.moved(steps) for block in sums.blocks]
+    return replace(sums, slope_centres=centres, origins=origins, blocks=blocks)
 
 
 def _lengthened(table: Floats, levels: int) -> Floats:

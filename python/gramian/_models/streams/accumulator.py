@@ -4,7 +4,7 @@ import math
 import numbers
 import os
 from dataclasses import replace
-from typing import Any, Self, Unpack
+from typing import Any, Never, Self, Unpack
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from gramian._base.options import (
     check_threads,
     drops_missing,
     is_frequency,
+    refuse_covariance,
     refuse_file_keywords,
 )
 from gramian._base.penalty import Penalty
@@ -258,6 +259,7 @@ class Accumulator(streams.Stream, Saved):
         columns: Any = None,
         endog: Any = None,
         instruments: Any = None,
+        **unknown: Never,
     ) -> Fit:
         """The fit of the rows so far. The accumulator is unchanged, and can go on.
 
@@ -267,6 +269,7 @@ class Accumulator(streams.Stream, Saved):
             endog: The same for endogenous terms, which are then not among the default columns.
             instruments: The same for their instruments.
         """
+        refuse_covariance(unknown)
         return self._solve(
             Penalty.check(ridge, lasso, positive, standardize), columns, endog, instruments
         )

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Never, Self, Unpack
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from gramian._base.options import (
     check_file_keywords,
     check_flag,
     check_threads,
+    refuse_covariance,
 )
 from gramian._base.penalty import NO_PENALTY, Penalty
 from gramian._base.types import Missing
@@ -288,8 +289,10 @@ class FormulaAccumulator(Accumulator):
         columns: Any = None,
         endog: Any = None,
         instruments: Any = None,
+        **unknown: Never,
     ) -> Fit:
         """The fit of the rows so far. The accumulator is unchanged, and can go on."""
+        refuse_covariance(unknown)
         if endog is not None or instruments is not None:
             raise TypeError("a formula names its own instruments, as in 'y ~ x | price ~ cost'")
         if columns is not None:
