@@ -61,7 +61,9 @@ def test_chosen_rows_and_streams(data):
 def test_a_file_is_read_three_times(data, tmp_path, monkeypatch):
     reads, frames = [], LocalTable.frames
     monkeypatch.setattr(LocalTable, "frames", lambda *given: reads.append(1) or frames(*given))
-    gm.fit("y ~ a * kind + np.exp(b) | firm + year", in_files(data, tmp_path, "csv"), cluster="region")
+    gm.fit(
+        "y ~ a * kind + np.exp(b) | firm + year", in_files(data, tmp_path, "csv"), cluster="region"
+    )
     assert len(reads) == 3
 
 

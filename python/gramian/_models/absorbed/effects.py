@@ -53,13 +53,11 @@ class Effect:
     def averages(self, groups: Codes, count: int) -> Floats:
         """Components by groups by targets: the weighted means of each group's levels."""
         kept = self.weights > 0
-        sums, weights = (
-            np.zeros((len(self.values), count, self.values.shape[2])),
-            self.weights[kept],
-        )
-        np.add.at(sums, (slice(None), groups[kept]), self.values[:, kept] * weights[:, None])
+        weights, values = self.weights[kept], self.values[:, kept].swapaxes(0, 1)
+        sums = np.zeros((count, *values.shape[1:]))
+        np.add.at(sums, groups[kept], values * weights[:, None, None])
         totals = np.bincount(groups[kept], weights, count)
-        return sums / np.where(totals > 0, totals, np.nan)[:, None]
+        return sums.swapaxes(0, 1) / np.where(totals > 0, totals, np.nan)[:, None]
 
     def state(self) -> State:
         arrays = ("values", "weights", "determined", "slope_centres", "slope_means")

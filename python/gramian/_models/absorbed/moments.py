@@ -30,6 +30,8 @@ def judged(within: _core.Moments, design: Design) -> _core.Moments:
     absorbed[within.terms :] &= (left <= _LEFT_OVER**2 * design.squares)[within.terms :]
     state = within.state()
     state["dropped"], state["mean"] = design.dropped, np.zeros_like(state["mean"])
+    if design.uneven:
+        state["uneven"] = True
     state["rounding"] = np.where(absorbed, 0, noise / np.sqrt(4 * np.where(absorbed, 1, left)))
     if absorbed.any():
         words = state["cross" if within.paired else "unpaired"].reshape(2, -1)

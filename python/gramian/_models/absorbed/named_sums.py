@@ -129,7 +129,7 @@ def _combined(values: Floats, matrix: Floats) -> Floats:
 def _combined_table(table: Floats, matrix: Floats, width: int) -> Floats:
     """Likewise for a table, whose entries begin with the weight."""
     new, old = matrix.shape
-    combined = core.empty_tables(*table.shape[:2], width)
+    combined = core.empty_tables(len(table), table.shape[1], width)
     combined[...] = 0
     combined[..., 0] = table[..., 0]
     for i, j in zip(*np.nonzero(matrix), strict=True):

@@ -58,7 +58,9 @@ def first_pass(problem: Problem, frequency: bool) -> FirstPass:
     reader = replace(first.reader, excluded=[x.take(weights == 0) for x, weights in levels])
     sums, cells = _sum_source(first.source, reader, first.ways)
     projection, again = project(sums, frequency, reader.threads)
-    again = replace(again, singletons=design.singletons, dropped=design.dropped)
+    again = replace(
+        again, singletons=design.singletons, dropped=design.dropped, uneven=design.uneven
+    )
     return replace(first, cells=cells, projection=projection, design=again)
 
 

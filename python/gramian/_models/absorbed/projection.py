@@ -40,6 +40,7 @@ class Design:
     sets: list[Sets]
     singletons: int
     dropped: int  # The rows that lack a value.
+    uneven: bool  # As in Moments.
     means: Floats  # Of each variable, in the rows that are left.
     squares: Floats  # About those means.
     summed_squares: Floats  # About the centres, before the singletons were taken out.
@@ -155,6 +156,7 @@ def project(sums: LevelSums, frequency: bool, threads: int) -> tuple[Projection,
         sets=sets,
         singletons=pruned["singletons"],
         dropped=sums.dropped,
+        uneven=sums.uneven,
         means=means,
         squares=squares,
         summed_squares=sums.squares[sums.variables],
