@@ -1,5 +1,9 @@
 """Conditions, keys and second passes give the same figures from every source."""
 
+import subprocess
+import sys
+
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -128,3 +132,32 @@ def test_a_workbook_keeps_its_errors_and_its_text(tmp_path):
         gm.fit("y ~ x", path)
     assert gm.fit("y ~ x", path, na="#DIV/0!").n_dropped == 2
     assert gm.fit("x ~ C(version)", path).names == ("Intercept", "C(version)[T.1.10]")
+
+
+def test_a_list_of_long_integers_keeps_their_digits(data):
+    ids = data.assign(id=data.unit + 2**60)
+    assert gm.fit("y ~ x", ids, where=f"id not in [{2**60 + 1}, -5]").nobs == (data.unit != 1).sum()
+
+
+@pytest.mark.parametrize("terms", ["x | k", "scale(x)", "poly(np.abs(x), 2)", "I(center(x)**2)"])
+def test_an_iterator_refuses_a_second_pass_unread(data, terms):
+    chunks = iter([data[:60], data[60:]])
+    with pytest.raises(ValueError, match="second pass"):
+        gm.fit(f"y ~ {terms}", chunks)
+    assert gm.fit("y ~ x", chunks).nobs == 120
+
+
+def test_a_query_that_draws_another_sample_is_refused(data):
+    with duckdb.connect() as connection:
+        shuffled = connection.from_df(data).order("random()")
+        expected = gm.fit("y ~ x", data, cov="HC1")
+        assert_allclose(gm.fit("y ~ x", shuffled, cov="HC1").bse, expected.bse)
+        with pytest.raises(ValueError, match="other values"):
+            gm.fit("y ~ x", shuffled.limit(60), cov="HC1")
+
+
+def test_an_accumulator_keeps_the_condition_of_the_command(data, folder, tmp_path):
+    state, where = tmp_path / "state", "x > 0 and unit in (1, 2, 3)"
+    arguments = "fit", folder / "a.csv", "y ~ x", "--where", where, "--save", state
+    subprocess.run([sys.executable, "-m", "gramian", *arguments], check=True, capture_output=True)
+    assert gm.Accumulator.load(state).update(data).nobs == 2 * len(data.query(where))

@@ -1,5 +1,6 @@
 """Tables that another library, or the caller, hands over in chunks."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
@@ -28,6 +29,7 @@ class Chunked(StreamedTable):
         self._data, self.progress = data, progress
         self._started = False
         self._rows: int | None = None  # Of the first whole pass.
+        self._squares: dict[str, float] = {}  # A column's sum, in the first pass that took it.
 
     @abstractmethod
     def _names(self) -> Sequence[str]: ...
@@ -58,13 +60,16 @@ class Chunked(StreamedTable):
                 raise ValueError(f"the data has {times} columns named {name!r}")
         if self._started and not self.rereadable:
             raise read_once("this")
-        self._started, start = True, 0
+        self._started, start, squares = True, 0, 0.0
+        numbers = (name for name in wanted.columns if name not in wanted.labels)
+        witness = next(numbers, None) if self.rereadable else None
         for chunk in self._chunks(names):
             try:
                 frames = _in_memory(chunk).cut(wanted)
             except ValueError as error:
                 raise ValueError(f"in the chunk from row {start}, {error}") from None
             for frame in filter(lambda frame: frame.rows, frames):
+                squares += _sum_of_squares(frame.columns[witness]) if witness else 0
                 keys = {name: _lasting(frame.columns[name]) for name in wanted.keys}
                 columns = {**frame.columns, **keys}
                 yield replace(frame, columns=columns, place=partial(_place, start)), None
@@ -72,6 +77,8 @@ class Chunked(StreamedTable):
         if self._rows not in (None, start):
             raise ValueError(f"the data gave {self._rows:,} rows, and {start:,} when read again")
         self._rows = start
+        if witness and not math.isclose(self._squares.setdefault(witness, squares), squares):
+            raise ValueError(f"the data gave other values of {witness!r} when read again")
         if start == 0:
             yield Frame(dict.fromkeys(wanted.columns, pa.array([], pa.float64())), 0, str), None
 
@@ -182,6 +189,16 @@ def _in_memory(chunk: Any) -> MemoryTable:
     if (parts := table_parts(chunk)) is None:
         raise TypeError(f"a chunk of the data is a {type(chunk).__name__}, not a table")
     return MemoryTable(chunk, *parts, False)
+
+
+def _sum_of_squares(column: Any) -> float:
+    """It shows a query that draws another sample, in any order of rows. 0 unless of doubles."""
+    dtype = str(column.type if hasattr(column, "type") else column.dtype)
+    if dtype.lower() not in ("double", "float64"):
+        return 0.0
+    values = np.asarray(column, np.float64)
+    total = float(np.einsum("i,i", values, values))
+    return _sum_of_squares(values[~np.isnan(values)]) if math.isnan(total) else total
 
 
 def _lasting(keys: Any) -> Any:

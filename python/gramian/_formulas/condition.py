@@ -113,14 +113,19 @@ def _comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> ast.exp
         return ast.Compare(left, [operator], [right])
     listed = ast.List(right.elts) if isinstance(right, ast.Tuple | ast.Set) else right
     test: ast.expr = ast.Call(ast.Attribute(left, "isin"), [listed], [])
-    if isinstance(listed, ast.List) and listed.elts and all(map(_is_date, listed.elts)):
-        # pandas reads text as a date for `==`, but not for `isin`.
+    if isinstance(listed, ast.List) and any(map(_defeats_isin, ast.walk(listed))):
         test = _chained(ast.BitOr(), [ast.Compare(left, [ast.Eq()], [x]) for x in listed.elts])
     return test if isinstance(operator, ast.In) else ast.UnaryOp(ast.Invert(), test)
 
 
-def _is_date(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant) and bool(re.match(r"\d{4}-\d\d-\d\d", str(node.value)))
+def _defeats_isin(node: ast.AST) -> bool:
+    """pandas reads text as a date, and keeps a long integer's digits, only for `==`."""
+    match node:
+        case ast.Constant(str(text)):
+            return re.match(r"\d{4}-\d\d-\d\d", text) is not None
+        case ast.Constant(int(number)):
+            return number > 2**53
+    return False
 
 
 def _chained(operator: ast.operator, parts: list[ast.expr]) -> ast.expr:

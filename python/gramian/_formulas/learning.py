@@ -1,17 +1,34 @@
 """The passes in which transforms such as `scale` learn from the data, before the fit's own."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
 from gramian._data import Frame, RowFault, Table, Wanted
-from gramian._formulas import transforms
+from gramian._formulas import scope, transforms
+from gramian._formulas.compiler import QUOTED
+from gramian._formulas.effect_terms import effects_in
 from gramian._formulas.expression import StatefulCall
 from gramian._formulas.factor import Factor
 
 # A factor, and those of its transforms that have yet to learn, inner ones first.
 _Queue: TypeAlias = tuple[Factor, list[StatefulCall]]
 _Shares: TypeAlias = list[Any]
+
+
+def needs_second_pass(formula: str) -> str | None:
+    """The part that does, if the text shows one. An iterator's names would cost it a table."""
+    if effects_in(formula):
+        return "absorbing effects, unless in an Accumulator,"
+    look_up = scope.callers()
+    for call in re.finditer(r"(?<![\w.])(?=((\w+)\((?:[^()]*\))?))", QUOTED.sub("...", formula)):
+        name, value = call[2], look_up(call[2])
+        if name in transforms.STREAMED and (
+            not callable(value) or scope.stands_for_own(name, value)
+        ):
+            return call[1] if call[1].endswith(")") else name
+    return None
 
 
 def learn(factors: Sequence[Factor], table: Table, threads: int) -> None:

@@ -1,5 +1,6 @@
 """`fit` and `polyfit`."""
 
+from collections.abc import Iterator
 from typing import Any, Never, Unpack
 
 from gramian._base.options import MAX_DEGREE, FileKeywords, check_integer, refuse_keywords
@@ -92,7 +93,7 @@ def fit(
         time_unit=time_unit,
         threads=options.threads,
         progress=progress,
-        second_pass=f"the {options.cov.kind} covariance" if options.cov else None,
+        second_pass=_second_pass(X, y if data is None else data, options),
         file_keywords=file_keywords,
         every_level=penalty.applies,
         absorbs=True,
@@ -104,6 +105,16 @@ def fit(
 
         return fit_absorbed(problem, options)
     return problem.summed(options.cov).fit(options)
+
+
+def _second_pass(X: Any, data: Any, options: FitOptions) -> str | None:
+    if options.cov:
+        return f"the {options.cov.kind} covariance"
+    if not (isinstance(X, str) and isinstance(data, Iterator)):
+        return None
+    from gramian._formulas.learning import needs_second_pass
+
+    return needs_second_pass(X)
 
 
 def polyfit(

@@ -371,6 +371,8 @@ class FormulaAccumulator(Accumulator):
         if state["moments"] is not None:
             kind = WithinSums if "effect" in state else FormulaSums
             self._summed = kind.from_state(state, self._drop, self._file_keywords)
+            if (where := self._summed.reader.where) and not state.get("options"):
+                self._file_keywords = {"where": where.text}  # The command's, as its weights are.
 
 
 @cache
