@@ -124,7 +124,6 @@ def test_the_schema_knows_which_dummies_its_samples_omit(rng):
 @pytest.mark.parametrize(
     "terms", ["x + C(firm) + C(year)", "C(year) + C(w) * z + C(firm) + C(lot)"]
 )
-@pytest.mark.filterwarnings("ignore:some targets lost rows")
 def test_several_large_categories_as_their_dummies(rng, panel, monkeypatch, terms, weights):
     panel["lot"], panel["y2"] = rng.integers(20, size=len(panel)), panel.z**2
     panel["year"] = panel.year.astype("Int64").mask(panel.index % 101 == 0)
@@ -144,7 +143,6 @@ def test_several_large_categories_as_their_dummies(rng, panel, monkeypatch, term
     "terms",
     ["x + C(firm) + C(year)", "0 + C(firm) + C(year)", "C(year) + z:x + C(w) + C(firm) + z"],
 )
-@pytest.mark.filterwarnings("ignore:some targets lost rows")
 def test_whites_errors_with_several_categories(simd, panel, monkeypatch, terms, weight_kind):
     panel = panel.assign(y2=panel.z**2, x=panel.x - 1e6)
     panel["year"] = panel.year.astype("Int64").mask(panel.index % 101 == 0)
