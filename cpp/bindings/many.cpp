@@ -27,7 +27,7 @@ const T* for_each_row(const std::optional<Packed<T>>& values, std::int64_t rows,
   check_agree(values->size() == rows);
   T greatest = -1;
   for (T value : std::span(values->data(), bound ? rows : 0)) greatest = std::max(greatest, value);
-  check_agree(greatest < bound.value_or(0));
+  check_agree(greatest < static_cast<T>(bound.value_or(0)));
   return values->data();
 }
 
@@ -81,8 +81,15 @@ py::tuple fit_many(std::int64_t count, int terms, int targets, const Options& op
   std::fill_n(arrays.baselines, count * targets * std::ssize(categories), 0);
   std::atomic<std::int64_t> ill_conditioned = 0;
   arrays.ill_conditioned = &ill_conditioned;
+  Packed<double> remainders =
+      py::module_::import("numpy").attr("zeros")(py::make_tuple(count, targets));
+  std::atomic<bool> has_remainders = false;
+  arrays.remainders = remainders.mutable_data();
+  arrays.has_remainders = &has_remainders;
   fit(model, arrays);
-  return py::make_tuple(params, bse, rsquared, nobs, ok, baselines, ill_conditioned.load());
+  return py::make_tuple(params, bse, rsquared, nobs, ok, baselines,
+                        has_remainders ? py::object(remainders) : py::none(),
+                        ill_conditioned.load());
 }
 
 Nobs nobs_of(const Options& options, bool weighted) {
@@ -178,6 +185,7 @@ Packed<std::int64_t> earlier_rows(std::int64_t rows, const std::optional<Codes>&
 
 Packed<double> predict_many(const BoundData& data, const Packed<double>& params,
                             const Packed<bool>& ok, const Codes& baselines,
+                            const std::optional<Packed<double>>& remainders,
                             const Categories& categories,
                             const std::optional<Packed<std::int64_t>>& fits, int threads) {
   const auto dummies = dummy_terms(categories, data.rows, data.terms());
@@ -188,6 +196,7 @@ Packed<double> predict_many(const BoundData& data, const Packed<double>& params,
               baselines.size() == ok.size() * std::ssize(dummies) &&
               (data.y.empty() || data.targets() == arrays.targets));
   const std::int64_t* const rows = for_each_row(fits, data.rows, params.shape(0));
+  arrays.remainders = const_cast<double*>(for_each_row(remainders, ok.size()));
   arrays.params = const_cast<double*>(params.data());
   arrays.statuses = reinterpret_cast<FitStatus*>(const_cast<bool*>(ok.data()));
   arrays.baselines = const_cast<std::int32_t*>(baselines.data());

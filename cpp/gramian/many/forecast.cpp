@@ -31,17 +31,17 @@ struct RowLevels {
 
 // The sum is in double-double, so that a residual keeps its digits beside a large offset.
 double evaluate(const Data& data, const ExactRows& from, int i, const double* params,
-                bool intercept, const RowLevels& levels) {
+                bool intercept, double remainder, const RowLevels& levels) {
   const auto value = [&](int j) {
     return Wide{from.values[j * from.stride + i], from.low ? from.low[j * from.stride + i] : 0};
   };
-  Wide sum{intercept ? params[0] : 0};
+  Wide sum = exact_sum(intercept ? params[0] : 0, remainder);
   for (int j = 0; j < data.terms(); ++j) {
     const double coefficient = params[intercept + j];
     if (std::isnan(coefficient) && (value(j).hi == 0 || levels.is_baseline(j))) continue;
     sum = loose_sum(sum, loose_product(Wide{coefficient}, value(j)));
   }
-  return data.y.empty() ? sum.hi + sum.lo : (value(data.terms()) - sum).hi;
+  return data.y.empty() ? sum.hi + sum.lo : (value(data.terms()) - exact_sum(sum.hi, sum.lo)).hi;
 }
 
 }  // namespace
@@ -68,7 +68,8 @@ void forecast(const Data& data, const FitArrays& arrays, bool intercept, const s
           const RowLevels levels{arrays.categories,
                                  arrays.baselines + slot * std::ssize(arrays.categories), row};
           if (levels.unseen()) continue;
-          result = evaluate(data, from, i, arrays.params + slot * parameters, intercept, levels);
+          result = evaluate(data, from, i, arrays.params + slot * parameters, intercept,
+                            arrays.remainders ? arrays.remainders[slot] : 0, levels);
         }
       }
     }

@@ -49,7 +49,11 @@ class LaneSolver {
     centre(sum, shifts, ridge());
     certain = certain & factor(ridge());
     if (seeks_constant() && ridge() == 0) certain = certain & find_constant();
-    for (int y = terms(); y < variables(); ++y) certain = certain & regress(y, out, stride);
+    for (int y = terms(); y < variables(); ++y) {
+      certain = certain & regress(y, out, stride);
+      store(out + (model_.first_remainder() + y - terms()) * stride,
+            intercept() ? find_remainder(y, sum, shifts, out, stride) : zero());
+    }
     put_status(certain, out, stride);
   }
 
@@ -221,7 +225,27 @@ class LaneSolver {
     return (certain | tame_ | (scale_.at[y] == zero())) & (size < Batch(kGreatestSum));
   }
 
-  // The same for bse and R^2. `first` is the place of y's first coefficient among the parameters.
+  // Follows `regress`. It is worked out only where the offsets are large enough to leave one.
+  template <class Sum>
+  GRAMIAN_INLINE Batch find_remainder(int y, Sum sum, const WideBatch* shifts, const double* out,
+                                      std::ptrdiff_t stride) {
+    const double* const params = out + (ManyModel::kParams + (y - terms()) * parameters()) * stride;
+    Batch offset = zero();
+    for (int j = 0; j < terms(); ++j) offset += xsimd::abs(high(row(y)[j]) * high(mean_.at[j]));
+    const Mask matters = offset * offset * high(weight_) >
+                         square(kNegligibleShare / kUnit<double>) * high(centred_.at[y]);
+    if (!xsimd::any(matters)) return zero();
+    Batch level = high(sum(triangle(y + 1)));
+    for (int j = 0; j < terms(); ++j) {
+      level -= load(params + (1 + j) * stride) * high(sum(triangle(j + 1)));
+    }
+    const auto shift = [&](int j) GRAMIAN_LAMBDA_INLINE { return shifts[j]; };
+    level *= high(per_weight_);
+    return select(matters, remainder_of(params, stride, terms(), y, shift, level), zero());
+  }
+
+  // As `regress`, for bse and R^2. `first` is the place of y's first coefficient among the
+  // parameters.
   GRAMIAN_INLINE Mask put_statistics(int y, Number explained, Batch size, int first, double* out,
                                      std::ptrdiff_t stride) {
     const Number* const b = row(y);

@@ -51,6 +51,17 @@ GRAMIAN_INLINE Number difference(Pair<T> value, Pair<T> shift) {
   }
 }
 
+// The remainder of a fit that predicts `level` more than the target's shift at the terms' shifts.
+// Its params are `stride` apart, from the intercept on.
+template <class Shift>
+GRAMIAN_INLINE Batch remainder_of(const double* params, std::ptrdiff_t stride, int terms,
+                                  int target, Shift shift, Batch level) {
+  WideBatch rest = shift(target) + exact_sum(level, -load(params));
+  for (int j = 0; j < terms; ++j)
+    rest -= make<WideBatch>(load(params + (1 + j) * stride)) * shift(j);
+  return rest.hi;
+}
+
 // 1 where a weight is positive, and else 0.
 GRAMIAN_INLINE Batch presence(Batch weight) {
   return select(weight > Batch(0.0), Batch(1.0), Batch(0.0));

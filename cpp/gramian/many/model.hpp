@@ -20,6 +20,10 @@ enum class FitStatus : std::uint8_t { no_fit, ok, doubtful };
 GRAMIAN_INLINE constexpr int triangle(int rows) { return rows * (rows + 1) / 2; }
 GRAMIAN_INLINE constexpr int sum_count(int variables) { return triangle(variables + 1) + 1; }
 
+// A fit's remainder is what its rounded params miss of its prediction at the terms' means. Large
+// offsets make it matter. Below about this share of the target's spread, it is given as 0.
+constexpr double kNegligibleShare = 1e-13;
+
 struct ManyModel {
   // Wider fits fill the SIMD registers singly, and skip the first two ways.
   static constexpr int kMaxLaneVariables = 128;
@@ -38,9 +42,10 @@ struct ManyModel {
     return ridge == 0 && parameters() > min_rows ? parameters() : min_rows;
   }
 
-  // The figures of a fit: its status, nobs, params and, with `stats`, bse and R^2.
+  // The figures of a fit: its status, nobs, params, remainders and, with `stats`, bse and R^2.
   static constexpr int kStatus = 0, kNobs = 1, kParams = 2;
-  GRAMIAN_INLINE int first_bse() const { return kParams + targets * parameters(); }
+  GRAMIAN_INLINE int first_remainder() const { return kParams + targets * parameters(); }
+  GRAMIAN_INLINE int first_bse() const { return first_remainder() + targets; }
   GRAMIAN_INLINE int first_rsquared() const { return first_bse() + targets * parameters(); }
   GRAMIAN_INLINE int figures() const { return stats ? first_rsquared() + targets : first_bse(); }
 };

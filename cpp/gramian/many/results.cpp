@@ -1,11 +1,27 @@
 #include "gramian/many/results.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "gramian/solve/solution.hpp"
 
 namespace gramian {
+namespace {
+
+constexpr double kZeros[ManyResults::kMostAtOnce]{};
+
+double remainder_of(const Solution& solution, int y) {
+  const Moments& moments = *solution.moments;
+  const WideArray& centre = solution.predictor.centre;
+  const int first = solution.options.intercept;
+  Wide rest = centre[moments.terms + y] - Wide{first ? solution.params[y][0] : 0};
+  for (int j = 0; j < moments.terms; ++j) rest -= Wide{solution.params[y][first + j]} * centre[j];
+  const double variance = moments.cross.diagonal(moments.terms + y).hi / moments.weight.hi;
+  return std::abs(rest.hi) > kNegligibleShare * std::sqrt(variance) ? rest.hi : 0;
+}
+
+}  // namespace
 
 std::vector<double> roundings(const Data& data, bool intercept) {
   std::vector<double> each(data.x.size());
@@ -33,7 +49,8 @@ int ManyResults::write(const double* figures, int stride, const std::int32_t* fi
     const auto start = reinterpret_cast<std::uintptr_t>(array);
     const std::int64_t ahead = order ? 0 : 32 * targets;
     for (int i = 0; i < count; i += order || width * targets > 2 ? 1 : 3) {
-      __builtin_prefetch(reinterpret_cast<void*>(start + (slots[i] + ahead) * width * sizeof(T)), 1);
+      __builtin_prefetch(reinterpret_cast<void*>(start + (slots[i] + ahead) * width * sizeof(T)),
+                         1);
     }
     for (int j = 0; j < model.targets * width; ++j) {
       const double* const from = figures + (figure + j * step) * stride;
@@ -45,6 +62,15 @@ int ManyResults::write(const double* figures, int stride, const std::int32_t* fi
   if (weights) copy(ManyModel::kNobs, 0, 1, weights);
   if (rows) copy(ManyModel::kNobs, 0, 1, rows);
   copy(ManyModel::kParams, 1, model.parameters(), params);
+  // Most data has none, and then their pages are never touched.
+  for (int y = 0; y < model.targets; ++y) {
+    const double* const from = figures + (model.first_remainder() + y) * stride;
+    if (!*has_remainders && std::memcmp(from, kZeros, size * sizeof(double)) == 0) continue;
+    for (int i = 0; i < count; ++i) {
+      const bool ok = codes[places[i]] == static_cast<double>(FitStatus::ok);
+      if (ok) put_remainder(slots[i] + y, from[places[i]]);
+    }
+  }
   if (model.stats) {
     copy(model.first_bse(), 1, model.parameters(), bse);
     copy(model.first_rsquared(), 1, 1, rsquared);
@@ -81,9 +107,17 @@ void ManyResults::solve_terms(std::int64_t fit, Moments moments, double count,
     }
   };
   put(solution.params, params);
+  for (int y = 0; y < model.targets; ++y) {
+    put_remainder(slot(fit) + y, remainder_of(solution, y));
+  }
   if (!model.stats) return;
   put(solution.standard_errors(), bse);
   for (int y = 0; y < model.targets; ++y) rsquared[slot(fit) + y] = solution.rsquared(y);
+}
+
+void ManyResults::put_remainder(std::int64_t at, double remainder) {
+  if (remainder != 0 && !*has_remainders) *has_remainders = true;
+  if (*has_remainders) remainders[at] = remainder;
 }
 
 void ManyResults::reject(std::int64_t fit) {

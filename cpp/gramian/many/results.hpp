@@ -29,6 +29,9 @@ struct FitArrays {
   std::span<const DummyTerms> categories;  // A fit may lack some of their levels.
   FitStatus* statuses = nullptr;
   double *params = nullptr, *bse = nullptr, *rsquared = nullptr;  // The last two may be null.
+  // These start as zeros, and most data leaves them untouched. Null if all are known to be 0.
+  double* remainders = nullptr;
+  std::atomic<bool>* has_remainders = nullptr;
   // nobs is one or the other: a sum of frequencies or discounts, or a count of rows.
   // Both are null if the caller knows it.
   double* weights = nullptr;
@@ -60,6 +63,7 @@ struct ManyResults : FitArrays {
   void solve(std::int64_t fit, Moments moments, double count, bool wanted = true);
   // The same for moments of the `kept` terms alone, but leaves nobs. The others' figures are NaN.
   void solve_terms(std::int64_t fit, Moments moments, double count, std::span<const int> kept);
+  void put_remainder(std::int64_t at, double remainder);
   // Leaves only nobs.
   void reject(std::int64_t fit);
 

@@ -216,6 +216,8 @@ class RunSolver : RunFactor {
       for (Index j = 1; j < q_; ++j) constant -= params_[j] * run_.shifts.hi[j - 1];
     }
     if (model_.intercept) store(figure(params, first), constant);
+    store(figure(model_.first_remainder() + y, first),
+          model_.intercept ? find_remainder(y, first) : Batch(0.0));
     const Batch moved =
         __builtin_sqrt(likely_rounding_squared<double>(run_.chain) * growth) / kTolerance * unsure;
     Mask certain = size < Batch(kGreatestSum);
@@ -224,6 +226,17 @@ class RunSolver : RunFactor {
       certain = certain & (moved * __builtin_sqrt(variance_[j]) < xsimd::abs(b));
     }
     return model_.stats ? certain & put_statistics(y, first, added_ssr, size) : certain;
+  }
+
+  // Once target y's params are written.
+  Batch find_remainder(Index y, Index first) const {
+    const auto shift = [&](int j) GRAMIAN_LAMBDA_INLINE { return broadcast(run_.shifts[j]); };
+    const Batch remainder =
+        remainder_of(figure(ManyModel::kParams + y * q_, first), run_.shape.lanes, model_.terms,
+                     model_.terms + static_cast<int>(y), shift,
+                     run_.sums.lo ? params_[0] + correction_[0] : params_[0]);
+    const double least = kNegligibleShare * __builtin_sqrt(scale_[q_ + y] / sum(0, 0));
+    return select(xsimd::abs(remainder) > Batch(least), remainder, Batch(0.0));
   }
 
   // Of a model with an intercept and no penalty.

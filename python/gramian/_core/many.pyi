@@ -13,9 +13,17 @@ _Options: TypeAlias = tuple[bool, float, bool, bool, int]
 _Rule: TypeAlias = tuple[int, int, int, float, bool]
 # For each category, the fields of DummyTerms.
 _Categories: TypeAlias = list[tuple[_Codes, list[int], list[bool]]]
-# params, bse, rsquared, nobs, ok, baselines, as in FitArrays; the number of ill-conditioned fits
+# params, bse, rsquared, nobs, ok, baselines, remainders, as in FitArrays; and the number of
+# ill-conditioned fits
 _Arrays: TypeAlias = tuple[
-    _Floats, _Floats | None, _Floats | None, NDArray[Any] | None, NDArray[np.bool_], _Codes, int
+    _Floats,
+    _Floats | None,
+    _Floats | None,
+    NDArray[Any] | None,
+    NDArray[np.bool_],
+    _Codes,
+    _Floats | None,
+    int,
 ]
 
 def rolling(
@@ -49,6 +57,7 @@ def predict(
     params: _Floats,
     ok: NDArray[np.bool_],
     baselines: _Codes,
+    remainders: _Floats | None,
     categories: _Categories,
     fits: NDArray[np.int64],
     threads: int,

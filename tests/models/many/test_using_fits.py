@@ -160,3 +160,36 @@ def test_fits_come_back_from_a_file_and_a_pickle(panel, tmp_path, kind):
             np.testing.assert_array_equal(again[key].params, fits[key].params)
     groups.mean(2).save(path)
     pd.testing.assert_frame_equal(gm.load(path).to_frame(), groups.mean(2).to_frame())
+
+
+@pytest.mark.parametrize("columns", [1, 3, 30])
+@pytest.mark.parametrize("offset", [2.0**30, 2.0**50])
+def test_offsets_cost_predictions_no_digits(rng, simd, tmp_path, columns, offset):
+    X, by = rng.integers(-999, 999, (300, columns)).astype(float), np.arange(300) % 2
+    y = X @ rng.normal(size=(columns, 2)) / 999 + rng.normal(size=(300, 2))
+    for target in (y, y[:, 0]):
+        for options in ({"window": 70, "by": by}, {"window": 99, "ridge": 1}, {"halflife": 40}):
+            near, far = (gm.fit_rolling(x, target, **options) for x in (X, X + offset))
+            found, expected = far.predict(X + offset)[150:], near.predict(X)[150:]
+            np.testing.assert_allclose(found, expected, atol=1e-8)
+        gm.fit_groups(X + offset, target, by).save(tmp_path / "fits")
+        groups, expected = gm.load(tmp_path / "fits"), gm.fit(X[::2], target[::2]).predict(X[::2])
+        np.testing.assert_allclose(groups.predict(X + offset, by)[::2], expected, atol=1e-9)
+        np.testing.assert_allclose(groups[0].predict(X[::2] + offset), expected, atol=1e-9)
+
+
+def test_offsets_cost_no_digits_from_a_file_or_beside_a_constant(panel, tmp_path):
+    panel = panel.assign(t=1.7e15 + np.arange(300), near=np.arange(300), one=1.0)
+    panel.to_parquet(tmp_path / "rows.parquet")
+    expected = gm.fit_groups("y ~ near", panel, by="firm").residuals(panel)
+    for formula, data in [("y ~ t", tmp_path / "rows.parquet"), ("y ~ 0 + one + t", panel)]:
+        found = gm.fit_groups(formula, data, by="firm").residuals(panel)
+        np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
+def test_windows_refuse_rows_that_were_sorted_anew(panel):
+    fits = gm.fit_rolling("y ~ x", panel, 10, by="firm")
+    moved = panel.sort_values("firm", ignore_index=True)
+    for data in (moved, pl.from_pandas(moved)):
+        with pytest.raises(ValueError, match="another group"):
+            fits.predict(data)

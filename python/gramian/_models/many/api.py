@@ -14,8 +14,8 @@ from gramian._data import Roles, Sample
 from gramian._data.arrays import is_dask
 from gramian._data.keys import Keys, read_keys
 from gramian._models.many.figures import Figures, ManyOptions, categories_of
-from gramian._models.many.fits import Fits, Panel
-from gramian._models.many.labels import from_index
+from gramian._models.many.fits import Fits
+from gramian._models.many.labels import Panel, from_index
 from gramian._models.many.windows import Window, has_times, read_times
 from gramian._models.posing import ArrayProblem, pose
 from gramian._models.problem import Gathered, Problem, ReadOptions

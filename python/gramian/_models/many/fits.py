@@ -5,12 +5,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian._base.errors import listing, require
+from gramian._base.errors import listing
 from gramian._base.named import NamedArray, Names, without_intercept
 from gramian._base.options import check_alpha, check_choice, check_integer, check_threads
 from gramian._base.types import Floats
@@ -24,22 +24,12 @@ from gramian._formulas.schema import FormulaSchema
 from gramian._formulas.stored import restore_schema, store_schema
 from gramian._models.many import forecast, labels
 from gramian._models.many.figures import Figures
+from gramian._models.many.labels import Panel
 from gramian._models.many.mean import MeanFit, average
 from gramian._models.many.plot import MOST_CURVES, MOST_PANELS, Curve, draw, places_of
 from gramian._storage.container import Container
 from gramian._storage.state import State
 from gramian._storage.stored import Saved
-
-
-class Panel(NamedTuple):
-    """The groups within which windows roll."""
-
-    codes: NDArray[np.int32]  # Each row's group, or -1.
-    keys: Any  # None if there is one group, which some rows are left out of.
-    name: Any
-
-    def count_groups(self) -> int:
-        return 1 if self.keys is None else len(self.keys)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -204,22 +194,8 @@ class Fits(Saved):
         It has a column for each parameter; `bse_<name>` and `rsquared` if they were computed;
         then `nobs` and `ok`. Several targets add an outer level of columns.
         """
-        pd, figures = require("pandas", "tables"), self._figures
-        blocks, names = [figures.params], list(self.names)
-        if figures.statistics is not None:
-            blocks += [figures.statistics[0], figures.statistics[1][..., None]]
-            names += [*(f"bse_{name}" for name in self.names), "rsquared"]
-        floats = np.concatenate(blocks, axis=2).reshape(len(self), -1)
-        arrays = floats, figures.by_target(figures.counts()), figures.by_target(figures.ok)
-        parts = [pd.DataFrame(array, copy=array is not floats) for array in arrays]
-        frame = pd.concat(parts, axis=1, ignore_index=True)
-        targets, names = self._schema.target_names, [*names, "nobs", "ok"]
-        if self._schema.y.flat:
-            frame.columns = names
-        else:
-            places = np.split(frame.columns.to_numpy(), [-2 * len(targets), -len(targets)])
-            frame = frame[np.hstack([part.reshape(len(targets), -1) for part in places]).ravel()]
-            frame.columns = pd.MultiIndex.from_product([targets, names])
+        targets = None if self._schema.y.flat else self._schema.target_names
+        frame = self._figures.to_frame(self.names, targets)
         if self._keys is not None:
             frame.index = labels.as_index(self._keys, self._key_name)
         return frame
@@ -269,13 +245,8 @@ class Fits(Saved):
         Container(self._KIND, state).save(path)
 
     def _state(self) -> State:
-        figures, panel = self._figures, self._panel
-        return {
-            "params": figures.params,
-            "statistics": figures.statistics,
-            "nobs": figures.nobs,
-            "ok": figures.ok,
-            "baselines": figures.baselines,
+        panel = self._panel
+        return self._figures.state() | {
             "schema": store_schema(self._schema),
             "intercept": self._has_intercept,
             "unit": self._unit,
@@ -286,14 +257,12 @@ class Fits(Saved):
         }
 
     def _restore(self, state: State) -> None:
-        statistics = state["statistics"] and tuple(state["statistics"])
-        arrays = state["params"], statistics, state["nobs"], state["ok"], state.get("baselines")
         if panel := state.get("panel"):
             keys, name = labels.restore_keys(panel["keys"]), labels.restore_name(panel["name"])
             panel = Panel(panel["codes"], keys, name)
         Fits.__init__(
             self,
-            Figures(*arrays),
+            Figures.restore(state),
             restore_schema(state["schema"]),
             state["intercept"],
             state["unit"],
@@ -369,6 +338,7 @@ class Fits(Saved):
         elif by is not None:
             raise TypeError("by= is for fits of groups: windows remember the groups of their rows")
         elif self._unit == "window":
+            self._check_groups(sample, data, threads)
             fits = self._by_lag(sample, 1 if lag is None else check_integer("lag", lag, 0), threads)
         else:
             fits = np.zeros(sample.x.rows, np.int64)
@@ -385,6 +355,23 @@ class Fits(Saved):
             )
         return np.array([*fits, -1], np.int64)[keys.coder.codes(threads)]
 
+    def _check_groups(self, sample: Sample, data: Any, threads: int) -> None:
+        """Rows that were sorted anew would take the fits of other groups, if no index shows it."""
+        panel = self._panel
+        if not panel or panel.keys is None or sample.x.rows != len(self):
+            return
+        by = forecast.fitted_keys(self._schema, data, panel.name)
+        if by is None:
+            return
+        found = self._by_key(sample, by, "nan", threads)
+        moved = found != panel.codes
+        # A column that only shares the keys' name has other counts of them.
+        if moved.any() and np.array_equal(np.bincount(found + 1), np.bincount(panel.codes + 1)):
+            raise ValueError(
+                f"windows predict the rows that were fitted, in their order, but row "
+                f"{moved.argmax()} is of another group. Sort the data as it was then"
+            )
+
     def _by_lag(self, sample: Sample, lag: int, threads: int) -> NDArray[np.int64]:
         index, panel = sample.x.index, self._panel
         has_indexes = index is not None and is_instance(self._keys, "pandas", "Index")
@@ -398,17 +385,9 @@ class Fits(Saved):
         return many.earlier_rows(len(self), codes, groups, lag, threads)
 
     def _curve(self, label: Any, target: int, columns: list[int], alpha: float) -> Curve:
-        from scipy.special import stdtrit
-
-        figures, reach = self._figures, None
         keys = self.keys if self._keys is None else self._keys
         places = places_of(keys if self._times is None else self._times)
         if self._unit == "window" and places.dtype.kind == "U":
             places = np.arange(len(self))
-        if figures.statistics is not None:
-            parameters = np.isfinite(figures.params[:, target]).sum(axis=1)
-            degrees = figures.by_target(figures.counts())[:, target] - parameters
-            distinct, which = np.unique(degrees, return_inverse=True)
-            critical = -stdtrit(distinct, alpha / 2)[which]
-            reach = critical[:, None] * figures.statistics[0][:, target, columns]
-        return Curve(label, places, figures.params[:, target, columns], reach)
+        reach = self._figures.reach(target, columns, alpha)
+        return Curve(label, places, self._figures.params[:, target, columns], reach)

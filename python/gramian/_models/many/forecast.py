@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gramian._base.types import Floats
 from gramian._core import many
 from gramian._data import Sample, Schema, Wanted
+from gramian._data.frames import table_parts
 from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.opening import open_table
 from gramian._formulas.schema import FormulaSchema
@@ -46,6 +47,16 @@ def find_keys(schema: Schema, data: Any, by: Any, fitted_name: Any) -> Any:
     return from_index(data, by)
 
 
+def fitted_keys(schema: Schema, data: Any, name: Any) -> Any:
+    """The columns of keys that a formula was fitted by. None unless the data has them in memory."""
+    if not isinstance(schema, FormulaSchema) or schema.reader.where:
+        return None
+    names = name if isinstance(name, list) else [name]
+    if not (parts := table_parts(data)) or not all(name in parts[0] for name in names):
+        return None
+    return {name: parts[1](list(parts[0]).index(name)) for name in names}
+
+
 def evaluate(figures: Figures, sample: Sample, fits: NDArray[np.int64], threads: int) -> Floats:
     """`fits` has each row's fit, or -1. The result has a column for each target."""
     categories, baselines = categories_of(sample), figures.baselines
@@ -55,5 +66,5 @@ def evaluate(figures: Figures, sample: Sample, fits: NDArray[np.int64], threads:
                 "fits with categories from gramian 0.3.0 cannot predict: fit them again"
             )
         baselines = np.empty(0, np.int32)
-    arrays = figures.params, figures.by_target(figures.ok), baselines
+    arrays = figures.params, figures.by_target(figures.ok), baselines, figures.remainders
     return sample.collect(lambda s: many.predict(s.data, *arrays, categories, fits, threads))

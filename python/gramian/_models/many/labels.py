@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Hashable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,17 @@ from gramian._formulas.levels import level_of
 from gramian._storage.state import ARRAY_KINDS, Foreign
 
 _SIMPLE = {str, int, float, bool, type(None)}
+
+
+class Panel(NamedTuple):
+    """The groups within which windows roll."""
+
+    codes: NDArray[np.int32]  # Each row's group, or -1.
+    keys: Any  # None if there is one group, which some rows are left out of.
+    name: Any
+
+    def count_groups(self) -> int:
+        return 1 if self.keys is None else len(self.keys)
 
 
 def from_index(table: Any, given: Any) -> Any:
