@@ -49,15 +49,20 @@ void bind_predictor(py::module_& module) {
       .def(py::pickle(&predictor_state, &predictor_from));
 }
 
+Solution solve_with(std::shared_ptr<Moments> moments, const SolveOptions& options,
+                    std::optional<PowerBasis> basis, py::handle start) {
+  if (basis && basis->degree != moments->terms) throw py::value_error("wrong degree");
+  const Matrix guess = start.is_none() ? Matrix{} : from_plain<Matrix>(start);
+  return unlocked([&] { return Solution(std::move(moments), options, basis, guess); });
+}
+
 Solution solve(std::shared_ptr<Moments> moments, bool intercept, double ridge, bool frequency,
                std::optional<PowerBasis> basis, std::optional<double> nobs, int threads,
                std::int64_t absorbed, double lasso, bool positive, bool standardize,
                py::handle start) {
-  if (basis && basis->degree != moments->terms) throw py::value_error("wrong degree");
   const SolveOptions options{intercept, ridge, frequency, threads,    nobs,
                              absorbed,  lasso, positive,  standardize};
-  const Matrix guess = start.is_none() ? Matrix{} : from_plain<Matrix>(start);
-  return unlocked([&] { return Solution(std::move(moments), options, basis, guess); });
+  return solve_with(std::move(moments), options, basis, start);
 }
 
 // The moments are stored multiplied out, never as rows, and are solved again. What was found by
@@ -79,6 +84,7 @@ py::dict state_of(const Solution& s) {
                  "ridge"_a = s.options.ridge, "frequency"_a = s.options.frequency,
                  "basis"_a = s.basis ? to_plain(*s.basis) : py::none(), "nobs"_a = s.options.nobs);
   if (s.options.absorbed > 0) state["absorbed"] = s.options.absorbed;
+  if (!s.options.retry) state["retry"] = false;
   if (s.options.penalty().selects() || s.options.standardize) {
     state["penalty"] = py::dict("lasso"_a = s.options.lasso, "positive"_a = s.options.positive,
                                 "standardize"_a = s.options.standardize);
@@ -109,19 +115,20 @@ Solution from_state(const py::dict& state) {
   const py::object moments = py::type::of<Moments>().attr("from_state")(state["moments"]);
   std::optional<PowerBasis> basis;
   if (!state["basis"].is_none()) basis = from_plain<PowerBasis>(state["basis"]);
-  Penalty penalty;
-  py::object start = py::none();
+  SolveOptions options{state["intercept"].cast<bool>(), state["ridge"].cast<double>(),
+                       state["frequency"].cast<bool>()};
+  options.nobs = state["nobs"].cast<std::optional<double>>();
+  if (state.contains("absorbed")) options.absorbed = state["absorbed"].cast<std::int64_t>();
+  if (state.contains("retry")) options.retry = state["retry"].cast<bool>();
   if (state.contains("penalty")) {
-    const py::dict more = state["penalty"];
-    penalty = {0, more["lasso"].cast<double>(), more["positive"].cast<bool>(),
-               more["standardize"].cast<bool>()};
-    if (penalty.selects()) start = state["findings"]["params"];
+    const py::dict penalty = state["penalty"];
+    options.lasso = penalty["lasso"].cast<double>();
+    options.positive = penalty["positive"].cast<bool>();
+    options.standardize = penalty["standardize"].cast<bool>();
   }
-  Solution s = solve(moments.cast<std::shared_ptr<Moments>>(), state["intercept"].cast<bool>(),
-                     state["ridge"].cast<double>(), state["frequency"].cast<bool>(), basis,
-                     state["nobs"].cast<std::optional<double>>(), 1,
-                     state.contains("absorbed") ? state["absorbed"].cast<std::int64_t>() : 0,
-                     penalty.lasso, penalty.positive, penalty.standardize, start);
+  py::object start = py::none();
+  if (options.penalty().selects()) start = state["findings"]["params"];
+  Solution s = solve_with(moments.cast<std::shared_ptr<Moments>>(), options, basis, start);
   if (state.contains("findings")) take_findings(s, state["findings"]);
   return s;
 }

@@ -4,6 +4,7 @@ import copy
 import io
 import pickle
 import pickletools
+import re
 import subprocess
 import sys
 
@@ -15,7 +16,9 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 import gramian as gm
+from gramian import _core
 from gramian._cli.commands import gramian as command
+from gramian._core.inference import Whitening
 from stored_models import CASES, COMMANDS, FILED, figure, figures, inner_model, read_fixtures
 
 pytestmark = pytest.mark.filterwarnings(
@@ -45,6 +48,12 @@ def assert_has_figures(model, known, rows, changed_if_robust=()):
         actual = figure(model, name, rows)
         if name == "get_params":  # An estimator may gain parameters.
             assert set(actual["entries"]) >= set(expected["entries"])
+            continue
+        if name == "html":  # Styles are not stored.
+            found, wanted = (
+                re.sub(' style="[^"]*"', "", x["entries"][0]) for x in (actual, expected)
+            )
+            assert found == wanted
             continue
         assert actual["shape"] == expected["shape"], name
         if is_robust and name in changed_if_robust:
@@ -77,6 +86,22 @@ def test_a_pickle_opens_whole_and_pickles_again(member):
     name = member.removesuffix(".pickle").removesuffix(".used")
     assert_is_whole(pickle.loads(STORED[member]), name)
     assert_is_whole(pickle.loads(pickle.dumps(pickle.loads(STORED[member]))), name)
+
+
+def test_old_robust_errors_keep_the_axes_that_they_were_summed_in():
+    """0.3.0 factored these columns with pivots, which gave an axis only to independent ones."""
+    rng = np.random.default_rng(0)
+    by_firm = rng.normal(size=1200)
+    by_firm[-1] = by_firm[0] + 1e-3
+    firms = np.tile(np.column_stack([by_firm, np.eye(1200)[:, 1:]]), (2, 1))
+    X = np.column_stack([rng.normal(size=2400), firms])
+    state = gm.fit(X, rng.normal(size=2400))._state()["solution"]
+    new, old = (_core.Solution.from_state(state | {"retry": x}) for x in (True, False))
+    assert (
+        Whitening(_core.Solution.from_state(old.state())).width == old.rank < Whitening(new).width
+    )
+    member = next(name for name in PICKLES if name.startswith("fit") and "HC" in name)
+    assert pickle.loads(STORED[member])._state()["solution"]["retry"] is False
 
 
 @pytest.mark.parametrize("name", RESUMABLE)

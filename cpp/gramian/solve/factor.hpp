@@ -66,8 +66,9 @@ std::unique_ptr<Factor> factor_carefully(const Symmetric& matrix, const Yardstic
 
 // Cholesky in plain doubles, with solutions refined in double-double. Null unless the terms
 // are well-conditioned, apart from those whose row is zero and a few dependent ones.
+// With `retry`, a large matrix gets a second try, with other terms as the dependent ones.
 // `matrix` must outlive the result.
 std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks& yardsticks,
-                                       int threads);
+                                       int threads, bool retry = true);
 
 }  // namespace gramian

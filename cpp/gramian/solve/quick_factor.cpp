@@ -124,7 +124,7 @@ class QuickFactor final : public Factor {
 }  // namespace
 
 std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks& yardsticks,
-                                       int threads) {
+                                       int threads, bool retry) {
   std::vector<double> scales(yardsticks.spread.size());
   double least_eigenvalue = kLeastEigenvalue;
   for (int j = 0; j < std::ssize(scales); ++j) {
@@ -138,7 +138,7 @@ std::unique_ptr<Factor> factor_quickly(const Symmetric& matrix, const Yardsticks
   };
   auto factor = without({});
   if (factor->complete(yardsticks)) return factor;
-  if (std::ssize(scales) < kSecondTryFrom) return nullptr;
+  if (!retry || std::ssize(scales) < kSecondTryFrom) return nullptr;
   std::vector<int> best = factor->best_left_out(scales);
   if (best.empty()) return nullptr;
   factor = without(std::move(best));

@@ -109,14 +109,14 @@ const Solution& Solution::factored() const {
 // polynomials are solved there. Only if that would lose rank is the norm least in t instead.
 void Solution::factor() {
   if (!basis || (options.intercept && options.ridge == 0)) {
-    system_ =
-        std::make_unique<System>(*moments, options.intercept, options.penalty(), options.threads);
+    system_ = std::make_unique<System>(*moments, options.intercept, options.penalty(),
+                                       options.threads, options.retry);
     if (!basis || system_->rank() > moments->terms) return;
   }
   auto plain = std::make_unique<const Moments>(in_plain_powers(*moments, *basis));
   check_range(*plain);
-  auto system =
-      std::make_unique<System>(*plain, options.intercept, options.penalty(), options.threads);
+  auto system = std::make_unique<System>(*plain, options.intercept, options.penalty(),
+                                         options.threads, options.retry);
   if (system_ && system->rank() < system_->rank()) return;
   plain_ = std::move(plain);
   system_ = std::move(system);

@@ -19,6 +19,8 @@ struct SolveOptions {
   std::int64_t absorbed = 0;     // The parameters of effects that were taken out of the moments.
   double lasso = 0;
   bool positive = false, standardize = false;
+  // As in factor_quickly. A robust covariance that 0.3.0 stored is in the axes of a factor without.
+  bool retry = true;
 
   Penalty penalty() const { return {ridge, lasso, positive, standardize}; }
 };

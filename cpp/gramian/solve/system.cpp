@@ -13,7 +13,7 @@ constexpr int kQuickFrom = 24;
 
 }  // namespace
 
-System::System(const Moments& moments, bool intercept, Penalty penalty, int threads)
+System::System(const Moments& moments, bool intercept, Penalty penalty, int threads, bool retry)
     : moments_(moments), penalty_(penalty), reduction_(moments, intercept, penalty) {
   const double ridge = penalty.ridge;
   const int terms = moments.terms;
@@ -29,7 +29,7 @@ System::System(const Moments& moments, bool intercept, Penalty penalty, int thre
   const auto max_rank =
       ridge > 0 ? terms : static_cast<int>(std::min<std::int64_t>(terms, moments.rows - 1));
   if (terms >= kQuickFrom && max_rank == terms)
-    factor_ = factor_quickly(reduction_.cross(), yardsticks_, threads);
+    factor_ = factor_quickly(reduction_.cross(), yardsticks_, threads, retry);
   if (!factor_) factor_ = factor_carefully(reduction_.cross(), yardsticks_, max_rank);
   std::erase_if(factor_->relations,
                 [&](const Relation& r) { return r.term == reduction_.anchor(); });

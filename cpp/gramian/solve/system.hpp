@@ -27,7 +27,8 @@ class System {
   static constexpr double kFloor = 1e-28;
 
   // `moments` must outlive this, and have at least one row. Of the penalty it takes the ridge.
-  System(const Moments& moments, bool intercept, Penalty penalty, int threads);
+  // `retry` is that of factor_quickly.
+  System(const Moments& moments, bool intercept, Penalty penalty, int threads, bool retry = true);
   System(const System&) = delete;
 
   int rank() const;  // The intercept counts.

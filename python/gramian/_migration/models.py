@@ -49,9 +49,12 @@ def _solution(old: object) -> State:
 
 def _fit(old: tuple[None, State]) -> State:
     fields = old[1]
+    solution = _solution(fields["_solution"])
+    if fields["_robust"]:
+        solution["retry"] = False  # The covariance is in the axes of the factor that 0.3.0 made.
     return {
         "schema": schema_state(fields["_schema"]),
-        "solution": _solution(fields["_solution"]),
+        "solution": solution,
         "covariance": fields["_robust"] and covariance_state(fields["_robust"]),
     }
 
