@@ -116,6 +116,6 @@ def test_more_rows_than_32_bits_can_count():
     series[zeros:] = tail
     fit = gm.fit(series[:-1], series[1:])
     counts = np.array([zeros] + [1] * (len(tail) - 1))
-    exact = exact_fit(np.append(0, tail[:-1]), tail, weights=counts, weight_kind="frequency")
+    exact = exact_fit(np.insert(tail[:-1], 0, 0), tail, weights=counts, weight_kind="frequency")
     assert fit.nobs == len(series) - 1
     assert_digits(fit, exact)

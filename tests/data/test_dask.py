@@ -123,6 +123,7 @@ def client():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+        client.wait_for_workers(2)  # Older Dask hangs in closing while a killed worker restarts.
 
 
 def test_a_cluster_gives_the_same_bits(client, data):

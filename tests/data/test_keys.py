@@ -253,7 +253,8 @@ def test_several_columns_index_the_frame(rng, table):
     data = pd.DataFrame({"a": rng.choice(["p", "q"], 60), "b": rng.integers(0, 3, 60)})
     data["x"], data["y"] = rng.normal(size=(2, 60))
     by = table({name: data[name].tolist() for name in "ab"})
-    slopes = data.groupby(["a", "b"]).apply(lambda part: np.polyfit(part.x, part.y, 1)[0])
+    groups = data.groupby(["a", "b"])[["x", "y"]]
+    slopes = groups.apply(lambda part: np.polyfit(part.x, part.y, 1)[0])
     found = gm.fit_groups(data.x, data.y, by).to_frame()["x"]
     pd.testing.assert_series_equal(found, slopes, check_names=False, rtol=1e-9)
     assert found.index.names == ["a", "b"]
