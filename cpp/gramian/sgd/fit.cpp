@@ -107,6 +107,7 @@ Learnt fit_automatic(RowPasses& rows, const Settings& settings) {
   model.coef = std::move(coef);
   objective.publish(model);
   model.iterate = model.coef;
+  if (out.converged && is_determined(model)) model.least = model.bound = here.loss * weight;
   return out;
 }
 

@@ -57,7 +57,7 @@ void copy_head(const Model& from, Model& to) {
 }
 
 // An uncommon column's part in a Rest.
-void add_column(const ColumnRecord& record, double coef, Totals<6>& totals) {
+void add_column(const ColumnRecord& record, double coef, Totals<7>& totals) {
   const double sum = record.stamp * record.mean;
   totals.of[0] += sum * coef;
   totals.of[1] += sum * record.iterate;
@@ -65,6 +65,7 @@ void add_column(const ColumnRecord& record, double coef, Totals<6>& totals) {
   totals.of[3] += record.length;
   totals.of[4] += record.peak > 0;
   totals.of[5] += record.entries;
+  totals.of[6] += std::min<double>(record.entries, kAmpleEntries);
 }
 
 // Adds zeros to an uncommon column's scales, from the weight of its stamp up to `weight`.
@@ -88,7 +89,7 @@ Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
   for (Vector* array : {&part.iterate, &part.coef}) *array = Vector(count);
   copy_head(ledger.head, part);
   const auto pass = [&](int begin, int end) {
-    Totals<6> taken{};
+    Totals<7> taken{};
     for (int k = begin; k < end; ++k) {
       const int ahead = columns[std::min(k + kAhead, end - 1)];
       __builtin_prefetch(&ledger.record_at(ahead));
@@ -135,7 +136,7 @@ Patch on_own_columns(const Ledger& ledger, Storage rows, int threads, Learn lear
   narrow.entries = entries;
   try {
     Learnt part = learn(*sparse_passes(narrow, threads), columns);
-    for (double& j : part.memory.held.indices) j = columns[static_cast<int>(j)];
+    for (double& j : part.held.indices) j = columns[static_cast<int>(j)];
     return {std::move(columns), std::move(part)};
   } catch (BadValue& fault) {
     if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];
@@ -143,13 +144,16 @@ Patch on_own_columns(const Ledger& ledger, Storage rows, int threads, Learn lear
   }
 }
 
-// The same update, with the coefficients of least loss on all the held rows.
+// The same update, with the coefficients of least loss on its window.
 Patch refitted(const Ledger& ledger, Learnt update, const Settings& settings, int threads) {
-  HeldRows all = update.memory.held;
-  all.append(ledger.memory.held);
+  const Window& window = *update.memory.window;
+  HeldRows all = update.held;
+  all.append(window.rows);
   const auto learn = [&](RowPasses& rows, const Array<int>& columns) {
     const Model before = take(ledger, columns, rows.column_threads);
-    return refit(before, rows, update.memory.held.count(), settings);
+    Vector centre = zeros(columns.size());
+    for (int k = 0; k < rows.terms && window.trust > 0; ++k) centre[k] = window.centre[columns[k]];
+    return refit(before, rows, update.held.count(), window, std::move(centre), settings);
   };
   Patch patch = on_own_columns(ledger, HeldMatrix(all, ledger.terms()).storage(), threads, learn);
   Model& model = patch.part.model;
@@ -158,7 +162,65 @@ Patch refitted(const Ledger& ledger, Learnt update, const Settings& settings, in
   model.doubt = update.model.doubt;
   model.pool = std::move(update.model.pool);
   patch.part.memory = std::move(update.memory);
+  patch.part.held = std::move(update.held);
   return patch;
+}
+
+// The half of a full window that a prior would stand for worst: the rows that have most leverage
+// outside their largest column. The coefficients are at the least loss, where the pulls of all the
+// rows cancel. So a row that stays need only resist a move, and takes its fitted value for y.
+HeldRows hardest_rows(const Ledger& ledger, const Vector& coef) {
+  const HeldRows& rows = ledger.memory.window->rows;
+  Vector hardness(rows.count());
+  for (int i = 0, k = 0; i < rows.count(); ++i) {
+    double sum = 0, most = 0;
+    for (const double end = k + rows.lengths[i]; k < end; ++k) {
+      const ColumnRecord& record = ledger.record_at(static_cast<int>(rows.indices[k]));
+      if (record.squares == 0) continue;
+      const double leverage =
+          rows.weights[i] * square(rows.values[k] - record.mean) / record.squares;
+      sum += leverage;
+      most = std::max(most, leverage);
+    }
+    hardness[i] = (sum - most) / (1 + rows.lengths[i]);
+  }
+  Vector ranked = hardness;
+  std::ranges::nth_element(ranked, ranked.begin() + rows.count() / 2);
+  HeldRows kept;
+  const double intercept = ledger.intercept().hi;
+  for (int i = 0, k = 0; i < rows.count(); k += static_cast<int>(rows.lengths[i++])) {
+    if (hardness[i] <= ranked[rows.count() / 2] || 2 * kept.size() > kMostHeld) continue;
+    double fitted = intercept;
+    for (int at = k; at < k + rows.lengths[i]; ++at) {
+      kept.indices.push_back(rows.indices[at]);
+      kept.values.push_back(rows.values[at]);
+      fitted += rows.values[at] * coef[static_cast<int>(rows.indices[at])];
+    }
+    kept.y.push_back(fitted);
+    kept.weights.push_back(rows.weights[i]);
+    kept.lengths.push_back(rows.lengths[i]);
+  }
+  return kept;
+}
+
+// The ledger's window if that has room, and else a new one, about its coefficients.
+std::shared_ptr<Window> open_window(const Ledger& ledger, const Model& before,
+                                    const Settings& settings) {
+  const auto& old = ledger.memory.window;
+  if (old && old->rows.size() <= kMostHeld) return old;
+  if (before.seen.rows == 0) return std::make_shared<Window>();
+  Window window{.rows = {}, .centre = ledger.coef, .ridge = settings.total_ridge(before.seen.rows)};
+  scale(window.centre, ledger.scale, 1);
+  if (before.bound < kInfinity) {
+    if (old) window.rows = hardest_rows(ledger, window.centre);
+    window.trust = 1;
+    window.loss = std::max(before.least - window.ridge * dot(window.centre, window.centre), 0.0);
+  } else {
+    // Steps need about a dozen rows a column to outgrow their start.
+    const double rows_each = static_cast<double>(before.seen.rows) / std::ssize(ledger.records);
+    window.trust = raised(std::min(rows_each / 12, 1.0), 3);
+  }
+  return std::make_shared<Window>(std::move(window));
 }
 
 // Multiplies every coefficient and iterate by `decay`.
@@ -186,7 +248,10 @@ Patch Ledger::prepare(Storage rows, const Settings& settings, bool afresh, int t
     if (afresh) return textbook ? fit_textbook(own, settings) : fit_automatic(own, settings);
     const Model before = take(*this, columns, own.column_threads);
     if (textbook) return update_textbook(before, own, settings);
-    return update_automatic(before, memory, terms() <= kFewColumns, own, settings);
+    if (terms() <= kFewColumns)
+      return update_automatic(before, memory.moments.get(), {}, own, settings);
+    const auto window = [&] { return open_window(*this, before, settings); };
+    return update_automatic(before, nullptr, window, own, settings);
   };
   Patch patch = on_own_columns(*this, rows, threads, learn);
   if (patch.part.needs_refit) return refitted(*this, std::move(patch.part), settings, threads);
@@ -201,7 +266,7 @@ void Ledger::make_room(const Patch& patch) {
     records.reserve(std::min(std::max(needed, 4 * records.size()), most));
   common.reserve(part.terms());
   head.pool.peaks.reserve(part.pool.peaks.size());
-  memory.held.make_room(patch.part.memory.held);
+  if (const auto& window = patch.part.memory.window) window->rows.make_room(patch.part.held);
 }
 
 void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
@@ -217,15 +282,11 @@ void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
   }
   copy_head(part, head);
   head.pool = part.pool;
-  memory.moments = patch.part.memory.moments;
-  if (patch.part.memory.held.count() > 0) {
-    memory.held.append(patch.part.memory.held);
-  } else {
-    memory.held = {};
-  }
+  memory = patch.part.memory;
+  if (memory.window) memory.window->rows.append(patch.part.held);
   common.clear();
   const double ridge = settings.total_ridge(seen.rows), per_scale = 1 / scale;
-  Totals<6> added{};
+  Totals<7> added{};
   for (int k = 0; k < count; ++k) {
     const int j = patch.columns[k], ahead = patch.columns[std::min(k + kAhead, count - 1)];
     __builtin_prefetch(&record_at(ahead), 1);

@@ -49,15 +49,6 @@ Moments accumulate_densely(const SparseData& x, const Scales& scales, int thread
 
 }  // namespace
 
-bool HeldRows::is_sound(int columns) const {
-  const auto entries = static_cast<double>(values.size());
-  return size() <= kMostHeld && weights.size() == y.size() && lengths.size() == y.size() &&
-         indices.size() == values.size() &&
-         std::ranges::all_of(lengths, [](double length) { return length >= 0; }) &&
-         std::reduce(lengths.begin(), lengths.end()) == entries &&
-         std::ranges::all_of(indices, [&](double j) { return j >= 0 && j < columns; });
-}
-
 void HeldRows::make_room(const HeldRows& more) {
   for (const auto array : kArrays) {
     const std::size_t needed = (this->*array).size() + (more.*array).size();
@@ -90,9 +81,9 @@ HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
   }
 }
 
-HeldRows hold(Storage rows, std::int64_t room) {
+HeldRows hold(Storage rows) {
   const auto& [data, sparse] = rows;
-  if (data.rows + (sparse ? sparse->entries : 0) > room) return {};
+  if (data.rows + (sparse ? sparse->entries : 0) > kMostHeld) return {};
   const Order order(data.rows, 1, false, 0);
   Feed feed(rows, order);
   HeldRows held;
@@ -109,7 +100,7 @@ HeldRows hold(Storage rows, std::int64_t room) {
     held.y.push_back(row.y);
     held.weights.push_back(row.weight);
     held.lengths.push_back(static_cast<double>(held.values.size() - start));
-    if (held.size() > room) return {};
+    if (held.size() > kMostHeld) return {};
   }
   return held;
 }

@@ -1,5 +1,5 @@
 // What a stream remembers of its rows, so that it can find their least loss again. Its size is
-// bounded: the moments of a few columns, or else the rows themselves until they are too many.
+// bounded: the moments of a few columns, or else a window of rows and a prior for the others.
 #pragma once
 
 #include "gramian/moments/moments.hpp"
@@ -8,14 +8,12 @@
 namespace gramian::sgd {
 
 constexpr int kFewColumns = 256;
-constexpr std::int64_t kMostHeld = 1 << 20;  // Rows plus entries.
+constexpr std::int64_t kMostHeld = 1 << 22;  // Rows plus entries.
 
 // Rows that count, by their nonzero entries.
 struct HeldRows {
   std::int64_t count() const { return std::ssize(y); }
   std::int64_t size() const { return count() + std::ssize(values); }
-  // Whether the arrays agree with each other, and with this number of columns.
-  bool is_sound(int columns) const;
   // After this, appending `more` allocates nothing.
   void make_room(const HeldRows& more);
   void append(const HeldRows& more);
@@ -38,14 +36,24 @@ class HeldMatrix {
   SparseData matrix_;
 };
 
-// It has one of these, or neither once it has missed a row.
-struct Memory {
-  std::shared_ptr<Moments> moments;  // Never changed in place.
-  HeldRows held;
+// The rows that are not held are folded into a prior. It takes their columns to be uncorrelated, so
+// a coefficient's precision is its column's squares in them.
+struct Window {
+  HeldRows rows;
+  Vector centre;     // The coefficients at the last fold. Empty if no row has been folded.
+  double trust = 0;  // The share of the precision that counts.
+  double ridge = 0;  // The one that had shrunk the centre.
+  double loss = 0;   // The sum of squares at the centre.
 };
 
-// No rows, if they would take more than `room`.
-HeldRows hold(Storage rows, std::int64_t room);
+// It has at most one of these.
+struct Memory {
+  std::shared_ptr<Moments> moments;  // Never changed in place.
+  std::shared_ptr<Window> window;    // Never stored, since it would give the rows away.
+};
+
+// No rows, if they would take more than kMostHeld.
+HeldRows hold(Storage rows);
 
 // `scales` cover the rows, and maybe others.
 Moments moments_of(Storage rows, const Scales& scales, int threads);

@@ -1,6 +1,8 @@
 // Stochastic gradient descent on the squared error: what is asked for, and what is kept.
 #pragma once
 
+#include <functional>
+
 #include "gramian/sgd/memory.hpp"
 #include "gramian/sgd/pool.hpp"
 
@@ -22,22 +24,26 @@ struct Settings {
   }
 };
 
+constexpr double kAmpleEntries = 30;
+
 // Totals over the columns that a model leaves out: see ledger.hpp.
 struct Rest {
   // The totals are in the order below.
-  void add(const Totals<6>& totals, double sign) {
+  void add(const Totals<7>& totals, double sign) {
     coef_level += sign * totals.of[0];
     iterate_level += sign * totals.of[1];
     penalty += sign * totals.of[2];
     length += sign * totals.of[3];
     columns += sign * totals.of[4];
     entries += sign * totals.of[5];
+    capped += sign * totals.of[6];
   }
 
   double coef_level = 0, iterate_level = 0;  // Of the sum of a column, times its slope.
   double penalty = 0;                        // Of the squared coefficients.
   double length = 0;                         // Of the variances in the metric.
   double columns = 0, entries = 0;           // Of those that vary.
+  double capped = 0;                         // Of the entries, up to kAmpleEntries a column.
 };
 
 // What a fit or an update works on. It predicts level + coef . (x - centre), where the centre is
@@ -69,9 +75,10 @@ struct Learnt {
   Model model;
   std::vector<double> losses{};  // After each pass: (sum of squares + penalty) / sum of weights.
   bool converged = false;
-  double decay = 1;          // The factor by which the coefficients of the columns left out shrink.
-  Memory memory{};           // Moments replace the old ones, and held rows add to them.
-  bool needs_refit = false;  // On all the held rows.
+  double decay = 1;  // The factor by which the coefficients of the columns left out shrink.
+  Memory memory{};   // Replaces the old one.
+  HeldRows held{};   // To be added to its window.
+  bool needs_refit = false;
 };
 
 // Coefficients that all decay are kept as a scale times stored numbers, until the scale is this
@@ -86,16 +93,23 @@ struct Diverged : std::domain_error {
 // Each of these returns no loss if no row counts, and then its model holds only the count of rows
 // dropped. The first two pick their own steps.
 Learnt fit_automatic(RowPasses& rows, const Settings& settings);
-Learnt update_automatic(const Model& before, const Memory& memory, bool few_columns,
+// `open_window` gives the window to add rows to. It is empty if the columns are few enough for
+// moments.
+Learnt update_automatic(const Model& before, const Moments* old_moments,
+                        const std::function<std::shared_ptr<Window>()>& open_window,
                         RowPasses& rows, const Settings& settings);
 // These take the user's learning rate: raw units, a constant step and no averaging. They throw
 // Diverged.
 Learnt fit_textbook(RowPasses& rows, const Settings& settings);
 Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& settings);
 
-// Goes from `before` to the least loss of the held rows, which start with `new_rows` of a chunk.
-// The loss returned is the chunk's.
-Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows, const Settings& settings);
+// Whether there are so many rows that the least loss does not merely fit their noise.
+bool is_determined(const Model& model);
+
+// Goes from `before` to the least loss of `rows` and the window's prior. They are `new_rows` of a
+// chunk, then the window's. `centre` is the prior's, for their columns. The loss is the chunk's.
+Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows, const Window& window,
+             Vector centre, const Settings& settings);
 
 inline Learnt nothing_learnt(std::int64_t dropped) {
   Learnt out{zero_model(0)};

@@ -29,18 +29,14 @@ void for_each_value(AnyLedger& ledger, Visit visit) {
   visit("coef", ledger.coef);
 }
 
-// The same for what a model has only if it remembers its rows.
+// The same for what the models of gramian 0.3.0 lack.
 template <class AnyLedger, class Visit>
 void for_each_memory(AnyLedger& ledger, Visit visit) {
   visit("least", ledger.head.least);
   visit("bound", ledger.head.bound);
   visit("rest_columns", ledger.head.rest.columns);
   visit("rest_entries", ledger.head.rest.entries);
-  visit("held_y", ledger.memory.held.y);
-  visit("held_weights", ledger.memory.held.weights);
-  visit("held_lengths", ledger.memory.held.lengths);
-  visit("held_indices", ledger.memory.held.indices);
-  visit("held_values", ledger.memory.held.values);
+  visit("rest_capped", ledger.head.rest.capped);
 }
 
 // visit(name, member) for each field of a record.
@@ -99,10 +95,7 @@ Ledger restore(const NamedValues& values, std::shared_ptr<Moments> moments) {
   Ledger ledger(static_cast<int>(find<Vector>(values, "coef").size()));
   const auto read = [&]<class T>(const char* name, T& value) { value = find<T>(values, name); };
   for_each_value(ledger, read);
-  if (values.contains("least")) for_each_memory(ledger, read);
-  if (!ledger.memory.held.is_sound(ledger.terms())) {
-    throw std::invalid_argument("the held rows are malformed");
-  }
+  if (values.contains("rest_capped")) for_each_memory(ledger, read);
   if (moments && (moments->terms != ledger.terms() || moments->targets != 1)) {
     throw std::invalid_argument("the moments are those of other columns");
   }

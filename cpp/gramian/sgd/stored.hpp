@@ -1,4 +1,4 @@
-// A ledger as plain named numbers and arrays, from which it resumes with the same bits.
+// A ledger as plain named numbers and arrays. They leave out its window of rows.
 #pragma once
 
 #include <map>
@@ -9,8 +9,8 @@
 
 namespace gramian::sgd {
 
-// "coef" has a value for every column, "pool" is a sample, and "held_" starts the names of the held
-// rows. The other arrays have a value for each of "columns", which are those that have a record.
+// "coef" has a value for every column, and "pool" is a sample. The other arrays have a value for
+// each of "columns", which are those that have a record.
 using NamedValues = std::map<std::string, std::variant<bool, std::int64_t, double, Vector>>;
 
 // All but the moments, which have a stored form of their own.

@@ -27,25 +27,40 @@ double conclude(Objective& objective, double sum_of_squares, double weight, Mode
 
 // The columns that vary, and their entries.
 struct Census {
-  explicit Census(const Model& model) : columns(model.rest.columns), entries(model.rest.entries) {
+  explicit Census(const Model& model)
+      : total(model.rest), rows(static_cast<double>(model.seen.rows)) {
+    const Scales& seen = model.seen;
     for (int j = 0; j < model.terms(); ++j) {
-      if (model.seen.peak[j] == 0) continue;
-      ++columns;
-      entries += model.seen.entries[j];
+      if (seen.peak[j] == 0) continue;
+      ++total.columns;
+      total.entries += seen.entries[j];
+      total.capped += std::min(seen.entries[j], kAmpleEntries);
+      peak_share += std::min(square(seen.peak[j]) / seen.squares[j], 1.0) / model.terms();
     }
   }
 
-  // With fewer entries the least loss fits the noise, and steps that stop short predict better.
-  double entries_needed() const { return 22 * columns; }
+  // With fewer rows or entries the least loss fits the noise, and steps that stop short predict
+  // better.
+  bool is_met_by(double their_rows, double entries) const {
+    return entries >= 22 * total.columns && their_rows >= 1.25 * total.columns;
+  }
+  bool is_long() const { return rows + total.entries > kMostHeld / 4; }
+  // As with words: the entries are mostly in a few columns. A refit would be slow, and fit noise.
+  bool is_lopsided() const { return is_long() && !is_met_by(rows, total.capped); }
 
-  double columns, entries;
+  // A window is no use if it cannot determine the columns. It is no longer needed once each has
+  // many rows, unless single rows dominate many columns at once.
+  bool needs_window() const {
+    const bool is_heavy = square(peak_share) * total.entries > 2 * rows;
+    if (is_long() && rows > 32 * total.columns && !is_heavy) return false;
+    const double share_held = kMostHeld / (rows + total.entries);
+    return is_met_by(share_held * rows, share_held * total.entries);
+  }
+
+  Rest total;
+  double rows;
+  double peak_share = 0;  // A column's share of squares in its largest row, on average.
 };
-
-bool is_determined(const Model& model) {
-  const Census census(model);
-  return census.entries >= census.entries_needed() &&
-         static_cast<double>(model.seen.rows) >= 1.25 * census.columns;
-}
 
 // The same moments with a ridge that is `share` of each column's squares.
 std::shared_ptr<const Moments> with_ridge(Moments moments, double share) {
@@ -209,28 +224,28 @@ class Update {
   double chunk_loss_ = 0;  // At the model's coefficients.
 };
 
-// The moments of all the rows, or else those of the rows to be held that are new.
-Memory remember(const Model& before, const Memory& memory, bool few_columns, const RowPasses& rows,
-                const Model& model, const Settings& settings) {
-  if (!few_columns) {
-    const bool is_whole = memory.held.count() == before.seen.rows;
-    if (!is_whole || Census(model).entries_needed() > kMostHeld) return {};
-    return {nullptr, hold(rows.storage(), kMostHeld - memory.held.size())};
-  }
+std::shared_ptr<Moments> all_moments(const Model& before, const Moments* old, const RowPasses& rows,
+                                     const Model& model, const Settings& settings) {
   Moments all = moments_of(rows.storage(), model.seen, rows.threads);
-  if (memory.moments) {
-    all.merge(*memory.moments);
+  if (old) {
+    all.merge(*old);
   } else {
     const double ridge = settings.total_ridge(before.seen.rows);
     all.merge(guess_moments(before.seen, before.coef, settings.intercept, ridge));
   }
   all.check_overflow();
-  return {std::make_shared<Moments>(std::move(all)), {}};
+  return std::make_shared<Moments>(std::move(all));
 }
 
 }  // namespace
 
-Learnt update_automatic(const Model& before, const Memory& memory, bool few_columns,
+bool is_determined(const Model& model) {
+  const Census census(model);
+  return census.is_met_by(census.rows, census.total.entries);
+}
+
+Learnt update_automatic(const Model& before, const Moments* old_moments,
+                        const std::function<std::shared_ptr<Window>()>& open_window,
                         RowPasses& rows, const Settings& settings) {
   Learnt out{{.seen = rows.scales(),
               .passes = before.passes,
@@ -241,16 +256,30 @@ Learnt update_automatic(const Model& before, const Memory& memory, bool few_colu
   if (model.seen.rows == 0) return nothing_learnt(before.seen.dropped + model.seen.dropped);
   const Tally chunk{.rows = model.seen.rows, .weight = model.seen.weight};
   model.seen.follow(before.seen, rows.column_threads);
-  out.memory = remember(before, memory, few_columns, rows, model, settings);
+  const Census census(model);
+  auto& [moments, window] = out.memory;
+  if (!open_window) {
+    moments = all_moments(before, old_moments, rows, model, settings);
+  } else if (census.needs_window()) {
+    out.held = hold(rows.storage());
+  }
+  // Implicit steps keep a model near the least loss. To get there first takes a refit.
+  bool has_start = before.bound < kInfinity;
+  if (out.held.count() > 0) {
+    window = open_window();
+    const HeldRows& old = window->rows;
+    has_start |= census.is_met_by(static_cast<double>(old.count() + out.held.count()),
+                                  static_cast<double>(old.values.size() + out.held.values.size()));
+  }
   Update update(before, rows, settings, chunk, model);
-  const auto& [moments, held] = out.memory;
   const bool solve_is_cheap = moments && rows.terms <= 32 + chunk.rows / 4;
-  if ((moments || held.count() > 0) && is_determined(model)) {
+  if (census.is_met_by(census.rows, census.total.entries) &&
+      (moments || (has_start && !census.is_lopsided()))) {
     if (!solve_is_cheap) update.step();
     const double exact = 1e-20 * model.seen.squares[rows.terms];
     const bool is_near = model.bound <= 1.2 * model.least + exact;
     if (moments && !is_near) update.solve(moments);
-    out.needs_refit = !moments && !is_near;
+    out.needs_refit = window && (!is_near || window->rows.size() + out.held.size() > kMostHeld);
   } else {
     if (solve_is_cheap) {
       update.solve(with_ridge(*moments, rows.terms / static_cast<double>(model.seen.rows)));
@@ -263,28 +292,42 @@ Learnt update_automatic(const Model& before, const Memory& memory, bool few_colu
   return out;
 }
 
-Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows,
-             const Settings& settings) {
-  Learnt out{{.seen = rows.scales(), .coef = before.coef, .rest = before.rest}};
-  Model& model = out.model;
-  Objective objective(rows, model.seen, settings);
-  objective.take_out_constant(model.coef);
-  const double ridge = settings.total_ridge(model.seen.rows);
-  Slope here = objective.sums(model.coef);
-  here.loss += model.seen.weight * objective.penalty(model.coef);
-  add_multiple(model.coef.data(), ridge, here.gradient);
-  model.least = model.bound =
-      minimise(objective, filled(rows.terms, ridge), std::move(here), model.coef);
-  model.iterate = model.coef;
-
+Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows, const Window& window,
+             Vector centre, const Settings& settings) {
   const SparseData& all = *rows.storage().sparse;
   Data rest = all.rest;
   rest.rows = new_rows;
   const SparseData head{rest, all.columns, all.starts, all.indices, all.values, all.entries};
   const auto chunk = sparse_passes(head, rows.threads);
-  const double weight = chunk->scales().weight;
+  Learnt out{{.seen = chunk->scales(), .coef = before.coef, .rest = before.rest}};
+  Model& model = out.model;
+  const double chunk_weight = model.seen.weight;
+  model.seen.follow(before.seen, rows.column_threads);
+  const Scales held = rows.scales();
+  Objective objective(rows, model.seen, settings);
+  objective.set_level(before.rest.coef_level);
+  objective.take_out_constant(model.coef);
+  objective.take_out_constant(centre);
+
+  const double ridge = settings.total_ridge(model.seen.rows);
+  Slope here = objective.sums(model.coef);
+  here.loss += window.loss + model.seen.weight * objective.penalty(model.coef);
+  Vector stiffness(rows.terms);
+  for (int j = 0; j < rows.terms; ++j) {
+    const double gap = (held.mean[j] - (objective.centred() ? model.seen.mean[j] : Wide{})).hi;
+    const double of_held = held.squares[j] + held.weight * gap * gap;
+    const double folded = std::max(model.seen.information(j, objective.centred()) - of_held, 0.0);
+    const double move = model.coef[j] - centre[j], shrunk = window.ridge * centre[j];
+    here.loss += window.trust * (folded * move - 2 * shrunk) * move;
+    here.gradient[j] += window.trust * (folded * move - shrunk) + ridge * model.coef[j];
+    stiffness[j] = window.trust * folded + ridge;
+  }
+  model.least = model.bound = minimise(objective, stiffness, std::move(here), model.coef);
+  model.iterate = model.coef;
+
   Objective of_chunk(*chunk, model.seen, settings);
-  out.losses = {conclude(of_chunk, of_chunk.sums(model.coef).loss, weight, model)};
+  of_chunk.set_level(before.rest.coef_level);
+  out.losses = {conclude(of_chunk, of_chunk.sums(model.coef).loss, chunk_weight, model)};
   return out;
 }
 

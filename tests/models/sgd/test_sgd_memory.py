@@ -119,24 +119,48 @@ def test_held_rows_keep_their_weights_and_columns(rng, options, dense):
     assert (sgd.nobs, sgd.n_dropped) == (best.nobs, 1)
 
 
-@pytest.mark.parametrize("columns", [40, COLUMNS])
-def test_a_saved_stream_remembers(rng, tmp_path, columns):
-    X = sparse_rows(rng, 5, columns=columns)
-    y, half = noisy(rng, X), X.shape[0] // 2
-    kept = stream(gm.SGD(), X[:half], y[:half], 10)
+def test_a_saved_stream_of_few_columns_resumes_exactly(rng, tmp_path):
+    X = sparse_rows(rng, 5, columns=40)
+    y = noisy(rng, X)
+    kept = stream(gm.SGD(), X[:200], y[:200], 10)
     kept.save(tmp_path / "model")
     for sgd in (saved := gm.load(tmp_path / "model"), kept):
-        stream(sgd, X[half:], y[half:], 10)
+        stream(sgd, X[200:], y[200:], 10)
     assert_array_equal(saved.params, kept.params)
 
 
-@pytest.mark.parametrize("name", ["held_indices", "held_lengths"])
-def test_malformed_held_rows_are_refused(rng, name):
-    X = sparse_rows(rng, 5)[:10]
-    state = gm.SGD().update(X, noisy(rng, X))._state()
-    state["ledger"][name][0] = 1e12
-    with pytest.raises(ValueError, match="held rows"):
-        gm.SGD._from_state(state)
+@pytest.mark.parametrize("kind", ["10 a row", "Cauchy entries"])
+@pytest.mark.parametrize("share", [0.1, 0.6])
+def test_a_saved_stream_holds_no_row_and_goes_on(rng, kind, share):
+    X = SPARSE[kind](rng)
+    y, cut = noisy(rng, X), int(share * X.shape[0])
+    kept = stream(gm.SGD(), X[:cut], y[:cut], 50)
+    stored = pickle.dumps(kept)
+    assert len(stored) < 200 * COLUMNS
+    assert not any(value.tobytes() in stored for value in y[:cut])
+    for sgd in (saved := pickle.loads(stored), kept):
+        stream(sgd, X[cut:], y[cut:], 50)
+    assert loss_over_least(saved, X, y) < 1.5
+    never_saved = stream(stream(gm.SGD(), X[:cut], y[:cut], 50), X[cut:], y[cut:], 50)
+    assert_array_equal(kept.params, never_saved.params)
+
+
+@pytest.mark.parametrize("options", [{}, {"ridge": 5.0}, {"intercept": False}])
+@pytest.mark.parametrize("cut", [30, 800])
+@pytest.mark.filterwarnings("ignore::gramian.RankWarning")
+def test_a_wide_stream_goes_on_from_a_fit(rng, options, cut):
+    X = sparse_rows(rng, 10)
+    y, ridge = noisy(rng, X), options.get("ridge", 0)
+    sgd = stream(gm.SGD(**options).fit(X[:cut], y[:cut]), X[cut:], y[cut:], 50)
+    best = gm.fit(X, y, **options)
+    loss = np.sum(sgd.residuals(X, y) ** 2) + ridge * sgd.coef @ sgd.coef
+    assert loss < 1.5 * (best.ssr + ridge * best.coef @ best.coef)
+
+
+def test_a_full_window_keeps_the_rows_that_are_huge_in_every_column(rng):
+    X = rng.standard_normal((20_000, 260)) / rng.standard_normal((20_000, 1))
+    y = 7 + noisy(rng, X)
+    assert loss_over_least(stream(gm.SGD(), X, y, 4000), X, y) < 1.5
 
 
 @pytest.mark.parametrize("options", [{}, {"ridge": 500.0}, {"intercept": False}])
@@ -159,8 +183,8 @@ def test_a_stream_outgrows_its_memory(rng, draw):
         assert len(pickle.dumps(sgd)) < 200 * COLUMNS
 
 
-def test_too_many_columns_to_remember_in_units_of_their_own(rng):
-    X = sparse_rows(rng, 5, columns=50_000)
+def test_very_many_columns_with_heavy_tails_in_units_of_their_own(rng):
+    X = sparse_rows(rng, 3, 30, "standard_cauchy", columns=50_000)
     y = noisy(rng, X, 1)
     X = (X @ sp.diags_array(1000 ** rng.random(50_000))).tocsr()
     expected_least = X.shape[0] - X.shape[1]
