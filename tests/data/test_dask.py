@@ -123,7 +123,6 @@ def client():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
-        client.wait_for_workers(2)  # Older Dask hangs in closing while a killed worker restarts.
 
 
 def test_a_cluster_gives_the_same_bits(client, data):
@@ -153,6 +152,7 @@ def test_a_cluster_keeps_the_columns_of_a_shuffled_frame_in_step(client, data):
 
 
 def test_a_worker_is_killed_midway(client, rng, tmp_path):
+    pytest.importorskip("distributed", "2026.11", "an older cluster then hangs as it closes")
     X, y = problem(rng, 3000, 3)
     mark = tmp_path / "killed"
 
