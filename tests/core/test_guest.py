@@ -57,6 +57,32 @@ def test_fork_after_use():
     assert run_python(code) == ["0"]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_effects_paths_and_panels_give_the_same_bits_after_a_fork_and_on_one_thread():
+    code = """
+        import os, signal
+        import numpy as np
+        import gramian as gm
+        rng = np.random.default_rng(0)
+        X, (y, z) = rng.random((200_000, 3)), rng.random((2, 200_000))
+        a, b = rng.integers(500, size=(2, 200_000))
+        def figures(threads):
+            found = [
+                gm.fit(X, y, absorb=[a, b], cluster=[a, b], threads=threads).bse,
+                gm.fit(X, y, endog=y * z, instruments=z, cov="HC1", threads=threads).bse,
+                gm.fit_path(X, y, threads=threads).cv_mean,
+                gm.fit_rolling(X, y, window=50, by=a, threads=threads).params,
+            ]
+            return [values.tobytes() for values in found]
+        before = figures(4)
+        if (child := os.fork()) == 0:
+            signal.alarm(50)
+            os._exit(int(figures(4) != before))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), figures(1) == before)
+    """
+    assert run_python(code) == ["0", "True"]
+
+
 def test_python_threads_share_the_library_and_a_fit(rng):
     problems = [problem(rng, 50_001, 1 + k, condition=10**k) for k in range(8)]
     shared = gm.fit(*problems[3])

@@ -145,7 +145,7 @@ def test_rare_and_heavy_tailed_columns(rng, store):
         (np.c_[STEPS], np.full(8, 0.1), {}, [0]),
     ],
 )
-def test_pitfalls(store, X, y, options, coef):
+def test_hard_cases(store, X, y, options, coef):
     sgd = gm.SGD(**options).fit(store(X), y)
     assert_allclose(sgd.coef, coef, rtol=1e-8)
     assert_allclose(sgd.predict(store(X)), y, rtol=0, atol=1e-8 * abs(y).max())
