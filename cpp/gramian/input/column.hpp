@@ -100,9 +100,7 @@ struct Column {
     return (type < Type::time || type == Type::f16) && scale.hi == 1 && !computed.columns;
   }
   // Whether this is one buffer of numbers that the processor reads directly, masked or not.
-  bool plain() const {
-    return segments.size() == 1 && type < Type::time && !swapped && loadable();
-  }
+  bool plain() const { return segments.size() == 1 && type < Type::time && !swapped && loadable(); }
   bool plain_floats() const { return plain() && type <= Type::f32 && !segments[0].mask.data; }
 
   // The segment that holds a row, or the end of them all.

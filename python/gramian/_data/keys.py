@@ -7,13 +7,13 @@ integers, and only one of each is looked at here.
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gramian._base.caching import cached_property
 from gramian._core import keys as core
 from gramian._data import arrow
 from gramian._data.columns import Columns, Labels, check_aligned

@@ -5,13 +5,14 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from gramian._base.caching import cached_property
 from gramian._data.frames import table_parts
 from gramian._data.libraries import is_instance
 from gramian._data.memory_table import MemoryTable
@@ -39,7 +40,7 @@ class Chunked(StreamedTable):
         """Tables in memory, with at least these columns."""
 
     @cached_property
-    def columns(self) -> Sequence[str]:  # type: ignore[override]
+    def columns(self) -> Sequence[str]:
         return self._names()
 
     @property

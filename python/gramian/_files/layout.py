@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import groupby, islice
 from typing import NamedTuple
+
+from gramian._base.caching import cached_property
 
 from .cells import decimal_mark, is_value, kind_of
 from .chunk import RowError

@@ -4,8 +4,8 @@ import codecs
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
+from gramian._base.caching import cached_property
 from gramian._base.options import check_flag, check_integer
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?", ".")

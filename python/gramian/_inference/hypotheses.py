@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from gramian._base.caching import cached_property
 from gramian._base.options import check_alpha
 from gramian._base.types import Floats, PerTarget
 from gramian._inference.estimate import Estimate

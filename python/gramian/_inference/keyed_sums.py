@@ -1,12 +1,13 @@
 """A sandwich's sums for each cluster, in pieces that merge by key."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gramian._base.caching import cached_property
 from gramian._core import keys as core
 from gramian._core.sandwich import Sandwich
 from gramian._data.key_numbers import without_negatives

@@ -142,8 +142,8 @@ def test_the_frame_keeps_the_keys(rng):
     data = pd.DataFrame({"a": rng.normal(size=40), "v": rng.normal(size=40), "size": sizes})
     fits = gm.fit_groups(data[["a"]], data["v"], by=data["size"])
     frame = pickle.loads(pickle.dumps(fits)).to_frame()
-    sizes = data.groupby("size", observed=True).size()
-    pd.testing.assert_series_equal(frame["nobs"], sizes.rename("nobs"))
+    counts = data.groupby("size", observed=True).size()
+    pd.testing.assert_series_equal(frame["nobs"], counts.rename("nobs"))
     assert list(frame) == ["const", "a", "bse_const", "bse_a", "rsquared", "nobs", "ok"]
     np.testing.assert_array_equal(frame["const"], fits.intercept)
     polars = gm.fit_groups(data[["a"]], data["v"], by=pl.Series("size", list(sizes))).to_frame()

@@ -1,10 +1,10 @@
 """What a fit with instruments keeps beside its second stage: see instruments/two_stage.hpp."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from gramian import _core
+from gramian._base.caching import cached_property
 from gramian._base.errors import listing
 from gramian._core.inference import Whitening
 from gramian._core.instruments import TwoStage

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gramian._base.caching import cached_property
 from gramian._base.errors import listing
 from gramian._base.named import NamedArray, Names, without_intercept
 from gramian._base.options import check_alpha, check_choice, check_integer, check_threads
