@@ -190,3 +190,21 @@ def test_a_b_spline_with_its_intercept_has_the_columns_of_formulaic(terms, rng):
     assert fit.names == tuple(X.columns)
     np.testing.assert_allclose([fit.params, fit.bse], [expected.params, expected.bse], rtol=1e-8)
     np.testing.assert_allclose(fit.predict(data), expected.predict(X.to_numpy()), atol=1e-9)
+
+
+def test_a_function_of_the_callers_named_c_leaves_categories_alone():
+    def C(values):
+        return values
+
+    fit = gm.fit("x ~ C(k % 3)", TABLE)
+    assert fit.params == pytest.approx([0.5, 1.25, -1.5])
+
+
+@pytest.mark.parametrize("code", ["k ^ 2", "x ^ 2", "k ^ m", "2 ^ k"])
+def test_a_caret_between_numbers_is_no_power(code):
+    with pytest.raises(ValueError, match=r"for a power, write \*\*"):
+        gm.fit(f"z ~ I({code})", TABLE)
+
+
+def test_a_caret_between_booleans_is_an_exclusive_or():
+    assert gm.fit("x ~ I(f ^ g)", TABLE).params == pytest.approx([3.5 / 3, -3.5 / 3])

@@ -119,3 +119,11 @@ def test_mistakes(where, message):
 def test_arrays_take_no_condition():
     with pytest.raises(TypeError, match="where goes with a formula"):
         gm.fit(DATA[["w"]], DATA.y, where="w > 1")
+
+
+@pytest.mark.parametrize(
+    "where", ["year == 2022 or 2023", "year == 2022 | 2023", "city == 'a' or 'b'"]
+)
+def test_a_constant_that_would_choose_every_row_is_refused(where):
+    with pytest.raises(ValueError, match=r"write x in \(a, b\)"):
+        gm.fit(FORMULA, DATA, where=where)

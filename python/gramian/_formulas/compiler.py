@@ -39,11 +39,15 @@ class Compiler(ast.NodeTransformer):
                 case ast.arg(name) | ast.Name(name, ast.Store()):
                     self._bound.add(name)
         result.minds_missing = minds_missing(tree)
-        tree, settings = self.visit(tree), []
+        settings = []
         match tree:
-            case ast.Call(ast.Name("C"), [tree, *others], keywords) if "C" in self._own:
+            case ast.Call(ast.Name("C"), [values, *others], keywords):  # Never the caller's C.
+                tree = self.visit(values)
+                others, keywords = list(map(self.visit, others)), list(map(self.visit, keywords))
                 result.settings = _call("_given", others, keywords)
                 settings = [*others, *(keyword.value for keyword in keywords)]
+            case _:
+                tree = self.visit(tree)
         for node in ast.walk(tree):
             if isinstance(node, ast.Name) and node.id in self._own & {"C", "hashed"}:
                 raise ValueError(

@@ -73,6 +73,10 @@ def _logic(node: ast.expr, is_operand: bool = False) -> ast.expr:
             return ast.UnaryOp(ast.Invert(), _logic(operand, True))
         case ast.Compare() | ast.Call(ast.Attribute(_, "isin" | "isna" | "notna" | "between")):
             return node
+        case ast.Constant(value) if is_operand and not isinstance(value, bool):
+            raise ValueError(
+                f"in a condition, {value!r} alone is no test: for x == a or b, write x in (a, b)"
+            )
     return ast.Compare(node, [ast.NotEq()], [ast.Constant(0)]) if is_operand else node
 
 

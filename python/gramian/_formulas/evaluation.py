@@ -224,6 +224,8 @@ class Evaluator:
         given, named = [x.data for x in arguments], {k: x.data for k, x in keywords.items()}
         if isinstance(function, np.vectorize) and not self._numpy_rules:
             return arithmetic.call_vectorized(function, given, named)
+        if function is operator.xor and set(map(kind_of, given)) != {"b"} and not self._numpy_rules:
+            raise TypeError("^ is the exclusive or of two conditions; for a power, write **")
         if arithmetic.needs_integers(function):
             return function(*map(as_integers, given), **named)
         has_integers = not {"b", "i", "u"}.isdisjoint(map(kind_of, given))
