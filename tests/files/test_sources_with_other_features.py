@@ -66,7 +66,7 @@ def test_codes_with_leading_zeros_are_compared_as_text(data, folder, where):
 @pytest.mark.parametrize("where", ["zip != 1234", "k != '1'", "x > 0 or k in ('1', '2')"])
 def test_text_is_not_compared_with_numbers(data, where):
     for source in data, pl.from_pandas(data), data.astype({"zip": "category", "k": "category"}):
-        with pytest.raises(TypeError, match="the condition compares"):
+        with pytest.raises(TypeError, match=r"compares '\w+', which holds"):
             gm.fit("y ~ x", source, where=where)
 
 

@@ -8,17 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gramian._base.errors import require
 from gramian._base.types import Floats
 from gramian._data import Frame, OneFrame, RowFault, Table, Wanted
-from gramian._data.table import T, cut
-from gramian._formulas.condition import compared_with
+from gramian._data.table import T
 from gramian._formulas.factor import Factor
 from gramian._formulas.learning import learn
 from gramian._formulas.model import MAX_GATHERED_ROWS
-from gramian._formulas.operands import as_array, as_series
-
-_TELLING_ROWS = 256
 
 
 def choose_rows(table: Table, condition: Factor | None) -> Table:
@@ -64,8 +59,7 @@ class ChosenRows(Table):
 
     def _widened(self, wanted: Wanted) -> Wanted:
         """With the condition's columns. A file gives one as labels unless some use needs values."""
-        own = self._condition.columns
-        texts = {name for name, kinds in compared_with(self._condition).items() if kinds == {str}}
+        own, texts = self._condition.columns, self._condition.texts
         labels = wanted.labels.difference(own) | (texts - (set(wanted.columns) - wanted.labels))
         columns = tuple(dict.fromkeys(wanted.columns + own))
         return wanted._replace(columns=columns, labels=labels, copied=True)
@@ -88,29 +82,8 @@ def _chosen(condition: Factor, wanted: Wanted, frame: Frame) -> Frame:
     return narrow if len(rows) == frame.rows else narrow.take(rows)
 
 
-def _comparable(condition: Factor, frame: Frame) -> Frame:
-    """Refuses to compare text with numbers, which pandas finds unequal in every row."""
-    columns = dict(frame.columns)
-    for name, kinds in compared_with(condition).items():
-        start = cut(columns[name], 0, _TELLING_ROWS)
-        if str not in kinds and as_array(start) is not None:
-            continue
-        values = as_series(start).dropna()
-        if values.empty:
-            values = as_series(columns[name]).dropna()[:_TELLING_ROWS]
-        pandas = require("pandas", "tables")
-        held = pandas.api.types.infer_dtype(values.tolist())
-        if held == "empty" and kinds == {str}:  # A chunk without a value may have any type.
-            columns[name] = pandas.Series(None, range(frame.rows), "string")
-        elif held == "string" and float in kinds:
-            raise TypeError(f"the condition compares {name!r}, which holds text, with a number")
-        elif held in ("integer", "floating", "boolean") and str in kinds:
-            raise TypeError(f"the condition compares {name!r}, which holds no text, with text")
-    return replace(frame, columns=columns)
-
-
 def _truths(condition: Factor, frame: Frame) -> NDArray[np.bool_]:
-    values = condition.compute(_comparable(condition, frame)).get(None, np.zeros(1))
+    values = condition.compute(frame).get(None, np.zeros(1))
     if type(values) is np.ndarray and values.dtype == bool:
         return values
     if values.dtype.kind == "b":

@@ -39,31 +39,6 @@ def compile_condition(text: Any, table: Table, context: Context) -> Factor | Non
     return Factor.compile(code, True, set(table.columns).__contains__, table.require, context)
 
 
-def compared_with(condition: Factor) -> dict[str, set[type]]:
-    """For the columns that it compares with constants, what those are: `str`, `float` or both."""
-    assert condition.expression is not None
-    columns = {f"_{j}": column for j, column in enumerate(condition.columns)}
-    found: dict[str, set[type]] = {}
-    for node in ast.walk(ast.parse(condition.expression.code)):
-        match node:
-            case ast.Compare(ast.Name(name), _, others) if name in columns:
-                pass
-            case ast.Compare(other, _, [ast.Name(name)]):
-                others = [other]
-            case ast.Call(ast.Attribute(ast.Name(name), "isin"), [ast.List(others)]):
-                pass
-            case ast.Call(ast.Attribute(ast.Name(name), "between"), others):
-                others = others[:2]
-            case ast.Attribute(ast.Name(name), "str"):
-                others = [ast.Constant("")]
-            case _:
-                continue
-        for value in (x.value for x in others if isinstance(x, ast.Constant)):
-            if name in columns and isinstance(value, str | int | float):
-                found.setdefault(columns[name], set()).add(str if type(value) is str else float)
-    return found
-
-
 def _logic(node: ast.expr, is_operand: bool = False) -> ast.expr:
     """The operands of `and`, `or` and `not` as booleans: a number is true unless it is 0."""
     match node:

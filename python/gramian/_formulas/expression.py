@@ -9,6 +9,7 @@ import numpy as np
 
 from gramian._data import Frame
 from gramian._formulas import dates, scope, transforms
+from gramian._formulas.comparisons import Comparison, comparisons_in
 from gramian._formulas.dependence import depends_on_others
 from gramian._formulas.evaluation import CLOCK, Evaluator
 from gramian._formulas.gaps import Evaluated, NullFinder, is_blank, union
@@ -60,6 +61,7 @@ class _Syntax:
             getattr(_owner_of_field(node) or node.value, "id", None) in ("np", *self.dated)
             for node in members
         )
+        self.comparisons = comparisons_in(nodes)
         self.keeps_nan = _keeps_nan(self.tree)
         self.compiled = compile(code, "<formula>", "eval")
 
@@ -92,6 +94,12 @@ class Expression:
     def is_b_spline(self) -> bool:
         outermost = self.code.replace("I(", "").startswith("bs(")
         return outermost and isinstance(self._syntax(self.code).tree, ast.Call)
+
+    @property
+    def comparisons(self) -> dict[str, Comparison]:
+        """By the names of the columns. Code of 0.3.0 compares them as they come."""
+        found = {} if self.numpy_rules else self._syntax(self.code).comparisons
+        return {name: found[f"_{j}"] for j, name in enumerate(self.columns) if f"_{j}" in found}
 
     @property
     def same_by_either_rules(self) -> bool:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from gramian._data import Frame, RowFault
 from gramian._formulas import transforms
+from gramian._formulas.comparisons import Comparison, in_order
 from gramian._formulas.compiler import Compiler
 from gramian._formulas.dependence import fingerprint
 from gramian._formulas.expression import Expression, StatefulCall
@@ -16,7 +17,9 @@ from gramian._formulas.splines import SPLINES
 from gramian._formulas.values import (
     Categories,
     Numbers,
+    Orders,
     Shape,
+    label_order,
     read_categories,
     read_either,
     read_numbers,
@@ -72,6 +75,15 @@ class Factor:
         """Whether its value in a row comes from that row alone."""
         return self.expression is None or self.expression.row_wise
 
+    @property
+    def _comparisons(self) -> dict[str, Comparison]:
+        return self.expression.comparisons if self.expression else {}
+
+    @property
+    def texts(self) -> set[str]:
+        """The columns that it compares with text alone. A file should give them as written."""
+        return {name for name, x in self._comparisons.items() if x.constants == {str}}
+
     def spans_one(self, shape: Shape) -> bool:
         """Whether its columns add up to 1, so that the first gives way to an intercept."""
         if self.expression is None or self.expression.numpy_rules:
@@ -120,6 +132,21 @@ class Factor:
         self, frame: Frame, time_unit: str, shape: Shape | None, threads: int
     ) -> Numbers | Categories:
         """`shape` is what the values must be like, if that is known."""
+        if not (ranked := [name for name, x in self._comparisons.items() if x.ranks]):
+            return self._read(frame, time_unit, shape, threads)
+        own = {j: label_order(frame.columns[x]) for j, x in enumerate(self.columns) if x in ranked}
+        orders: Orders = shape.orders if shape else tuple((j, x) for j, x in own.items() if x)
+        for j, order in orders:
+            if order != own.get(j):
+                column = in_order(frame.columns[name := self.columns[j]], name, order)
+                frame = replace(frame, columns={**frame.columns, name: column})
+        values = self._read(frame, time_unit, shape, threads)
+        values.shape = values.shape._replace(orders=orders)
+        return values
+
+    def _read(
+        self, frame: Frame, time_unit: str, shape: Shape | None, threads: int
+    ) -> Numbers | Categories:
         is_category = self.marked if shape is None else shape.kind == "category"
         if self.is_column:
             name = self.columns[0]
@@ -142,7 +169,7 @@ class Factor:
 
     def _compute(self, frame: Frame) -> Parts:
         assert self.expression is not None
-        operands = self.expression.operands(frame)
+        operands = self._operands(frame)
         if self.fingerprint is not None and self.fingerprint != fingerprint(operands.values()):
             raise ValueError(
                 f"{self.text} may depend on all the rows that were fitted, so it cannot be "
@@ -153,6 +180,13 @@ class Factor:
             return self.expression.values(operands, frame.rows)
         except Exception as error:
             self.blame(error, frame.columns)
+
+    def _operands(self, frame: Frame) -> dict[str, Any]:
+        assert self.expression is not None
+        if comparisons := self._comparisons.items():
+            checked = {k: x.comparable(frame.columns[k], k, self.text) for k, x in comparisons}
+            frame = replace(frame, columns={**frame.columns, **checked})
+        return self.expression.operands(frame)
 
     def sums(self, call: StatefulCall, frame: Frame, threads: int) -> transforms.Sums:
         """This frame's share of what a transform learns from."""
@@ -172,7 +206,7 @@ class Factor:
         except RowFault as fault:
             raise fault.within(frame) from None
         if self.expression.depends_on_others():
-            self.fingerprint = fingerprint(self.expression.operands(frame).values())
+            self.fingerprint = fingerprint(self._operands(frame).values())
 
     def _place_knots(self, frame: Frame) -> None:
         assert self.expression is not None
@@ -186,7 +220,7 @@ class Factor:
 
     def _arguments(self, call: StatefulCall, frame: Frame) -> tuple[Any, dict[str, Any]]:
         assert self.expression is not None
-        operands = self.expression.operands(frame)
+        operands = self._operands(frame)
         arguments, keywords = self.expression.arguments(call.arguments, operands, frame.rows)
         return arguments, keywords
 

@@ -112,7 +112,8 @@ class FactorReader:
             columns += factor.columns
             if not factor.is_column:
                 computes, row_wise = True, row_wise and factor.row_wise
-                numbers.update(factor.columns)
+                labels.update(texts := factor.texts)
+                numbers.update(set(factor.columns) - texts)
             elif factor.marked or (self.shapes and self.shapes[f].kind == "category"):
                 labels.update(factor.columns)
             else:
@@ -182,9 +183,14 @@ class FactorReader:
 
 
 def unlike(factor: Factor, found: Shape, expected: Shape) -> Exception:
+    if found.orders != expected.orders:
+        return ValueError(
+            f"{factor.text} ranks a category whose order is not the same in all the data: give it "
+            "one ordered type throughout, or name the levels with isin"
+        )
     if found.kind == expected.kind:
         return ValueError(f"{factor.text} gives other columns for some rows than for others")
-    kinds = [kind.replace("category", "label") + "s" for kind, _ in (found, expected)]
+    kinds = [x.kind.replace("category", "label") + "s" for x in (found, expected)]
     return TypeError(f"{factor.text!r} holds {kinds[0]}, but held {kinds[1]} in earlier data")
 
 

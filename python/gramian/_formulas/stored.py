@@ -34,7 +34,7 @@ def store_schema(schema: Schema) -> State:
         "weights": reader.weights,
         "keys": reader.keys,
         "joint_keys": reader.joint_keys,
-        "shapes": [[f, shape.kind, shape.fields] for f, shape in (reader.shapes or {}).items()],
+        "shapes": [[f, *shape] for f, shape in (reader.shapes or {}).items()],
         "levels": [
             [f, store_levels(levels.fitted), sorted(levels.unfitted)]
             for f, levels in layout.levels.items()
@@ -56,7 +56,7 @@ def restore_schema(state: State) -> Schema:
         state["weights"],
         tuple(keys) if isinstance(keys := state["keys"], list) else keys,
         tuple(state["joint_keys"]),
-        shapes={f: restore_shape(kind, fields) for f, kind, fields in state["shapes"]},
+        shapes={f: restore_shape(*shape) for f, *shape in state["shapes"]},
         where=state.get("where") and restore_factor(state["where"]),
     )
     shares = dict(state.get("shares", ()))
@@ -79,9 +79,9 @@ def restore_levels(entries: list[Any]) -> tuple[Level, ...]:
     )
 
 
-def restore_shape(kind: str, fields: list[str] | None) -> Shape:
+def restore_shape(kind: str, fields: list[str] | None, orders: Any = ()) -> Shape:
     check_choice("a kind", kind, ("category", "number", "datetime", "duration"))
-    return Shape(kind, texts(fields))
+    return Shape(kind, texts(fields), tuple((int(j), texts(x) or ()) for j, x in orders))
 
 
 def store_formula(formula: Formula) -> State:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,8 @@ from gramian._formulas.levels import Level, level_of
 
 MAX_LEVELS = 5000
 _looks_numeric = re.compile(rf"\s*(?:{NUMBER_LIKE})\s*").fullmatch
+# The ordered categories that a factor's code ranks: the place among its columns, and the labels.
+Orders: TypeAlias = tuple[tuple[int, tuple[str, ...]], ...]
 
 
 class Shape(NamedTuple):
@@ -30,6 +32,7 @@ class Shape(NamedTuple):
 
     kind: str  # "category", "number", "datetime" or "duration".
     fields: tuple[str, ...] | None = None  # Name the columns of a factor that has several.
+    orders: Orders = ()
 
 
 NUMBER, CATEGORY = Shape("number"), Shape("category")
@@ -55,21 +58,20 @@ class Categories:
     codes: NDArray[np.signedinteger]  # -1 where missing. The type holds every level's code.
     levels: Sequence[Level]
     order: tuple[str, ...] | None = None  # The keys, if the column's dtype puts them in order.
-
-    @property
-    def shape(self) -> Shape:
-        return CATEGORY
+    shape: Shape = CATEGORY
 
     def part(self, begin: int, end: int) -> "Categories":
-        return Categories(self.codes[begin:end], self.levels, self.order)
+        return Categories(self.codes[begin:end], self.levels, self.order, self.shape)
 
     def recoded(self, places: Sequence[int], levels: Sequence[Level]) -> "Categories":
         """Code c becomes places[c]."""
         code_type = _code_type(len(levels))
         if list(places) == list(range(len(places))):
-            return Categories(self.codes.astype(code_type, copy=False), levels, self.order)
+            return Categories(
+                self.codes.astype(code_type, copy=False), levels, self.order, self.shape
+            )
         table = np.array([*places, -1], code_type)
-        return Categories(table.take(self.codes), levels, self.order)
+        return Categories(table.take(self.codes), levels, self.order, self.shape)
 
 
 def read_numbers(column: Any, name: str, time_unit: str) -> Numbers:
@@ -187,6 +189,14 @@ def _declared_order(column: Any) -> Any:
     else:
         return None
     return _cells(np.asarray(listed)) if len(listed) <= 20 * MAX_LEVELS else None
+
+
+def label_order(column: Any) -> tuple[str, ...] | None:
+    """None unless the column's type puts texts in order."""
+    listed = None if type(column) is np.ndarray else _declared_order(arrow.decoded(column))
+    if listed is None or not all(isinstance(label, str) for label in listed):
+        return None
+    return tuple(listed)
 
 
 def _refuse_strays(name: str, codes: NDArray[np.int32], texts: Any) -> None:

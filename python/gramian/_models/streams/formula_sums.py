@@ -86,7 +86,7 @@ class FormulaSums:
             "moments": sums.moments.state(),
         }
         for f, factor in enumerate(state["factors"]):
-            factor["kind"], factor["fields"] = sums.shapes[f].kind, sums.shapes[f].fields
+            factor["kind"], factor["fields"], factor["ranked"] = sums.shapes[f]
             factor["levels"] = stored.store_levels(sums.levels.get(f, {}).values())
             factor["order"] = sums.orders.get(f)
         return state
@@ -141,7 +141,7 @@ def _alike(first: Any, second: Any) -> bool:
 def _restore_sums(state: State) -> CellSums:
     shapes, levels, orders = {}, {}, {}
     for f, factor in enumerate(state["factors"]):
-        shapes[f] = stored.restore_shape(factor["kind"], factor["fields"])
+        shapes[f] = stored.restore_shape(factor["kind"], factor["fields"], factor.get("ranked", ()))
         if factor["kind"] == "category":
             levels[f] = {level.key: level for level in stored.restore_levels(factor["levels"])}
             orders[f] = texts(factor["order"])
