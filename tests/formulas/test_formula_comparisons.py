@@ -66,3 +66,16 @@ def test_a_file_gives_text_as_written_to_code_that_compares_it_with_text(term, c
 def test_text_is_not_compared_with_numbers(code):
     with pytest.raises(TypeError, match=r"compares '\w+', which holds"):
         gm.fit(f"y ~ I({code})", PLAIN)
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["when >= '2024-01-02'", "'2024-01-02' <= when", "when.between('2024-01-02', '2024-02-01')"],
+)
+def test_a_time_with_an_offset_is_compared_with_text_as_it_is_written(test, tmp_path):
+    times = pd.date_range("2024-01-01 22:00", periods=4, freq="h", tz="-08:00")
+    table = pd.DataFrame({"when": times, "y": [1.0, 3, 6, 8]})
+    table.to_csv(tmp_path / "times.csv", index=False)
+    for data in (table, tmp_path / "times.csv"):
+        assert gm.fit(f"y ~ I({test})", data).params == pytest.approx([2, 5])
+        assert gm.fit("y ~ 1", data, where=test).params == pytest.approx([7])

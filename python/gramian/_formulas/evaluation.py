@@ -71,6 +71,12 @@ class Evaluator:
 
     def evaluate(self, node: ast.expr) -> Evaluated:
         match node:
+            case (
+                ast.Compare(ast.Name(name), _, [ast.Constant(str())])
+                | ast.Compare(ast.Constant(str()), _, [ast.Name(name)])
+                | ast.Call(ast.Attribute(ast.Name(name), "between"), [ast.Constant(str()), *_])
+            ) if name + CLOCK in self._names:  # As in pandas, such a text is a local time.
+                return self._as_written().evaluate(node)
             case ast.Constant(value):
                 return Evaluated(value)
             case ast.Name(name) if name in self._names:
@@ -115,11 +121,16 @@ class Evaluator:
         Durations, and code that converts between zones, need the instants.
         """
         instants = self.evaluate(times)
-        clocks = {k.removesuffix(CLOCK): x for k, x in self._names.items() if k.endswith(CLOCK)}
-        if not clocks or kind_of(instants.data) != "M" or "tz" in member + ast.unparse(times):
+        has_clocks = any(name.endswith(CLOCK) for name in self._names)
+        if not has_clocks or kind_of(instants.data) != "M" or "tz" in member + ast.unparse(times):
             return instants
+        return self._as_written().evaluate(times)
+
+    def _as_written(self) -> "Evaluator":
+        """One whose columns of times are those of the clock."""
+        names = {k: self._names.get(k + CLOCK, x) for k, x in self._names.items() if CLOCK not in k}
         rules = self._minds_missing, self._numpy_rules
-        return Evaluator(self._names | clocks, self._rows, self._find_nulls, *rules).evaluate(times)
+        return Evaluator(names, self._rows, self._find_nulls, *rules)
 
     def _subscript(self, owner: Evaluated, index: Evaluated) -> Evaluated:
         is_lookup = isinstance(owner.data, np.ndarray)

@@ -1,6 +1,7 @@
 """Code in a formula, such as `np.log(x)`, and its values for the rows of a frame."""
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -110,7 +111,8 @@ class Expression:
         match tree:
             case ast.Call(ast.Name("I"), [ast.Compare() as test]) | (ast.Compare() as test):
                 sides = [test.left, *test.comparators]
-                return all(_is_plain_operand(side) for side in sides)
+                has_date = any(re.match(r"'\d{4}", ast.unparse(side)) for side in sides)
+                return not has_date and all(map(_is_plain_operand, sides))
         sums = (x for x in ast.walk(tree) if isinstance(x, ast.BinOp) and type(x.op) is ast.Add)
         adds_booleans = any(_may_be_boolean(x.left) and _may_be_boolean(x.right) for x in sums)
         return _keeps_nan(tree) and not adds_booleans
