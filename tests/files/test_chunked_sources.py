@@ -141,3 +141,13 @@ def test_faults_name_their_place(data):
         gm.fit("y ~ x", iter([]))
     with pytest.raises(TypeError, match="not as list of int"):
         gm.fit("y ~ x", [1, 2])
+
+
+def test_a_dot_leaves_out_stored_row_numbers_from_every_source(tmp_path):
+    table = pd.DataFrame({"x": [1.0, 2, 3, 5], "y": [3.0, 5, 7, 11]}, index=[7, 2, 9, 4])
+    table.to_parquet(parquet := tmp_path / "rows.parquet")
+    table.to_csv(csv := tmp_path / "rows.csv")
+    read = pd.read_csv(csv), pl.read_csv(csv), pl.scan_parquet(parquet), pa.table(table)
+    for data in (parquet, csv, ds.dataset(parquet), *read):
+        assert gm.fit("y ~ .", data).names == ("Intercept", "x")
+    assert gm.fit("y ~ . + `Unnamed: 0`", read[0]).names == ("Intercept", "x", "Unnamed: 0")

@@ -1,7 +1,6 @@
 """A file whose columns have types of their own, as a sequence of chunks."""
 
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -19,7 +18,6 @@ from .options import FileOptions
 _FRAME_BYTES = 32 << 20
 _TEXT_BYTES = 128  # A guess at a label, with the copies made to tell labels apart.
 _PLAIN = pa.float64(), pa.int64()
-_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")  # Of pandas and Dask.
 
 
 class TypedFile(ABC):
@@ -36,9 +34,8 @@ class TypedFile(ABC):
         if first is not None and self._schema.equals(first._schema):
             self._kinds, self.names = first._kinds, first.names
         else:
-            asides = [i for i, name in enumerate(self._fields) if _ROW_NUMBERS.match(name)]
             self._kinds = list(map(_kind, self._schema))
-            self.names = Names(self._fields, path, asides)
+            self.names = Names(self._fields, path, ())
 
     @abstractmethod
     def _read_schema(self) -> pa.Schema: ...

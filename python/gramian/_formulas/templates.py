@@ -1,5 +1,6 @@
 """From text to a Formula. The work is done once for each text and set of columns."""
 
+import re
 from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,6 +11,9 @@ from gramian._formulas.factor import Factor
 from gramian._formulas.model import Formula
 from gramian._formulas.parsing import Parser
 from gramian._formulas.scope import Context, is_inert
+
+# What pandas, Dask and Polars call the row numbers that a table had when it was stored.
+_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0|")
 
 
 class _Template(NamedTuple):
@@ -22,7 +26,7 @@ class _Template(NamedTuple):
 def compile_formula(
     text: str, table: Table, reserved: tuple[str, ...], intercept: bool, context: Context
 ) -> Formula:
-    """A dot stands for every column but the responses and those in `reserved`."""
+    """A dot stands for every column but the responses, row numbers and those in `reserved`."""
     shelf = _shelf(text, tuple(table.columns), type(table), reserved, intercept)
     template = shelf[0]
     if template and all(context(name) is value for name, value in template.variables.items()):
@@ -63,4 +67,5 @@ def _compile(
             raise ValueError(f"the data has no column {text!r}; if that is code, write I({text})")
         return Factor.compile(text, is_code, is_column, require, context)
 
-    return Parser(text, compile_factor, table.columns, reserved).formula(intercept)
+    beside = (*reserved, *filter(_ROW_NUMBERS.fullmatch, table.columns))
+    return Parser(text, compile_factor, table.columns, beside).formula(intercept)
