@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gramian as gm
+from gramian.sklearn import LinearRegression
 
 LOOKUP = dd.from_pandas(pd.DataFrame({"k": range(40), "v": range(40)}), 3)
 SHUFFLES = {
@@ -113,3 +114,17 @@ def test_arrays_of_separate_shuffles_are_refused(table):
     expected, held, both = gm.fit(table.a, table.y), frame.persist(), frame[["a", "y"]].values
     for X, y in [(held[["a"]], held.y.values), (both[:, 0], both[:, 1])]:
         assert_allclose(gm.fit(X, y).params, expected.params, rtol=1e-10)
+
+
+@pytest.mark.parametrize("keyword", ["cluster", "absorb"])
+def test_a_list_of_keys_stays_in_step(keyword, table):
+    frame = dd.from_pandas(table, 4).shuffle("k")
+    fit, local = (gm.fit(x[["a"]], x.y, **{keyword: [x.k, x.firm]}) for x in (frame, table))
+    assert_allclose([fit.params, fit.bse], [local.params, local.bse], rtol=1e-8)
+
+
+def test_estimators_do_not_compute_x_and_y_apart(table):
+    frame = dd.from_pandas(table, 4).shuffle("k")
+    for X, y in (frame[["a"]], frame.y), (frame[["a"]].values, table.y), (table[["a"]], frame.y):
+        with pytest.raises(TypeError, match="is a Dask collection"):
+            LinearRegression().fit(X, y)

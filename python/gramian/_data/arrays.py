@@ -70,6 +70,14 @@ def is_dask(source: Any) -> bool:
     return type(source).__module__.startswith("dask")
 
 
+def refuse_dask(source: Any, what: str) -> None:
+    if is_dask(source):
+        raise TypeError(
+            f"{what} is a Dask collection, which is never gathered, and this call needs it whole: "
+            "call its compute() if it fits in memory"
+        )
+
+
 def _as_array(source: Any, what: str) -> NDArray[Any]:
     if isinstance(source, np.ndarray):
         return np.asarray(source)
@@ -80,11 +88,7 @@ def _as_array(source: Any, what: str) -> NDArray[Any]:
         hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] not in _DLPACK_CPU
     ):
         raise TypeError(f"{what} of shape {shape} lives on a GPU: copy it to host memory first")
-    if is_dask(source):
-        raise TypeError(
-            f"{what} is a Dask collection, which is never gathered, and this call needs it whole: "
-            "call its compute() if it fits in memory"
-        )
+    refuse_dask(source, what)
     if hasattr(source, "tocsr"):
         raise TypeError(
             f"{what} is a sparse matrix of shape {shape}: only fit, Accumulator, SGD and "

@@ -8,18 +8,29 @@ from typing import Any
 
 from gramian import _core
 from gramian._base.types import Floats
+from gramian._data.arrays import is_dask
 from gramian._data.dask_blocks import Block, Blocks
 from gramian._data.roles import ROLE_NAMES, Roles
 from gramian._data.sample import Sample, SampleReader, T, explain
 
 
 def as_blocks(given: Roles, progress: bool = False) -> Blocks:
-    named = zip(ROLE_NAMES, given, strict=True)
-    return Blocks({name: values for name, values in named if values is not None}, progress)
+    """Each collection of a list, as of two ways to cluster, enters the graph by itself."""
+    collections = {}
+    for name, values in zip(ROLE_NAMES, given, strict=True):
+        if isinstance(values, list | tuple) and any(map(is_dask, values)):
+            collections |= {f"{name}[{j}]": column for j, column in enumerate(values)}
+        elif values is not None:
+            collections[name] = values
+    return Blocks(collections, progress)
 
 
 def roles_of(block: Block) -> Roles:
-    return Roles(*map(block.values.get, ROLE_NAMES))
+    def part(name: str) -> Any:
+        listed = [values for key, values in block.values.items() if key.startswith(f"{name}[")]
+        return listed or block.values.get(name)
+
+    return Roles(*map(part, ROLE_NAMES))
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from gramian import _core
 from gramian._base.options import check_threads, drops_missing
 from gramian._base.types import Floats, Missing
 from gramian._data import sparse
+from gramian._data.arrays import refuse_dask
 from gramian._data.frames import table_parts
 from gramian._data.libraries import library_of
 from gramian._inference.linear_model import LinearModel, estimate_of
@@ -175,6 +176,7 @@ class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[mi
 
     def _as_rows(self, X: Any) -> Any:
         """Arrays and tables go through untouched: the core finds bad values as it reads them."""
+        refuse_dask(X, "X")  # Computed apart, X and y may come in different orders.
         shape = getattr(X, "shape", ())
         if len(shape) == 2 and 0 not in shape:
             if sparse.is_sparse(X):
@@ -190,6 +192,7 @@ class LinearRegressor(Stored, RegressorMixin, BaseEstimator):  # type: ignore[mi
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        refuse_dask(y, "y")
         if not (_is_plain(y) or hasattr(y, "to_numpy")):
             y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
         if (
