@@ -225,4 +225,9 @@ def _groups(frame: Frame, reader: FactorReader) -> Any:
     if reader.keys == PASSED_KEYS:
         return frame.columns[PASSED_KEYS]
     names = reader.key_names or reader.joint_keys
-    return {name: frame.columns[name] for name in names} or None
+    return {key_label(name): frame.columns[name] for name in names} or None
+
+
+def key_label(name: str) -> str:
+    """The caller's own name for a column of keys, which `attach` may have renamed."""
+    return name[len(PASSED_KEYS) + 2 : -1] if name.startswith(f"{PASSED_KEYS} (") else name

@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -193,3 +194,46 @@ def test_windows_refuse_rows_that_were_sorted_anew(panel):
     for data in (moved, pl.from_pandas(moved)):
         with pytest.raises(ValueError, match="another group"):
             fits.predict(data)
+
+
+def test_columns_of_keys_are_matched_by_name(panel):
+    keys = pd.DataFrame({"up": panel.z > 0, "left": panel.u > 0})
+    fits = gm.fit_groups(panel.x, panel.y, keys)
+    expected, swapped = fits.predict(panel.x, keys), keys[["left", "up"]]
+    for given in swapped, pl.from_pandas(swapped), pd.MultiIndex.from_frame(swapped):
+        np.testing.assert_array_equal(fits.predict(panel.x, given), expected)
+    named = gm.fit_groups("y ~ x", panel.join(keys), by=["up", "left"])
+    np.testing.assert_allclose(named.predict(panel.join(keys), ["left", "up"]), expected)
+
+
+def test_keys_that_were_computed_are_not_taken_from_the_column_of_their_name(panel):
+    panel["age"] = np.arange(300) % 6
+    fits = pickle.loads(pickle.dumps(gm.fit_groups("y ~ x", panel, by=panel.age // 2)))
+    young = panel[panel.age < 2]
+    with pytest.raises(TypeError, match="pass by="):
+        fits.predict(young)
+    expected = gm.fit("y ~ x", young).predict(young)
+    np.testing.assert_allclose(fits.predict(young, young.age // 2), expected)
+
+
+@pytest.mark.parametrize("call", [gm.fit_groups, partial(gm.fit_rolling, window=5)])
+def test_a_formula_takes_several_keys_as_a_table_or_from_the_index(panel, call):
+    names = ["firm", "kind"]
+    expected = call("y ~ x", panel, by=names)
+    tables = [(panel, panel[names]), (pl.from_pandas(panel), pl.from_pandas(panel[names]))]
+    indexed = [(panel.set_index(levels), names) for levels in (names, "firm")]
+    for data, by in tables + indexed:
+        fits = call("y ~ x", data, by=by)
+        np.testing.assert_array_equal(fits["b", "q"].params, expected["b", "q"].params)
+        keys = by if call is gm.fit_groups and by is not names else None
+        np.testing.assert_array_equal(fits.predict(data, keys), expected.predict(panel))
+        assert call is not gm.fit_groups or fits.to_frame().index.names == names
+    with pytest.raises(ValueError, match="distinct names"):
+        call("y ~ x", panel, by=panel[["firm", "firm"]])
+
+
+def test_unseen_covers_the_levels_of_a_category(panel):
+    fits = gm.fit_groups("y ~ x + kind", panel[panel.kind != "r"], by="firm")
+    np.testing.assert_array_equal(np.isnan(fits.predict(panel, unseen="nan")), panel.kind == "r")
+    with pytest.raises(ValueError, match="has not seen"):
+        fits.residuals(panel)

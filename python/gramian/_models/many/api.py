@@ -1,6 +1,7 @@
 """`fit_groups` and `fit_rolling`."""
 
 import datetime
+from dataclasses import replace
 from types import EllipsisType
 from typing import Any, TypeAlias, Unpack
 
@@ -12,7 +13,9 @@ from gramian._base.types import Missing, WeightKind
 from gramian._core import many
 from gramian._data import Roles, Sample
 from gramian._data.arrays import is_dask
+from gramian._data.frames import table_parts
 from gramian._data.keys import Keys, read_keys
+from gramian._data.roles import Ways
 from gramian._models.many.figures import Figures, ManyOptions, categories_of
 from gramian._models.many.fits import Fits
 from gramian._models.many.labels import Panel, from_index
@@ -67,8 +70,9 @@ def fit_groups(
         every_level=options.ridge > 0,
         separate_targets=True,
     )
-    by = from_index(_rows_in(X, y, data), by)
-    return groups(pose(Roles(X, y, weights, groups=by), data, reading), options, reading.threads)
+    problem = pose(Roles(X, y, weights, groups=_keys_in(X, y, data, by)), data, reading)
+    fits = groups(problem, options, reading.threads)
+    return replace(fits, _finds_keys=isinstance(by, str | list | tuple))
 
 
 def fit_rolling(
@@ -123,7 +127,7 @@ def fit_rolling(
         every_level=options.ridge > 0,
         separate_targets=True,
     )
-    by, on = (from_index(_rows_in(X, y, data), given) for given in (by, on))
+    by, on = _keys_in(X, y, data, by), from_index(_rows_in(X, y, data), on)
     problem = pose(Roles(X, y, weights, groups=by, on=on), data, reading)
     return _rolling(problem.gathered("fit_rolling"), rule, options, reading.threads)
 
@@ -147,6 +151,18 @@ def _rows_in(X: Any, y: Any, data: Any) -> Any:
     if not isinstance(X, str):
         return X
     return y if data is None else data
+
+
+def _keys_in(X: Any, y: Any, data: Any, by: Any) -> Any:
+    """A table of keys joins a formula's data a column at a time."""
+    by = from_index(_rows_in(X, y, data), by)
+    if not isinstance(X, str) or not (parts := table_parts(by)):
+        return by
+    labels, column = parts
+    ways = Ways({str(label): column(j) for j, label in enumerate(labels)})
+    if not 0 < len(ways) == len(labels):
+        raise ValueError(f"by needs columns with distinct names, but has {labels}")
+    return ways
 
 
 def _rolling(whole: Gathered, window: Window, options: ManyOptions, threads: int) -> Fits:

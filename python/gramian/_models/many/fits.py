@@ -49,6 +49,7 @@ class Fits(Saved):
     _key_name: Any = None  # A list, for keys from several columns.
     _panel: Panel | None = None
     _times: NDArray[Any] | None = None  # Those of `on`.
+    _finds_keys: bool = True  # False if `by` gave values: a column of their name may hold others.
 
     @cached_property
     def keys(self) -> NDArray[Any]:
@@ -115,16 +116,15 @@ class Fits(Saved):
 
         Args:
             X: For windows, a row for each that was fitted. After a formula, the data.
-            by: For groups, each row's key. After a formula, by default the fitted columns.
+            by: For groups, each row's key. After a formula, by default the columns that it named.
             lag: For windows, a row takes the fit that ended so many rows earlier in its group. The
                 default is 1, so that no row is predicted from itself.
-            unseen: What a key gives that was not fitted: an error, or "nan".
+            unseen: What a key or a level gives that was not fitted: an error, or "nan".
         """
         X, is_single = as_rows(X, self._schema.input_names)
         if is_single and by is not None and not isinstance(self._schema, FormulaSchema):
             by = [by]
-        sample = forecast.read_rows(self._schema, X, None, False, self._unit == "window")
-        values = self._evaluate(sample, X, by, lag, unseen, check_threads(threads))
+        values = self._evaluate(X, None, False, by, lag, unseen, check_threads(threads))
         return values[0] if is_single else values
 
     def residuals(
@@ -138,8 +138,7 @@ class Fits(Saved):
         threads: int | None = None,
     ) -> Floats:
         """`y - predict(X)`. After a formula, the data stands for both X and y."""
-        sample = forecast.read_rows(self._schema, X, y, True, self._unit == "window")
-        return self._evaluate(sample, X, by, lag, unseen, check_threads(threads))
+        return self._evaluate(X, y, True, by, lag, unseen, check_threads(threads))
 
     def mean(self, lags: int = 0) -> MeanFit:
         """The Fama-MacBeth estimates: the mean of the fits, with errors from their scatter.
@@ -255,6 +254,7 @@ class Fits(Saved):
             "key_name": labels.store_name(self._key_name),
             "panel": panel and panel._asdict() | {"name": labels.store_name(panel.name)},
             "times": self._times,
+            "finds_keys": self._finds_keys,
         }
 
     def _restore(self, state: State) -> None:
@@ -271,6 +271,7 @@ class Fits(Saved):
             labels.restore_name(state["key_name"]),
             panel,
             state.get("times"),
+            state.get("finds_keys", True),
         )
 
     def _shaped(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -328,18 +329,21 @@ class Fits(Saved):
         return self._take(np.ravel(rows), "window" if rows.ndim else "fit")
 
     def _evaluate(
-        self, sample: Sample, data: Any, by: Any, lag: int | None, unseen: str, threads: int
+        self, X: Any, y: Any, residual: bool, by: Any, lag: int | None, unseen: str, threads: int
     ) -> Floats:
         check_choice("unseen", unseen, ("raise", "nan"))
         if lag is not None and self._unit != "window":
             raise TypeError(f"lag= is for windows, and not for a {self._unit}")
+        sample = forecast.read_rows(self._schema, X, y, residual, self._unit == "window", unseen)
         if self._unit == "group" and self._keys is not None:
-            by = forecast.find_keys(self._schema, data, by, self._key_name)
-            fits = self._by_key(sample, by, unseen, threads)
+            if by is None and self._finds_keys and isinstance(self._schema, FormulaSchema):
+                by = self._key_name
+            keys = forecast.in_order(forecast.find_keys(self._schema, X, by), self._key_name)
+            fits = self._by_key(sample, keys, unseen, threads)
         elif by is not None:
             raise TypeError("by= is for fits of groups: windows remember the groups of their rows")
         elif self._unit == "window":
-            self._check_groups(sample, data, threads)
+            self._check_groups(sample, X, threads)
             fits = self._by_lag(sample, 1 if lag is None else check_integer("lag", lag, 0), threads)
         else:
             fits = np.zeros(sample.x.rows, np.int64)

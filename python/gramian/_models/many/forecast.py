@@ -9,6 +9,7 @@ from gramian._base.types import Floats
 from gramian._core import many
 from gramian._data import Sample, Schema, Wanted
 from gramian._data.frames import table_parts
+from gramian._data.libraries import is_instance
 from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.opening import open_table
 from gramian._formulas.schema import FormulaSchema
@@ -16,35 +17,47 @@ from gramian._models.many.figures import Figures, categories_of
 from gramian._models.many.labels import from_index
 
 
-def read_rows(schema: Schema, X: Any, y: Any, with_targets: bool, as_fitted: bool) -> Sample:
+def read_rows(
+    schema: Schema, X: Any, y: Any, with_targets: bool, as_fitted: bool, unseen: str
+) -> Sample:
     """`as_fitted` keeps only the rows that meet the fit's `where`."""
     if isinstance(schema, FormulaSchema):
         if as_fitted and schema.reader.where:
             X = choose_rows(open_table(X, schema.reader.file_keywords), schema.reader.where)
         rows = schema.observations(X, y) if with_targets else schema.predictors(X)
         frame = rows.table.gather(rows.expansion.reader.wanted, "a prediction from many fits")
-        return rows.expansion.whole(frame)
+        return rows.expanded(unseen=unseen).expansion.whole(frame)
     if with_targets and y is None:
         raise TypeError("y is needed as well as X")
     return schema.sample(X, y, None, drop=True)
 
 
-def find_keys(schema: Schema, data: Any, by: Any, fitted_name: Any) -> Any:
-    """A formula's data has the columns that `by` names, or by default those that were fitted."""
+def find_keys(schema: Schema, data: Any, by: Any) -> Any:
+    """A formula's data has the columns that `by` names."""
+    if by is None:
+        raise TypeError("these fits are of groups: pass by=, the key of each row")
+    by = from_index(data, by)
     if isinstance(schema, FormulaSchema):
+        names = list(by) if isinstance(by, list | tuple) else [by]
         table = open_table(data, schema.reader.file_keywords)
-        named = fitted_name if by is None else by
-        if (level := from_index(data, named)) is not named:
-            return level
-        names = list(named) if isinstance(named, list | tuple) else [named]
         are_columns = all(isinstance(name, str) and name in table.columns for name in names)
         if isinstance(by, str) or (names and are_columns):
             keys = frozenset(found := tuple(map(table.require, names)))
             wanted = Wanted(found, labels=keys, every_row=True, keys=keys)
             return dict(table.gather(wanted, "a prediction from many fits").columns)
-    if by is None:
-        raise TypeError("these fits are of groups: pass by=, the key of each row")
-    return from_index(data, by)
+    return by
+
+
+def in_order(keys: Any, fitted: Any) -> Any:
+    """Columns of keys that have the names of the `fitted` ones are matched by name."""
+    is_index = is_instance(keys, "pandas", "MultiIndex")
+    parts = (list(keys.names), keys.get_level_values) if is_index else table_parts(keys)
+    if not parts or not isinstance(fitted, list):
+        return keys
+    labels, column = parts
+    if any(labels.count(name) != 1 or fitted.count(name) != 1 for name in fitted):
+        return keys
+    return {j: column(labels.index(name)) for j, name in enumerate(fitted)}
 
 
 def fitted_keys(schema: Schema, data: Any, name: Any) -> Any:

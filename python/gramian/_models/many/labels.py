@@ -28,11 +28,22 @@ class Panel(NamedTuple):
 
 
 def from_index(table: Any, given: Any) -> Any:
-    """The level of a pandas index that `given` names, if no column has that name; else `given`."""
-    if not (isinstance(given, str) and is_instance(table, "pandas", "DataFrame", "Series")):
+    """The level of a pandas index that `given` names, if no column has that name; else `given`.
+
+    A list of names of which some are levels gives a table of those levels and columns.
+    """
+    if not is_instance(table, "pandas", "DataFrame", "Series"):
         return given
-    is_level = given in table.index.names and given not in getattr(table, "columns", ())
-    return table.index.get_level_values(given) if is_level else given
+    columns = getattr(table, "columns", ())
+    levels = {name for name in table.index.names if isinstance(name, str) and name not in columns}
+    if isinstance(given, str):
+        return table.index.get_level_values(given) if given in levels else given
+    if not isinstance(given, list | tuple) or len(given) > len(levels) + len(columns):
+        return given
+    are_names = all(isinstance(name, str) and (name in levels or name in columns) for name in given)
+    if not are_names or levels.isdisjoint(given):
+        return given
+    return {x: table.index.get_level_values(x) if x in levels else table[x] for x in given}
 
 
 def spelling(key: Any) -> Hashable:
