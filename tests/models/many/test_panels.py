@@ -125,7 +125,8 @@ def test_bad_times_and_windows():
         gm.fit_rolling(x, x, "2D", on=days, by=list("ababa"))
     with pytest.raises(ValueError, match="out of order: row 2"):
         gm.fit_rolling(x, x, 2, on=days)
-    for window in "3M", "1Y", "5B", "0D", "", "60", np.timedelta64(1, "M"), pd.offsets.BDay(3):
+    varying = np.timedelta64(1, "M"), pd.offsets.BDay(3)
+    for window in "3M", "3m", "1Y", "5B", "0D", "", "60", *varying:
         with pytest.raises(ValueError, match="fixed length of time"):
             gm.fit_rolling(x, x, window, on=days)
     with pytest.raises(TypeError, match="on must hold dates or durations"):

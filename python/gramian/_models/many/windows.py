@@ -23,7 +23,7 @@ _SPELLINGS = {
     "week": "W w",
     "day": "D d",
     "hour": "h H hr",
-    "minute": "min m T",
+    "minute": "min T",
     "second": "s S sec",
     "millisecond": "ms",
     "microsecond": "us",
