@@ -180,6 +180,11 @@ def test_a_row_without_a_fold_is_missing(table):
         gm.fit_path("y ~ b", table, folds="part", missing="raise")
 
 
+def test_a_condition_that_no_row_meets_is_named(table):
+    with pytest.raises(ValueError, match="none meets the condition w < 0"):
+        gm.fit_path("y ~ b", table, where="w < 0")
+
+
 def test_faults_name_their_own_row(table):
     with pytest.raises(ValueError, match="row 17"):
         gm.fit_path(table[["a", "b"]], table.y)

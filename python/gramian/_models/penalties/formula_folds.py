@@ -15,7 +15,7 @@ from gramian._data.keys import code_column, one_column
 from gramian._formulas.cell_sums import CellSums, merge, sum_batch
 from gramian._formulas.model import MISSING_HINT, FactorBatch, FactorReader
 from gramian._formulas.values import NUMBER, Categories, Numbers
-from gramian._models.formula_problem import FormulaProblem, schema_of
+from gramian._models.formula_problem import FormulaProblem, no_rows, schema_of
 from gramian._models.penalties.folds import (
     Assignment,
     ByFold,
@@ -45,7 +45,7 @@ def fold_formula(
     by_fold = table.reduce(reader.wanted, summer.of_frame, summer.join)
     sums = reduce(partial(merge, reader.formula), by_fold.values())
     if not sums.moments.rows:
-        raise ValueError("the data has no rows to fit: each is missing, or has a weight of 0")
+        raise no_rows(sums.moments.dropped, reader.where)
     schema = schema_of(replace(reader, keys=None), sums, every_level=True)
     check_model(schema)
     folds = [schema.layout.moments(part) for part in by_fold.values() if part.moments.rows]
