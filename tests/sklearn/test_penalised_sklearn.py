@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn import linear_model
-from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -116,6 +116,17 @@ def test_a_dropped_row_is_not_scored(rng, columns, scoring):
     X[0, 1] = y[1] = np.nan
     model = ours.RidgeCV(scoring=scoring, missing="drop")
     assert_allclose(model.fit(X, y).best_score_, model.fit(X[2:], y[2:]).best_score_)
+
+
+@pytest.mark.parametrize("scoring", ["r2", "neg_mean_absolute_error"])
+def test_a_dropped_row_is_in_no_split(rng, scoring):
+    X, y = problem(rng, 30, 6)
+    options = {"alphas": [1e3, 1, 30], "scoring": scoring}
+    folds = PredefinedSplit(np.arange(2, 30) // 10)
+    expected = linear_model.RidgeCV(cv=folds, **options).fit(X[2:], y[2:])
+    X[0, 1] = y[1] = np.nan
+    model = ours.RidgeCV(cv=3, missing="drop", **options).fit(X, y)
+    assert_allclose([model.alpha_, model.best_score_], [expected.alpha_, expected.best_score_])
 
 
 def test_the_closed_forms_take_scikit_learns_arguments(rng):

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, check_cv
 
 from gramian._base.penalty import Penalty
 from gramian._base.types import Floats, Missing
@@ -90,8 +91,7 @@ class RidgeCV(MultiOutputMixin, PenalisedRegressor):  # type: ignore[misc]
         by_row = self.store_cv_results or self.scoring is not None
         has_few_rows = moments.rows <= moments.terms + 1
         if moments.dropped and (by_row or has_few_rows):
-            for values in (given.terms, given.targets):
-                weights[np.isnan(as_floats(values).reshape(rows, -1)).any(axis=1)] = 0
+            weights[_lacks_a_value(given)] = 0
         if has_few_rows:
             X, y = as_floats(given.terms), as_floats(given.targets).reshape(rows, -1)
             errors = leave_one_out.of_few_rows(X, y, weights, summed.intercept, alphas)
@@ -137,12 +137,22 @@ class RidgeCV(MultiOutputMixin, PenalisedRegressor):  # type: ignore[misc]
             errors = splits.squared_errors(list(map(Penalty, alphas)), False, reading.threads)
             return splits.whole, _from_errors(errors, splits, self.scoring).mean(axis=(0, 2))
         ridge = Ridge(fit_intercept=self.fit_intercept, n_jobs=self.n_jobs, missing=self.missing)
-        search = GridSearchCV(
-            ridge, {"alpha": alphas}, scoring=self.scoring, cv=self.cv, refit=False
-        )
+        summed, cv = pose(given, None, reading).summed(None), self.cv
+        if summed.moments.dropped:  # A scorer refuses their NaN.
+            kept = np.where(_lacks_a_value(given), -1, np.arange(given.terms.shape[0]))
+            listed = check_cv(cv).split(given.terms, given.targets)
+            cv = [[kept[rows][kept[rows] >= 0] for rows in split] for split in listed]
+        search = GridSearchCV(ridge, {"alpha": alphas}, scoring=self.scoring, cv=cv, refit=False)
         weighted = {} if given.weights is None else {"sample_weight": given.weights}
         search.fit(given.terms, given.targets, **weighted)
-        return pose(given, None, reading).summed(None), search.cv_results_["mean_test_score"]
+        return summed, search.cv_results_["mean_test_score"]
+
+
+def _lacks_a_value(given: Roles) -> NDArray[np.bool_]:
+    rows = given.terms.shape[0]
+    parts = (x for x in (given.terms, given.targets, given.weights) if x is not None)
+    gaps = [np.isnan(as_floats(values).reshape(rows, -1)).any(axis=1) for values in parts]
+    return np.asarray(np.any(gaps, axis=0))
 
 
 def _from_errors(errors: Floats, splits: Splits, scoring: str | None) -> Floats:
