@@ -66,3 +66,31 @@ def test_new_levels(rows, tmp_path, unseen):
     fit.save(tmp_path / "model")
     values = predicted(tmp_path / "model", rows, "--unseen", unseen, "--keep", "shop")
     assert_allclose(values, fit.predict(DATA, unseen=unseen))
+
+
+def test_the_command_finds_the_keys_of_a_fit_of_arrays(rows, tmp_path):
+    keys = DATA[["shop", "firm"]]
+    fit = gm.fit(DATA[["x"]], DATA.y, absorb=keys)
+    for model in fit, fit.compact():
+        model.save(tmp_path / "model")
+        assert_allclose(predicted(tmp_path / "model", rows), fit.predict(DATA, absorb=keys))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x | firm", "y ~ 1 | firm | x ~ shop"])
+def test_states_with_one_effect_merge(rows, tmp_path, formula):
+    first, second, both = (tmp_path / name for name in ("first", "second", "both"))
+    run_command("fit", rows, formula, "--where", "shop < 9", "--save", first)
+    run_command("fit", rows, formula, "--where", "shop >= 9", "--save", second)
+    run_command("merge", first, second, "--save", both)
+    expected = gm.fit(formula, DATA)
+    assert_allclose(gm.load(both).bse, expected.bse)
+    assert_allclose(predicted(both, rows), expected.predict(DATA))
+
+
+def test_other_fits_with_effects_predict_and_do_not_merge(rows, tmp_path, capsys):
+    model, expected = tmp_path / "model", gm.fit("y ~ x | firm", DATA, cluster="shop")
+    run_command("fit", rows, "y ~ x | firm", "--cluster", "shop", "--save", model)
+    assert_allclose(gm.load(model).bse, expected.bse)
+    assert_allclose(predicted(model, rows), expected.predict(DATA))
+    assert _cli.run(["merge", str(model)]) == 1
+    assert "errors are classical" in capsys.readouterr().err

@@ -25,6 +25,7 @@ from gramian._models.formula_problem import FormulaProblem
 from gramian._models.penalties.path import Mixture
 from gramian._models.problem import ReadOptions
 from gramian._models.streams.formula_accumulator import FormulaAccumulator
+from gramian._models.streams.formula_sums import FormulaSums
 
 
 @click.group()
@@ -138,7 +139,7 @@ def fit(
             summed = problem.summed(options.cov)
             result, sums, table = summed.fit(options), summed.sums, summed.table
             if state_file:
-                state = FormulaAccumulator.of(problem.reader, sums, options)
+                state = FormulaAccumulator.of(FormulaSums(problem.reader, sums), options)
                 state_file.write(state.as_fit_file(result))
             draw(result, table)
             text = output.of_fit(result, formula, table, threads, json)

@@ -17,6 +17,7 @@ from gramian._display.report import pad, text_width
 from gramian._models.fit import Fit, summary_of
 from gramian._models.fit_options import FitOptions
 from gramian._models.formula_problem import FormulaProblem
+from gramian._models.streams.formula_accumulator import FormulaAccumulator
 from gramian._storage.container import Container
 
 Draw: TypeAlias = Callable[[Any, Table | None], None]
@@ -70,12 +71,18 @@ def of_fit(fit: Fit, formula: str, table: Table | None, threads: int | None, as_
 def of_absorbed(
     problem: FormulaProblem, options: FitOptions, state_file: BinaryIO | None, as_json: bool
 ) -> str:
-    """What it saves is the fit itself, which predicts but does not merge."""
+    """It saves sums if an accumulator could. Else it saves the fit, which does not merge."""
     from gramian._models.absorbed.fitting import fit_absorbed
+    from gramian._models.absorbed.stream import WithinSums
 
-    fit = fit_absorbed(problem, options)
-    if state_file:
-        state_file.write(Container(fit._KIND, fit._state()).to_bytes())
+    if state_file and options.cov is None and WithinSums.suit(problem):
+        state = FormulaAccumulator.of(WithinSums.of(problem.learned()), options)
+        fit = state.fit()
+        state_file.write(state.as_fit_file())
+    else:
+        fit = fit_absorbed(problem, options)
+        if state_file:
+            state_file.write(Container(fit._KIND, fit._state()).to_bytes())
     return of_fit(fit, problem.reader.formula.text, None, None, as_json)
 
 

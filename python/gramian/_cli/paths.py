@@ -10,6 +10,7 @@ from gramian._models.penalties.api import PathOptions, check_dealing
 from gramian._models.penalties.formula_folds import fold_formula
 from gramian._models.penalties.path import Mixture
 from gramian._models.streams.formula_accumulator import FormulaAccumulator
+from gramian._models.streams.formula_sums import FormulaSums
 
 
 def fold_column(cv: str | None) -> str | None:
@@ -31,7 +32,7 @@ def of_path(
     path = PathOptions(mixture, 100, options.frequency, options.threads).trace(folded)
     if state_file:
         options = replace(options, penalty=mixture.at(float(path.penalties[path.best_index])))
-        state = FormulaAccumulator.of(replace(problem.reader, keys=None), sums, options)
+        state = FormulaAccumulator.of(FormulaSums(replace(problem.reader, keys=None), sums), options)
         state_file.write(state.as_fit_file())
     draw(path, None)
     formula = problem.reader.formula.text

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from gramian._cli.table_writers import table_writer
 from gramian._data import Frame, OneFrame, Table, Wanted
 from gramian._formulas.schema import FormulaSchema
 from gramian._inference.linear_model import LinearModel, Unseen, check_unseen, estimate_of
+from gramian._models.absorbed.model import WithEffects
 from gramian._models.loading import load
 from gramian._models.streams import Accumulator
 
@@ -42,10 +43,13 @@ def write_predictions(
     """The columns in `keep` come first. A row with a missing value gets NaN."""
     check_unseen(unseen)
     schema = estimate_of(model).schema
+    keys: tuple[str, ...] = ()
     if isinstance(schema, FormulaSchema):
         wanted = schema.predictors(table).expansion.reader.wanted
     else:
-        wanted = Wanted(schema.input_names, every_row=True)
+        keys = model.effect_names if isinstance(model, WithEffects) else ()
+        columns = tuple(dict.fromkeys((*schema.input_names, *keys)))
+        wanted = Wanted(columns, labels=frozenset(keys), every_row=True, keys=frozenset(keys))
     kept = [table.require(name) for name in keep]
     names = [*kept, *(f"predicted_{name}" for name in schema.target_names)]
 
@@ -53,7 +57,8 @@ def write_predictions(
 
         def write_frame(frame: Frame) -> None:
             rows = OneFrame(frame) if isinstance(schema, FormulaSchema) else frame.columns
-            values = model.predict(rows, unseen=unseen, threads=threads or None)
+            absorb: dict[str, Any] = {"absorb": frame} if keys else {}
+            values = model.predict(rows, unseen=unseen, threads=threads or None, **absorb)
             write([*frame.copies, *map(pa.array, np.atleast_2d(values.T))])
 
         table.reduce(wanted._replace(copies=kept), write_frame, lambda first, second: None)

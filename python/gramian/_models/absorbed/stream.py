@@ -39,14 +39,18 @@ class WithinSums(FormulaSums):
     by_level: LevelSums
 
     @staticmethod
+    def suit(problem: FormulaProblem) -> bool:
+        terms = problem.reader.formula.effect_terms
+        return len(terms) == 1 and not terms[0].slopes
+
+    @staticmethod
     def of(problem: FormulaProblem) -> "WithinSums":
-        reader = effect_reader(problem)
-        if len(reader.terms) > 1 or reader.terms[0].slopes:
+        if not WithinSums.suit(problem):
             raise ValueError(
                 "an Accumulator absorbs one effect, without slopes. Write a small one as a term, "
                 "as in + C(year), or pass all the data to gramian.fit"
             )
-        task = partial(_of_frame, problem.reader, reader)
+        task = partial(_of_frame, problem.reader, effect_reader(problem))
         return problem.table.reduce(problem.reader.wanted, task, WithinSums.merged)
 
     def merged(self, other: FormulaSums) -> "WithinSums":

@@ -26,10 +26,8 @@ from gramian._data import Roles
 from gramian._data.frames import table_parts
 from gramian._data.memory_table import MemoryTable
 from gramian._formulas import scope
-from gramian._formulas.cell_sums import CellSums
 from gramian._formulas.chosen_rows import choose_rows
 from gramian._formulas.condition import compile_condition
-from gramian._formulas.model import FactorReader
 from gramian._formulas.opening import is_file, open_table
 from gramian._formulas.schema import attach, check_distinct
 from gramian._formulas.stored import check_portable
@@ -96,15 +94,16 @@ class FormulaAccumulator(Accumulator):
         self._variables = {name: look_up(name) for name in names if not _is_data(look_up(name))}
 
     @staticmethod
-    def of(reader: FactorReader, sums: CellSums, options: FitOptions) -> "FormulaAccumulator":
+    def of(sums: FormulaSums, options: FitOptions) -> "FormulaAccumulator":
         """The accumulator of rows that a fit has summed."""
+        reader = sums.reader
         made = FormulaAccumulator(
             reader.formula.text,
             weights=reader.weights,
             weight_kind="frequency" if options.frequency else "precision",
             time_unit=reader.time_unit,
         )
-        made._penalty, made._summed = options.penalty, FormulaSums(reader, sums)
+        made._penalty, made._summed = options.penalty, sums
         return made
 
     @staticmethod
@@ -113,7 +112,8 @@ class FormulaAccumulator(Accumulator):
         if container.kind != FormulaAccumulator._KIND:
             raise ValueError(
                 f"{what} holds no formula's sums, as `gramian fit --save` and "
-                "`Accumulator(formula).save` write them"
+                "`Accumulator(formula).save` write them. The command saves none for a robust fit, "
+                "or for effects unless there is one, without slopes, and errors are classical"
             )
         return FormulaAccumulator._from_file(container, what)
 
