@@ -32,7 +32,9 @@ def of_path(
     path = PathOptions(mixture, 100, options.frequency, options.threads).trace(folded)
     if state_file:
         options = replace(options, penalty=mixture.at(float(path.penalties[path.best_index])))
-        state = FormulaAccumulator.of(FormulaSums(replace(problem.reader, keys=None), sums), options)
+        state = FormulaAccumulator.of(
+            FormulaSums(replace(problem.reader, keys=None), sums), options
+        )
         state_file.write(state.as_fit_file())
     draw(path, None)
     formula = problem.reader.formula.text

@@ -16,7 +16,7 @@ from gramian._data.sample import Sample, SampleReader, T, explain
 
 def as_blocks(given: Roles, progress: bool = False) -> Blocks:
     """Each collection of a list, as of two ways to cluster, enters the graph by itself."""
-    collections = {}
+    collections: dict[str, Any] = {}
     for name, values in zip(ROLE_NAMES, given, strict=True):
         if isinstance(values, list | tuple) and any(map(is_dask, values)):
             collections |= {f"{name}[{j}]": column for j, column in enumerate(values)}
