@@ -136,7 +136,7 @@ Patch on_own_columns(const Ledger& ledger, Storage rows, int threads, Learn lear
   narrow.entries = entries;
   try {
     Learnt part = learn(*sparse_passes(narrow, threads), columns);
-    for (double& j : part.held.indices) j = columns[static_cast<int>(j)];
+    for (int& j : part.held.indices) j = columns[j];
     return {std::move(columns), std::move(part)};
   } catch (BadValue& fault) {
     if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];
@@ -174,8 +174,8 @@ HeldRows hardest_rows(const Ledger& ledger, const Vector& coef) {
   Vector hardness(rows.count());
   for (int i = 0, k = 0; i < rows.count(); ++i) {
     double sum = 0, most = 0;
-    for (const double end = k + rows.lengths[i]; k < end; ++k) {
-      const ColumnRecord& record = ledger.record_at(static_cast<int>(rows.indices[k]));
+    for (const int end = k + rows.lengths[i]; k < end; ++k) {
+      const ColumnRecord& record = ledger.record_at(rows.indices[k]);
       if (record.squares == 0) continue;
       const double leverage =
           rows.weights[i] * square(rows.values[k] - record.mean) / record.squares;
@@ -188,13 +188,14 @@ HeldRows hardest_rows(const Ledger& ledger, const Vector& coef) {
   std::ranges::nth_element(ranked, ranked.begin() + rows.count() / 2);
   HeldRows kept;
   const double intercept = ledger.intercept().hi;
-  for (int i = 0, k = 0; i < rows.count(); k += static_cast<int>(rows.lengths[i++])) {
-    if (hardness[i] <= ranked[rows.count() / 2] || 2 * kept.size() > kMostHeld) continue;
+  for (int i = 0, k = 0; i < rows.count(); k += rows.lengths[i++]) {
+    if (hardness[i] <= ranked[rows.count() / 2] || 2 * kept.size() > ledger.memory.capacity)
+      continue;
     double fitted = intercept;
     for (int at = k; at < k + rows.lengths[i]; ++at) {
       kept.indices.push_back(rows.indices[at]);
       kept.values.push_back(rows.values[at]);
-      fitted += rows.values[at] * coef[static_cast<int>(rows.indices[at])];
+      fitted += rows.values[at] * coef[rows.indices[at]];
     }
     kept.y.push_back(fitted);
     kept.weights.push_back(rows.weights[i]);
@@ -207,7 +208,7 @@ HeldRows hardest_rows(const Ledger& ledger, const Vector& coef) {
 std::shared_ptr<Window> open_window(const Ledger& ledger, const Model& before,
                                     const Settings& settings) {
   const auto& old = ledger.memory.window;
-  if (old && old->rows.size() <= kMostHeld) return old;
+  if (old && old->rows.size() <= ledger.memory.capacity) return old;
   if (before.seen.rows == 0) return std::make_shared<Window>();
   Window window{.rows = {}, .centre = ledger.coef, .ridge = settings.total_ridge(before.seen.rows)};
   scale(window.centre, ledger.scale, 1);

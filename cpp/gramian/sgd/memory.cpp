@@ -7,8 +7,14 @@
 namespace gramian::sgd {
 namespace {
 
-constexpr Vector HeldRows::* kArrays[] = {&HeldRows::y, &HeldRows::weights, &HeldRows::lengths,
-                                          &HeldRows::indices, &HeldRows::values};
+template <class Visit>
+void for_each_array(HeldRows& rows, const HeldRows& more, Visit visit) {
+  visit(rows.y, more.y);
+  visit(rows.weights, more.weights);
+  visit(rows.values, more.values);
+  visit(rows.lengths, more.lengths);
+  visit(rows.indices, more.indices);
+}
 
 Column column_of(const double* values, std::int64_t count) {
   const Strided packed{reinterpret_cast<const std::byte*>(values), sizeof(double)};
@@ -50,21 +56,20 @@ Moments accumulate_densely(const SparseData& x, const Scales& scales, int thread
 }  // namespace
 
 void HeldRows::make_room(const HeldRows& more) {
-  for (const auto array : kArrays) {
-    const std::size_t needed = (this->*array).size() + (more.*array).size();
-    if (needed > (this->*array).capacity()) (this->*array).reserve(4 * needed);
-  }
+  for_each_array(*this, more, [](auto& array, const auto& added) {
+    const std::size_t needed = array.size() + added.size();
+    if (needed > array.capacity()) array.reserve(4 * needed);
+  });
 }
 
 void HeldRows::append(const HeldRows& more) {
-  for (const auto array : kArrays) {
-    (this->*array).insert((this->*array).end(), (more.*array).begin(), (more.*array).end());
-  }
+  for_each_array(*this, more, [](auto& array, const auto& added) {
+    array.insert(array.end(), added.begin(), added.end());
+  });
 }
 
 HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
     : starts_(rows.count() + 1, 0),
-      indices_(rows.indices.begin(), rows.indices.end()),
       rest_{rows.count(),
             {},
             {column_of(rows.y.data(), rows.count())},
@@ -73,21 +78,20 @@ HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
       matrix_{rest_,
               columns,
               indices_of(starts_),
-              indices_of(indices_),
-              column_of(rows.values.data(), std::ssize(indices_)),
-              std::ssize(indices_)} {
-  for (int i = 0; i < rows.count(); ++i) {
-    starts_[i + 1] = starts_[i] + static_cast<int>(rows.lengths[i]);
-  }
+              indices_of(rows.indices),
+              column_of(rows.values.data(), std::ssize(rows.values)),
+              std::ssize(rows.values)} {
+  for (int i = 0; i < rows.count(); ++i) starts_[i + 1] = starts_[i] + rows.lengths[i];
 }
 
-HeldRows hold(Storage rows) {
+HeldRows hold(Storage rows, std::int64_t capacity) {
   const auto& [data, sparse] = rows;
-  if (data.rows + (sparse ? sparse->entries : 0) > kMostHeld) return {};
+  if (data.rows + (sparse ? sparse->entries : 0) > capacity) return {};
   const Order order(data.rows, 1, false, 0);
   Feed feed(rows, order);
   HeldRows held;
-  for (Vector* array : {&held.indices, &held.values}) array->reserve(sparse ? sparse->entries : 0);
+  held.indices.reserve(sparse ? sparse->entries : 0);
+  held.values.reserve(held.indices.capacity());
   for (std::int64_t i = 0; i < data.rows; ++i) {
     const SparseRow row = feed.at(i);
     if (row.weight == 0) continue;
@@ -99,8 +103,8 @@ HeldRows hold(Storage rows) {
     }
     held.y.push_back(row.y);
     held.weights.push_back(row.weight);
-    held.lengths.push_back(static_cast<double>(held.values.size() - start));
-    if (held.size() > kMostHeld) return {};
+    held.lengths.push_back(static_cast<int>(held.values.size() - start));
+    if (held.size() > capacity) return {};
   }
   return held;
 }

@@ -8,7 +8,8 @@
 namespace gramian::sgd {
 
 constexpr int kFewColumns = 256;
-constexpr std::int64_t kMostHeld = 1 << 22;  // Rows plus entries.
+// The bounds of a window's capacity, in rows plus entries.
+constexpr double kLeastCapacity = 1 << 22, kMostCapacity = 1 << 26;
 
 // Rows that count, by their nonzero entries.
 struct HeldRows {
@@ -18,8 +19,8 @@ struct HeldRows {
   void make_room(const HeldRows& more);
   void append(const HeldRows& more);
 
-  Vector y, weights, lengths;
-  Vector indices, values;
+  Vector y, weights, values;
+  Array<std::int32_t> lengths, indices;
 };
 
 // Held rows as a matrix. They must outlive it.
@@ -31,7 +32,7 @@ class HeldMatrix {
   Storage storage() const { return {rest_, &matrix_}; }
 
  private:
-  Array<std::int32_t> starts_, indices_;
+  Array<std::int32_t> starts_;
   Data rest_;
   SparseData matrix_;
 };
@@ -46,14 +47,15 @@ struct Window {
   double loss = 0;   // The sum of squares at the centre.
 };
 
-// It has at most one of these.
+// It has moments, a window or neither.
 struct Memory {
   std::shared_ptr<Moments> moments;  // Never changed in place.
   std::shared_ptr<Window> window;    // Never stored, since it would give the rows away.
+  std::int64_t capacity = 0;         // A window that holds more is folded before it takes more.
 };
 
-// No rows, if they would take more than kMostHeld.
-HeldRows hold(Storage rows);
+// No rows, if they would take more than `capacity`.
+HeldRows hold(Storage rows, std::int64_t capacity);
 
 // `scales` cover the rows, and maybe others.
 Moments moments_of(Storage rows, const Scales& scales, int threads);

@@ -27,6 +27,8 @@ double conclude(Objective& objective, double sum_of_squares, double weight, Mode
 
 // The columns that vary, and their entries.
 struct Census {
+  static constexpr double kEntriesEach = 22, kRowsEach = 1.25;
+
   explicit Census(const Model& model)
       : total(model.rest), rows(static_cast<double>(model.seen.rows)) {
     const Scales& seen = model.seen;
@@ -42,19 +44,23 @@ struct Census {
   // With fewer rows or entries the least loss fits the noise, and steps that stop short predict
   // better.
   bool is_met_by(double their_rows, double entries) const {
-    return entries >= 22 * total.columns && their_rows >= 1.25 * total.columns;
+    return entries >= kEntriesEach * total.columns && their_rows >= kRowsEach * total.columns;
   }
-  bool is_long() const { return rows + total.entries > kMostHeld / 4; }
+  double size() const { return rows + total.entries; }
+  bool is_long() const { return size() > kLeastCapacity / 4; }
   // As with words: the entries are mostly in a few columns. A refit would be slow, and fit noise.
   bool is_lopsided() const { return is_long() && !is_met_by(rows, total.capped); }
 
-  // A window is no use if it cannot determine the columns. It is no longer needed once each has
-  // many rows, unless single rows dominate many columns at once.
-  bool needs_window() const {
+  // Twice what determines the columns, or 0 if no window could do so. None is needed once each
+  // column has many rows, unless single rows dominate many columns at once.
+  std::int64_t window_capacity() const {
     const bool is_heavy = square(peak_share) * total.entries > 2 * rows;
-    if (is_long() && rows > 32 * total.columns && !is_heavy) return false;
-    const double share_held = kMostHeld / (rows + total.entries);
-    return is_met_by(share_held * rows, share_held * total.entries);
+    if (is_long() && rows > 32 * total.columns && !is_heavy) return 0;
+    const double entries = std::max(is_lopsided() ? total.capped : total.entries, 1.0);
+    const double needed =
+        size() * total.columns * std::max(kEntriesEach / entries, kRowsEach / rows);
+    if (needed > kMostCapacity) return 0;
+    return static_cast<std::int64_t>(std::clamp(2 * needed, kLeastCapacity, kMostCapacity));
   }
 
   Rest total;
@@ -257,11 +263,12 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
   const Tally chunk{.rows = model.seen.rows, .weight = model.seen.weight};
   model.seen.follow(before.seen, rows.column_threads);
   const Census census(model);
-  auto& [moments, window] = out.memory;
+  auto& [moments, window, capacity] = out.memory;
   if (!open_window) {
     moments = all_moments(before, old_moments, rows, model, settings);
-  } else if (census.needs_window()) {
-    out.held = hold(rows.storage());
+  } else {
+    capacity = census.window_capacity();
+    out.held = hold(rows.storage(), capacity);
   }
   // Implicit steps keep a model near the least loss. To get there first takes a refit.
   bool has_start = before.bound < kInfinity;
@@ -279,7 +286,7 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
     const double exact = 1e-20 * model.seen.squares[rows.terms];
     const bool is_near = model.bound <= 1.2 * model.least + exact;
     if (moments && !is_near) update.solve(moments);
-    out.needs_refit = window && (!is_near || window->rows.size() + out.held.size() > kMostHeld);
+    out.needs_refit = window && (!is_near || window->rows.size() + out.held.size() > capacity);
   } else {
     if (solve_is_cheap) {
       update.solve(with_ridge(*moments, rows.terms / static_cast<double>(model.seen.rows)));

@@ -189,3 +189,13 @@ def test_very_many_columns_with_heavy_tails_in_units_of_their_own(rng):
     X = (X @ sp.diags_array(1000 ** rng.random(50_000))).tocsr()
     expected_least = X.shape[0] - X.shape[1]
     assert np.sum(stream(gm.SGD(), X, y, 2000).residuals(X, y) ** 2) < 1.5 * expected_least
+
+
+@pytest.mark.parametrize(("columns", "shared"), [(200_000, 0), (20_000, 20)])
+def test_the_window_grows_to_determine_the_columns(rng, columns, shared):
+    rare = sparse_rows(rng, 2 if shared else 10, 26, columns=columns)
+    X = sp.hstack([rare, sp.csr_array(rng.standard_normal((rare.shape[0], shared)))]).tocsr()
+    assert X.nnz > 2**22
+    y = noisy(rng, X, 0.001)
+    expected_least = 0.001**2 * (X.shape[0] - X.shape[1])
+    assert np.sum(stream(gm.SGD(), X, y, 20_000).residuals(X, y) ** 2) < 1.5 * expected_least
