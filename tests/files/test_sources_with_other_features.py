@@ -134,7 +134,7 @@ def test_a_workbook_keeps_its_errors_and_its_text(tmp_path):
     assert gm.fit("x ~ C(version)", path).names == ("Intercept", "C(version)[T.1.10]")
 
 
-def test_a_list_of_long_integers_keeps_their_digits(data):
+def test_a_list_of_long_integers_keeps_their_digits(data, long_floats):
     ids = data.assign(id=data.unit + 2**60)
     assert gm.fit("y ~ x", ids, where=f"id not in [{2**60 + 1}, -5]").nobs == (data.unit != 1).sum()
 
