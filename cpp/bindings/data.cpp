@@ -37,7 +37,8 @@ Type type_of(const py::dtype& dtype) {
     case 'M':
       return Type::time;
     default:
-      throw py::type_error("cannot fit values of dtype " + py::str(dtype).cast<std::string>());
+      throw py::type_error("cannot fit values of dtype " +
+                           py::str(py::handle(dtype)).cast<std::string>());
   }
 }
 
