@@ -106,7 +106,7 @@ def as_pandas(table):
     if column.type in (pa.bool8(), pa.int64()):
         frame["k"] = pd.array(column.to_pylist())
     if pa.types.is_dictionary(column.type) and not column.type.ordered:
-        frame["k"] = frame.k.astype("str")
+        frame["k"] = frame.k.astype("str").mask(frame.k.isna())
     return frame
 
 
@@ -299,6 +299,8 @@ def test_keys_of_rare_types(column, in_pandas):
     x = np.arange(6.0)
     fits = gm.fit_groups(x, x * [3, 2, 3, 2, 3, 2], keys)
     assert_allclose(fits.coef[:, 0], [2, 3])
+    if in_pandas and (column is IDS or column is SECRET):
+        pytest.importorskip("pandas", "3")  # Before it, pandas cannot list such values.
     assert len(set(fits.keys)) == 2
 
 

@@ -90,6 +90,7 @@ def cube(x):
         ("np.vectorize(lambda v: max(0, v))(-x / 4)", [0, 0.5, NAN, 0, 0.25, 0]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Downcasting object dtype")  # From fillna in pandas 2.
 @np.errstate(invalid="ignore")
 def test_the_values_of_code(make, code, values):
     data = make(TABLE.assign(y=np.nan_to_num(values)))

@@ -9,7 +9,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from PIL import Image
-from skimage import data, transform
 
 
 @pytest.fixture
@@ -34,6 +33,7 @@ def test_the_trajectory_gives_gravity(run):
 
 
 def test_the_samples(run):
+    pytest.importorskip("skimage")
     darkest, brightest = run("lighting")
     assert darkest < 0.4 < 0.9 < brightest
     assert run("motion")[-1] < 0.1
@@ -66,6 +66,7 @@ def test_uneven_light_is_removed(run, rng, kind):
 
 @pytest.mark.parametrize("kind", ["16-bit", "colour", "alpha"])
 def test_motion_is_found_to_a_tenth_of_a_pixel(run, rng, kind):
+    data, transform = (pytest.importorskip(f"skimage.{name}") for name in ("data", "transform"))
     scene = data.astronaut() / 255 if kind != "16-bit" else data.gravel()[..., None] / 255
     truth = transform.AffineTransform(scale=(1.02, 0.99), rotation=0.02, translation=(7.4, -11.2))
     to_scene = transform.AffineTransform(translation=(90, 60))

@@ -167,7 +167,10 @@ def test_tables_keep_their_names_and_digits(table, model):
     model = clone(model).fit(X, 1 + 2 * i + 5 * flag)
     assert_allclose(model.coef_, [0.02, 5])
     assert_allclose(model.predict(X), 1 + 2 * i + 5 * flag)
-    assert list(model.feature_names_in_) == list(model.result_.names[1:]) == ["stamp", "flag"]
+    assert model.result_.names[1:] == ("stamp", "flag")
+    # scikit-learn 1.7 finds no names in a frame of Polars 2.
+    if hasattr(linear_model.LinearRegression().fit(X, i), "feature_names_in_"):
+        assert list(model.feature_names_in_) == ["stamp", "flag"]
 
 
 def test_score_is_centred_without_an_intercept():

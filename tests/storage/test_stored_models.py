@@ -40,6 +40,12 @@ RESUMABLE = [name for name, case in CASES.items() if case.more]
 FROM_A_DISTRIBUTION = {"pvalues", "f_pvalue", "conf_int", "predict_interval"}
 
 
+def unpickled(stored):
+    if b"pandas.core" in stored:
+        pytest.importorskip("pandas", "3")  # Older releases cannot read its pickles.
+    return pickle.loads(stored)
+
+
 def assert_has_figures(model, known, rows, changed_if_robust=()):
     is_robust = (
         isinstance(model, gm.RobustFit) or getattr(model, "cov_type", "classical") != "classical"
@@ -84,7 +90,7 @@ def go_on(model, name):
 @pytest.mark.parametrize("member", PICKLES)
 def test_a_pickle_opens_whole_and_pickles_again(member):
     name = member.removesuffix(".pickle").removesuffix(".used")
-    assert_is_whole(pickle.loads(STORED[member]), name)
+    assert_is_whole(unpickled(STORED[member]), name)
     assert_is_whole(pickle.loads(pickle.dumps(pickle.loads(STORED[member]))), name)
 
 
@@ -165,7 +171,7 @@ def test_what_format_3_stored_opens_whole(member, tmp_path):
     name, _, form = member.rpartition(".")
     name = name.removesuffix(".used")
     (tmp_path / "state").write_bytes(FORMAT_3[member])
-    model = pickle.loads(FORMAT_3[member]) if form == "pickle" else gm.load(tmp_path / "state")
+    model = unpickled(FORMAT_3[member]) if form == "pickle" else gm.load(tmp_path / "state")
     assert_has_figures(model, KNOWN_3[name]["own"], CASES[name].rows)
     assert_has_figures(inner_model(model), KNOWN_3[name]["inner"], CASES[name].rows)
 

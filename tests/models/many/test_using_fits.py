@@ -103,7 +103,7 @@ def test_a_level_that_a_fit_lacks_has_no_prediction():
     np.testing.assert_allclose(predicted, [0.5, np.nan, 2.5, np.nan, 4.5, 6.5])
 
 
-@pytest.mark.filterwarnings("ignore:1 of the cross-sectional regressions")
+@pytest.mark.filterwarnings("ignore:1 of the .* regressions cannot be estimated")
 @pytest.mark.parametrize("lags", [0, 4])
 def test_the_mean_is_linearmodels_fama_macbeth(panel, lags):
     panel = panel.drop([10, 11, 12])  # One day has too few rows.
