@@ -26,6 +26,8 @@ def capped(values):
 
 
 def raised(values):
+    if not np.asarray(values).flags.writeable and np.lib.NumpyVersion(np.__version__) >= "2.6.0":
+        pytest.skip("from 2.6, NumPy refuses to write through pandas' read-only view")
     np.add.at(np.asarray(values), np.arange(len(values)), 1)  # Ignores the read-only flag.
     return values
 
