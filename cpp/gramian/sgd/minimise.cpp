@@ -19,15 +19,15 @@ double hidden_fall(const Objective& objective, const Vector& gradient) {
   return fall;
 }
 
-// Rows of very unlike sizes take several steps for each column. That is worth some seconds, if the
-// rows are enough to determine the columns.
+// Rows of very unlike sizes take several steps for each column. That is worth some seconds or a
+// thousand steps, if the rows are enough to determine the columns.
 double most_steps(const Objective& objective) {
   constexpr double kFew = 60;
   const RowPasses& rows = objective.rows;
   const auto columns = std::ranges::count_if(objective.metric(), [](double m) { return m > 0; });
   if (rows.count <= columns) return kFew;
   const double step_cost = rows.row_cost * static_cast<double>(rows.count) + 5.0 * rows.terms;
-  return kFew + std::min(20.0 * static_cast<double>(columns), 4e9 / step_cost);
+  return kFew + std::min(20.0 * static_cast<double>(columns), std::max(4e9 / step_cost, 1000.0));
 }
 
 }  // namespace
