@@ -75,7 +75,7 @@ def comparisons_in(nodes: Iterable[ast.AST]) -> dict[str, Comparison]:
     return found
 
 
-def in_order(column: Any, name: str, order: tuple[str, ...]) -> Any:
+def as_ordered(column: Any, name: str, order: tuple[str, ...]) -> Any:
     """The column as an ordered category of these labels."""
     pandas, labels = require("pandas", "tables"), as_series(column).astype(object)
     codes = pandas.Index(order).get_indexer(labels)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from gramian._data import Frame, RowFault
 from gramian._formulas import transforms
-from gramian._formulas.comparisons import Comparison, in_order
+from gramian._formulas.comparisons import Comparison, as_ordered
 from gramian._formulas.compiler import Compiler
 from gramian._formulas.dependence import fingerprint
 from gramian._formulas.expression import Expression, StatefulCall
@@ -138,7 +138,8 @@ class Factor:
         orders: Orders = shape.orders if shape else tuple((j, x) for j, x in own.items() if x)
         for j, order in orders:
             if order != own.get(j):
-                column = in_order(frame.columns[name := self.columns[j]], name, order)
+                name = self.columns[j]
+                column = as_ordered(frame.columns[name], name, order)
                 frame = replace(frame, columns={**frame.columns, name: column})
         values = self._read(frame, time_unit, shape, threads)
         values.shape = values.shape._replace(orders=orders)

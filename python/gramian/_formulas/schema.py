@@ -219,3 +219,9 @@ def attach(table: Table, weights: Any, keys: Any) -> tuple[Table, str | None, Ke
     elif keys is not None:
         keys = name_of(next(iter(keys.values())) if isinstance(keys, Ways) else keys, PASSED_KEYS)
     return table, weights, keys
+
+
+def key_label(name: str) -> str:
+    """The caller's own name for a column of keys, which `attach` may have renamed."""
+    start = f"{PASSED_KEYS} ("
+    return name.removeprefix(start).removesuffix(")") if name.startswith(start) else name

@@ -29,7 +29,7 @@ from gramian._formulas.factor import Factor
 from gramian._formulas.learning import learn
 from gramian._formulas.model import MISSING_HINT, FactorReader
 from gramian._formulas.opening import is_file, open_table
-from gramian._formulas.schema import PASSED_KEYS, FormulaSchema, attach, ways_in
+from gramian._formulas.schema import PASSED_KEYS, FormulaSchema, attach, key_label, ways_in
 from gramian._formulas.scope import callers
 from gramian._formulas.templates import compile_formula
 from gramian._inference.covariance import Cov
@@ -226,8 +226,3 @@ def _groups(frame: Frame, reader: FactorReader) -> Any:
         return frame.columns[PASSED_KEYS]
     names = reader.key_names or reader.joint_keys
     return {key_label(name): frame.columns[name] for name in names} or None
-
-
-def key_label(name: str) -> str:
-    """The caller's own name for a column of keys, which `attach` may have renamed."""
-    return name[len(PASSED_KEYS) + 2 : -1] if name.startswith(f"{PASSED_KEYS} (") else name

@@ -338,7 +338,7 @@ class Fits(Saved):
         if self._unit == "group" and self._keys is not None:
             if by is None and self._finds_keys and isinstance(self._schema, FormulaSchema):
                 by = self._key_name
-            keys = forecast.in_order(forecast.find_keys(self._schema, X, by), self._key_name)
+            keys = forecast.matched_by_name(forecast.find_keys(self._schema, X, by), self._key_name)
             fits = self._by_key(sample, keys, unseen, threads)
         elif by is not None:
             raise TypeError("by= is for fits of groups: windows remember the groups of their rows")

@@ -48,7 +48,7 @@ def find_keys(schema: Schema, data: Any, by: Any) -> Any:
     return by
 
 
-def in_order(keys: Any, fitted: Any) -> Any:
+def matched_by_name(keys: Any, fitted: Any) -> Any:
     """Columns of keys that have the names of the `fitted` ones are matched by name."""
     is_index = is_instance(keys, "pandas", "MultiIndex")
     parts = (list(keys.names), keys.get_level_values) if is_index else table_parts(keys)
