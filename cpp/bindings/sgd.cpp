@@ -50,7 +50,7 @@ Ledger ledger_from(const py::dict& state, std::shared_ptr<Moments> moments) {
       value = given.cast<NamedValues::mapped_type>();
     }
   }
-  return restore(values, std::move(moments));
+  return restore(std::move(values), std::move(moments));
 }
 
 const Topic topic("sgd", [](py::module_& module) {

@@ -88,11 +88,10 @@ class DensePasses : public RowPasses {
         batch.loss = 0;
         const Tally tally = reader.add(rows, walk.position, steps.with_y, batch);
         const double rate = steps.schedule.rate(walk.clock) * steps.unit;
-        walk.loss += batch.loss;
         const double share = walk.advance(steps, tally.rows, rate * tally.weight);
-        sgd_kernels().step({terms, steps.metric, steps.drift, steps.ridge, steps.anchor, rate,
-                            batch.loss, tally.weight, share},
-                           batch.gradient.data(), walk.position.data(), walk.sum.data());
+        sgd_kernels().step(
+            {terms, steps.metric, steps.drift, steps.ridge, rate, batch.loss, tally.weight, share},
+            batch.gradient.data(), walk.position.data(), walk.sum.data());
       });
     });
   }
@@ -100,8 +99,8 @@ class DensePasses : public RowPasses {
   Storage storage() const override { return {data_, nullptr}; }
 
   // Long batches are quicker, but a pass needs many steps.
-  std::int64_t usual_batch(std::int64_t seen) const override {
-    return std::clamp<std::int64_t>(seen / 1024 / kMaxLanes * kMaxLanes, kMaxLanes,
+  std::int64_t usual_batch() const override {
+    return std::clamp<std::int64_t>(count / 1024 / kMaxLanes * kMaxLanes, kMaxLanes,
                                     largest_batch());
   }
   // Loads prefetch the rows that follow, which a jump wastes.

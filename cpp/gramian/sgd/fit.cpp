@@ -63,8 +63,7 @@ class Guarded {
     floor_.squares *= factor;
     floored_.reset();
     if (floor_.squares == 0) return;
-    floored_ = std::make_unique<Objective>(plain_.rows, plain_.seen, plain_.settings,
-                                           Purpose{.floor = floor_});
+    floored_ = std::make_unique<Objective>(plain_.rows, plain_.seen, plain_.settings, floor_);
   }
 
   const Objective& plain_;
@@ -82,9 +81,7 @@ Learnt fit_automatic(RowPasses& rows, const Settings& settings) {
   const int terms = rows.terms, threads = rows.column_threads;
   const double weight = model.seen.weight;
   Guarded guarded(objective, model.pool.add(model.seen));
-  Walk first = guarded->descend({zeros(terms)}, objective.even_shrinkage(), model.passes++);
-  Vector coef = std::move(first.sum);
-  scale(coef, 1 / first.mass, threads);
+  Vector coef = guarded->descend(model.passes++);
   Slope here = objective.slope(coef, weight);
   if (!(here.loss <= objective.variance(terms))) {
     coef.assign(terms, 0);
@@ -106,8 +103,8 @@ Learnt fit_automatic(RowPasses& rows, const Settings& settings) {
   }
   model.coef = std::move(coef);
   objective.publish(model);
-  model.iterate = model.coef;
-  if (out.converged && is_determined(model)) model.least = model.bound = here.loss * weight;
+  model.evidence = filled(terms, kInfinity, threads);
+  if (out.converged) note_least(here.loss * weight, model);
   return out;
 }
 

@@ -8,8 +8,9 @@ namespace gramian::sgd {
 // One dense batch's step.
 struct Move {
   int terms;
-  const double *metric, *drift, *ridge, *anchor;  // As in Steps.
-  double rate;                                    // For sums with the caller's own weights.
+  const double *metric, *drift;  // As in Steps.
+  double ridge;
+  double rate;  // For sums with the caller's own weights.
   double loss, weight;
   double share;  // The new position's weight in the average.
 };

@@ -125,9 +125,9 @@ void step(const sgd::Move& shared, double* __restrict gradient, double* __restri
   const auto none = [](double value, int) { return value; };
   const auto drift = [&](double pull, int j) { return pull + time * move.drift[j]; };
   const auto shrink = [&](double value, int j) {
-    return move.anchor[j] + (value - move.anchor[j]) / (1 + time * move.ridge[j] * move.metric[j]);
+    return value / (1 + time * move.ridge * move.metric[j]);
   };
-  if (move.ridge) return move.drift ? take(drift, shrink) : take(none, shrink);
+  if (move.ridge > 0) return move.drift ? take(drift, shrink) : take(none, shrink);
   move.drift ? take(drift, none) : take(none, none);
 }
 

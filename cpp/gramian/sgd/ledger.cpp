@@ -52,20 +52,17 @@ void copy_head(const Model& from, Model& to) {
   to.centred = from.centred;
   to.least = from.least;
   to.bound = from.bound;
-  to.doubt = from.doubt;
+  to.noise = from.noise;
   to.rest = from.rest;
 }
 
 // An uncommon column's part in a Rest.
-void add_column(const ColumnRecord& record, double coef, Totals<7>& totals) {
-  const double sum = record.stamp * record.mean;
-  totals.of[0] += sum * coef;
-  totals.of[1] += sum * record.iterate;
-  totals.of[2] += coef * coef;
-  totals.of[3] += record.length;
-  totals.of[4] += record.peak > 0;
-  totals.of[5] += record.entries;
-  totals.of[6] += std::min<double>(record.entries, kAmpleEntries);
+void add_column(const ColumnRecord& record, double coef, Totals<5>& totals) {
+  totals.of[0] += record.stamp * record.mean * coef;
+  totals.of[1] += coef * coef;
+  totals.of[2] += record.peak > 0;
+  totals.of[3] += record.entries;
+  totals.of[4] += std::min(record.entries, kAmpleEntries);
 }
 
 // Adds zeros to an uncommon column's scales, from the weight of its stamp up to `weight`.
@@ -86,17 +83,17 @@ Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
        {&seen.mean.hi, &seen.mean.lo, &seen.squares, &seen.peak, &seen.entries, &seen.rounding}) {
     *array = Vector(count + 1);
   }
-  for (Vector* array : {&part.iterate, &part.coef}) *array = Vector(count);
+  for (Vector* array : {&part.coef, &part.evidence}) *array = Vector(count);
   copy_head(ledger.head, part);
   const auto pass = [&](int begin, int end) {
-    Totals<7> taken{};
+    Totals<5> taken{};
     for (int k = begin; k < end; ++k) {
       const int ahead = columns[std::min(k + kAhead, end - 1)];
       __builtin_prefetch(&ledger.record_at(ahead));
       __builtin_prefetch(&ledger.coef[ahead]);
       ColumnRecord record = ledger.record_at(columns[k]);
       part.coef[k] = ledger.scale * ledger.coef[columns[k]];
-      part.iterate[k] = record.iterate *= ledger.scale;
+      part.evidence[k] = record.evidence;
       if (!record.is_common()) add_column(record, part.coef[k], taken);
       catch_up(record, seen.weight);
       seen.mean.set(k, {record.mean, record.low_mean});
@@ -144,28 +141,6 @@ Patch on_own_columns(const Ledger& ledger, Storage rows, int threads, Learn lear
   }
 }
 
-// The same update, with the coefficients of least loss on its window.
-Patch refitted(const Ledger& ledger, Learnt update, const Settings& settings, int threads) {
-  const Window& window = *update.memory.window;
-  HeldRows all = update.held;
-  all.append(window.rows);
-  const auto learn = [&](RowPasses& rows, const Array<int>& columns) {
-    const Model before = take(ledger, columns, rows.column_threads);
-    Vector centre = zeros(columns.size());
-    for (int k = 0; k < rows.terms && window.trust > 0; ++k) centre[k] = window.centre[columns[k]];
-    return refit(before, rows, update.held.count(), window, std::move(centre), settings);
-  };
-  Patch patch = on_own_columns(ledger, HeldMatrix(all, ledger.terms()).storage(), threads, learn);
-  Model& model = patch.part.model;
-  model.seen.dropped = update.model.seen.dropped;
-  model.passes = update.model.passes;
-  model.doubt = update.model.doubt;
-  model.pool = std::move(update.model.pool);
-  patch.part.memory = std::move(update.memory);
-  patch.part.held = std::move(update.held);
-  return patch;
-}
-
 // The half of a full window that a prior would stand for worst: the rows that have most leverage
 // outside their largest column. The coefficients are at the least loss, where the pulls of all the
 // rows cancel. So a row that stays need only resist a move, and takes its fitted value for y.
@@ -204,33 +179,71 @@ HeldRows hardest_rows(const Ledger& ledger, const Vector& coef) {
   return kept;
 }
 
-// The ledger's window if that has room, and else a new one, about its coefficients.
-std::shared_ptr<Window> open_window(const Ledger& ledger, const Model& before,
-                                    const Settings& settings) {
-  const auto& old = ledger.memory.window;
-  if (old && old->rows.size() <= ledger.memory.capacity) return old;
-  if (before.seen.rows == 0) return std::make_shared<Window>();
-  Window window{.rows = {}, .centre = ledger.coef, .ridge = settings.total_ridge(before.seen.rows)};
+// A window of no rows, with a prior about the ledger's coefficients.
+Window fold(const Ledger& ledger, const Settings& settings) {
+  const Model& head = ledger.head;
+  if (head.seen.rows == 0) return {};
+  Window window{.rows = {}, .centre = ledger.coef, .ridge = settings.total_ridge(head.seen.rows)};
   scale(window.centre, ledger.scale, 1);
-  if (before.bound < kInfinity) {
-    if (old) window.rows = hardest_rows(ledger, window.centre);
+  if (head.bound < kInfinity) {
     window.trust = 1;
-    window.loss = std::max(before.least - window.ridge * dot(window.centre, window.centre), 0.0);
+    window.loss = std::max(head.least - window.ridge * dot(window.centre, window.centre), 0.0);
   } else {
-    // Steps need about a dozen rows a column to outgrow their start.
-    const double rows_each = static_cast<double>(before.seen.rows) / std::ssize(ledger.records);
+    // The filter needs about a dozen rows a column to outgrow its start.
+    const double rows_each = static_cast<double>(head.seen.rows) / std::ssize(ledger.records);
     window.trust = raised(std::min(rows_each / 12, 1.0), 3);
   }
-  return std::make_shared<Window>(std::move(window));
+  return window;
 }
 
-// Multiplies every coefficient and iterate by `decay`.
+// The ledger's window if that has room, and else a new one.
+std::shared_ptr<Window> open_window(const Ledger& ledger, const Settings& settings) {
+  const auto& old = ledger.memory.window;
+  if (old && old->rows.size() <= ledger.memory.capacity) return old;
+  auto window = std::make_shared<Window>(fold(ledger, settings));
+  if (old && ledger.head.bound < kInfinity) window->rows = hardest_rows(ledger, window->centre);
+  return window;
+}
+
+// The coefficients of least loss on `rows` and the window's prior. They start with a chunk's.
+Patch refit_on(const Ledger& ledger, Storage rows, std::int64_t new_rows, const Window& window,
+               const Settings& settings, int threads) {
+  const auto learn = [&](RowPasses& own, const Array<int>& columns) {
+    const Model before = take(ledger, columns, own.column_threads);
+    Vector centre = zeros(columns.size());
+    for (int k = 0; k < own.terms && window.trust > 0; ++k) centre[k] = window.centre[columns[k]];
+    return refit(before, own, new_rows, window, std::move(centre), settings);
+  };
+  return on_own_columns(ledger, rows, threads, learn);
+}
+
+// The same update, with the coefficients of least loss on its chunk and on what is remembered.
+Patch refitted(const Ledger& ledger, Storage chunk, Learnt update, const Settings& settings,
+               int threads) {
+  Patch patch;
+  if (const auto& window = update.memory.window; !window) {
+    patch = refit_on(ledger, chunk, chunk.data.rows, fold(ledger, settings), settings, threads);
+  } else {
+    HeldRows all = update.held;
+    all.append(window->rows);
+    patch = refit_on(ledger, HeldMatrix(all, ledger.terms()).storage(), update.held.count(),
+                     *window, settings, threads);
+  }
+  Model& model = patch.part.model;
+  model.seen.dropped = update.model.seen.dropped;
+  model.passes = update.model.passes;
+  model.pool = std::move(update.model.pool);
+  patch.part.memory = std::move(update.memory);
+  patch.part.held = std::move(update.held);
+  return patch;
+}
+
+// Multiplies every coefficient by `decay`.
 void shrink(Ledger& ledger, double decay) {
   ledger.scale *= decay;
   const double size = std::abs(ledger.scale);
   if (size >= kLeastScale && size <= 1 / kLeastScale) return;
   for (double& value : ledger.coef) value *= ledger.scale;
-  for (ColumnRecord& record : ledger.records) record.iterate *= ledger.scale;
   ledger.scale = 1;
 }
 
@@ -251,11 +264,12 @@ Patch Ledger::prepare(Storage rows, const Settings& settings, bool afresh, int t
     if (textbook) return update_textbook(before, own, settings);
     if (terms() <= kFewColumns)
       return update_automatic(before, memory.moments.get(), {}, own, settings);
-    const auto window = [&] { return open_window(*this, before, settings); };
+    const auto window = [&] { return open_window(*this, settings); };
     return update_automatic(before, nullptr, window, own, settings);
   };
   Patch patch = on_own_columns(*this, rows, threads, learn);
-  if (patch.part.needs_refit) return refitted(*this, std::move(patch.part), settings, threads);
+  if (patch.part.needs_refit)
+    return refitted(*this, rows, std::move(patch.part), settings, threads);
   return patch;
 }
 
@@ -270,7 +284,7 @@ void Ledger::make_room(const Patch& patch) {
   if (const auto& window = patch.part.memory.window) window->rows.make_room(patch.part.held);
 }
 
-void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
+void Ledger::apply(const Patch& patch) noexcept {
   const Model& part = patch.part.model;
   const Scales& seen = part.seen;
   head.seen.dropped = seen.dropped;
@@ -286,27 +300,24 @@ void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
   memory = patch.part.memory;
   if (memory.window) memory.window->rows.append(patch.part.held);
   common.clear();
-  const double ridge = settings.total_ridge(seen.rows), per_scale = 1 / scale;
-  Totals<7> added{};
+  const double per_scale = 1 / scale;
+  Totals<5> added{};
   for (int k = 0; k < count; ++k) {
     const int j = patch.columns[k], ahead = patch.columns[std::min(k + kAhead, count - 1)];
     __builtin_prefetch(&record_at(ahead), 1);
     __builtin_prefetch(&coef[ahead], 1);
-    const double squares = seen.squares[k];
-    ColumnRecord record{.mean = seen.mean.hi[k],
-                        .low_mean = seen.mean.lo[k],
-                        .squares = squares,
-                        .peak = seen.peak[k],
-                        .iterate = part.iterate[k],
-                        .stamp = seen.weight,
-                        .length = static_cast<float>(squares > 0 ? squares / (squares + ridge) : 0),
-                        .entries = static_cast<float>(seen.entries[k])};
+    const ColumnRecord record{.mean = seen.mean.hi[k],
+                              .low_mean = seen.mean.lo[k],
+                              .squares = seen.squares[k],
+                              .peak = seen.peak[k],
+                              .evidence = part.evidence[k],
+                              .stamp = seen.weight,
+                              .entries = seen.entries[k]};
     if (record.is_common()) {
       common.push_back({j, seen.rounding[k]});
     } else {
       add_column(record, part.coef[k], added);
     }
-    record.iterate *= per_scale;
     coef[j] = part.coef[k] * per_scale;
     if (places[j] == 0) {
       places[j] = static_cast<int>(records.size());
@@ -318,7 +329,7 @@ void Ledger::apply(const Patch& patch, const Settings& settings) noexcept {
   if (part.centred) head.level -= Wide{added.of[0] / seen.weight};
 }
 
-Ledger Ledger::moved_to(double intercept, Vector slopes, const Settings& settings) const {
+Ledger Ledger::moved_to(double intercept, Vector slopes) const {
   if (std::ssize(slopes) != terms()) {
     throw std::invalid_argument("there are " + std::to_string(slopes.size()) +
                                 " coefficients for " + std::to_string(terms()) + " columns");
@@ -326,14 +337,13 @@ Ledger Ledger::moved_to(double intercept, Vector slopes, const Settings& setting
   const Array<int> columns = all_columns(terms());
   Patch patch{columns, {.model = take(*this, columns, 1), .losses = {kNaN}}};
   Model& model = patch.part.model;
-  model.iterate = slopes;
   model.coef = std::move(slopes);
   model.level = {intercept};
   model.centred = false;
   model.bound = kInfinity;
   Ledger moved(terms());
   moved.make_room(patch);
-  moved.apply(patch, settings);
+  moved.apply(patch);
   return moved;
 }
 

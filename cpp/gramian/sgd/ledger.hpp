@@ -15,10 +15,9 @@ struct alignas(64) ColumnRecord {
   // Rows in which a column is zero say little of it if its mean is small beside its spread.
   bool is_common() const { return 16 * stamp * (mean * mean) > squares; }
 
-  double mean, low_mean, squares, peak, iterate;
+  double mean, low_mean, squares, peak, evidence;
   double stamp;  // The weight of the rows that the scales cover.
-  float length;  // Its part in Rest::length.
-  float entries;
+  double entries;
 };
 
 struct CommonColumn {
@@ -43,10 +42,10 @@ struct Ledger {
   // which the ledger must have no rows, and else an update. The data has one target.
   Patch prepare(Storage rows, const Settings& settings, bool afresh, int threads) const;
   void make_room(const Patch& patch);
-  void apply(const Patch& patch, const Settings& settings) noexcept;
+  void apply(const Patch& patch) noexcept;
 
   // A ledger that predicts with these parameters, and goes on from them.
-  Ledger moved_to(double intercept, Vector slopes, const Settings& settings) const;
+  Ledger moved_to(double intercept, Vector slopes) const;
 
   // The uncommon columns are taken about zero, so that the level stays right as their means drift.
   Wide centre(int j) const;
@@ -60,7 +59,7 @@ struct Ledger {
   Model head;  // Has y and no columns. Its `rest` covers the uncommon ones.
   Memory memory;
   Vector coef;
-  double scale = 1;  // Each coefficient and iterate is the stored one times this.
+  double scale = 1;  // Each coefficient is the stored one times this.
   // The first record is blank, and stands for all the columns that no chunk has held.
   Array<ColumnRecord> records;
   Array<int> places;           // Of each column's record.

@@ -29,21 +29,24 @@ constexpr double kAmpleEntries = 30;
 // Totals over the columns that a model leaves out: see ledger.hpp.
 struct Rest {
   // The totals are in the order below.
-  void add(const Totals<7>& totals, double sign) {
-    coef_level += sign * totals.of[0];
-    iterate_level += sign * totals.of[1];
-    penalty += sign * totals.of[2];
-    length += sign * totals.of[3];
-    columns += sign * totals.of[4];
-    entries += sign * totals.of[5];
-    capped += sign * totals.of[6];
+  void add(const Totals<5>& totals, double sign) {
+    level += sign * totals.of[0];
+    penalty += sign * totals.of[1];
+    columns += sign * totals.of[2];
+    entries += sign * totals.of[3];
+    capped += sign * totals.of[4];
   }
 
-  double coef_level = 0, iterate_level = 0;  // Of the sum of a column, times its slope.
-  double penalty = 0;                        // Of the squared coefficients.
-  double length = 0;                         // Of the variances in the metric.
-  double columns = 0, entries = 0;           // Of those that vary.
-  double capped = 0;                         // Of the entries, up to kAmpleEntries a column.
+  double level = 0;                 // Of the sum of a column, times its coefficient.
+  double penalty = 0;               // Of the squared coefficients.
+  double columns = 0, entries = 0;  // Of those that vary.
+  double capped = 0;                // Of the entries, up to kAmpleEntries a column.
+};
+
+// Weighted squares of a row's miss. Both are 0 until they are known.
+struct Noise {
+  double variance = 0;  // The part that no coefficients would remove.
+  double typical = 0;   // What is expected of a usual row that is yet to be learnt.
 };
 
 // What a fit or an update works on. It predicts level + coef . (x - centre), where the centre is
@@ -53,22 +56,23 @@ struct Model {
 
   Scales seen;
   std::int64_t passes = 0;
-  Vector iterate{};  // Where the next step starts.
-  Vector coef{};     // The answer.
+  Vector coef{};
+  // The root of the precision that the rows have given each coefficient: see filter.hpp. Infinity
+  // stands for all that its column's squares can give.
+  Vector evidence{};
   Wide level{};
   bool centred = false;
   // Sums of squares with the penalty: the least when that was last found, and an estimate from
   // above of that at `coef`, over all the rows seen.
   double least = 0, bound = kInfinity;
-  // The logarithm of: recent rows' mean loss before they were learnt, over half of y's variance.
-  double doubt = 0;
+  Noise noise{};
   Rest rest{};
   Pool pool{};
 };
 
 // Of no rows.
 inline Model zero_model(int terms) {
-  return {.seen = Scales(terms), .iterate = zeros(terms), .coef = zeros(terms)};
+  return {.seen = Scales(terms), .coef = zeros(terms), .evidence = zeros(terms)};
 }
 
 struct Learnt {
@@ -103,8 +107,8 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
 Learnt fit_textbook(RowPasses& rows, const Settings& settings);
 Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& settings);
 
-// Whether there are so many rows that the least loss does not merely fit their noise.
-bool is_determined(const Model& model);
+// Records that the coefficients have the least loss, as a sum of squares with the penalty.
+void note_least(double loss, Model& model);
 
 // Goes from `before` to the least loss of `rows` and the window's prior. They are `new_rows` of a
 // chunk, then the window's. `centre` is the prior's, for their columns. The loss is the chunk's.

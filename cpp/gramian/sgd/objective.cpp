@@ -5,7 +5,7 @@
 namespace gramian::sgd {
 
 Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& settings,
-                     Purpose purpose)
+                     Floor floor)
     : rows(rows),
       seen(seen),
       settings(settings),
@@ -24,57 +24,18 @@ Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& 
     centre_ = {{zeros_.data(), zeros_.data()}, {}};
   }
 
-  const auto [own_length] =
-      over_columns(rows.terms, rows.column_threads, scales_kernels().standardise, seen.in(),
-                   centred_, ridge, purpose.floor, metric_.data())
-          .of;
-  length_ = own_length + std::max(purpose.more_length, 0.0);
-  batch_ = rows.usual_batch(seen.rows);
-  if (purpose.streaming) {
-    // A stream has one pass, so it takes more steps where the batch's size holds their rate down.
-    const std::int64_t costless = round_up(rows.terms, kMaxLanes);
-    batch_ = std::min(batch_, std::max(rows.usual_batch(seen.rows / 4), costless));
-  }
-  batch_ = std::min(settings.batch > 0 ? settings.batch : batch_, rows.count);
-  if (purpose.streaming) {
-    pace_stream(purpose.missed);
-  } else {
-    pace_fit();
-  }
-}
-
-void Objective::pace_fit() {
-  const double rate = 0.5 / rows.batch_curvature(length_, batch_);
-  schedule_ = {.first_rate = rate,
-               .falling = 1,
-               .patience = 50 / rate,
-               .power = kLeastPower,
-               .horizon = static_cast<double>(seen.rows)};
+  // The mean squared length of a standardised row.
+  const auto [length] = over_columns(rows.terms, rows.column_threads, scales_kernels().standardise,
+                                     seen.in(), centred_, ridge, floor, metric_.data())
+                            .of;
+  batch_ = std::min(settings.batch > 0 ? settings.batch : rows.usual_batch(), rows.count);
+  const double rate = 0.5 / rows.batch_curvature(length, batch_);
+  schedule_ = {
+      .first_rate = rate, .patience = 50 / rate, .horizon = static_cast<double>(seen.rows)};
   // A column that rests on a few rows gets shorter steps, so that none of them overshoots. Else
   // the drift, which every row applies, would outrun the few rows that check it.
   over_columns(rows.terms, rows.column_threads, scales_kernels().limit, seen.peak.data(),
                rate * unit(), metric_.data());
-}
-
-// A column that rests on a few rows keeps its whole step here, or a stream would never learn it.
-void Objective::pace_stream(double missed) {
-  // The share of a typical row's residual that its step removes. A model that predicts new rows
-  // worse than the mean does is fitting noise, and shorter steps fit less of it.
-  const double gain = 0.75 / raised(std::clamp(missed, 1.0, 1.2), 6);
-  const double of_row = rows.batch_curvature(length_, 1);
-  const double of_batch = rows.batch_curvature(length_, batch_);
-  const double rate = gain / of_batch, count = static_cast<double>(seen.rows);
-  // The start's error falls as exp(-rate * count). Until that is small, the average is of the last
-  // iterates alone, though of some dozens. The less the loss has fallen, the less the early
-  // iterates lag, and the more there is to gain from averaging out their noise.
-  const double fallen = -std::log(std::clamp(missed, 1e-16, 1.0));
-  const double haste = std::min(55 * fallen / (rate * count + 20), count / 30);
-  const int power = kLeastPower + static_cast<int>(haste);
-  schedule_ = {.first_rate = rate,
-               .falling = of_row / of_batch,
-               .patience = 40 * of_row / gain,
-               .power = power,
-               .horizon = count};
 }
 
 void Objective::set_level(double sum) {
@@ -90,17 +51,12 @@ Slope Objective::slope(const Vector& coef, double weight, bool with_y) const {
   return slope;
 }
 
-Shrinkage Objective::even_shrinkage() const {
-  return ridge > 0 ? Shrinkage{Vector(rows.terms, ridge), zeros(rows.terms)} : Shrinkage{};
-}
-
-Steps Objective::steps(const Shrinkage& shrinkage, bool with_y) const {
+Steps Objective::steps(bool with_y) const {
   Schedule schedule = schedule_;
   if (!with_y) schedule.patience = kInfinity;  // There is no noise to wait out.
   return {.metric = metric_.data(),
           .drift = nullptr,
-          .ridge = shrinkage.ridge.empty() ? nullptr : shrinkage.ridge.data(),
-          .anchor = shrinkage.anchor.data(),
+          .ridge = ridge,
           .with_y = with_y,
           .unit = unit(),
           .batch = batch_,
@@ -115,21 +71,25 @@ Order Objective::order(bool shuffle, std::uint64_t pass) const {
 
 // Walks over parts of a long pass, averaged, are as good as one walk over all of it once each is
 // long enough to forget its start (Jain and others, 2018). The shape alone sets their number.
-Walk Objective::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
+Vector Objective::share_pass(Steps steps, std::uint64_t pass) const {
   const Order blocks = order(settings.shuffle, pass);
   const double time = schedule_.first_rate * static_cast<double>(rows.count);
   const double cost = rows.row_cost * static_cast<double>(rows.count);
   if (time > 100 && cost > 1e6) steps.walkers = 2;
   while (steps.walkers > 1 && steps.walkers < 16 && time > 2000 * steps.walkers) steps.walkers *= 2;
-  if (steps.walkers == 1) {
-    rows.walk(centre_, steps, blocks, {0, blocks.size()}, start);
-    return start;
-  }
+  const auto average = [&](Walk& walk) {
+    scale(walk.sum, 1 / walk.mass, rows.column_threads);
+    return std::move(walk.sum);
+  };
   Walk total{zeros(rows.terms)};
+  if (steps.walkers == 1) {
+    rows.walk(centre_, steps, blocks, {0, blocks.size()}, total);
+    return average(total);
+  }
   reduce_in_order(
       steps.walkers, plan_threads(rows.threads, steps.walkers, cost),
       [&](int, std::int64_t k) {
-        Walk walk = start;
+        Walk walk{zeros(rows.terms)};
         const Range part{k * blocks.size() / steps.walkers,
                          (k + 1) * blocks.size() / steps.walkers};
         rows.walk(centre_, steps, blocks, part, walk);
@@ -137,26 +97,17 @@ Walk Objective::share_pass(Steps steps, Walk start, std::uint64_t pass) const {
       },
       [&](const Walk& walk) {
         total.mass += walk.mass;
-        total.loss += walk.loss;
-        for (int j = 0; j < rows.terms; ++j) {
-          total.sum[j] += walk.sum[j];
-          total.position[j] += walk.position[j] / steps.walkers;
-        }
+        add_multiple(walk.sum.data(), 1, total.sum);
       });
-  return total;
+  return average(total);
 }
 
-Walk Objective::descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass) const {
-  return share_pass(steps(shrinkage, true), std::move(start), pass);
-}
+Vector Objective::descend(std::uint64_t pass) const { return share_pass(steps(true), pass); }
 
 Vector Objective::correct(const Vector& gradient, std::uint64_t pass) const {
-  const Shrinkage shrinkage = even_shrinkage();
-  Steps corrected = steps(shrinkage, false);
+  Steps corrected = steps(false);
   corrected.drift = gradient.data();
-  Walk walk = share_pass(corrected, {zeros(rows.terms)}, pass);
-  scale(walk.sum, 1 / walk.mass, rows.column_threads);
-  return std::move(walk.sum);
+  return share_pass(corrected, pass);
 }
 
 // With y = 0, steps shrink a position by about exp(-curvature * time) in each direction. A random
@@ -173,14 +124,13 @@ double Objective::least_curvature() const {
     if (metric_[j] > 0) from_ridge = std::min(from_ridge, ridge * metric_[j]);
   }
   if (from_ridge > 1e-3) return from_ridge;
-  const Shrinkage shrinkage = even_shrinkage();
   double left = distance(walk.position), before = kInfinity;
   for (std::uint64_t pass = 0; left < before / 4; ++pass) {
     before = left;
     const Order blocks = order(true, ~pass);
     for (std::int64_t at = 0; at < blocks.size();) {
       const std::int64_t end = pass > 0 ? blocks.size() : std::min(2 * at + 32, blocks.size());
-      rows.walk(centre_, steps(shrinkage, false), blocks, {at, end}, walk);
+      rows.walk(centre_, steps(false), blocks, {at, end}, walk);
       left = distance(walk.position);
       if (left < kVanished) return std::max(1 / walk.time, from_ridge);
       at = end;

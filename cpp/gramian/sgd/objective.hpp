@@ -6,19 +6,10 @@
 
 namespace gramian::sgd {
 
-// What an objective is for. A fit can take cautious steps, as its rows will come again.
-struct Purpose {
-  bool streaming = false;
-  Floor floor{};
-  double more_length = 0;  // That of the columns left out of the rows.
-  double missed = 1;       // The loss on recent rows before they were learnt, over y's variance.
-};
-
 class Objective {
  public:
   // `seen` covers `rows`, and any rows before them. The arguments must outlive the objective.
-  Objective(const RowPasses& rows, const Scales& seen, const Settings& settings,
-            Purpose purpose = {});
+  Objective(const RowPasses& rows, const Scales& seen, const Settings& settings, Floor floor = {});
   Objective(const Objective&) = delete;
 
   // `sum` is what the columns left out add to the fitted values of all the rows seen.
@@ -36,10 +27,8 @@ class Objective {
     return ridge > 0 ? ridge * dot(coef, coef, rows.column_threads) : 0;
   }
 
-  // The ridge, spread evenly over the rows.
-  Shrinkage even_shrinkage() const;
-  // One pass of plain steps, at a rate that falls with the walk's clock.
-  Walk descend(Walk start, const Shrinkage& shrinkage, std::uint64_t pass) const;
+  // One pass of plain steps from zero, at a falling rate. Returns their average.
+  Vector descend(std::uint64_t pass) const;
   // One pass of steps whose noise is cancelled by the full gradient at their start (Johnson and
   // Zhang, 2013). Returns the move to their average.
   Vector correct(const Vector& gradient, std::uint64_t pass) const;
@@ -52,7 +41,7 @@ class Objective {
   // Completes the prediction of a model whose coefficients are set.
   void publish(Model& model) const;
 
-  int average_power() const { return schedule_.power; }
+  const Centre& centre() const { return centre_; }
   const Vector& metric() const { return metric_; }
   bool centred() const { return centred_; }
   double variance(int j) const { return seen.information(j, centred_) / seen.weight; }
@@ -68,11 +57,9 @@ class Objective {
   const double ridge;  // For the mean loss.
 
  private:
-  void pace_fit();
-  void pace_stream(double missed);
-  Steps steps(const Shrinkage& shrinkage, bool with_y) const;
+  Steps steps(bool with_y) const;
   Order order(bool shuffle, std::uint64_t pass) const;
-  Walk share_pass(Steps steps, Walk start, std::uint64_t pass) const;
+  Vector share_pass(Steps steps, std::uint64_t pass) const;
   double unit() const { return static_cast<double>(seen.rows) / seen.weight; }
 
   int constant_ = -1;
@@ -80,7 +67,6 @@ class Objective {
   Vector zeros_;  // Empty if centred.
   Centre centre_;
   Vector metric_;
-  double length_;  // The mean squared length of a standardised row.
   std::int64_t batch_;
   Schedule schedule_;
 };

@@ -29,36 +29,25 @@ struct Slope {
   }
 };
 
-// A pull on each coefficient towards an anchor. Both are empty if there is none.
-struct Shrinkage {
-  Vector ridge, anchor;
-};
-
-constexpr int kLeastPower = 3;
-
 // How the rate, and an iterate's weight in the average, change with the clock: the rows so far.
 struct Schedule {
-  // Of the first rate's inverse, the share `falling` grows as the root of the clock.
-  double rate(double clock) const {
-    return first_rate / (1 - falling + falling * std::sqrt(1 + clock / patience));
-  }
+  double rate(double clock) const { return first_rate / std::sqrt(1 + clock / patience); }
   // The iterates up to a time have a weight that is a power of it, so that the average forgets its
   // start (Shamir and Zhang, 2013).
-  double mass(double clock) const { return raised(clock / horizon, power); }
+  double mass(double clock) const { return raised(clock / horizon, 3); }
 
-  double first_rate, falling, patience;
-  int power;
+  double first_rate, patience;
   double horizon;  // About where the clock will stop.
 };
 
 // A batch moves coefficient j by -rate * metric[j] * (the sum over its rows of unit * w *
-// (r x_j + drift[j] + ridge[j] * (coef[j] - anchor[j]))), or by less where that would overshoot.
+// (r x_j + drift[j] + ridge * coef[j])), or by less where that would overshoot.
 struct Steps {
   const double* metric;
-  const double* drift;           // Null if there is none.
-  const double *ridge, *anchor;  // Likewise.
-  bool with_y;                   // Else y counts as zero.
-  double unit;                   // 1 / the mean weight.
+  const double* drift;  // Null if there is none.
+  double ridge;
+  bool with_y;  // Else y counts as zero.
+  double unit;  // 1 / the mean weight.
   std::int64_t batch;
   Schedule schedule;
   int walkers;  // How many walks share the pass, and so the clock.
@@ -71,7 +60,6 @@ struct Walk {
   Vector sum = zeros(position.size());
   double mass = 0;  // The average is sum / mass.
   double time = 0;  // The sum of the rows' rates.
-  double loss = 0;  // The rows' sum of squares, each before its own step.
 
   // Returns the weight in the average of the iterate that these rows led to.
   double advance(const Steps& steps, std::int64_t rows, double rates) {
@@ -115,8 +103,8 @@ class RowPasses {
                     Walk& walk) const = 0;
   virtual Storage storage() const = 0;
 
-  // The batch size that suits a model of `seen` rows, unless one is asked for.
-  virtual std::int64_t usual_batch(std::int64_t seen) const = 0;
+  // The batch size that suits the rows, unless one is asked for.
+  virtual std::int64_t usual_batch() const = 0;
   // A multiple of the batch size.
   virtual std::int64_t block_rows(std::int64_t batch, double rate) const = 0;
   // A typical batch's largest curvature, given the mean squared length of a standardised row.

@@ -84,19 +84,6 @@ struct Floor {
   double enough = 0;
 };
 
-// A column's answer is an average of its iterates. This plans a chunk's part in it.
-struct Averaging {
-  ScalesIn before, now;  // Without and with the chunk.
-  bool centred;
-  double *coef, *iterate;  // The average so far, and the last iterate. Both may be reined in.
-  double* kept;            // The weight that the average keeps.
-  double *ridge, *anchor;  // What the steps are pulled towards. Null if there is no ridge.
-  int power;               // As in a Schedule.
-  double flat_loss;        // The sum of squares with no slopes.
-  double whole_ridge;      // For a column that the chunk alone holds.
-  double fixed_share;      // Of the ridge, the part that does not grow with the rows.
-};
-
 // Passes for over_columns. The first two count the variables of too large or small a magnitude, and
 // set their squares to NaN.
 struct ScalesKernels {
@@ -110,11 +97,6 @@ struct ScalesKernels {
                            int begin, int end);
   // metric = min(metric, 1 / (rate * peak^2))
   void (*limit)(const double* peak, double rate, double* metric, int begin, int end);
-  // Sums the chunk's shares of the columns' squares.
-  Totals<1> (*plan)(Averaging plan, int begin, int end);
-  // Turns a pass's sum of iterates into the new average.
-  void (*average)(const double* coef, const double* kept, double mass, double* sum, int begin,
-                  int end);
 };
 
 }  // namespace gramian::sgd

@@ -127,7 +127,7 @@ class SparsePasses : public RowPasses {
 
   Storage storage() const override { return {data_.rest, &data_}; }
 
-  std::int64_t usual_batch(std::int64_t) const override { return 1; }
+  std::int64_t usual_batch() const override { return 1; }
   // The order of rows hardly matters within a run whose rates add up to little.
   std::int64_t block_rows(std::int64_t batch, double rate) const override {
     const auto rows = static_cast<double>(count);

@@ -106,10 +106,7 @@ class Walker {
     conclude(pull, rate);
   }
 
-  void finish() {
-    settle(walk_.position.data());
-    walk_.loss += loss_;
-  }
+  void finish() { settle(walk_.position.data()); }
 
  private:
   // Returns the weighted residual.
@@ -123,7 +120,6 @@ class Walker {
     pull.on_level += row.weight * residual * (offset - offset_length_);
     pull.length += row.weight * (squares - 2 * offset + offset_length_);
     pull.weight += row.weight;
-    loss_ += row.weight * residual * residual;
     entries_ += row.size + 1;
     ++rows_;
     return row.weight * residual;
@@ -150,13 +146,11 @@ class Walker {
     a_ += rate * pull.total;
     t_ += rate * pull.weight;
     level_ -= rate * pull.on_level + rate * pull.weight * offset_drift_;
-    if (t_ > 0.25 && entries_ > terms_ && (steps_.ridge || average_is_due())) settle(nullptr);
+    if (t_ > 0.25 && entries_ > terms_ && (steps_.ridge > 0 || average_is_due())) settle(nullptr);
   }
 
-  // An average of the last few iterates needs them all. One with a long memory can skip some.
-  bool average_is_due() const {
-    return steps_.schedule.power > kLeastPower || (t_ > 0.5 && entries_ / 8 > terms_);
-  }
+  // The average can skip some iterates.
+  bool average_is_due() const { return t_ > 0.5 && entries_ / 8 > terms_; }
 
   // The position saws between decays. What is shrunk, and averaged, is its mean as the rows saw it:
   // `lag` of the way up a tooth. The last time, it is written to `out`.
@@ -169,11 +163,10 @@ class Walker {
         const Feature feature = features_[j];
         double middle = feature.u + a * feature.offset() - (Drifts ? t * drifts_[j] : 0);
         double u = middle;
-        if (steps_.ridge) {
-          const double decay = t * steps_.ridge[j] * feature.metric, anchor = steps_.anchor[j];
-          const double away = (middle - anchor) / std::max(1 + (1 - lag) * decay, decay);
-          middle = anchor + away;
-          u = anchor + away * std::max(1 - lag * decay, 0.0);
+        if (steps_.ridge > 0) {
+          const double decay = t * steps_.ridge * feature.metric;
+          middle /= std::max(1 + (1 - lag) * decay, decay);
+          u = middle * std::max(1 - lag * decay, 0.0);
         }
         walk_.sum[j] += share * middle;
         if (out) {
@@ -198,7 +191,7 @@ class Walker {
   Array<Feature> features_;
   Vector drifts_;  // P g
   double rate_;
-  double a_ = 0, t_ = 0, loss_ = 0;
+  double a_ = 0, t_ = 0;
   double level_;                         // m . position
   double offset_length_, offset_drift_;  // m . P m and m . P g
   std::int64_t entries_ = 0, rows_ = 0;

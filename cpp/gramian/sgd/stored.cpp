@@ -19,11 +19,8 @@ void for_each_value(AnyLedger& ledger, Visit visit) {
   visit("centred", head.centred);
   visit("level", head.level.hi);
   visit("low_level", head.level.lo);
-  visit("doubt", head.doubt);
-  visit("rest_coef_level", head.rest.coef_level);
-  visit("rest_iterate_level", head.rest.iterate_level);
+  visit("rest_coef_level", head.rest.level);
   visit("rest_penalty", head.rest.penalty);
-  visit("rest_length", head.rest.length);
   visit("pool", head.pool.peaks);
   visit("scale", ledger.scale);
   visit("coef", ledger.coef);
@@ -39,6 +36,13 @@ void for_each_memory(AnyLedger& ledger, Visit visit) {
   visit("rest_capped", ledger.head.rest.capped);
 }
 
+// The same for what goes with the columns' evidence, which some files of format 3 lack too.
+template <class AnyLedger, class Visit>
+void for_each_noise(AnyLedger& ledger, Visit visit) {
+  visit("noise", ledger.head.noise.variance);
+  visit("typical_miss", ledger.head.noise.typical);
+}
+
 // visit(name, member) for each field of a record.
 template <class Visit>
 void for_each_field(Visit visit) {
@@ -46,9 +50,8 @@ void for_each_field(Visit visit) {
   visit("low_mean", &ColumnRecord::low_mean);
   visit("squares", &ColumnRecord::squares);
   visit("peak", &ColumnRecord::peak);
-  visit("iterate", &ColumnRecord::iterate);
+  visit("evidence", &ColumnRecord::evidence);
   visit("stamp", &ColumnRecord::stamp);
-  visit("length", &ColumnRecord::length);
   visit("entries", &ColumnRecord::entries);
 }
 
@@ -73,6 +76,7 @@ NamedValues store(const Ledger& ledger) {
   const auto write = [&](const char* name, const auto& value) { values[name] = value; };
   for_each_value(ledger, write);
   for_each_memory(ledger, write);
+  for_each_noise(ledger, write);
   Vector columns;
   for (int j = 0; j < ledger.terms(); ++j) {
     if (ledger.places[j] != 0) columns.push_back(j);
@@ -91,7 +95,7 @@ NamedValues store(const Ledger& ledger) {
   return values;
 }
 
-Ledger restore(const NamedValues& values, std::shared_ptr<Moments> moments) {
+Ledger restore(NamedValues values, std::shared_ptr<Moments> moments) {
   Ledger ledger(static_cast<int>(find<Vector>(values, "coef").size()));
   const auto read = [&]<class T>(const char* name, T& value) { value = find<T>(values, name); };
   for_each_value(ledger, read);
@@ -102,10 +106,15 @@ Ledger restore(const NamedValues& values, std::shared_ptr<Moments> moments) {
   ledger.memory.moments = std::move(moments);
   const Vector& columns = find<Vector>(values, "columns");
   const std::size_t count = columns.size();
+  if (values.contains("evidence")) {
+    for_each_noise(ledger, read);
+  } else {
+    values["evidence"] = filled(count, kInfinity);
+  }
   ledger.records.resize(1 + count);
-  for_each_field([&]<class T>(const char* name, T ColumnRecord::* field) {
+  for_each_field([&](const char* name, double ColumnRecord::* field) {
     const Vector& array = find_array(values, name, count);
-    for (std::size_t k = 0; k < count; ++k) ledger.records[1 + k].*field = static_cast<T>(array[k]);
+    for (std::size_t k = 0; k < count; ++k) ledger.records[1 + k].*field = array[k];
   });
   const Vector& rounding = find_array(values, "rounding", count);
   for (std::size_t k = 0; k < count; ++k) {

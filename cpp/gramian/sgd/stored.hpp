@@ -16,6 +16,6 @@ using NamedValues = std::map<std::string, std::variant<bool, std::int64_t, doubl
 // All but the moments, which have a stored form of their own.
 NamedValues store(const Ledger& ledger);
 // Throws std::invalid_argument if a value is absent, or of the wrong type or size.
-Ledger restore(const NamedValues& values, std::shared_ptr<Moments> moments);
+Ledger restore(NamedValues values, std::shared_ptr<Moments> moments);
 
 }  // namespace gramian::sgd

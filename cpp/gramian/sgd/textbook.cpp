@@ -64,7 +64,7 @@ double pass(const RowPasses& rows, std::int64_t seen, const Settings& settings, 
   const double row_ridge = settings.ridge / static_cast<double>(seen) + settings.row_ridge;
   const Rule rule{rate, settings.intercept ? rate : 0, 1 - rate * row_ridge};
   const SparseData* const sparse = rows.storage().sparse;
-  Vector& coef = model.iterate;
+  Vector& coef = model.coef;
   if (!sparse) coef.resize(rows.terms + kMaxLanes, 0);
   double intercept = model.level.hi, decay = 1;
   if (batch == 1 && !sparse) {
@@ -86,8 +86,8 @@ double pass(const RowPasses& rows, std::int64_t seen, const Settings& settings, 
                    : take_batches<true>(fed, order.size(), batch, rule, intercept, coef);
   }
   coef.resize(rows.terms);
-  model.coef = coef;
   model.level = {intercept};
+  model.evidence = filled(rows.terms, kInfinity);
   return decay;
 }
 
@@ -100,7 +100,7 @@ double excess_of(const Objective& objective, const Model& model) {
   if (!objective.centred()) return 0;
   const Scales& rows = objective.seen;
   const Wide best =
-      intercept_of(rows.mean[rows.terms()], rows.mean.begin(), model.iterate.data(), rows.terms());
+      intercept_of(rows.mean[rows.terms()], rows.mean.begin(), model.coef.data(), rows.terms());
   return square((best - model.level).hi);
 }
 
@@ -112,7 +112,7 @@ double checked(double loss, double limit) {
 }  // namespace
 
 Learnt fit_textbook(RowPasses& rows, const Settings& settings) {
-  Learnt out{{.seen = rows.scales(), .iterate = zeros(rows.terms)}};
+  Learnt out{{.seen = rows.scales(), .coef = zeros(rows.terms)}};
   Model& model = out.model;
   if (model.seen.rows == 0) return nothing_learnt(model.seen.dropped);
   const Objective objective(rows, model.seen, settings);
@@ -122,7 +122,7 @@ Learnt fit_textbook(RowPasses& rows, const Settings& settings) {
   for (;;) {
     pass(rows, model.seen.rows, settings, model);
     const double excess = excess_of(objective, model), weight = model.seen.weight;
-    const Slope slope = objective.slope(model.iterate, weight);
+    const Slope slope = objective.slope(model.coef, weight);
     out.losses.push_back(checked(slope.loss + excess, limit));
     out.converged = stopping.reached(slope, excess);
     if (out.converged || std::ssize(out.losses) == settings.epochs) return out;
@@ -134,15 +134,14 @@ Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& set
   if (chunk.rows == 0) return nothing_learnt(before.seen.dropped + chunk.dropped);
   Learnt out{{.seen = chunk,
               .passes = before.passes,
-              .iterate = before.iterate,
+              .coef = before.coef,
               .level = before.level,
               .rest = before.rest}};
   Scales& seen = out.model.seen;
   seen.follow(before.seen, rows.column_threads);
   out.decay = pass(rows, seen.rows, settings, out.model);
   Rest& rest = out.model.rest;
-  rest.coef_level *= out.decay;
-  rest.iterate_level *= out.decay;
+  rest.level *= out.decay;
   rest.penalty *= square(out.decay);
 
   Settings for_chunk = settings;
@@ -150,7 +149,7 @@ Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& set
   for_chunk.row_ridge = 0;
   const Objective objective(rows, chunk, for_chunk);
   double loss =
-      objective.slope(out.model.iterate, chunk.weight).loss + excess_of(objective, out.model);
+      objective.slope(out.model.coef, chunk.weight).loss + excess_of(objective, out.model);
   if (objective.ridge > 0) loss += objective.ridge * rest.penalty;
   // A short chunk's loss is noisy, so it gets more room than an epoch's.
   out.losses.push_back(

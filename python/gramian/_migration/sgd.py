@@ -12,13 +12,13 @@ def ledger_state(old: dict[str, Any]) -> dict[str, Any]:
     variables = {"mean": mean, "low_mean": low_mean}
     variables |= {name: old[name] for name in ("squares", "peak", "rounding")}
     new = {name: old[name] for name in ("rows", "dropped", "passes", "scale", "centred")}
-    new |= {"coef": old["coef"], "iterate": old["iterate"], "weight": float(old["weight"][0])}
+    new |= {"coef": old["coef"], "weight": float(old["weight"][0])}
     for name, values in variables.items():
         new[name], new[f"y_{name}"] = values[:-1], float(values[-1])
-    for name in ("coef_level", "iterate_level", "penalty", "length"):
+    for name in ("coef_level", "penalty"):
         new[f"rest_{name}"] = float(old[name][0])
-    new |= {"level": float(level), "low_level": float(low_level), "doubt": 0.0}
-    new |= {"stamp": old["stamps"], "length": old["lengths"], "pool": np.array(old["pool"], float)}
+    new |= {"level": float(level), "low_level": float(low_level)}
+    new |= {"stamp": old["stamps"], "pool": np.array(old["pool"], float)}
     new["columns"] = np.arange(len(old["coef"]), dtype=float)
     if len(old["stamps"]) == 0:
         _take_uncommon_columns_about_zero(new)
@@ -30,12 +30,10 @@ def _take_uncommon_columns_about_zero(new: dict[str, Any]) -> None:
     """A model of dense or long chunks took every column about its mean, and kept no totals."""
     weight, mean, squares = new["weight"], new["mean"], new["squares"]
     uncommon = 16 * weight * (mean * mean) <= squares
-    new["stamp"], new["length"] = np.full(len(mean), weight), (squares > 0).astype(float)
-    mean, coef, iterate = mean[uncommon], new["coef"][uncommon], new["iterate"][uncommon]
+    new["stamp"] = np.full(len(mean), weight)
+    mean, coef = mean[uncommon], new["coef"][uncommon]
     new["rest_coef_level"] = weight * float(mean @ coef)
-    new["rest_iterate_level"] = weight * float(mean @ iterate)
     new["rest_penalty"] = float(np.vdot(coef, coef))
-    new["rest_length"] = float(new["length"][uncommon].sum())
     if new["centred"]:
         level, fall = new["level"], float(mean @ coef)
         new["level"] = level - fall

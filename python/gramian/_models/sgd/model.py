@@ -94,7 +94,7 @@ class SGD(LinearModel, Saved):
     def _fit(self, X: Any, y: Any, weights: Any, warning: type[Warning] | None) -> None:
         with self._lock:
             schema, model, patch = self._prepare(X, y, weights, afresh=True)
-            model.apply(patch, self._settings)
+            model.apply(patch)
             self._warn_of_constants(schema, model, sparse.is_sparse(X))
             if warning and not patch.converged:
                 self._warn_of_stopping(patch.losses, warning)
@@ -114,7 +114,7 @@ class SGD(LinearModel, Saved):
             self._history += losses
             self._converged = self._converged and not losses
             self._schema, self._model = schema, model
-            model.apply(patch, self._settings)
+            model.apply(patch)
         return self
 
     def _prepare(
@@ -139,7 +139,7 @@ class SGD(LinearModel, Saved):
             schema = self._schema
             sample = schema.sample(X, y, weights, schema.drop)
         if start:
-            model = model.moved_to(*start, self._settings)
+            model = model.moved_to(*start)
         data, threads = sparse.core_data(sample, entries), check_threads(options.threads)
         try:
             patch = model.prepare(data, entries, self._settings, afresh, threads)
