@@ -28,9 +28,9 @@ py::array_t<double> parameters(const Ledger& ledger) {
   return out;
 }
 
-py::dict ledger_state(const Ledger& ledger) {
+py::dict ledger_state(const Ledger& ledger, bool with_window) {
   py::dict state;
-  for (const auto& [name, value] : store(ledger)) {
+  for (const auto& [name, value] : store(ledger, with_window)) {
     const Vector* array = std::get_if<Vector>(&value);
     state[name.c_str()] = array ? py::object(to_array(*array)) : py::cast(value);
   }
@@ -68,6 +68,7 @@ const Topic topic("sgd", [](py::module_& module) {
       .def_property_readonly("rows", [](const Ledger& self) { return self.head.seen.rows; })
       .def_property_readonly("dropped", [](const Ledger& self) { return self.head.seen.dropped; })
       .def_property_readonly("moments", [](const Ledger& self) { return self.memory.moments; })
+      .def_property_readonly("holds_rows", [](const Ledger& self) { return self.memory.window != nullptr; })
       .def("prepare", &prepare)
       .def("make_room", &Ledger::make_room)
       .def("apply", &Ledger::apply)

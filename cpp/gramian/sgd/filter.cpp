@@ -1,5 +1,7 @@
 #include "gramian/sgd/filter.hpp"
 
+#include <utility>
+
 #include "gramian/sgd/objective.hpp"
 
 namespace gramian::sgd {
@@ -30,26 +32,25 @@ void take_dense_rows(const Objective& objective, std::uint64_t pass, Vector& coe
   coef.resize(terms);
 }
 
+// All that an entry needs of its column, within a cache line.
+struct alignas(32) Belief {
+  double coef, variance;
+  double mean;  // 0 if Centring subtracts it.
+  int place;    // Among the columns that Centring subtracts, or -1.
+};
+
 // Takes sparse rows about the means of the columns that are far from zero beside their spread. Such
 // a column has an entry in most rows, so that fills in little.
 class Centring {
  public:
-  explicit Centring(const Objective& objective) : places_(objective.rows.terms, -1) {
-    const Scales& seen = objective.seen;
-    for (int j = 0; j < objective.rows.terms; ++j) {
-      const double mean = objective.centre().columns.hi[j];
-      if (seen.weight * mean * mean <= seen.squares[j]) continue;
-      places_[j] = static_cast<int>(means_.size());
-      means_.push_back(mean);
-      indices_.push_back(j);
-    }
+  void take_over(int column, Belief& belief) {
+    belief.place = static_cast<int>(means_.size());
+    means_.push_back(std::exchange(belief.mean, 0));
+    indices_.push_back(column);
   }
 
-  bool covers(int j) const { return places_[j] >= 0; }
-
   // Valid until the next call.
-  GRAMIAN_INLINE SparseRow operator()(const SparseRow& row) {
-    if (means_.empty()) return row;
+  GRAMIAN_INLINE SparseRow centred(const SparseRow& row, const Belief* beliefs) {
     int size = static_cast<int>(means_.size());
     if (std::ssize(values_) < size + row.size) {
       values_.resize(size + row.size);
@@ -57,9 +58,10 @@ class Centring {
     }
     for (int k = 0; k < size; ++k) values_[k] = -means_[k];
     for (int k = 0; k < row.size; ++k) {
+      prefetch_columns(row, k, beliefs);
       const int j = row.indices[k];
-      if (covers(j)) {
-        values_[places_[j]] += row.values[k];
+      if (const int place = beliefs[j].place; place >= 0) {
+        values_[place] += row.values[k];
       } else {
         indices_[size] = j;
         values_[size++] = row.values[k];
@@ -69,7 +71,6 @@ class Centring {
   }
 
  private:
-  Array<int> places_;  // Among the means, or -1.
   Vector means_, values_;
   std::vector<std::int32_t> indices_;
 };
@@ -78,23 +79,22 @@ class Centring {
 // zero, so steps along the entries alone lead to the same coefficients as centred ones.
 void take_sparse_rows(const Objective& objective, std::uint64_t pass, Vector& coef,
                       Vector& variance, NoiseGauge& shared) {
-  struct Belief {
-    double coef, variance, mean;
-  };
   const int terms = objective.rows.terms;
-  Centring centring(objective);
+  const Scales& seen = objective.seen;
+  Centring centring;
   Array<Belief> all(terms);
   Belief* const beliefs = all.data();
   double level = 0;
   for (int j = 0; j < terms; ++j) {
-    beliefs[j] = {coef[j], variance[j], centring.covers(j) ? 0 : objective.centre().columns.hi[j]};
+    const double mean = objective.centre().columns.hi[j];
+    beliefs[j] = {coef[j], variance[j], mean, -1};
+    if (seen.weight * mean * mean > seen.squares[j]) centring.take_over(j, beliefs[j]);
     level += beliefs[j].mean * coef[j];
   }
   NoiseGauge gauge = shared;
   const auto take = [&](const SparseRow& stored, std::int64_t) {
     prefetch_if_wide(stored, terms, beliefs);
-    for (int k = 0; k < stored.size; ++k) prefetch_columns(stored, k, beliefs);
-    const SparseRow row = centring(stored);
+    const SparseRow row = centring.centred(stored, beliefs);
     double fitted = 0, doubt = 0, on_level = 0;
     for (int k = 0; k < row.size; ++k) {
       const Belief& belief = beliefs[row.indices[k]];

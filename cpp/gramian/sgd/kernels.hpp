@@ -30,6 +30,8 @@ struct Kernels {
   double (*correlate)(const Tile& tile, const double* residuals, double* gradient);
   // Takes one batch's step, and clears `gradient`.
   void (*step)(const Move& move, double* gradient, double* position, double* sum);
+  // Turns each index into the count of set bits below it. `before` has that for each word's first.
+  void (*rank)(const std::uint64_t* bits, const int* before, std::int64_t count, int* indices);
 };
 
 }  // namespace gramian::sgd

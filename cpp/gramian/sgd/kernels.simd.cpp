@@ -131,9 +131,17 @@ void step(const sgd::Move& shared, double* __restrict gradient, double* __restri
   move.drift ? take(drift, none) : take(none, none);
 }
 
+void rank(const std::uint64_t* bits, const int* before, std::int64_t count, int* indices) {
+  for (std::int64_t k = 0; k < count; ++k) {
+    const int word = indices[k] >> 6;
+    const std::uint64_t below = (std::uint64_t{1} << (indices[k] & 63)) - 1;
+    indices[k] = before[word] + __builtin_popcountll(bits[word] & below);
+  }
+}
+
 }  // namespace
 
 const sgd::Kernels sgd_kernels{dot,      add_multiple, scale,     steepness,
-                               distance, survey,       correlate, step};
+                               distance, survey,       correlate, step, rank};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -32,7 +32,7 @@ Array<int> renumber(Array<std::int32_t>& indices, const Array<CommonColumn>& com
       found.push_back(64 * word + std::countr_zero(bits));
     }
   }
-  for (int& j : indices) j = before[j >> 6] + std::popcount(used[j >> 6] & (bit(j) - 1));
+  sgd_kernels().rank(used.data(), before.data(), std::ssize(indices), indices.data());
   return found;
 }
 
@@ -166,15 +166,9 @@ HeldRows hardest_rows(const Ledger& ledger, const Vector& coef) {
   for (int i = 0, k = 0; i < rows.count(); k += rows.lengths[i++]) {
     if (hardness[i] <= ranked[rows.count() / 2] || 2 * kept.size() > ledger.memory.capacity)
       continue;
-    double fitted = intercept;
-    for (int at = k; at < k + rows.lengths[i]; ++at) {
-      kept.indices.push_back(rows.indices[at]);
-      kept.values.push_back(rows.values[at]);
-      fitted += rows.values[at] * coef[rows.indices[at]];
-    }
-    kept.y.push_back(fitted);
-    kept.weights.push_back(rows.weights[i]);
-    kept.lengths.push_back(rows.lengths[i]);
+    SparseRow row{rows.indices.data() + k, rows.values.data() + k, rows.lengths[i], rows.weights[i], 0};
+    row.y = intercept + dot(row, coef.data());
+    kept.add(row);
   }
   return kept;
 }

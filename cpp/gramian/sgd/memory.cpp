@@ -55,6 +55,23 @@ Moments accumulate_densely(const SparseData& x, const Scales& scales, int thread
 
 }  // namespace
 
+void HeldRows::add(const SparseRow& row) {
+  const std::size_t start = values.size();
+  indices.resize(start + row.size);
+  values.resize(start + row.size);
+  std::size_t end = start;
+  for (int k = 0; k < row.size; ++k) {
+    indices[end] = row.indices ? row.indices[k] : k;
+    values[end] = row.values[k];
+    end += row.values[k] != 0;
+  }
+  indices.resize(end);
+  values.resize(end);
+  y.push_back(row.y);
+  weights.push_back(row.weight);
+  lengths.push_back(static_cast<int>(end - start));
+}
+
 void HeldRows::make_room(const HeldRows& more) {
   for_each_array(*this, more, [](auto& array, const auto& added) {
     const std::size_t needed = array.size() + added.size();
@@ -87,23 +104,18 @@ HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
 HeldRows hold(Storage rows, std::int64_t capacity) {
   const auto& [data, sparse] = rows;
   if (data.rows + (sparse ? sparse->entries : 0) > capacity) return {};
-  const Order order(data.rows, 1, false, 0);
-  Feed feed(rows, order);
   HeldRows held;
   held.indices.reserve(sparse ? sparse->entries : 0);
   held.values.reserve(held.indices.capacity());
+  if (sparse) {
+    SparseReader reader(*sparse);
+    reader.for_each_row({0, data.rows}, [&](const SparseRow& row, std::int64_t) { held.add(row); });
+    return held;
+  }
+  const Order order(data.rows, 1, false, 0);
+  Feed feed(rows, order);
   for (std::int64_t i = 0; i < data.rows; ++i) {
-    const SparseRow row = feed.at(i);
-    if (row.weight == 0) continue;
-    const std::size_t start = held.values.size();
-    for (int k = 0; k < row.size; ++k) {
-      if (row.values[k] == 0) continue;
-      held.indices.push_back(sparse ? row.indices[k] : k);
-      held.values.push_back(row.values[k]);
-    }
-    held.y.push_back(row.y);
-    held.weights.push_back(row.weight);
-    held.lengths.push_back(static_cast<int>(held.values.size() - start));
+    if (const SparseRow row = feed.at(i); row.weight > 0) held.add(row);
     if (held.size() > capacity) return {};
   }
   return held;

@@ -15,6 +15,8 @@ constexpr double kLeastCapacity = 1 << 22, kMostCapacity = 1 << 26;
 struct HeldRows {
   std::int64_t count() const { return std::ssize(y); }
   std::int64_t size() const { return count() + std::ssize(values); }
+  // A dense row has no indices.
+  void add(const SparseRow& row);
   // After this, appending `more` allocates nothing.
   void make_room(const HeldRows& more);
   void append(const HeldRows& more);
@@ -50,7 +52,7 @@ struct Window {
 // It has moments, a window or neither.
 struct Memory {
   std::shared_ptr<Moments> moments;  // Never changed in place.
-  std::shared_ptr<Window> window;    // Never stored, since it would give the rows away.
+  std::shared_ptr<Window> window;
   std::int64_t capacity = 0;         // A window that holds more is folded before it takes more.
 };
 

@@ -1,5 +1,7 @@
 #include "gramian/sgd/stored.hpp"
 
+#include <numeric>
+
 namespace gramian::sgd {
 namespace {
 
@@ -43,6 +45,20 @@ void for_each_noise(AnyLedger& ledger, Visit visit) {
   visit("typical_miss", ledger.head.noise.typical);
 }
 
+// The same for a window, but for its arrays of integers.
+template <class AnyMemory, class Visit>
+void for_each_of_window(AnyMemory& memory, Visit visit) {
+  auto& window = *memory.window;
+  visit("window_capacity", memory.capacity);
+  visit("window_y", window.rows.y);
+  visit("window_weights", window.rows.weights);
+  visit("window_values", window.rows.values);
+  visit("window_centre", window.centre);
+  visit("window_trust", window.trust);
+  visit("window_ridge", window.ridge);
+  visit("window_loss", window.loss);
+}
+
 // visit(name, member) for each field of a record.
 template <class Visit>
 void for_each_field(Visit visit) {
@@ -69,14 +85,43 @@ const Vector& find_array(const NamedValues& values, const std::string& name, std
   return array;
 }
 
+Array<std::int32_t> find_integers(const NamedValues& values, const std::string& name,
+                                  std::size_t size, double end) {
+  const Vector& array = find_array(values, name, size);
+  if (!std::ranges::all_of(array, [&](double value) { return value >= 0 && value < end; })) {
+    throw std::invalid_argument("a value out of range in " + name);
+  }
+  return {array.begin(), array.end()};
+}
+
+void restore_window(const NamedValues& values, Ledger& ledger) {
+  Window& window = *(ledger.memory.window = std::make_shared<Window>());
+  for_each_of_window(ledger.memory,
+                     [&]<class T>(const char* name, T& value) { value = find<T>(values, name); });
+  HeldRows& rows = window.rows;
+  rows.lengths = find_integers(values, "window_lengths", rows.y.size(), ledger.terms() + 1.0);
+  rows.indices = find_integers(values, "window_indices", rows.values.size(), ledger.terms());
+  const auto entries = std::accumulate(rows.lengths.begin(), rows.lengths.end(), std::size_t{0});
+  if (entries != rows.values.size() || rows.weights.size() != rows.y.size() ||
+      (window.trust > 0 && window.centre.size() != ledger.coef.size())) {
+    throw std::invalid_argument("the window's arrays do not agree in size");
+  }
+}
+
 }  // namespace
 
-NamedValues store(const Ledger& ledger) {
+NamedValues store(const Ledger& ledger, bool with_window) {
   NamedValues values;
   const auto write = [&](const char* name, const auto& value) { values[name] = value; };
   for_each_value(ledger, write);
   for_each_memory(ledger, write);
   for_each_noise(ledger, write);
+  if (with_window && ledger.memory.window) {
+    for_each_of_window(ledger.memory, write);
+    const HeldRows& rows = ledger.memory.window->rows;
+    values["window_lengths"] = Vector(rows.lengths.begin(), rows.lengths.end());
+    values["window_indices"] = Vector(rows.indices.begin(), rows.indices.end());
+  }
   Vector columns;
   for (int j = 0; j < ledger.terms(); ++j) {
     if (ledger.places[j] != 0) columns.push_back(j);
@@ -104,6 +149,7 @@ Ledger restore(NamedValues values, std::shared_ptr<Moments> moments) {
     throw std::invalid_argument("the moments are those of other columns");
   }
   ledger.memory.moments = std::move(moments);
+  if (values.contains("window_y")) restore_window(values, ledger);
   const Vector& columns = find<Vector>(values, "columns");
   const std::size_t count = columns.size();
   if (values.contains("evidence")) {

@@ -1,4 +1,4 @@
-// A ledger as plain named numbers and arrays. They leave out its window of rows.
+// A ledger as plain named numbers and arrays.
 #pragma once
 
 #include <map>
@@ -9,12 +9,12 @@
 
 namespace gramian::sgd {
 
-// "coef" has a value for every column, and "pool" is a sample. The other arrays have a value for
-// each of "columns", which are those that have a record.
+// "coef" has a value for every column, and "pool" is a sample. The other arrays, but for the
+// window's, have a value for each of "columns", which are those that have a record.
 using NamedValues = std::map<std::string, std::variant<bool, std::int64_t, double, Vector>>;
 
-// All but the moments, which have a stored form of their own.
-NamedValues store(const Ledger& ledger);
+// All but the moments, which have a stored form of their own. The window gives rows away.
+NamedValues store(const Ledger& ledger, bool with_window);
 // Throws std::invalid_argument if a value is absent, or of the wrong type or size.
 Ledger restore(NamedValues values, std::shared_ptr<Moments> moments);
 

@@ -24,15 +24,15 @@ struct Census {
   static constexpr double kEntriesEach = 22, kRowsEach = 1.25;
 
   explicit Census(const Model& model)
-      : total(model.rest), rows(static_cast<double>(model.seen.rows)) {
-    const Scales& seen = model.seen;
-    for (int j = 0; j < model.terms(); ++j) {
+      : seen(model.seen), total(model.rest), rows(static_cast<double>(seen.rows)) {
+    double columns = 0, entries = 0, capped = 0;
+    for (int j = 0; j < seen.terms(); ++j) {
       if (seen.peak[j] == 0) continue;
-      ++total.columns;
-      total.entries += seen.entries[j];
-      total.capped += std::min(seen.entries[j], kAmpleEntries);
-      peak_share += std::min(square(seen.peak[j]) / seen.squares[j], 1.0) / model.terms();
+      ++columns;
+      entries += seen.entries[j];
+      capped += std::min(seen.entries[j], kAmpleEntries);
     }
+    total.add({0, 0, columns, entries, capped}, 1);
   }
 
   // With fewer rows or entries the least loss fits the noise, and steps that stop short predict
@@ -46,11 +46,20 @@ struct Census {
   // As with words: the entries are mostly in a few columns. A refit would be slow, and fit noise.
   bool is_lopsided() const { return is_long() && !is_met_by(rows, total.capped); }
 
+  // Whether single rows dominate many columns at once.
+  bool is_heavy() const {
+    double peak_share = 0;  // A column's share of squares in its largest row, on average.
+    for (int j = 0; j < seen.terms(); ++j) {
+      if (seen.peak[j] == 0) continue;
+      peak_share += std::min(square(seen.peak[j]) / seen.squares[j], 1.0) / seen.terms();
+    }
+    return square(peak_share) * total.entries > 2 * rows;
+  }
+
   // Twice what determines the columns, or 0 if no window could do so. None is needed once each
-  // column has many rows, unless single rows dominate many columns at once.
+  // column has many rows, unless they are heavy.
   std::int64_t window_capacity() const {
-    const bool is_heavy = square(peak_share) * total.entries > 2 * rows;
-    if (is_long() && rows > 32 * total.columns && !is_heavy) return 0;
+    if (is_long() && rows > 32 * total.columns && !is_heavy()) return 0;
     const double entries = std::max(is_lopsided() ? total.capped : total.entries, 1.0);
     const double needed =
         size() * total.columns * std::max(kEntriesEach / entries, kRowsEach / rows);
@@ -58,9 +67,9 @@ struct Census {
     return static_cast<std::int64_t>(std::clamp(2 * needed, kLeastCapacity, kMostCapacity));
   }
 
+  const Scales& seen;
   Rest total;
   double rows;
-  double peak_share = 0;  // A column's share of squares in its largest row, on average.
 };
 
 // The estimate from above, after a chunk of this weight that is left with this sum of squares.

@@ -9,7 +9,7 @@ import numpy as np
 
 from gramian import _core
 from gramian._base.errors import ConvergenceWarning, RankWarning, listing, require, warn
-from gramian._base.options import check_threads
+from gramian._base.options import check_flag, check_threads
 from gramian._base.types import Floats, Missing
 from gramian._core import sgd
 from gramian._data import Schema, sparse
@@ -36,9 +36,11 @@ class SGD(LinearModel, Saved):
         epochs: The most passes of steps that `fit` takes.
         tol: `fit` stops once the loss is within this fraction of the least possible.
         learning_rate: "auto", or a number for textbook SGD: constant steps on the raw columns.
-        batch_size: Rows a step. By default it suits the data, or is 1 for textbook SGD.
+        batch_size: Rows a step of `fit` or of textbook SGD. By default it suits the data, or is 1.
         shuffle: Whether a pass takes blocks of rows in random order.
         seed: Fixes that order, and with it every bit of the result.
+        keep_rows: Whether a file or pickle gets the rows that a stream of over 256 columns holds.
+            Unless it is given they are left out, and the next update after loading warns.
 
     The other keywords are those of `gramian.fit`.
     """
@@ -57,6 +59,7 @@ class SGD(LinearModel, Saved):
         batch_size: int | None = None,
         shuffle: bool = True,
         seed: int = 0,
+        keep_rows: bool | None = None,
         missing: Missing = "raise",
         time_unit: str = "second",
         threads: int | None = None,
@@ -75,6 +78,7 @@ class SGD(LinearModel, Saved):
             threads=threads,
         )
         self._start(options)
+        self.keep_rows = None if keep_rows is None else check_flag("keep_rows", keep_rows)
 
     def _start(self, options: Options) -> None:
         self._configure(options)
@@ -82,6 +86,8 @@ class SGD(LinearModel, Saved):
         self._model: sgd.Ledger | None = None
         self._history = array("d")
         self._converged = False
+        self.keep_rows = None
+        self._lost_rows = False  # They were left out of a file, and the user has not been told.
 
     def _configure(self, options: Options) -> None:
         self._settings, self._options = options.settings(), options
@@ -101,6 +107,7 @@ class SGD(LinearModel, Saved):
             history = array("d", patch.losses)
             self._schema, self._model = schema, model
             self._history, self._converged = history, patch.converged
+            self._lost_rows = False
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Go on from the current model with a chunk, which may have any length."""
@@ -109,6 +116,7 @@ class SGD(LinearModel, Saved):
     def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
         with self._lock:
             schema, model, patch = self._prepare(X, y, weights, afresh=False, start=start)
+            self._warn_of_lost_rows()
             losses = array("d", patch.losses)
             # Python raises KeyboardInterrupt after a call, so the only one here comes last.
             self._history += losses
@@ -168,6 +176,16 @@ class SGD(LinearModel, Saved):
                 "Their effect cannot be told from the intercept",
                 RankWarning,
             )
+
+    def _warn_of_lost_rows(self) -> None:
+        if self._lost_rows and self.keep_rows is None:
+            warn(
+                "this SGD was saved without the rows that it held, so its updates may end far "
+                "above the least loss. Set its keep_rows to True before saving to store them, "
+                "or to False to accept that",
+                ConvergenceWarning,
+            )
+        self._lost_rows = False
 
     def _warn_of_stopping(self, losses: list[float], warning: type[Warning]) -> None:
         options = self._options
@@ -262,16 +280,28 @@ class SGD(LinearModel, Saved):
         counts = f"{self.nobs:,} row{'s' * (self.nobs != 1)}, {passes:,} pass{'es' * (passes != 1)}"
         return f"SGD of {counts}{', converged' * self.converged}: {self._estimate.equations()[0]}"
 
+    def __copy__(self) -> Self:
+        return self._from_state(self._state_with(rows=True))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.__copy__()
+
     def _state(self) -> State:
+        return self._state_with(rows=bool(self.keep_rows))
+
+    def _state_with(self, rows: bool) -> State:
         with self._lock:
-            moments = self._model and self._model.moments
+            model = self._model
+            moments = model and model.moments
             return {
                 "options": asdict(self._options),
-                "schema": self._model and store_array_schema(self._schema),
-                "ledger": self._model and self._model.state(),
+                "schema": model and store_array_schema(self._schema),
+                "ledger": model and model.state(rows),
                 "moments": moments and moments.state(),
                 "history": self.history,
                 "converged": self._converged,
+                "keep_rows": self.keep_rows,
+                "lost_rows": self._lost_rows or bool(model and model.holds_rows and not rows),
             }
 
     def _restore(self, state: State) -> None:
@@ -282,3 +312,4 @@ class SGD(LinearModel, Saved):
             self._model = sgd.Ledger.from_state(state["ledger"], moments)
         self._history = array("d", np.asarray(state["history"], np.float64).tobytes())
         self._converged = state["converged"]
+        self.keep_rows, self._lost_rows = state.get("keep_rows"), state.get("lost_rows", False)
