@@ -1,6 +1,7 @@
 // Epochs of SGD that picks its own steps, until the loss is near the least.
 #include <deque>
 
+#include "gramian/sgd/census.hpp"
 #include "gramian/sgd/stopping.hpp"
 
 namespace gramian::sgd {

@@ -52,6 +52,7 @@ void copy_head(const Model& from, Model& to) {
   to.centred = from.centred;
   to.least = from.least;
   to.bound = from.bound;
+  to.coupling = from.coupling;
   to.noise = from.noise;
   to.rest = from.rest;
 }

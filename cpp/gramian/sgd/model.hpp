@@ -65,6 +65,8 @@ struct Model {
   // Sums of squares with the penalty: the least when that was last found, and an estimate from
   // above of that at `coef`, over all the rows seen.
   double least = 0, bound = kInfinity;
+  // How many times more a move can cost than if the columns were uncorrelated, as last seen.
+  double coupling = 1;
   Noise noise{};
   Rest rest{};
   Pool pool{};
@@ -106,9 +108,6 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
 // Diverged.
 Learnt fit_textbook(RowPasses& rows, const Settings& settings);
 Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& settings);
-
-// Records that the coefficients have the least loss, as a sum of squares with the penalty.
-void note_least(double loss, Model& model);
 
 // Goes from `before` to the least loss of `rows` and the window's prior. They are `new_rows` of a
 // chunk, then the window's. `centre` is the prior's, for their columns. The loss is the chunk's.

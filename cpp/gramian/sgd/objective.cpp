@@ -155,6 +155,12 @@ void Objective::publish(Model& model) const {
   model.centred = centred_;
 }
 
+double Objective::conclude(double sum_of_squares, double weight, Model& model) const {
+  const double loss = sum_of_squares / weight + penalty(model.coef) + ridge * model.rest.penalty;
+  publish(model);
+  return loss;
+}
+
 double Objective::steepness(const Vector& gradient) const {
   return over_columns(rows.terms, rows.column_threads, sgd_kernels().steepness, gradient.data(),
                       metric_.data())

@@ -37,9 +37,11 @@ class Objective {
 
   // Without an intercept, a constant column stands in for one. It takes no part in the steps.
   void take_out_constant(Vector& coef) const;
-  void put_in_constant(Vector& coef) const;
   // Completes the prediction of a model whose coefficients are set.
   void publish(Model& model) const;
+
+  // Publishes the model. Returns the loss on rows of this weight and sum of squares, as in Learnt.
+  double conclude(double sum_of_squares, double weight, Model& model) const;
 
   const Centre& centre() const { return centre_; }
   const Vector& metric() const { return metric_; }
@@ -57,6 +59,7 @@ class Objective {
   const double ridge;  // For the mean loss.
 
  private:
+  void put_in_constant(Vector& coef) const;
   Steps steps(bool with_y) const;
   Order order(bool shuffle, std::uint64_t pass) const;
   Vector share_pass(Steps steps, std::uint64_t pass) const;
@@ -70,9 +73,5 @@ class Objective {
   std::int64_t batch_;
   Schedule schedule_;
 };
-
-// Conjugate gradients on the loss of the objective's rows, plus each coefficient's squared move
-// times its `stiffness`. `here` is the loss and gradient at `coef`. Returns the loss at the end.
-double minimise(const Objective& objective, const Vector& stiffness, Slope here, Vector& coef);
 
 }  // namespace gramian::sgd

@@ -41,6 +41,7 @@ void for_each_memory(AnyLedger& ledger, Visit visit) {
 // The same for what goes with the columns' evidence, which some files of format 3 lack too.
 template <class AnyLedger, class Visit>
 void for_each_noise(AnyLedger& ledger, Visit visit) {
+  visit("coupling", ledger.head.coupling);
   visit("noise", ledger.head.noise.variance);
   visit("typical_miss", ledger.head.noise.typical);
 }

@@ -1,0 +1,150 @@
+// Finds the least loss of held rows and a prior, by conjugate gradients.
+#include <utility>
+
+#include "gramian/sgd/census.hpp"
+#include "gramian/sgd/objective.hpp"
+
+namespace gramian::sgd {
+namespace {
+
+// The sum of squares of the objective's rows and of the window's prior, with the ridge.
+class RememberedLoss {
+ public:
+  // `held` are the scales of the objective's own rows.
+  RememberedLoss(const Objective& objective, const Scales& held, const Window& window, Vector centre)
+      : objective(objective),
+        window_(window),
+        ridge_(objective.settings.total_ridge(objective.seen.rows)),
+        centre_(std::move(centre)),
+        folded_(held.terms()) {
+    objective.take_out_constant(centre_);
+    for (int j = 0; j < held.terms(); ++j) {
+      const double gap = (held.mean[j] - objective.centre().columns[j]).hi;
+      const double of_held = held.squares[j] + held.weight * gap * gap;
+      folded_[j] = std::max(objective.seen.information(j, objective.centred()) - of_held, 0.0);
+    }
+  }
+
+  Slope at(const Vector& coef) const {
+    Slope here = objective.sums(coef);
+    here.loss += window_.loss + objective.seen.weight * objective.penalty(coef);
+    for (std::size_t j = 0; j < coef.size(); ++j) {
+      const double move = coef[j] - centre_[j], shrunk = window_.ridge * centre_[j];
+      here.loss += window_.trust * (folded_[j] * move - 2 * shrunk) * move;
+      here.gradient[j] += window_.trust * (folded_[j] * move - shrunk) + ridge_ * coef[j];
+    }
+    return here;
+  }
+
+  // How a move changes the gradient.
+  Vector bend(const Vector& move) const {
+    Vector change = objective.sums(move, false).gradient;
+    for (std::size_t j = 0; j < move.size(); ++j) {
+      change[j] += (window_.trust * folded_[j] + ridge_) * move[j];
+    }
+    return change;
+  }
+
+  const Objective& objective;
+
+ private:
+  const Window& window_;
+  const double ridge_;
+  Vector centre_;
+  Vector folded_;  // Each column's squares in the rows that are not held.
+};
+
+// A row that is huge in several columns makes their scales far too large for any move that leaves
+// it alone. This is the fall in loss that a gradient promises without each column's largest entry.
+double hidden_fall(const Objective& objective, const Vector& gradient) {
+  const Scales& seen = objective.seen;
+  double fall = 0;
+  for (int j = 0; j < seen.terms(); ++j) {
+    if (seen.entries[j] < 6) continue;
+    const double scale = objective.metric()[j] / seen.weight;
+    const double of_others = std::max(1 - seen.peak[j] * scale * seen.peak[j], 1e-12);
+    fall += gradient[j] * scale * gradient[j] / of_others;
+  }
+  return fall;
+}
+
+// Rows of very unlike sizes take several steps for each column. That is worth some seconds or a
+// thousand steps, if the rows are enough to determine the columns.
+double most_steps(const Objective& objective) {
+  constexpr double kFew = 60;
+  const RowPasses& rows = objective.rows;
+  const auto columns = std::ranges::count_if(objective.metric(), [](double m) { return m > 0; });
+  if (rows.count <= columns) return kFew;
+  const double step_cost = rows.row_cost * static_cast<double>(rows.count) + 5.0 * rows.terms;
+  return kFew + std::min(20.0 * static_cast<double>(columns), std::max(4e9 / step_cost, 1000.0));
+}
+
+// Moves the model's coefficients to the least loss, or near to the least that it last found.
+void minimise(const RememberedLoss& loss, Model& model) {
+  const Objective& objective = loss.objective;
+  const int terms = objective.rows.terms;
+  const double per_weight = 1 / objective.seen.weight, exact = 1e-20 * objective.flat_loss();
+  const double limit = most_steps(objective), last_least = model.least;
+  Slope here = loss.at(model.coef);
+  Vector aim(terms), move = zeros(terms), losses{here.loss};
+  double last_steepness = kInfinity, measured = here.loss;
+  while (static_cast<double>(losses.size()) <= limit && here.loss > exact) {
+    for (int j = 0; j < terms; ++j)
+      aim[j] = objective.metric()[j] * (per_weight * here.gradient[j]);
+    const double steepness = dot(aim, here.gradient);
+    if (steepness <= 1e-20 * here.loss) break;
+    const double momentum = steepness / std::exchange(last_steepness, steepness);
+    for (int j = 0; j < terms; ++j) move[j] = momentum * move[j] - aim[j];
+    const Vector bend = loss.bend(move);
+    const double length = steepness / dot(move, bend);
+    if (!(length > 0 && length < kInfinity)) break;
+    model.coupling = std::max(model.coupling, 1 / length);
+    add_multiple(move.data(), length, model.coef);
+    add_multiple(bend.data(), length, here.gradient);
+    here.loss -= length * steepness;
+    // The loss is carried along by subtraction, which a steep fall leaves without digits.
+    if (here.loss < 1e-8 * measured) {
+      here = loss.at(model.coef);
+      measured = here.loss;
+    }
+    losses.push_back(here.loss);
+    // A few idle steps prove nothing, as each huge row may take one. So half of them must be idle.
+    if (losses.size() <= 3 || losses[(losses.size() - 1) / 2] >= 1.02 * here.loss) continue;
+    if (hidden_fall(objective, here.gradient) < 1e-5 * here.loss) break;
+    if (here.loss <= 1.1 * last_least) {
+      note_least(here.loss, model);
+      model.least = last_least;
+      return;
+    }
+  }
+  note_least(std::max(here.loss, 0.0), model);
+}
+
+}  // namespace
+
+Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows, const Window& window,
+             Vector centre, const Settings& settings) {
+  const auto learn = [&](RowPasses& chunk) {
+    Learnt out{{.seen = chunk.scales(), .coef = before.coef, .rest = before.rest}};
+    Model& model = out.model;
+    if (before.bound < kInfinity) model.least = before.least;
+    const double chunk_weight = model.seen.weight;
+    const Scales held = &chunk == &rows ? model.seen : rows.scales();
+    model.seen.follow(before.seen, rows.column_threads);
+    Objective of_all(rows, model.seen, settings), of_chunk(chunk, model.seen, settings);
+    of_all.set_level(before.rest.level);
+    of_chunk.set_level(before.rest.level);
+    of_all.take_out_constant(model.coef);
+    minimise({of_all, held, window, std::move(centre)}, model);
+    out.losses = {of_chunk.conclude(of_chunk.sums(model.coef).loss, chunk_weight, model)};
+    return out;
+  };
+  if (new_rows == rows.count) return learn(rows);
+  Data rest = rows.storage().data;
+  rest.rows = new_rows;
+  const SparseData& all = *rows.storage().sparse;
+  const SparseData head{rest, all.columns, all.starts, all.indices, all.values, all.entries};
+  return learn(*sparse_passes(head, rows.threads));
+}
+
+}  // namespace gramian::sgd
