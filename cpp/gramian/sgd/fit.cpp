@@ -47,9 +47,9 @@ class Momentum {
 // once the moves left are too small to do harm, since it slows them.
 class Guarded {
  public:
-  Guarded(const Objective& plain, Floor floor) : plain_(plain), floor_(floor) { lower_floor(1); }
+  Guarded(const Descent& plain, Floor floor) : plain_(plain), floor_(floor) { lower_floor(1); }
 
-  const Objective* operator->() const { return floored_ ? floored_.get() : &plain_; }
+  const Descent* operator->() const { return floored_ ? floored_.get() : &plain_; }
 
   void adapt(const Vector& gradient) {
     if (!floored_) return;
@@ -64,12 +64,12 @@ class Guarded {
     floor_.squares *= factor;
     floored_.reset();
     if (floor_.squares == 0) return;
-    floored_ = std::make_unique<Objective>(plain_.rows, plain_.seen, plain_.settings, floor_);
+    floored_ = std::make_unique<Descent>(plain_.rows, plain_.seen, plain_.settings, floor_);
   }
 
-  const Objective& plain_;
+  const Descent& plain_;
   Floor floor_;
-  std::unique_ptr<Objective> floored_;
+  std::unique_ptr<Descent> floored_;
 };
 
 }  // namespace
@@ -78,7 +78,7 @@ Learnt fit_automatic(RowPasses& rows, const Settings& settings) {
   Learnt out{{rows.scales()}};
   Model& model = out.model;
   if (model.seen.rows == 0) return nothing_learnt(model.seen.dropped);
-  const Objective objective(rows, model.seen, settings);
+  const Descent objective(rows, model.seen, settings);
   const int terms = rows.terms, threads = rows.column_threads;
   const double weight = model.seen.weight;
   Guarded guarded(objective, model.pool.add(model.seen));

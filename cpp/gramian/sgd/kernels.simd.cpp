@@ -141,7 +141,7 @@ void rank(const std::uint64_t* bits, const int* before, std::int64_t count, int*
 
 }  // namespace
 
-const sgd::Kernels sgd_kernels{dot,      add_multiple, scale,     steepness,
-                               distance, survey,       correlate, step, rank};
+const sgd::Kernels sgd_kernels{dot,    add_multiple, scale, steepness, distance,
+                               survey, correlate,    step,  rank};
 
 }  // namespace gramian::GRAMIAN_TARGET

@@ -167,7 +167,8 @@ HeldRows hardest_rows(const Ledger& ledger, const Vector& coef) {
   for (int i = 0, k = 0; i < rows.count(); k += rows.lengths[i++]) {
     if (hardness[i] <= ranked[rows.count() / 2] || 2 * kept.size() > ledger.memory.capacity)
       continue;
-    SparseRow row{rows.indices.data() + k, rows.values.data() + k, rows.lengths[i], rows.weights[i], 0};
+    SparseRow row{rows.indices.data() + k, rows.values.data() + k, rows.lengths[i], rows.weights[i],
+                  0};
     row.y = intercept + dot(row, coef.data());
     kept.add(row);
   }

@@ -53,7 +53,7 @@ struct Window {
 struct Memory {
   std::shared_ptr<Moments> moments;  // Never changed in place.
   std::shared_ptr<Window> window;
-  std::int64_t capacity = 0;         // A window that holds more is folded before it takes more.
+  std::int64_t capacity = 0;  // A window that holds more is folded before it takes more.
 };
 
 // No rows, if they would take more than `capacity`.

@@ -27,14 +27,6 @@ class Objective {
     return ridge > 0 ? ridge * dot(coef, coef, rows.column_threads) : 0;
   }
 
-  // One pass of plain steps from zero, at a falling rate. Returns their average.
-  Vector descend(std::uint64_t pass) const;
-  // One pass of steps whose noise is cancelled by the full gradient at their start (Johnson and
-  // Zhang, 2013). Returns the move to their average.
-  Vector correct(const Vector& gradient, std::uint64_t pass) const;
-  // A bound from below on the curvature in the metric, or 0 if none is found.
-  double least_curvature() const;
-
   // Without an intercept, a constant column stands in for one. It takes no part in the steps.
   void take_out_constant(Vector& coef) const;
   // Completes the prediction of a model whose coefficients are set.
@@ -58,20 +50,17 @@ class Objective {
   const Settings& settings;
   const double ridge;  // For the mean loss.
 
+ protected:
+  Vector metric_;
+  double length_;  // The mean squared length of a standardised row.
+
  private:
   void put_in_constant(Vector& coef) const;
-  Steps steps(bool with_y) const;
-  Order order(bool shuffle, std::uint64_t pass) const;
-  Vector share_pass(Steps steps, std::uint64_t pass) const;
-  double unit() const { return static_cast<double>(seen.rows) / seen.weight; }
 
   int constant_ = -1;
   bool centred_;
   Vector zeros_;  // Empty if centred.
   Centre centre_;
-  Vector metric_;
-  std::int64_t batch_;
-  Schedule schedule_;
 };
 
 }  // namespace gramian::sgd

@@ -11,7 +11,8 @@ namespace {
 class RememberedLoss {
  public:
   // `held` are the scales of the objective's own rows.
-  RememberedLoss(const Objective& objective, const Scales& held, const Window& window, Vector centre)
+  RememberedLoss(const Objective& objective, const Scales& held, const Window& window,
+                 Vector centre)
       : objective(objective),
         window_(window),
         ridge_(objective.settings.total_ridge(objective.seen.rows)),

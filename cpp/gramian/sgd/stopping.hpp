@@ -3,13 +3,13 @@
 // |g|^2 / (the least curvature).
 #pragma once
 
-#include "gramian/sgd/objective.hpp"
+#include "gramian/sgd/descent.hpp"
 
 namespace gramian::sgd {
 
 class Stopping {
  public:
-  explicit Stopping(const Objective& objective) : objective_(objective) {}
+  explicit Stopping(const Descent& objective) : objective_(objective) {}
 
   // The squared length of a gradient that rounding alone could give. Large coefficients add nothing
   // to it: what they lose in a residual is a change to y, for which the gradient is still right.
@@ -55,7 +55,7 @@ class Stopping {
     return coarsest;
   }
 
-  const Objective& objective_;
+  const Descent& objective_;
   double rounding_ = -1, curvature_ = -1;  // Until they are needed.
 };
 

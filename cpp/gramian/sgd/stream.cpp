@@ -123,7 +123,8 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
 
   const bool is_determined = census.is_met() && (moments || !census.is_lopsided());
   const bool has_bound = is_determined && before.bound < kInfinity;
-  const bool can_start = is_determined && (moments || census.is_met_by(rows_at_hand, entries_at_hand));
+  const bool can_start =
+      is_determined && (moments || census.is_met_by(rows_at_hand, entries_at_hand));
   const bool is_cheap = moments && rows.terms <= 32 + chunk.rows / 4;
   const bool is_full = window && window->rows.size() + out.held.size() > capacity;
   bool solves = is_cheap || (has_bound ? is_full : can_start);

@@ -115,7 +115,7 @@ Learnt fit_textbook(RowPasses& rows, const Settings& settings) {
   Learnt out{{.seen = rows.scales(), .coef = zeros(rows.terms)}};
   Model& model = out.model;
   if (model.seen.rows == 0) return nothing_learnt(model.seen.dropped);
-  const Objective objective(rows, model.seen, settings);
+  const Descent objective(rows, model.seen, settings);
   Stopping stopping(objective);
   // The model starts at zero, where the loss is the mean square of y.
   const double limit = 10 * mean_square_of_y(model.seen);
