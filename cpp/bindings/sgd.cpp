@@ -62,13 +62,16 @@ const Topic topic("sgd", [](py::module_& module) {
            "learning_rate"_a, "epochs"_a, "tolerance"_a);
   py::class_<Patch>(module, "Patch")
       .def_property_readonly("losses", [](const Patch& self) { return self.part.losses; })
+      .def_property_readonly("is_determined",
+                             [](const Patch& self) { return self.part.is_determined; })
       .def_property_readonly("converged", [](const Patch& self) { return self.part.converged; });
   py::class_<Ledger>(module, "Ledger")
       .def(py::init<int>())
       .def_property_readonly("rows", [](const Ledger& self) { return self.head.seen.rows; })
       .def_property_readonly("dropped", [](const Ledger& self) { return self.head.seen.dropped; })
       .def_property_readonly("moments", [](const Ledger& self) { return self.memory.moments; })
-      .def_property_readonly("holds_rows", [](const Ledger& self) { return self.memory.window != nullptr; })
+      .def_property_readonly("holds_rows",
+                             [](const Ledger& self) { return self.memory.window != nullptr; })
       .def("prepare", &prepare)
       .def("make_room", &Ledger::make_room)
       .def("apply", &Ledger::apply)

@@ -56,6 +56,26 @@ class Feed {
   std::vector<std::int32_t> indices_;
 };
 
+// visit(row) for the rows that count, in order. A dense row has an entry for every column.
+template <class Visit>
+void for_each_row(Storage rows, Visit visit) {
+  if (rows.sparse) {
+    SparseReader reader(*rows.sparse);
+    reader.for_each_row({0, rows.data.rows},
+                        [&](const SparseRow& row, std::int64_t) { visit(row); });
+    return;
+  }
+  std::vector<std::int32_t> columns(rows.data.terms());
+  std::iota(columns.begin(), columns.end(), 0);
+  const Order order(rows.data.rows, 1, false, 0);
+  Feed feed(rows, order);
+  for (std::int64_t i = 0; i < rows.data.rows; ++i) {
+    const SparseRow row = feed.at(i);
+    if (row.weight > 0)
+      visit(SparseRow{columns.data(), row.values, rows.data.terms(), row.weight, row.y});
+  }
+}
+
 struct Rule {
   double rate, intercept_rate;
   double decay;  // What a step multiplies the coefficients by.

@@ -135,7 +135,8 @@ Noise relative_noise(Noise noise, double y_variance) {
 
 }  // namespace
 
-void filter(const Objective& objective, const Model& before, double row_entries, Model& model) {
+void filter(const Objective& objective, const Model& before, double row_entries, double caution,
+            Model& model) {
   const int terms = objective.rows.terms, threads = objective.rows.column_threads;
   const double rows = static_cast<double>(model.seen.rows);
   const double y_variance = objective.flat_loss() / rows;
@@ -150,6 +151,7 @@ void filter(const Objective& objective, const Model& before, double row_entries,
                     .centred = objective.centred(),
                     .metric = objective.metric().data(),
                     .floor = model.pool.add(model.seen),
+                    .caution = caution,
                     .parts = row_entries / kExplained,
                     .ridge = objective.settings.total_ridge(model.seen.rows),
                     .row_ridge = objective.settings.row_ridge * rows,

@@ -69,6 +69,7 @@ struct Prior {
   bool centred;
   const double* metric;  // 0 for a column that takes no part.
   Floor floor;
+  double caution;
   double parts;             // y's variance, over that of one entry's effect.
   double ridge, row_ridge;  // In all, and the part that grows with the rows.
   double noise, spread;     // The relative variance of the noise, and y's standard deviation.
@@ -91,8 +92,10 @@ struct FilterKernels {
 };
 
 // Takes each of the objective's rows once. `model` has the scales of all the rows, the coefficients
-// and noise to go on from, and gets their evidence. `row_entries` is the mean in a row.
-void filter(const Objective& objective, const Model& before, double row_entries, Model& model);
+// and noise to go on from, and gets their evidence. `row_entries` is the mean in a row. A
+// coefficient may be held `caution` times as firmly as by its column alone.
+void filter(const Objective& objective, const Model& before, double row_entries, double caution,
+            Model& model);
 
 }  // namespace gramian::sgd
 

@@ -17,8 +17,7 @@ void open(sgd::Prior prior, const double* evidence, double* coef, double* precis
   in_lanes(begin, end, [&]<class T>(At<T> at) GRAMIAN_LAMBDA_INLINE {
     const T root = at(evidence) * prior.spread;
     const T old_squares = at.information(prior.before, prior.centred);
-    // No coefficient is better known than if its column were alone.
-    const T learnt = min(root * root, old_squares * per_noise);
+    const T learnt = min(root * root, old_squares * (prior.caution * per_noise));
     const T squares = at.information(prior.now, prior.centred);
     const T per_entry = 1.0 / max(at(prior.now.entries), T(1));
     const T size = max(squares, at.floor(prior.now, prior.floor)) * per_entry;

@@ -229,6 +229,7 @@ Patch refitted(const Ledger& ledger, Storage chunk, Learnt update, const Setting
   model.seen.dropped = update.model.seen.dropped;
   model.passes = update.model.passes;
   model.pool = std::move(update.model.pool);
+  patch.part.is_determined = true;
   patch.part.memory = std::move(update.memory);
   patch.part.held = std::move(update.held);
   return patch;

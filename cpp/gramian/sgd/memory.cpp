@@ -61,7 +61,7 @@ void HeldRows::add(const SparseRow& row) {
   values.resize(start + row.size);
   std::size_t end = start;
   for (int k = 0; k < row.size; ++k) {
-    indices[end] = row.indices ? row.indices[k] : k;
+    indices[end] = row.indices[k];
     values[end] = row.values[k];
     end += row.values[k] != 0;
   }
@@ -101,23 +101,11 @@ HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
   for (int i = 0; i < rows.count(); ++i) starts_[i + 1] = starts_[i] + rows.lengths[i];
 }
 
-HeldRows hold(Storage rows, std::int64_t capacity) {
-  const auto& [data, sparse] = rows;
-  if (data.rows + (sparse ? sparse->entries : 0) > capacity) return {};
+HeldRows hold(Storage rows, std::int64_t entries) {
   HeldRows held;
-  held.indices.reserve(sparse ? sparse->entries : 0);
-  held.values.reserve(held.indices.capacity());
-  if (sparse) {
-    SparseReader reader(*sparse);
-    reader.for_each_row({0, data.rows}, [&](const SparseRow& row, std::int64_t) { held.add(row); });
-    return held;
-  }
-  const Order order(data.rows, 1, false, 0);
-  Feed feed(rows, order);
-  for (std::int64_t i = 0; i < data.rows; ++i) {
-    if (const SparseRow row = feed.at(i); row.weight > 0) held.add(row);
-    if (held.size() > capacity) return {};
-  }
+  held.indices.reserve(entries);
+  held.values.reserve(entries);
+  for_each_row(rows, [&](const SparseRow& row) { held.add(row); });
   return held;
 }
 

@@ -15,7 +15,6 @@ constexpr double kLeastCapacity = 1 << 22, kMostCapacity = 1 << 26;
 struct HeldRows {
   std::int64_t count() const { return std::ssize(y); }
   std::int64_t size() const { return count() + std::ssize(values); }
-  // A dense row has no indices.
   void add(const SparseRow& row);
   // After this, appending `more` allocates nothing.
   void make_room(const HeldRows& more);
@@ -56,8 +55,8 @@ struct Memory {
   std::int64_t capacity = 0;  // A window that holds more is folded before it takes more.
 };
 
-// No rows, if they would take more than `capacity`.
-HeldRows hold(Storage rows, std::int64_t capacity);
+// `entries` is about how many the rows have.
+HeldRows hold(Storage rows, std::int64_t entries);
 
 // `scales` cover the rows, and maybe others.
 Moments moments_of(Storage rows, const Scales& scales, int threads);

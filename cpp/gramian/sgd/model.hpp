@@ -84,6 +84,7 @@ struct Learnt {
   double decay = 1;  // The factor by which the coefficients of the columns left out shrink.
   Memory memory{};   // Replaces the old one.
   HeldRows held{};   // To be added to its window.
+  bool is_determined = false;  // Whether an update aims at the least loss.
   bool needs_refit = false;
 };
 

@@ -1,11 +1,33 @@
 // Finds the least loss of held rows and a prior, by conjugate gradients.
+#include <ranges>
 #include <utility>
 
 #include "gramian/sgd/census.hpp"
+#include "gramian/sgd/feed.hpp"
 #include "gramian/sgd/objective.hpp"
 
 namespace gramian::sgd {
 namespace {
+
+// The share of a column's squares from which a row dominates it.
+constexpr double kDominant = 0.9;
+
+// Each column's squares about zero, in the rows that dominate at most one column.
+Vector ordinary_squares(const Objective& objective, const Vector& inverse_squares) {
+  const double* const means = objective.centre().columns.hi;
+  Vector squares = zeros(objective.rows.terms);
+  for_each_row(objective.rows.storage(), [&](const SparseRow& row) {
+    int dominated = 0;
+    for (int k = 0; k < row.size; ++k) {
+      const int j = row.indices[k];
+      dominated += row.weight * square(row.values[k] - means[j]) * inverse_squares[j] > kDominant;
+    }
+    if (dominated > 1) return;
+    for (int k = 0; k < row.size; ++k)
+      squares[row.indices[k]] += row.weight * square(row.values[k]);
+  });
+  return squares;
+}
 
 // The sum of squares of the objective's rows and of the window's prior, with the ridge.
 class RememberedLoss {
@@ -46,6 +68,24 @@ class RememberedLoss {
     return change;
   }
 
+  // The inverse of each column's curvature, without the rows that dominate several columns. Left
+  // in, such a row makes all those columns but one slow to learn. Left out, it costs a step or two.
+  Vector preconditioner() const {
+    Vector inverses = objective.metric();
+    scale(inverses, 1 / objective.seen.weight, 1);
+    const auto is_dominated = [&](int j) {
+      return square(objective.seen.peak[j]) * inverses[j] > kDominant;
+    };
+    if (std::ranges::count_if(std::views::iota(0, objective.rows.terms), is_dominated) < 2)
+      return inverses;
+    const Vector squares = ordinary_squares(objective, inverses);
+    for (int j = 0; j < objective.rows.terms; ++j) {
+      if (inverses[j] == 0 || squares[j] == 0) continue;
+      inverses[j] = std::max(inverses[j], 1 / (squares[j] + window_.trust * folded_[j] + ridge_));
+    }
+    return inverses;
+  }
+
   const Objective& objective;
 
  private:
@@ -80,33 +120,64 @@ double most_steps(const Objective& objective) {
   return kFew + std::min(20.0 * static_cast<double>(columns), std::max(4e9 / step_cost, 1000.0));
 }
 
+// Moves that undo none of each other. In exact arithmetic a move need only be made conjugate to the
+// last. With rounding, the steepest directions come back again and again unless it is also made so
+// to the first moves, which found them. As many are kept as add little to a step's time or memory.
+class Directions {
+ public:
+  explicit Directions(const RowPasses& rows)
+      : most_(std::min(rows.row_cost * static_cast<double>(rows.count), 4e6) / (rows.terms + 1)) {}
+
+  struct Direction {
+    Vector move, bend;
+    double curvature;
+  };
+
+  const Direction& next(Vector move, const RememberedLoss& loss) {
+    for (const Direction& past : kept_) {
+      add_multiple(past.move.data(), -dot(move, past.bend) / past.curvature, move);
+    }
+    if (static_cast<double>(kept_.size()) > most_) kept_.pop_back();
+    Vector bend = loss.bend(move);
+    const double curvature = dot(move, bend);
+    return kept_.emplace_back(Direction{std::move(move), std::move(bend), curvature});
+  }
+
+  void forget() { kept_.clear(); }
+
+ private:
+  const double most_;
+  std::vector<Direction> kept_;
+};
+
 // Moves the model's coefficients to the least loss, or near to the least that it last found.
 void minimise(const RememberedLoss& loss, Model& model) {
   const Objective& objective = loss.objective;
   const int terms = objective.rows.terms;
-  const double per_weight = 1 / objective.seen.weight, exact = 1e-20 * objective.flat_loss();
+  const Vector preconditioner = loss.preconditioner();
+  const double exact = 1e-20 * objective.flat_loss();
   const double limit = most_steps(objective), last_least = model.least;
   Slope here = loss.at(model.coef);
-  Vector aim(terms), move = zeros(terms), losses{here.loss};
-  double last_steepness = kInfinity, measured = here.loss;
+  Directions directions(objective.rows);
+  Vector aim(terms), losses{here.loss};
+  double measured = here.loss;
   while (static_cast<double>(losses.size()) <= limit && here.loss > exact) {
-    for (int j = 0; j < terms; ++j)
-      aim[j] = objective.metric()[j] * (per_weight * here.gradient[j]);
+    for (int j = 0; j < terms; ++j) aim[j] = preconditioner[j] * here.gradient[j];
     const double steepness = dot(aim, here.gradient);
     if (steepness <= 1e-20 * here.loss) break;
-    const double momentum = steepness / std::exchange(last_steepness, steepness);
-    for (int j = 0; j < terms; ++j) move[j] = momentum * move[j] - aim[j];
-    const Vector bend = loss.bend(move);
-    const double length = steepness / dot(move, bend);
-    if (!(length > 0 && length < kInfinity)) break;
-    model.coupling = std::max(model.coupling, 1 / length);
-    add_multiple(move.data(), length, model.coef);
-    add_multiple(bend.data(), length, here.gradient);
-    here.loss -= length * steepness;
+    const auto& [move, bend, curvature] = directions.next(aim, loss);
+    if (!(curvature > 0 && curvature < kInfinity)) break;
+    const double if_uncorrelated = objective.seen.weight * objective.distance(move);
+    model.coupling = std::max(model.coupling, curvature / if_uncorrelated);
+    const double slope = dot(move, here.gradient), length = slope / curvature;
+    add_multiple(move.data(), -length, model.coef);
+    add_multiple(bend.data(), -length, here.gradient);
+    here.loss -= length * slope;
     // The loss is carried along by subtraction, which a steep fall leaves without digits.
     if (here.loss < 1e-8 * measured) {
       here = loss.at(model.coef);
       measured = here.loss;
+      directions.forget();
     }
     losses.push_back(here.loss);
     // A few idle steps prove nothing, as each huge row may take one. So half of them must be idle.

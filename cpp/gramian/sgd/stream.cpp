@@ -38,6 +38,11 @@ double cost_of_move(const Objective& objective, const Model& before, const Vecto
   return cost;
 }
 
+// While a window can correct the model, steps are made as short as the worst direction needs.
+double caution(const Memory& memory, const Model& model) {
+  return memory.window ? model.coupling : 1;
+}
+
 // Raises the model's bound for a filtered chunk. Returns whether it is still near the least.
 bool stays_near(const Objective& objective, const Memory& memory, const Model& before,
                 double chunk_loss, Model& model) {
@@ -48,13 +53,12 @@ bool stays_near(const Objective& objective, const Memory& memory, const Model& b
   const double allowed = 1.25 * model.least + 1e-20 * model.seen.squares[model.terms()];
   if (moments) {
     model.bound = loss_of(*moments, objective, model.coef);
-    return model.bound <= allowed;
+  } else {
+    // Moves in one direction cost more together than apart.
+    const double of_move = 4 * caution(memory, model) * cost_of_move(objective, before, model.coef);
+    model.bound = before.bound + of_move + growth * chunk_loss;
   }
-  const double of_move = cost_of_move(objective, before, model.coef);
-  model.bound = before.bound + 4 * of_move + growth * chunk_loss;
-  // A move in a direction that the columns share costs far more, until the next few rows undo it.
-  const double last_rows = std::min(4 / static_cast<double>(objective.rows.count), 1.0);
-  return model.bound + model.coupling * last_rows * of_move <= allowed;
+  return model.bound <= allowed;
 }
 
 // The same moments with a ridge that is `share` of each column's squares.
@@ -111,7 +115,9 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
   auto& [moments, window, capacity] = out.memory;
   if (open_window) {
     capacity = census.window_capacity();
-    out.held = hold(rows.storage(), capacity);
+    if (rows_at_hand + entries_at_hand <= static_cast<double>(capacity)) {
+      out.held = hold(rows.storage(), static_cast<std::int64_t>(entries_at_hand));
+    }
   } else {
     moments = all_moments(before, old_moments, rows, model, settings);
   }
@@ -121,10 +127,10 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
     entries_at_hand += static_cast<double>(window->rows.values.size());
   }
 
-  const bool is_determined = census.is_met() && (moments || !census.is_lopsided());
-  const bool has_bound = is_determined && before.bound < kInfinity;
+  out.is_determined = census.is_met() && (moments || !census.is_lopsided());
+  const bool has_bound = out.is_determined && before.bound < kInfinity;
   const bool can_start =
-      is_determined && (moments || census.is_met_by(rows_at_hand, entries_at_hand));
+      out.is_determined && (moments || census.is_met_by(rows_at_hand, entries_at_hand));
   const bool is_cheap = moments && rows.terms <= 32 + chunk.rows / 4;
   const bool is_full = window && window->rows.size() + out.held.size() > capacity;
   bool solves = is_cheap || (has_bound ? is_full : can_start);
@@ -134,14 +140,15 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
   objective.take_out_constant(model.coef);
   double chunk_loss = 0;
   if (!solves) {
-    filter(objective, before, census.total.entries / census.rows, model);
+    filter(objective, before, census.total.entries / census.rows, caution(out.memory, model),
+           model);
     chunk_loss = objective.sums(model.coef).loss;
     solves = has_bound && !stays_near(objective, out.memory, before, chunk_loss, model);
   }
   out.needs_refit = solves && !moments;
   if (out.needs_refit) return out;
   if (solves) {
-    solve(is_determined ? moments : with_ridge(*moments, rows.terms / census.rows), objective,
+    solve(out.is_determined ? moments : with_ridge(*moments, rows.terms / census.rows), objective,
           model);
     chunk_loss = objective.sums(model.coef).loss;
   }

@@ -25,6 +25,7 @@ class Settings:
 
 class Patch:
     losses: list[float]
+    is_determined: bool
     converged: bool
 
 class Ledger:

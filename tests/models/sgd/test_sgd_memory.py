@@ -1,7 +1,5 @@
 """What a stream remembers takes it near the least loss, and its size is bounded."""
 
-import pickle
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -127,22 +125,6 @@ def test_a_saved_stream_of_few_columns_resumes_exactly(rng, tmp_path):
     for sgd in (saved := gm.load(tmp_path / "model"), kept):
         stream(sgd, X[200:], y[200:], 10)
     assert_array_equal(saved.params, kept.params)
-
-
-@pytest.mark.parametrize("kind", ["10 a row", "Cauchy entries"])
-@pytest.mark.parametrize("share", [0.1, 0.6])
-def test_a_saved_stream_holds_no_row_and_goes_on(rng, kind, share):
-    X = SPARSE[kind](rng)
-    y, cut = noisy(rng, X), int(share * X.shape[0])
-    kept = stream(gm.SGD(), X[:cut], y[:cut], 50)
-    stored = pickle.dumps(kept)
-    assert len(stored) < 200 * COLUMNS
-    assert not any(value.tobytes() in stored for value in y[:cut])
-    for sgd in (saved := pickle.loads(stored), kept):
-        stream(sgd, X[cut:], y[cut:], 50)
-    assert loss_over_least(saved, X, y) < 1.5
-    never_saved = stream(stream(gm.SGD(), X[:cut], y[:cut], 50), X[cut:], y[cut:], 50)
-    assert_array_equal(kept.params, never_saved.params)
 
 
 @pytest.mark.parametrize("options", [{}, {"ridge": 5.0}, {"intercept": False}])

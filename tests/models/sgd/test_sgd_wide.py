@@ -140,18 +140,14 @@ def test_a_row_is_predicted_alike_alone_and_among_others(data):
 
 
 @pytest.mark.parametrize("learning_rate", ["auto", 0.01])
-def test_pickles_resume_exactly_but_for_their_window(data, learning_rate):
+def test_pickles_that_keep_their_rows_resume_exactly(data, learning_rate):
     X, y = data if learning_rate == "auto" else (data[0][:, :-1], data[1])
-    kept = stream(gm.SGD(ridge=1, learning_rate=learning_rate), X[:300], y[:300], 10)
-    saved = pickle.loads(pickle.dumps(kept))
+    kept = gm.SGD(ridge=1, learning_rate=learning_rate, keep_rows=True)
+    saved = pickle.loads(pickle.dumps(stream(kept, X[:300], y[:300], 10)))
     for sgd in (kept, saved):
         stream(sgd, X[300:600], y[300:600], 10).update(X, y)
-    if learning_rate == "auto":
-        losses = [np.sum(sgd.residuals(*data[:2]) ** 2) for sgd in (saved, kept)]
-        assert losses[0] == pytest.approx(losses[1], rel=0.05)
-    else:
-        assert_array_equal(saved.params, kept.params)
-        assert_array_equal(saved.history, kept.history)
+    assert_array_equal(saved.params, kept.params)
+    assert_array_equal(saved.history, kept.history)
 
 
 def test_ctrl_c_leaves_whole_updates(data, request):

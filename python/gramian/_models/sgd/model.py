@@ -40,7 +40,7 @@ class SGD(LinearModel, Saved):
         shuffle: Whether a pass takes blocks of rows in random order.
         seed: Fixes that order, and with it every bit of the result.
         keep_rows: Whether a file or pickle gets the rows that a stream of over 256 columns holds.
-            Unless it is given they are left out, and the next update after loading warns.
+            Unless it is given they are left out, and an update that would have used them warns.
 
     The other keywords are those of `gramian.fit`.
     """
@@ -116,7 +116,8 @@ class SGD(LinearModel, Saved):
     def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
         with self._lock:
             schema, model, patch = self._prepare(X, y, weights, afresh=False, start=start)
-            self._warn_of_lost_rows()
+            if patch.is_determined:
+                self._warn_of_lost_rows()
             losses = array("d", patch.losses)
             # Python raises KeyboardInterrupt after a call, so the only one here comes last.
             self._history += losses
