@@ -1,40 +1,15 @@
 // How a ledger learns.
 #include "gramian/sgd/ledger.hpp"
 
-#include <bit>
-#include <numeric>
 #include <string>
+
+#include "gramian/sgd/own_columns.hpp"
 
 namespace gramian::sgd {
 namespace {
 
 // How many columns ahead to ask for a record, to cover the latency of memory.
 constexpr int kAhead = 40;
-
-Array<int> all_columns(int terms) {
-  Array<int> columns(terms);
-  std::iota(columns.begin(), columns.end(), 0);
-  return columns;
-}
-
-// The columns that have an entry or are `common`, in order. Each index becomes its place among
-// them.
-Array<int> renumber(Array<std::int32_t>& indices, const Array<CommonColumn>& common, int terms) {
-  Array<std::uint64_t> used(ceil_div(terms, 64), 0);
-  const auto bit = [](int j) { return std::uint64_t{1} << (j & 63); };
-  for (int j : indices) used[j >> 6] |= bit(j);
-  for (const auto& [j, _] : common) used[j >> 6] |= bit(j);
-  Array<int> found, before(used.size());
-  found.reserve(indices.size() + common.size());
-  for (int word = 0; word < std::ssize(used); ++word) {
-    before[word] = static_cast<int>(found.size());
-    for (std::uint64_t bits = used[word]; bits; bits &= bits - 1) {
-      found.push_back(64 * word + std::countr_zero(bits));
-    }
-  }
-  sgd_kernels().rank(used.data(), before.data(), std::ssize(indices), indices.data());
-  return found;
-}
 
 // All but the columns and the pool. Nothing is allocated.
 void copy_head(const Model& from, Model& to) {
@@ -113,35 +88,6 @@ Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
   return part;
 }
 
-// Returns learn(rows, the ledger's column for each of theirs). A short sparse chunk becomes a
-// matrix of its own columns and the common ones.
-template <class Learn>
-Patch on_own_columns(const Ledger& ledger, Storage rows, int threads, Learn learn) {
-  const auto& [data, sparse] = rows;
-  if (!sparse || sparse->entries + kFewColumns >= ledger.terms()) {
-    const auto passes = sparse ? sparse_passes(*sparse, threads) : dense_passes(data, threads);
-    Array<int> columns = all_columns(ledger.terms());
-    Learnt part = learn(*passes, columns);
-    return {std::move(columns), std::move(part)};
-  }
-  const auto entries = std::clamp<std::int64_t>(sparse->starts[data.rows], 0, sparse->entries);
-  Array<std::int32_t> indices(entries);
-  copy_indices(*sparse, 0, static_cast<int>(entries), indices.data());
-  Array<int> columns = renumber(indices, ledger.common, sparse->columns);
-  SparseData narrow = *sparse;
-  narrow.columns = static_cast<int>(columns.size());
-  narrow.indices = {reinterpret_cast<const std::byte*>(indices.data()), false};
-  narrow.entries = entries;
-  try {
-    Learnt part = learn(*sparse_passes(narrow, threads), columns);
-    for (int& j : part.held.indices) j = columns[j];
-    return {std::move(columns), std::move(part)};
-  } catch (BadValue& fault) {
-    if (fault.role == BadValue::Role::x) fault.column = columns[fault.column];
-    throw;
-  }
-}
-
 // The half of a full window that a prior would stand for worst: the rows that have most leverage
 // outside their largest column. The coefficients are at the least loss, where the pulls of all the
 // rows cancel. So a row that stays need only resist a move, and takes its fitted value for y.
@@ -201,30 +147,20 @@ std::shared_ptr<Window> open_window(const Ledger& ledger, const Settings& settin
   return window;
 }
 
-// The coefficients of least loss on `rows` and the window's prior. They start with a chunk's.
-Patch refit_on(const Ledger& ledger, Storage rows, std::int64_t new_rows, const Window& window,
-               const Settings& settings, int threads) {
-  const auto learn = [&](RowPasses& own, const Array<int>& columns) {
-    const Model before = take(ledger, columns, own.column_threads);
-    Vector centre = zeros(columns.size());
-    for (int k = 0; k < own.terms && window.trust > 0; ++k) centre[k] = window.centre[columns[k]];
-    return refit(before, own, new_rows, window, std::move(centre), settings);
-  };
-  return on_own_columns(ledger, rows, threads, learn);
-}
-
-// The same update, with the coefficients of least loss on its chunk and on what is remembered.
+// The same update, with the coefficients of least loss on its chunk and on what is remembered. A
+// window that has no room for the chunk serves one last time.
 Patch refitted(const Ledger& ledger, Storage chunk, Learnt update, const Settings& settings,
                int threads) {
-  Patch patch;
-  if (const auto& window = update.memory.window; !window) {
-    patch = refit_on(ledger, chunk, chunk.data.rows, fold(ledger, settings), settings, threads);
-  } else {
-    HeldRows all = update.held;
-    all.append(window->rows);
-    patch = refit_on(ledger, HeldMatrix(all, ledger.terms()).storage(), update.held.count(),
-                     *window, settings, threads);
+  const auto window = update.memory.window ? update.memory.window : open_window(ledger, settings);
+  const OwnColumns own(ledger, chunk, window->rows);
+  Vector centre = zeros(own.columns.size());
+  for (std::size_t k = 0; k < centre.size() && window->trust > 0; ++k) {
+    centre[k] = window->centre[own.columns[k]];
   }
+  Patch patch = own.patch(threads, [&](RowPasses& rows, RowPasses* held) {
+    const Model before = take(ledger, own.columns, rows.column_threads);
+    return refit(before, rows, held, *window, std::move(centre), settings);
+  });
   Model& model = patch.part.model;
   model.seen.dropped = update.model.seen.dropped;
   model.passes = update.model.passes;
@@ -233,6 +169,20 @@ Patch refitted(const Ledger& ledger, Storage chunk, Learnt update, const Setting
   patch.part.memory = std::move(update.memory);
   patch.part.held = std::move(update.held);
   return patch;
+}
+
+Learnt learn(const Ledger& ledger, RowPasses& rows, const Array<int>& columns,
+             const Settings& settings, bool afresh) {
+  const bool textbook = settings.learning_rate > 0;
+  if (afresh) return textbook ? fit_textbook(rows, settings) : fit_automatic(rows, settings);
+  Model before = take(ledger, columns, rows.column_threads);
+  if (textbook) return update_textbook(before, rows, settings);
+  if (ledger.terms() > kFewColumns) {
+    const auto window = [&] { return open_window(ledger, settings); };
+    return update_automatic(before, nullptr, window, rows, settings);
+  }
+  if (!ledger.memory.moments) before.bound = kInfinity;  // Guessed moments have another least loss.
+  return update_automatic(before, ledger.memory.moments.get(), {}, rows, settings);
 }
 
 // Multiplies every coefficient by `decay`.
@@ -254,17 +204,10 @@ Patch Ledger::prepare(Storage rows, const Settings& settings, bool afresh, int t
   if (data.targets() != 1 || data.basis)
     throw std::invalid_argument("SGD takes one target, and no basis");
   check_columns(terms(), sparse ? sparse->columns : data.terms());
-  const bool textbook = settings.learning_rate > 0;
-  const auto learn = [&](RowPasses& own, const Array<int>& columns) {
-    if (afresh) return textbook ? fit_textbook(own, settings) : fit_automatic(own, settings);
-    const Model before = take(*this, columns, own.column_threads);
-    if (textbook) return update_textbook(before, own, settings);
-    if (terms() <= kFewColumns)
-      return update_automatic(before, memory.moments.get(), {}, own, settings);
-    const auto window = [&] { return open_window(*this, settings); };
-    return update_automatic(before, nullptr, window, own, settings);
-  };
-  Patch patch = on_own_columns(*this, rows, threads, learn);
+  const OwnColumns own(*this, rows, {});
+  Patch patch = own.patch(threads, [&](RowPasses& chunk, RowPasses*) {
+    return learn(*this, chunk, own.columns, settings, afresh);
+  });
   if (patch.part.needs_refit)
     return refitted(*this, rows, std::move(patch.part), settings, threads);
   return patch;

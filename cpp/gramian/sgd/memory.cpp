@@ -21,8 +21,8 @@ Column column_of(const double* values, std::int64_t count) {
   return {.segments = {Segment{0, count, packed, {}}}};
 }
 
-Indices indices_of(const Array<std::int32_t>& values) {
-  return {reinterpret_cast<const std::byte*>(values.data()), false};
+Indices indices_of(const std::int32_t* values) {
+  return {reinterpret_cast<const std::byte*>(values), false};
 }
 
 // Blocks of rows are made dense, less the means of the full columns, which keeps their digits.
@@ -85,7 +85,7 @@ void HeldRows::append(const HeldRows& more) {
   });
 }
 
-HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
+HeldMatrix::HeldMatrix(const HeldRows& rows, const std::int32_t* indices, int columns)
     : starts_(rows.count() + 1, 0),
       rest_{rows.count(),
             {},
@@ -94,8 +94,8 @@ HeldMatrix::HeldMatrix(const HeldRows& rows, int columns)
             {}},
       matrix_{rest_,
               columns,
-              indices_of(starts_),
-              indices_of(rows.indices),
+              indices_of(starts_.data()),
+              indices_of(indices),
               column_of(rows.values.data(), std::ssize(rows.values)),
               std::ssize(rows.values)} {
   for (int i = 0; i < rows.count(); ++i) starts_[i + 1] = starts_[i] + rows.lengths[i];

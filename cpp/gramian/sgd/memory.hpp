@@ -24,13 +24,13 @@ struct HeldRows {
   Array<std::int32_t> lengths, indices;
 };
 
-// Held rows as a matrix. They must outlive it.
+// Held rows as a matrix, with these indices in place of their own. Both must outlive it.
 class HeldMatrix {
  public:
-  HeldMatrix(const HeldRows& rows, int columns);
+  HeldMatrix(const HeldRows& rows, const std::int32_t* indices, int columns);
   HeldMatrix(const HeldMatrix&) = delete;
 
-  Storage storage() const { return {rest_, &matrix_}; }
+  const SparseData& matrix() const { return matrix_; }
 
  private:
   Array<std::int32_t> starts_;

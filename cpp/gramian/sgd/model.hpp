@@ -110,9 +110,9 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
 Learnt fit_textbook(RowPasses& rows, const Settings& settings);
 Learnt update_textbook(const Model& before, RowPasses& rows, const Settings& settings);
 
-// Goes from `before` to the least loss of `rows` and the window's prior. They are `new_rows` of a
-// chunk, then the window's. `centre` is the prior's, for their columns. The loss is the chunk's.
-Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows, const Window& window,
+// Goes from `before` to the least loss of the chunk and the window: its `held` rows, if any, and
+// its prior, whose `centre` is given for their columns. The loss is the chunk's.
+Learnt refit(const Model& before, RowPasses& chunk, RowPasses* held, const Window& window,
              Vector centre, const Settings& settings);
 
 inline Learnt nothing_learnt(std::int64_t dropped) {

@@ -12,10 +12,10 @@ namespace {
 // The share of a column's squares from which a row dominates it.
 constexpr double kDominant = 0.9;
 
-// Each column's squares about zero, in the rows that dominate at most one column.
-Vector ordinary_squares(const Objective& objective, const Vector& inverse_squares) {
+// Adds each column's squares about zero, in the rows that dominate at most one column.
+void add_ordinary_squares(const Objective& objective, const Vector& inverse_squares,
+                          Vector& squares) {
   const double* const means = objective.centre().columns.hi;
-  Vector squares = zeros(objective.rows.terms);
   for_each_row(objective.rows.storage(), [&](const SparseRow& row) {
     int dominated = 0;
     for (int k = 0; k < row.size; ++k) {
@@ -26,30 +26,30 @@ Vector ordinary_squares(const Objective& objective, const Vector& inverse_square
     for (int k = 0; k < row.size; ++k)
       squares[row.indices[k]] += row.weight * square(row.values[k]);
   });
-  return squares;
 }
 
-// The sum of squares of the objective's rows and of the window's prior, with the ridge.
+// The sum of squares of a chunk, of held rows and of the window's prior, with the ridge.
 class RememberedLoss {
  public:
-  // `held` are the scales of the objective's own rows.
-  RememberedLoss(const Objective& objective, const Scales& held, const Window& window,
-                 Vector centre)
-      : objective(objective),
+  // `of_held` is null if no row is held. `at_hand` are the scales of those and the chunk.
+  RememberedLoss(const Objective& of_chunk, const Objective* of_held, const Scales& at_hand,
+                 const Window& window, Vector centre)
+      : objective(of_chunk),
+        of_held_(of_held),
         window_(window),
         ridge_(objective.settings.total_ridge(objective.seen.rows)),
         centre_(std::move(centre)),
-        folded_(held.terms()) {
+        folded_(at_hand.terms()) {
     objective.take_out_constant(centre_);
-    for (int j = 0; j < held.terms(); ++j) {
-      const double gap = (held.mean[j] - objective.centre().columns[j]).hi;
-      const double of_held = held.squares[j] + held.weight * gap * gap;
-      folded_[j] = std::max(objective.seen.information(j, objective.centred()) - of_held, 0.0);
+    for (int j = 0; j < at_hand.terms(); ++j) {
+      const double gap = (at_hand.mean[j] - objective.centre().columns[j]).hi;
+      const double unfolded = at_hand.squares[j] + at_hand.weight * gap * gap;
+      folded_[j] = std::max(objective.seen.information(j, objective.centred()) - unfolded, 0.0);
     }
   }
 
   Slope at(const Vector& coef) const {
-    Slope here = objective.sums(coef);
+    Slope here = sums(coef, true);
     here.loss += window_.loss + objective.seen.weight * objective.penalty(coef);
     for (std::size_t j = 0; j < coef.size(); ++j) {
       const double move = coef[j] - centre_[j], shrunk = window_.ridge * centre_[j];
@@ -61,7 +61,7 @@ class RememberedLoss {
 
   // How a move changes the gradient.
   Vector bend(const Vector& move) const {
-    Vector change = objective.sums(move, false).gradient;
+    Vector change = sums(move, false).gradient;
     for (std::size_t j = 0; j < move.size(); ++j) {
       change[j] += (window_.trust * folded_[j] + ridge_) * move[j];
     }
@@ -78,7 +78,9 @@ class RememberedLoss {
     };
     if (std::ranges::count_if(std::views::iota(0, objective.rows.terms), is_dominated) < 2)
       return inverses;
-    const Vector squares = ordinary_squares(objective, inverses);
+    Vector squares = zeros(inverses.size());
+    add_ordinary_squares(objective, inverses, squares);
+    if (of_held_) add_ordinary_squares(*of_held_, inverses, squares);
     for (int j = 0; j < objective.rows.terms; ++j) {
       if (inverses[j] == 0 || squares[j] == 0) continue;
       inverses[j] = std::max(inverses[j], 1 / (squares[j] + window_.trust * folded_[j] + ridge_));
@@ -86,9 +88,24 @@ class RememberedLoss {
     return inverses;
   }
 
+  // About the nanoseconds that a pass over the rows takes.
+  double pass_cost() const {
+    const auto cost = [](const RowPasses& rows) {
+      return rows.row_cost * static_cast<double>(rows.count);
+    };
+    return cost(objective.rows) + (of_held_ ? cost(of_held_->rows) : 0);
+  }
+
   const Objective& objective;
 
  private:
+  Slope sums(const Vector& coef, bool with_y) const {
+    Slope total = objective.sums(coef, with_y);
+    if (of_held_) total += of_held_->sums(coef, with_y);
+    return total;
+  }
+
+  const Objective* const of_held_;
   const Window& window_;
   const double ridge_;
   Vector centre_;
@@ -110,14 +127,10 @@ double hidden_fall(const Objective& objective, const Vector& gradient) {
 }
 
 // Rows of very unlike sizes take several steps for each column. That is worth some seconds or a
-// thousand steps, if the rows are enough to determine the columns.
-double most_steps(const Objective& objective) {
-  constexpr double kFew = 60;
-  const RowPasses& rows = objective.rows;
-  const auto columns = std::ranges::count_if(objective.metric(), [](double m) { return m > 0; });
-  if (rows.count <= columns) return kFew;
-  const double step_cost = rows.row_cost * static_cast<double>(rows.count) + 5.0 * rows.terms;
-  return kFew + std::min(20.0 * static_cast<double>(columns), std::max(4e9 / step_cost, 1000.0));
+// thousand steps.
+double most_steps(const RememberedLoss& loss) {
+  const double columns = loss.objective.rows.terms, step_cost = loss.pass_cost() + 5 * columns;
+  return std::min(60 + 20 * columns, std::max(4e9 / step_cost, 1000.0));
 }
 
 // Moves that undo none of each other. In exact arithmetic a move need only be made conjugate to the
@@ -125,20 +138,20 @@ double most_steps(const Objective& objective) {
 // to the first moves, which found them. As many are kept as add little to a step's time or memory.
 class Directions {
  public:
-  explicit Directions(const RowPasses& rows)
-      : most_(std::min(rows.row_cost * static_cast<double>(rows.count), 4e6) / (rows.terms + 1)) {}
+  explicit Directions(const RememberedLoss& loss)
+      : loss_(loss), most_(std::min(loss.pass_cost(), 4e6) / (loss.objective.rows.terms + 1)) {}
 
   struct Direction {
     Vector move, bend;
     double curvature;
   };
 
-  const Direction& next(Vector move, const RememberedLoss& loss) {
+  const Direction& next(Vector move) {
     for (const Direction& past : kept_) {
       add_multiple(past.move.data(), -dot(move, past.bend) / past.curvature, move);
     }
     if (static_cast<double>(kept_.size()) > most_) kept_.pop_back();
-    Vector bend = loss.bend(move);
+    Vector bend = loss_.bend(move);
     const double curvature = dot(move, bend);
     return kept_.emplace_back(Direction{std::move(move), std::move(bend), curvature});
   }
@@ -146,6 +159,7 @@ class Directions {
   void forget() { kept_.clear(); }
 
  private:
+  const RememberedLoss& loss_;
   const double most_;
   std::vector<Direction> kept_;
 };
@@ -156,16 +170,16 @@ void minimise(const RememberedLoss& loss, Model& model) {
   const int terms = objective.rows.terms;
   const Vector preconditioner = loss.preconditioner();
   const double exact = 1e-20 * objective.flat_loss();
-  const double limit = most_steps(objective), last_least = model.least;
+  const double limit = most_steps(loss), last_least = model.least;
   Slope here = loss.at(model.coef);
-  Directions directions(objective.rows);
+  Directions directions(loss);
   Vector aim(terms), losses{here.loss};
   double measured = here.loss;
   while (static_cast<double>(losses.size()) <= limit && here.loss > exact) {
     for (int j = 0; j < terms; ++j) aim[j] = preconditioner[j] * here.gradient[j];
     const double steepness = dot(aim, here.gradient);
     if (steepness <= 1e-20 * here.loss) break;
-    const auto& [move, bend, curvature] = directions.next(aim, loss);
+    const auto& [move, bend, curvature] = directions.next(aim);
     if (!(curvature > 0 && curvature < kInfinity)) break;
     const double if_uncorrelated = objective.seen.weight * objective.distance(move);
     model.coupling = std::max(model.coupling, curvature / if_uncorrelated);
@@ -194,29 +208,25 @@ void minimise(const RememberedLoss& loss, Model& model) {
 
 }  // namespace
 
-Learnt refit(const Model& before, RowPasses& rows, std::int64_t new_rows, const Window& window,
+Learnt refit(const Model& before, RowPasses& chunk, RowPasses* held, const Window& window,
              Vector centre, const Settings& settings) {
-  const auto learn = [&](RowPasses& chunk) {
-    Learnt out{{.seen = chunk.scales(), .coef = before.coef, .rest = before.rest}};
-    Model& model = out.model;
-    if (before.bound < kInfinity) model.least = before.least;
-    const double chunk_weight = model.seen.weight;
-    const Scales held = &chunk == &rows ? model.seen : rows.scales();
-    model.seen.follow(before.seen, rows.column_threads);
-    Objective of_all(rows, model.seen, settings), of_chunk(chunk, model.seen, settings);
-    of_all.set_level(before.rest.level);
-    of_chunk.set_level(before.rest.level);
-    of_all.take_out_constant(model.coef);
-    minimise({of_all, held, window, std::move(centre)}, model);
-    out.losses = {of_chunk.conclude(of_chunk.sums(model.coef).loss, chunk_weight, model)};
-    return out;
-  };
-  if (new_rows == rows.count) return learn(rows);
-  Data rest = rows.storage().data;
-  rest.rows = new_rows;
-  const SparseData& all = *rows.storage().sparse;
-  const SparseData head{rest, all.columns, all.starts, all.indices, all.values, all.entries};
-  return learn(*sparse_passes(head, rows.threads));
+  Learnt out{{.seen = chunk.scales(), .coef = before.coef, .rest = before.rest}};
+  Model& model = out.model;
+  if (before.bound < kInfinity) model.least = before.least;
+  const double chunk_weight = model.seen.weight;
+  Scales at_hand = model.seen;
+  model.seen.follow(before.seen, chunk.column_threads);
+  Objective of_chunk(chunk, model.seen, settings);
+  of_chunk.set_level(before.rest.level);
+  of_chunk.take_out_constant(model.coef);
+  std::optional<Objective> of_held;
+  if (held) {
+    at_hand.follow(held->scales(), chunk.column_threads);
+    of_held.emplace(*held, model.seen, settings).set_level(before.rest.level);
+  }
+  minimise({of_chunk, of_held ? &*of_held : nullptr, at_hand, window, std::move(centre)}, model);
+  out.losses = {of_chunk.conclude(of_chunk.sums(model.coef).loss, chunk_weight, model)};
+  return out;
 }
 
 }  // namespace gramian::sgd

@@ -65,3 +65,12 @@ def test_correlated_columns_stay_near_the_least_after_every_row(rng, columns):
         sgd.update(X[end - 1 : end], y[end - 1 : end], weights[end - 1 : end])
         loss = weights[:end] @ sgd.residuals(X[:end], y[:end]) ** 2
         assert loss < 1.5 * gm.fit(X[:end], y[:end], weights=weights[:end]).ssr
+
+
+@pytest.mark.parametrize("first", [40, 400])
+def test_a_chunk_too_long_to_hold_is_solved_with_the_rows_before_it(rng, first):
+    X = sparse_rows(rng, 150_000, 300, rng.standard_normal((150_000, 30)))
+    X.data[: X.indptr[3]] *= 1e4
+    y = noisy(rng, X, 0.01)
+    sgd = gm.SGD().update(X[:first], y[:first]).update(X[first:], y[first:])
+    assert np.sum(sgd.residuals(X, y) ** 2) < 1.5 * gm.fit(X, y).ssr

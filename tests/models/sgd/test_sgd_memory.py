@@ -1,5 +1,7 @@
 """What a stream remembers takes it near the least loss, and its size is bounded."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
