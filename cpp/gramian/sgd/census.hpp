@@ -26,7 +26,9 @@ struct Census {
   bool is_met_by(double their_rows, double entries) const {
     return entries >= kEntriesEach * total.columns && their_rows >= kRowsEach * total.columns;
   }
-  bool is_met() const { return is_met_by(rows, total.entries); }
+  bool is_met() const { return total.columns > 0 && is_met_by(rows, total.entries); }
+  // In a row, on average. While no column varies, every row is taken to be full.
+  double row_entries() const { return total.columns > 0 ? total.entries / rows : seen.terms(); }
   double size() const { return rows + total.entries; }
   bool is_long() const { return size() > kLeastCapacity / 4; }
   // As with words: the entries are mostly in a few columns. A refit would be slow, and fit noise.
@@ -63,6 +65,7 @@ inline void note_least(double loss, Model& model) {
   model.evidence = filled(model.terms(), kInfinity);
   const Census census(model);
   if (!census.is_met()) return;
+  model.is_given = false;
   model.least = model.bound = loss;
   const double variance = loss / (census.rows - census.total.columns);
   model.noise = {variance, variance};

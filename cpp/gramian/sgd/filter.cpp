@@ -140,7 +140,8 @@ void filter(const Objective& objective, const Model& before, double row_entries,
   const int terms = objective.rows.terms, threads = objective.rows.column_threads;
   const double rows = static_cast<double>(model.seen.rows);
   const double y_variance = objective.flat_loss() / rows;
-  if (y_variance == 0) {
+  // Steps in scales that rest on a few rows would spoil the user's coefficients for good.
+  if (y_variance == 0 || (before.is_given && rows < 6)) {
     model.evidence = before.evidence;
     return;
   }
@@ -149,6 +150,7 @@ void filter(const Objective& objective, const Model& before, double row_entries,
   const Prior prior{.before = before.seen.in(),
                     .now = model.seen.in(),
                     .centred = objective.centred(),
+                    .is_given = before.is_given,
                     .metric = objective.metric().data(),
                     .floor = model.pool.add(model.seen),
                     .caution = caution,

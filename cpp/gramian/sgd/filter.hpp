@@ -66,7 +66,7 @@ struct NoiseGauge {
 // Before any row, each column's typical entry is expected to explain an equal part of y.
 struct Prior {
   ScalesIn before, now;  // Without and with the chunk.
-  bool centred;
+  bool centred, is_given;
   const double* metric;  // 0 for a column that takes no part.
   Floor floor;
   double caution;

@@ -10,7 +10,8 @@ using xsimd::min;
 using xsimd::select;
 
 // A coefficient is its rows' pull over its precision, so it shrinks as its prior tightens. That
-// happens as a ridge for each row adds up, and when a column that had barely varied widens.
+// happens as a ridge for each row adds up, and when a column that had barely varied widens. The
+// user's own coefficients do not rest on how their columns varied.
 void open(sgd::Prior prior, const double* evidence, double* coef, double* precision,
           double* variance, int begin, int end) {
   const double per_noise = 1 / prior.noise;
@@ -21,7 +22,7 @@ void open(sgd::Prior prior, const double* evidence, double* coef, double* precis
     const T squares = at.information(prior.now, prior.centred);
     const T per_entry = 1.0 / max(at(prior.now.entries), T(1));
     const T size = max(squares, at.floor(prior.now, prior.floor)) * per_entry;
-    const T old_size = old_squares / max(at(prior.before.entries), T(1));
+    const T old_size = prior.is_given ? size : old_squares / max(at(prior.before.entries), T(1));
     const T new_share = T(1) - at(prior.before.entries) * per_entry;
     const T now = prior.parts * size + prior.ridge * per_noise;
     const T then = prior.parts * min(size, 4.0 * old_size) +

@@ -25,6 +25,7 @@ void copy_head(const Model& from, Model& to) {
   to.passes = from.passes;
   to.level = from.level;
   to.centred = from.centred;
+  to.is_given = from.is_given;
   to.least = from.least;
   to.bound = from.bound;
   to.coupling = from.coupling;
@@ -280,6 +281,7 @@ Ledger Ledger::moved_to(double intercept, Vector slopes) const {
   model.coef = std::move(slopes);
   model.level = {intercept};
   model.centred = false;
+  model.is_given = true;
   model.bound = kInfinity;
   Ledger moved(terms());
   moved.make_room(patch);

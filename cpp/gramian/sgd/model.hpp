@@ -62,6 +62,7 @@ struct Model {
   Vector evidence{};
   Wide level{};
   bool centred = false;
+  bool is_given = false;  // The coefficients started from the user's, and have not been solved for.
   // Sums of squares with the penalty: the least when that was last found, and an estimate from
   // above of that at `coef`, over all the rows seen.
   double least = 0, bound = kInfinity;

@@ -11,7 +11,8 @@ Objective::Objective(const RowPasses& rows, const Scales& seen, const Settings& 
       settings(settings),
       ridge(settings.total_ridge(seen.rows) / seen.weight),
       metric_(rows.terms) {
-  if (!settings.intercept && ridge == 0 && settings.learning_rate == 0) {
+  // In a single row every column is constant.
+  if (!settings.intercept && ridge == 0 && settings.learning_rate == 0 && seen.rows > 1) {
     for (int j = 0; j < rows.terms && constant_ < 0; ++j) {
       if (seen.is_constant(j) && seen.mean[j].hi != 0) constant_ = j;
     }
@@ -59,7 +60,8 @@ void Objective::publish(Model& model) const {
 }
 
 double Objective::conclude(double sum_of_squares, double weight, Model& model) const {
-  const double loss = sum_of_squares / weight + penalty(model.coef) + ridge * model.rest.penalty;
+  const double of_rest = ridge > 0 ? ridge * model.rest.penalty : 0;
+  const double loss = sum_of_squares / weight + penalty(model.coef) + of_rest;
   publish(model);
   return loss;
 }

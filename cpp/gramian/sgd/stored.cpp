@@ -40,7 +40,8 @@ void for_each_memory(AnyLedger& ledger, Visit visit) {
 
 // The same for what goes with the columns' evidence, which some files of format 3 lack too.
 template <class AnyLedger, class Visit>
-void for_each_noise(AnyLedger& ledger, Visit visit) {
+void for_each_of_filter(AnyLedger& ledger, Visit visit) {
+  visit("is_given", ledger.head.is_given);
   visit("coupling", ledger.head.coupling);
   visit("noise", ledger.head.noise.variance);
   visit("typical_miss", ledger.head.noise.typical);
@@ -116,7 +117,7 @@ NamedValues store(const Ledger& ledger, bool with_window) {
   const auto write = [&](const char* name, const auto& value) { values[name] = value; };
   for_each_value(ledger, write);
   for_each_memory(ledger, write);
-  for_each_noise(ledger, write);
+  for_each_of_filter(ledger, write);
   if (with_window && ledger.memory.window) {
     for_each_of_window(ledger.memory, write);
     const HeldRows& rows = ledger.memory.window->rows;
@@ -145,7 +146,8 @@ Ledger restore(NamedValues values, std::shared_ptr<Moments> moments) {
   Ledger ledger(static_cast<int>(find<Vector>(values, "coef").size()));
   const auto read = [&]<class T>(const char* name, T& value) { value = find<T>(values, name); };
   for_each_value(ledger, read);
-  if (values.contains("rest_capped")) for_each_memory(ledger, read);
+  const bool has_census = values.contains("rest_capped");
+  if (has_census) for_each_memory(ledger, read);
   if (moments && (moments->terms != ledger.terms() || moments->targets != 1)) {
     throw std::invalid_argument("the moments are those of other columns");
   }
@@ -154,7 +156,7 @@ Ledger restore(NamedValues values, std::shared_ptr<Moments> moments) {
   const Vector& columns = find<Vector>(values, "columns");
   const std::size_t count = columns.size();
   if (values.contains("evidence")) {
-    for_each_noise(ledger, read);
+    for_each_of_filter(ledger, read);
   } else {
     values["evidence"] = filled(count, kInfinity);
   }
@@ -171,7 +173,12 @@ Ledger restore(NamedValues values, std::shared_ptr<Moments> moments) {
     }
     const int j = static_cast<int>(columns[k]);
     ledger.places[j] = static_cast<int>(1 + k);
-    if (ledger.record_at(j).is_common()) ledger.common.push_back({j, rounding[k]});
+    const ColumnRecord& record = ledger.record_at(j);
+    if (record.is_common()) {
+      ledger.common.push_back({j, rounding[k]});
+    } else if (!has_census && record.peak > 0) {
+      ledger.head.rest.add({0, 0, 1, record.entries, std::min(record.entries, kAmpleEntries)}, 1);
+    }
   }
   return ledger;
 }

@@ -100,6 +100,7 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
   Learnt out{{.seen = rows.scales(),
               .passes = before.passes,
               .coef = before.coef,
+              .is_given = before.is_given,
               .least = before.least,
               .coupling = before.coupling,
               .noise = before.noise,
@@ -131,7 +132,8 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
   const bool has_bound = out.is_determined && before.bound < kInfinity;
   const bool can_start =
       out.is_determined && (moments || census.is_met_by(rows_at_hand, entries_at_hand));
-  const bool is_cheap = moments && rows.terms <= 32 + chunk.rows / 4;
+  const bool is_cheap =
+      moments && rows.terms <= 32 + chunk.rows / 4 && (out.is_determined || !before.is_given);
   const bool is_full = window && window->rows.size() + out.held.size() > capacity;
   bool solves = is_cheap || (has_bound ? is_full : can_start);
 
@@ -140,8 +142,7 @@ Learnt update_automatic(const Model& before, const Moments* old_moments,
   objective.take_out_constant(model.coef);
   double chunk_loss = 0;
   if (!solves) {
-    filter(objective, before, census.total.entries / census.rows, caution(out.memory, model),
-           model);
+    filter(objective, before, census.row_entries(), caution(out.memory, model), model);
     chunk_loss = objective.sums(model.coef).loss;
     solves = has_bound && !stays_near(objective, out.memory, before, chunk_loss, model);
   }

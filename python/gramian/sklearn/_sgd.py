@@ -118,12 +118,12 @@ class SGDRegressor(IncrementalRegressor):
         return {"result_": model, "n_iter_": epochs, "t_": 1.0 + epochs * model.nobs}
 
     def _begin(self, X: Any, y: Any, weights: Any) -> dict[str, Any]:
-        model = self._new_model()._update(X, y, weights, self._start())
+        model = self._new_model()._update(X, y, weights, self._start(), ConvergenceWarning)
         return {"result_": model, "n_iter_": 1, "t_": 1.0 + model.nobs}
 
     def _continue(self, X: Any, y: Any, weights: Any) -> None:
         model, before = self.result_, self.result_.nobs
         model._configure(replace(self._options(), seed=model._options.seed))
-        model._update(X, y, weights, self._start())
+        model._update(X, y, weights, self._start(), ConvergenceWarning)
         self.n_iter_ = 1
         self.t_ += model.nobs - before

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse.linalg import lsqr
 
 import gramian as gm
+from gramian.sklearn import SGDRegressor
 
 HUGE = 2.0**200
 
@@ -71,3 +72,29 @@ def test_a_y_that_is_constant_at_first(rng, store):
     y = 7 + X @ rng.standard_normal(300)
     sgd = stream(gm.SGD(), store(X), y, 50)
     assert sgd.residuals(X, y).var() < 0.1 * y.var()
+
+
+@pytest.mark.parametrize("columns", [20, 50, 300])
+@pytest.mark.parametrize("size", [1, 2])
+def test_short_chunks_go_on_from_the_users_coefficients(rng, columns, size):
+    X, coef = rng.standard_normal((1000, columns)), rng.standard_normal(columns)
+    y, estimator = X @ coef + rng.standard_normal(1000), SGDRegressor(random_state=0)
+    estimator.coef_, estimator.intercept_ = coef, np.zeros(1)
+    for first in range(0, 16, size):
+        estimator.partial_fit(X[first : first + size], y[first : first + size])
+        if first > 2:
+            assert np.mean((estimator.predict(X) - y) ** 2) < 3
+
+
+def test_no_column_of_a_first_row_stands_in_for_the_intercept(rng):
+    X = rng.standard_normal((20, 700))
+    X[0, 0] = 1e-3
+    y = X @ rng.standard_normal(700)
+    sgd = stream(gm.SGD(intercept=False), X, y, 1)
+    assert np.mean(sgd.residuals(X, y) ** 2) < 0.5 * np.mean(y**2)
+
+
+def test_coefficients_whose_squares_overflow_leave_the_history_finite(rng):
+    X = words(rng, 400)
+    y = X @ rng.standard_normal(X.shape[1])
+    assert np.isfinite(stream(gm.SGD(), X * 1e-100, y * 1e100, 10).history).all()

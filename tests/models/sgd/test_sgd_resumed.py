@@ -131,3 +131,16 @@ def test_a_damaged_window_is_refused(rng, name, spoil, message):
 def test_keep_rows_is_a_flag():
     with pytest.raises((TypeError, ValueError), match="keep_rows"):
         gm.SGD(keep_rows="yes")
+    with pytest.raises((TypeError, ValueError), match="keep_rows"):
+        gm.SGD().keep_rows = "no"
+
+
+def test_a_model_stored_without_a_census_counts_its_columns_again(rng):
+    X, y = problem(rng, "standard_normal")
+    state = stream(gm.SGD(), X[:200], y[:200], size=1)._state()
+    totals = {
+        name: state["ledger"].pop(f"rest_{name}") for name in ("columns", "entries", "capped")
+    }
+    ledger = gm.SGD._from_state(state)._state()["ledger"]
+    assert totals["columns"] > 200
+    assert {name: ledger[f"rest_{name}"] for name in totals} == totals

@@ -78,7 +78,7 @@ class SGD(LinearModel, Saved):
             threads=threads,
         )
         self._start(options)
-        self.keep_rows = None if keep_rows is None else check_flag("keep_rows", keep_rows)
+        self.keep_rows = keep_rows
 
     def _start(self, options: Options) -> None:
         self._configure(options)
@@ -86,11 +86,20 @@ class SGD(LinearModel, Saved):
         self._model: sgd.Ledger | None = None
         self._history = array("d")
         self._converged = False
-        self.keep_rows = None
+        self._keep_rows: bool | None = None
         self._lost_rows = False  # They were left out of a file, and the user has not been told.
 
     def _configure(self, options: Options) -> None:
         self._settings, self._options = options.settings(), options
+
+    @property
+    def keep_rows(self) -> bool | None:
+        """Whether a file or pickle gets the rows that the stream holds. It can be set."""
+        return self._keep_rows
+
+    @keep_rows.setter
+    def keep_rows(self, keep: bool | None) -> None:
+        self._keep_rows = None if keep is None else check_flag("keep_rows", keep)
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Start afresh, and take epochs until `tol` is met. Warns if `epochs` run out first."""
@@ -111,13 +120,15 @@ class SGD(LinearModel, Saved):
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Go on from the current model with a chunk, which may have any length."""
-        return self._update(X, y, weights, None)
+        return self._update(X, y, weights, None, ConvergenceWarning)
 
-    def _update(self, X: Any, y: Any, weights: Any, start: Start | None) -> Self:
+    def _update(
+        self, X: Any, y: Any, weights: Any, start: Start | None, warning: type[Warning]
+    ) -> Self:
         with self._lock:
             schema, model, patch = self._prepare(X, y, weights, afresh=False, start=start)
             if patch.is_determined:
-                self._warn_of_lost_rows()
+                self._warn_of_lost_rows(warning)
             losses = array("d", patch.losses)
             # Python raises KeyboardInterrupt after a call, so the only one here comes last.
             self._history += losses
@@ -178,13 +189,13 @@ class SGD(LinearModel, Saved):
                 RankWarning,
             )
 
-    def _warn_of_lost_rows(self) -> None:
-        if self._lost_rows and self.keep_rows is None:
+    def _warn_of_lost_rows(self, warning: type[Warning]) -> None:
+        if self._lost_rows and self.keep_rows is not False:
             warn(
                 "this SGD was saved without the rows that it held, so its updates may end far "
-                "above the least loss. Set its keep_rows to True before saving to store them, "
-                "or to False to accept that",
-                ConvergenceWarning,
+                "above the least loss. Before saving, set keep_rows (an estimator's "
+                "result_.keep_rows) to True to store them, or to False to accept that",
+                warning,
             )
         self._lost_rows = False
 
