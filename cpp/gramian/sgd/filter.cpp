@@ -140,6 +140,7 @@ void filter(const Objective& objective, const Model& before, double row_entries,
   const int terms = objective.rows.terms, threads = objective.rows.column_threads;
   const double rows = static_cast<double>(model.seen.rows);
   const double y_variance = objective.flat_loss() / rows;
+  if (y_variance == 0 && !before.is_given) model.coef = zeros(terms);
   // Steps in scales that rest on a few rows would spoil the user's coefficients for good.
   if (y_variance == 0 || (before.is_given && rows < 6)) {
     model.evidence = before.evidence;

@@ -86,10 +86,13 @@ def test_short_chunks_go_on_from_the_users_coefficients(rng, columns, size):
             assert np.mean((estimator.predict(X) - y) ** 2) < 3
 
 
-def test_no_column_of_a_first_row_stands_in_for_the_intercept(rng):
+@pytest.mark.parametrize("repeats", [1, 6])
+def test_single_rows_with_no_intercept_and_a_tiny_first_entry(rng, repeats):
     X = rng.standard_normal((20, 700))
     X[0, 0] = 1e-3
     y = X @ rng.standard_normal(700)
+    if repeats > 1:
+        X[:, -1], y[:repeats] = 5, y[0]
     sgd = stream(gm.SGD(intercept=False), X, y, 1)
     assert np.mean(sgd.residuals(X, y) ** 2) < 0.5 * np.mean(y**2)
 
