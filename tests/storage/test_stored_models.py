@@ -195,3 +195,10 @@ def test_every_way_of_storing_keeps_the_figures_and_names_nothing_private(name, 
     for twin in twins:
         assert type(twin) is type(model)
         assert_has_figures(twin, known, rows)
+
+
+@pytest.mark.parametrize("name", ["sgd: named", "sgd: mid-stream, sparse"])
+def test_an_sgd_of_format_3_from_before_the_filter_goes_on_learning(name):
+    models = go_on(unpickled(FORMAT_3[f"{name}.pickle"]), name), go_on(CASES[name].make(), name)
+    resumed, fresh = (np.mean(model.residuals(*CASES[name].more) ** 2) for model in models)
+    assert resumed < 1.5 * fresh

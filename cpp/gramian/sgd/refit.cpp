@@ -10,7 +10,7 @@ namespace gramian::sgd {
 namespace {
 
 // The share of a column's squares from which a row dominates it.
-constexpr double kDominant = 0.9;
+constexpr double kDominant = 0.999;
 
 // Adds each column's squares about zero, in the rows that dominate at most one column.
 void add_ordinary_squares(const Objective& objective, const Vector& inverse_squares,
@@ -195,7 +195,9 @@ void minimise(const RememberedLoss& loss, Model& model) {
     }
     losses.push_back(here.loss);
     // A few idle steps prove nothing, as each huge row may take one. So half of them must be idle.
-    if (losses.size() <= 3 || losses[(losses.size() - 1) / 2] >= 1.02 * here.loss) continue;
+    const double late_fall = losses[(losses.size() - 1) / 2] / here.loss - 1;
+    if (losses.size() <= 3 || late_fall >= 0.02) continue;
+    if (losses.size() > 100 && late_fall < 1e-3) break;
     if (hidden_fall(objective, here.gradient) < 1e-5 * here.loss) break;
     if (here.loss <= 1.1 * last_least) {
       note_least(here.loss, model);

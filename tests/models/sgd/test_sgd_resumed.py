@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import gramian as gm
 from gramian.sklearn import SGDRegressor
+from stored_models import FIXTURES
 
 ROWS, COLUMNS = 1500, 300
 
@@ -144,3 +145,19 @@ def test_a_model_stored_without_a_census_counts_its_columns_again(rng):
     ledger = gm.SGD._from_state(state)._state()["ledger"]
     assert totals["columns"] > 200
     assert {name: ledger[f"rest_{name}"] for name in totals} == totals
+
+
+def fixed_problem():
+    rows = np.arange(2400)
+    places = rows.repeat(3), (np.arange(7200) ** 2 // 7 + np.arange(7200)) % 263
+    X = sp.csr_array((1 / np.tan(np.arange(1.0, 7201) ** 2), places))
+    return X, X @ np.sin(np.arange(263)) + 0.1 * np.sin(5.0 * rows**2)
+
+
+def test_a_checkpoint_of_format_3_goes_on_with_its_rows():
+    """The file is of `gm.SGD(keep_rows=True)`, after one update by the first 300 rows."""
+    X, y = fixed_problem()
+    sgd = gm.load(FIXTURES / "sgd-rows-v3.gramian")
+    assert (sgd.nobs, sgd.keep_rows) == (300, True)
+    assert sgd.history[0] == pytest.approx(np.mean(sgd.residuals(X[:300], y[:300]) ** 2))
+    assert loss_over_least(stream(sgd, X[300:], y[300:]), X, y) < 1.5
