@@ -31,3 +31,10 @@ def problem(rng, rows, columns, condition=1.0, noise=1.0):
 def large_rows(columns):
     """A row count past the size where the fast kernel starts, and no multiple of a tile."""
     return max(600_000 // (columns + 1) ** 2, 3000) | 1
+
+
+def stream(sgd, X, y, size, weights=None):
+    for first in range(0, len(y), size):
+        rows = slice(first, first + size)
+        sgd.update(X[rows], y[rows], None if weights is None else weights[rows])
+    return sgd

@@ -69,7 +69,7 @@ struct Prior {
   bool centred, is_given;
   const double* metric;  // 0 for a column that takes no part.
   Floor floor;
-  double caution;
+  double caution;           // As in `filter`.
   double parts;             // y's variance, over that of one entry's effect.
   double ridge, row_ridge;  // In all, and the part that grows with the rows.
   double noise, spread;     // The relative variance of the noise, and y's standard deviation.

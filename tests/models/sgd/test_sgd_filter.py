@@ -8,6 +8,7 @@ from scipy.sparse.linalg import lsqr
 
 import gramian as gm
 from gramian.sklearn import SGDRegressor
+from synthetic import stream
 
 HUGE = 2.0**200
 
@@ -15,13 +16,6 @@ HUGE = 2.0**200
 def words(rng, rows, columns=2**15, each=20):
     places = np.repeat(np.arange(rows), each), rng.zipf(1.2, rows * each) % columns
     return sp.csr_array((np.ones(rows * each), places), (rows, columns))
-
-
-def stream(sgd, X, y, size, weights=None):
-    for first in range(0, len(y), size):
-        rows = slice(first, first + size)
-        sgd.update(X[rows], y[rows], None if weights is None else weights[rows])
-    return sgd
 
 
 @pytest.mark.parametrize("noise", [1, 3, 30])

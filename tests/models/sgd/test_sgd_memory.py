@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramian as gm
-from synthetic import problem
+from synthetic import problem, stream
 
 COLUMNS = 300
 
@@ -38,13 +38,6 @@ SPARSE = {
         sparse_rows(rng, 2, 30) @ sp.diags_array(1000 ** rng.random(COLUMNS))
     ),
 }
-
-
-def stream(sgd, X, y, size, weights=None):
-    for first in range(0, len(y), size):
-        rows = slice(first, first + size)
-        sgd.update(X[rows], y[rows], None if weights is None else weights[rows])
-    return sgd
 
 
 def noisy(rng, X, noise=0.1):

@@ -149,7 +149,7 @@ def test_a_model_stored_without_a_census_counts_its_columns_again(rng):
 
 def fixed_problem():
     rows = np.arange(2400)
-    places = rows.repeat(3), (np.arange(7200) ** 2 // 7 + np.arange(7200)) % 263
+    places = rows.repeat(3), (np.arange(7200) ** 2 * 2654435761 >> 12) % 263
     X = sp.csr_array((1 / np.tan(np.arange(1.0, 7201) ** 2), places))
     return X, X @ np.sin(np.arange(263)) + 0.1 * np.sin(5.0 * rows**2)
 

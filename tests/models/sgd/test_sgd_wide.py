@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramian as gm
+from synthetic import stream
 
 ROWS, COLUMNS = 12_000, 1500
 
@@ -24,13 +25,6 @@ def data(rng):
     flag, time = rng.random(ROWS) < 0.5, rng.standard_normal(ROWS)
     y = 100 + words @ rng.normal(1, 1, COLUMNS - 2) + 3 * flag + 2 * time + rng.normal(size=ROWS)
     return sp.hstack([words, sp.csr_array(np.c_[flag, 1.7e9 + time])], "csr"), y
-
-
-def stream(sgd, X, y, size, weights=None):
-    for first in range(0, len(y), size):
-        rows = slice(first, first + size)
-        sgd.update(X[rows], y[rows], None if weights is None else weights[rows])
-    return sgd
 
 
 @pytest.mark.parametrize("ridge", [0, 10, 3000])
