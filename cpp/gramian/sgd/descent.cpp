@@ -37,7 +37,7 @@ Order Descent::order(bool shuffle, std::uint64_t pass) const {
 Vector Descent::share_pass(Steps steps, std::uint64_t pass) const {
   const Order blocks = order(settings.shuffle, pass);
   const double time = schedule_.first_rate * static_cast<double>(rows.count);
-  const double cost = rows.row_cost * static_cast<double>(rows.count);
+  const double cost = rows.pass_cost();
   if (time > 100 && cost > 1e6) steps.walkers = 2;
   while (steps.walkers > 1 && steps.walkers < 16 && time > 2000 * steps.walkers) steps.walkers *= 2;
   const auto average = [&](Walk& walk) {

@@ -33,15 +33,6 @@ void copy_head(const Model& from, Model& to) {
   to.rest = from.rest;
 }
 
-// An uncommon column's part in a Rest.
-void add_column(const ColumnRecord& record, double coef, Totals<5>& totals) {
-  totals.of[0] += record.stamp * record.mean * coef;
-  totals.of[1] += coef * coef;
-  totals.of[2] += record.peak > 0;
-  totals.of[3] += record.entries;
-  totals.of[4] += std::min(record.entries, kAmpleEntries);
-}
-
 // Adds zeros to an uncommon column's scales, from the weight of its stamp up to `weight`.
 void catch_up(ColumnRecord& record, double weight) {
   if (record.stamp == weight) return;
@@ -71,7 +62,7 @@ Model take(const Ledger& ledger, const Array<int>& columns, int threads) {
       ColumnRecord record = ledger.record_at(columns[k]);
       part.coef[k] = ledger.scale * ledger.coef[columns[k]];
       part.evidence[k] = record.evidence;
-      if (!record.is_common()) add_column(record, part.coef[k], taken);
+      if (!record.is_common()) record.add_to(taken, part.coef[k]);
       catch_up(record, seen.weight);
       seen.mean.set(k, {record.mean, record.low_mean});
       seen.squares[k] = record.squares;
@@ -257,7 +248,7 @@ void Ledger::apply(const Patch& patch) noexcept {
     if (record.is_common()) {
       common.push_back({j, seen.rounding[k]});
     } else {
-      add_column(record, part.coef[k], added);
+      record.add_to(added, part.coef[k]);
     }
     coef[j] = part.coef[k] * per_scale;
     if (places[j] == 0) {

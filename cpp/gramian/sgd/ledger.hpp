@@ -14,6 +14,14 @@ namespace gramian::sgd {
 struct alignas(64) ColumnRecord {
   // Rows in which a column is zero say little of it if its mean is small beside its spread.
   bool is_common() const { return 16 * stamp * (mean * mean) > squares; }
+  // Adds an uncommon column's part in a Rest.
+  void add_to(Totals<5>& totals, double coef) const {
+    totals.of[0] += stamp * mean * coef;
+    totals.of[1] += coef * coef;
+    totals.of[2] += peak > 0;
+    totals.of[3] += entries;
+    totals.of[4] += std::min(entries, kAmpleEntries);
+  }
 
   double mean, low_mean, squares, peak, evidence;
   double stamp;  // The weight of the rows that the scales cover.

@@ -21,10 +21,6 @@ Column column_of(const double* values, std::int64_t count) {
   return {.segments = {Segment{0, count, packed, {}}}};
 }
 
-Indices indices_of(const std::int32_t* values) {
-  return {reinterpret_cast<const std::byte*>(values), false};
-}
-
 // Blocks of rows are made dense, less the means of the full columns, which keeps their digits.
 Moments accumulate_densely(const SparseData& x, const Scales& scales, int threads) {
   constexpr int kBlockRows = 1024;

@@ -24,6 +24,10 @@ struct HeldRows {
   Array<std::int32_t> lengths, indices;
 };
 
+inline Indices indices_of(const std::int32_t* values) {
+  return {reinterpret_cast<const std::byte*>(values), false};
+}
+
 // Held rows as a matrix, with these indices in place of their own. Both must outlive it.
 class HeldMatrix {
  public:

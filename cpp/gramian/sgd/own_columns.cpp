@@ -47,7 +47,7 @@ OwnColumns::OwnColumns(const Ledger& ledger, Storage chunk, const HeldRows& held
     columns = renumber(indices_, ledger.common, ledger.terms());
     held_indices = indices_.data() + entries;
     sparse_->columns = static_cast<int>(columns.size());
-    sparse_->indices = {reinterpret_cast<const std::byte*>(indices_.data()), false};
+    sparse_->indices = indices_of(indices_.data());
     sparse_->entries = entries;
   }
   if (held.count() > 0) held_.emplace(held, held_indices, static_cast<int>(columns.size()));

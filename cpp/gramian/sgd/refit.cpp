@@ -90,10 +90,7 @@ class RememberedLoss {
 
   // About the nanoseconds that a pass over the rows takes.
   double pass_cost() const {
-    const auto cost = [](const RowPasses& rows) {
-      return rows.row_cost * static_cast<double>(rows.count);
-    };
-    return cost(objective.rows) + (of_held_ ? cost(of_held_->rows) : 0);
+    return objective.rows.pass_cost() + (of_held_ ? of_held_->rows.pass_cost() : 0);
   }
 
   const Objective& objective;

@@ -110,6 +110,8 @@ class RowPasses {
   // A typical batch's largest curvature, given the mean squared length of a standardised row.
   virtual double batch_curvature(double length, std::int64_t batch) const = 0;
 
+  double pass_cost() const { return row_cost * static_cast<double>(count); }
+
   const std::int64_t count;
   const int terms;
   const double row_cost;  // About the nanoseconds that a pass spends on a row.

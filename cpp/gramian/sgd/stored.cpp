@@ -166,6 +166,7 @@ Ledger restore(NamedValues values, std::shared_ptr<Moments> moments) {
     for (std::size_t k = 0; k < count; ++k) ledger.records[1 + k].*field = array[k];
   });
   const Vector& rounding = find_array(values, "rounding", count);
+  Totals<5> recounted{};  // With no coefficients: their totals were stored.
   for (std::size_t k = 0; k < count; ++k) {
     const double least = k == 0 ? 0 : columns[k - 1] + 1;
     if (!(columns[k] >= least && columns[k] < ledger.terms())) {
@@ -177,9 +178,10 @@ Ledger restore(NamedValues values, std::shared_ptr<Moments> moments) {
     if (record.is_common()) {
       ledger.common.push_back({j, rounding[k]});
     } else if (!has_census && record.peak > 0) {
-      ledger.head.rest.add({0, 0, 1, record.entries, std::min(record.entries, kAmpleEntries)}, 1);
+      record.add_to(recounted, 0);
     }
   }
+  ledger.head.rest.add(recounted, 1);
   return ledger;
 }
 
